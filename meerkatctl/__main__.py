@@ -1,0 +1,3 @@
+from meerkatctl.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The rules. No I/O and no clock: `now` is an argument, in milliseconds since the epoch."""

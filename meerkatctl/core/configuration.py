@@ -1,0 +1,93 @@
+"""What root configures, as one snapshot that calls read from memory."""
+
+import re
+from dataclasses import dataclass, field
+
+from meerkatctl.core import decoding, roles
+from meerkatctl.core.errors import Invalid, Problems, Refusal
+from meerkatctl.core.headers import SECRET_NAME, check_value
+from meerkatctl.core.roles import Role
+from meerkatctl.core.routes import Route, check_id, each
+from meerkatctl.core.spec import Spec
+from meerkatctl.core.tenants import Tenant
+from meerkatctl.core.text import quoted, suggestion
+from meerkatctl.core.wire import Wire
+
+
+class Retention(Wire, kw_only=True, omit_defaults=False):
+    retention_days: int
+
+
+class SecretRequest(Wire, kw_only=True):
+    value: str
+    routes: list[str] = []
+
+
+class SecretView(Wire, kw_only=True):
+    """A secret without its value. With `routes`, it is released to those alone."""
+
+    name: str
+    tenant_id: str | None = None
+    routes: list[str]
+    updated_at: int
+
+
+class SealedSecret(Wire, kw_only=True):
+    name: str
+    tenant_id: str | None = None
+    routes: list[str]
+    updated_at: int
+    sealed: str
+
+
+@dataclass
+class Configuration:
+    revision: int = 0
+    routes: dict[str, Route] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
+    tenants: dict[str, Tenant] = field(default_factory=dict)
+    secrets: dict[str, SealedSecret] = field(default_factory=dict)
+    retention_days: int = 30
+
+    def effective_roles(self, spec: Spec) -> frozenset[str]:
+        return roles.effective(spec.roles, self.roles)
+
+    def secret_named(self, name: str, spec: Spec) -> SealedSecret | None:
+        """The organisation's secret if it holds that name, and otherwise the application's."""
+        return self.secrets.get(secret_key(name, spec.tenant_id)) or self.secrets.get(secret_key(name, None))
+
+    def secret_released(self, name: str, spec: Spec) -> SealedSecret | None:
+        secret = self.secret_named(name, spec)
+        return secret if secret and (not secret.routes or spec.route_id in secret.routes) else None
+
+    def check_references(self, spec: Spec) -> None:
+        problems: list[Refusal] = []
+        if spec.route_id not in self.routes:
+            hint = suggestion(spec.route_id, self.routes, "add it with: meerkatctl route add ID --upstream URL")
+            problems.append(Invalid(f"routeId: there is no route {quoted(spec.route_id)}; {hint}", "routeId"))
+        if spec.tenant_id and spec.tenant_id not in self.tenants:
+            problems.append(unknown_tenant(spec.tenant_id, "tenantId"))
+        if problems:
+            raise Problems(problems)
+
+
+def unknown_tenant(tenant_id: str, field: str) -> Invalid:
+    return Invalid(f"{field}: there is no organisation {quoted(tenant_id)}; add it with: meerkatctl tenant add ID", field)
+
+
+def secret_key(name: str, tenant_id: str | None) -> str:
+    return f"{tenant_id}/{name}" if tenant_id else name
+
+
+def read_secret(name: str, data: bytes) -> SecretRequest:
+    if len(name) > 100 or not re.fullmatch(SECRET_NAME, name):
+        raise Invalid(f"name: {quoted(name)} is not a secret's name; use 1 to 100 letters, digits, _ and -", "name")
+    checks: decoding.Checks = {"value": lambda value: check_value(value, 8192, least=1), "routes": each(check_id)}
+    return decoding.read(data, SecretRequest, checks)
+
+
+def read_retention(data: bytes) -> Retention:
+    retention = decoding.read(data, Retention)
+    if not 1 <= retention.retention_days <= 3650:
+        raise Invalid("retentionDays: give a number of days from 1 to 3650", "retentionDays")
+    return retention

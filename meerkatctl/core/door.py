@@ -1,0 +1,97 @@
+"""The front door's rules: whether a schedule's call may pass, and with which headers."""
+
+from collections.abc import Collection
+
+from meerkatctl.core import outcomes, paths
+from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.headers import canonical, references
+from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.routes import Route
+from meerkatctl.core.spec import Spec
+from meerkatctl.core.text import listed, quoted
+
+CALLER = "meerkat"
+
+
+def refusal(spec: Spec, configuration: Configuration, now: int) -> Outcome | None:
+    """The door's own answer to a call that may not pass."""
+    route = configuration.routes.get(spec.route_id)
+    if route is None:
+        return outcomes.missing(f"the route {quoted(spec.route_id)} no longer exists")
+    if reason := _unmatched(spec, route):
+        return outcomes.refused(404, reason)
+    if reason := _wrong_organisation(spec, route, configuration, now) or _wrong_roles(spec, route, configuration):
+        return outcomes.refused(403, reason)
+    if route.strip_prefix and paths.without_prefix(spec.path, route.strip_prefix) is None:
+        return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
+    return None
+
+
+def url(spec: Spec, route: Route) -> str:
+    path = paths.without_prefix(spec.path, route.strip_prefix) if route.strip_prefix else spec.path
+    assert path is not None
+    return route.upstream.removesuffix("/") + paths.encode(path)
+
+
+def written_headers(spec: Spec, route: Route) -> dict[str, str]:
+    """The schedule's headers under the route's, with their vault references still in them."""
+    if not route.set_headers:
+        return spec.headers
+    overridden = set(map(canonical, route.set_headers))
+    return {name: value for name, value in spec.headers.items() if canonical(name) not in overridden} | route.set_headers
+
+
+def secret_names(spec: Spec, configuration: Configuration) -> list[str]:
+    route = configuration.routes.get(spec.route_id)
+    headers = written_headers(spec, route) if route else spec.headers
+    return list(dict.fromkeys(name for value in headers.values() for name in references(value)))
+
+
+def identity_headers(spec: Spec, route: Route, roles: Collection[str]) -> dict[str, str]:
+    """Who calls, for the modes that say it in plain headers."""
+    if route.identity == "headers":
+        headers = {"X-Remote-User": CALLER}
+    elif route.identity == "remote-user":
+        headers = {"REMOTE_USER": CALLER, "Remote-User": CALLER}
+    else:
+        return {}
+    headers["X-Roles"] = ",".join(sorted(roles))
+    if spec.tenant_id:
+        headers["X-Tenant"] = spec.tenant_id
+    return headers
+
+
+def _unmatched(spec: Spec, route: Route) -> str | None:
+    if route.methods and spec.method not in route.methods:
+        return f"route {route.id} takes {listed(route.methods)}, not {spec.method}"
+    if route.paths and not any(paths.matches(pattern, spec.path) for pattern in route.paths):
+        return f"route {route.id} does not take {quoted(spec.path)}; it takes {listed(route.paths)}"
+    return None
+
+
+def _wrong_organisation(spec: Spec, route: Route, configuration: Configuration, now: int) -> str | None:
+    if route.tenants and spec.tenant_id not in route.tenants:
+        own = f"belongs to {spec.tenant_id}" if spec.tenant_id else "has no organisation"
+        return f"route {route.id} is for {listed(route.tenants)}, and the schedule {own}"
+    if not spec.tenant_id:
+        return None
+    tenant = configuration.tenants.get(spec.tenant_id)
+    if tenant is None:
+        return f"the organisation {spec.tenant_id} no longer exists"
+    if not tenant.is_open(now):
+        return f"{tenant.id} is closed; its hours are {listed(map(str, tenant.hours), 'and')} in {tenant.timezone}"
+    return None
+
+
+def _wrong_roles(spec: Spec, route: Route, configuration: Configuration) -> str | None:
+    rules = [(f"route {route.id}", route.roles)] if route.roles else []
+    for endpoint in route.endpoints:
+        if endpoint.method in ("*", spec.method) and paths.matches(endpoint.path, spec.path):
+            rules.append((f"{endpoint.path} on route {route.id}", endpoint.roles))
+            break
+    for what, wanted in rules:
+        held = configuration.effective_roles(spec)
+        if wanted and held.isdisjoint(wanted):
+            holds = listed(sorted(held), "and") if held else "no role"
+            return f"{what} wants the role {listed(wanted)}, and the schedule holds {holds}"
+    return None

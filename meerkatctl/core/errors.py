@@ -1,0 +1,86 @@
+"""Refusals. The rules raise them, the API answers with them, and the client raises them again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Refusal(Exception):
+    """One sentence that says what is wrong and what would work."""
+
+    status = 422
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.field = field
+
+
+class Malformed(Refusal):
+    status = 400
+
+
+class Unauthenticated(Refusal):
+    status = 401
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class RunClosed(Refusal):
+    """A report came for a run that has ended. The job should stop."""
+
+    status = 410
+
+    def __init__(self, message: str, stop: str) -> None:
+        super().__init__(message)
+        self.stop = stop
+
+
+class Stale(Refusal):
+    status = 412
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class Invalid(Refusal):
+    status = 422
+
+
+class Unavailable(Refusal):
+    status = 503
+
+
+class Problems(Invalid):
+    """Several refusals found in one pass. Its field is the first one's."""
+
+    def __init__(self, problems: list[Refusal]) -> None:
+        super().__init__("; ".join(problem.message for problem in problems), problems[0].field)
+        self.problems = problems
+
+
+def problems_of(refusal: Refusal) -> list[Refusal]:
+    return refusal.problems if isinstance(refusal, Problems) else [refusal]
+
+
+@contextmanager
+def about(field: str) -> Iterator[None]:
+    """Puts the field's name on a refusal raised by a rule that does not know it."""
+    try:
+        yield
+    except Invalid as refusal:
+        raise in_field(field, refusal) from None
+
+
+def in_field(field: str, refusal: Refusal) -> Invalid:
+    return Invalid(f"{field}: {refusal.message}", field)

@@ -1,0 +1,27 @@
+"""Every way in which a schedule changes. docs/concepts.md draws the states."""
+
+from meerkatctl.core.lifecycle.actions import cancel, create, edit, pause, replay, resume, run_now
+from meerkatctl.core.lifecycle.answers import answer, check_repeated_report, expire_leases, hand_back, report
+from meerkatctl.core.lifecycle.claims import claim, claimable_at
+from meerkatctl.core.lifecycle.clock import SKEW_TOLERANCE, follow_clock_back
+from meerkatctl.core.lifecycle.turns import MOST_ATTEMPTS
+
+__all__ = [
+    "MOST_ATTEMPTS",
+    "SKEW_TOLERANCE",
+    "answer",
+    "cancel",
+    "check_repeated_report",
+    "claim",
+    "claimable_at",
+    "create",
+    "edit",
+    "expire_leases",
+    "follow_clock_back",
+    "hand_back",
+    "pause",
+    "replay",
+    "report",
+    "resume",
+    "run_now",
+]

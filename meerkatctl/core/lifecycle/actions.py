@@ -1,0 +1,101 @@
+"""What writers and operators do to a schedule."""
+
+from meerkatctl.core import timing
+from meerkatctl.core.errors import Conflict
+from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.lifecycle.claims import MOST_OPEN_TURNS
+from meerkatctl.core.model import EndedRun, Pause, Schedule, Standing, Turn, row_id
+from meerkatctl.core.spec import Spec
+from meerkatctl.core.text import quoted
+
+
+def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: int) -> Schedule:
+    standing = Standing(pause=Pause(actor) if paused else None)
+    schedule = Schedule(id=schedule_id, spec=spec, created_at=now, updated_at=now, created_by=actor, standing=standing)
+    standing.next_at = timing.first_turn(schedule, now)
+    return schedule
+
+
+def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: int) -> None:
+    """Replaces the written fields. A `paused` of None keeps the stored pause."""
+    retimed = timing.meaning(spec) != timing.meaning(schedule.spec)
+    schedule.spec, schedule.updated_at = spec, now
+    if retimed:
+        _rearm(schedule, now)
+    if paused is False:
+        resume(schedule, now)
+    elif paused and not schedule.standing.pause:
+        pause(schedule, Pause(actor))
+
+
+def pause(schedule: Schedule, pause: Pause) -> None:
+    schedule.standing.pause = pause
+
+
+def resume(schedule: Schedule, now: int, *, skip_missed: bool = False) -> None:
+    standing = schedule.standing
+    if standing.pause and skip_missed:
+        _drop_what_is_owed(schedule, now)
+    standing.pause = None
+
+
+def run_now(schedule: Schedule, now: int) -> None:
+    """Brings the next turn forward, be it the rule's own or a retry that waits."""
+    _check_ready(schedule)
+    standing = schedule.standing
+    if schedule.spec.overlap == "skip":
+        standing.waiting = [turn for turn in standing.waiting if turn.requested == "replay"]
+    if not schedule.spec.cron:
+        standing.next_at = None
+    standing.waiting.append(Turn(now, now, now, cause="manual", requested="manual"))
+
+
+def replay(schedule: Schedule, row: EndedRun, now: int) -> None:
+    _check_ready(schedule)
+    of_run = row_id(schedule.id, row.ordinal)
+    schedule.standing.waiting.append(Turn(row.due_at, now, now, cause="replay", of_run=of_run, requested="replay"))
+
+
+def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
+    """Closes every open run, and returns their identifiers so that their calls can be abandoned."""
+    runs = list(schedule.runs)
+    if not runs:
+        raise Conflict(f"{quoted(schedule.spec.name)} has no open run to cancel; pause it to stop the coming ones")
+    for run in runs:
+        turns.close_run(schedule, run, "cancelled", f"cancelled by {actor}", now)
+        turns.end_turn(schedule, run.turn, now)
+    return [run.id for run in runs]
+
+
+def _check_ready(schedule: Schedule) -> None:
+    name = quoted(schedule.spec.name)
+    if schedule.standing.pause:
+        raise Conflict(f"{name} is paused; resume it first")
+    if schedule.runs and schedule.spec.overlap == "skip":
+        raise Conflict(f"{name} has a run in flight; wait for it to end, or cancel it")
+    if len(schedule.runs) + len(schedule.standing.waiting) >= MOST_OPEN_TURNS:
+        raise Conflict(f"{name} already has {MOST_OPEN_TURNS} turns open; wait for one to end")
+
+
+def _rearm(schedule: Schedule, now: int) -> None:
+    standing = schedule.standing
+    standing.waiting = [turn for turn in standing.waiting if not turns.is_follow_up(turn)]
+    open_turns = standing.waiting + [run.turn for run in schedule.runs]
+    for run in schedule.runs:
+        run.turn.disarmed = True
+    counts_from_open_turn = schedule.spec.every and any(turn.requested != "replay" for turn in open_turns)
+    standing.next_at = None if counts_from_open_turn else timing.first_turn(schedule, now)
+
+
+def _drop_what_is_owed(schedule: Schedule, now: int) -> None:
+    standing = schedule.standing
+    reason = "missed during a pause, and skipped on resuming"
+    for run in [run for run in schedule.runs if run.awaits_resend]:
+        detail = f"node {run.node} stopped before the answer came, and the resend was skipped on resuming"
+        turns.close_run(schedule, run, "lost", detail, now)
+        turns.end_turn(schedule, run.turn, now)
+    for turn in [turn for turn in standing.waiting if turn.leaves_at <= now]:
+        standing.waiting.remove(turn)
+        turns.drop(schedule, turn, reason, now)
+    if standing.next_at is not None and standing.next_at <= now:
+        turns.drop(schedule, turns.take_owed_turn(schedule, now), reason, now)

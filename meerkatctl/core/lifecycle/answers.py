@@ -1,0 +1,118 @@
+"""How a run ends: by its call's answer, by the service's report, or by silence."""
+
+from msgspec.structs import replace
+
+from meerkatctl.core.durations import DAY, HOUR, parse_iso, spell
+from meerkatctl.core.errors import Conflict, RunClosed
+from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.model import EndedRun, OpenRun, Policy, Schedule, Turn, row_id
+from meerkatctl.core.outcomes import LONGEST_DETAIL, Outcome, with_status_line
+from meerkatctl.core.text import quoted, shorten
+from meerkatctl.core.wire import Report
+
+MOST_DEFERRALS = 5
+OUTAGE_MEMORY = 12 * HOUR
+
+
+def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, policy: Policy, now: int) -> None:
+    """Applies a delivery's outcome, unless its claim has been overtaken."""
+    run = _still_calling(schedule, run_id, attempt)
+    if run is None:
+        return
+    run.status = outcome.status
+    match outcome.kind:
+        case "done" | "failed":
+            turns.close_run(schedule, run, outcome.kind, outcome.detail, now)
+            turns.end_turn(schedule, run.turn, now)
+        case "accepted":
+            run.owner, run.lease_until = None, now + policy.lease
+        case "deferred":
+            _defer(schedule, run, outcome.detail, outcome.wait, policy, now)
+        case "retryable":
+            _retry(schedule, run, outcome.detail, policy, now)
+        case "missing" if schedule.spec.on_missing_target == "fail":
+            _retry(schedule, run, with_status_line(404, outcome.detail), policy, now)
+        case "missing":
+            row = turns.close_run(schedule, run, "skipped", outcome.detail, now)
+            row.run_id = row.status = None
+            turns.end_turn(schedule, run.turn, now)
+
+
+def hand_back(schedule: Schedule, run_id: str, attempt: int) -> None:
+    """The claim's node will not hear the answer, so the run waits to be resent."""
+    if run := _still_calling(schedule, run_id, attempt):
+        run.owner = None
+
+
+def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: int) -> None:
+    if said.state == "running":
+        run.owner, run.lease_until = None, now + policy.lease
+        run.progress = run.progress if said.progress is None else said.progress
+        run.detail = run.detail if said.detail is None else said.detail
+        return
+    detail = said.detail or f"the service reported {said.state}"
+    if said.retry_in:
+        row = _defer(schedule, run, detail, parse_iso(said.retry_in), policy, now)
+    else:
+        row = turns.close_run(schedule, run, said.state, detail, now)
+        turns.end_turn(schedule, run.turn, now)
+    row.reported = True
+
+
+def check_repeated_report(row: EndedRun | None, said: Report) -> None:
+    """Refuses a report on a run that is not open, unless it repeats the report that closed it."""
+    if row is None:
+        raise Conflict(f"this schedule never had the run {quoted(said.run)}; send the call's Meerkat-Job-Run", "run")
+    if not (row.reported and row.state == said.state):
+        raise RunClosed(f"the run has already ended as {row.state}; stop working on it", stop=row.state)
+
+
+def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
+    for run in [run for run in schedule.runs if run.lease_until is not None and run.lease_until <= now]:
+        last_words = f"; its last report said: {run.detail}" if run.detail else ""
+        detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
+        turns.close_run(schedule, run, "lost", shorten(detail, LONGEST_DETAIL), now)
+        turns.end_turn(schedule, run.turn, now)
+
+
+def _still_calling(schedule: Schedule, run_id: str, attempt: int) -> OpenRun | None:
+    """The fence: a resend shares the identifier, so a claim is the identifier and the attempt."""
+    run = schedule.find_run(run_id)
+    return run if run and run.turn.attempt == attempt and run.lease_until is None else None
+
+
+def _retry(schedule: Schedule, run: OpenRun, detail: str, policy: Policy, now: int) -> None:
+    turn = run.turn
+    row = turns.close_run(schedule, run, "failed", detail, now)
+    leaves_at = now + policy.retry_waits[min(turn.attempt, len(policy.retry_waits)) - 1]
+    spent = turn.disarmed or turn.attempt >= turns.MOST_ATTEMPTS or turns.too_late(schedule, turn, leaves_at)
+    if spent or _outage_lasts(schedule, turn, now):
+        turns.end_turn(schedule, turn, now, outage=True)
+    else:
+        _follow(schedule, row, replace(turn, cause="retry", leaves_at=leaves_at, attempt=turn.attempt + 1))
+
+
+def _outage_lasts(schedule: Schedule, turn: Turn, now: int) -> bool:
+    since = schedule.standing.outage_at
+    return turn.requested is None and since is not None and now - since < OUTAGE_MEMORY
+
+
+def _defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Policy, now: int) -> EndedRun:
+    turn = run.turn
+    let_go = turn.deferrals >= MOST_DEFERRALS
+    if let_go:
+        why = f" (let go after {MOST_DEFERRALS} deferrals in a row)"
+        detail = shorten(detail, LONGEST_DETAIL - len(why)) + why
+    row = turns.close_run(schedule, run, "failed", detail, now)
+    if let_go or turn.disarmed:
+        turns.end_turn(schedule, turn, now)
+    else:
+        at = now + min(max(wait, policy.min_defer), DAY)
+        asked = replace(turn, cause="asked", leaves_at=at, catch_up_from=at, attempt=1, deferrals=turn.deferrals + 1)
+        _follow(schedule, row, asked)
+    return row
+
+
+def _follow(schedule: Schedule, row: EndedRun, turn: Turn) -> None:
+    turn.of_run = row_id(schedule.id, row.ordinal)
+    schedule.standing.waiting.append(turn)

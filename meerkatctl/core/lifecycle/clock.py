@@ -1,0 +1,31 @@
+"""What becomes of waits that were set by a clock which has since been put back."""
+
+from meerkatctl.core import timing
+from meerkatctl.core.durations import HOUR, MINUTE
+from meerkatctl.core.model import Schedule
+
+SKEW_TOLERANCE = MINUTE
+# After a smaller step a calendar waits for its turn, rather than repeat the turns that it has just made.
+_CALENDAR_PATIENCE = 3 * HOUR
+
+
+def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
+    """The schedule was last written at a time that now lies ahead. Its waits keep their length, from now."""
+    lead = written_at - now
+    if lead <= SKEW_TOLERANCE:
+        return
+    spec, standing = schedule.spec, schedule.standing
+    for turn in standing.waiting + [run.turn for run in schedule.runs]:
+        turn.leaves_at -= lead
+        turn.catch_up_from -= lead
+    for run in schedule.runs:
+        run.started_at -= lead
+        if run.lease_until is not None:
+            run.lease_until -= lead
+    if standing.last_turn_end is not None:
+        standing.last_turn_end -= lead
+    if standing.outage_at is not None:
+        standing.outage_at -= lead
+    cadence_is_idle = spec.every and not schedule.runs and not standing.waiting
+    if cadence_is_idle or (spec.cron and lead > _CALENDAR_PATIENCE):
+        standing.next_at = timing.first_turn(schedule, now)

@@ -1,0 +1,118 @@
+"""Writing history and ending turns: the steps that claims, answers and actions share."""
+
+from meerkatctl.core import timing
+from meerkatctl.core.calendar import Passed
+from meerkatctl.core.durations import SECOND
+from meerkatctl.core.model import FAILURES, EndedRun, OpenRun, RunState, Schedule, Turn
+from meerkatctl.core.text import counted
+
+MOST_ATTEMPTS = 3
+_RECENT = 10
+
+
+def rule_turn(due_at: int) -> Turn:
+    return Turn(due_at, due_at, due_at)
+
+
+def is_follow_up(turn: Turn) -> bool:
+    return turn.cause in ("retry", "asked")
+
+
+def deadline(schedule: Schedule, turn: Turn) -> int | None:
+    """The last moment at which a try may leave."""
+    catch_up = schedule.spec.catch_up
+    return turn.catch_up_from + catch_up * SECOND if catch_up else None
+
+
+def too_late(schedule: Schedule, turn: Turn, moment: int) -> bool:
+    last = deadline(schedule, turn)
+    return last is not None and moment > last
+
+
+def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, now: int) -> EndedRun:
+    schedule.runs.remove(run)
+    row = _write_row(schedule, run.turn, state, detail, run.started_at, now)
+    row.run_id, row.node, row.status = run.id, run.node, run.status
+    _note_result(schedule, run.turn, row)
+    return row
+
+
+def drop(schedule: Schedule, turn: Turn, detail: str, now: int) -> None:
+    """Records a try that never left, and ends its turn."""
+    _note_result(schedule, turn, _write_row(schedule, turn, "dropped", detail, now, now))
+    end_unsent_turn(schedule, turn, now)
+
+
+def pass_over(schedule: Schedule, first: int, passed: Passed, state: RunState, reason: str, now: int) -> None:
+    """One row for calendar turns that never became runs. It is not the schedule's last result."""
+    turns = ("" if passed.all_counted else "at least ") + counted(passed.total, "turn")
+    _write_row(schedule, rule_turn(first), state, f"{turns} {reason}", now, now).turns = passed.total
+
+
+def take_owed_turn(schedule: Schedule, now: int) -> Turn:
+    """Disarms the rule's turn, which is due. A calendar's missed turns collapse into the latest."""
+    standing = schedule.standing
+    first = standing.next_at
+    assert first is not None
+    if not schedule.spec.cron:
+        standing.next_at = None
+        return rule_turn(first)
+    passed = timing.calendar_turns_passed(schedule, first, now)
+    if passed.total > 1:
+        earlier = passed._replace(total=passed.total - 1)
+        pass_over(schedule, first, earlier, "dropped", "missed; only the latest one is owed", now)
+    standing.next_at = timing.calendar_turn_after(schedule, passed.latest)
+    return rule_turn(passed.latest)
+
+
+def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, open_until: int | None = None) -> None:
+    """Nothing more follows from `turn`, so the rule's own timing takes over."""
+    spec, standing = schedule.spec, schedule.standing
+    standing.outage_at = now if outage else None
+    if spec.every and turn.requested != "replay":
+        standing.next_at = timing.cadence_turn_after(spec, now)
+    elif spec.cron and spec.overlap == "skip":
+        _skip_overlapped_turns(schedule, now if open_until is None else open_until, now)
+
+
+def end_unsent_turn(schedule: Schedule, turn: Turn, now: int) -> None:
+    """A turn that was let go stopped being open at its deadline: a calendar's turns since then are still owed."""
+    end_turn(schedule, turn, now, open_until=min(now, deadline(schedule, turn) or now))
+
+
+def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:
+    first = schedule.standing.next_at
+    if first is not None and first <= until:
+        passed = timing.calendar_turns_passed(schedule, first, until)
+        pass_over(schedule, first, passed, "skipped", "passed while an earlier one was still open", now)
+        schedule.standing.next_at = timing.calendar_turn_after(schedule, passed.latest)
+
+
+def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:
+    schedule.standing.rows += 1
+    row = EndedRun(
+        ordinal=schedule.standing.rows,
+        state=state,
+        detail=detail,
+        due_at=turn.due_at,
+        started_at=started_at,
+        ended_at=max(now, started_at),
+        late=max(0, started_at - turn.leaves_at),
+        attempt=turn.attempt,
+        cause=turn.cause,
+        of_run=turn.of_run,
+    )
+    schedule.ended.append(row)
+    return row
+
+
+def _note_result(schedule: Schedule, turn: Turn, row: EndedRun) -> None:
+    standing = schedule.standing
+    standing.recent = [*standing.recent[1 - _RECENT :], row.state]
+    standing.last_detail, standing.last_at = row.detail, row.ended_at
+    if turn.requested != "replay":
+        standing.last_turn_end = row.ended_at
+    if row.state not in FAILURES:
+        standing.failing_since = None
+    elif standing.failing_since is None:
+        standing.failing_since = row.ended_at

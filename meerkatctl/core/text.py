@@ -1,0 +1,85 @@
+"""Text from users and services, kept as text."""
+
+import re
+from collections.abc import Iterable
+
+from meerkatctl.core.errors import Invalid
+
+# Line and paragraph separators break lines too, and a lone surrogate cannot be stored or sent.
+_CONTROLS = r"\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"
+_DIRECTION_OVERRIDES = r"\u202a-\u202e\u2066-\u2069"
+CONTROL = re.compile(f"[{_CONTROLS}]")
+_UNPRINTABLE = re.compile(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}]")
+_WORD = re.compile(r"[A-Za-z0-9_.:-]+")
+
+
+def printable(text: str) -> str:
+    """Spells out whatever a terminal would obey."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(_UNPRINTABLE.sub(" ", text).split())
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def quoted(text: str) -> str:
+    """A user's value, fit to stand inside a message."""
+    return f"'{printable(shorten(text, 80))}'"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def listed(words: Iterable[str], conjunction: str = "or") -> str:
+    *most, last = words
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches  # only refusals pay for the import
+
+    by_folded = {name.casefold(): name for name in known}
+    matches = get_close_matches(word[:100].casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def suggestion(word: str, known: Iterable[str], otherwise: str) -> str:
+    match = nearest(word, known)
+    return f"did you mean {quoted(match)}?" if match else otherwise
+
+
+def check_length(text: str, most: int, least: int = 0) -> str:
+    if len(text) < least:
+        raise Invalid("it is empty; give it a value")
+    if len(text) > most:
+        raise Invalid(f"it has {len(text):,} characters; at most {most:,} are allowed")
+    return text
+
+
+def check_line(text: str, most: int, least: int = 0) -> str:
+    if control := CONTROL.search(check_length(text, most, least)):
+        raise Invalid(f"it holds the control character {quoted(control[0])}; write it on one line without it")
+    return text
+
+
+def check_word(text: str, what: str, most: int = 100) -> str:
+    if len(text) > most or not _WORD.fullmatch(text):
+        raise Invalid(f"{quoted(text)} is not {what}; use 1 to {most} letters, digits and _.:-")
+    return text
+
+
+def check_choice(text: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    if text not in choices:
+        raise Invalid(f"{quoted(text)} is not known; use {listed(choices)}")
+    return text
+
+
+def check_count(items: int, most: int) -> None:
+    if items > most:
+        raise Invalid(f"it has {items:,} entries; at most {most:,} are allowed")

@@ -1,0 +1,127 @@
+"""Schedules and runs as the API shows them."""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+from heapq import merge
+from itertools import islice
+
+import msgspec
+
+from meerkatctl.core import timing
+from meerkatctl.core.model import Cause, EndedRun, Schedule, row_id
+from meerkatctl.core.moments import exact_seconds, seconds
+from meerkatctl.core.spec import Draft, Spec
+from meerkatctl.core.wire import Occurrence, RunView, ScheduleView
+
+
+def schedule_view(schedule: Schedule) -> ScheduleView:
+    standing, spec = schedule.standing, schedule.spec
+    written = msgspec.structs.asdict(spec)
+    written.update(roles=list(spec.roles), start_at=exact_seconds(spec.start_at), end_at=exact_seconds(spec.end_at))
+    next_at, next_cause = next_try(schedule)
+    view = ScheduleView(
+        **written,
+        id=schedule.id,
+        paused=standing.pause is not None,
+        state=schedule.state,
+        next_at=seconds(next_at) or 0,
+        next_cause=next_cause,
+        last_state=standing.last_state,
+        last_detail=standing.last_detail,
+        last_at=seconds(standing.last_at),
+        failing_since=seconds(standing.failing_since),
+        recent=standing.recent,
+        created_at=schedule.created_at // 1000,
+        updated_at=schedule.updated_at // 1000,
+        created_by=schedule.created_by,
+    )
+    if schedule.runs:
+        run = max(schedule.runs, key=lambda run: run.started_at)
+        view.run_id, view.run_state, view.attempts = run.id, run.phase, run.turn.attempt
+        view.progress, view.run_detail, view.claimed_by = run.progress, run.detail, run.node
+    if pause := standing.pause:
+        view.pause_note, view.paused_by, view.paused_until = pause.note, pause.by, seconds(pause.until)
+    return view
+
+
+def next_try(schedule: Schedule) -> tuple[int | None, Cause | None]:
+    """When the next call is armed to leave, pause aside, and why if it is not the rule's own turn."""
+    standing, one_at_a_time = schedule.standing, schedule.spec.overlap == "skip"
+    if schedule.runs and one_at_a_time:
+        return None, None
+    if standing.waiting:
+        turn = min(standing.waiting, key=lambda turn: turn.leaves_at)
+        if one_at_a_time or standing.next_at is None or turn.leaves_at <= standing.next_at:
+            return turn.leaves_at, turn.cause
+    return standing.next_at, None
+
+
+def run_view(schedule_id: str, schedule_name: str, row: EndedRun) -> RunView:
+    return RunView(
+        id=row_id(schedule_id, row.ordinal),
+        schedule_id=schedule_id,
+        schedule_name=schedule_name,
+        run_id=row.run_id,
+        attempt=row.attempt,
+        node=row.node,
+        due_at=row.due_at // 1000,
+        started_at=row.started_at // 1000,
+        ended_at=row.ended_at // 1000,
+        late_ms=row.late,
+        duration_ms=row.ended_at - row.started_at,
+        state=row.state,
+        status=row.status,
+        detail=row.detail,
+        cause=row.cause,
+        of_run=row.of_run,
+        turns=row.turns,
+    )
+
+
+def draft_of(view: ScheduleView) -> Draft:
+    """The payload that recreates a schedule."""
+    return Draft(**{name: getattr(view, name) for name in Spec.__struct_fields__})
+
+
+def etag(schedule: Schedule) -> str:
+    """Follows the written fields, of which `paused` is one."""
+    return f'"{fingerprint(schedule.spec, schedule.standing.pause is not None)}"'
+
+
+def fingerprint(spec: Spec, paused: bool | None) -> str:
+    return blake2b(msgspec.json.encode((spec, paused), order="deterministic"), digest_size=12).hexdigest()
+
+
+def occurrences(schedule: Schedule, count: int, now: int) -> list[Occurrence]:
+    """The open runs, then the next `count` turns."""
+    open_runs = [
+        Occurrence(
+            due_at=run.turn.due_at // 1000, phase=run.phase, cause=run.turn.cause, of_run=run.turn.of_run, run_id=run.id
+        )
+        for run in sorted(schedule.runs, key=lambda run: run.started_at)
+    ]
+    waiting = [
+        Occurrence(due_at=turn.leaves_at // 1000, phase="planned", cause=turn.cause, of_run=turn.of_run)
+        for turn in sorted(schedule.standing.waiting, key=lambda turn: turn.leaves_at)
+    ]
+    planned = merge(waiting, _rule_turns(schedule, now), key=lambda occurrence: occurrence.due_at)
+    return open_runs + list(islice(planned, count))
+
+
+def _rule_turns(schedule: Schedule, now: int) -> Iterator[Occurrence]:
+    spec, standing = schedule.spec, schedule.standing
+    turn, estimated = standing.next_at, False
+    held_until = max([now, *(turn.leaves_at for turn in standing.waiting)])
+    is_held = bool(schedule.runs or standing.waiting) and spec.overlap == "skip"
+    if spec.every and turn is None and is_held:
+        turn, estimated = timing.cadence_turn_after(spec, held_until), True
+    elif spec.cron and turn is not None and is_held and turn <= held_until:
+        turn = timing.calendar_turn_after(schedule, held_until)
+    elif spec.cron and turn is not None and turn <= now:
+        turn = timing.calendar_turns_passed(schedule, turn, now).latest
+    while turn is not None:
+        yield Occurrence(due_at=turn // 1000, phase="planned", estimated=estimated)
+        if spec.every:
+            turn, estimated = timing.cadence_turn_after(spec, max(turn, now)), True
+        else:
+            turn = timing.calendar_turn_after(schedule, turn) if spec.cron else None

@@ -1,0 +1,67 @@
+"""Schedules in words, for the command line and the dashboard."""
+
+from functools import lru_cache
+
+from meerkatctl.core import cron, durations
+from meerkatctl.core.wire import RunView, ScheduleView
+
+
+def rule(view: ScheduleView) -> str:
+    if view.every:
+        return f"every {durations.spell(durations.parse_iso(view.every))}"
+    if view.cron:
+        return calendar(view.cron, view.timezone or "UTC")
+    return f"once at {view.at}"
+
+
+@lru_cache(maxsize=1024)
+def calendar(expression: str, timezone: str) -> str:
+    from cron_descriptor import Options, get_description  # slow to import, and JSON output never needs it
+
+    fields = cron.fields_of(expression)
+    options = Options(use_24hour_time_format=True, locale_code="en_US")
+
+    def described(day: str, weekday: str) -> str:
+        words = get_description(" ".join([*fields[:2], day, fields[3], weekday]), options)
+        return words[0].lower() + words[1:]
+
+    # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
+    parsed = cron.parse(expression)
+    weekdays = _runs(parsed.weekdays) if parsed.weekdays else "*"
+    if parsed.days and parsed.weekdays:
+        words = f"{described(fields[2], '*')}, and {described('*', weekdays)}"
+    else:
+        words = described(fields[2] if parsed.days else "*", weekdays)
+    return f"{words} ({timezone})"
+
+
+def _runs(numbers: tuple[int, ...]) -> str:
+    is_range = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return f"{numbers[0]}-{numbers[-1]}" if is_range else ",".join(map(str, numbers))
+
+
+def relative(moment: int, now: int) -> str:
+    """`in 5m` or `2h ago`, from epoch seconds."""
+    if moment == now:
+        return "now"
+    distance = durations.roughly(abs(moment - now) * durations.SECOND)
+    return f"in {distance}" if moment > now else f"{distance} ago"
+
+
+def activity(view: ScheduleView) -> str:
+    """What the open run is doing."""
+    progress = "" if view.progress is None else f" {view.progress:g}%"
+    attempt = f", attempt {view.attempts}" if (view.attempts or 1) > 1 else ""
+    return f"{view.run_state}{progress}{attempt}" + (f": {view.run_detail}" if view.run_detail else "")
+
+
+def pause(view: ScheduleView) -> str:
+    return f"paused by {view.paused_by}" + (f": {view.pause_note}" if view.pause_note else "")
+
+
+def origin(row: RunView) -> str:
+    """Where a row stands in its chain. An earlier row of the same schedule is named by the end of its id."""
+    if row.cause is None or row.of_run is None:
+        return row.cause or ""
+    verb = {"asked": "deferral", "manual": "run"}.get(row.cause, row.cause)
+    return f"{verb} of -{row.of_run.rpartition('-')[2]}"
