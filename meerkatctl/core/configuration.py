@@ -72,7 +72,9 @@ class Configuration:
 
 
 def unknown_tenant(tenant_id: str, field: str) -> Invalid:
-    return Invalid(f"{field}: there is no organisation {quoted(tenant_id)}; add it with: meerkatctl tenant add ID", field)
+    return Invalid(
+        f"{field}: there is no organisation {quoted(tenant_id)}; add it with: meerkatctl tenant add ID", field
+    )
 
 
 def secret_key(name: str, tenant_id: str | None) -> str:

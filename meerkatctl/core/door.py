@@ -34,11 +34,12 @@ def url(spec: Spec, route: Route) -> str:
 
 
 def written_headers(spec: Spec, route: Route) -> dict[str, str]:
-    """The schedule's headers under the route's, with their vault references still in them."""
-    if not route.set_headers:
-        return spec.headers
-    overridden = set(map(canonical, route.set_headers))
-    return {name: value for name, value in spec.headers.items() if canonical(name) not in overridden} | route.set_headers
+    """The schedule's headers under its contentType and the route's, with their vault references still in them."""
+    if not spec.headers:
+        return route.set_headers
+    overridden = {*map(canonical, route.set_headers), *(["content-type"] if spec.content_type else [])}
+    own = {name: value for name, value in spec.headers.items() if canonical(name) not in overridden}
+    return own | route.set_headers
 
 
 def secret_names(spec: Spec, configuration: Configuration) -> list[str]:

@@ -40,6 +40,11 @@ def parse(text: str) -> int:
     raise Invalid(f"{quoted(text)} is not a duration; write it with units, such as 30s, 90m, 1h30m, 2d or PT1H")
 
 
+def whole_seconds(text: str) -> int:
+    """A typed duration, or a bare number of seconds. It is rounded up, since 0 often means no limit."""
+    return int(text) if re.fullmatch(r"[0-9]{1,15}", text) else -(-parse(text) // SECOND)
+
+
 def to_iso(text: str) -> str:
     """A typed duration in ISO 8601. ISO text is kept as written."""
     length = parse(text)

@@ -61,6 +61,10 @@ class Unavailable(Refusal):
     status = 503
 
 
+class Unreachable(Exception):
+    """No daemon answered, so nothing was refused."""
+
+
 class Problems(Invalid):
     """Several refusals found in one pass. Its field is the first one's."""
 

@@ -157,3 +157,7 @@ def split_row_id(text: str) -> tuple[str, int] | None:
         case ["run", schedule, ordinal] if ordinal.isascii() and ordinal.isdigit() and len(ordinal) < 16:
             return f"sch_{schedule}", int(ordinal)
     return None
+
+
+def ordinal_of(row: str) -> int:
+    return int(row.rpartition("-")[2])

@@ -8,7 +8,9 @@ from meerkatctl.core.wire import PauseRequest, Report
 
 
 def read_report(data: bytes) -> Report:
-    said = decoding.read(data, Report, {"run": lambda text: check_line(text, 100, least=1), "progress": _check_progress})
+    said = decoding.read(
+        data, Report, {"run": lambda text: check_line(text, 100, least=1), "progress": _check_progress}
+    )
     if said.retry_in is not None:
         with about("retryIn"):
             durations.parse_iso(said.retry_in)

@@ -81,3 +81,8 @@ class Spec(Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=True
         if body.startswith(b'"'):
             return msgspec.json.decode(body, type=str).encode(), "text/plain; charset=utf-8"
         return body, "application/json" if body else None
+
+
+def json_body(value: object) -> Raw:
+    """A Python value as a draft's body."""
+    return Raw(msgspec.json.encode(value))

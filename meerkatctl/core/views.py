@@ -13,6 +13,8 @@ from meerkatctl.core.moments import exact_seconds, seconds
 from meerkatctl.core.spec import Draft, Spec
 from meerkatctl.core.wire import Occurrence, RunView, ScheduleView
 
+MOST_OCCURRENCES = 2000
+
 
 def schedule_view(schedule: Schedule) -> ScheduleView:
     standing, spec = schedule.standing, schedule.spec

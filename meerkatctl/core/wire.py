@@ -142,6 +142,7 @@ class Status(Wire, kw_only=True):
     version: str
     database: str
     internal_url: str
+    perimeter: str  # of the token that asks
     counts: dict[str, int]
     nodes: list[NodeView]
     overdue: int

@@ -3,12 +3,19 @@
 from functools import lru_cache
 
 from meerkatctl.core import cron, durations
-from meerkatctl.core.wire import RunView, ScheduleView
+from meerkatctl.core.model import ordinal_of
+from meerkatctl.core.wire import Occurrence, RunView, ScheduleView
+
+CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
+
+
+def duration(iso: str) -> str:
+    return durations.spell(durations.parse_iso(iso))
 
 
 def rule(view: ScheduleView) -> str:
     if view.every:
-        return f"every {durations.spell(durations.parse_iso(view.every))}"
+        return f"every {duration(view.every)}"
     if view.cron:
         return calendar(view.cron, view.timezone or "UTC")
     return f"once at {view.at}"
@@ -22,7 +29,7 @@ def calendar(expression: str, timezone: str) -> str:
     options = Options(use_24hour_time_format=True, locale_code="en_US")
 
     def described(day: str, weekday: str) -> str:
-        words = get_description(" ".join([*fields[:2], day, fields[3], weekday]), options)
+        words: str = get_description(" ".join([*fields[:2], day, fields[3], weekday]), options)
         return words[0].lower() + words[1:]
 
     # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
@@ -61,7 +68,13 @@ def pause(view: ScheduleView) -> str:
 
 def origin(row: RunView) -> str:
     """Where a row stands in its chain. An earlier row of the same schedule is named by the end of its id."""
-    if row.cause is None or row.of_run is None:
-        return row.cause or ""
-    verb = {"asked": "deferral", "manual": "run"}.get(row.cause, row.cause)
-    return f"{verb} of -{row.of_run.rpartition('-')[2]}"
+    if row.cause is None:
+        return "first" if row.attempt == 1 else f"resend, attempt {row.attempt}"
+    return CAUSES[row.cause] + (f" of -{ordinal_of(row.of_run)}" if row.of_run else "")
+
+
+def occurrence(turn: Occurrence) -> str:
+    """What sets a coming turn apart from an ordinary one."""
+    if turn.phase != "planned":
+        return turn.phase
+    return CAUSES[turn.cause] if turn.cause else "estimated" if turn.estimated else ""

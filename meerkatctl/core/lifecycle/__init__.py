@@ -1,6 +1,6 @@
 """Every way in which a schedule changes. docs/concepts.md draws the states."""
 
-from meerkatctl.core.lifecycle.actions import cancel, create, edit, pause, replay, resume, run_now
+from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pause, pause, replay, resume, run_now
 from meerkatctl.core.lifecycle.answers import answer, check_repeated_report, expire_leases, hand_back, report
 from meerkatctl.core.lifecycle.claims import claim, claimable_at
 from meerkatctl.core.lifecycle.clock import SKEW_TOLERANCE, follow_clock_back
@@ -16,6 +16,7 @@ __all__ = [
     "claimable_at",
     "create",
     "edit",
+    "end_timed_pause",
     "expire_leases",
     "follow_clock_back",
     "hand_back",

@@ -39,6 +39,12 @@ def resume(schedule: Schedule, now: int, *, skip_missed: bool = False) -> None:
     standing.pause = None
 
 
+def end_timed_pause(schedule: Schedule, now: int) -> None:
+    pause = schedule.standing.pause
+    if pause and pause.until is not None and pause.until <= now:
+        resume(schedule, now)
+
+
 def run_now(schedule: Schedule, now: int) -> None:
     """Brings the next turn forward, be it the rule's own or a retry that waits."""
     _check_ready(schedule)

@@ -1,0 +1,5 @@
+from meerkatctl.core.errors import Refusal
+
+
+class CannotStart(Refusal):
+    """Something about this machine or these settings must be put right first."""

@@ -1,0 +1,24 @@
+"""What a transaction changed, as this node and the others hear of it."""
+
+from msgspec import Struct
+
+
+class Touched(Struct, array_like=True, gc=False):
+    """A schedule, with what decides which tokens may hear of it."""
+
+    id: str
+    destination: str
+    tenant_id: str | None
+    roles: tuple[str, ...]
+
+
+class Changes(Struct, omit_defaults=True):
+    changed: list[Touched] = []
+    deleted: list[Touched] = []
+    abandoned: list[str] = []  # runs whose calls should stop
+    config: bool = False
+    nodes: bool = False
+    unknown: bool = False  # anything may have changed
+
+    def __bool__(self) -> bool:
+        return bool(self.changed or self.deleted or self.config or self.nodes or self.unknown)

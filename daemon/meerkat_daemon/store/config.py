@@ -1,0 +1,66 @@
+"""Routes, roles, organisations, secrets and settings: small documents, read as one snapshot."""
+
+import logging
+
+import msgspec
+
+from meerkat_daemon.store.tables import Config, Revision
+from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core.configuration import Configuration, Retention, SealedSecret
+from meerkatctl.core.roles import Role
+from meerkatctl.core.routes import Route
+from meerkatctl.core.tenants import Tenant
+
+# The kinds that a snapshot holds, under the names of its fields.
+_SHAPES = {"routes": Route, "roles": Role, "tenants": Tenant, "secrets": SealedSecret}
+RETENTION = ("settings", "schedules")
+
+log = logging.getLogger("meerkat")
+
+
+def current(tx: Transaction) -> Configuration:
+    """From memory, unless it has changed since."""
+    [(revision,)] = tx.sql("SELECT number FROM revision")
+    known = tx.memory.configuration
+    if known.revision != revision:
+        known = _load(tx, revision)
+        if not tx.changes.config:  # what this transaction changed may yet be rolled back
+            tx.memory.configuration = known
+    return known
+
+
+def lock(tx: Transaction) -> Configuration:
+    """Makes changes of configuration take turns, so that what was checked still holds at the commit."""
+    tx.run(Revision.update(number=Revision.number))
+    return current(tx)
+
+
+def get(tx: Transaction, kind: str, name: str) -> str | None:
+    data: str | None = tx.value(Config.select(Config.data).where(Config.kind == kind, Config.name == name))
+    return data
+
+
+def put(tx: Transaction, kind: str, name: str, document: object) -> None:
+    remove(tx, kind, name)
+    tx.run(Config.insert(kind=kind, name=name, data=as_json(document)))
+
+
+def remove(tx: Transaction, kind: str, name: str) -> bool:
+    tx.run(Revision.update(number=Revision.number + 1))
+    tx.changes.config = True
+    return tx.run(Config.delete().where(Config.kind == kind, Config.name == name)) == 1
+
+
+def _load(tx: Transaction, revision: int) -> Configuration:
+    loaded = Configuration(revision)
+    for kind, name, data in tx.rows(Config.select(Config.kind, Config.name, Config.data).order_by(Config.name)):
+        try:
+            if kind in _SHAPES:
+                getattr(loaded, kind)[name] = msgspec.json.decode(data, type=_SHAPES[kind])
+            elif (kind, name) == RETENTION:
+                loaded.retention_days = msgspec.json.decode(data, type=Retention).retention_days
+        except msgspec.DecodeError as error:
+            log.error("%s/%s cannot be read (%s), and counts as absent until it is written again", kind, name, error)
+            if (kind, name) == RETENTION:
+                loaded.retention_days = 3650  # the default could sweep what root meant to keep
+    return loaded

@@ -1,0 +1,56 @@
+"""All that differs between the two databases."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from enum import Enum, auto
+from typing import Any, Protocol
+
+import peewee
+
+from meerkat_daemon.store.changes import Changes
+
+Row = tuple[Any, ...]
+Columns = tuple[tuple[str, type], ...]
+
+
+class Purpose(Enum):
+    READ = auto()
+    WRITE = auto()
+
+
+class Dialect(Hashable, Protocol):
+    kind: str
+    place: str  # for messages, so without a password
+    shared: bool  # whether several processes write at once
+    param: str
+    errors: tuple[type[Exception], ...]  # those that mean "not now" rather than "not this"
+    ddl: dict[str, str]
+    lock: str
+    lock_or_skip: str
+    keep_row: str
+    in_keys: str
+    contains: str
+    schema_lock: str | None
+
+    def database(self, purpose: Purpose) -> peewee.Database: ...
+
+    def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
+        """Sets up a new connection."""
+
+    def begin(self, purpose: Purpose) -> str: ...
+
+    def rows_from_json(self, columns: Columns) -> str:
+        """A SELECT of these columns from one parameter: a JSON array of arrays."""
+
+    def keys(self, keys: Sequence[int]) -> str:
+        """The parameter of `in_keys`."""
+
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Row]:
+        """The rows of a query, without holding them all."""
+
+    def explain(self, error: Exception) -> str: ...
+
+    def ring(self, database: peewee.Database, changes: Changes) -> None:
+        """Tells the other nodes of the changes, when the open transaction commits."""
+
+    async def listen(self, heard: Callable[[Changes], None]) -> None:
+        """Hears the other nodes until the connection fails."""

@@ -1,0 +1,42 @@
+"""Schedules that cannot be read are set aside, so that the others carry on."""
+
+import logging
+
+from meerkat_daemon.store.tables import OpenRun, Schedule, Standing
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.text import one_line, shorten
+from meerkatctl.core.wire import FaultyRow
+
+FAULTY = "faulty"
+
+log = logging.getLogger("meerkat")
+
+
+def note(tx: Transaction, key: int, error: Exception) -> None:
+    """The store sets the schedule aside once `tx` has ended."""
+    tx.faults[key] = shorten(one_line(f"{type(error).__name__}: {error}"), 300)
+
+
+def set_aside(tx: Transaction, faults: dict[int, str]) -> None:
+    for key, fault in sorted(faults.items()):
+        found = tx.sql(f"SELECT state FROM standing WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
+        if not found or found[0][0] == FAULTY:
+            continue
+        nothing_owed = dict.fromkeys(("due_at", "next_at", "resume_at", "finished_at"))
+        tx.run(
+            Standing.update(state=FAULTY, fault=fault, failing=0, **nothing_owed).where(Standing.schedule_key == key)
+        )
+        tx.run(OpenRun.update(owner=None, lease_until=None).where(OpenRun.schedule_key == key))
+        tx.tally.update({found[0][0]: -1, FAULTY: 1})
+        tx.changes.unknown = True
+        log.error("a schedule cannot be read and is set aside (%s); see meerkatctl status", fault)
+
+
+def listed(tx: Transaction) -> list[FaultyRow]:
+    query = (
+        Standing.select(Schedule.id, Schedule.name, Standing.fault)
+        .join(Schedule, on=Schedule.key == Standing.schedule_key)
+        .where(Standing.fault.is_null(False))
+        .limit(100)
+    )
+    return [FaultyRow(id=schedule_id, name=name, error=fault) for schedule_id, name, fault in tx.rows(query)]

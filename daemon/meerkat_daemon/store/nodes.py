@@ -1,0 +1,76 @@
+"""The processes that share the database. A node's row is its lease: without it, no claim of its can be made."""
+
+from typing import NamedTuple
+
+from meerkat_daemon.store.tables import Node, OpenRun, Revision
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.wire import NodeView
+
+
+class Pulse(NamedTuple):
+    id: str
+    name: str
+    beats: int
+    lease: int
+    is_executor: bool
+
+
+class Claim(NamedTuple):
+    schedule_key: int
+    run_id: str
+    attempt: int
+
+
+def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, now: int) -> None:
+    if not tx.dialect.shared:
+        tx.run(Node.delete())  # this process owns the file, so any other is dead
+    query = Node.insert(id=node_id, name=name, fires=int(fires), lease=lease, beats=0, seen_at=now)
+    tx.run(query.on_conflict_ignore())
+
+
+def beat(tx: Transaction, node_id: str, now: int) -> bool:
+    """False if the node has been given up for dead."""
+    return tx.run(Node.update(beats=Node.beats + 1, seen_at=now).where(Node.id == node_id)) == 1
+
+
+def pulses(tx: Transaction) -> list[Pulse]:
+    rows = tx.rows(Node.select(Node.id, Node.name, Node.beats, Node.lease, Node.executor))
+    return [Pulse(node_id, name, beats, lease, bool(executor)) for node_id, name, beats, lease, executor in rows]
+
+
+def condemn(tx: Transaction, pulse: Pulse) -> bool:
+    """Removes a silent node, unless it has just stirred or is in the middle of a claim."""
+    silent = Node.select(Node.id).where(Node.id == pulse.id, Node.beats == pulse.beats)
+    if not tx.rows(silent.for_update(skip_locked=True) if tx.dialect.shared else silent):
+        return False
+    leave(tx, pulse.id)
+    return True
+
+
+def leave(tx: Transaction, node_id: str) -> None:
+    tx.run(Node.delete().where(Node.id == node_id))
+    tx.changes.nodes = True
+
+
+def take_executor_lease(tx: Transaction, node_id: str) -> None:
+    """Grants it if nobody holds it. Bidders take turns on the revision's row."""
+    tx.run(Revision.update(number=Revision.number))
+    if tx.value(Node.select(Node.id).where(Node.executor == 1)) is None:
+        tx.run(Node.update(executor=1, fires=1).where(Node.id == node_id))
+
+
+def may_claim(tx: Transaction, node_id: str) -> bool:
+    """The fence. It also holds the row, so the node cannot be condemned between this answer and the commit."""
+    return bool(tx.sql(f"SELECT 1 FROM node WHERE id = ? AND fires = 1 {tx.dialect.keep_row}", node_id))
+
+
+def unattended_or_own(tx: Transaction, node_id: str) -> list[Claim]:
+    """Calls whose node is gone, and those of this node."""
+    others = Node.select(Node.id).where(Node.id != node_id)
+    query = OpenRun.select(OpenRun.schedule_key, OpenRun.id, OpenRun.attempt)
+    return [Claim(*row) for row in tx.rows(query.where(OpenRun.owner.is_null(False), OpenRun.owner.not_in(others)))]
+
+
+def listed(tx: Transaction) -> list[NodeView]:
+    rows = tx.rows(Node.select(Node.name, Node.fires, Node.seen_at).order_by(Node.name, Node.id))
+    return [NodeView(name=name, firing=bool(fires), seen_at=seen_at // 1000) for name, fires, seen_at in rows]

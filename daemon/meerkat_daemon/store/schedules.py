@@ -1,0 +1,226 @@
+"""Loads and saves whole schedules, a batch to a statement. Claims and closes pass through here, so it is plain SQL."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import msgspec
+
+from meerkat_daemon.store import faults, tables
+from meerkat_daemon.store.changes import Touched
+from meerkat_daemon.store.dialect import Row
+from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core import lifecycle, views
+from meerkatctl.core.model import OpenRun, Schedule, Standing
+from meerkatctl.core.spec import Spec
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_read_spec = msgspec.json.Decoder(Spec).decode
+_read_standing = msgspec.json.Decoder(Standing).decode
+_read_run = msgspec.json.Decoder(OpenRun).decode
+_JOINED = "FROM standing JOIN schedule ON schedule.key = standing.schedule_key"
+_SELECT = f"SELECT key, id, created_at, updated_at, created_by, spec, state, open_runs, written_at, data {_JOINED}"
+
+
+class Stored(Schedule, kw_only=True, gc=False):
+    """A schedule, with what saving it needs to know of the rows that it came from."""
+
+    key: int
+    stored_spec: Spec | None
+    stored_state: str
+    stored_runs: int
+    written_at: int
+
+
+class Entry(NamedTuple):
+    """What is known of a schedule even when its JSON cannot be read."""
+
+    key: int
+    state: str
+    name: str
+    touched: Touched
+
+
+def entries(tx: Transaction, keys: Sequence[int], *, lock: bool = False) -> list[Entry]:
+    return _entries(tx, f"schedule_key {tx.dialect.in_keys}", tx.dialect.keys(keys), lock)
+
+
+def entry(tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry | None:
+    return next(iter(_entries(tx, "id = ?", schedule_id, lock)), None)
+
+
+def load(tx: Transaction, keys: Sequence[int], lock: str = "") -> list[Stored]:
+    """In key order, which is the order in which every transaction waits for locks."""
+    if not keys:
+        return []
+    where = f"schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
+    if lock and tx.dialect.shared:
+        # Locked first and read after: a join that waited for the lock would see the spec from before the wait.
+        keys = [
+            key for (key,) in tx.sql(f"SELECT schedule_key FROM standing WHERE {where} {lock}", tx.dialect.keys(keys))
+        ]
+    return _decode(tx, tx.sql(f"{_SELECT} WHERE {where}", tx.dialect.keys(keys)))
+
+
+def lock_due(tx: Transaction, destination: str, now: int, most: int) -> list[int]:
+    """The keys of the destination's longest-owed schedules that no other transaction holds."""
+    owed = "SELECT schedule_key FROM standing WHERE destination = ? AND due_at <= ? ORDER BY due_at LIMIT ?"
+    return [key for (key,) in tx.sql(f"{owed} {tx.dialect.lock_or_skip}", destination, now, most)]
+
+
+def apply(
+    tx: Transaction, schedule: Stored, rule: Callable[Concatenate[Schedule, P], T], *args: P.args, **kwargs: P.kwargs
+) -> T | None:
+    """Applies a rule to one schedule of a batch. If the schedule is damaged it is set aside, and the others go on."""
+    try:
+        return rule(schedule, *args, **kwargs)
+    except Exception as error:
+        faults.note(tx, schedule.key, error)
+        return None
+
+
+def insert(tx: Transaction, schedules: Sequence[Schedule], now: int) -> None:
+    rows = [_schedule_row(schedule) for schedule in schedules]
+    keys: dict[str, int] = dict(tx.insert(tables.Schedule, rows, skip=1, returning="RETURNING id, key"))
+    tx.insert(tables.Metadata, [(keys[each.id], *pair) for each in schedules for pair in each.spec.metadata.items()])
+    tx.insert(tables.Standing, [_standing_row(keys[each.id], each, each.state, now) for each in schedules])
+    tx.tally.update(schedule.state for schedule in schedules)
+    tx.changes.changed += map(_touched, schedules)
+
+
+def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
+    """Writes schedules that were loaded with a lock, with the history rows that they gained."""
+    standings, had_runs, runs, history, edited = [], [], [], [], []
+    for schedule in schedules:
+        key, state = schedule.key, schedule.state
+        if key in tx.faults:
+            continue
+        standings.append(_standing_row(key, schedule, state, now))
+        if schedule.stored_runs:
+            had_runs.append(key)
+        for run in schedule.runs:
+            runs.append((key, run.id, run.turn.attempt, run.owner, run.lease_until, as_json(run)))
+        for row in schedule.ended:
+            history.append((key, row.ordinal, row.run_id, row.state, row.ended_at, as_json(row)))
+        if schedule.spec is not schedule.stored_spec:
+            edited.append(schedule)
+        if state != schedule.stored_state:
+            tx.tally[schedule.stored_state] -= 1
+            tx.tally[state] += 1
+        tx.changes.changed.append(_touched(schedule))
+    tx.update(tables.Standing, standings)
+    tx.delete(tables.OpenRun, had_runs)
+    tx.insert(tables.OpenRun, runs)
+    tx.insert(tables.History, history)
+    tx.update(tables.Schedule, [(schedule.key, *_schedule_row(schedule)) for schedule in edited])
+    tx.delete(tables.Metadata, [schedule.key for schedule in edited])
+    tx.insert(tables.Metadata, [(each.key, *pair) for each in edited for pair in each.spec.metadata.items()])
+
+
+def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int) -> None:
+    """Puts a new schedule in the place of one that cannot be read. Its history stays."""
+    [(fresh.standing.rows,)] = tx.sql(
+        "SELECT coalesce(max(ordinal), 0) FROM history WHERE schedule_key = ?", broken.key
+    )
+    fields = msgspec.structs.asdict(fresh)
+    stored = Stored(
+        **fields, key=broken.key, stored_spec=None, stored_state=broken.state, stored_runs=1, written_at=now
+    )
+    tx.faults.pop(broken.key, None)
+    save(tx, [stored], now)
+
+
+def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
+    keys = [each.key for each in locked]
+    for table in (tables.History, tables.OpenRun, tables.Metadata, tables.Standing, tables.Schedule):
+        tx.delete(table, keys)
+    tx.tally.subtract(each.state for each in locked)
+    tx.changes.deleted += (each.touched for each in locked)
+
+
+def split_roles(column: str) -> tuple[str, ...]:
+    return tuple(column.split(",")) if column else ()
+
+
+def _entries(tx: Transaction, where: str, parameter: str, lock: bool) -> list[Entry]:
+    source = f"{_JOINED} WHERE {where} ORDER BY schedule_key"
+    if lock and tx.dialect.shared:
+        tx.sql(f"SELECT 1 {source} {tx.dialect.lock}", parameter)
+    rows = tx.sql(f"SELECT key, state, name, id, schedule.destination, tenant_id, roles {source}", parameter)
+    return [
+        Entry(key, state, name, Touched(schedule_id, destination, tenant_id, split_roles(roles)))
+        for key, state, name, schedule_id, destination, tenant_id, roles in rows
+    ]
+
+
+def _decode(tx: Transaction, rows: list[Row]) -> list[Stored]:
+    loaded: dict[int, Stored] = {}
+    for key, schedule_id, created_at, updated_at, created_by, spec_json, state, open_runs, written_at, data in rows:
+        if state == faults.FAULTY:
+            continue
+        try:
+            spec = _read_spec(spec_json)
+            loaded[key] = Stored(
+                id=schedule_id,
+                spec=spec,
+                created_at=created_at,
+                updated_at=updated_at,
+                created_by=created_by,
+                standing=_read_standing(data),
+                key=key,
+                stored_spec=spec,
+                stored_state=state,
+                stored_runs=open_runs,
+                written_at=written_at,
+            )
+        except msgspec.DecodeError as error:
+            faults.note(tx, key, error)
+    if running := [key for key, schedule in loaded.items() if schedule.stored_runs]:
+        query = f"SELECT schedule_key, data FROM open_run WHERE schedule_key {tx.dialect.in_keys}"
+        for key, data in tx.sql(query, tx.dialect.keys(running)):
+            try:
+                loaded[key].runs.append(_read_run(data))
+            except msgspec.DecodeError as error:
+                faults.note(tx, key, error)
+    return [schedule for key, schedule in loaded.items() if key not in tx.faults]
+
+
+def _schedule_row(schedule: Schedule) -> Row:
+    spec = schedule.spec
+    return (
+        schedule.id,
+        spec.name,
+        spec.name.casefold(),
+        spec.destination,
+        spec.tenant_id,
+        ",".join(spec.roles),
+        schedule.created_at,
+        schedule.updated_at,
+        schedule.created_by,
+        as_json(spec),
+    )
+
+
+def _standing_row(key: int, schedule: Schedule, state: str, now: int) -> Row:
+    standing = schedule.standing
+    return (
+        key,
+        schedule.spec.destination,
+        state,
+        int(standing.failing_since is not None),
+        len(schedule.runs),
+        lifecycle.claimable_at(schedule),
+        views.next_try(schedule)[0],
+        standing.last_at,
+        standing.pause and standing.pause.until,
+        standing.last_at if state == "finished" and schedule.spec.at else None,
+        now,
+        None,
+        as_json(standing),
+    )
+
+
+def _touched(schedule: Schedule) -> Touched:
+    spec = schedule.spec
+    return Touched(schedule.id, spec.destination, spec.tenant_id, spec.roles)

@@ -1,0 +1,193 @@
+"""Runs transactions on threads, so that no query holds the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from meerkat_daemon.store import faults, tally
+from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.store.dialect import Dialect, Purpose
+from meerkat_daemon.store.transaction import Memory, Transaction
+from meerkatctl.core.errors import Unavailable
+
+T = TypeVar("T")
+Work = Callable[[Transaction], T]
+
+_PROBE_AFTER = _PROBE_PATIENCE = 2.0  # seconds; together they stay under the five that the API promises
+
+
+class DatabaseAway(Unavailable):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"the database is away ({reason}); try again shortly")
+        self.reason = reason
+
+
+class Connection:
+    """One connection, used by one thread at a time, and opened again after it fails."""
+
+    def __init__(self, dialect: Dialect, purpose: Purpose, memory: Memory) -> None:
+        self._dialect, self._purpose, self._memory = dialect, purpose, memory
+        self._database = dialect.database(purpose)
+
+    def transaction(self) -> Transaction:
+        return Transaction(self._database, self._dialect, self._memory)
+
+    def run(self, work: Work[T], tx: Transaction | None = None) -> T:
+        tx = tx or self.transaction()
+        try:
+            self._begin()
+            try:
+                result = work(tx)
+                tally.write(tx)
+                if tx.changes:
+                    self._dialect.ring(self._database, tx.changes)
+            except BaseException:
+                self._roll_back()
+                raise
+            self._database.execute_sql("COMMIT")
+        except self._dialect.errors as error:
+            self.close()
+            raise DatabaseAway(self._dialect.explain(error)) from error
+        return result
+
+    def close(self) -> None:
+        with suppress(*self._dialect.errors):
+            self._database.close()
+
+    def _begin(self) -> None:
+        begin = self._dialect.begin(self._purpose)
+        if not self._database.is_closed():
+            try:
+                self._database.execute_sql(begin)
+                return
+            except self._dialect.errors:
+                self.close()  # it broke while idle, and the server may be back by now
+        self._database.connect()
+        self._dialect.prepare(self._database, self._purpose)
+        self._database.execute_sql(begin)
+
+    def _roll_back(self) -> None:
+        try:
+            self._database.execute_sql("ROLLBACK")
+        except self._dialect.errors:
+            self.close()
+
+
+class _Worker:
+    """A thread and its connection."""
+
+    def __init__(self, dialect: Dialect, purpose: Purpose, memory: Memory) -> None:
+        self.connection = Connection(dialect, purpose, memory)
+        self.thread = ThreadPoolExecutor(1, "store")
+
+
+class _Pool:
+    """Lends each worker to one caller at a time. The others wait here, where they can still give up."""
+
+    def __init__(self, *workers: _Worker) -> None:
+        self.idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()
+        for worker in workers:
+            self.idle.put_nowait(worker)
+
+
+class Store:
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.listeners: list[Callable[[Changes], None]] = []
+        self._memory = Memory()
+        self._workers: list[_Worker] = []
+        self._probe: asyncio.Task[object] | None = None
+        self._readers = _Pool(*self._hire(Purpose.READ, 4))
+        self._scanners = _Pool(*self._hire(Purpose.READ, 2))
+        self._prober = _Pool(*self._hire(Purpose.READ, 1))
+        if dialect.shared:
+            self._engine, self._heart = (_Pool(*self._hire(Purpose.WRITE, 1)) for _ in range(2))
+            self._writers = _Pool(*self._hire(Purpose.WRITE, 3))
+        else:
+            # Three queues to the one writer, so a claim waits behind one request at most.
+            [writer] = self._hire(Purpose.WRITE, 1)
+            self._engine, self._heart, self._writers = _Pool(writer), _Pool(writer), _Pool(writer)
+
+    async def read(self, work: Work[T]) -> T:
+        return await self._while_it_answers(self._readers, work)
+
+    async def scan(self, work: Work[T]) -> T:
+        """A read that may be long, and so must not keep the short ones waiting."""
+        return await self._while_it_answers(self._scanners, work)
+
+    async def write(self, work: Work[T]) -> T:
+        return await self._while_it_answers(self._writers, work)
+
+    async def step(self, work: Work[T]) -> T:
+        """The scheduler's own transactions."""
+        return await self._run(self._engine, work)
+
+    async def beat(self, work: Work[T]) -> T:
+        return await self._run(self._heart, work)
+
+    async def probe(self) -> None:
+        """Raises unless the database answers promptly. Callers that ask together share one question."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._run(self._prober, lambda tx: tx.sql("SELECT count(*) FROM node")))
+            self._probe.add_done_callback(_ignore_outcome)
+        try:
+            await asyncio.wait_for(asyncio.shield(self._probe), _PROBE_PATIENCE)
+        except TimeoutError:
+            raise DatabaseAway("it does not answer") from None
+
+    async def listen(self) -> None:
+        """Hears the other nodes' changes until the connection fails."""
+        with suppress(*self.dialect.errors):
+            await self.dialect.listen(self._publish)
+
+    async def close(self) -> None:
+        closing = [asyncio.wrap_future(worker.thread.submit(worker.connection.close)) for worker in self._workers]
+        for worker in self._workers:
+            worker.thread.shutdown(wait=False)
+        await asyncio.wait(closing, timeout=_PROBE_PATIENCE)
+
+    def _hire(self, purpose: Purpose, count: int) -> list[_Worker]:
+        self._workers += [_Worker(self.dialect, purpose, self._memory) for _ in range(count)]
+        return self._workers[-count:]
+
+    async def _while_it_answers(self, pool: _Pool, work: Work[T]) -> T:
+        """Waits as long as the work takes, but not for a database that has gone silent."""
+        running = asyncio.create_task(self._run(pool, work))
+        running.add_done_callback(_ignore_outcome)
+        try:
+            while not (await asyncio.wait([running], timeout=_PROBE_AFTER))[0]:
+                await self.probe()
+            return running.result()
+        finally:
+            running.cancel()
+
+    async def _run(self, pool: _Pool, work: Work[T]) -> T:
+        worker = await pool.idle.get()
+        tx = worker.connection.transaction()
+
+        def finished(job: asyncio.Future[T]) -> None:
+            pool.idle.put_nowait(worker)
+            if job.exception() is None and tx.changes:
+                self._publish(tx.changes)
+
+        job = asyncio.get_running_loop().run_in_executor(worker.thread, worker.connection.run, work, tx)
+        job.add_done_callback(finished)
+        try:
+            # A transaction that has begun goes on, and is announced, even if its caller has left.
+            return await asyncio.shield(job)
+        finally:
+            if job.done() and tx.faults:
+                with suppress(DatabaseAway):
+                    await self._run(self._writers, lambda later: faults.set_aside(later, tx.faults))
+
+    def _publish(self, changes: Changes) -> None:
+        for listener in self.listeners:
+            listener(changes)
+
+
+def _ignore_outcome(task: asyncio.Task[T]) -> None:
+    """Keeps asyncio from logging a failure that came after every caller had given up."""
+    if not task.cancelled():
+        task.exception()

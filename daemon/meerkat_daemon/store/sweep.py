@@ -1,0 +1,32 @@
+"""Removes what is past its retention, a small batch to a transaction."""
+
+from typing import Any
+
+from peewee import ModelSelect, Tuple
+
+from meerkat_daemon.store import config, idempotency, schedules
+from meerkat_daemon.store.tables import History, Idempotency, Standing
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.durations import DAY
+
+BATCH = 500
+
+
+def sweep_batch(tx: Transaction, now: int) -> bool:
+    """Returns whether more may be left. Rows that another transaction holds are left for the next sweep."""
+    cutoff = now - config.current(tx).retention_days * DAY
+    finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff)
+    keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
+    schedules.delete(tx, schedules.entries(tx, keys))
+    swept = [len(keys)]
+    for table, columns, is_old in (
+        (History, (History.schedule_key, History.ordinal), History.ended_at < cutoff),
+        (Idempotency, (Idempotency.token_id, Idempotency.name), Idempotency.created_at <= now - idempotency.MEMORY),
+    ):
+        old = _free_batch(tx, table.select(*columns).where(is_old))
+        swept.append(tx.run(table.delete().where(Tuple(*columns).in_(old))))
+    return BATCH in swept
+
+
+def _free_batch(tx: Transaction, query: "ModelSelect[Any]") -> "ModelSelect[Any]":
+    return query.limit(BATCH).for_update(skip_locked=True) if tx.dialect.shared else query.limit(BATCH)

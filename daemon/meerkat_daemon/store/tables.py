@@ -1,0 +1,138 @@
+"""The tables, for building queries. migrations.py creates them, and says what each is for.
+
+The models are bound to no database: a transaction runs their queries on its own.
+"""
+
+from peewee import BigIntegerField, CompositeKey, Model, TextField
+
+
+class Table(Model):
+    class Meta:
+        legacy_table_names = False
+
+
+class Schedule(Table):
+    key = BigIntegerField(primary_key=True)
+    id = TextField()
+    name = TextField()
+    folded_name = TextField()
+    destination = TextField()
+    tenant_id = TextField(null=True)
+    roles = TextField()
+    created_at = BigIntegerField()
+    updated_at = BigIntegerField()
+    created_by = TextField()
+    spec = TextField()
+
+
+class Metadata(Table):
+    schedule_key = BigIntegerField()
+    name = TextField()
+    value = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("schedule_key", "name")
+
+
+class Standing(Table):
+    schedule_key = BigIntegerField(primary_key=True)
+    destination = TextField()
+    state = TextField()
+    failing = BigIntegerField()
+    open_runs = BigIntegerField()
+    due_at = BigIntegerField(null=True)
+    next_at = BigIntegerField(null=True)
+    last_at = BigIntegerField(null=True)
+    resume_at = BigIntegerField(null=True)
+    finished_at = BigIntegerField(null=True)
+    written_at = BigIntegerField()
+    fault = TextField(null=True)
+    data = TextField()
+
+
+class OpenRun(Table):
+    schedule_key = BigIntegerField()
+    id = TextField()
+    attempt = BigIntegerField()
+    owner = TextField(null=True)
+    lease_until = BigIntegerField(null=True)
+    data = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("schedule_key", "id")
+
+
+class History(Table):
+    schedule_key = BigIntegerField()
+    ordinal = BigIntegerField()
+    run_id = TextField(null=True)
+    state = TextField()
+    ended_at = BigIntegerField()
+    data = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("schedule_key", "ordinal")
+
+
+class Tally(Table):
+    state = TextField()
+    change = BigIntegerField()
+
+    class Meta:
+        primary_key = False
+
+
+class Node(Table):
+    id = TextField(primary_key=True)
+    name = TextField()
+    fires = BigIntegerField()
+    executor = BigIntegerField(null=True)
+    lease = BigIntegerField()
+    beats = BigIntegerField()
+    seen_at = BigIntegerField()
+
+
+class Config(Table):
+    kind = TextField()
+    name = TextField()
+    data = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("kind", "name")
+
+
+class Revision(Table):
+    number = BigIntegerField()
+
+    class Meta:
+        primary_key = False
+
+
+class Token(Table):
+    id = TextField(primary_key=True)
+    hash = TextField()
+    revoked_at = BigIntegerField(null=True)
+    data = TextField()
+
+
+class Idempotency(Table):
+    token_id = TextField()
+    name = TextField()
+    fingerprint = TextField()
+    schedule_id = TextField()
+    created_at = BigIntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("token_id", "name")
+
+
+class Audit(Table):
+    key = BigIntegerField(primary_key=True)
+    at = BigIntegerField()
+    actor = TextField()
+    action = TextField()
+    target = TextField()
+    detail = TextField()
+
+
+ALL = (Schedule, Metadata, Standing, OpenRun, History, Tally, Node, Config, Revision, Token, Idempotency, Audit)

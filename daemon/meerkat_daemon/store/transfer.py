@@ -1,0 +1,28 @@
+"""Copies a whole database into an empty one."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from meerkat_daemon.store import tables
+from meerkat_daemon.store.migrations import migrate
+from meerkat_daemon.store.transaction import Transaction, name_of
+from meerkatctl.core.errors import Conflict
+
+_COPIED = [table for table in tables.ALL if table is not tables.Node]
+
+
+def copy_everything(source: Transaction, target: Transaction, progress: Callable[[str, int], None]) -> None:
+    """Nodes are left behind, so calls that were in flight are resent at the first start."""
+    migrate(target)
+    target.run(tables.Revision.delete())
+    for table in tables.ALL:
+        if target.rows(table.select().limit(1)):
+            raise Conflict(f"{target.dialect.place} already holds meerkatctl's data; name an empty database")
+    for table in _COPIED:
+        rows = source.stream(table.select())
+        while batch := list(islice(rows, 200)):
+            target.insert(table, batch)
+            progress(name_of(table), len(batch))
+    for name in map(name_of, (tables.Schedule, tables.Audit)):
+        target.sql(f"SELECT setval(pg_get_serial_sequence(?, 'key'), max(key)) FROM {name}", name)
+    target.sql("ANALYZE " + ", ".join(map(name_of, _COPIED)))
