@@ -1,0 +1,97 @@
+"""The console plane's configuration endpoints."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from meerkatctl.client.transport import Parameters, Plane, Transport, decode, path
+from meerkatctl.core.access import Token, TokenRequest
+from meerkatctl.core.configuration import Retention, SecretRequest, SecretView
+from meerkatctl.core.roles import Role
+from meerkatctl.core.routes import Route
+from meerkatctl.core.tenants import Tenant
+from meerkatctl.core.wire import AuditEntry, Status
+
+T = TypeVar("T")
+
+_PAGE = 1000
+
+
+class Admin:
+    _transport: Transport
+
+    def status(self) -> Status:
+        return self._console("GET", "/api/status", Status)
+
+    def routes(self) -> list[Route]:
+        return self._console("GET", "/api/routes", list[Route])
+
+    def route(self, route_id: str) -> Route:
+        return self._console("GET", path("/api/routes/{}", route_id), Route)
+
+    def put_route(self, route: Route) -> Route:
+        return self._console("PUT", path("/api/routes/{}", route.id), Route, route)
+
+    def delete_route(self, route_id: str, *, force: bool = False) -> None:
+        self._transport.send("console", "DELETE", path("/api/routes/{}", route_id), [("force", force)])
+
+    def roles(self) -> list[Role]:
+        return self._console("GET", "/api/roles", list[Role])
+
+    def put_role(self, role: Role) -> Role:
+        return self._console("PUT", path("/api/roles/{}", role.name), Role, role)
+
+    def delete_role(self, name: str) -> None:
+        self._transport.send("console", "DELETE", path("/api/roles/{}", name))
+
+    def tenants(self) -> list[Tenant]:
+        return self._console("GET", "/api/tenants", list[Tenant])
+
+    def put_tenant(self, tenant: Tenant) -> Tenant:
+        return self._console("PUT", path("/api/tenants/{}", tenant.id), Tenant, tenant)
+
+    def delete_tenant(self, tenant_id: str, *, force: bool = False) -> None:
+        self._transport.send("console", "DELETE", path("/api/tenants/{}", tenant_id), [("force", force)])
+
+    def secrets(self, *, tenant: str | None = None) -> list[SecretView]:
+        return self._console("GET", "/api/secrets", list[SecretView], parameters=[("tenant", tenant)])
+
+    def put_secret(self, name: str, value: str, *, tenant: str | None = None, routes: Sequence[str] = ()) -> SecretView:
+        request = SecretRequest(value=value, routes=list(routes))
+        return self._console("PUT", path("/api/secrets/{}", name), SecretView, request, [("tenant", tenant)])
+
+    def delete_secret(self, name: str, *, tenant: str | None = None) -> None:
+        self._transport.send("console", "DELETE", path("/api/secrets/{}", name), [("tenant", tenant)])
+
+    def tokens(self) -> list[Token]:
+        return self._console("GET", "/api/tokens", list[Token])
+
+    def create_token(self, request: TokenRequest) -> Token:
+        return self._console("POST", "/api/tokens", Token, request)
+
+    def revoke_token(self, token_id: str) -> None:
+        self._transport.send("console", "DELETE", path("/api/tokens/{}", token_id))
+
+    def audit(self, *, limit: int | None = 100) -> list[AuditEntry]:
+        """Newest first. A limit of None is all of it."""
+        return list(self._pages("console", "/api/audit", list[AuditEntry], [], limit))
+
+    def retention_days(self) -> int:
+        return self._console("GET", "/api/settings/schedules", Retention).retention_days
+
+    def set_retention_days(self, days: int) -> None:
+        self._console("PUT", "/api/settings/schedules", Retention, Retention(retention_days=days))
+
+    def _console(self, method: str, target: str, shape: type[T], body: object = None, parameters: Parameters = ()) -> T:
+        return decode(self._transport.send("console", method, target, parameters, body), shape)
+
+    def _pages(
+        self, plane: Plane, target: str, shape: type[list[T]], parameters: Parameters, limit: int | None
+    ) -> Iterator[T]:
+        response = self._transport.send(plane, "GET", target, [*parameters, ("limit", min(limit or _PAGE, _PAGE))])
+        while True:
+            page = decode(response, shape)[:limit]
+            yield from page
+            limit = limit and limit - len(page)
+            if limit == 0 or "next" not in response.links:
+                return
+            response = self._transport.send(plane, "GET", response.links["next"]["url"])

@@ -1,0 +1,49 @@
+"""Reading the files that people write, and writing those that hold secrets."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from meerkatctl.core.errors import Invalid
+
+
+def read_text(path: Path) -> str:
+    """`-` is standard input."""
+    try:
+        return (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).decode("utf-8-sig")
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError as error:
+        raise Invalid(f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), str(path))
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    import tomli  # a client that is given variables reads no file
+
+    try:
+        return tomli.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{source} is not valid TOML: {error}; correct it there") from None
+
+
+def write_private(path: Path, text: str) -> None:
+    """With mode 0600, whole or not at all, and on disk before it returns."""
+    try:
+        path = path.resolve()  # a dotfiles link stays a link
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(file.name).replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+    except OSError as error:
+        raise Invalid(f"cannot write {path}: {error.strerror}; make its folder writable") from None

@@ -1,0 +1,89 @@
+"""Following runs as they end."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from meerkatctl.client.client import Client, Filters
+from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
+from meerkatctl.core.model import ordinal_of
+from meerkatctl.core.views import MOST_OCCURRENCES
+from meerkatctl.core.wire import RunView, ScheduleView
+
+_POLL = 0.2  # seconds
+_PATIENCE = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited
+_OVERLAP = 10  # seconds: nodes' clocks differ, and a row is written a little after its end
+
+
+class Chain:
+    """A requested run, with its retries and deferrals. Make it before the request, so that no row is missed."""
+
+    def __init__(self, client: Client, schedule: ScheduleView, replay_of: str | None = None) -> None:
+        self._client, self._schedule = client, schedule
+        self._link = ("replay", replay_of) if replay_of else ("manual", None)
+        self._seen = max((ordinal_of(row.id) for row in client.runs(schedule.id, limit=1)), default=0)
+        self.last: RunView | None = None
+
+    def follow(self, on_row: Callable[[RunView], None], on_progress: Callable[[ScheduleView], None]) -> RunView:
+        """Returns the row that ends the chain."""
+        heard_at = time.monotonic()
+        while True:
+            try:
+                if (ended := self._look(on_row)) is not None:
+                    return ended
+                on_progress(self._client.get(self._schedule.id))
+                heard_at = time.monotonic()
+            except (Unreachable, Unavailable):
+                if time.monotonic() - heard_at > _PATIENCE:
+                    raise
+            time.sleep(_POLL)
+
+    def _look(self, on_row: Callable[[RunView], None]) -> RunView | None:
+        # What is pending is read before the history, so a run that ends in between is in one or the other.
+        count = MOST_OCCURRENCES if self._schedule.overlap == "allow" else 20
+        pending = self._client.occurrences(self._schedule.id, count)
+        goes_on = any(self._is_next(each.cause, each.of_run) for each in pending)
+        for row in reversed(self._client.runs(self._schedule.id, limit=50)):
+            if ordinal_of(row.id) > self._seen and self._is_next(row.cause, row.of_run):
+                self.last, goes_on = row, row.state == "failed"
+                on_row(row)
+        if not goes_on and self.last is None:
+            raise Conflict("the request was overtaken before it ran; see meerkatctl runs")
+        return None if goes_on else self.last
+
+    def _is_next(self, cause: str | None, of_run: str | None) -> bool:
+        if self.last is None:
+            return (cause, of_run) == self._link
+        return cause in ("retry", "asked") and of_run == self.last.id
+
+
+class Tail:
+    """The runs that end from now on, oldest first."""
+
+    def __init__(self, client: Client, schedule_id: str | None, filters: Filters) -> None:
+        self._client, self._schedule_id, self._filters = client, schedule_id, filters
+        self._since = max((row.ended_at for row in client.runs(schedule_id, filters, limit=1)), default=0)
+        self._seen: set[str] = set()
+        self.fresh()
+
+    def fresh(self) -> list[RunView]:
+        """Those that have ended since the last call."""
+        rows = self._client.runs(self._schedule_id, self._filters, since=max(self._since - _OVERLAP, 0), limit=None)
+        seen, self._seen = self._seen, {row.id for row in rows}
+        self._since = max([self._since, *(row.ended_at for row in rows)])
+        return [row for row in reversed(rows) if row.id not in seen]
+
+    def follow(self, on_away: Callable[[Exception], None]) -> Iterator[RunView]:
+        """For ever, through outages. `on_away` hears of each outage once."""
+        is_away = False
+        while True:
+            try:
+                with self._client.events() as events:
+                    is_away = False
+                    yield from self.fresh()
+                    for _ in events:
+                        yield from self.fresh()
+            except (Unreachable, Unavailable) as error:
+                if not is_away:
+                    on_away(error)
+                is_away = True
+            time.sleep(1)
