@@ -1,0 +1,1 @@
+"""The daemon: both planes and the scheduler, in one process."""

@@ -1,0 +1,1 @@
+"""The two planes: authenticate, decode, call, encode."""

@@ -1,0 +1,23 @@
+"""Every endpoint, and the one that describes them."""
+
+from functools import cache
+
+from msgspec import Raw
+
+from meerkat_daemon.api import actions, configuration, health, openapi, runs, schedules, tokens
+from meerkat_daemon.api.endpoint import OPEN, Ask, Endpoints
+
+ENDPOINTS = Endpoints(
+    endpoint for module in (schedules, actions, runs, configuration, tokens, health) for endpoint in module.endpoints
+)
+
+
+@ENDPOINTS("GET /openapi.json", OPEN, gives=dict)
+async def describe_api(ask: Ask) -> Raw:
+    """Describe every endpoint, in OpenAPI 3.1."""
+    return _document()
+
+
+@cache
+def _document() -> Raw:
+    return Raw(openapi.document(ENDPOINTS))

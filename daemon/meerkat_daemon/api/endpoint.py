@@ -1,0 +1,117 @@
+"""How an endpoint is declared. Routing, access checks and the OpenAPI document all read these declarations."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from aiohttp import web
+
+from meerkat_daemon.api.hub import Hub
+from meerkat_daemon.api.keyring import Keyring
+from meerkat_daemon.delivery.identity import Signer
+from meerkat_daemon.delivery.vault import Vault
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.membership import Membership
+from meerkat_daemon.engine.scheduler import Scheduler
+from meerkat_daemon.settings import Settings
+from meerkat_daemon.store import audit, config
+from meerkat_daemon.store.store import Store
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.access import EVERYTHING, Perimeter, Reach, Token
+
+MEBIBYTE = 1024 * 1024
+
+
+@dataclass
+class Services:
+    """The parts of the daemon that handlers use."""
+
+    settings: Settings
+    clock: Clock
+    store: Store
+    keyring: Keyring
+    hub: Hub
+    vault: Vault
+    signer: Signer
+    scheduler: Scheduler
+    membership: Membership
+    internal_url: str
+    console_url: str
+
+
+class Access(NamedTuple):
+    """The least perimeter that each plane asks for. None: the plane does not serve it."""
+
+    internal: Perimeter | None
+    console: Perimeter | None
+
+
+OPEN = Access(None, None)
+WRITERS = Access("schedules", None)
+READERS = Access("schedules", "viewer")
+ACTORS = Access("schedules", "operator")
+VIEWERS = Access(None, "viewer")
+ROOT = Access(None, "root")
+
+
+@dataclass
+class Ask:
+    """A request that has passed the access checks."""
+
+    request: web.Request
+    services: Services
+    body: bytes = b""
+    bearer: Token | None = None
+
+    def __getitem__(self, path_parameter: str) -> str:
+        return self.request.match_info[path_parameter]
+
+    @property
+    def token(self) -> Token:
+        assert self.bearer
+        return self.bearer
+
+    @property
+    def store(self) -> Store:
+        return self.services.store
+
+    def now(self) -> int:
+        return self.services.clock.now()
+
+    def reach(self, tx: Transaction) -> Reach:
+        token = self.token
+        is_bounded = (token.roles, token.routes, token.tenant_id) != (None, None, None)
+        return Reach.of(token, config.current(tx).roles) if is_bounded else EVERYTHING
+
+    def audit(self, tx: Transaction, action: str, *targets: tuple[str, str]) -> None:
+        audit.record(tx, self.token.name, action, targets, self.now())
+
+
+Handler = Callable[[Ask], Awaitable[object]]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A handler returns a response, or a value to be sent as JSON with `status`."""
+
+    method: str
+    path: str
+    access: Access
+    handler: Handler
+    status: int = 200
+    gives: Any = None
+    takes: Any = None
+    query: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ()
+    media_type: str = "application/json"
+    largest_body: int = MEBIBYTE
+
+
+class Endpoints(list[Endpoint]):
+    def __call__(self, request_line: str, access: Access, **details: Any) -> Callable[[Handler], Handler]:
+        def declare(handler: Handler) -> Handler:
+            method, path = request_line.split()
+            self.append(Endpoint(method, path, access, handler, **details))
+            return handler
+
+        return declare

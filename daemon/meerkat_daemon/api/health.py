@@ -1,0 +1,59 @@
+"""Probes, status and the published keys."""
+
+from typing import get_args
+
+from meerkat_daemon.api.endpoint import OPEN, VIEWERS, Ask, Endpoints
+from meerkat_daemon.store import agenda, faults, nodes, tally
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl import __version__
+from meerkatctl.core.durations import SECOND
+from meerkatctl.core.errors import Unavailable
+from meerkatctl.core.model import ScheduleState
+from meerkatctl.core.wire import KeySet, Probe, Status
+
+endpoints = Endpoints()
+
+_OVERDUE_AFTER = SECOND
+
+
+@endpoints("GET /healthz", OPEN, gives=Probe)
+async def check_health(ask: Ask) -> Probe:
+    """Answer while the process lives. A scheduler loop that dies takes the process with it."""
+    return Probe(status="alive")
+
+
+@endpoints("GET /readyz", OPEN, gives=Probe)
+async def check_readiness(ask: Ask) -> Probe:
+    """Answer 200 when the database answers and the node is not draining."""
+    if ask.services.scheduler.is_draining:
+        raise Unavailable("this node is stopping; use another")
+    await ask.store.probe()
+    if outage := ask.services.membership.outage:  # a full disk still answers reads
+        raise Unavailable(outage.message)
+    return Probe(status="ready")
+
+
+@endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)
+async def list_keys(ask: Ask) -> KeySet:
+    """List the public keys that verify a call's JWT."""
+    return KeySet(keys=[ask.services.signer.public_jwk])
+
+
+@endpoints("GET /api/status", VIEWERS, gives=Status)
+async def get_status(ask: Ask) -> Status:
+    """Summarise the installation."""
+
+    def read(tx: Transaction) -> Status:
+        counts = tally.counts(tx)
+        return Status(
+            version=__version__,
+            database=tx.dialect.kind,
+            internal_url=ask.services.internal_url,
+            perimeter=ask.token.perimeter,
+            counts={state: counts[state] for state in get_args(ScheduleState)},
+            nodes=nodes.listed(tx),
+            overdue=agenda.overdue(tx, ask.now() - _OVERDUE_AFTER),
+            faulty=faults.listed(tx),
+        )
+
+    return await ask.store.read(read)

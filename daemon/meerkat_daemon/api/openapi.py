@@ -1,0 +1,89 @@
+"""The OpenAPI document, generated from the endpoints' declarations and the wire types."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from meerkat_daemon.api.endpoint import OPEN, Endpoint
+from meerkat_daemon.api.responses import LARGEST_PAGE
+from meerkatctl import __version__
+from meerkatctl.core.filters import META, SORTS
+from meerkatctl.core.views import MOST_OCCURRENCES
+from meerkatctl.core.wire import Problem
+
+Json = dict[str, Any]
+
+_TEXT = {"type": "string"}
+_PARAMETERS: dict[str, tuple[Json, str]] = {
+    f"{META}KEY": (_TEXT, "Put a metadata key for KEY. The value matches exactly, or after ~ as an RE2 search."),
+    "tenant": (_TEXT, "An organisation's id."),
+    "route": (_TEXT, "A route's id."),
+    "name": (_TEXT, "A schedule's exact name."),
+    "q": (_TEXT, "Part of a name in any letter case, or the start of an id."),
+    "state": (_TEXT, "States, joined by commas."),
+    "since": (_TEXT, "The earliest end, in RFC 3339 or epoch seconds."),
+    "until": (_TEXT, "The latest end, in RFC 3339 or epoch seconds."),
+    "sort": ({"type": "string", "enum": SORTS}, "attention puts failing schedules first."),
+    "limit": ({"type": "integer", "minimum": 1, "maximum": LARGEST_PAGE}, "A Link header leads to the next page."),
+    "cursor": (_TEXT, "Given by the Link header."),
+    "count": ({"type": "integer", "minimum": 1, "maximum": MOST_OCCURRENCES}, "How many turns; 10 by default."),
+    "all": ({"type": "boolean"}, "Act on every schedule, when there is no filter."),
+    "force": ({"type": "boolean"}, "Delete it although schedules use it."),
+    "Idempotency-Key": (_TEXT, "A repeat from the same token within a day gets the first schedule back."),
+    "If-Match": (_TEXT, "The ETag that was read; a stale one gets 412."),
+}
+
+
+def document(endpoints: Sequence[Endpoint]) -> bytes:
+    types = list(dict.fromkeys([Problem, *(t for each in endpoints for t in (each.takes, each.gives) if t)]))
+    references, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
+    schemas = dict(zip(types, references, strict=True))
+    paths: dict[str, Json] = {}
+    for endpoint in endpoints:
+        paths.setdefault(endpoint.path, {})[endpoint.method.lower()] = _operation(endpoint, schemas)
+    return msgspec.json.encode(
+        {
+            "openapi": "3.1.0",
+            "info": {"title": "meerkatctl", "version": __version__},
+            "paths": paths,
+            "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        }
+    )
+
+
+def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
+    success: Json = {"description": "Done."}
+    if endpoint.gives:
+        success["content"] = {endpoint.media_type: {"schema": schemas[endpoint.gives]}}
+    refusal = {"description": "A refusal.", "content": {"application/json": {"schema": schemas[Problem]}}}
+    needs = [
+        f"{plane} plane: a {perimeter} token" for plane, perimeter in endpoint.access._asdict().items() if perimeter
+    ]
+    operation: Json = {
+        "operationId": endpoint.handler.__name__,
+        "summary": endpoint.handler.__doc__,
+        "description": "; ".join(needs) or "Open on both planes.",
+        "security": [] if endpoint.access is OPEN else [{"token": []}],
+        "parameters": [
+            *({"name": name, "in": "path", "required": True, "schema": _TEXT} for name in _path_names(endpoint)),
+            *(_parameter(name, "query") for name in endpoint.query),
+            *(_parameter(name, "header") for name in endpoint.headers),
+        ],
+        "responses": {str(endpoint.status): success, "4XX": refusal, "503": refusal},
+    }
+    if endpoint.takes:
+        required = endpoint.method == "PUT" or any(field.required for field in msgspec.structs.fields(endpoint.takes))
+        content = {"application/json": {"schema": schemas[endpoint.takes]}}
+        operation["requestBody"] = {"required": required, "content": content}
+    return operation
+
+
+def _path_names(endpoint: Endpoint) -> list[str]:
+    return re.findall(r"\{(\w+)\}", endpoint.path)
+
+
+def _parameter(name: str, place: str) -> Json:
+    schema, description = _PARAMETERS[name]
+    return {"name": name, "in": place, "schema": schema, "description": description}

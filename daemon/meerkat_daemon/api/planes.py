@@ -1,0 +1,108 @@
+"""Builds a plane from the endpoints: who may ask, what may be sent, and how a refusal is answered."""
+
+import logging
+from functools import partial
+from typing import Literal
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from meerkat_daemon.api.catalogue import ENDPOINTS
+from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Ask, Endpoint, Services
+from meerkat_daemon.api.responses import json_response, refusal_response
+from meerkatctl.core.access import Token
+from meerkatctl.core.errors import Forbidden, Invalid, Malformed, NotFound, Refusal, TooLarge
+from meerkatctl.core.filters import META
+from meerkatctl.core.text import CONTROL, listed, quoted, shorten, suggestion
+from meerkatctl.core.wire import Problem
+
+Plane = Literal["internal", "console"]
+
+log = logging.getLogger("meerkat")
+
+
+def build_plane(plane: Plane, services: Services) -> web.Application:
+    application = web.Application(middlewares=[_answer_in_json])
+    for endpoint in ENDPOINTS:
+        application.router.add_route(endpoint.method, endpoint.path, partial(_serve, plane, services, endpoint))
+    return application
+
+
+@web.middleware
+async def _answer_in_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Refusal as refusal:
+        return refusal_response(refusal)
+    except web.HTTPMethodNotAllowed as error:
+        allowed = sorted(error.allowed_methods)
+        problem = Problem(error=f"{quoted(request.path)} does not take {request.method}; use {listed(allowed)}")
+        return json_response(problem, 405, {"Allow": ", ".join(allowed)})
+    except web.HTTPNotFound:
+        return refusal_response(NotFound(f"there is no endpoint {quoted(request.path)}; /openapi.json lists them"))
+    except ConnectionError:
+        raise  # the client has left
+    except Exception:
+        log.exception("%s %s failed", request.method, quoted(request.path))
+        return json_response(Problem(error="the daemon met a fault of its own; its log has the details"), 500)
+
+
+async def _serve(plane: Plane, services: Services, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
+    ask = Ask(request, services)
+    if endpoint.access is not OPEN:
+        ask.bearer = await services.keyring.identify(request.headers.get("Authorization", ""))
+        _authorise(ask.bearer, plane, endpoint, services)
+        _check_parameters(request, endpoint)
+        ask.body = await _read_body(request, endpoint.largest_body)
+    answer = await endpoint.handler(ask)
+    if isinstance(answer, web.StreamResponse):
+        return answer
+    return web.Response(status=endpoint.status) if answer is None else json_response(answer, endpoint.status)
+
+
+def _authorise(token: Token, plane: Plane, endpoint: Endpoint, services: Services) -> None:
+    internal = f"the internal plane, at {services.internal_url}"
+    console = f"the console plane, at {services.console_url}"
+    if plane == "internal":
+        if token.perimeter != "schedules":
+            raise Forbidden(f"a {token.perimeter} token is for {console}; this plane takes a schedules token")
+        if endpoint.access.internal is None:
+            raise NotFound(f"the internal plane has no configuration endpoint; use {console}")
+    elif endpoint.access.console is None:
+        raise Forbidden(f"schedules are written and reported on through {internal}, with a schedules token")
+    elif token.perimeter == "schedules":
+        raise Forbidden(f"a schedules token is for {internal}; this plane takes viewer, operator and root tokens")
+    elif not token.opens(endpoint.access.console):
+        raise Forbidden(f"this needs the {endpoint.access.console} perimeter, and the token's is {token.perimeter}")
+
+
+def _check_parameters(request: web.Request, endpoint: Endpoint) -> None:
+    for value in request.match_info.values():
+        if CONTROL.search(value):
+            raise NotFound(f"{quoted(value)} holds a control character, so nothing has that name")
+    takes_metadata = f"{META}KEY" in endpoint.query
+    for name, value in request.query.items():
+        is_metadata = takes_metadata and name.startswith(META)
+        if name not in endpoint.query and not is_metadata:
+            known = [f"{META}{name.partition('.')[2]}"] if takes_metadata and "." in name else endpoint.query
+            hint = suggestion(name, known, f"use {listed(endpoint.query)}" if endpoint.query else "it takes none")
+            raise Invalid(f"{quoted(name)} is not a parameter of this endpoint; {hint}", shorten(name, 80))
+        if CONTROL.search(value):
+            raise Invalid(f"{quoted(name)} holds a control character, which nothing stored has; leave it out", name)
+        if not is_metadata and name != "state" and len(request.query.getall(name)) > 1:
+            raise Invalid(f"{name} is given more than once; keep one", name)
+
+
+async def _read_body(request: web.Request, largest: int) -> bytes:
+    too_large = TooLarge(f"the request is over {largest // MEBIBYTE} MiB; send less at once")
+    if (request.content_length or 0) > largest:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.content.iter_any():
+            body += chunk
+            if len(body) > largest:
+                raise too_large
+    except web.RequestPayloadError:
+        raise Malformed("the request's body is cut short or badly framed; send it again") from None
+    return bytes(body)

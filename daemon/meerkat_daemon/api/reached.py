@@ -1,0 +1,81 @@
+"""The only way from a request to stored schedules, so that a token's bounds are applied in one place."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import msgspec
+from aiohttp import web
+
+from meerkat_daemon.api.endpoint import Ask
+from meerkat_daemon.store import config, schedules
+from meerkat_daemon.store.schedules import Entry, Stored
+from meerkat_daemon.store.search import Selection
+from meerkat_daemon.store.store import DatabaseAway
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core import views
+from meerkatctl.core.errors import Conflict, NotFound
+from meerkatctl.core.filters import Filter
+from meerkatctl.core.spec import Spec
+from meerkatctl.core.text import quoted
+
+BATCH = 200
+
+
+def entry(ask: Ask, tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry:
+    found = schedules.entry(tx, schedule_id, lock=lock)
+    if not found or not ask.reach(tx).holds(found.touched.destination, found.touched.tenant_id, found.touched.roles):
+        raise NotFound(f"there is no schedule {quoted(schedule_id)}; list the schedules to find its id")
+    return found
+
+
+def schedule(ask: Ask, tx: Transaction, *, lock: bool = False) -> Stored:
+    """The schedule that the request's path names."""
+    for loaded in schedules.load(tx, [entry(ask, tx, ask["id"], lock=lock).key]):
+        return loaded
+    raise Conflict(f"{ask['id']} cannot be read and is set aside; replace it with a PUT, or delete it")
+
+
+def among(ask: Ask, tx: Transaction, keys: Sequence[int], *, lock: bool = False) -> list[Stored]:
+    """Those of an earlier selection that are still there and still within reach, in its order."""
+    reach = ask.reach(tx)
+    loaded = {each.key: each for each in schedules.load(tx, keys, tx.dialect.lock if lock else "")}
+    present = (loaded[key] for key in keys if key in loaded)
+    return [each for each in present if reach.holds(each.spec.destination, each.spec.tenant_id, each.spec.roles)]
+
+
+def selection(ask: Ask, tx: Transaction, wanted: Filter) -> Selection:
+    return Selection(wanted, ask.reach(tx))
+
+
+def check_writable(ask: Ask, tx: Transaction, spec: Spec) -> None:
+    # Bounds come first, so that a bounded token learns nothing of the routes outside them.
+    ask.reach(tx).check_writable(spec)
+    config.current(tx).check_references(spec)
+
+
+async def stream(ask: Ask, keys: Sequence[int], headers: Mapping[str, str] | None = None) -> web.StreamResponse:
+    """Answers with the schedules as an array, holding one batch of them at a time."""
+
+    def encoded(start: int, tx: Transaction) -> bytes:
+        batch = among(ask, tx, keys[start : start + BATCH])
+        return msgspec.json.encode([views.schedule_view(each) for each in batch])
+
+    first = await ask.store.read(partial(encoded, 0))
+    if len(keys) <= BATCH:
+        return web.Response(body=first, headers=headers, content_type="application/json")
+    response = web.StreamResponse(headers={**(headers or {}), "Content-Type": "application/json"})
+    await response.prepare(ask.request)
+    await response.write(first[:-1])
+    separator = b"," if first != b"[]" else b""
+    try:
+        for start in range(BATCH, len(keys), BATCH):
+            if items := (await ask.store.read(partial(encoded, start)))[1:-1]:
+                await response.write(separator + items)
+                separator = b","
+    except DatabaseAway:
+        # Too late for a 503. A broken connection is the one way left to say that the list is not whole.
+        if transport := ask.request.transport:
+            transport.abort()
+        return response
+    await response.write(b"]")
+    return response

@@ -1,0 +1,1 @@
+"""Delivers a claimed run to its target, and says how that ended."""

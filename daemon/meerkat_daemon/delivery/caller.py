@@ -1,0 +1,76 @@
+"""Makes the HTTP call. The only module that knows pyreqwest, whose API is not yet stable."""
+
+from datetime import timedelta
+from functools import lru_cache
+
+from pyreqwest.client import Client, ClientBuilder
+from pyreqwest.exceptions import ConnectTimeoutError, DetailedPyreqwestError, RequestTimeoutError
+
+from meerkatctl import __version__
+from meerkatctl.core.outcomes import LONGEST_ANSWER, Answer, is_success
+
+CONNECT_PATIENCE = 10_000
+_IDLE_CONNECTION = timedelta(seconds=2)  # closed by us before a service closes it under a call
+
+
+class Unreachable(Exception):
+    pass
+
+
+class NoConnection(Exception):
+    pass
+
+
+class Caller:
+    def __init__(self) -> None:
+        self._clients: dict[str | None, Client] = {}
+
+    async def call(
+        self, method: str, url: str, headers: dict[str, str], body: bytes, deadline: int, ca: str | None
+    ) -> Answer:
+        """Raises TimeoutError if the whole answer has not come within `deadline` milliseconds."""
+        try:
+            client = self._clients.get(ca) or self._clients.setdefault(ca, _client(ca))
+            request = client.request(method, url).headers(headers).body_bytes(body).timeout(_span(deadline))
+            async with request.streamed_read_buffer_limit(LONGEST_ANSWER).build_streamed() as response:
+                status = response.status
+                if is_success(status):
+                    return Answer(status)
+                content = await response.body_reader.read(LONGEST_ANSWER)
+                content_type, retry_after = map(response.get_header, ("content-type", "retry-after"))
+                return Answer(status, bytes(content or b""), content_type or "", retry_after)
+        except RequestTimeoutError as error:
+            if isinstance(error, ConnectTimeoutError) and "connect" in _causes(error) and deadline > CONNECT_PATIENCE:
+                raise NoConnection from None
+            raise TimeoutError from None
+        except DetailedPyreqwestError as error:
+            raise Unreachable(_causes(error).rpartition("\n")[2]) from None
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+
+def _client(ca: str | None) -> Client:
+    builder = (
+        ClientBuilder()
+        .user_agent(f"meerkatctl/{__version__}")
+        .follow_redirects(False)
+        .no_proxy()
+        .connect_timeout(_span(CONNECT_PATIENCE))
+        .pool_idle_timeout(_IDLE_CONNECTION)
+        .gzip(False)
+        .brotli(False)
+        .zstd(False)
+        .deflate(False)
+    )
+    return (builder.add_root_certificate_pem(ca.encode()) if ca else builder).build()
+
+
+@lru_cache(maxsize=64)
+def _span(milliseconds: int) -> timedelta:
+    return timedelta(milliseconds=milliseconds)
+
+
+def _causes(error: DetailedPyreqwestError) -> str:
+    return "\n".join(cause["message"] for cause in error.details["causes"] or [{"message": error.message}])

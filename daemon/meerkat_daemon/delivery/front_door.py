@@ -1,0 +1,76 @@
+"""Delivers a run to a route: the door's rules, then the secrets and the identity, then the call."""
+
+from collections.abc import Callable
+
+from meerkat_daemon.delivery.caller import CONNECT_PATIENCE, Caller, NoConnection, Unreachable
+from meerkat_daemon.delivery.identity import Signer
+from meerkat_daemon.delivery.target import Call
+from meerkat_daemon.delivery.vault import Vault
+from meerkatctl.core import door, outcomes
+from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.durations import parse_iso, spell
+from meerkatctl.core.headers import canonical, expand
+from meerkatctl.core.moments import rfc3339
+from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT, Route
+
+
+class FrontDoor:
+    def __init__(self, vault: Vault, signer: Signer, now: Callable[[], int]) -> None:
+        self._vault, self._signer, self._now = vault, signer, now
+        self._caller = Caller()
+
+    def capacity(self, destination: str, configuration: Configuration) -> int:
+        route = configuration.routes.get(destination)
+        return route.max_concurrent if route else DEFAULT_MAX_CONCURRENT
+
+    async def deliver(self, call: Call) -> Outcome:
+        spec = call.spec
+        if refusal := door.refusal(spec, call.configuration, self._now()):
+            return refusal
+        route = call.configuration.routes[spec.route_id]
+        body, content_type = spec.payload()
+        headers, secrets = self._headers(call, route, content_type)
+        timeout = parse_iso(spec.timeout)
+        deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
+        try:
+            answer = await self._caller.call(spec.method, door.url(spec, route), headers, body, deadline, route.ca)
+        except TimeoutError:
+            if deadline == timeout:
+                return outcomes.timed_out(timeout)
+            return outcomes.refused(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
+        except NoConnection:
+            return outcomes.refused(504, f"no connection to {route.upstream} within {spell(CONNECT_PATIENCE)}")
+        except Unreachable as error:
+            return outcomes.refused(502, outcomes.safe_detail(f"no answer from {route.upstream}: {error}", secrets))
+        return outcomes.of_answer(answer, self._now(), secrets)
+
+    async def close(self) -> None:
+        await self._caller.close()
+
+    def _headers(self, call: Call, route: Route, default_type: str | None) -> tuple[dict[str, str], list[str]]:
+        """The call's headers, and the secrets among them."""
+        spec, configuration = call.spec, call.configuration
+        headers: dict[str, str] = {}
+        secrets: list[str] = []
+        content_type = spec.content_type or default_type
+        if written := door.written_headers(spec, route):
+            released = self._vault.released(door.secret_names(spec, configuration), spec, configuration)
+            headers = {name: expand(value, released.get).strip() for name, value in written.items()}
+            secrets += released.values()
+            if "content-type" in map(canonical, written):
+                content_type = None
+        if content_type:
+            headers["Content-Type"] = content_type
+        if route.host:
+            headers["Host"] = route.host
+        roles = configuration.effective_roles(spec)
+        headers |= door.identity_headers(spec, route, roles)
+        if route.identity == "jwt":
+            secrets.append(self._signer.sign(call, roles, self._now()))
+            headers["Authorization"] = f"Bearer {secrets[-1]}"
+        headers["Meerkat-Job"] = call.schedule_id
+        headers["Meerkat-Job-Run"] = call.run_id
+        headers["Meerkat-Job-Attempt"] = str(call.attempt)
+        headers["Meerkat-Job-Due"] = rfc3339(call.due_at)
+        return headers, secrets

@@ -1,0 +1,1 @@
+"""The scheduler: when to look, what to claim, and who is alive."""

@@ -1,0 +1,33 @@
+"""The daemon's one clock. Tests put another in its place."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock:
+    """Everything is in milliseconds."""
+
+    def now(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    def monotonic(self) -> int:
+        return time.monotonic_ns() // 1_000_000
+
+    def call_later(self, delay: int, callback: Callable[[], None]) -> Timer:
+        return asyncio.get_running_loop().call_later(delay / 1000, callback)
+
+    async def sleep(self, delay: int, woken: asyncio.Event | None = None) -> None:
+        """Until the delay has passed or the event is set, which it leaves set."""
+        woken = woken or asyncio.Event()
+        if delay > 0 and not woken.is_set():
+            timer = self.call_later(delay, woken.set)
+            try:
+                await woken.wait()
+            finally:
+                timer.cancel()

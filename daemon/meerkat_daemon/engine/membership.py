@@ -1,0 +1,142 @@
+"""This process's place among the nodes: its heartbeat, its verdict on the others', and the executor's lease.
+
+Silence is timed on this node's own monotonic clock, so clocks that differ or jump condemn nobody.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.ids import new_id
+from meerkat_daemon.settings import Settings
+from meerkat_daemon.store import nodes, tally
+from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.store.nodes import Claim, Pulse
+from meerkat_daemon.store.store import DatabaseAway, Store
+from meerkat_daemon.store.transaction import Transaction
+
+log = logging.getLogger("meerkat")
+
+_BEATS_PER_LEASE = 6
+_CLOCK_STEP = 1000  # a change of the wall clock against the monotonic one that counts as a jump
+
+
+class _Beat(NamedTuple):
+    pulses: list[Pulse]
+    suspects: list[Claim]
+
+
+class Membership:
+    def __init__(self, store: Store, clock: Clock, settings: Settings) -> None:
+        self._store, self._clock, self._settings = store, clock, settings
+        self.id = new_id("node")
+        self.fires = False
+        self._steady = False
+        self.outage: DatabaseAway | None = None
+        self.on_beat: Callable[[list[Claim], bool], None] = lambda suspects, news: None
+        self.on_clock_back: Callable[[], None] = lambda: None
+        self._interval = max(settings.node_lease // _BEATS_PER_LEASE, 1)
+        self.retry_wait = min(self._interval, 500)
+        self._joined = False
+        self._last_beat = self._steady_since = clock.monotonic()
+        self._clock_offset = clock.now() - clock.monotonic()
+        self._first_seen: dict[Pulse, int] = {}
+        self._woken = asyncio.Event()
+        store.listeners.append(self._hear)
+
+    @property
+    def may_judge(self) -> bool:
+        """Whether this node has been in touch for a whole lease, up to now, and so can blame a service for silence."""
+        return self._steady and self._is_on_time() and abs(self._clock_drift()) <= _CLOCK_STEP
+
+    async def run(self) -> None:
+        while True:
+            await self._clock.sleep(self.retry_wait if self.outage else self._interval, self._woken)
+            self._woken.clear()
+            try:
+                await self.beat()
+            except DatabaseAway as error:
+                self.note_outage(error)
+                self._woken.clear()
+
+    async def listen(self) -> None:
+        while True:
+            await self._store.listen()
+            await self._clock.sleep(self.retry_wait)
+
+    async def beat(self) -> None:
+        beat = await self._store.beat(self._write_beat)
+        if beat is None:
+            log.warning("this node was silent for too long and was given up for dead; it joins again")
+            self.id, self._joined, self.fires = new_id("node"), False, False
+            self._break_streak()
+            await self.beat()
+            return
+        before, jumped = (self.fires, self.may_judge, self.outage), self._clock_jumped()
+        if self.outage:
+            log.info("the database is back")
+        if jumped or self.outage or not self._joined or not self._is_on_time():
+            self._break_streak()
+        self._joined, self.outage, self._last_beat = True, None, self._clock.monotonic()
+        self._first_seen = {pulse: self._first_seen.get(pulse, self._last_beat) for pulse in beat.pulses}
+        self._steady = self._last_beat - self._steady_since >= self._settings.node_lease
+        self.fires = self._settings.firing == "shared" or any(p.id == self.id and p.is_executor for p in beat.pulses)
+        self.on_beat(beat.suspects, jumped or before != (self.fires, self.may_judge, None))
+
+    async def leave(self) -> None:
+        with suppress(DatabaseAway):
+            await self._store.write(lambda tx: nodes.leave(tx, self.id))
+
+    def note_outage(self, error: DatabaseAway) -> None:
+        if not self.outage:
+            log.error("the database is away (%s); calls wait until it is back", error.reason)
+            self._woken.set()
+        self.outage = error
+        self._break_streak()
+
+    def _write_beat(self, tx: Transaction) -> _Beat | None:
+        settings, now = self._settings, self._clock.now()
+        if not self._joined:
+            nodes.join(tx, self.id, settings.node, settings.firing == "shared", settings.node_lease, now)
+        elif not nodes.beat(tx, self.id, now):
+            return None
+        pulses = [pulse for pulse in nodes.pulses(tx) if not (self._is_dead(pulse) and self._condemn(tx, pulse))]
+        if settings.firing == "single" and not any(pulse.is_executor for pulse in pulses):
+            nodes.take_executor_lease(tx, self.id)
+            pulses = nodes.pulses(tx)
+        tally.fold(tx)
+        return _Beat(pulses, nodes.unattended_or_own(tx, self.id))
+
+    def _is_dead(self, pulse: Pulse) -> bool:
+        now = self._clock.monotonic()
+        silence = now - self._first_seen.get(pulse, now)
+        return pulse.id != self.id and self._is_on_time() and silence >= max(pulse.lease, self._settings.node_lease)
+
+    def _condemn(self, tx: Transaction, pulse: Pulse) -> bool:
+        if condemned := nodes.condemn(tx, pulse):
+            log.warning("node %s has gone silent; its calls will be resent", pulse.name)
+        return condemned
+
+    def _is_on_time(self) -> bool:
+        return self._clock.monotonic() - self._last_beat <= self._settings.node_lease // 2
+
+    def _break_streak(self) -> None:
+        """Whatever kept this node from the database may have kept the others and the services too."""
+        self._steady_since, self._steady, self._first_seen = self._clock.monotonic(), False, {}
+
+    def _clock_jumped(self) -> bool:
+        drift = self._clock_drift()
+        self._clock_offset += drift
+        if drift < -_CLOCK_STEP:
+            self.on_clock_back()
+        return abs(drift) > _CLOCK_STEP
+
+    def _clock_drift(self) -> int:
+        return self._clock.now() - self._clock.monotonic() - self._clock_offset
+
+    def _hear(self, changes: Changes) -> None:
+        if changes.nodes:
+            self._woken.set()

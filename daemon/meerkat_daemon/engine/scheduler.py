@@ -1,0 +1,161 @@
+"""The scheduler's loop. It commits at once when idle, and whatever arrives meanwhile forms the next batch."""
+
+import asyncio
+import logging
+import random
+from base64 import urlsafe_b64encode
+from collections import Counter
+
+from meerkat_daemon.delivery.target import Call, Target
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.membership import Membership
+from meerkat_daemon.engine.step import MOST_PER_STEP, Ending, Step
+from meerkat_daemon.settings import Settings
+from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.store.nodes import Claim
+from meerkat_daemon.store.store import DatabaseAway, Store
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.model import Claimant
+from meerkatctl.core.outcomes import Outcome
+
+log = logging.getLogger("meerkat")
+
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 5, 250
+
+
+class Scheduler:
+    def __init__(self, store: Store, target: Target, membership: Membership, clock: Clock, settings: Settings) -> None:
+        self._store, self._target, self._membership = store, target, membership
+        self._clock, self._settings = clock, settings
+        self._woken = asyncio.Event()
+        self._settled = asyncio.Event()
+        self._calls: dict[Claim, asyncio.Task[None]] = {}
+        self._in_flight: Counter[str] = Counter()
+        self._endings: list[Ending] = []
+        self._suspects: list[Claim] = []
+        self._own_changes: Changes | None = None
+        self._claiming = True
+        self._back_off = 0
+        # Identifiers must be unique, not secret, and the system's generator would give up the GIL for each.
+        self._random = random.Random()
+        store.listeners.append(self._hear)
+        membership.on_beat = self._review
+
+    @property
+    def is_draining(self) -> bool:
+        return not self._claiming
+
+    def is_full(self, destination: str, configuration: Configuration) -> tuple[bool, bool]:
+        """Whether the destination is full, and whether this node is."""
+        capacity = self._target.capacity(destination, configuration)
+        return self._in_flight[destination] >= capacity, len(self._calls) >= self._settings.max_concurrent
+
+    async def run(self) -> None:
+        while True:
+            self._woken.clear()
+            await self._clock.sleep(await self._step(), self._woken)
+
+    async def drain(self) -> None:
+        """Stops claiming, waits for answers, and hands back the calls that have none. `run` must still be going."""
+        self._claiming = False
+        await self._settle(self._settings.drain)
+        for task in self._calls.values():
+            _abandon(task)
+        await self._settle(min(self._settings.node_lease, 5000))
+
+    async def _settle(self, patience: int) -> None:
+        self._settled.clear()
+        self._woken.set()
+        await self._clock.sleep(patience, self._settled)
+
+    async def _step(self) -> int:
+        """Returns how long there is nothing to do."""
+        step = self._next_step()
+
+        def work(tx: Transaction) -> None:
+            self._own_changes = tx.changes
+            step.run(tx)
+
+        try:
+            await self._store.step(work)
+        except DatabaseAway as error:
+            self._endings[:0] = step.endings
+            self._membership.note_outage(error)
+            await self._clock.sleep(self._membership.retry_wait)
+            return 0
+        self._endings[:0] = step.put_back
+        loop = asyncio.get_running_loop()
+        for call in step.calls:
+            claim = Claim(call.schedule_key, call.run_id, call.attempt)
+            self._in_flight[call.spec.destination] += 1
+            self._calls[claim] = loop.create_task(self._deliver(claim, call))
+        if not (self._claiming or self._calls or self._endings):
+            self._settled.set()
+        return self._rest_after(step)
+
+    def _next_step(self) -> Step:
+        if self._suspects:
+            # Between steps this node knows all of its claims, so any other is one that nobody will answer for.
+            known = self._calls.keys() | {ending.claim for ending in self._endings}
+            self._endings += [Ending(claim, None, 0) for claim in self._suspects if claim not in known]
+            self._suspects = []
+        endings, self._endings = self._endings[:MOST_PER_STEP], self._endings[MOST_PER_STEP:]
+        claims = self._claiming and self._membership.fires
+        return Step(
+            self._settings.policy,
+            self._target,
+            self._clock.now,
+            endings,
+            Claimant(self._membership.id, self._settings.node, self._new_run_id) if claims else None,
+            free=self._settings.max_concurrent - len(self._calls),
+            in_flight=dict(self._in_flight),
+            judges_leases=self._membership.may_judge,
+        )
+
+    def _rest_after(self, step: Step) -> int:
+        owed = step.agenda
+        moments = [owed.resume_at, owed.lease_until if step.judges_leases else None, 0 if self._endings else None]
+        if step.claimant:
+            moments += [at for to, at in owed.due_at.items() if not any(self.is_full(to, step.configuration))]
+        now = self._clock.now()
+        rest = min([self._settings.backstop, *(moment - now for moment in moments if moment is not None)])
+        # Work that is owed but held by another transaction must not be asked for in a tight loop.
+        blocked = rest <= 0 and not step.changed
+        self._back_off = min(max(self._back_off * 2, _FIRST_BACK_OFF), _LONGEST_BACK_OFF) if blocked else 0
+        return max(rest, self._back_off)
+
+    async def _deliver(self, claim: Claim, call: Call) -> None:
+        outcome = None
+        try:
+            outcome = await self._target.deliver(call)
+        except Exception as error:
+            # Only its kind is told: the message could quote a header, and so a secret.
+            log.error("the call of %s could not be made: %s", call.schedule_id, type(error).__name__)
+            outcome = Outcome("failed", f"the call could not be made ({type(error).__name__}); check its route")
+        finally:
+            del self._calls[claim]
+            self._in_flight[call.spec.destination] -= 1
+            self._endings.append(Ending(claim, outcome, self._clock.now()))
+            self._woken.set()
+
+    def _hear(self, changes: Changes) -> None:
+        if changes.abandoned:
+            for claim, task in self._calls.items():
+                if claim.run_id in changes.abandoned:
+                    _abandon(task)
+        if changes is not self._own_changes:
+            self._woken.set()
+
+    def _review(self, suspects: list[Claim], news: bool) -> None:
+        self._suspects = [claim for claim in suspects if claim not in self._calls]
+        if news or self._suspects:
+            self._woken.set()
+
+    def _new_run_id(self) -> str:
+        return urlsafe_b64encode(self._random.randbytes(12)).decode()
+
+
+def _abandon(call: asyncio.Task[None]) -> None:
+    # Not at once: a task that is cancelled before its first step never reaches its `finally`.
+    call.get_loop().call_soon(call.cancel)
