@@ -1,0 +1,116 @@
+"""The commands that run a daemon or open its database. They import it only when they run."""
+
+import os
+import signal
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meerkatctl.cli.commands import command, group
+from meerkatctl.cli.output import say
+from meerkatctl.core import durations
+from meerkatctl.core.errors import about
+from meerkatctl.core.text import counted
+
+if TYPE_CHECKING:
+    from meerkat_daemon.settings import Settings
+
+app = group()
+
+
+@dataclass
+class DatabaseFlags:
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings, in TOML.")] = None
+    data_dir: Annotated[str | None, typer.Option(metavar="DIR", help="Holds the SQLite file and the vault key.")] = None
+    db: Annotated[str | None, typer.Option(metavar="URL", help="A postgresql:// URL, instead of SQLite.")] = None
+
+    def settings(self) -> "Settings":
+        from meerkat_daemon.settings import load_settings
+
+        return load_settings(self.config, os.environ, asdict(self))
+
+
+@dataclass
+class ServeFlags(DatabaseFlags):
+    host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Default 127.0.0.1.")] = None
+    internal_port: Annotated[str | None, typer.Option(metavar="PORT", help="For services. Default 7070.")] = None
+    console_port: Annotated[str | None, typer.Option(metavar="PORT", help="For people. Default 9090.")] = None
+    tls_cert: Annotated[str | None, typer.Option(metavar="FILE", help="Also answer HTTPS, on 7443 and 9443.")] = None
+    tls_key: Annotated[str | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None
+    node: Annotated[str | None, typer.Option(metavar="NAME", help="What history shows. Default: the host's.")] = None
+    firing: Annotated[str | None, typer.Option(metavar="MODE", help="shared (default), or single.")] = None
+    log_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="text (default), or json.")] = None
+
+
+@command(
+    app,
+    "serve",
+    """
+    meerkatctl serve
+    meerkatctl serve --config meerkat.toml
+    MEERKAT_VAULT_KEY=... meerkatctl serve --db postgresql://meerkat@db/meerkat --host 0.0.0.0
+    """,
+)
+def serve(flags: ServeFlags) -> None:
+    """Run the daemon in the foreground.
+
+    Every setting is a key in the file and a variable (MEERKAT_ and the key in capitals). A flag wins, then the
+    variable.
+
+    Settings without a flag: internal_tls_port, console_tls_port, tls_only, internal_url, root_token, vault_key, lease,
+    node_lease, retry_waits, min_every, min_defer, drain, backstop, max_concurrent.
+    """
+    settings = flags.settings()
+    from meerkat_daemon.serve import serve
+
+    serve(settings)
+
+
+@command(app, "demo", "meerkatctl demo\nmeerkatctl demo --for 15s")
+def demo(
+    length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="End after this long.")] = None,
+) -> None:
+    """Watch a throwaway daemon call a sample service."""
+    from meerkat_daemon.demo import demo
+    from meerkatctl.cli.narration import narrate
+
+    with about("--for"):
+        seconds = durations.parse(length) / 1000 if length else float("inf")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its folder is removed
+    with demo() as context:
+        narrate(context, until=time.monotonic() + seconds)
+
+
+@command(app, "backup", "meerkatctl backup meerkat-monday.db")
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Must not exist yet.")], database: DatabaseFlags
+) -> None:
+    """Copy the SQLite database, while the daemon runs or not."""
+    from meerkat_daemon.maintenance import backup
+
+    settings = database.settings()
+    backup(settings, file)
+    say(f"copied {settings.sqlite_file} to {file}; it opens only with the vault key, so keep that too")
+
+
+@command(app, "migrate-db", "meerkatctl migrate-db --to postgresql://meerkat@db/meerkat")
+def migrate_db(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty Postgres database.")], database: DatabaseFlags
+) -> None:
+    """Copy everything from SQLite into Postgres. Stop the daemon first."""
+    from meerkat_daemon.maintenance import move_to_postgres
+
+    copied: Counter[str] = Counter()
+
+    def progress(table: str, rows: int) -> None:
+        copied[table] += rows
+        if copied[table] % 100_000 == 0:
+            say(f"{table}: {copied[table]:,} rows so far")
+
+    move_to_postgres(database.settings(), to, progress)
+    say(f"copied {counted(copied['schedule'], 'schedule')} and {counted(copied['history'], 'history row')}")
+    say("next: meerkatctl serve --db URL, with the same vault key; do not start the SQLite daemon again")

@@ -1,0 +1,94 @@
+"""The entry point: loads the one command that was asked for, and turns errors into a line and an exit code."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from meerkatctl import __version__
+from meerkatctl.cli import commands
+from meerkatctl.cli.commands import ContextOption, ExitCode
+from meerkatctl.cli.output import say
+from meerkatctl.core.errors import Refusal, Unreachable, problems_of
+from meerkatctl.core.text import one_line
+
+_MODULES = {
+    "daemon": ("serve", "demo", "backup", "migrate-db"),
+    "schedule": ("schedule",),
+    "runs": ("runs", "replay"),
+    "explain": ("next", "why"),
+    "status": ("status", "audit", "retention"),
+    "route": ("route",),
+    "role": ("role",),
+    "tenant": ("tenant",),
+    "secret": ("secret",),
+    "token": ("token",),
+    "context": ("context",),
+}
+_EXAMPLES = """
+    meerkatctl demo
+    meerkatctl serve
+    meerkatctl route add orders --upstream http://127.0.0.1:8000
+    meerkatctl schedule create close --route orders --path /jobs/close --every 1h
+    meerkatctl runs close
+"""
+
+
+def build(modules: Iterable[str] = _MODULES) -> typer.Typer:
+    root = commands.group()
+    root.callback(epilog=commands.epilog(_EXAMPLES))(_root)
+    for module in modules:
+        root.add_typer(import_module(f"meerkatctl.cli.{module}").app)
+    return root
+
+
+def run(arguments: Sequence[str]) -> int:
+    word = next(iter(arguments[2:] if arguments[:1] == ["--context"] else arguments), "")
+    root = build([module for module, names in _MODULES.items() if word in names] or _MODULES)
+    try:
+        return root(arguments, prog_name="meerkatctl", standalone_mode=False) or 0
+    except Refusal as refusal:
+        for problem in problems_of(refusal):
+            say(f"error: {problem.message}")
+        return ExitCode.REFUSED
+    except Unreachable as error:
+        say(f"error: {error}")
+        return ExitCode.UNREACHABLE
+    except typer.Abort:
+        say("stopped; nothing was done")
+        return ExitCode.REFUSED
+    except typer.TyperException as error:
+        _explain_usage(error)
+        return ExitCode.USAGE
+
+
+def main() -> None:
+    # A terminal that cannot show a name must not stop the list that holds it.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(run(sys.argv[1:]))
+
+
+def _explain_usage(error: typer.TyperException) -> None:
+    message, context = error.format_message(), getattr(error, "ctx", None)
+    if message.startswith("Usage:"):  # a group was named without a command
+        print(message, file=sys.stderr)
+        return
+    say(f"error: {one_line(message)}")
+    say(f"see: {context.command_path if context else 'meerkatctl'} --help")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"meerkatctl {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    context: ContextOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Call your HTTP endpoints later: on a cadence, on a calendar, or once."""

@@ -1,0 +1,171 @@
+"""The flags that write a schedule's fields, shared by `create` and `update`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from meerkatctl.cli import inputs
+from meerkatctl.cli.commands import WrongUsage
+from meerkatctl.client.files import read_text
+from meerkatctl.core import decoding, durations
+from meerkatctl.core.errors import Invalid, Malformed, Refusal, about
+from meerkatctl.core.spec import Draft, json_body
+from meerkatctl.core.text import check_choice, listed
+
+Payload = dict[str, Any]
+
+_TIMINGS = ("every", "cron", "at")
+# What makes no sense beside each kind of timing, and so goes when an update changes the kind.
+_LEFT_BEHIND = {
+    "every": ("timezone", "jitter", "overlap"),
+    "cron": (),
+    "at": ("timezone", "jitter", "overlap", "startAt", "endAt"),
+}
+
+
+def _option(metavar: str, summary: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=summary)
+
+
+@dataclass
+class FieldFlags:
+    route: Annotated[str | None, _option("ID", "The route to call.")] = None
+    path: Annotated[str | None, _option("PATH", "The path, with its query. Default /.", "--path")] = None
+    every: Annotated[str | None, _option("DURATION", "A cadence, counted from the end of the last turn.")] = None
+    cron: Annotated[str | None, _option("EXPRESSION", "A calendar: five fields, or @daily and the like.")] = None
+    timezone: Annotated[str | None, _option("ZONE", "The calendar's IANA zone. Default UTC.")] = None
+    at: Annotated[str | None, _option("MOMENT", "Once, at this RFC 3339 moment.")] = None
+    after: Annotated[str | None, _option("DURATION", "Once, after this long.", "--in")] = None
+    start_at: Annotated[str | None, _option("MOMENT", "No turn before this.")] = None
+    end_at: Annotated[str | None, _option("MOMENT", "No turn after this.")] = None
+    jitter: Annotated[str | None, _option("DURATION", "Put a calendar's turns back by a fixed part of this.")] = None
+    method: Annotated[str | None, _option("VERB", "POST (default), PUT, PATCH or DELETE.", "--method", "-X")] = None
+    role: Annotated[list[str] | None, _option("NAME", "A role that the call holds. Repeats.")] = None
+    tenant: Annotated[str | None, _option("ID", "The organisation that it belongs to.")] = None
+    header: Annotated[list[str] | None, _option("'Name: value'", "A header. Repeats.", "--header", "-H")] = None
+    body: Annotated[str | None, _option("JSON", "The body: JSON, @FILE, or - for standard input.")] = None
+    text: Annotated[str | None, _option("STRING", "The body as plain text: itself, @FILE or -.")] = None
+    content_type: Annotated[str | None, _option("TYPE", "The body's type, instead of the default.")] = None
+    meta: Annotated[list[str] | None, _option("KEY=VALUE", "Metadata to file it under. Repeats.")] = None
+    description: Annotated[str | None, _option("TEXT", "What it is for.")] = None
+    catch_up: Annotated[str | None, _option("DURATION", "Drop a turn later than this. Default 0: never.")] = None
+    timeout: Annotated[str | None, _option("DURATION", "For the whole answer. Default 30s, at most 2m.")] = None
+    overlap: Annotated[str | None, _option("POLICY", "skip (default), or allow for a calendar.")] = None
+    on_missing_target: Annotated[str | None, _option("POLICY", "fail (default) or skip.")] = None
+    paused: Annotated[bool | None, typer.Option("--paused/--no-paused", help="Hold its calls.")] = None
+    file: Annotated[Path | None, _option("FILE", "The API's JSON, or -. Flags win over it.", "--file", "-f")] = None
+
+    def over(self, stored: Payload) -> Payload:
+        """The stored fields, then the file's, then the flags. Headers and metadata given as flags are merged in."""
+        payload = _retimed(stored, self._from_file())
+        given = self._given()
+        if "roles" in given:
+            payload.pop("role", None)
+        if headers := inputs.pairs("--header", self.header, ":"):
+            replaced = {name.lower() for name, _ in headers}
+            kept = {name: value for name, value in _table(payload, "headers").items() if name.lower() not in replaced}
+            given["headers"] = kept | dict(headers)
+        if metadata := inputs.pairs("--meta", self.meta):
+            given["metadata"] = _table(payload, "metadata") | dict(metadata)
+        return _retimed(payload, given)
+
+    def _given(self) -> Payload:
+        timings = {"--every": self.every, "--cron": self.cron, "--at": self.at, "--in": self.after}
+        for exclusive in (timings, {"--body": self.body, "--text": self.text}):
+            if len(flags := [flag for flag, value in exclusive.items() if value]) > 1:
+                raise WrongUsage(f"{listed(flags, 'and')} are given together; keep one")
+        given = {
+            "routeId": self.route,
+            "path": self.path,
+            "every": self.every and inputs.iso_duration("--every", self.every),
+            "cron": self.cron,
+            "timezone": self.timezone,
+            "at": inputs.from_now("--in", self.after) if self.after else self.at,
+            "startAt": self.start_at and inputs.moment("--start-at", self.start_at),
+            "endAt": self.end_at and inputs.moment("--end-at", self.end_at),
+            "jitter": self.jitter and inputs.iso_duration("--jitter", self.jitter),
+            "method": self.method,
+            "roles": None if self.role is None else inputs.names(self.role),
+            "tenantId": self.tenant,
+            "body": self._body(),
+            "contentType": self.content_type,
+            "description": self.description,
+            "catchUp": None if self.catch_up is None else _catch_up(self.catch_up),
+            "timeout": self.timeout and inputs.iso_duration("--timeout", self.timeout),
+            "overlap": self.overlap,
+            "onMissingTarget": self.on_missing_target,
+            "paused": self.paused,
+        }
+        return {name: value for name, value in given.items() if value is not None}
+
+    def _body(self) -> msgspec.Raw | None:
+        if self.text is not None:
+            return json_body(_typed_or_read(self.text))
+        if self.body is None:
+            return None
+        try:
+            return msgspec.Raw(decoding.check_json(_typed_or_read(self.body).encode(errors="surrogateescape")))
+        except Malformed as refusal:
+            raise Invalid(f"--body: {refusal.message}, or use --text for plain text") from None
+
+    def _from_file(self) -> Payload:
+        if self.file is None:
+            return {}
+        content = read_text(self.file).encode()
+        try:
+            return _payload(decoding.check_json(content))
+        except (Refusal, msgspec.DecodeError) as error:
+            raise Invalid(f"{self.file}: {error}") from None
+
+
+def payload_of(draft: Draft) -> Payload:
+    return _payload(msgspec.json.encode(draft))
+
+
+def unset(payload: Payload, name: str) -> None:
+    """Removes a field, or with `meta.KEY` or `header.NAME` one of its entries."""
+    kind, _, key = name.partition(".")
+    if key and kind in ("meta", "metadata"):
+        payload["metadata"] = {each: value for each, value in _table(payload, "metadata").items() if each != key}
+    elif key and kind in ("header", "headers"):
+        headers = _table(payload, "headers")
+        payload["headers"] = {each: value for each, value in headers.items() if each.lower() != key.lower()}
+    else:
+        first, *rest = name.split("-")
+        field = first + "".join(word.title() for word in rest)
+        field = {"role": "roles", "tenant": "tenantId", "meta": "metadata", "header": "headers"}.get(field, field)
+        with about("--unset"):
+            payload.pop(check_choice(field, sorted(decoding.field_names(Draft) - {"name", "routeId", "role"})), None)
+
+
+def _payload(document: bytes) -> Payload:
+    """The body stays raw, so its key order and its numbers' digits are kept."""
+    return {
+        name: raw if name == "body" else msgspec.json.decode(raw) for name, raw in decoding.fields_of(document).items()
+    }
+
+
+def _retimed(base: Payload, given: Payload) -> Payload:
+    dropped = {name for timing in _TIMINGS if given.get(timing) for name in (*_TIMINGS, *_LEFT_BEHIND[timing])}
+    return {name: value for name, value in base.items() if name not in dropped} | given
+
+
+def _table(payload: Payload, name: str) -> dict[str, Any]:
+    table = payload.get(name) or {}
+    if not isinstance(table, dict):
+        raise Invalid(f"{name}: expected an object of names and values")
+    return table
+
+
+def _typed_or_read(text: str) -> str:
+    if text == "-" or text.startswith("@"):
+        return read_text(Path(text.removeprefix("@")).expanduser())
+    return text
+
+
+def _catch_up(text: str) -> int:
+    with about("--catch-up"):
+        return durations.whole_seconds(text)

@@ -1,0 +1,77 @@
+"""meerkatctl status, audit and retention."""
+
+from typing import Annotated
+
+import typer
+
+from meerkatctl.cli.commands import command, group
+from meerkatctl.cli.inputs import Limit
+from meerkatctl.cli.output import Column, Format, Output, Times, print_fields, print_json, print_lines, print_list
+from meerkatctl.client import Client
+from meerkatctl.core import durations
+from meerkatctl.core.configuration import Retention
+from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.text import counted, quoted
+
+app = group()
+
+
+@command(app, "status", "meerkatctl status")
+def status(client: Client, output: Output = Format.TABLE) -> None:
+    """Show the counts, the nodes, and anything that needs attention."""
+    found, times = client.status(), Times(client.context.timezone)
+    if output is Format.JSON:
+        print_json(found)
+        return
+    print_fields(
+        [
+            ("context", client.context_name),
+            ("daemon", f"meerkatctl {found.version} on {found.database}"),
+            ("internal plane", found.internal_url),
+            ("schedules", ", ".join(f"{count:,} {state}" for state, count in found.counts.items())),
+            ("overdue", counted(found.overdue, "turn")),
+            *(
+                ("node", f"{node.name}: {'firing' if node.firing else 'standby'}, seen {times.brief(node.seen_at)}")
+                for node in found.nodes
+            ),
+            *(("set aside", f"{row.id} {quoted(row.name)}: {row.error}") for row in found.faulty),
+        ]
+    )
+
+
+@command(app, "audit", "meerkatctl audit -n 20")
+def audit(client: Client, limit: Limit = 100, output: Output = Format.TABLE) -> None:
+    """List who changed what, newest first."""
+    times = Times(client.context.timezone)
+    print_list(
+        client.audit(limit=limit),
+        output,
+        [Column("WHEN"), Column("ACTOR", 1), Column("ACTION"), Column("TARGET"), Column("DETAIL", 2)],
+        lambda entry: [times.brief(entry.at), entry.actor, entry.action, entry.target, entry.detail],
+        lambda entry: entry.target,
+        "nothing has been changed yet",
+    )
+
+
+@command(app, "retention", "meerkatctl retention\nmeerkatctl retention 90")
+def retention(
+    client: Client,
+    days: Annotated[str | None, typer.Argument(metavar="[DAYS]", help="From 1 to 3650.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show or set how long history and finished single dates are kept."""
+    if days is not None:
+        client.set_retention_days(_whole_days(days))
+    kept = client.retention_days()
+    if output is Format.JSON:
+        print_json(Retention(retention_days=kept))
+    else:
+        print_lines([counted(kept, "day")])
+
+
+def _whole_days(text: str) -> int:
+    with about("DAYS"):
+        days, rest = divmod(durations.parse(f"{text}d" if text.isdigit() else text), durations.DAY)
+        if rest:
+            raise Invalid(f"{quoted(text)} is not a whole number of days")
+    return days
