@@ -1,7 +1,16 @@
-import secrets
-from base64 import b32encode
+"""Identifiers. They must be unique, not secret, and the system's generator would give up the GIL for each one."""
+
+import random
+from base64 import urlsafe_b64encode
+
+_random = random.Random()
+_BASE_32 = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 
 
 def new_id(prefix: str) -> str:
     """Eighty random bits, in letters and digits that are easy to type."""
-    return f"{prefix}_{b32encode(secrets.token_bytes(10)).decode().lower()}"
+    return f"{prefix}_{_random.randbytes(16).translate(_BASE_32).decode()}"
+
+
+def new_run_id() -> str:
+    return urlsafe_b64encode(_random.randbytes(12)).decode()

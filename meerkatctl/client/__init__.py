@@ -15,6 +15,7 @@ from meerkatctl.core.errors import (
     Unavailable,
     Unreachable,
 )
+from meerkatctl.core.planner import ApplyRequest, Plan
 from meerkatctl.core.roles import Role
 from meerkatctl.core.routes import EndpointRule, Route
 from meerkatctl.core.spec import Draft, json_body
@@ -23,6 +24,7 @@ from meerkatctl.core.views import draft_of
 from meerkatctl.core.wire import Event, Occurrence, Report, RunView, ScheduleView, Status, Why
 
 __all__ = [
+    "ApplyRequest",
     "Client",
     "Conflict",
     "Context",
@@ -35,6 +37,7 @@ __all__ = [
     "Invalid",
     "NotFound",
     "Occurrence",
+    "Plan",
     "Refusal",
     "Report",
     "Role",

@@ -15,6 +15,7 @@ from meerkatctl.client.contexts import Context
 from meerkatctl.client.transport import Parameters, Plane, Transport, decode, path
 from meerkatctl.core.errors import Conflict, NotFound, Unavailable, Unreachable
 from meerkatctl.core.filters import META
+from meerkatctl.core.planner import ApplyRequest, Plan
 from meerkatctl.core.spec import Draft
 from meerkatctl.core.text import quoted
 from meerkatctl.core.views import draft_of
@@ -143,6 +144,9 @@ class Client(Admin):
         self, filters: Filters, *, everything: bool = False, skip_missed: bool = False
     ) -> list[ScheduleView]:
         return self._bulk("resume", filters, everything, ResumeRequest(skip_missed=skip_missed))
+
+    def apply(self, request: ApplyRequest) -> Plan:
+        return decode(self._transport.send("internal", "POST", "/api/schedules/apply", body=request), Plan)
 
     def run(self, schedule_id: str, *, replay_of: str | None = None) -> ScheduleView:
         return self._schedule("either", "POST", path(f"{_ONE}/run", schedule_id), RunRequest(replay_of=replay_of))

@@ -20,7 +20,7 @@ T = TypeVar("T")
 Plane = Literal["internal", "console", "either"]
 Parameters = Sequence[tuple[str, object]]
 
-_REFUSALS = {kind.status: kind for kind in errors.Refusal.__subclasses__() if kind.__module__ == errors.__name__}
+_REFUSALS = {kind.status: kind for kind in errors.Refusal.__subclasses__() if kind.status not in (410, 422)}
 _NEEDS = {
     "internal": "the internal plane; set MEERKAT_URL and MEERKAT_TOKEN, or use a context that has --url and --token",
     "console": "the console plane; set MEERKAT_CONSOLE_URL and MEERKAT_CONSOLE_TOKEN, or use a context that has them",
@@ -126,10 +126,9 @@ def _refusal(response: httpx.Response) -> Refusal:
     problem = decode(response, Problem)
     if problem.stop:
         return RunClosed(problem.error, problem.stop)
-    if problem.problems and response.status_code == Invalid.status:
-        return Problems([Invalid(each.error, each.field) for each in problem.problems])
-    kind = _REFUSALS.get(response.status_code, Refusal)
-    return (Refusal if kind is RunClosed else kind)(problem.error, problem.field)
+    kind = _REFUSALS.get(response.status_code, Invalid)
+    refusals = [kind(each.error, each.field, entry=each.entry) for each in problem.problems or [problem]]
+    return Problems(refusals) if len(refusals) > 1 else refusals[0]
 
 
 def _stranger(response: httpx.Response) -> Unreachable:

@@ -1,6 +1,7 @@
 """What root configures, as one snapshot that calls read from memory."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from meerkatctl.core import decoding, roles
@@ -60,12 +61,14 @@ class Configuration:
         secret = self.secret_named(name, spec)
         return secret if secret and (not secret.routes or spec.route_id in secret.routes) else None
 
-    def check_references(self, spec: Spec) -> None:
+    def check_references(
+        self, spec: Spec, routes_to_come: Container[str] = (), tenants_to_come: Container[str] = ()
+    ) -> None:
         problems: list[Refusal] = []
-        if spec.route_id not in self.routes:
+        if spec.route_id not in self.routes and spec.route_id not in routes_to_come:
             hint = suggestion(spec.route_id, self.routes, "add it with: meerkatctl route add ID --upstream URL")
             problems.append(Invalid(f"routeId: there is no route {quoted(spec.route_id)}; {hint}", "routeId"))
-        if spec.tenant_id and spec.tenant_id not in self.tenants:
+        if spec.tenant_id and spec.tenant_id not in self.tenants and spec.tenant_id not in tenants_to_come:
             problems.append(unknown_tenant(spec.tenant_id, "tenantId"))
         if problems:
             raise Problems(problems)

@@ -9,10 +9,11 @@ class Refusal(Exception):
 
     status = 422
 
-    def __init__(self, message: str, field: str | None = None) -> None:
+    def __init__(self, message: str, field: str | None = None, *, entry: int | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.field = field
+        self.entry = entry  # in an apply, the place of the schedule at fault, from 0
 
 
 class Malformed(Refusal):
@@ -66,10 +67,11 @@ class Unreachable(Exception):
 
 
 class Problems(Invalid):
-    """Several refusals found in one pass. Its field is the first one's."""
+    """Several refusals found in one pass. Its field is the first one's, and a 403 among them decides its status."""
 
     def __init__(self, problems: list[Refusal]) -> None:
         super().__init__("; ".join(problem.message for problem in problems), problems[0].field)
+        self.status = min(problem.status for problem in problems)
         self.problems = problems
 
 

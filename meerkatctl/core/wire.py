@@ -180,5 +180,6 @@ class Problem(Wire, kw_only=True):
 
     error: str
     field: str | None = None
+    entry: int | None = None
     stop: str | None = None
     problems: "list[Problem]" = []

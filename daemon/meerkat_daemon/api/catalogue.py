@@ -4,11 +4,13 @@ from functools import cache
 
 from msgspec import Raw
 
-from meerkat_daemon.api import actions, configuration, health, openapi, runs, schedules, tokens
+from meerkat_daemon.api import actions, apply, configuration, health, openapi, runs, schedules, tokens
 from meerkat_daemon.api.endpoint import OPEN, Ask, Endpoints
 
 ENDPOINTS = Endpoints(
-    endpoint for module in (schedules, actions, runs, configuration, tokens, health) for endpoint in module.endpoints
+    endpoint
+    for module in (schedules, apply, actions, runs, configuration, tokens, health)
+    for endpoint in module.endpoints
 )
 
 

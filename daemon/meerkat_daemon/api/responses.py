@@ -24,9 +24,11 @@ def json_response(value: object, status: int = 200, headers: Mapping[str, str] |
 
 def refusal_response(refusal: Refusal) -> web.Response:
     def problem(refusal: Refusal) -> Problem:
-        return Problem(error=printable(refusal.message), field=refusal.field and printable(refusal.field))
+        field = refusal.field and printable(refusal.field)
+        return Problem(error=printable(refusal.message), field=field, entry=refusal.entry)
 
-    answer, problems = problem(refusal), problems_of(refusal)
+    problems = problems_of(refusal)
+    answer = problem(refusal if len(problems) > 1 else problems[0])
     answer.problems = [problem(each) for each in problems] if len(problems) > 1 else []
     answer.stop = refusal.stop if isinstance(refusal, RunClosed) else None
     return json_response(answer, refusal.status, _EXTRA_HEADERS.get(refusal.status))

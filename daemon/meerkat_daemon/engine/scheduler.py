@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-import random
-from base64 import urlsafe_b64encode
 from collections import Counter
 
 from meerkat_daemon.delivery.target import Call, Target
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.step import MOST_PER_STEP, Ending, Step
+from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.settings import Settings
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.nodes import Claim
@@ -37,8 +36,6 @@ class Scheduler:
         self._own_changes: Changes | None = None
         self._claiming = True
         self._back_off = 0
-        # Identifiers must be unique, not secret, and the system's generator would give up the GIL for each.
-        self._random = random.Random()
         store.listeners.append(self._hear)
         membership.on_beat = self._review
 
@@ -107,7 +104,7 @@ class Scheduler:
             self._target,
             self._clock.now,
             endings,
-            Claimant(self._membership.id, self._settings.node, self._new_run_id) if claims else None,
+            Claimant(self._membership.id, self._settings.node, new_run_id) if claims else None,
             free=self._settings.max_concurrent - len(self._calls),
             in_flight=dict(self._in_flight),
             judges_leases=self._membership.may_judge,
@@ -151,9 +148,6 @@ class Scheduler:
         self._suspects = [claim for claim in suspects if claim not in self._calls]
         if news or self._suspects:
             self._woken.set()
-
-    def _new_run_id(self) -> str:
-        return urlsafe_b64encode(self._random.randbytes(12)).decode()
 
 
 def _abandon(call: asyncio.Task[None]) -> None:

@@ -29,7 +29,7 @@ class Dialect(Hashable, Protocol):
     keep_row: str
     in_keys: str
     contains: str
-    schema_lock: str | None
+    named_lock: str | None
 
     def database(self, purpose: Purpose) -> peewee.Database: ...
 

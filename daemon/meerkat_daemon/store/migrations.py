@@ -84,8 +84,7 @@ MIGRATIONS = [
 
 
 def migrate(tx: Transaction) -> None:
-    if tx.dialect.schema_lock:
-        tx.sql(tx.dialect.schema_lock)
+    tx.take_turn("schema")
     tx.sql("CREATE TABLE IF NOT EXISTS migration (number INTEGER PRIMARY KEY)")
     [(applied,)] = tx.sql("SELECT coalesce(max(number), 0) FROM migration")
     if applied > len(MIGRATIONS):

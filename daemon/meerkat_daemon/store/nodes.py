@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from meerkat_daemon.store.tables import Node, OpenRun, Revision
+from meerkat_daemon.store.tables import Node, OpenRun
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.wire import NodeView
 
@@ -53,8 +53,8 @@ def leave(tx: Transaction, node_id: str) -> None:
 
 
 def take_executor_lease(tx: Transaction, node_id: str) -> None:
-    """Grants it if nobody holds it. Bidders take turns on the revision's row."""
-    tx.run(Revision.update(number=Revision.number))
+    """Grants it if nobody holds it."""
+    tx.take_turn("executor")
     if tx.value(Node.select(Node.id).where(Node.executor == 1)) is None:
         tx.run(Node.update(executor=1, fires=1).where(Node.id == node_id))
 

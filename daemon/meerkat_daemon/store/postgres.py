@@ -38,7 +38,7 @@ class Postgres:
     lock = "FOR UPDATE OF standing"
     lock_or_skip = "FOR UPDATE OF standing SKIP LOCKED"
     keep_row = "FOR KEY SHARE"
-    schema_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl schema'))"
+    named_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"
     in_keys = "= ANY(CAST(? AS bigint[]))"
     contains = "strpos"
 

@@ -1,7 +1,7 @@
 """Finds the schedules that match a filter. Every list passes through `Selection`, which applies the token's reach."""
 
 from array import array
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from operator import call
@@ -42,10 +42,7 @@ class Selection(NamedTuple):
     def rows(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Row]:
         """The rows of a query on `schedule`, narrowed to the selection."""
         wanted, reach = self
-        for key, value in wanted.exact:
-            pair = Metadata.alias()
-            query = query.join_from(Schedule, pair, on=pair.schedule_key == Schedule.key)
-            query = query.where(pair.name == key, pair.value == value)
+        query = with_metadata(query, wanted.exact)
         for condition in self._conditions(tx):
             query = query.where(condition)
         if not wanted.searches and reach.roles is None:
@@ -97,6 +94,14 @@ def find(
         keys.append(position[-1])
         last = position
     return Matches(keys, None)
+
+
+def with_metadata(query: "ModelSelect[Any]", pairs: Iterable[tuple[str, str]]) -> "ModelSelect[Any]":
+    for key, value in pairs:
+        pair = Metadata.alias()
+        query = query.join_from(Schedule, pair, on=pair.schedule_key == Schedule.key)
+        query = query.where(pair.name == key, pair.value == value)
+    return query
 
 
 def count_using(tx: Transaction, column: str, value: str) -> int:

@@ -24,7 +24,7 @@ class Sqlite:
     errors: tuple[type[Exception], ...] = (peewee.DatabaseError, sqlite3.DatabaseError)
     # A write transaction holds the whole file, so rows need no locks.
     lock = lock_or_skip = keep_row = ""
-    schema_lock: str | None = None
+    named_lock: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"
 

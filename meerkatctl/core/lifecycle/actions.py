@@ -19,7 +19,7 @@ def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: i
 def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: int) -> None:
     """Replaces the written fields. A `paused` of None keeps the stored pause."""
     retimed = timing.meaning(spec) != timing.meaning(schedule.spec)
-    schedule.spec, schedule.updated_at = spec, now
+    schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
     if retimed:
         _rearm(schedule, now)
     if paused is False:

@@ -1,0 +1,20 @@
+import socket
+import time
+
+
+def until(condition, seconds=20):
+    """Waits for another thread or process to get there. The limit is only so that a failure ends."""
+    deadline, pause = time.monotonic() + seconds, 0.002
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"it did not happen within {seconds} s"
+        time.sleep(pause := min(pause * 1.5, 0.05))
+    return value
+
+
+def free_port():
+    """The port is left in TIME_WAIT, so a server can bind it but the kernel offers it to nobody else."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = server.getsockname()
+        with socket.create_connection(address):
+            server.accept()[0].close()
+    return address[1]
