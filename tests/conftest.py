@@ -1,0 +1,74 @@
+import os
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from meerkatctl.client import Route
+from tests.support.node import Node
+from tests.support.postgres import Postgres, server_binaries
+from tests.support.service import Service
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def _need(found, what):
+    if not found:
+        assert not os.environ.get("TESTS_NEVER_SKIP"), f"{what} is not installed"
+        pytest.skip(f"{what} is not installed, so the tests that need it did not run")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    """No test sees the developer's contexts or variables."""
+    for name in [name for name in os.environ if name.startswith("MEERKAT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
+
+
+@pytest.fixture
+def need_program():
+    return lambda name: _need(shutil.which(name), name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A test that stops it must start it again."""
+    _need(server_binaries(), "Postgres")
+    with Postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request):
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+
+
+@pytest.fixture
+def service():
+    with Service() as service:
+        yield service
+
+
+@pytest.fixture
+def start_node(tmp_path, service):
+    """Starts daemons whose route `svc` leads to `service`, and stops them after the test."""
+
+    def start(**settings):
+        node = Node(tmp_path / "data", **settings)
+        stack.callback(node.stop)
+        node.start().client.put_route(Route(id="svc", upstream=service.url))
+        return node
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def node(start_node, db):
+    return start_node(db=db)

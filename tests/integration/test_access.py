@@ -1,0 +1,125 @@
+"""Who may ask what."""
+
+import re
+
+import pytest
+
+from meerkat_daemon.api.catalogue import ENDPOINTS
+from meerkatctl.client import ApplyRequest, Client, Conflict, Context, Filters, Role, Route, Tenant, json_body
+from tests.support.node import ok
+
+ANYONE = "anyone"
+S, V, O, R = "schedules", "viewer", "operator", "root"  # noqa: E741
+ALLOWED = {
+    ANYONE: ["GET /healthz", "GET /readyz", "GET /openapi.json", "GET /.well-known/jwks.json"],
+    (S,): [
+        "POST /api/schedules",
+        "PUT /api/schedules/{id}",
+        "POST /api/schedules/apply",
+        "PATCH /api/schedules/{id}/run",
+    ],
+    (S, V, O, R): [
+        *(
+            "GET /api/schedules",
+            "GET /api/schedules/{id}",
+            "GET /api/schedules/{id}/runs",
+            "GET /api/schedules/{id}/why",
+        ),
+        *("GET /api/schedules/{id}/occurrences", "GET /api/runs", "GET /api/runs/{id}", "GET /api/events"),
+    ],
+    (S, O, R): [
+        *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
+        *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
+        "DELETE /api/schedules/{id}",
+    ],
+    (V, O, R): [
+        *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
+        "GET /api/settings/schedules",
+    ],
+    (R,): [
+        *("PUT /api/routes/{id}", "DELETE /api/routes/{id}", "PUT /api/roles/{name}", "DELETE /api/roles/{name}"),
+        *("PUT /api/tenants/{id}", "DELETE /api/tenants/{id}", "GET /api/secrets", "PUT /api/secrets/{name}"),
+        *("DELETE /api/secrets/{name}", "GET /api/tokens", "POST /api/tokens", "DELETE /api/tokens/{id}"),
+        *("GET /api/audit", "PUT /api/settings/schedules"),
+    ],
+}
+TABLE = {request: allowed for allowed, requests in ALLOWED.items() for request in requests}
+
+
+def test_every_endpoint_has_a_row():
+    assert set(TABLE) == {f"{endpoint.method} {endpoint.path}" for endpoint in ENDPOINTS}
+
+
+def test_every_endpoint_against_every_token_on_both_planes(node):
+    tokens = {perimeter: node.mint(perimeter).token for perimeter in (S, V, O, R)}
+    revoked, expired = node.mint(R), node.mint(R, expires_at=node.moment(1000))
+    node.client.revoke_token(revoked.id)
+    node.leap(1000)
+    invalid = {"none": None, "unknown": "mk_unknown", "revoked": revoked.token, "expired": expired.token}
+    for kind, token in (tokens | invalid).items():
+        for console in (False, True):
+            http = node.http(token, console)
+            for request, allowed in TABLE.items():
+                method, path = request.split()
+                # An unknown parameter is refused only after the token has passed, so nothing is carried out.
+                response = http.request(method, re.sub(r"{\w+}", "x", path), params={"probe": "1"})
+                if allowed == ANYONE:
+                    expected = 200
+                elif kind in invalid:
+                    expected = 401
+                elif console == (kind == S):
+                    expected = 403
+                else:
+                    expected = 422 if kind in allowed else 403 if console else 404
+                assert response.status_code == expected, (request, kind, console)
+                if allowed == (S,) and console and expected == 403:
+                    assert f"internal plane, at {node.url}" in response.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "inside", "outside"),
+    [
+        ({"roles": ["admin"]}, {"role": "fetch"}, {"roles": ["fetch", "billing"]}),
+        ({"roles": []}, {}, {"role": "fetch"}),
+        ({"routes": ["svc"]}, {}, {"routeId": "other"}),
+        ({"tenant_id": "acme"}, {"tenantId": "acme"}, {}),
+    ],
+)
+def test_a_bounded_token_reaches_only_what_it_could_write(node, service, bounds, inside, outside):
+    node.client.put_role(Role(name="admin", implies=["fetch"]))
+    node.client.put_route(Route(id="other", upstream=service.url))
+    node.client.put_tenant(Tenant(id="acme"))
+    token = node.mint(**bounds).token
+    http = node.http(token)
+    with Client(Context(url=node.url, token=token)) as client:
+        with client.events() as events:
+            theirs = node.create(name="theirs", metadata={"svc": "x"}, **outside)
+            [row] = node.rows(theirs, 1)
+            mine = client.create(node.payload(metadata={"svc": "x"}, **inside)).id
+            assert next(events).changed == [mine]
+        node.rows(mine, 1)
+        ok(http.post("/api/schedules", json=node.payload(**outside)), 403)
+        ok(http.put(f"/api/schedules/{mine}", json=node.payload(**outside)), 403)
+        ok(http.post("/api/schedules/apply", json={"scope": {"a": "b"}, "schedules": [node.payload(**outside)]}), 403)
+        ok(http.get(f"/api/runs/{row.id}"), 404)
+        for method, path in (request.split() for request in TABLE if "/schedules/{id}" in request):
+            body = {"PUT": node.payload(**inside), "PATCH": {"run": row.run_id}}.get(method)
+            ok(http.request(method, path.format(id=theirs), json=body), 404)
+        assert [each.id for each in client.schedules()] == [each.schedule_id for each in client.runs()] == [mine]
+        assert [each.id for each in client.pause_matching(Filters(), everything=True)] == [mine]
+        with pytest.raises(Conflict, match=r"^(?!.*sch_).*out of this token's reach"):
+            client.apply(ApplyRequest(scope={"svc": "x"}, schedules=[json_body(node.payload(name="theirs", **inside))]))
+        plan = client.apply(ApplyRequest(scope={"svc": "x"}, schedules=[], prune=True, allow_empty=True))
+    assert ([item.id for item in plan.delete], node.client.get(theirs).state) == ([mine], "finished")
+
+
+def test_revocation_ends_a_stream_and_spares_the_schedules(node):
+    minted = node.mint()
+    with Client(Context(url=node.url, token=minted.token)) as client:
+        job = client.create(node.payload(at=node.moment(1000))).id
+        with client.events() as events:
+            node.client.revoke_token(minted.id)
+            assert list(events) == []
+    node.leap(1000)
+    assert node.rows(job, 1)[0].state == "done"
+    assert minted.token not in repr(node.sql("SELECT * FROM token")) + node.root.get("/api/tokens").text

@@ -1,0 +1,66 @@
+"""One schedule, driven through the pure lifecycle with no daemon."""
+
+from itertools import count
+
+import msgspec
+
+from meerkatctl.core import decoding, lifecycle, outcomes, views
+from meerkatctl.core.model import Claimant, Policy
+from meerkatctl.core.validation import read_schedule
+from meerkatctl.core.wire import Report
+from tests.support.clock import START
+
+POLICY = Policy()
+
+
+def spec_of(**fields):
+    document = msgspec.json.encode({"name": "job", "routeId": "svc"} | fields)
+    return read_schedule(decoding.fields_of(document), POLICY.min_every).spec
+
+
+class Life:
+    def __init__(self, schedule_id="sch_one", **fields):
+        self.now = START
+        numbers = count(1)
+        self._claimant = Claimant("process", "a", lambda: f"r{next(numbers)}")
+        self.schedule = lifecycle.create(schedule_id, spec_of(**fields), None, "tests", self.now)
+        self.rows = self.schedule.ended
+
+    @property
+    def states(self):
+        return [row.state for row in self.rows]
+
+    @property
+    def wait(self):
+        """How long until the next call, or None."""
+        moment = views.next_try(self.schedule)[0]
+        return None if moment is None else moment - self.now
+
+    def claim(self, after=0):
+        self.now += after
+        return lifecycle.claim(self.schedule, self._claimant, self.now)
+
+    def claim_next(self):
+        return self.claim(max(0, lifecycle.claimable_at(self.schedule) - self.now))
+
+    def answer(self, run, status, after=0, retry_after=None, attempt=None):
+        self.now += after
+        outcome = outcomes.of_answer(outcomes.Answer(status, retry_after=retry_after), self.now)
+        self.end(run, outcome, attempt)
+
+    def end(self, run, outcome, attempt=None):
+        lifecycle.answer(self.schedule, run.id, attempt or run.turn.attempt, outcome, POLICY, self.now)
+
+    def call(self, status, **details):
+        """Waits for the next call, and answers it."""
+        self.answer(run := self.claim_next(), status, **details)
+        return run
+
+    def report(self, run, **fields):
+        lifecycle.report(self.schedule, run, Report(run=run.id, **fields), POLICY, self.now)
+
+    def crash(self, run):
+        lifecycle.hand_back(self.schedule, run.id, run.turn.attempt)
+
+    def edit(self, paused=None, **fields):
+        lifecycle.edit(self.schedule, spec_of(**fields), paused, "tests", self.now)

@@ -1,0 +1,109 @@
+import json
+from itertools import islice, takewhile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meerkatctl.core import cron, moments, wording, zones
+from meerkatctl.core.calendar import calendar
+from meerkatctl.core.durations import DAY, HOUR, MINUTE
+from meerkatctl.core.errors import Invalid
+
+CASES = json.loads((Path(__file__).parents[1] / "data/calendar-cases.json").read_text())
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["why"])
+def test_firings(case):
+    firings = calendar(case["cron"], case["timezone"]).firings(moments.parse(case["after"]))
+    assert [moments.rfc3339(each) for each in islice(firings, len(case["next"]))] == case["next"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("0 9-9 * * *", "0 9 * * *"),
+        ("0 0 * * sat-sun", "0 0 * * 0,6"),
+        ("5/15 * * * *", "5-59/15 * * * *"),
+        ("0 0 * * 7", "@WEEKLY"),
+        (" 0\t0  1 jan * ", "@annually"),
+        ("0 0 * JUL,MAR WED,THU", "0 0 * 3,7 3-4"),
+    ],
+)
+def test_spellings_of_one_rule(one, other):
+    assert cron.parse(one) == cron.parse(other)
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("0 0 0 * * *", "6 fields"),
+        ("0 0 0 * * * 2030", "7 fields"),
+        ("* * *", "3 fields"),
+        ("@reboot", "use at"),
+        ("@often", "@hourly"),
+        *((f"0 0 {day} * *", "not supported") for day in ("L", "15W", "LW", "?", "H", "R")),
+        ("0 0 * * MON#2", "not supported"),
+        ("*/90 * * * *", "use every"),
+        ("*/0 * * * *", "step"),
+        ("0 0 * * FRI-MON", "reversed"),
+        ("0 0 30 2 *", "never comes"),
+        ("0 0 */2 * MON", "1-31/2"),
+        ("60 * * * *", "0 to 59"),
+        ("1,,2 * * * *", "cannot be read"),
+    ],
+)
+def test_refusals(expression, reason):
+    with pytest.raises(Invalid, match=reason):
+        cron.parse(expression)
+
+
+@pytest.mark.parametrize("name", ["Europe", "localtime", "../etc/passwd", "Europe/Pariss", ""])
+def test_a_zone_must_be_on_the_list(name):
+    with pytest.raises(Invalid, match="not a time zone"):
+        zones.zone(name)
+
+
+def test_only_a_step_that_is_no_period_is_warned_of():
+    assert [len(cron.uneven_steps(each)) for each in ("*/15 */6 * * *", "*/7 * * * *", "0 0 */2 * *")] == [0, 1, 1]
+
+
+def test_words_say_that_either_day_field_matches():
+    assert (
+        wording.calendar("30 2 1 * SUN", "UTC") == "at 02:30, on day 1 of the month, and at 02:30, only on Sunday (UTC)"
+    )
+
+
+def test_a_leap_of_a_century_is_counted_only_so_far():
+    first = moments.parse("2030-01-01T00:00:00Z")
+    passed = calendar("* * * * *", "UTC").passed(first, first + 36500 * DAY + 1)
+    assert (passed.total, passed.latest, passed.all_counted) == (400 * 1440, first + 36500 * DAY, False)
+
+
+def test_a_calendar_ends_with_the_year_2200():
+    assert calendar("@yearly", "UTC").after(moments.parse("2200-01-01T00:00:00Z")) is None
+
+
+near_a_change = st.builds(
+    lambda case, shift: (case["timezone"], moments.parse(case["after"]) + shift * MINUTE),
+    st.sampled_from(CASES),
+    st.integers(-2000, 2000),
+)
+
+
+@given(near_a_change, st.sampled_from(["*/20 * * * *", "30 2 * * *", "0 0,1,2,3,23 * * *"]), st.integers(0, 3 * DAY))
+def test_counting_agrees_with_walking(place, expression, length):
+    rule = calendar(expression, place[0])
+    first = rule.after(place[1])
+    walked = [first, *takewhile(lambda firing: firing <= first + length, rule.firings(first))]
+    assert rule.passed(first, first + length) == (len(walked), walked[-1], True)
+
+
+@given(near_a_change, st.sampled_from(["*/15 * * * *", "30 */2 * * *"]))
+def test_a_starred_hour_reads_the_wall_clock(place, expression):
+    (timezone, start), rule = place, cron.parse(expression)
+    quarters = range(start - start % HOUR, start + DAY, 15 * MINUTE)
+    walls = {at: moments.to_datetime(at, zones.zone(timezone)) for at in quarters if at > start}
+    expected = [at for at, wall in walls.items() if wall.hour in rule.hours and wall.minute in rule.minutes]
+    assert list(islice(calendar(expression, timezone).firings(start), len(expected))) == expected

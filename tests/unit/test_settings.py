@@ -1,0 +1,46 @@
+import pytest
+
+from meerkat_daemon.settings import load_settings
+from meerkatctl.core.errors import Refusal
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text=b"", environment=(), **flags):
+        (file := tmp_path / "meerkat.toml").write_bytes(text)
+        return load_settings(file, dict(environment), flags)
+
+    return load
+
+
+def test_the_flag_wins_then_the_variable(load):
+    text = b'node = "file"\nhost = "file"\nfiring = "single"'
+    settings = load(text, {"MEERKAT_NODE": "variable", "MEERKAT_HOST": "variable"}, node="flag")
+    assert (settings.node, settings.host, settings.firing, settings.lease) == ("flag", "variable", "single", 300_000)
+
+
+@pytest.mark.parametrize("waits", [b'"500ms, 1h30m"', b'["PT0.5S", "PT90M"]'])
+def test_a_file_saved_on_windows(load, waits):
+    settings = load(b"\xef\xbb\xbfretry_waits = %s\r\ninternal_port = 1\r\n" % waits)
+    assert (settings.retry_waits, settings.internal_port) == ((500, 5_400_000), 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b'leese = "1m"', "did you mean 'lease'"),
+        (b"lease = 30", "lease in .* with units"),
+        (b"internal_port = 70000", "internal_port .* 65535"),
+        (b'firing = "both"', "shared or single"),
+        (b'root_token = "short"', "at least 16"),
+        (b'db = "mysql://u:hunter2@x"', "^(?!.*hunter2).*not a postgresql"),
+        (b'tls_cert = "x"', "go together"),
+        (b"tls_only = true", "close every port"),
+        (b"node = [1]", "one value"),
+        (b"node = ", "not valid TOML"),
+        ('node = "a"'.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_bad_setting_names_its_cause(load, text, cause):
+    with pytest.raises(Refusal, match=cause):
+        load(text)
