@@ -42,7 +42,9 @@ def _set_up(tx: Transaction, daemon: Daemon) -> None:
         # Before the commit: tokens that could not be saved must not exist, or nobody could ever get in.
         with Contexts.editing() as contexts:
             if kept_as := contexts.add_keeping_old(LOCAL, here):
-                log.info("the context %s belonged to another database; it is kept as %s", LOCAL, kept_as)
+                log.warning(
+                    "%s was another database's context; go back to it with: meerkatctl context use %s", LOCAL, kept_as
+                )
     except Refusal as refusal:
         raise CannotStart(f"the first tokens cannot be saved: {refusal.message}, or supply root_token") from None
     log.info("first start: saved a root token and a schedules token as the context %s", LOCAL)

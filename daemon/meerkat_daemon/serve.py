@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import resource
 import signal
 import sys
@@ -14,7 +15,7 @@ from meerkat_daemon import logs
 from meerkat_daemon.daemon import Daemon
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.first_start import set_up_local_context
-from meerkat_daemon.settings import Settings
+from meerkat_daemon.settings import Settings, misspelt_variables
 from meerkat_daemon.store import config
 from meerkatctl import __version__
 from meerkatctl.core.durations import spell
@@ -24,6 +25,8 @@ log = logging.getLogger("meerkat")
 
 def serve(settings: Settings) -> None:
     logs.configure(settings.log_format)
+    for given, meant in misspelt_variables(os.environ).items():
+        log.warning("%s is not a setting and is ignored; did you mean %s?", given, meant)
     _tune_process(settings)
     uvloop.run(_serve(settings))
 

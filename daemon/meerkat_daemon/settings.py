@@ -15,10 +15,11 @@ from meerkatctl.core import durations
 from meerkatctl.core.durations import MINUTE, SECOND
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.model import Policy
-from meerkatctl.core.text import check_choice, check_line, quoted, suggestion
+from meerkatctl.core.text import check_choice, check_line, nearest, quoted, suggestion
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _DEFAULT = Policy()
+_OF_THE_CLIENT = ("url", "token", "console_url", "console_token", "ca")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +84,13 @@ def load_settings(file: Path | None, environment: Mapping[str, str], flags: Mapp
         elif variable := environment.get(f"MEERKAT_{key.upper()}"):
             values[key] = _read(key, variable, f"{key} (MEERKAT_{key.upper()})")
     return Settings(**values)
+
+
+def misspelt_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """Each variable that is nearly a setting's, and that setting's. Others with the prefix may be the client's."""
+    keys = {name: name.removeprefix("MEERKAT_").lower() for name in environment if name.startswith("MEERKAT_")}
+    strangers = {name: key for name, key in keys.items() if key not in (*_READERS, *_OF_THE_CLIENT)}
+    return {name: f"MEERKAT_{near.upper()}" for name, key in strangers.items() if (near := nearest(key, _READERS))}
 
 
 def _read(key: str, value: object, source: str) -> Any:

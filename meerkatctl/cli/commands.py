@@ -89,7 +89,9 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
             parameters.append(_keyword("context", ContextOption, None))
         call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name, help=inspect.getdoc(function), epilog=epilog(examples))(call)
+        text = inspect.getdoc(function) or ""
+        summary = text.partition("\n")[0].partition(". ")[0].removesuffix(".") + "."
+        app.command(name, help=text, short_help=summary, epilog=epilog(examples))(call)
         return function
 
     return declare

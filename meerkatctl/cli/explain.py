@@ -9,11 +9,12 @@ import typer
 from meerkatctl.cli import inputs, schedule_views
 from meerkatctl.cli.commands import WrongUsage, command, group
 from meerkatctl.cli.inputs import Ref
-from meerkatctl.cli.output import Format, Output, Times, on_terminal, print_json, print_lines, say
+from meerkatctl.cli.output import Format, Output, Times, on_terminal, print_json, print_lines, say, wrapped
 from meerkatctl.client import Client
 from meerkatctl.core import cron, moments, wording, zones
 from meerkatctl.core.calendar import calendar
 from meerkatctl.core.errors import about
+from meerkatctl.core.text import printable
 from meerkatctl.core.views import MOST_OCCURRENCES
 
 app = group()
@@ -47,7 +48,7 @@ def why(client: Client, ref: Ref, output: Output = Format.TABLE) -> None:
     if output is Format.JSON:
         print_json(answer)
     else:
-        print_lines(answer.reasons)
+        print("\n".join(wrapped(printable(reason)) for reason in answer.reasons), flush=True)
 
 
 def _try_calendar(expression: str, timezone: str, after: str | None, count: int, output: Format) -> None:
@@ -61,7 +62,7 @@ def _try_calendar(expression: str, timezone: str, after: str | None, count: int,
     if output is Format.JSON:
         print_json([moments.rfc3339(turn) for turn in turns])
     else:
-        say(wording.calendar(expression, timezone))
+        say(wording.calendar(expression, timezone) + ("" if turns else "; no turn is left before the year 2201"))
         print_lines(_turn(turn // 1000, Times(timezone)) for turn in turns)
     for warning in cron.uneven_steps(expression):
         say(f"warning: {warning}")

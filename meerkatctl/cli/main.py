@@ -56,6 +56,10 @@ def run(arguments: Sequence[str]) -> int:
     except Unreachable as error:
         say(f"error: {error}")
         return ExitCode.UNREACHABLE
+    except OSError as error:
+        say(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+        sys.stdout = None  # or the interpreter would try the failed write again as it exits
+        return ExitCode.REFUSED
     except typer.Abort:
         say("stopped; nothing was done")
         return ExitCode.REFUSED

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
@@ -41,6 +42,7 @@ class Column(NamedTuple):
 
     heading: str
     gives_way: int = 0
+    overflows: bool = False  # the last column only: what does not fit goes whole on the lines below
 
 
 def say(message: str) -> None:
@@ -91,7 +93,8 @@ def print_lines(lines: Iterable[str]) -> None:
 def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     shown = [(label, str(value)) for label, value in fields if value not in (None, "")]
     width = max(len(label) for label, _ in shown)
-    print_lines(f"{label:{width}}  {value}" for label, value in shown)
+    for label, value in shown:
+        print(wrapped(printable(value), f"{label:{width}}  ", " " * (width + 2)), flush=True)
 
 
 def print_table(columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> None:
@@ -106,12 +109,23 @@ def print_table(columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> Non
     rows = [[column.heading for column in columns], *rows]
     widths = _fitted(columns, [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)])
     for number, row in enumerate(rows):
+        below = row[-1] if columns[-1].overflows and cell_len(row[-1]) > widths[-1] else ""
         cells = []
-        for column, text, width in zip(columns, row, widths, strict=True):
+        for column, text, width in zip(columns, [*row[:-1], "" if below else row[-1]], widths, strict=True):
             if width:
                 colour = _COLOURS.get(text) if column.heading == "STATE" else None
                 cells.append(styled(fit(text, width), colour, bold=number == 0))
         print("  ".join(cells).rstrip())
+        if below:
+            print(wrapped(below, "    ", "    "))
+
+
+def wrapped(text: str, first_indent: str = "", indent: str = "  ") -> str:
+    """Broken between words on a terminal, and whole in a pipe."""
+    if not on_terminal():
+        return first_indent + text
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(text, width, initial_indent=first_indent, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def fit(text: str, width: int) -> str:
@@ -124,10 +138,6 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
     if not (colour or bold) or os.environ.get("NO_COLOR") or not on_terminal():
         return text
     return typer.style(text, fg=colour, bold=bold or None)
-
-
-def state_colour(state: str) -> str | None:
-    return _COLOURS.get(state)
 
 
 class Times:

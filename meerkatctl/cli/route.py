@@ -13,7 +13,7 @@ from meerkatctl.cli.output import Column, Format, Output, print_fields, print_js
 from meerkatctl.client import Client, Conflict, EndpointRule, Route
 from meerkatctl.client.files import read_text
 from meerkatctl.core.errors import about
-from meerkatctl.core.text import check_choice, quoted
+from meerkatctl.core.text import check_choice, quoted, suggestion
 
 app, verbs = noun("route", "Say where calls go, and who may make them.")
 
@@ -83,11 +83,8 @@ def add(
         raise WrongUsage("a route needs --upstream URL")
     route = flags.over(Route(id=route_id, upstream=flags.upstream))
     old = next((each for each in client.routes() if each.id == route_id), None)
-    # Only rules are guarded: a route that has none can be pointed elsewhere without anything being lost.
-    if old and not replace and _loses_rules(old, route):
-        raise Conflict(
-            f"route {route_id} exists, and this would drop some of its rules; use route update, or --replace"
-        )
+    if old and not replace and old != route:
+        raise Conflict(f"route {route_id} exists, to {old.upstream}; change it with route update, or add --replace")
     _write(client, route, "replaced" if old else "added", output)
 
 
@@ -148,13 +145,20 @@ def delete(
     say(f"deleted route {route_id}")
 
 
+def warn_of_unknown_routes(client: Client, names: list[str]) -> None:
+    known = [route.id for route in client.routes()] if names else []
+    for name in names:
+        if name not in known and ":" not in name:
+            say(
+                f"warning: there is no route {quoted(name)} yet; {suggestion(name, known, 'see meerkatctl route list')}"
+            )
+
+
 def _write(client: Client, route: Route, verb: str, output: Format) -> None:
     written = client.put_route(route)
     print_result(written.shown(), output, [written.id], f"{verb} route {written.id}, to {written.upstream}")
-
-
-def _loses_rules(old: Route, new: Route) -> bool:
-    return not msgspec.to_builtins(old).keys() <= msgspec.to_builtins(new).keys()
+    for unknown in sorted(set(route.tenants) - {tenant.id for tenant in client.tenants()}):
+        say(f"warning: there is no organisation {quoted(unknown)} yet; see meerkatctl tenant list")
 
 
 def _endpoint(text: str) -> EndpointRule:

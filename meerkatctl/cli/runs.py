@@ -40,7 +40,7 @@ def list_runs(
 ) -> None:
     """List ended runs, newest first: the last 100, or all of them with --since.
 
-    Here --state is the run's: done, failed, lost, dropped, skipped or cancelled. "retry of -3" names the row of the
+    Here --state is the run's: done, failed, lost, dropped, skipped or cancelled. "retry of #3" names the row of the
     same schedule whose id ends in -3.
     """
     if ref is not None and (filters.meta or filters.route or filters.tenant):

@@ -211,7 +211,7 @@ def delete(
 def _named(client: Client, refs: list[str] | None, filters: FilterFlags, everything: bool) -> list[ScheduleView]:
     """All are found before any is touched, so one bad reference does nothing."""
     if bool(refs) == bool(filters or everything):
-        raise WrongUsage("name schedules, or give filters (--meta, --route, --tenant, --state) or --all, but not both")
+        raise WrongUsage("name schedules, or give filters (--meta, --route, --tenant, --state) or --all; one of these")
     return list({view.id: view for view in map(client.find, refs or ())}.values())
 
 

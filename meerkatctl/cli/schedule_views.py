@@ -23,7 +23,7 @@ _RUN_COLUMNS = (
     Column("STATE"),
     Column("TRY", 2),
     Column("TOOK", 1),
-    Column("DETAIL", 4),
+    Column("DETAIL", 4, overflows=True),
 )
 
 
@@ -57,7 +57,7 @@ def print_schedule(view: ScheduleView, times: Times) -> None:
             ("roles", ", ".join(view.roles)),
             ("organisation", view.tenant_id),
             *(("header", f"{name}: {value}") for name, value in view.headers.items()),
-            ("body", shorten(bytes(view.body).decode(), 200)),
+            ("body", shorten(bytes(view.body or b"").decode(), 200)),
             ("content type", view.content_type),
             *(("metadata", f"{key}={value}") for key, value in view.metadata.items()),
             ("timeout", wording.duration(view.timeout)),
@@ -101,6 +101,8 @@ def coming_call(view: ScheduleView, which: str, times: Times) -> str:
         return "it is paused, so nothing goes out until it is resumed"
     if not view.next_at:
         return "its next turn comes after the run in flight" if view.run_state else "it has no turn to come"
+    if view.catch_up and times.now - view.next_at > view.catch_up:
+        return "its turn is later than its catch-up allows, so it is dropped"
     return f"{which} call " + (f"{times.full(view.next_at)}" if view.next_at > times.now else "now")
 
 

@@ -9,6 +9,7 @@ import typer
 from meerkatctl.cli import inputs
 from meerkatctl.cli.commands import WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output import Column, Format, Output, Times, print_list, print_result, say
+from meerkatctl.cli.route import warn_of_unknown_routes
 from meerkatctl.client import Client
 from meerkatctl.client.files import read_text
 
@@ -24,7 +25,7 @@ Scope = Annotated[
 def set_secret(
     client: Client,
     name: Name,
-    stray: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    stray: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="[< FILE]")] = None,
     tenant: Scope = None,
     route: Annotated[list[str] | None, typer.Option(metavar="ID", help="Release it to these only. Repeats.")] = None,
     any_route: Annotated[bool, typer.Option("--any-route", help="Release it to every route.")] = False,
@@ -39,6 +40,7 @@ def set_secret(
     value = typer.prompt("Value", hide_input=True, err=True) if sys.stdin.isatty() else read_text(Path("-"))
     secret = client.put_secret(name, value.rstrip("\r\n"), tenant=tenant, routes=routes)
     print_result(secret, output, [name], f"stored {name}, for {', '.join(routes) or 'every route'}")
+    warn_of_unknown_routes(client, routes)
 
 
 @command(verbs, "list", "meerkatctl secret list")

@@ -8,6 +8,7 @@ from meerkatctl.cli import inputs
 from meerkatctl.cli.commands import WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.daemon import DatabaseFlags
 from meerkatctl.cli.output import Column, Format, Output, Times, print_json, print_lines, print_list, say
+from meerkatctl.cli.route import warn_of_unknown_routes
 from meerkatctl.client import Client, Conflict, NotFound, Token, TokenRequest
 from meerkatctl.core.text import quoted
 
@@ -38,6 +39,8 @@ def create(
     """Mint a token, and print it this once."""
     if expires_in and expires_at:
         raise WrongUsage("--expires-in and --expires-at are given together; keep one")
+    if output is Format.IDS:
+        raise WrongUsage("-o ids would leave out the token, which is shown only once; use -o json")
     if expires_in:
         expires_at = inputs.from_now("--expires-in", expires_in)
     request = TokenRequest(
@@ -49,6 +52,7 @@ def create(
         expires_at=expires_at and inputs.moment("--expires-at", expires_at),
     )
     _hand_over(client.create_token(request), output)
+    warn_of_unknown_routes(client, request.routes or [])
 
 
 @command(verbs, "list", "meerkatctl token list")
@@ -83,18 +87,18 @@ def revoke(
 
 @command(verbs, "recover", "meerkatctl token recover --data-dir /var/lib/meerkatctl")
 def recover(database: DatabaseFlags, output: Output = Format.TABLE) -> None:
-    """Mint a new root token, with access to the database instead of a token."""
+    """Mint a new root token, with the database instead of a token."""
     from meerkat_daemon.maintenance import recover_root_token
 
     _hand_over(recover_root_token(database.settings()), output)
-    say("save it with: meerkatctl context add NAME --console-url URL --console-token -")
+    say("save it with: meerkatctl context add local --console-token -")
 
 
 def _hand_over(token: Token, output: Format) -> None:
     if output is Format.JSON:
         print_json(token)
     else:
-        print_lines([token.id if output is Format.IDS else token.token or ""])
+        print_lines([token.token or ""])
     say(f"minted the {token.perimeter} token {quoted(token.name)} ({token.id}); it is not shown again")
 
 

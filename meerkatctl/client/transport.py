@@ -21,6 +21,11 @@ Plane = Literal["internal", "console", "either"]
 Parameters = Sequence[tuple[str, object]]
 
 _REFUSALS = {kind.status: kind for kind in errors.Refusal.__subclasses__() if kind.status not in (410, 422)}
+_ADVICE = {
+    "mismatch": "use the name that its certificate has",
+    "CERTIFICATE_VERIFY_FAILED": "give the context its --ca, or set MEERKAT_CA beside the other variables",
+    "WRONG_VERSION_NUMBER": "that port speaks plain HTTP, so use http://",
+}
 _NEEDS = {
     "internal": "the internal plane; set MEERKAT_URL and MEERKAT_TOKEN, or use a context that has --url and --token",
     "console": "the console plane; set MEERKAT_CONSOLE_URL and MEERKAT_CONSOLE_TOKEN, or use a context that has them",
@@ -141,8 +146,9 @@ def _reaching(request: httpx.Request) -> Iterator[None]:
     try:
         yield
     except httpx.RequestError as error:
-        untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-        advice = "give the context its --ca, or set MEERKAT_CA" if untrusted else "is meerkatctl serve running there?"
+        advice = next(
+            (advice for sign, advice in _ADVICE.items() if sign in str(error)), "is meerkatctl serve running there?"
+        )
         raise Unreachable(f"cannot reach {_origin(request)} ({error or type(error).__name__}); {advice}") from None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from meerkatctl.core import outcomes, paths
-from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.configuration import Configuration, secret_key
 from meerkatctl.core.headers import canonical, references
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routes import Route
@@ -45,7 +45,13 @@ def written_headers(spec: Spec, route: Route) -> dict[str, str]:
 def secret_names(spec: Spec, configuration: Configuration) -> list[str]:
     route = configuration.routes.get(spec.route_id)
     headers = written_headers(spec, route) if route else spec.headers
-    return list(dict.fromkeys(name for value in headers.values() for name in references(value)))
+    return list(dict.fromkeys(name for value in headers.values() for name in references(value))) if headers else []
+
+
+def sealed_secrets(spec: Spec, configuration: Configuration) -> dict[str, str]:
+    """Those that a call made now would carry, by their labels."""
+    released = (configuration.secret_released(name, spec) for name in secret_names(spec, configuration))
+    return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
 
 
 def identity_headers(spec: Spec, route: Route, roles: Collection[str]) -> dict[str, str]:
@@ -86,10 +92,12 @@ def _wrong_organisation(spec: Spec, route: Route, configuration: Configuration, 
 
 def _wrong_roles(spec: Spec, route: Route, configuration: Configuration) -> str | None:
     rules = [(f"route {route.id}", route.roles)] if route.roles else []
-    for endpoint in route.endpoints:
-        if endpoint.method in ("*", spec.method) and paths.matches(endpoint.path, spec.path):
-            rules.append((f"{endpoint.path} on route {route.id}", endpoint.roles))
-            break
+    # Servlet containers drop `;parameters` before they route, so a rule holds for that reading of the path too.
+    for path in {spec.path, paths.without_parameters(spec.path)} if route.endpoints else ():
+        for endpoint in route.endpoints:
+            if endpoint.method in ("*", spec.method) and paths.matches(endpoint.path, path):
+                rules.append((f"{endpoint.path} on route {route.id}", endpoint.roles))
+                break
     for what, wanted in rules:
         held = configuration.effective_roles(spec)
         if wanted and held.isdisjoint(wanted):

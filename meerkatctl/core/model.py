@@ -62,6 +62,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     status: int | None = None
     progress: float | None = None
     detail: str | None = None
+    secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
 
     @property
     def phase(self) -> Phase:

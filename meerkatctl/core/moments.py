@@ -29,7 +29,7 @@ def parse(value: str | float) -> int:
     moment = _parse_text(value) if isinstance(value, str) else value * 1000
     if not 0 <= moment <= LATEST:
         hint = "" if isinstance(value, str) else "; a number counts seconds, not milliseconds"
-        raise Invalid(f"{quoted(str(value))} is not between the years 1970 and 2200{hint}")
+        raise Invalid(f"{quoted(str(value).removesuffix('.0'))} is not between the years 1970 and 2200{hint}")
     return round(moment)
 
 

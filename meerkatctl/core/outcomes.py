@@ -20,10 +20,14 @@ LONGEST_DETAIL = 300
 LONGEST_ANSWER = 64 * 1024
 HIDDEN = "[secret]"
 _RETRIED = frozenset({401, 403, 404, 502, 503, 504})
+_NOTES = dict.fromkeys((301, 302, 303, 307, 308), " (redirects are not followed)") | {
+    424: " (not deferred: it had no Retry-After that could be read)"
+}
 # Every branch can end at the end of the text, so broken markup takes linear time too.
 _MARKUP = re.compile(
-    r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|<[a-z/!?][^>]*(?:>|\Z)", re.IGNORECASE | re.DOTALL
+    r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|<[a-z/!?][^>]*(?:>|\Z)|&#\d{20,}", re.IGNORECASE | re.DOTALL
 )
+_JWT = re.compile(r"(?<![\w-])eyJ[\w-]{10,}+\.[\w.-]++")
 _PAGE_START = re.compile(r"\s*<(?:!doctype html|html)", re.IGNORECASE)
 
 
@@ -52,6 +56,8 @@ def of_answer(answer: Answer, now: int, secrets: Collection[str] = ()) -> Outcom
     detail = with_status_line(status, safe_detail(_readable(answer, secrets), secrets))
     if status == 424 and (wait := _retry_after(answer.retry_after or "", now)) is not None:
         return Outcome("deferred", detail, status, wait)
+    if note := _NOTES.get(status):
+        detail = shorten(detail, LONGEST_DETAIL - len(note)) + note
     return Outcome("retryable" if status in _RETRIED else "failed", detail, status)
 
 
@@ -84,7 +90,8 @@ def with_status_line(status: int, said: str = "") -> str:
 
 def safe_detail(text: str, secrets: Collection[str] = ()) -> str:
     """One short line without secrets. They go before the cut, which could leave half of one."""
-    return shorten(_without_secrets(one_line(_without_secrets(text, secrets)), secrets), LONGEST_DETAIL)
+    line = _without_secrets(one_line(_without_secrets(text, secrets)), secrets)
+    return shorten(_JWT.sub(HIDDEN, line), LONGEST_DETAIL)
 
 
 @cache
@@ -93,7 +100,10 @@ def _success(status: int) -> Outcome:
 
 
 def _readable(answer: Answer, secrets: Collection[str]) -> str:
-    text = answer.body.decode("utf-8-sig", errors="replace").replace("\0", "")
+    body = answer.body
+    if len(body) >= LONGEST_ANSWER:  # it was cut, perhaps through a secret
+        body = body[: LONGEST_ANSWER - max((len(each) for secret in secrets for each in _spellings(secret)), default=0)]
+    text = body.decode("utf-8-sig", errors="replace").replace("\0", "")
     if "html" in answer.content_type.lower() or _PAGE_START.match(text):
         return html.unescape(_MARKUP.sub(" ", _without_secrets(text, secrets)))
     return text
@@ -108,7 +118,8 @@ def _without_secrets(text: str, secrets: Collection[str]) -> str:
 
 def _spellings(secret: str) -> set[str]:
     """The ways in which services quote a header back. Many read its bytes as Latin-1."""
-    spellings = set()
+    # However its other characters are mangled, what is ASCII in it survives.
+    spellings = set() if secret.isascii() else set(re.findall(r"[!-~]{4,}", secret))
     for text in (secret.strip(), secret.strip().encode().decode("latin-1")):
         in_json = json.dumps(text)[1:-1]
         spellings |= {text, one_line(text), html.escape(text), repr(text)[1:-1], repr(text.encode())[2:-1]}

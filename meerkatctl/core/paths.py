@@ -58,6 +58,10 @@ def matches(pattern: str, path: str) -> bool:
     return len(wanted) == len(actual) and all(want in ("*", got) for want, got in zip(wanted, actual, strict=True))
 
 
+def without_parameters(path: str) -> str:
+    return re.sub("/+", "/", re.sub(";[^/]*", "", path.partition("?")[0]))
+
+
 def without_prefix(path: str, prefix: str) -> str | None:
     """The path with whole leading segments cut, or None if it does not start with them."""
     wanted = segments(prefix)

@@ -15,9 +15,12 @@ from meerkatctl.core.durations import DAY
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, about, problems_of
 from meerkatctl.core.model import Schedule
 from meerkatctl.core.spec import Spec
-from meerkatctl.core.text import counted, quoted
+from meerkatctl.core.text import check_count, counted, quoted
 from meerkatctl.core.validation import Written, check_metadata, check_metadata_key, read_schedule
 from meerkatctl.core.wire import Wire
+
+MOST_ENTRIES = 250_000
+_MOST_PROBLEMS = 10_000
 
 
 class ApplyRequest(Wire, kw_only=True):
@@ -65,6 +68,8 @@ class Steps:
 
 def read_request(data: bytes) -> ApplyRequest:
     request = decoding.read(data, ApplyRequest, {"scope": check_scope, "key": check_metadata_key})
+    with about("schedules"):
+        check_count(len(request.schedules), MOST_ENTRIES)
     if request.max_delete is not None and request.max_delete < 0:
         raise Invalid("maxDelete: give 0 or more", "maxDelete")
     if (request.assume_routes or request.assume_tenants) and not request.dry_run:
@@ -104,6 +109,8 @@ def read_entries(
             check(spec)
         except Refusal as refusal:
             problems += _of_entry(place, raw, refusal)
+            if len(problems) >= _MOST_PROBLEMS:
+                raise Problems([*problems, Invalid("later entries were not checked; correct these first")]) from None
     if problems:
         raise Problems(problems)
     return entries

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 DEFAULT_TIMEOUT = "PT30S"
 NO_BODY = Raw()
@@ -24,7 +24,7 @@ class Draft(Struct, rename="camel", omit_defaults=True, kw_only=True):
     role: str | None = None
     tenant_id: str | None = None
     headers: dict[str, str] = {}
-    body: Raw = NO_BODY
+    body: Raw | UnsetType = UNSET
     content_type: str | None = None
     metadata: dict[str, str] = {}
     every: str | None = None

@@ -23,7 +23,7 @@ def meaning(spec: Spec) -> dict[str, Hashable]:
     }
 
 
-def first_turn(schedule: Schedule, now: int) -> int | None:
+def first_turn(schedule: Schedule, now: int, armed: int | None = None) -> int | None:
     """The turn to arm when a schedule is created or given new timing."""
     spec = schedule.spec
     if spec.at:
@@ -32,7 +32,11 @@ def first_turn(schedule: Schedule, now: int) -> int | None:
     if spec.every:
         last_end = schedule.standing.last_turn_end
         return _before_the_end(spec, max(now, start, 0 if last_end is None else last_end + parse_iso(spec.every)))
-    return calendar_turn_after(schedule, max(now, start - 1) + jitter_offset(schedule))
+    offset = jitter_offset(schedule)
+    # An occurrence that has passed, and whose turn is only put back by jitter, is kept if the new timing has it too.
+    if armed is not None and armed == calendar_turn_after(schedule, max(now, start - 1 + offset)):
+        return armed
+    return calendar_turn_after(schedule, max(now, start - 1) + offset)
 
 
 def cadence_turn_after(spec: Spec, end: int) -> int | None:
@@ -50,6 +54,12 @@ def calendar_turns_passed(schedule: Schedule, first: int, until: int) -> Passed:
     offset, end = jitter_offset(schedule), schedule.spec.end_at
     passed = _calendar(schedule.spec).passed(first - offset, min(until, end or until) - offset)
     return passed._replace(latest=passed.latest + offset) if offset else passed
+
+
+def retained_from(schedule: Schedule) -> int | None:
+    """When a finished single date's retention starts. Swept before its date is that old, an apply would recreate it."""
+    at = schedule.spec.at
+    return max(schedule.standing.last_at or 0, moments.parse(at)) if at else None
 
 
 def jitter_offset(schedule: Schedule) -> int:

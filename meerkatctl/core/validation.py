@@ -10,7 +10,7 @@ from meerkatctl.core import cron, decoding, durations, moments, zones
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.headers import check_headers
 from meerkatctl.core.paths import check_path
-from meerkatctl.core.spec import DEFAULT_TIMEOUT, Draft, Spec
+from meerkatctl.core.spec import DEFAULT_TIMEOUT, NO_BODY, Draft, Spec
 from meerkatctl.core.text import check_choice, check_count, check_length, check_line, check_word, listed, quoted
 from meerkatctl.core.wire import ScheduleView
 
@@ -34,6 +34,7 @@ def read_schedule(fields: decoding.Fields, min_every: int = 1) -> Written:
     values = msgspec.structs.asdict(draft)
     role, paused = values.pop("role"), values.pop("paused")
     values["roles"] = tuple(dict.fromkeys([*draft.roles, role] if role else draft.roles))
+    values["body"] = draft.body or NO_BODY
     if not draft.at:
         values["timezone"] = (draft.timezone or "UTC") if draft.cron else None
     spec = Spec(**values)

@@ -7,8 +7,8 @@ from itertools import islice
 
 import msgspec
 
-from meerkatctl.core import timing
-from meerkatctl.core.model import Cause, EndedRun, Schedule, row_id
+from meerkatctl.core import lifecycle, timing
+from meerkatctl.core.model import EndedRun, Schedule, row_id
 from meerkatctl.core.moments import exact_seconds, seconds
 from meerkatctl.core.spec import Draft, Spec
 from meerkatctl.core.wire import Occurrence, RunView, ScheduleView
@@ -20,7 +20,8 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
     standing, spec = schedule.standing, schedule.spec
     written = msgspec.structs.asdict(spec)
     written.update(roles=list(spec.roles), start_at=exact_seconds(spec.start_at), end_at=exact_seconds(spec.end_at))
-    next_at, next_cause = next_try(schedule)
+    written["body"] = spec.body or msgspec.UNSET
+    next_at, next_cause = lifecycle.next_try(schedule)
     view = ScheduleView(
         **written,
         id=schedule.id,
@@ -44,18 +45,6 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
     if pause := standing.pause:
         view.pause_note, view.paused_by, view.paused_until = pause.note, pause.by, seconds(pause.until)
     return view
-
-
-def next_try(schedule: Schedule) -> tuple[int | None, Cause | None]:
-    """When the next call is armed to leave, pause aside, and why if it is not the rule's own turn."""
-    standing, one_at_a_time = schedule.standing, schedule.spec.overlap == "skip"
-    if schedule.runs and one_at_a_time:
-        return None, None
-    if standing.waiting:
-        turn = min(standing.waiting, key=lambda turn: turn.leaves_at)
-        if one_at_a_time or standing.next_at is None or turn.leaves_at <= standing.next_at:
-            return turn.leaves_at, turn.cause
-    return standing.next_at, None
 
 
 def run_view(schedule_id: str, schedule_name: str, row: EndedRun) -> RunView:
@@ -91,7 +80,9 @@ def etag(schedule: Schedule) -> str:
 
 
 def fingerprint(spec: Spec, paused: bool | None) -> str:
-    return blake2b(msgspec.json.encode((spec, paused), order="deterministic"), digest_size=12).hexdigest()
+    return blake2b(
+        msgspec.json.encode((msgspec.structs.astuple(spec), paused), order="deterministic"), digest_size=12
+    ).hexdigest()
 
 
 def occurrences(schedule: Schedule, count: int, now: int) -> list[Occurrence]:
@@ -113,9 +104,9 @@ def occurrences(schedule: Schedule, count: int, now: int) -> list[Occurrence]:
 def _rule_turns(schedule: Schedule, now: int) -> Iterator[Occurrence]:
     spec, standing = schedule.spec, schedule.standing
     turn, estimated = standing.next_at, False
-    held_until = max([now, *(turn.leaves_at for turn in standing.waiting)])
-    is_held = bool(schedule.runs or standing.waiting) and spec.overlap == "skip"
-    if spec.every and turn is None and is_held:
+    held_until = max([now, *(turn.leaves_at for turn in lifecycle.holds_on_the_rule(schedule))])
+    is_held = bool(schedule.runs and spec.overlap == "skip") or held_until > now
+    if spec.every and turn is None and lifecycle.has_open_turn(schedule):
         turn, estimated = timing.cadence_turn_after(spec, held_until), True
     elif spec.cron and turn is not None and is_held and turn <= held_until:
         turn = timing.calendar_turn_after(schedule, held_until)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from meerkatctl.core import door, views
+from meerkatctl.core import door, lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.durations import SECOND, roughly
 from meerkatctl.core.lifecycle import MOST_ATTEMPTS
 from meerkatctl.core.model import OpenRun, Schedule
-from meerkatctl.core.moments import rfc3339
+from meerkatctl.core.moments import LATEST, to_datetime
 from meerkatctl.core.wire import Why
 
 
@@ -34,7 +34,7 @@ def _standing(schedule: Schedule, configuration: Configuration, load: Load, now:
         yield f"It is paused by {pause.by}{note}, {until}."
     for run in schedule.runs:
         yield _open_run(run, now)
-    next_at, cause = views.next_try(schedule)
+    next_at, cause = lifecycle.next_try(schedule)
     if next_at is None:
         if not schedule.runs:
             yield "It is finished: " + ("its single date is used up." if spec.at else "no turn is left before its end.")
@@ -46,7 +46,8 @@ def _standing(schedule: Schedule, configuration: Configuration, load: Load, now:
         "manual": "A run was requested",
         "replay": "A replay was requested",
     }[cause]
-    yield f"{what} at {_when(next_at, now)}."
+    is_held = pause and next_at < (pause.until or LATEST)
+    yield f"{what} at {_when(next_at, now)}{', but the pause holds it' if is_held else ''}."
     if pause or next_at > now:
         return
     if load.route_is_full and (route := configuration.routes.get(spec.route_id)):
@@ -79,7 +80,7 @@ def _results(schedule: Schedule, now: int) -> Iterator[str]:
 
 def _warnings(schedule: Schedule, configuration: Configuration, now: int) -> Iterator[str]:
     spec = schedule.spec
-    next_at, _ = views.next_try(schedule)
+    next_at, _ = lifecycle.next_try(schedule)
     if refusal := door.refusal(spec, configuration, max(now, next_at or now)):
         yield f"The front door will refuse its next call: {refusal.detail}."
     for name in door.secret_names(spec, configuration):
@@ -91,4 +92,4 @@ def _warnings(schedule: Schedule, configuration: Configuration, now: int) -> Ite
 
 def _when(moment: int, now: int) -> str:
     distance = roughly(max(abs(moment - now), SECOND))
-    return f"{rfc3339(moment - moment % SECOND)} ({f'in {distance}' if moment > now else f'{distance} ago'})"
+    return f"{to_datetime(moment):%Y-%m-%d %H:%M:%S} UTC ({f'in {distance}' if moment > now else f'{distance} ago'})"

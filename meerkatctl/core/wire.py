@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 from meerkatctl.core.model import Cause, Phase, RunState, ScheduleState
-from meerkatctl.core.spec import NO_BODY, OnMissingTarget, Overlap
+from meerkatctl.core.spec import OnMissingTarget, Overlap
 
 
 class Wire(Struct, rename="camel", omit_defaults=True, kw_only=True):
@@ -24,7 +24,7 @@ class ScheduleView(Wire, kw_only=True):
     roles: list[str]
     tenant_id: str | None = None
     headers: dict[str, str]
-    body: Raw = NO_BODY
+    body: Raw | UnsetType = UNSET
     content_type: str | None = None
     metadata: dict[str, str]
     every: str | None = None

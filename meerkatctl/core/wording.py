@@ -70,7 +70,7 @@ def origin(row: RunView) -> str:
     """Where a row stands in its chain. An earlier row of the same schedule is named by the end of its id."""
     if row.cause is None:
         return "first" if row.attempt == 1 else f"resend, attempt {row.attempt}"
-    return CAUSES[row.cause] + (f" of -{ordinal_of(row.of_run)}" if row.of_run else "")
+    return CAUSES[row.cause] + (f" of #{ordinal_of(row.of_run)}" if row.of_run else "")
 
 
 def occurrence(turn: Occurrence) -> str:

@@ -123,3 +123,15 @@ def test_revocation_ends_a_stream_and_spares_the_schedules(node):
     node.leap(1000)
     assert node.rows(job, 1)[0].state == "done"
     assert minted.token not in repr(node.sql("SELECT * FROM token")) + node.root.get("/api/tokens").text
+
+
+def test_a_token_revoked_while_its_request_arrives_is_refused(node):
+    minted = node.mint()
+
+    def slow_body():
+        yield b" "
+        ok(node.http(minted.token).get("/api/schedules"))
+        node.client.revoke_token(minted.id)
+        yield bytes(json_body(node.payload()))
+
+    ok(node.http(minted.token).post("/api/schedules", content=slow_body()), 401)

@@ -59,6 +59,7 @@ def test_odd_answers_still_close_their_run(node, service):
     cases = [
         ((500, {}, b"\xff\x00bad\x1b"), "PT30S", 500, "500 Internal Server Error: �bad"),
         ((307, {"Location": service.url}, b""), "PT30S", 307, "307 Temporary Redirect"),
+        ((503, {"Content-Type": "caf\xe9", "Retry-After": "\xe9"}, b"x"), "PT30S", 503, "503 Service Unavailable: x"),
         (endless(200), "PT30S", 200, "200 OK"),
         (endless(400), "PT30S", 400, "400 Bad Request: more more"),
         (None, "PT30S", 502, "502 Bad Gateway"),
@@ -155,7 +156,9 @@ def test_a_secret_is_kept_nowhere(node, service, caplog):
     job = node.create(headers={"X-Key": "$key"})
     node.rows(job, 1)
     node.client.run(job)
-    node.client.report(job, Report(run=service.call(2).run, state="failed", detail=f"refused {SECRET}"))
+    run = service.call(2).run
+    node.client.put_secret("key", "rotated meanwhile")
+    node.client.report(job, Report(run=run, state="failed", detail=f"refused {SECRET}"))
     assert [row.detail for row in node.rows(job, 2)] == ["400 Bad Request: bad key [secret]", "refused [secret]"]
     tables = [node.sql(f"SELECT * FROM {table}") for table in ("config", "history", "standing", "audit", "schedule")]
     files = [file.read_bytes() for file in node.settings.data_dir.glob("*")]

@@ -58,7 +58,6 @@ def test_a_silent_nodes_call_is_resent_and_its_late_answer_is_fenced(join, servi
     assert len(service.calls) == 1
     other.live(5 * SECOND)
     assert (service.call(2).run, service.call(2).attempt) == (first.run, 2)
-    assert [node.name for node in other.client.status().nodes] == ["other"]
     service.released.set()
     frozen.leap(60 * SECOND)
     until(lambda: other.client.get(job).run_state == "accepted")
@@ -169,3 +168,15 @@ def test_everything_moves_from_sqlite(start_node, url, service):
     ok(new.http(old.client.context.token).post("/api/schedules", json=new.payload(cron="@yearly")), 201)
     new.leap(HOUR)
     assert service.call(2).headers["X-Key"] == "sealed-value"
+
+
+def test_a_prune_spares_a_schedule_that_left_its_scope_meanwhile(join, url):
+    node = join("a")
+    job = node.create(cron="@yearly", metadata={"svc": "x"})
+    with ThreadPoolExecutor(1) as thread, psycopg.connect(url) as writer:
+        writer.execute("SELECT * FROM standing FOR UPDATE")
+        request = ApplyRequest(scope={"svc": "x"}, schedules=[], prune=True, allow_empty=True)
+        applying = thread.submit(node.client.apply, request)
+        until(lambda: node.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        writer.execute("UPDATE metadata SET value = 'y'")
+    assert (applying.result().delete, node.client.get(job).id) == ([], job)

@@ -4,9 +4,10 @@ import pytest
 
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store import tables
-from meerkat_daemon.store.transaction import columns_of, name_of
+from meerkat_daemon.store.transaction import as_json, columns_of, name_of
 from meerkatctl.client import Conflict, Filters, NotFound, Report, Route, RunClosed
 from meerkatctl.core.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.core.model import OpenRun, Turn
 from tests.support.waiting import until
 
 
@@ -180,7 +181,7 @@ def test_a_bad_row_is_set_aside_and_can_be_replaced(node, damage):
 def test_a_claim_whose_commit_went_unheard_is_resent(node, service):
     job = node.create(at=node.moment(DAY))
     owner = node.daemon.services.membership.id
-    run = f'{{"id":"r","turn":{{"due_at":1,"leaves_at":1,"catch_up_from":1}},"node":"a","started_at":1,"owner":"{owner}"}}'
+    run = as_json(OpenRun("r", Turn(1, 1, 1), "a", started_at=1, owner=owner))
     node.sql("INSERT INTO open_run SELECT key, 'r', 1, ?, NULL, ? FROM schedule", owner, run)
     node.sql("UPDATE standing SET open_runs = 1, due_at = NULL")
     node.leap(5 * SECOND)
@@ -204,3 +205,30 @@ def test_a_newer_database_and_a_wrong_vault_key_are_refused(node, start_node):
     node.sql("INSERT INTO migration VALUES (999)")
     with pytest.raises(CannotStart, match="newer than this program"):
         node.start()
+
+
+def test_a_row_that_the_database_refuses_stops_no_other(node):
+    bad, good = node.create(every="PT1H"), node.create(every="PT1H")
+    node.rows(bad, 1), node.rows(good, 1)
+    forgets_its_rows = """UPDATE standing SET data = replace(data, '"rows":1', '"rows":0')"""
+    node.sql(f"{forgets_its_rows} WHERE schedule_key = (SELECT key FROM schedule WHERE id = ?)", bad)
+    node.leap(HOUR)
+    assert [row.id for row in until(lambda: node.client.status().faulty)] == [bad]
+    assert (len(node.rows(good, 2)), counts(node)) == (2, {"waiting": 1})
+
+
+def test_a_repair_and_a_bulk_pause_keep_a_pause(node):
+    job = node.create(every="PT1H", paused=True)
+    node.sql("UPDATE schedule SET spec = ''")
+    assert node.client.replace(job, node.payload()).paused
+    assert node.client.pause_matching(Filters(route="svc"), until=node.moment(HOUR))[0].paused_until is None
+
+
+def test_a_date_used_up_early_is_kept_until_it_is_old(node):
+    job = node.create(at=node.moment(100 * DAY))
+    node.client.run(job)
+    node.rows(job, 1)
+    node.leap(129 * DAY)
+    assert counts(node) == {"finished": 1}
+    node.leap(2 * DAY)
+    assert counts(node) == {}

@@ -69,6 +69,7 @@ def test_a_refusal_names_the_roles_held_and_wanted():
         *("/admin%2fpurge%2F", "/%61%64%6D%69%6E/%70urge", "//admin/purge", "/admin//purge", "/admin/purge//"),
         *("/./admin/purge", "/admin/purge/.", "/x/../admin/purge", "/x/%2e%2e/admin/purge", "/x/.%2E/admin/purge"),
         *("/x/..;/admin/purge", "/admin\\purge", "/admin%5Cpurge", "/admin/purge#x", "/ad\tmin/purge", "admin/purge"),
+        *("/admin;x/purge", "/admin/purge;x", "/;x/admin/purge"),
     ],
 )
 @pytest.mark.parametrize("pattern", ["/admin/**", "/admin/*", "/admin/purge", "/*/purge/"])
@@ -87,7 +88,7 @@ def test_the_path_that_goes_out_is_the_one_that_was_judged(text):
 @pytest.mark.parametrize(
     ("route", "path", "sent"),
     [
-        ({}, "/a b/é/%2F/100%?q=a b&r=%26", "/base/a%20b/%C3%A9/%2F/100%25?q=a%20b&r=%26"),
+        ({}, "/a b/é/a%2Fb/100%?q=a b&r=%26", "/base/a%20b/%C3%A9/a%2Fb/100%25?q=a%20b&r=%26"),
         ({"stripPrefix": "/api/"}, "/api/x/?q", "/base/x/?q"),
         ({"stripPrefix": "/api"}, "/api", "/base/"),
     ],

@@ -347,3 +347,39 @@ def test_occurrences_list_the_open_run_and_estimate_a_cadence():
         (each.due_at * 1000 - START, each.phase, each.estimated) for each in views.occurrences(life.schedule, 2, START)
     ]
     assert listed == [(0, "accepted", False), (HOUR, "planned", True), (2 * HOUR, "planned", True)]
+
+
+@pytest.mark.parametrize("rule", [HOURLY, {"cron": "@hourly"}])
+class TestRepeatingRules:
+    def test_nothing_leaves_long_after_the_end(self, rule):
+        life = Life(**rule, endAt=rfc3339(START + HOUR))
+        assert (life.claim(DAY), life.states, life.schedule.state) == (None, ["dropped"], "finished")
+
+    def test_a_deferred_replay_holds_no_turn(self, rule):
+        life = Life(**rule)
+        life.call(500)
+        lifecycle.replay(life.schedule, life.rows[0], life.now)
+        life.call(424, retry_after="86400")
+        assert (life.wait, life.call(200).turn.cause) == (HOUR, None)
+
+    def test_a_failed_replay_costs_the_next_turn_no_retry(self, rule):
+        life = Life(**rule)
+        life.call(500)
+        lifecycle.replay(life.schedule, life.rows[0], life.now)
+        assert [life.call(503).turn.attempt for _ in range(5)] == [1, 2, 3, 1, 2]
+
+    def test_a_clock_put_back_during_a_replay_parks_nothing(self, rule):
+        life = Life(**rule)
+        life.call(500)
+        lifecycle.replay(life.schedule, life.rows[0], life.now)
+        life.call(202)
+        lifecycle.follow_clock_back(life.schedule, life.now, life.now - DAY)
+        assert life.schedule.standing.next_at == life.now - DAY + HOUR
+
+
+def test_an_edit_keeps_a_turn_that_jitter_has_put_back():
+    life = Life(cron="@hourly", jitter="PT10M")
+    life.now += HOUR + 1
+    wait = life.wait
+    life.edit(cron="@hourly", jitter="PT10M", endAt=rfc3339(START + DAY))
+    assert 0 < life.wait == wait

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meerkatctl.core.outcomes import Answer, of_answer
+from meerkatctl.core.outcomes import LONGEST_ANSWER, Answer, of_answer
 from meerkatctl.core.text import printable
 from tests.support.clock import START
 
@@ -59,3 +59,18 @@ def test_no_part_of_a_secret_is_kept(echo, padding, content_type):
     secret = 'XYZZY"/<é>  &+PLUGH'
     detail = of_answer(Answer(400, ("." * padding + echo(secret)).encode(), content_type), START, [secret]).detail
     assert "[secret]" in detail and "XYZ" not in detail and "PLUGH" not in detail
+
+
+@pytest.mark.parametrize(
+    ("body", "secret"),
+    [
+        ((b"<style>".ljust(LONGEST_ANSWER - 16) + b"</style>PLUGH-XYZZY")[:LONGEST_ANSWER], "PLUGH-XYZZY"),
+        ("äPLUGH".encode("utf-16"), "äPLUGH"),
+        (b"Bearer eyJhbGciOiJFUzI1NiJ9.PLUGH.x", "another"),
+        (b"&#" + b"1" * 5000, "another"),
+    ],
+    ids=["cut in two", "mangled", "a JWT", "a huge entity"],
+)
+def test_awkward_echoes(body, secret):
+    outcome = of_answer(Answer(503, body, "text/html"), START, [secret])
+    assert outcome.kind == "retryable" and "PLU" not in outcome.detail

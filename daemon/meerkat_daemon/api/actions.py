@@ -8,10 +8,10 @@ from aiohttp import web
 from meerkat_daemon.api import reached, responses
 from meerkat_daemon.api.endpoint import ACTORS, WRITERS, Ask, Endpoints
 from meerkat_daemon.api.schedules import tagged
-from meerkat_daemon.store import config, history, schedules, search
+from meerkat_daemon.store import history, schedules, search
 from meerkat_daemon.store.schedules import Stored
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import decoding, door, lifecycle, outcomes
+from meerkatctl.core import decoding, lifecycle, outcomes
 from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.filters import SCHEDULE_FILTERS, Filter, read_filter
 from meerkatctl.core.model import split_row_id
@@ -27,8 +27,8 @@ _BULK = (*SCHEDULE_FILTERS, "all")
 
 @endpoints("POST /api/schedules/pause", ACTORS, takes=PauseRequest, gives=list[ScheduleView], query=_BULK)
 async def pause_schedules(ask: Ask) -> web.StreamResponse:
-    """Pause every schedule that matches the filters."""
-    return await _act_on_matches(ask, _pausing(ask))
+    """Pause every schedule that matches the filters. One that is paused already keeps its own pause."""
+    return await _act_on_matches(ask, _pausing(ask, keep_existing=True))
 
 
 @endpoints("POST /api/schedules/resume", ACTORS, takes=ResumeRequest, gives=list[ScheduleView], query=_BULK)
@@ -92,9 +92,7 @@ async def report_on_run(ask: Ask) -> None:
         if (run := schedule.find_run(said.run)) is None:
             return schedule
         if said.detail is not None:
-            spec, configuration = schedule.spec, config.current(tx)
-            secrets = ask.services.vault.released(door.secret_names(spec, configuration), spec, configuration)
-            said.detail = outcomes.safe_detail(said.detail, secrets.values())
+            said.detail = outcomes.safe_detail(said.detail, ask.services.vault.opened(run.secrets).values())
         lifecycle.report(schedule, run, said, ask.services.settings.policy, ask.now())
         schedules.save(tx, [schedule], ask.now())
         return None
@@ -104,10 +102,12 @@ async def report_on_run(ask: Ask) -> None:
         lifecycle.check_repeated_report(row, said)
 
 
-def _pausing(ask: Ask) -> Action:
+def _pausing(ask: Ask, *, keep_existing: bool = False) -> Action:
     pause = read_pause(_optional_body(ask), ask.token.name, ask.now())
 
     def act(tx: Transaction, batch: Sequence[Stored]) -> None:
+        # A maintenance window's end must not start what someone stopped on purpose.
+        batch = [schedule for schedule in batch if not (keep_existing and schedule.standing.pause)]
         for schedule in batch:
             lifecycle.pause(schedule, pause)
         note = f": {pause.note}" if pause.note else ""

@@ -19,6 +19,7 @@ from meerkatctl.core.planner import ApplyRequest, Plan, Steps
 endpoints = Endpoints()
 
 _BATCH = 1000
+_MOST_PLANS = 3
 
 
 class _Planned(NamedTuple):
@@ -37,12 +38,20 @@ async def apply_schedules(ask: Ask) -> web.Response:
 
     def write(tx: Transaction) -> _Planned:
         tx.take_turn("apply")
-        current = planned if _version(tx, request) == planned.version else _plan(ask, request, tx)
-        _carry_out(ask, current, tx)
-        return current
+        current = planned
+        for _ in range(_MOST_PLANS):
+            # One statement locks them all in key order, as every other writer does. Only then can the plan be trusted.
+            items = current.steps.plan.update + current.steps.plan.delete
+            locked = schedules.entries(tx, [current.keys[item.id] for item in items if item.id], lock=True)
+            if _version(tx, request) == current.version:
+                _carry_out(ask, current, locked, tx)
+                return current
+            current = _plan(ask, request, tx)
+        raise Conflict("the schedules in this scope keep changing under the plan; apply again")
 
     if planned.steps.plan.changes_anything and not request.dry_run:
-        planned = await ask.store.write(write)
+        async with ask.services.applying:  # applies that wait must not take every writer's thread
+            planned = await ask.store.write(write)
     return json_response(planned.steps.plan)
 
 
@@ -59,7 +68,7 @@ def _plan(ask: Ask, request: ApplyRequest, tx: Transaction) -> _Planned:
             for schedule in schedules.load(tx, members[start : start + _BATCH]):
                 keys[schedule.id] = schedule.key
                 yield schedule
-        if any(entry.touched.id not in keys for entry in schedules.entries(tx, [*set(members) - set(keys.values())])):
+        if schedules.entries(tx, [*set(members) - set(keys.values())]):
             raise Conflict("a schedule in this scope cannot be read; find it with meerkatctl status, and delete it")
 
     steps = planner.plan(request, ask.services.settings.min_every, in_scope(), ask.reach(tx), config.current(tx), now)
@@ -68,14 +77,10 @@ def _plan(ask: Ask, request: ApplyRequest, tx: Transaction) -> _Planned:
     return _Planned(steps, made, keys, version)
 
 
-def _carry_out(ask: Ask, planned: _Planned, tx: Transaction) -> None:
+def _carry_out(ask: Ask, planned: _Planned, locked: list[schedules.Entry], tx: Transaction) -> None:
     plan, now = planned.steps.plan, ask.now()
     updates = {item.id: written for item, written in zip(plan.update, planned.steps.updates, strict=True)}
-    # One statement locks them all in key order, as every other writer does.
-    locked = schedules.entries(tx, [planned.keys[item.id] for item in plan.update + plan.delete if item.id], lock=True)
     edited = schedules.load(tx, [entry.key for entry in locked if entry.touched.id in updates])
-    if len(edited) < len(updates):
-        raise Conflict("a schedule in this scope was deleted meanwhile; apply again")
     for schedule in edited:
         lifecycle.edit(schedule, *updates[schedule.id], ask.token.name, now)
     schedules.save(tx, edited, now)

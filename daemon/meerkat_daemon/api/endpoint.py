@@ -1,7 +1,8 @@
 """How an endpoint is declared. Routing, access checks and the OpenAPI document all read these declarations."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from aiohttp import web
@@ -37,6 +38,7 @@ class Services:
     membership: Membership
     internal_url: str
     console_url: str
+    applying: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Access(NamedTuple):

@@ -34,7 +34,7 @@ class Keyring:
         recent = self._recent  # if it is forgotten during the query, so is the query's answer
         token = recent.get(digest) or await self._store.read(lambda tx: tokens.by_digest(tx, digest))
         if token is None:
-            raise Unauthenticated("the token is unknown or revoked; ask root for one (meerkatctl token create)")
+            raise Unauthenticated("the token is unknown or revoked; ask root for one, or see meerkatctl token recover")
         if token.has_expired(self._clock.now()):
             raise Unauthenticated("the token has expired; ask root for a new one (meerkatctl token create)")
         recent[digest] = token

@@ -54,6 +54,8 @@ async def _serve(plane: Plane, services: Services, endpoint: Endpoint, request: 
         _authorise(ask.bearer, plane, endpoint, services)
         _check_parameters(request, endpoint)
         ask.body = await _read_body(request, endpoint.largest_body)
+        if ask.body:  # it may have taken long to come, and the token have been revoked meanwhile
+            await services.keyring.identify(request.headers["Authorization"])
     answer = await endpoint.handler(ask)
     if isinstance(answer, web.StreamResponse):
         return answer

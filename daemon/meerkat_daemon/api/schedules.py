@@ -89,7 +89,7 @@ async def replace_schedule(ask: Ask) -> web.Response:
             ask.audit(tx, "schedule.update", (schedule.id, f"{spec.name}: {', '.join(changed) or 'no change'}"))
             return schedule
         fresh = lifecycle.create(ask["id"], spec, paused, ask.token.name, now)
-        schedules.rebuild(tx, entry, fresh, now)
+        schedules.rebuild(tx, entry, fresh, paused is None, now)
         ask.audit(tx, "schedule.update", (fresh.id, f"{spec.name}: replaced a row that could not be read"))
         return fresh
 

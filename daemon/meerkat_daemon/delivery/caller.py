@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import ConnectTimeoutError, DetailedPyreqwestError, RequestTimeoutError
+from pyreqwest.response import Response
 
 from meerkatctl import __version__
 from meerkatctl.core.outcomes import LONGEST_ANSWER, Answer, is_success
@@ -37,7 +38,7 @@ class Caller:
                 if is_success(status):
                     return Answer(status)
                 content = await response.body_reader.read(LONGEST_ANSWER)
-                content_type, retry_after = map(response.get_header, ("content-type", "retry-after"))
+                content_type, retry_after = _header(response, "content-type"), _header(response, "retry-after")
                 return Answer(status, bytes(content or b""), content_type or "", retry_after)
         except RequestTimeoutError as error:
             if isinstance(error, ConnectTimeoutError) and "connect" in _causes(error) and deadline > CONNECT_PATIENCE:
@@ -49,6 +50,13 @@ class Caller:
     async def close(self) -> None:
         for client in self._clients.values():
             await client.close()
+
+
+def _header(response: Response, name: str) -> str | None:
+    try:
+        return response.get_header(name)
+    except ValueError:  # it is not ASCII
+        return None
 
 
 def _client(ca: str | None) -> Client:

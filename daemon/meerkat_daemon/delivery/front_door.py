@@ -42,7 +42,8 @@ class FrontDoor:
         except NoConnection:
             return outcomes.refused(504, f"no connection to {route.upstream} within {spell(CONNECT_PATIENCE)}")
         except Unreachable as error:
-            return outcomes.refused(502, outcomes.safe_detail(f"no answer from {route.upstream}: {error}", secrets))
+            hint = "; give the route its ca" if "UnknownIssuer" in str(error) else ""
+            return outcomes.refused(502, outcomes.safe_detail(f"{error}, calling {route.upstream}{hint}", secrets))
         return outcomes.of_answer(answer, self._now(), secrets)
 
     async def close(self) -> None:
@@ -55,7 +56,7 @@ class FrontDoor:
         secrets: list[str] = []
         content_type = spec.content_type or default_type
         if written := door.written_headers(spec, route):
-            released = self._vault.released(door.secret_names(spec, configuration), spec, configuration)
+            released = self._vault.opened(call.secrets)
             headers = {name: expand(value, released.get).strip() for name, value in written.items()}
             secrets += released.values()
             if "content-type" in map(canonical, written):

@@ -19,6 +19,7 @@ class Call(Struct, frozen=True, gc=False):
     due_at: int
     spec: Spec
     configuration: Configuration
+    secrets: dict[str, str]  # sealed, by label
 
 
 class Target(Protocol):

@@ -16,8 +16,6 @@ from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store import config
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.client.files import write_private
-from meerkatctl.core.configuration import Configuration, SealedSecret, secret_key
-from meerkatctl.core.spec import Spec
 
 _NONCE = 12
 _SIGNING_KEY = "the signing key"  # the spaces keep it apart from every secret's label
@@ -40,13 +38,9 @@ class Vault:
         nonce = os.urandom(_NONCE)
         return b64encode(nonce + self._cipher.encrypt(nonce, value.encode(), label.encode())).decode()
 
-    def value_of(self, secret: SealedSecret) -> str:
-        return self.unseal(secret.sealed, secret_key(secret.name, secret.tenant_id))
-
-    def released(self, names: list[str], spec: Spec, configuration: Configuration) -> dict[str, str]:
-        """The values of those of the names that the schedule's call may carry."""
-        found = (configuration.secret_released(name, spec) for name in names)
-        return {secret.name: self.value_of(secret) for secret in found if secret}
+    def opened(self, sealed: dict[str, str]) -> dict[str, str]:
+        """The values by name, of secrets given by label."""
+        return {label.rpartition("/")[2]: self.unseal(text, label) for label, text in sealed.items()}
 
     def _unseal(self, sealed: str, label: str) -> str:
         data = b64decode(sealed)
@@ -59,7 +53,7 @@ def open_vault(tx: Transaction, supplied_key: str | None, key_file: Path) -> tup
     stored = config.get(tx, *_RECORD)
     if stored is None and not supplied_key and not key_file.exists():
         write_private(key_file, secrets.token_urlsafe(32) + "\n")
-    advice = "set vault_key (MEERKAT_VAULT_KEY) to the key that it was made with: the first node's vault.key holds it"
+    advice = f"set vault_key to the key that it was made with, or copy that node's vault.key to {key_file}"
     if not supplied_key and not key_file.exists():
         raise CannotStart(f"the database has a vault, and this node has no vault key; {advice}")
     key_text = (supplied_key or key_file.read_text(encoding="utf-8-sig", errors="replace")).strip()

@@ -12,7 +12,7 @@ from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.settings import Settings
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.nodes import Claim
-from meerkat_daemon.store.store import DatabaseAway, Store
+from meerkat_daemon.store.store import BadData, DatabaseAway, Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.model import Claimant
@@ -36,6 +36,7 @@ class Scheduler:
         self._own_changes: Changes | None = None
         self._claiming = True
         self._back_off = 0
+        self._careful = False
         store.listeners.append(self._hear)
         membership.on_beat = self._review
 
@@ -78,9 +79,13 @@ class Scheduler:
             await self._store.step(work)
         except DatabaseAway as error:
             self._endings[:0] = step.endings
+            if isinstance(error, BadData) and not self._careful:
+                self._careful = True
+                return 0
             self._membership.note_outage(error)
             await self._clock.sleep(self._membership.retry_wait)
             return 0
+        self._careful = False
         self._endings[:0] = step.put_back
         loop = asyncio.get_running_loop()
         for call in step.calls:
@@ -108,6 +113,7 @@ class Scheduler:
             free=self._settings.max_concurrent - len(self._calls),
             in_flight=dict(self._in_flight),
             judges_leases=self._membership.may_judge,
+            careful=self._careful,
         )
 
     def _rest_after(self, step: Step) -> int:

@@ -10,7 +10,7 @@ from meerkat_daemon.store.agenda import Agenda
 from meerkat_daemon.store.nodes import Claim
 from meerkat_daemon.store.schedules import Stored
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import fairness, lifecycle
+from meerkatctl.core import door, fairness, lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.model import Claimant, Policy
 from meerkatctl.core.outcomes import Outcome
@@ -36,6 +36,7 @@ class Step:
     free: int
     in_flight: Mapping[str, int]
     judges_leases: bool
+    careful: bool  # the database refused the last batch
 
     calls: list[Call] = field(default_factory=list)
     put_back: list[Ending] = field(default_factory=list)  # another transaction holds their schedules
@@ -56,7 +57,8 @@ class Step:
                 schedules.apply(tx, schedule, lifecycle.expire_leases, self.policy, now)
         if self.claimant:
             self._claim(tx, self.claimant, owed, now)
-        schedules.save(tx, self.changed.values(), now)
+        (schedules.save_one_by_one if self.careful else schedules.save)(tx, self.changed.values(), now)
+        self.calls = [call for call in self.calls if call.schedule_key not in tx.faults]
         self.agenda = agenda.survey(tx) if self.changed else owed
 
     def _record_endings(self, tx: Transaction) -> None:
@@ -88,8 +90,9 @@ class Step:
         for schedule in self._take(tx, keys, already_locked=True):
             if run := schedules.apply(tx, schedule, lifecycle.claim, claimant, now):
                 turn, spec = run.turn, schedule.spec
+                sealed = run.secrets = door.sealed_secrets(spec, self.configuration)
                 self.calls.append(
-                    Call(schedule.key, schedule.id, run.id, turn.attempt, turn.due_at, spec, self.configuration)
+                    Call(schedule.key, schedule.id, run.id, turn.attempt, turn.due_at, spec, self.configuration, sealed)
                 )
 
     def _take(self, tx: Transaction, keys: Iterable[int], *, already_locked: bool = False) -> list[Stored]:

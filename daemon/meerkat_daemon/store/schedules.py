@@ -1,6 +1,8 @@
 """Loads and saves whole schedules, a batch to a statement. Claims and closes pass through here, so it is plain SQL."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import msgspec
@@ -8,8 +10,8 @@ import msgspec
 from meerkat_daemon.store import faults, tables
 from meerkat_daemon.store.changes import Touched
 from meerkat_daemon.store.dialect import Row
-from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core import lifecycle, views
+from meerkat_daemon.store.transaction import REFUSED_ROW, Transaction, as_json
+from meerkatctl.core import lifecycle, timing
 from meerkatctl.core.model import OpenRun, Schedule, Standing
 from meerkatctl.core.spec import Spec
 
@@ -75,6 +77,8 @@ def apply(
     """Applies a rule to one schedule of a batch. If the schedule is damaged it is set aside, and the others go on."""
     try:
         return rule(schedule, *args, **kwargs)
+    except (OSError, MemoryError):
+        raise  # the machine's trouble, not the schedule's
     except Exception as error:
         faults.note(tx, schedule.key, error)
         return None
@@ -92,6 +96,7 @@ def insert(tx: Transaction, schedules: Sequence[Schedule], now: int) -> None:
 def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
     """Writes schedules that were loaded with a lock, with the history rows that they gained."""
     standings, had_runs, runs, history, edited = [], [], [], [], []
+    moves: Counter[str] = Counter()
     for schedule in schedules:
         key, state = schedule.key, schedule.state
         if key in tx.faults:
@@ -106,8 +111,8 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
         if schedule.spec is not schedule.stored_spec:
             edited.append(schedule)
         if state != schedule.stored_state:
-            tx.tally[schedule.stored_state] -= 1
-            tx.tally[state] += 1
+            moves[schedule.stored_state] -= 1
+            moves[state] += 1
         tx.changes.changed.append(_touched(schedule))
     tx.update(tables.Standing, standings)
     tx.delete(tables.OpenRun, had_runs)
@@ -116,13 +121,30 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
     tx.update(tables.Schedule, [(schedule.key, *_schedule_row(schedule)) for schedule in edited])
     tx.delete(tables.Metadata, [schedule.key for schedule in edited])
     tx.insert(tables.Metadata, [(each.key, *pair) for each in edited for pair in each.spec.metadata.items()])
+    tx.tally.update(moves)
 
 
-def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int) -> None:
+def save_one_by_one(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
+    """Finds the schedule for which the database refused a batch, and sets it aside."""
+    for schedule in schedules:
+        tx.sql("SAVEPOINT one")
+        try:
+            save(tx, [schedule], now)
+        except REFUSED_ROW as error:
+            tx.sql("ROLLBACK TO one")
+            faults.note(tx, schedule.key, error)
+        tx.sql("RELEASE one")
+
+
+def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, keep_pause: bool, now: int) -> None:
     """Puts a new schedule in the place of one that cannot be read. Its history stays."""
     [(fresh.standing.rows,)] = tx.sql(
         "SELECT coalesce(max(ordinal), 0) FROM history WHERE schedule_key = ?", broken.key
     )
+    if keep_pause:
+        [(data,)] = tx.sql("SELECT data FROM standing WHERE schedule_key = ?", broken.key)
+        with suppress(msgspec.DecodeError):
+            fresh.standing.pause = _read_standing(data).pause
     fields = msgspec.structs.asdict(fresh)
     stored = Stored(
         **fields, key=broken.key, stored_spec=None, stored_state=broken.state, stored_runs=1, written_at=now
@@ -211,10 +233,10 @@ def _standing_row(key: int, schedule: Schedule, state: str, now: int) -> Row:
         int(standing.failing_since is not None),
         len(schedule.runs),
         lifecycle.claimable_at(schedule),
-        views.next_try(schedule)[0],
+        lifecycle.next_try(schedule)[0],
         standing.last_at,
         standing.pause and standing.pause.until,
-        standing.last_at if state == "finished" and schedule.spec.at else None,
+        timing.retained_from(schedule) if state == "finished" else None,
         now,
         None,
         as_json(standing),

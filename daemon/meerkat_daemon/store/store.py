@@ -9,7 +9,7 @@ from typing import TypeVar
 from meerkat_daemon.store import faults, tally
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.dialect import Dialect, Purpose
-from meerkat_daemon.store.transaction import Memory, Transaction
+from meerkat_daemon.store.transaction import REFUSED_ROW, Memory, Transaction
 from meerkatctl.core.errors import Unavailable
 
 T = TypeVar("T")
@@ -22,6 +22,10 @@ class DatabaseAway(Unavailable):
     def __init__(self, reason: str) -> None:
         super().__init__(f"the database is away ({reason}); try again shortly")
         self.reason = reason
+
+
+class BadData(DatabaseAway):
+    """The database refused a row, so the same batch would be refused again."""
 
 
 class Connection:
@@ -49,7 +53,9 @@ class Connection:
             self._database.execute_sql("COMMIT")
         except self._dialect.errors as error:
             self.close()
-            raise DatabaseAway(self._dialect.explain(error)) from error
+            raise (BadData if isinstance(error, REFUSED_ROW) else DatabaseAway)(self._dialect.explain(error)) from error
+        except OSError as error:  # such as no file descriptor left for a zone's file
+            raise DatabaseAway(str(error)) from error
         return result
 
     def close(self) -> None:
@@ -180,7 +186,10 @@ class Store:
         finally:
             if job.done() and tx.faults:
                 with suppress(DatabaseAway):
-                    await self._run(self._writers, lambda later: faults.set_aside(later, tx.faults))
+                    await self._run(
+                        pool if pool is self._engine else self._writers,
+                        lambda later: faults.set_aside(later, tx.faults),
+                    )
 
     def _publish(self, changes: Changes) -> None:
         for listener in self.listeners:

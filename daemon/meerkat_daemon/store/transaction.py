@@ -13,6 +13,8 @@ from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.dialect import Columns, Dialect, Row
 from meerkatctl.core.configuration import Configuration
 
+REFUSED_ROW = (peewee.IntegrityError, peewee.DataError)
+
 _encode = msgspec.json.Encoder().encode
 
 

@@ -2,9 +2,9 @@
 
 from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pause, pause, replay, resume, run_now
 from meerkatctl.core.lifecycle.answers import answer, check_repeated_report, expire_leases, hand_back, report
-from meerkatctl.core.lifecycle.claims import claim, claimable_at
+from meerkatctl.core.lifecycle.claims import claim, claimable_at, holds_on_the_rule, next_try
 from meerkatctl.core.lifecycle.clock import SKEW_TOLERANCE, follow_clock_back
-from meerkatctl.core.lifecycle.turns import MOST_ATTEMPTS
+from meerkatctl.core.lifecycle.turns import MOST_ATTEMPTS, has_open_turn
 
 __all__ = [
     "MOST_ATTEMPTS",
@@ -20,6 +20,9 @@ __all__ = [
     "expire_leases",
     "follow_clock_back",
     "hand_back",
+    "has_open_turn",
+    "holds_on_the_rule",
+    "next_try",
     "pause",
     "replay",
     "report",

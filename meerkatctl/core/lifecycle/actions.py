@@ -86,11 +86,10 @@ def _check_ready(schedule: Schedule) -> None:
 def _rearm(schedule: Schedule, now: int) -> None:
     standing = schedule.standing
     standing.waiting = [turn for turn in standing.waiting if not turns.is_follow_up(turn)]
-    open_turns = standing.waiting + [run.turn for run in schedule.runs]
     for run in schedule.runs:
         run.turn.disarmed = True
-    counts_from_open_turn = schedule.spec.every and any(turn.requested != "replay" for turn in open_turns)
-    standing.next_at = None if counts_from_open_turn else timing.first_turn(schedule, now)
+    counts_from_open_turn = schedule.spec.every and turns.has_open_turn(schedule)
+    standing.next_at = None if counts_from_open_turn else timing.first_turn(schedule, now, armed=standing.next_at)
 
 
 def _drop_what_is_owed(schedule: Schedule, now: int) -> None:

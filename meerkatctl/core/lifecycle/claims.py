@@ -1,11 +1,12 @@
 """Deciding what leaves next."""
 
 from meerkatctl.core.calendar import Passed
-from meerkatctl.core.durations import SECOND, roughly, spell
+from meerkatctl.core.durations import MINUTE, SECOND, roughly, spell
 from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.model import Claimant, OpenRun, Schedule, Turn
+from meerkatctl.core.model import Cause, Claimant, OpenRun, Schedule, Turn
 
 MOST_OPEN_TURNS = 10
+_GRACE_AFTER_THE_END = MINUTE  # a turn that is due at the very end is claimed a little after it
 
 
 def claimable_at(schedule: Schedule) -> int | None:
@@ -16,12 +17,25 @@ def claimable_at(schedule: Schedule) -> int | None:
     for run in schedule.runs:
         if run.awaits_resend:
             return 0
+    return next_try(schedule)[0]
+
+
+def next_try(schedule: Schedule) -> tuple[int | None, Cause | None]:
+    """When the next new run is armed to leave, pause aside, and why if it is not the rule's own turn."""
+    standing = schedule.standing
     if schedule.runs and schedule.spec.overlap == "skip":
-        return None
-    if not standing.waiting:
-        return standing.next_at
-    soonest = min(turn.leaves_at for turn in standing.waiting)
-    return soonest if standing.next_at is None or _rule_is_held(schedule) else min(soonest, standing.next_at)
+        return None, None
+    if standing.waiting:
+        turn = min(standing.waiting, key=lambda turn: turn.leaves_at)
+        if standing.next_at is None or turn.leaves_at <= standing.next_at or holds_on_the_rule(schedule):
+            return turn.leaves_at, turn.cause
+    return standing.next_at, None
+
+
+def holds_on_the_rule(schedule: Schedule) -> list[Turn]:
+    """The waiting tries that the rule's own turn may not overtake. A replay's never hold it."""
+    waiting = schedule.standing.waiting if schedule.spec.overlap == "skip" else []
+    return [turn for turn in waiting if turns.is_follow_up(turn) and turn.requested != "replay"]
 
 
 def claim(schedule: Schedule, claimant: Claimant, now: int) -> OpenRun | None:
@@ -55,15 +69,14 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
             waiting.remove(turn)
             return turn
     turn = turns.take_owed_turn(schedule, now)
+    if schedule.spec.end_at is not None and now > schedule.spec.end_at + _GRACE_AFTER_THE_END:
+        turns.drop(schedule, turn, "still owed when the schedule reached its endAt", now)
+        return None
     if len(schedule.runs) + len(waiting) < MOST_OPEN_TURNS or schedule.spec.overlap == "skip":
         return turn
     reason = f"passed while {MOST_OPEN_TURNS} earlier ones were still open"
     turns.pass_over(schedule, turn.due_at, Passed(1, turn.due_at), "skipped", reason, now)
     return None
-
-
-def _rule_is_held(schedule: Schedule) -> bool:
-    return schedule.spec.overlap == "skip" and any(map(turns.is_follow_up, schedule.standing.waiting))
 
 
 def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, now: int) -> OpenRun | None:

@@ -2,6 +2,7 @@
 
 from meerkatctl.core import timing
 from meerkatctl.core.durations import HOUR, MINUTE
+from meerkatctl.core.lifecycle.turns import has_open_turn
 from meerkatctl.core.model import Schedule
 
 SKEW_TOLERANCE = MINUTE
@@ -26,6 +27,6 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
         standing.last_turn_end -= lead
     if standing.outage_at is not None:
         standing.outage_at -= lead
-    cadence_is_idle = spec.every and not schedule.runs and not standing.waiting
+    cadence_is_idle = spec.every and not has_open_turn(schedule)
     if cadence_is_idle or (spec.cron and lead > _CALENDAR_PATIENCE):
         standing.next_at = timing.first_turn(schedule, now)

@@ -18,6 +18,11 @@ def is_follow_up(turn: Turn) -> bool:
     return turn.cause in ("retry", "asked")
 
 
+def has_open_turn(schedule: Schedule) -> bool:
+    """Whether a turn is open from whose end a cadence will count."""
+    return any(turn.requested != "replay" for turn in schedule.standing.waiting + [run.turn for run in schedule.runs])
+
+
 def deadline(schedule: Schedule, turn: Turn) -> int | None:
     """The last moment at which a try may leave."""
     catch_up = schedule.spec.catch_up
@@ -68,7 +73,8 @@ def take_owed_turn(schedule: Schedule, now: int) -> Turn:
 def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, open_until: int | None = None) -> None:
     """Nothing more follows from `turn`, so the rule's own timing takes over."""
     spec, standing = schedule.spec, schedule.standing
-    standing.outage_at = now if outage else None
+    if not (outage and turn.requested == "replay"):
+        standing.outage_at = now if outage else None
     if spec.every and turn.requested != "replay":
         standing.next_at = timing.cadence_turn_after(spec, now)
     elif spec.cron and spec.overlap == "skip":
@@ -77,7 +83,8 @@ def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, 
 
 def end_unsent_turn(schedule: Schedule, turn: Turn, now: int) -> None:
     """A turn that was let go stopped being open at its deadline: a calendar's turns since then are still owed."""
-    end_turn(schedule, turn, now, open_until=min(now, deadline(schedule, turn) or now))
+    open_until = 0 if turn.requested == "replay" else min(now, deadline(schedule, turn) or now)
+    end_turn(schedule, turn, now, open_until=open_until)
 
 
 def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:
