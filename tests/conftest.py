@@ -5,10 +5,13 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
+from meerkat_daemon.engine.clock import Clock
 from meerkatctl.client import Route
+from tests.support.clock import ManualClock
 from tests.support.node import Node
 from tests.support.postgres import Postgres, server_binaries
 from tests.support.service import Service
+from tests.support.shell import Shell
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -72,3 +75,14 @@ def start_node(tmp_path, service):
 @pytest.fixture
 def node(start_node, db):
     return start_node(db=db)
+
+
+@pytest.fixture
+def sh(start_node, monkeypatch):
+    """Its daemon's clock starts at the real time, which the command line reads for `--in` and `--since`."""
+    return Shell(start_node(clock=ManualClock(Clock().now()), retry_waits=(0,)), monkeypatch)
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    return Shell(None, monkeypatch)

@@ -22,10 +22,27 @@ def test_a_schedule_as_read_can_be_written_back(node):
     created = node.api.post("/api/schedules", json=node.payload(cron="@daily", role="a", startAt=1893456000.5))
     view, now = ok(created, 201), node.clock.now() // 1000
     assert view == {
-        **{"id": view["id"], "name": "job", "routeId": "svc", "path": "/jobs/close", "method": "POST", "roles": ["a"]},
-        **{"headers": {}, "metadata": {}, "cron": "@daily", "timezone": "UTC", "startAt": 1893456000.5, "catchUp": 0},
-        **{"timeout": "PT30S", "overlap": "skip", "onMissingTarget": "fail", "paused": False, "state": "waiting"},
-        **{"nextAt": now + 12 * 3600, "createdAt": now, "updatedAt": now, "createdBy": "tests"},
+        "id": view["id"],
+        "name": "job",
+        "routeId": "svc",
+        "path": "/jobs/close",
+        "method": "POST",
+        "roles": ["a"],
+        "headers": {},
+        "metadata": {},
+        "cron": "@daily",
+        "timezone": "UTC",
+        "startAt": 1893456000.5,
+        "catchUp": 0,
+        "timeout": "PT30S",
+        "overlap": "skip",
+        "onMissingTarget": "fail",
+        "paused": False,
+        "state": "waiting",
+        "nextAt": now + 12 * 3600,
+        "createdAt": now,
+        "updatedAt": now,
+        "createdBy": "tests",
     }
     written = node.api.put(created.headers["Location"], json=view)
     assert (ok(written), written.headers["ETag"]) == (view, created.headers["ETag"])

@@ -4,7 +4,7 @@ from itertools import count
 
 import msgspec
 
-from meerkatctl.core import decoding, lifecycle, outcomes, views
+from meerkatctl.core import decoding, lifecycle, outcomes
 from meerkatctl.core.model import Claimant, Policy
 from meerkatctl.core.validation import read_schedule
 from meerkatctl.core.wire import Report
@@ -33,7 +33,7 @@ class Life:
     @property
     def wait(self):
         """How long until the next call, or None."""
-        moment = views.next_try(self.schedule)[0]
+        moment = lifecycle.next_try(self.schedule)[0]
         return None if moment is None else moment - self.now
 
     def claim(self, after=0):

@@ -1,0 +1,1 @@
+"""The fault drill: three nodes under load, hurt at random, and judged from the service's own record."""

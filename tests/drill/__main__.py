@@ -1,0 +1,17 @@
+import argparse
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.drill.drill import drill
+
+parser = argparse.ArgumentParser(description="Hurts a three-node cluster under load, and checks its promises.")
+for option, default in (("--turns", 100_000), ("--faults", 100), ("--seed", 1)):
+    parser.add_argument(option, type=int, default=default)
+
+with TemporaryDirectory() as folder:
+    result = drill(Path(folder), **vars(parser.parse_args()))
+print(f"{result.turns:,} turns, {result.calls:,} calls, {result.resends:,} of them resends")
+print(f"faults: {dict(result.faults)}\noutcomes: {dict(result.outcomes)}")
+print(*result.violations[:50], f"{len(result.violations)} violations", sep="\n")
+sys.exit(bool(result.violations))

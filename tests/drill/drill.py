@@ -1,0 +1,129 @@
+"""Runs the nodes, the load and the faults."""
+
+import asyncio
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from meerkatctl.client import Filters, Route
+from meerkatctl.core.moments import rfc3339
+from tests.drill.verdict import violations
+from tests.drill.witness import Witness
+from tests.support.postgres import Postgres
+from tests.support.process import MEERKATCTL, Process
+from tests.support.waiting import until
+
+FAULTS = ("kill", "freeze", "stop", "database")
+_NODE_LEASE = 1.5
+_FREEZE = 2 * _NODE_LEASE
+_SETTINGS = {
+    "node_lease": f"{_NODE_LEASE}s",
+    "lease": "2m",
+    "retry_waits": "300ms",
+    "drain": "200ms",
+    "min_every": "1s",
+}
+_PATHS = {"/quick": 84, "/slow": 10, "/flaky": 4, "/long": 2}
+_TURNS_A_SECOND = 300
+
+
+@dataclass
+class Result:
+    turns: int
+    calls: int
+    resends: int
+    faults: Counter
+    outcomes: Counter
+    violations: list
+
+
+def drill(folder, turns, faults, seed, kinds=FAULTS, program=MEERKATCTL):
+    """The load goes on until there have been both this many turns and this many faults."""
+    with Postgres() as postgres, ExitStack() as stack:
+        nodes = [Process(folder / name, program, db=postgres.url(), node=name, **_SETTINGS) for name in "abc"]
+        for node in nodes:
+            stack.push(node.spawn())
+        for node in nodes:
+            node.await_ready()
+        return asyncio.run(_Drill(postgres, nodes, seed).run(turns, faults, kinds))
+
+
+class _Drill:
+    def __init__(self, postgres, nodes, seed):
+        self.postgres, self.nodes, self.client = postgres, nodes, nodes[0].client
+        self.load_dice, self.fault_dice = random.Random(seed), random.Random(seed)
+        self.acknowledged, self.faults = set(), Counter()
+
+    async def run(self, turns, faults, kinds):
+        urls = [node.client.context.url for node in self.nodes]
+        async with Witness(urls, self.client.context.token, hold=_FREEZE) as self.witness:
+            self.client.put_route(Route(id="witness", upstream=self.witness.url))
+            repeating = [{"name": f"r{n}", **({"every": "PT1S"} if n else {"cron": "* * * * *"})} for n in range(10)]
+            await self.apply("repeating", [each | {"path": "/quick"} for each in repeating])
+            hurting = asyncio.create_task(asyncio.to_thread(self.hurt, faults, kinds))
+            batches = []
+            while len(batches) * _TURNS_A_SECOND < turns or not hurting.done():
+                batches.append(asyncio.create_task(self.apply(str(len(batches)), self.one_second_of_turns())))
+                await asyncio.sleep(1)
+            await asyncio.gather(hurting, *batches)
+            return await asyncio.to_thread(self.judge)
+
+    def one_second_of_turns(self):
+        start = int(time.time() * 1000) + 500
+        paths = self.load_dice.choices(list(_PATHS), list(_PATHS.values()), k=_TURNS_A_SECOND)
+        return [
+            {"name": str(n), "path": path, "at": rfc3339(start + self.load_dice.randrange(1000))}
+            for n, path in enumerate(paths)
+        ]
+
+    async def apply(self, batch, entries):
+        request = {"scope": {"batch": batch}, "schedules": [entry | {"routeId": "witness"} for entry in entries]}
+        status, plan = await self.witness.ask("POST", "/api/schedules/apply", request)
+        assert status == 200, plan
+        self.acknowledged |= {item["id"] for item in plan["create"] + plan["unchanged"]}
+
+    def hurt(self, faults, kinds):
+        time.sleep(1.5)
+        deck = []
+        for _ in range(faults):
+            deck = deck or self.fault_dice.sample(kinds, len(kinds))
+            kind, node = deck.pop(), self.fault_dice.choice(self.nodes)
+            self.faults[kind] += 1
+            if kind == "freeze":
+                node.child.send_signal(signal.SIGSTOP)
+                time.sleep(_FREEZE)
+                node.child.send_signal(signal.SIGCONT)
+            elif kind == "database":
+                self.postgres.stop()
+                time.sleep(self.fault_dice.uniform(0, _FREEZE))
+                self.postgres.start()
+            else:
+                code = node.stop(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
+                assert code == (-signal.SIGKILL if kind == "kill" else 0), node.log.read_text()
+                node.start()
+            time.sleep(self.fault_dice.uniform(0, 1))
+
+    def judge(self):
+        for node in self.nodes:
+            node.await_ready()
+        client, repeating = self.client, Filters(meta={"batch": "repeating"})
+        for view in client.schedules(repeating):
+            if view.last_state is None and not view.run_state:
+                client.run(view.id)
+        until(lambda: all(view.last_state for view in client.schedules(repeating)), 60)
+        for view in client.schedules(repeating):  # an end in the past lets what is open finish, and arms nothing more
+            client.replace(view.id, {"name": view.name, "routeId": "witness", "cron": "@yearly", "endAt": 1})
+        until(lambda: not any(count for state, count in client.status().counts.items() if state != "finished"), 120)
+        rows, calls = client.runs(limit=None), self.witness.calls
+        found = list(violations(self.acknowledged, client.schedules(), rows, self.witness))
+        found += [
+            f"node {node.settings['node']} logged a traceback"
+            for node in self.nodes
+            if "Traceback" in node.log.read_text()
+        ]
+        turns = len({(row.schedule_id, row.due_at) for row in rows})
+        resends = len(calls) - len({call.run for call in calls})
+        return Result(turns, len(calls), resends, self.faults, Counter(row.state for row in rows), found)

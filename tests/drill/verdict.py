@@ -1,0 +1,50 @@
+"""The promises, held against the service's record and the daemon's history."""
+
+from collections import Counter, defaultdict
+
+
+def violations(acknowledged, schedules, rows, witness):
+    stored = {view.id: view for view in schedules}
+    yield from (f"{job} was acknowledged and has vanished" for job in acknowledged - stored.keys())
+    yield from _of_outcomes(stored, rows)
+    yield from _of_calls(rows, witness)
+
+
+def _of_outcomes(stored, rows):
+    followed = Counter(row.of_run for row in rows if row.of_run)
+    yield from (f"{row} was retried {times} times" for row, times in followed.items() if times > 1)
+    last = Counter((row.schedule_id, row.due_at) for row in rows if row.id not in followed and row.turns is None)
+    yield from (f"the turn {turn} has {ends} last outcomes" for turn, ends in last.items() if ends > 1)
+    ended = {job for job, _ in last}
+    yield from (f"{job} is {view.state}, with no last outcome" for job, view in stored.items() if job not in ended)
+    by_id = {row.id: row for row in rows}
+    for row in rows:
+        if row.of_run and by_id[row.of_run].state != "failed":
+            yield f"{row.id} is a new run after one that ended as {by_id[row.of_run].state}"
+
+
+def _of_calls(rows, witness):
+    by_run, turns = defaultdict(list), defaultdict(list)
+    for row in rows:
+        by_run[row.run_id].append(row)
+    answers = {(call.run, call.attempt): call.status for call in witness.calls}
+    for call in witness.calls:
+        turns[call.job, call.due].append(call.attempt)
+        if call.at * 1000 < call.due:
+            yield f"run {call.run} left early"
+        if len(by_run[call.run]) != 1:
+            yield f"run {call.run} has {len(by_run[call.run])} history rows, so a resend lost its identifier or its end"
+        if call.attempt > witness.accepted_at_attempt.get(call.run, call.attempt):
+            yield f"run {call.run} was sent again after it was accepted"
+    for turn, attempts in turns.items():
+        if max(attempts) > 3 or len(set(attempts)) < len(attempts):
+            yield f"the turn {turn} was sent with the attempts {attempts}"
+    for row in rows:
+        if (
+            row.state == "done"
+            and row.status not in (None, 202)
+            and answers.get((row.run_id, row.attempt)) != row.status
+        ):
+            yield f"{row.id} was closed by an answer that was not its attempt's"
+        if row.state == "lost" and row.attempt < 3:
+            yield f"{row.id} was lost with attempts left: {row.detail}"

@@ -1,0 +1,83 @@
+"""The service that the drill's schedules call. Its record is what the daemon is judged by."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+import aiohttp
+from aiohttp import web
+
+from meerkatctl.core.moments import parse
+
+# Each attempt is answered differently, so history shows whose answer closed a run.
+SUCCESS_BY_ATTEMPT = {1: 200, 2: 201, 3: 203}
+
+
+@dataclass
+class Seen:
+    at: float
+    job: str
+    run: str
+    attempt: int
+    due: int
+    status: int
+
+
+class Witness:
+    def __init__(self, urls, token, hold):
+        self.calls = []
+        self.accepted_at_attempt = {}  # by run, once the daemon has acknowledged a report
+        self._urls, self._hold, self._jobs = urls, hold, {}
+        self._http = aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {token}"}, timeout=aiohttp.ClientTimeout(5)
+        )
+
+    async def __aenter__(self):
+        self._runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        for job in self._jobs.values():
+            job.cancel()
+        await self._runner.cleanup()
+        await self._http.close()
+
+    async def ask(self, method, path, body=None):
+        """Goes from node to node until one gives a verdict."""
+        while True:
+            self._urls = urls = [*self._urls[1:], self._urls[0]]
+            try:
+                async with self._http.request(method, urls[0] + path, json=body) as response:
+                    if response.status != 503:
+                        return response.status, await response.json(content_type=None)
+            except (aiohttp.ClientError, TimeoutError):
+                pass
+            await asyncio.sleep(0.1)
+
+    async def _answer(self, request):
+        job, run, attempt, due = (request.headers[f"Meerkat-Job{part}"] for part in ("", "-Run", "-Attempt", "-Due"))
+        status = SUCCESS_BY_ATTEMPT.get(int(attempt), 200)
+        if request.path == "/flaky" and attempt == "1":
+            status = 503
+        elif request.path == "/long":
+            status = 202
+            if run not in self._jobs:
+                self._jobs[run] = asyncio.create_task(self._work(job, run))
+        self.calls.append(Seen(time.time(), job, run, int(attempt), parse(due), status))
+        if request.path == "/slow":
+            # A resend is held for longer, so a node that thaws has its old answer ready first.
+            await asyncio.sleep(0.5 if attempt == "1" else self._hold)
+        return web.Response(status=status)
+
+    async def _work(self, job, run):
+        path = f"/api/schedules/{job}"
+        status, _ = await self.ask("PATCH", f"{path}/run", {"run": run, "progress": 50})
+        if status == 204:
+            _, view = await self.ask("GET", path)
+            if view.get("runId") == run:
+                self.accepted_at_attempt[run] = view["attempts"]
+            await asyncio.sleep(1)
+            await self.ask("PATCH", f"{path}/run", {"run": run, "state": "done"})
