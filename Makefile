@@ -2,8 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# The tests start many processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint drill bench
+.PHONY: demo test lint drill bench generated
 
 demo: .venv/.runtime
 	$(BIN)/meerkatctl demo $(if $(FOR),--for $(FOR))
@@ -22,6 +24,10 @@ drill: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks
+
+# Rewrites the files that are made from the code. A test fails when they are out of date.
+generated: .venv/.dev
+	$(BIN)/python -m tests.support.generated
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'

@@ -19,6 +19,7 @@ _MODULES = {
     "schedule": ("schedule",),
     "runs": ("runs", "replay"),
     "explain": ("next", "why"),
+    "manifests": ("apply", "diff", "validate", "export", "import"),
     "status": ("status", "audit", "retention"),
     "route": ("route",),
     "role": ("role",),
@@ -26,6 +27,7 @@ _MODULES = {
     "secret": ("secret",),
     "token": ("token",),
     "context": ("context",),
+    "completion": ("completion",),
 }
 _EXAMPLES = """
     meerkatctl demo
@@ -45,6 +47,10 @@ def build(modules: Iterable[str] = _MODULES) -> typer.Typer:
 
 
 def run(arguments: Sequence[str]) -> int:
+    if arguments[:1] == ["__complete"]:
+        from meerkatctl.cli.completer import complete
+
+        return complete(build(), arguments[1:])
     word = next(iter(arguments[2:] if arguments[:1] == ["--context"] else arguments), "")
     root = build([module for module, names in _MODULES.items() if word in names] or _MODULES)
     try:

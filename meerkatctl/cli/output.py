@@ -1,7 +1,6 @@
 """Data goes to standard output, and everything else to standard error. Outside text is never obeyed."""
 
 import os
-import re
 import shutil
 import sys
 import textwrap
@@ -14,7 +13,7 @@ import msgspec
 import typer
 
 from meerkatctl.core import moments, wording, zones
-from meerkatctl.core.text import printable
+from meerkatctl.core.text import escaped_json, printable
 
 T = TypeVar("T")
 
@@ -34,7 +33,6 @@ _COLOURS = {
     "running": "cyan",
 }
 _NARROWEST = 8
-_RAW_IN_JSON = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # JSON allows these, and terminals obey them
 
 
 class Column(NamedTuple):
@@ -55,7 +53,7 @@ def on_terminal() -> bool:
 
 def print_json(value: object, indent: int = 2) -> None:
     text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
-    print(text if text.isascii() and "\x7f" not in text else _RAW_IN_JSON.sub(_escaped, text), flush=True)
+    print(escaped_json(text), flush=True)
 
 
 def print_list(
@@ -178,7 +176,3 @@ def _fitted(columns: Sequence[Column], widths: list[int]) -> list[int]:
     return next(
         (fits for floor in range(room, _NARROWEST, -1) if excess(fits := narrowed(floor)) <= 0), narrowed(_NARROWEST)
     )
-
-
-def _escaped(match: re.Match[str]) -> str:
-    return f"\\u{ord(match[0]):04x}"

@@ -9,9 +9,10 @@ from meerkatctl.cli import inputs, schedule_views, waiting
 from meerkatctl.cli.commands import WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.inputs import FilterFlags, Limit, Ref
 from meerkatctl.cli.output import Format, Output, Times, print_json, print_lines, print_result, say
-from meerkatctl.cli.schedule_fields import FieldFlags, Payload, payload_of, unset
+from meerkatctl.cli.schedule_fields import FieldFlags, unset
 from meerkatctl.cli.waiting import Wait
-from meerkatctl.client import Client, Draft, ScheduleView, draft_of
+from meerkatctl.client import Client, Draft, ScheduleView, draft_of, json_body
+from meerkatctl.core.overlay import Payload, payload_of
 from meerkatctl.core.text import counted, quoted
 
 app, verbs = noun("schedule", "Create, list, change, pause, run and delete schedules.")
@@ -117,7 +118,7 @@ def update(
         raise WrongUsage("nothing to change; give a flag, such as --every 30m")
 
     def change(draft: Draft) -> Payload:
-        payload = payload_of(draft)
+        payload = payload_of(json_body(draft))
         for field in unset_fields or ():
             unset(payload, field)
         return flags.over(payload) | ({} if name is None else {"name": name})

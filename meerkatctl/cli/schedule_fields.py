@@ -12,18 +12,9 @@ from meerkatctl.cli.commands import WrongUsage
 from meerkatctl.client.files import read_text
 from meerkatctl.core import decoding, durations
 from meerkatctl.core.errors import Invalid, Malformed, Refusal, about
+from meerkatctl.core.overlay import Payload, overlay, payload_of
 from meerkatctl.core.spec import Draft, json_body
 from meerkatctl.core.text import check_choice, listed
-
-Payload = dict[str, Any]
-
-_TIMINGS = ("every", "cron", "at")
-# What makes no sense beside each kind of timing, and so goes when an update changes the kind.
-_LEFT_BEHIND = {
-    "every": ("timezone", "jitter", "overlap"),
-    "cron": (),
-    "at": ("timezone", "jitter", "overlap", "startAt", "endAt"),
-}
 
 
 def _option(metavar: str, summary: str, *flags: str) -> Any:
@@ -59,18 +50,8 @@ class FieldFlags:
     file: Annotated[Path | None, _option("FILE", "The API's JSON, or -. Flags win over it.", "--file", "-f")] = None
 
     def over(self, stored: Payload) -> Payload:
-        """The stored fields, then the file's, then the flags. Headers and metadata given as flags are merged in."""
-        payload = _retimed(stored, self._from_file())
-        given = self._given()
-        if "roles" in given:
-            payload.pop("role", None)
-        if headers := inputs.pairs("--header", self.header, ":"):
-            replaced = {name.lower() for name, _ in headers}
-            kept = {name: value for name, value in _table(payload, "headers").items() if name.lower() not in replaced}
-            given["headers"] = kept | dict(headers)
-        if metadata := inputs.pairs("--meta", self.meta):
-            given["metadata"] = _table(payload, "metadata") | dict(metadata)
-        return _retimed(payload, given)
+        """The stored fields, then the file's, then the flags."""
+        return overlay(overlay(stored, self._from_file()), self._given())
 
     def _given(self) -> Payload:
         timings = {"--every": self.every, "--cron": self.cron, "--at": self.at, "--in": self.after}
@@ -90,6 +71,8 @@ class FieldFlags:
             "method": self.method,
             "roles": None if self.role is None else inputs.names(self.role),
             "tenantId": self.tenant,
+            "headers": dict(inputs.pairs("--header", self.header, ":")) or None,
+            "metadata": dict(inputs.pairs("--meta", self.meta)) or None,
             "body": self._body(),
             "contentType": self.content_type,
             "description": self.description,
@@ -116,48 +99,25 @@ class FieldFlags:
             return {}
         content = read_text(self.file).encode()
         try:
-            return _payload(decoding.check_json(content))
-        except (Refusal, msgspec.DecodeError) as error:
+            return payload_of(decoding.check_json(content))
+        except Refusal as error:
             raise Invalid(f"{self.file}: {error}") from None
-
-
-def payload_of(draft: Draft) -> Payload:
-    return _payload(msgspec.json.encode(draft))
 
 
 def unset(payload: Payload, name: str) -> None:
     """Removes a field, or with `meta.KEY` or `header.NAME` one of its entries."""
     kind, _, key = name.partition(".")
-    if key and kind in ("meta", "metadata"):
-        payload["metadata"] = {each: value for each, value in _table(payload, "metadata").items() if each != key}
-    elif key and kind in ("header", "headers"):
-        headers = _table(payload, "headers")
-        payload["headers"] = {each: value for each, value in headers.items() if each.lower() != key.lower()}
+    if table := key and {"meta": "metadata", "header": "headers"}.get(kind):
+        kept = {each: value for each, value in payload.get(table, {}).items() if key not in (each, each.lower())}
+        if kept == payload.get(table, {}):
+            raise Invalid(f"--unset: the schedule has no {name}; see meerkatctl schedule show")
+        payload[table] = kept
     else:
         first, *rest = name.split("-")
         field = first + "".join(word.title() for word in rest)
         field = {"role": "roles", "tenant": "tenantId", "meta": "metadata", "header": "headers"}.get(field, field)
         with about("--unset"):
             payload.pop(check_choice(field, sorted(decoding.field_names(Draft) - {"name", "routeId", "role"})), None)
-
-
-def _payload(document: bytes) -> Payload:
-    """The body stays raw, so its key order and its numbers' digits are kept."""
-    return {
-        name: raw if name == "body" else msgspec.json.decode(raw) for name, raw in decoding.fields_of(document).items()
-    }
-
-
-def _retimed(base: Payload, given: Payload) -> Payload:
-    dropped = {name for timing in _TIMINGS if given.get(timing) for name in (*_TIMINGS, *_LEFT_BEHIND[timing])}
-    return {name: value for name, value in base.items() if name not in dropped} | given
-
-
-def _table(payload: Payload, name: str) -> dict[str, Any]:
-    table = payload.get(name) or {}
-    if not isinstance(table, dict):
-        raise Invalid(f"{name}: expected an object of names and values")
-    return table
 
 
 def _typed_or_read(text: str) -> str:

@@ -20,16 +20,12 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    return parse_toml(read_text(path), str(path))
-
-
-def parse_toml(text: str, source: str) -> dict[str, Any]:
     import tomli  # a client that is given variables reads no file
 
     try:
-        return tomli.loads(text)
+        return tomli.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"{source} is not valid TOML: {error}; correct it there") from None
+        raise Invalid(f"{path} is not valid TOML: {error}; correct it there") from None
 
 
 def write_private(path: Path, text: str) -> None:

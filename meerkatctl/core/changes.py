@@ -40,11 +40,11 @@ def _meaning(spec: Spec) -> dict[str, Any]:
         "roles": set(spec.roles),
         "timeout": parse_iso(spec.timeout),
         "headers": {name.lower(): value for name, value in spec.headers.items()},
-        "body": spec.body and _body_meaning(bytes(spec.body)),
+        "body": spec.body and body_meaning(bytes(spec.body)),
     }
 
 
-def _body_meaning(body: bytes) -> object:
+def body_meaning(body: bytes) -> object:
     """Key order and digits reach the service, so they count. How a character is escaped does not."""
     try:
         return repr(_read_body(body))

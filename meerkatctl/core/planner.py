@@ -146,12 +146,14 @@ def plan(
     for identity, written in wanted.items():
         if identity not in matched:
             _plan_creation(steps, written, swept_before=now - configuration.retention_days * DAY)
-    if request.max_delete is not None and len(steps.plan.delete) > request.max_delete:
-        doomed = counted(len(steps.plan.delete), "schedule")
-        raise Invalid(
-            f"this would delete {doomed}, more than maxDelete ({request.max_delete}); check the diff", "maxDelete"
-        )
+    check_deletions(steps.plan, request.max_delete)
     return steps
+
+
+def check_deletions(plan: Plan, most: int | None) -> None:
+    if most is not None and len(plan.delete) > most:
+        doomed = counted(len(plan.delete), "schedule")
+        raise Invalid(f"this would delete {doomed}, more than maxDelete ({most}); check the diff", "maxDelete")
 
 
 def _plan_update(steps: Steps, schedule: Schedule, written: Written) -> None:

@@ -10,12 +10,18 @@ _CONTROLS = r"\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"
 _DIRECTION_OVERRIDES = r"\u202a-\u202e\u2066-\u2069"
 CONTROL = re.compile(f"[{_CONTROLS}]")
 _UNPRINTABLE = re.compile(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}]")
+_RAW_IN_JSON = re.compile(rf"[\x7f-\x9f\u2028\u2029{_DIRECTION_OVERRIDES}]")
 _WORD = re.compile(r"[A-Za-z0-9_.:-]+")
 
 
 def printable(text: str) -> str:
     """Spells out whatever a terminal would obey."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def escaped_json(document: str) -> str:
+    """The same JSON, without the characters that JSON allows and terminals obey."""
+    return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", document)
 
 
 def one_line(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Turns crontabs and Kubernetes CronJobs that call URLs into a manifest."""
