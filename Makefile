@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint drill bench generated
+.PHONY: demo test lint drill bench generated screenshot
 
 demo: .venv/.runtime
 	$(BIN)/meerkatctl demo $(if $(FOR),--for $(FOR))
@@ -28,6 +28,9 @@ bench: .venv/.dev
 # Rewrites the files that are made from the code. A test fails when they are out of date.
 generated: .venv/.dev
 	$(BIN)/python -m tests.support.generated
+
+screenshot: .venv/.dev
+	$(BIN)/python -m tests.support.scene docs/dashboard.svg
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections import Counter
 from dataclasses import asdict, dataclass
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meerkatctl.cli.commands import command, group
-from meerkatctl.cli.output import say
+from meerkatctl.cli.output import on_terminal, say
 from meerkatctl.core import durations
 from meerkatctl.core.errors import about
 from meerkatctl.core.text import counted
@@ -74,7 +75,7 @@ def serve(flags: ServeFlags) -> None:
 def demo(
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="End after this long.")] = None,
 ) -> None:
-    """Watch a throwaway daemon call a sample service."""
+    """Watch a throwaway daemon call a sample service: in the dashboard, or line by line in a pipe."""
     from meerkat_daemon.demo import demo
     from meerkatctl.cli.narration import narrate
 
@@ -82,7 +83,12 @@ def demo(
         seconds = durations.parse(length) / 1000 if length else float("inf")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its folder is removed
     with demo() as context:
-        narrate(context, until=time.monotonic() + seconds)
+        if on_terminal() and sys.stdin.isatty():
+            from meerkat_tui import Dashboard
+
+            Dashboard(context, "demo", lifetime=seconds if length else None).run()
+        else:
+            narrate(context, until=time.monotonic() + seconds)
 
 
 @command(app, "backup", "meerkatctl backup meerkat-monday.db")

@@ -16,6 +16,7 @@ from meerkatctl.core.text import one_line
 
 _MODULES = {
     "daemon": ("serve", "demo", "backup", "migrate-db"),
+    "dashboard": ("dashboard",),
     "schedule": ("schedule",),
     "runs": ("runs", "replay"),
     "explain": ("next", "why"),

@@ -12,6 +12,7 @@ from meerkatctl.cli.output import Format, Output, Times, print_json, print_lines
 from meerkatctl.cli.schedule_fields import FieldFlags, unset
 from meerkatctl.cli.waiting import Wait
 from meerkatctl.client import Client, Draft, ScheduleView, draft_of, json_body
+from meerkatctl.core import wording
 from meerkatctl.core.overlay import Payload, payload_of
 from meerkatctl.core.text import counted, quoted
 
@@ -203,7 +204,7 @@ def delete(
     """Delete schedules with their history."""
     doomed = _named(client, refs, filters, everything) or client.schedules(filters.filters())
     if doomed:
-        confirm(f"Delete {schedule_views.naming(doomed)}, with all history?", yes)
+        confirm(f"Delete {wording.naming(doomed)}, with all history?", yes)
     for view in waiting.with_progress(doomed, "deleting"):
         client.delete(view.id)
     _summarise(doomed, output, "deleted")
@@ -217,7 +218,7 @@ def _named(client: Client, refs: list[str] | None, filters: FilterFlags, everyth
 
 
 def _summarise(views: list[ScheduleView], output: Format, verb: str, more: str = "") -> None:
-    what = schedule_views.naming(views) if views else f"{counted(0, 'schedule')}: none matches"
+    what = wording.naming(views) if views else f"{counted(0, 'schedule')}: none matches"
     print_result(views, output, (view.id for view in views), f"{verb} {what}{more}")
 
 

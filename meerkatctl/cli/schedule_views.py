@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from meerkatctl.cli.output import Column, Format, Times, on_terminal, print_fields, print_json, print_lines, print_list
 from meerkatctl.client import RunView, ScheduleView
 from meerkatctl.core import cron, durations, wording
-from meerkatctl.core.text import counted, listed, quoted, shorten
+from meerkatctl.core.text import shorten
 
 _SCHEDULE_COLUMNS = (
     Column("ID", 1),
@@ -108,11 +108,3 @@ def coming_call(view: ScheduleView, which: str, times: Times) -> str:
 
 def rule_warnings(view: ScheduleView) -> list[str]:
     return cron.uneven_steps(view.cron) if view.cron else []
-
-
-def naming(views: Sequence[ScheduleView]) -> str:
-    names = [quoted(view.name) for view in views[:5]]
-    if len(views) == 1:
-        return names[0]
-    more = [f"{len(views) - 5:,} more"] if len(views) > 5 else []
-    return f"{counted(len(views), 'schedule')}: {listed(names + more, 'and')}"

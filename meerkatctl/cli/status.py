@@ -8,9 +8,7 @@ from meerkatctl.cli.commands import command, group
 from meerkatctl.cli.inputs import Limit
 from meerkatctl.cli.output import Column, Format, Output, Times, print_fields, print_json, print_lines, print_list
 from meerkatctl.client import Client
-from meerkatctl.core import durations
-from meerkatctl.core.configuration import Retention
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.configuration import Retention, read_days
 from meerkatctl.core.text import counted, quoted
 
 app = group()
@@ -61,17 +59,9 @@ def retention(
 ) -> None:
     """Show or set how long history and finished single dates are kept."""
     if days is not None:
-        client.set_retention_days(_whole_days(days))
+        client.set_retention_days(read_days(days))
     kept = client.retention_days()
     if output is Format.JSON:
         print_json(Retention(retention_days=kept))
     else:
         print_lines([counted(kept, "day")])
-
-
-def _whole_days(text: str) -> int:
-    with about("DAYS"):
-        days, rest = divmod(durations.parse(f"{text}d" if text.isdigit() else text), durations.DAY)
-        if rest:
-            raise Invalid(f"{quoted(text)} is not a whole number of days")
-    return days

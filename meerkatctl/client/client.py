@@ -85,9 +85,18 @@ class Client(Admin):
         return self._schedule("internal", "POST", "/api/schedules", draft, headers)
 
     def schedules(
-        self, filters: Filters = NO_FILTERS, *, sort: str | None = None, limit: int | None = None
+        self,
+        filters: Filters = NO_FILTERS,
+        *,
+        sort: str | None = None,
+        reverse: bool = False,
+        start: str | None = None,
+        hide_finished_dates: bool = False,
+        limit: int | None = None,
     ) -> list[ScheduleView]:
-        parameters = [*filters.parameters(), ("sort", sort)]
+        """`start` is the id of a schedule at whose place in the order the list begins."""
+        listing = {"sort": sort, "reverse": reverse, "from": start, "hideFinishedDates": hide_finished_dates}
+        parameters = [*filters.parameters(), *((name, value) for name, value in listing.items() if value)]
         if limit:
             return list(self._pages("either", "/api/schedules", list[ScheduleView], parameters, limit))
         return decode(self._transport.send("either", "GET", "/api/schedules", parameters), list[ScheduleView])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from meerkatctl.core import decoding, roles
+from meerkatctl.core import decoding, durations, roles
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.headers import SECRET_NAME, check_value
 from meerkatctl.core.roles import Role
@@ -92,7 +92,16 @@ def read_secret(name: str, data: bytes) -> SecretRequest:
 
 
 def read_retention(data: bytes) -> Retention:
-    retention = decoding.read(data, Retention)
-    if not 1 <= retention.retention_days <= 3650:
-        raise Invalid("retentionDays: give a number of days from 1 to 3650", "retentionDays")
-    return retention
+    return decoding.read(data, Retention, {"retentionDays": _check_days})
+
+
+def read_days(text: str) -> int:
+    """A retention as people type it: `90`, `90d` or `12w`."""
+    days, rest = divmod(durations.parse(f"{text}d" if text.isdigit() else text), durations.DAY)
+    return _check_days(0 if rest else days)
+
+
+def _check_days(days: int) -> int:
+    if not 1 <= days <= 3650:
+        raise Invalid("give a whole number of days from 1 to 3650")
+    return days

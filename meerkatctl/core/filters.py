@@ -29,6 +29,7 @@ class Filter:
     name: str | None = None
     q: str | None = None
     states: list[str] = field(default_factory=list)
+    without_finished_dates: bool = False
     since: int | None = None
     until: int | None = None
 

@@ -1,9 +1,11 @@
 """Schedules in words, for the command line and the dashboard."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from meerkatctl.core import cron, durations
 from meerkatctl.core.model import ordinal_of
+from meerkatctl.core.text import counted, listed, quoted
 from meerkatctl.core.wire import Occurrence, RunView, ScheduleView
 
 CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
@@ -11,6 +13,10 @@ CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": 
 
 def duration(iso: str) -> str:
     return durations.spell(durations.parse_iso(iso))
+
+
+def destination(view: ScheduleView) -> str:
+    return view.route_id
 
 
 def rule(view: ScheduleView) -> str:
@@ -78,3 +84,11 @@ def occurrence(turn: Occurrence) -> str:
     if turn.phase != "planned":
         return turn.phase
     return CAUSES[turn.cause] if turn.cause else "estimated" if turn.estimated else ""
+
+
+def naming(views: Sequence[ScheduleView]) -> str:
+    names = [quoted(view.name) for view in views[:5]]
+    if len(views) == 1:
+        return names[0]
+    more = [f"{len(views) - 5:,} more"] if len(views) > 5 else []
+    return f"{counted(len(views), 'schedule')}: {listed(names + more, 'and')}"

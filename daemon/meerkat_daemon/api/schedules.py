@@ -20,6 +20,7 @@ from meerkatctl.core.wire import Occurrence, ScheduleView, Why
 endpoints = Endpoints()
 
 _KEY = "Idempotency-Key"
+_LISTING = ("hideFinishedDates", "sort", "reverse", "from")
 
 
 @endpoints("POST /api/schedules", WRITERS, status=201, takes=Draft, gives=ScheduleView, headers=(_KEY,))
@@ -51,7 +52,7 @@ async def create_schedule(ask: Ask) -> web.Response:
 
 
 @endpoints(
-    "GET /api/schedules", READERS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, "sort", *responses.PAGING)
+    "GET /api/schedules", READERS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, *_LISTING, *responses.PAGING)
 )
 async def list_schedules(ask: Ask) -> web.StreamResponse:
     """List every schedule that matches the filters."""
@@ -60,10 +61,17 @@ async def list_schedules(ask: Ask) -> web.StreamResponse:
     with about("sort"):
         sort = check_choice(request.query.get("sort", "name"), SORTS)
     after = responses.cursor(request, search.POSITION_SHAPES[sort])
+    order = search.Order(sort, responses.switch(request, "reverse"))
+    wanted.without_finished_dates = responses.switch(request, "hideFinishedDates")
+
+    def find(tx: Transaction) -> search.Matches:
+        start = after
+        if start is None and "from" in request.query:
+            start = search.just_before(tx, reached.entry(ask, tx, request.query["from"]).key, order)
+        return search.find(tx, reached.selection(ask, tx, wanted), order, start, limit)
+
     is_quick = not wanted.searches and not wanted.q and (wanted.exact or wanted.name or limit)
-    found = await (ask.store.read if is_quick else ask.store.scan)(
-        lambda tx: search.find(tx, reached.selection(ask, tx, wanted), sort, after, limit)
-    )
+    found = await (ask.store.read if is_quick else ask.store.scan)(find)
     return await reached.stream(ask, found.keys, responses.next_page(request, found.more_after))
 
 

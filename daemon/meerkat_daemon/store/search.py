@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
-from operator import call
+from operator import call, gt, lt
 from typing import Any, NamedTuple
 
 from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
@@ -28,6 +28,13 @@ POSITION_SHAPES: dict[str, Any] = {
 _NEVER = 2**62
 # Literal numbers, because only those let a planner use the partial index.
 _FAILING, _NOT_FAILING = Standing.failing == SQL("1"), Standing.failing == SQL("0")
+# An expression has no index, so the few failing schedules are found by theirs, and sorted afterwards.
+_NAME_OF_FEW = Schedule.name.concat("")
+_SORTED_BY = {
+    "name": Schedule.name,
+    "next": fn.COALESCE(Standing.next_at, _NEVER),
+    "last": 0 - fn.COALESCE(Standing.last_at, 0),
+}
 
 
 class Matches(NamedTuple):
@@ -82,18 +89,39 @@ class Selection(NamedTuple):
             yield (place(Schedule.folded_name, wanted.q.casefold()) > 0) | (place(Schedule.id, wanted.q) == 1)
 
 
+class Order(NamedTuple):
+    sort: str = "name"
+    reverse: bool = False
+
+
+BY_NAME = Order()
+
+
 def find(
-    tx: Transaction, selection: Selection, sort: str = "name", after: Position | None = None, limit: int | None = None
+    tx: Transaction,
+    selection: Selection,
+    order: Order = BY_NAME,
+    after: Position | None = None,
+    limit: int | None = None,
 ) -> Matches:
     """The keys of the matches, from one snapshot. At eight bytes each, a million are no burden."""
     keys = array("q")
     last: Position | None = None
-    for position in _positions(tx, selection, sort, after, limit and limit + 1):
+    for position in _positions(tx, selection, order, after, limit and limit + 1):
         if len(keys) == limit:
             return Matches(keys, last)
         keys.append(position[-1])
         last = position
     return Matches(keys, None)
+
+
+def just_before(tx: Transaction, key: int, order: Order) -> Position:
+    """The position after which a list starts with this schedule, or where it would be if it matched."""
+    columns = (Standing.failing, Schedule.name) if order.sort == "attention" else (_SORTED_BY[order.sort],)
+    [values] = tx.rows(_joined(*columns).where(Schedule.key == key))
+    if order.sort == "attention":
+        values = (1 - values[0], values[1])
+    return (*values, key + 1 if order.reverse else key - 1)
 
 
 def with_metadata(query: "ModelSelect[Any]", pairs: Iterable[tuple[str, str]]) -> "ModelSelect[Any]":
@@ -110,27 +138,32 @@ def count_using(tx: Transaction, column: str, value: str) -> int:
 
 
 def _positions(
-    tx: Transaction, selection: Selection, sort: str, after: Position | None, limit: int | None
+    tx: Transaction, selection: Selection, order: Order, after: Position | None, limit: int | None
 ) -> Iterator[Row]:
-    def ordered(order: Node, after: Position | None, *conditions: Expression) -> Iterator[Row]:
-        query = Schedule.select(order, Schedule.key).join(Standing, on=Standing.schedule_key == Schedule.key)
-        query = query.where(_in_states(selection.wanted.states), *conditions).order_by(order, Schedule.key)
-        return selection.rows(tx, query.where(Tuple(order, Schedule.key) > Tuple(*after)) if after else query, limit)
+    wanted, is_later = selection.wanted, lt if order.reverse else gt
 
-    # An expression has no index, so the few failing schedules are found by theirs, and sorted afterwards.
-    name_of_few = Schedule.name.concat("")
-    if sort != "attention":
-        orders = {
-            "name": name_of_few if selection.wanted.states == ["failing"] else Schedule.name,
-            "next": fn.COALESCE(Standing.next_at, _NEVER),
-            "last": 0 - fn.COALESCE(Standing.last_at, 0),
-        }
-        yield from ordered(orders[sort], after)
+    def ordered(by: Any, after: Position | None, *conditions: Expression) -> Iterator[Row]:
+        query = _joined(by, Schedule.key).where(_in_states(wanted.states), *conditions)
+        query = query.order_by(*(column.desc() if order.reverse else column for column in (by, Schedule.key)))
+        if wanted.without_finished_dates:
+            query = query.where(Standing.finished_at.is_null())
+        if after:
+            query = query.where(is_later(Tuple(by, Schedule.key), Tuple(*after)))
+        return selection.rows(tx, query, limit)
+
+    only_failing = wanted.states == ["failing"]
+    if order.sort != "attention":
+        yield from ordered(_NAME_OF_FEW if only_failing and order.sort == "name" else _SORTED_BY[order.sort], after)
         return
-    for rank, (order, condition) in enumerate([(name_of_few, _FAILING), (Schedule.name, _NOT_FAILING)]):
-        if (after is None or rank >= int(after[0])) and not (rank and selection.wanted.states == ["failing"]):
+    parts = [(0, _NAME_OF_FEW, _FAILING), (1, Schedule.name, _NOT_FAILING)][: 1 if only_failing else 2]
+    for rank, by, condition in reversed(parts) if order.reverse else parts:
+        if after is None or not is_later(after[0], rank):
             within = after[1:] if after and after[0] == rank else None
-            yield from ((rank, *position) for position in ordered(order, within, condition))
+            yield from ((rank, *position) for position in ordered(by, within, condition))
+
+
+def _joined(*columns: Node) -> "ModelSelect[Any]":
+    return Schedule.select(*columns).join(Standing, on=Standing.schedule_key == Schedule.key)
 
 
 def _in_states(states: list[str]) -> Expression:

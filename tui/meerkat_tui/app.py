@@ -1,0 +1,142 @@
+"""The application: it keeps the screens fed, and holds the keys that work everywhere."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+from textual.app import App, SystemCommand
+from textual.binding import ActiveBinding, Binding, BindingType
+from textual.css.query import NoMatches
+from textual.screen import Screen
+
+from meerkat_tui.dialogs import Help
+from meerkat_tui.feed import Feed
+from meerkat_tui.header import Header
+from meerkat_tui.overview import Overview
+from meerkat_tui.session import LiveScreen, Session
+from meerkatctl.client import Client, Context, Filters, Invalid, Refusal, Unreachable
+from meerkatctl.client.client import NO_FILTERS
+from meerkatctl.core import zones
+from meerkatctl.core.filters import read_filter
+
+_PATIENCE = 15  # seconds
+
+
+class Dashboard(App[None]):
+    CSS_PATH = "dashboard.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark", "help", "Keys"),
+        Binding("z", "switch_zone", "Own zone or UTC", show=False),
+        Binding("t", "switch_theme", "Dark or light", show=False),
+        Binding("ctrl+p,colon", "command_palette", "All commands", show=False),
+        Binding("q,ctrl+c", "quit", "Quit"),
+    ]
+
+    def __init__(
+        self,
+        context: Context,
+        name: str,
+        filters: Filters = NO_FILTERS,
+        *,
+        lifetime: float | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        if not (context.console_url and context.console_token):
+            raise Invalid("the dashboard uses the console plane; set MEERKAT_CONSOLE_URL and MEERKAT_CONSOLE_TOKEN")
+        read_filter((key, str(value)) for key, value in filters.parameters())
+        zones.zone(context.timezone or "UTC")
+        super().__init__()
+        console = replace(context, url=None, token=None)
+        self.session = Session(Client(console, timeout=_PATIENCE), name, Feed(console), clock)
+        self.overview = Overview(self.session, filters)
+        self.animation_level = "none"  # every frame is traffic on a slow link
+        self._lifetime = lifetime
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.overview
+
+    def on_mount(self) -> None:
+        has_light_background = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+        self.theme = "textual-light" if has_light_background else "textual-dark"
+        self.theme_changed_signal.subscribe(self, lambda _: self._redraw())
+        self.call_after_refresh(lambda: self.run_worker(self.session.feed.run(self._reload)))
+        self.set_interval(1, self._tick)
+        if self._lifetime:
+            self.set_timer(self._lifetime, self.exit)
+
+    def on_unmount(self) -> None:
+        self.session.client.close()
+
+    def on_resize(self) -> None:
+        self.session.feed.poke()
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for keys, (node, binding, enabled, _) in self._own_bindings(screen):
+            if enabled and binding.action != "command_palette":
+                action = partial(self.run_action, binding.action, node)
+                yield SystemCommand(binding.tooltip or binding.description, keys, action)
+
+    def action_help(self) -> None:
+        self.push_screen(
+            Help(
+                (keys, (active.binding.tooltip or active.binding.description) + ("" if active.enabled else " (off)"))
+                for keys, active in self._own_bindings(self.screen)
+            )
+        )
+
+    def action_switch_zone(self) -> None:
+        self.session.in_utc = not self.session.in_utc
+        self._redraw()
+
+    def action_switch_theme(self) -> None:
+        self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
+
+    def _own_bindings(self, screen: Screen[Any]) -> Iterator[tuple[str, ActiveBinding]]:
+        """The dashboard's own keys that are live on a screen, with those for one action together."""
+        by_action: dict[str, list[ActiveBinding]] = {}
+        for active in screen.active_bindings.values():
+            declared = (
+                type(active.node).__dict__.get("BINDINGS", ()) if "meerkat_tui" in type(active.node).__module__ else ()
+            )
+            if any(
+                each.action == active.binding.action and active.binding.key in each.key.split(",") for each in declared
+            ):
+                by_action.setdefault(active.binding.action, []).append(active)
+        for same in by_action.values():
+            yield " ".join(self.get_key_display(active.binding) for active in same), same[0]
+
+    @property
+    def _live_screen(self) -> LiveScreen:
+        return next((each for each in reversed(self.screen_stack) if isinstance(each, LiveScreen)), self.overview)
+
+    async def _reload(self) -> None:
+        session, screen = self.session, self._live_screen
+        before = session.status and session.status.perimeter
+        try:
+            session.status = await asyncio.to_thread(session.client.status)
+            if screen.is_mounted:
+                await screen.reload()
+            session.trouble = None
+        except (Refusal, Unreachable) as trouble:
+            session.trouble_since = session.trouble_since if session.trouble else session.now
+            session.trouble = trouble
+            self.set_timer(1, session.feed.poke)
+        except NoMatches:
+            pass  # the screen was closed while it was being read for
+        if session.status and session.status.perimeter != before:
+            self.refresh_bindings()
+        self._tick()
+
+    def _tick(self) -> None:
+        screen = self._live_screen
+        for header in screen.query(Header):
+            header.tick()
+            screen.tick()
+
+    def _redraw(self) -> None:
+        self.overview.schedules.refresh()
+        self.session.feed.poke()
