@@ -1,3 +1,18 @@
 """meerkatctl calls your HTTP endpoints later. The Python SDK is `meerkatctl.client`."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from meerkatctl.client import Client, Session
+
+__all__ = ["Client", "Session"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    """Late, so that a command which needs no client does not import one."""
+    if name not in __all__:
+        raise AttributeError(name)
+    from meerkatctl import client
+
+    return getattr(client, name)

@@ -4,9 +4,9 @@ import logging
 
 from msgspec.structs import replace
 
-from meerkat_daemon.daemon import Daemon
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.ids import new_id
+from meerkat_daemon.server import Server
 from meerkat_daemon.store import audit, config, tokens
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.client.contexts import LOCAL, Context, Contexts
@@ -16,7 +16,7 @@ from meerkatctl.core.errors import Refusal
 log = logging.getLogger("meerkat")
 
 
-async def set_up_local_context(daemon: Daemon) -> None:
+async def set_up_local_context(daemon: Server) -> None:
     if not daemon.settings.root_token:
         await daemon.services.store.step(lambda tx: _set_up(tx, daemon))
 
@@ -28,10 +28,9 @@ def mint_locally(tx: Transaction, name: str, perimeter: Perimeter, now: int) -> 
     return tokens.mint(tx, token)
 
 
-def _set_up(tx: Transaction, daemon: Daemon) -> None:
-    settings, now = daemon.settings, daemon.services.clock.now()
-    ca = str(settings.tls_cert.resolve()) if settings.tls_cert and settings.tls_only else None
-    here = Context(url=daemon.url("internal"), console_url=daemon.url("console"), ca=ca)
+def _set_up(tx: Transaction, daemon: Server) -> None:
+    now = daemon.services.clock.now()
+    here = Context(url=daemon.url("internal"), console_url=daemon.url("console"), ca=daemon.own_ca)
     config.lock(tx)
     if not tokens.none_ever(tx):
         _follow_addresses(tx, here)

@@ -14,3 +14,7 @@ def new_id(prefix: str) -> str:
 
 def new_run_id() -> str:
     return urlsafe_b64encode(_random.randbytes(12)).decode()
+
+
+def new_session_id(holder: str) -> str:
+    return f"{new_id('ses')}_{holder}"

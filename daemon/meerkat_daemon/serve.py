@@ -12,9 +12,9 @@ from contextlib import suppress
 import uvloop
 
 from meerkat_daemon import logs
-from meerkat_daemon.daemon import Daemon
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.first_start import set_up_local_context
+from meerkat_daemon.server import Server
 from meerkat_daemon.settings import Settings, misspelt_variables
 from meerkat_daemon.store import config
 from meerkatctl import __version__
@@ -32,7 +32,7 @@ def serve(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    daemon, stop = Daemon(settings), asyncio.Event()
+    daemon, stop = Server(settings), asyncio.Event()
     loop = asyncio.get_running_loop()
     for stopping in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stopping, stop.set)
@@ -45,7 +45,7 @@ async def _serve(settings: Settings) -> None:
     log.info("stopped")
 
 
-async def _greet(daemon: Daemon) -> None:
+async def _greet(daemon: Server) -> None:
     store = daemon.services.store
     log.info("meerkatctl %s, node %s, on %s", __version__, daemon.settings.node, store.dialect.place)
     for plane, ports in daemon.ports.items():
@@ -55,7 +55,7 @@ async def _greet(daemon: Daemon) -> None:
         log.info("and then: meerkatctl schedule create close --route orders --path /jobs/close --every 1h")
 
 
-def _reload(daemon: Daemon) -> None:
+def _reload(daemon: Server) -> None:
     try:
         if daemon.reload_certificate():
             log.info("reloaded the certificate")

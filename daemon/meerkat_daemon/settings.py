@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import platformdirs
 
 from meerkat_daemon.errors import CannotStart
@@ -15,11 +16,18 @@ from meerkatctl.core import durations
 from meerkatctl.core.durations import MINUTE, SECOND
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.model import Policy
-from meerkatctl.core.text import check_choice, check_line, nearest, quoted, suggestion
+from meerkatctl.core.text import check_choice, check_id, check_line, nearest, quoted, suggestion
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _DEFAULT = Policy()
 _OF_THE_CLIENT = ("url", "token", "console_url", "console_token", "ca")
+
+
+class Launcher(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A command that attaches as a session. With `roles`, a run must hold one of them."""
+
+    command: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    roles: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +56,7 @@ class Settings:
     max_concurrent: int = 1024
     firing: str = "shared"
     log_format: str = "text"
+    launchers: Mapping[str, Launcher] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if bool(self.tls_cert) != bool(self.tls_key):
@@ -71,8 +80,9 @@ class Settings:
 
 
 def load_settings(file: Path | None, environment: Mapping[str, str], flags: Mapping[str, object]) -> Settings:
-    values = {}
-    for key, value in read_toml(file).items() if file else ():
+    written = read_toml(file) if file else {}
+    values: dict[str, Any] = {"launchers": _launchers(written.pop("launcher", {}), file)}
+    for key, value in written.items():
         if key not in _READERS:
             hint = suggestion(key, _READERS, "meerkatctl serve --help lists the settings")
             raise CannotStart(f"{file}: {quoted(key)} is not a setting; {hint}")
@@ -91,6 +101,15 @@ def misspelt_variables(environment: Mapping[str, str]) -> dict[str, str]:
     keys = {name: name.removeprefix("MEERKAT_").lower() for name in environment if name.startswith("MEERKAT_")}
     strangers = {name: key for name, key in keys.items() if key not in (*_READERS, *_OF_THE_CLIENT)}
     return {name: f"MEERKAT_{near.upper()}" for name, key in strangers.items() if (near := nearest(key, _READERS))}
+
+
+def _launchers(tables: object, file: Path | None) -> dict[str, Launcher]:
+    try:
+        return {check_id(name): each for name, each in msgspec.convert(tables, dict[str, Launcher]).items()}
+    except (msgspec.ValidationError, Invalid) as error:
+        raise CannotStart(
+            f'launcher in {file}: {error}; write [launcher.NAME] with command = ["program", ...]'
+        ) from None
 
 
 def _read(key: str, value: object, source: str) -> Any:

@@ -19,6 +19,7 @@ ContextOption = Annotated[
     str | None, typer.Option("--context", metavar="NAME", help="Use this saved context instead of the current one.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Required when there is no terminal to ask on.")]
+Force = Annotated[bool, typer.Option("--force", help="Although schedules use it.")]
 
 
 class ExitCode(IntEnum):

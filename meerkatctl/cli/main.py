@@ -26,6 +26,8 @@ _MODULES = {
     "role": ("role",),
     "tenant": ("tenant",),
     "secret": ("secret",),
+    "identity": ("identity", "mob", "session"),
+    "listen": ("listen",),
     "token": ("token",),
     "context": ("context",),
     "completion": ("completion",),

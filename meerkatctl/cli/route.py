@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from meerkatctl.cli import inputs
-from meerkatctl.cli.commands import WrongUsage, Yes, command, confirm, noun
+from meerkatctl.cli.commands import Force, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output import Column, Format, Output, print_fields, print_json, print_list, print_result, say
 from meerkatctl.client import Client, Conflict, EndpointRule, Route
 from meerkatctl.client.files import read_text
@@ -136,7 +136,7 @@ def show(client: Client, route_id: RouteId, output: Output = Format.TABLE) -> No
 def delete(
     client: Client,
     route_id: RouteId,
-    force: Annotated[bool, typer.Option("--force", help="Although schedules use it.")] = False,
+    force: Force = False,
     yes: Yes = False,
 ) -> None:
     """Delete a route."""

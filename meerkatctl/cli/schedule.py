@@ -47,7 +47,11 @@ def create(
     """
     if flags.file is None:
         timing = flags.every or flags.cron or flags.at or flags.after
-        for needed, given in (("a NAME", name), ("--route", flags.route), ("--every, --cron, --at or --in", timing)):
+        for needed, given in (
+            ("a NAME", name),
+            ("--route, or another target", flags.route or flags.target()),
+            ("--every, --cron, --at or --in", timing),
+        ):
             if given is None:
                 raise WrongUsage(f"a schedule needs {needed}")
     payload = flags.over({}) | ({} if name is None else {"name": name})

@@ -14,6 +14,7 @@ from meerkatctl.core import decoding, durations
 from meerkatctl.core.errors import Invalid, Malformed, Refusal, about
 from meerkatctl.core.overlay import Payload, overlay, payload_of
 from meerkatctl.core.spec import Draft, json_body
+from meerkatctl.core.targets import Target
 from meerkatctl.core.text import check_choice, listed
 
 
@@ -24,6 +25,15 @@ def _option(metavar: str, summary: str, *flags: str) -> Any:
 @dataclass
 class FieldFlags:
     route: Annotated[str | None, _option("ID", "The route to call.")] = None
+    identity: Annotated[str | None, _option("NAME", "Instead of a route: whoever holds this identity.")] = None
+    session: Annotated[str | None, _option("ID", "Instead: this exact session.")] = None
+    resumable: Annotated[bool, typer.Option("--resumable", help="Wait for that session while it is detached.")] = False
+    launcher: Annotated[str | None, _option("NAME", "Instead: a session that this launcher starts.")] = None
+    runnable: Annotated[str | None, _option("NAME", "Instead: this function of an embedding program.")] = None
+    mob: Annotated[str | None, _option("NAME", "Instead: this mob, with --member, --flow or --helper.")] = None
+    member: Annotated[str | None, _option("NAME", "That member of the mob.")] = None
+    flow: Annotated[str | None, _option("NAME", "The least busy member that offers this flow.")] = None
+    helper: Annotated[str | None, _option("LAUNCHER", "A session started for each run alone.")] = None
     path: Annotated[str | None, _option("PATH", "The path, with its query. Default /.", "--path")] = None
     every: Annotated[str | None, _option("DURATION", "A cadence, counted from the end of the last turn.")] = None
     cron: Annotated[str | None, _option("EXPRESSION", "A calendar: five fields, or @daily and the like.")] = None
@@ -49,6 +59,9 @@ class FieldFlags:
     paused: Annotated[bool | None, typer.Option("--paused/--no-paused", help="Hold its calls.")] = None
     file: Annotated[Path | None, _option("FILE", "The API's JSON, or -. Flags win over it.", "--file", "-f")] = None
 
+    def target(self) -> Payload | None:
+        return {name: getattr(self, name) for name in Target.__struct_fields__ if getattr(self, name)} or None
+
     def over(self, stored: Payload) -> Payload:
         """The stored fields, then the file's, then the flags."""
         return overlay(overlay(stored, self._from_file()), self._given())
@@ -60,6 +73,7 @@ class FieldFlags:
                 raise WrongUsage(f"{listed(flags, 'and')} are given together; keep one")
         given = {
             "routeId": self.route,
+            "target": self.target(),
             "path": self.path,
             "every": self.every and inputs.iso_duration("--every", self.every),
             "cron": self.cron,
@@ -117,7 +131,9 @@ def unset(payload: Payload, name: str) -> None:
         field = first + "".join(word.title() for word in rest)
         field = {"role": "roles", "tenant": "tenantId", "meta": "metadata", "header": "headers"}.get(field, field)
         with about("--unset"):
-            payload.pop(check_choice(field, sorted(decoding.field_names(Draft) - {"name", "routeId", "role"})), None)
+            payload.pop(
+                check_choice(field, sorted(decoding.field_names(Draft) - {"name", "routeId", "target", "role"})), None
+            )
 
 
 def _typed_or_read(text: str) -> str:

@@ -31,7 +31,7 @@ def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times,
     def cells(view: ScheduleView) -> list[str]:
         last = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else view.last_detail
         next_at = "" if view.paused else times.brief(view.next_at)
-        return [view.id, view.name, view.route_id, wording.rule(view), view.state, next_at, last or ""]
+        return [view.id, view.name, wording.destination(view), wording.rule(view), view.state, next_at, last or ""]
 
     print_list(views, output, _SCHEDULE_COLUMNS, cells, lambda view: view.id, if_empty)
 
@@ -43,7 +43,7 @@ def print_schedule(view: ScheduleView, times: Times) -> None:
             ("name", view.name),
             ("id", view.id),
             ("description", view.description),
-            ("call", f"{view.method} {view.path} on route {view.route_id}"),
+            ("call", f"{view.method} {view.path} on {wording.destination(view)}"),
             ("rule", f"{view.cron}: {wording.rule(view)}" if view.cron else wording.rule(view)),
             ("starts", times.full(view.start_at)),
             ("ends", times.full(view.end_at)),

@@ -27,6 +27,7 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
             ("daemon", f"meerkatctl {found.version} on {found.database}"),
             ("internal plane", found.internal_url),
             ("schedules", ", ".join(f"{count:,} {state}" for state, count in found.counts.items())),
+            ("attached", ", ".join(found.attached)),
             ("overdue", counted(found.overdue, "turn")),
             *(
                 ("node", f"{node.name}: {'firing' if node.firing else 'standby'}, seen {times.brief(node.seen_at)}")

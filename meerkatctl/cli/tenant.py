@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.commands import WrongUsage, Yes, command, confirm, noun
+from meerkatctl.cli.commands import Force, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output import Column, Format, Output, print_list, print_result, say
 from meerkatctl.client import Client, Hours, Tenant
 from meerkatctl.core import cron
@@ -50,7 +50,7 @@ def list_tenants(client: Client, output: Output = Format.TABLE) -> None:
 def delete(
     client: Client,
     tenant_id: TenantId,
-    force: Annotated[bool, typer.Option("--force", help="Although it has schedules.")] = False,
+    force: Force = False,
     yes: Yes = False,
 ) -> None:
     """Delete an organisation with its secrets."""

@@ -32,6 +32,7 @@ def create(
     role: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Bound it to these roles. Repeats.")] = None,
     route: Annotated[list[str] | None, typer.Option(metavar="ID", help="Bound it to these routes. Repeats.")] = None,
     tenant: Annotated[str | None, typer.Option(metavar="ID", help="Bound it to this organisation.")] = None,
+    identity: Annotated[str | None, typer.Option(metavar="NAME", help="Make it a token of this identity.")] = None,
     expires_in: Annotated[str | None, typer.Option(metavar="DURATION", help="Expire after this long.")] = None,
     expires_at: Annotated[str | None, typer.Option(metavar="MOMENT", help="Expire at this moment.")] = None,
     output: Output = Format.TABLE,
@@ -45,7 +46,8 @@ def create(
         expires_at = inputs.from_now("--expires-in", expires_in)
     request = TokenRequest(
         name=name,
-        perimeter=perimeter,
+        perimeter="identity" if identity else perimeter,
+        identity=identity,
         roles=inputs.names(role) if role else None,
         routes=inputs.names(route) if route else None,
         tenant_id=tenant,

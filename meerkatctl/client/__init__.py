@@ -2,6 +2,8 @@
 
 from meerkatctl.client.client import Client, Filters
 from meerkatctl.client.contexts import Context
+from meerkatctl.client.session import Session
+from meerkatctl.client.work import Run
 from meerkatctl.core.access import Token, TokenRequest
 from meerkatctl.core.errors import (
     Conflict,
@@ -18,7 +20,9 @@ from meerkatctl.core.errors import (
 from meerkatctl.core.planner import ApplyRequest, Plan
 from meerkatctl.core.roles import Role
 from meerkatctl.core.routes import EndpointRule, Route
+from meerkatctl.core.sessions import Identity, Mob, SessionView
 from meerkatctl.core.spec import Draft, json_body
+from meerkatctl.core.targets import Target
 from meerkatctl.core.tenants import Hours, Tenant
 from meerkatctl.core.views import draft_of
 from meerkatctl.core.wire import Event, Occurrence, Report, RunView, ScheduleView, Status, Why
@@ -34,7 +38,9 @@ __all__ = [
     "Filters",
     "Forbidden",
     "Hours",
+    "Identity",
     "Invalid",
+    "Mob",
     "NotFound",
     "Occurrence",
     "Plan",
@@ -42,11 +48,15 @@ __all__ = [
     "Report",
     "Role",
     "Route",
+    "Run",
     "RunClosed",
     "RunView",
     "ScheduleView",
+    "Session",
+    "SessionView",
     "Stale",
     "Status",
+    "Target",
     "Tenant",
     "Token",
     "TokenRequest",

@@ -8,6 +8,7 @@ from meerkatctl.core.access import Token, TokenRequest
 from meerkatctl.core.configuration import Retention, SecretRequest, SecretView
 from meerkatctl.core.roles import Role
 from meerkatctl.core.routes import Route
+from meerkatctl.core.sessions import Identity, Mob, SessionView
 from meerkatctl.core.tenants import Tenant
 from meerkatctl.core.wire import AuditEntry, Status
 
@@ -61,6 +62,31 @@ class Admin:
 
     def delete_secret(self, name: str, *, tenant: str | None = None) -> None:
         self._transport.send("console", "DELETE", path("/api/secrets/{}", name), [("tenant", tenant)])
+
+    def identities(self) -> list[Identity]:
+        return self._console("GET", "/api/identities", list[Identity])
+
+    def put_identity(self, identity: Identity) -> Identity:
+        """A new one comes back with its token."""
+        return self._console("PUT", path("/api/identities/{}", identity.name), Identity, identity)
+
+    def delete_identity(self, name: str, *, force: bool = False) -> None:
+        self._transport.send("console", "DELETE", path("/api/identities/{}", name), [("force", force)])
+
+    def mobs(self) -> list[Mob]:
+        return self._console("GET", "/api/mobs", list[Mob])
+
+    def put_mob(self, name: str) -> Mob:
+        return self._console("PUT", path("/api/mobs/{}", name), Mob, Mob())
+
+    def delete_mob(self, name: str, *, force: bool = False) -> None:
+        self._transport.send("console", "DELETE", path("/api/mobs/{}", name), [("force", force)])
+
+    def sessions(self) -> list[SessionView]:
+        return self._console("GET", "/api/sessions", list[SessionView])
+
+    def end_session(self, session_id: str) -> None:
+        self._transport.send("console", "DELETE", path("/api/sessions/{}", session_id))
 
     def tokens(self) -> list[Token]:
         return self._console("GET", "/api/tokens", list[Token])

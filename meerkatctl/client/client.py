@@ -13,6 +13,7 @@ from meerkatctl.client import contexts
 from meerkatctl.client.admin import Admin
 from meerkatctl.client.contexts import Context
 from meerkatctl.client.transport import Parameters, Plane, Transport, decode, path
+from meerkatctl.core import wording
 from meerkatctl.core.errors import Conflict, NotFound, Unavailable, Unreachable
 from meerkatctl.core.filters import META
 from meerkatctl.core.planner import ApplyRequest, Plan
@@ -116,7 +117,9 @@ class Client(Admin):
         if not matches:
             raise NotFound(f"no schedule is named {quoted(reference)} or has such an id; see meerkatctl schedule list")
         if len(matches) > 1:
-            candidates = ", ".join(f"{each.id} ({each.name}, {each.route_id} {each.path})" for each in matches[:10])
+            candidates = ", ".join(
+                f"{each.id} ({each.name}, {wording.destination(each)} {each.path})" for each in matches[:10]
+            )
             more = " and more" if len(matches) > 10 else ""
             raise Conflict(f"{quoted(reference)} could be {candidates}{more}; use one id")
         return matches[0]
@@ -194,8 +197,7 @@ class Client(Admin):
     @contextmanager
     def events(self) -> Iterator[Iterator[Event]]:
         """Every change from the moment that the block is entered, until the daemon ends the stream."""
-        with self._transport.lines("/api/events") as lines:
-            data = (line.removeprefix("data:") for line in lines if line.startswith("data:"))
+        with self._transport.events("either", "GET", "/api/events") as data:
             yield (msgspec.json.decode(each, type=Event) for each in data)
 
     def _schedule(

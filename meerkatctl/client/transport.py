@@ -2,7 +2,7 @@
 
 import ssl
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Literal, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -79,14 +79,11 @@ class Transport:
         return self._send(last)
 
     @contextmanager
-    def lines(self, target: str) -> Iterator[Iterator[str]]:
-        request = self._requests("either", "GET", target, (), None, {})[0]
-        response = self._send(request, stream=True)
-        try:
-            with _reaching(request):
-                yield response.iter_lines()
-        finally:
-            response.close()
+    def events(self, plane: Plane, method: str, target: str, body: object = None) -> Iterator[Iterator[bytes]]:
+        """The data of each server-sent event."""
+        request = self._requests(plane, method, target, (), body, {})[0]
+        with closing(self._send(request, stream=True)) as response, _reaching(request):
+            yield (line[5:] for line in _lines(response) if line.startswith(b"data:"))
 
     def _requests(
         self, plane: Plane, method: str, target: str, parameters: Parameters, body: object, headers: Mapping[str, str]
@@ -125,6 +122,14 @@ class Transport:
                 return response
             response.read()
         raise _refusal(response)
+
+
+def _lines(response: httpx.Response) -> Iterator[bytes]:
+    """Not `iter_lines`, which also breaks at separators that a JSON string may hold."""
+    rest = b""
+    for chunk in response.iter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
 
 
 def _refusal(response: httpx.Response) -> Refusal:

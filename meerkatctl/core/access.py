@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple
 from meerkatctl.core import decoding, moments, roles
 from meerkatctl.core.errors import Forbidden, Invalid, about
 from meerkatctl.core.roles import Role
-from meerkatctl.core.routes import MOST_ENTRIES, check_id, each
+from meerkatctl.core.routes import MOST_ENTRIES, each
 from meerkatctl.core.spec import Spec
-from meerkatctl.core.text import check_line, check_word, listed
+from meerkatctl.core.targets import bounds_needed, is_route
+from meerkatctl.core.text import check_id, check_line, check_word, listed
 from meerkatctl.core.validation import check_roles
 from meerkatctl.core.wire import Wire
 
-Perimeter = Literal["schedules", "viewer", "operator", "root"]
+Perimeter = Literal["schedules", "identity", "viewer", "operator", "root"]
 CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "root")  # each opens what those before it do
 
 
@@ -24,6 +25,7 @@ class TokenRequest(Wire, kw_only=True):
     roles: list[str] | None = None
     routes: list[str] | None = None
     tenant_id: str | None = None
+    identity: str | None = None
     expires_at: str | float | None = None
 
 
@@ -36,6 +38,7 @@ class Token(Wire, kw_only=True):
     roles: list[str] | None = None
     routes: list[str] | None = None
     tenant_id: str | None = None
+    identity: str | None = None
     expires_at: int | None = None
     created_at: int
     token: str | None = None
@@ -72,8 +75,8 @@ class Reach(NamedTuple):
             raise Forbidden(f"{field}: this token is bounded to {bound}; stay within that, or use another", field)
 
     def _objection(self, destination: str, tenant_id: str | None, held: Iterable[str]) -> tuple[str, str] | None:
-        if self.destinations is not None and destination not in self.destinations:
-            return "routeId", _bound("route", self.destinations)
+        if self.destinations is not None and not self.destinations.issuperset(bounds_needed(destination)):
+            return "routeId" if is_route(destination) else "target", _bound("route", self.destinations)
         if self.tenant_id is not None and tenant_id != self.tenant_id:
             return "tenantId", f"the organisation {self.tenant_id}"
         if self.roles is not None and not self.roles.issuperset(held):
@@ -89,6 +92,8 @@ def read_token(data: bytes, token_id: str, now: int) -> Token:
     for field, bound in (("roles", request.roles), ("routes", request.routes), ("tenantId", request.tenant_id)):
         if bound and request.perimeter != "schedules":
             raise Invalid(f"{field}: only a schedules token can be bounded; leave it out", field)
+    if (request.perimeter == "identity") != bool(request.identity):
+        raise Invalid("identity: a token names one if, and only if, its perimeter is identity", "identity")
     with about("expiresAt"):
         expires_at = None if request.expires_at is None else moments.parse(request.expires_at)
         if expires_at is not None and expires_at <= now:
@@ -101,6 +106,7 @@ def read_token(data: bytes, token_id: str, now: int) -> Token:
         roles=request.roles if can_be_bounded else None,
         routes=request.routes if can_be_bounded else None,
         tenant_id=request.tenant_id,
+        identity=request.identity,
         expires_at=None if expires_at is None else -(-expires_at // 1000),
         created_at=now // 1000,
     )
@@ -113,6 +119,7 @@ def _bound(noun: str, names: frozenset[str]) -> str:
 _CHECKS: decoding.Checks = {
     "name": lambda text: check_line(text, 100, least=1),
     "roles": lambda names: check_roles(names, MOST_ENTRIES),
-    "routes": each(lambda text: check_word(text, "a route's id")),
+    "routes": each(lambda text: check_word(text, "a route's id", 120)),
     "tenantId": check_id,
+    "identity": check_id,
 }

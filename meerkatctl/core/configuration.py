@@ -8,10 +8,12 @@ from meerkatctl.core import decoding, durations, roles
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.headers import SECRET_NAME, check_value
 from meerkatctl.core.roles import Role
-from meerkatctl.core.routes import Route, check_id, each
+from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT, Route, each
+from meerkatctl.core.sessions import Identity, Mob
 from meerkatctl.core.spec import Spec
+from meerkatctl.core.targets import Target
 from meerkatctl.core.tenants import Tenant
-from meerkatctl.core.text import quoted, suggestion
+from meerkatctl.core.text import check_id, quoted, suggestion
 from meerkatctl.core.wire import Wire
 
 
@@ -48,7 +50,26 @@ class Configuration:
     roles: dict[str, Role] = field(default_factory=dict)
     tenants: dict[str, Tenant] = field(default_factory=dict)
     secrets: dict[str, SealedSecret] = field(default_factory=dict)
+    identities: dict[str, Identity] = field(default_factory=dict)
+    mobs: dict[str, Mob] = field(default_factory=dict)
     retention_days: int = 30
+
+    def capacity(self, destination: str) -> int:
+        """How many calls one node may have in flight to it."""
+        route = self.routes.get(destination)
+        return route.max_concurrent if route else DEFAULT_MAX_CONCURRENT
+
+    def members(self, mob: str) -> list[str]:
+        return [name for name, identity in self.identities.items() if mob in identity.mobs]
+
+    def unknown_in(self, target: Target) -> str | None:
+        if target.mob and target.mob not in self.mobs:
+            return f"there is no mob {target.mob}"
+        if target.named_identity and target.named_identity not in self.identities:
+            return f"there is no identity {target.named_identity}"
+        if target.mob and target.member and target.mob not in self.identities[target.member].mobs:
+            return f"{target.member} is not a member of the mob {target.mob}"
+        return None
 
     def effective_roles(self, spec: Spec) -> frozenset[str]:
         return roles.effective(spec.roles, self.roles)
@@ -65,7 +86,9 @@ class Configuration:
         self, spec: Spec, routes_to_come: Container[str] = (), tenants_to_come: Container[str] = ()
     ) -> None:
         problems: list[Refusal] = []
-        if spec.route_id not in self.routes and spec.route_id not in routes_to_come:
+        if spec.target and (reason := self.unknown_in(spec.target)):
+            problems.append(Invalid(f"target: {reason}; see meerkatctl identity --help", "target"))
+        if spec.route_id and spec.route_id not in self.routes and spec.route_id not in routes_to_come:
             hint = suggestion(spec.route_id, self.routes, "add it with: meerkatctl route add ID --upstream URL")
             problems.append(Invalid(f"routeId: there is no route {quoted(spec.route_id)}; {hint}", "routeId"))
         if spec.tenant_id and spec.tenant_id not in self.tenants and spec.tenant_id not in tenants_to_come:

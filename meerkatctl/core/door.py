@@ -1,16 +1,17 @@
 """The front door's rules: whether a schedule's call may pass, and with which headers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from meerkatctl.core import outcomes, paths
 from meerkatctl.core.configuration import Configuration, secret_key
 from meerkatctl.core.headers import canonical, references
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.routes import Route
+from meerkatctl.core.routes import IdentityMode, Route
 from meerkatctl.core.spec import Spec
 from meerkatctl.core.text import listed, quoted
 
 CALLER = "meerkat"
+Rule = tuple[str, Sequence[str]]  # what has the rule, and the roles of which it wants one
 
 
 def refusal(spec: Spec, configuration: Configuration, now: int) -> Outcome | None:
@@ -25,6 +26,16 @@ def refusal(spec: Spec, configuration: Configuration, now: int) -> Outcome | Non
     if route.strip_prefix and paths.without_prefix(spec.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
     return None
+
+
+def refusal_of_target(spec: Spec, rule: Rule, configuration: Configuration, now: int) -> Outcome | None:
+    reason = _closed_organisation(spec, configuration, now) or _unmet([rule], spec, configuration)
+    return outcomes.refused(403, reason) if reason else None
+
+
+def identity_rule(name: str | None, configuration: Configuration) -> Rule:
+    identity = configuration.identities.get(name or "")
+    return (f"identity {identity.name}", identity.roles) if identity else ("", ())
 
 
 def url(spec: Spec, route: Route) -> str:
@@ -44,7 +55,7 @@ def written_headers(spec: Spec, route: Route) -> dict[str, str]:
 
 def secret_names(spec: Spec, configuration: Configuration) -> list[str]:
     route = configuration.routes.get(spec.route_id)
-    headers = written_headers(spec, route) if route else spec.headers
+    headers = written_headers(spec, route) if route else {}
     return list(dict.fromkeys(name for value in headers.values() for name in references(value))) if headers else []
 
 
@@ -54,17 +65,26 @@ def sealed_secrets(spec: Spec, configuration: Configuration) -> dict[str, str]:
     return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
 
 
-def identity_headers(spec: Spec, route: Route, roles: Collection[str]) -> dict[str, str]:
+def job_headers(schedule_id: str, run_id: str, attempt: int, due: str) -> dict[str, str]:
+    return {
+        "Meerkat-Job": schedule_id,
+        "Meerkat-Job-Run": run_id,
+        "Meerkat-Job-Attempt": str(attempt),
+        "Meerkat-Job-Due": due,
+    }
+
+
+def identity_headers(mode: IdentityMode, roles: Collection[str], tenant_id: str | None) -> dict[str, str]:
     """Who calls, for the modes that say it in plain headers."""
-    if route.identity == "headers":
+    if mode == "headers":
         headers = {"X-Remote-User": CALLER}
-    elif route.identity == "remote-user":
+    elif mode == "remote-user":
         headers = {"REMOTE_USER": CALLER, "Remote-User": CALLER}
     else:
         return {}
     headers["X-Roles"] = ",".join(sorted(roles))
-    if spec.tenant_id:
-        headers["X-Tenant"] = spec.tenant_id
+    if tenant_id:
+        headers["X-Tenant"] = tenant_id
     return headers
 
 
@@ -80,6 +100,10 @@ def _wrong_organisation(spec: Spec, route: Route, configuration: Configuration, 
     if route.tenants and spec.tenant_id not in route.tenants:
         own = f"belongs to {spec.tenant_id}" if spec.tenant_id else "has no organisation"
         return f"route {route.id} is for {listed(route.tenants)}, and the schedule {own}"
+    return _closed_organisation(spec, configuration, now)
+
+
+def _closed_organisation(spec: Spec, configuration: Configuration, now: int) -> str | None:
     if not spec.tenant_id:
         return None
     tenant = configuration.tenants.get(spec.tenant_id)
@@ -98,6 +122,10 @@ def _wrong_roles(spec: Spec, route: Route, configuration: Configuration) -> str 
             if endpoint.method in ("*", spec.method) and paths.matches(endpoint.path, path):
                 rules.append((f"{endpoint.path} on route {route.id}", endpoint.roles))
                 break
+    return _unmet(rules, spec, configuration)
+
+
+def _unmet(rules: Sequence[Rule], spec: Spec, configuration: Configuration) -> str | None:
     for what, wanted in rules:
         held = configuration.effective_roles(spec)
         if wanted and held.isdisjoint(wanted):

@@ -62,6 +62,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     status: int | None = None
     progress: float | None = None
     detail: str | None = None
+    session: str | None = None
     secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
 
     @property
@@ -90,6 +91,7 @@ class EndedRun(Struct, omit_defaults=True, kw_only=True, gc=False):
     cause: Cause | None = None
     of_run: str | None = None
     turns: int | None = None  # for a row that stands for calendar turns passed over
+    session: str | None = None
     reported: bool = False
 
 

@@ -30,10 +30,10 @@ def payload_of(document: bytes | msgspec.Raw) -> Payload:
 
 
 def overlay(under: Payload, over: Payload) -> Payload:
-    """Headers and metadata merge. Timing is replaced as a whole, and so are the roles."""
+    """Headers and metadata merge. Timing is replaced as a whole, and so are the roles and the destination."""
     dropped = {name for timing in _TIMINGS if over.get(timing) for name in (*_TIMINGS, *_LEFT_BEHIND[timing])}
-    if over.keys() & {"role", "roles"}:
-        dropped |= {"role", "roles"}
+    for together in ({"role", "roles"}, {"routeId", "target"}):
+        dropped |= together if over.keys() & together else set()
     merged = {name: value for name, value in under.items() if name not in dropped} | over
     for table, fold in (("headers", str.lower), ("metadata", str)):
         if isinstance(under.get(table), dict) and isinstance(over.get(table), dict):

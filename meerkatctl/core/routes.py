@@ -9,15 +9,14 @@ from msgspec.structs import astuple
 from meerkatctl.core import decoding, paths
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.headers import canonical, check_headers
-from meerkatctl.core.text import check_count, check_length, check_line, quoted
+from meerkatctl.core.text import check_count, check_id, check_length, check_line, quoted
 from meerkatctl.core.validation import check_method, check_roles, check_timeout
 from meerkatctl.core.wire import Wire
 
-Identity = Literal["headers", "remote-user", "jwt", "none"]
+IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 
 DEFAULT_MAX_CONCURRENT = 64
 MOST_ENTRIES = 200
-_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")  # no colon: it marks the other kinds of destination
 _HOST = re.compile(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
 
 
@@ -40,7 +39,7 @@ class Route(Wire, kw_only=True):
     strip_prefix: str | None = None
     set_headers: dict[str, str] = {}
     host: str | None = None
-    identity: Identity = "headers"
+    identity: IdentityMode = "headers"
     timeout: str | None = None
     max_concurrent: int = DEFAULT_MAX_CONCURRENT
     ca: str | None = None
@@ -66,13 +65,7 @@ def own_id(from_path: str, from_body: str) -> str:
         return check_id(from_path)
 
 
-def check_id(text: str) -> str:
-    if not _ID.fullmatch(text):
-        raise Invalid(f"{quoted(text)} is not an id; use up to 100 letters, digits and _.-, not starting with . or -")
-    return text
-
-
-def _check_upstream(url: str) -> str:
+def check_upstream(url: str) -> str:
     check_line(url, 2000)
     if "@" in url:
         raise Invalid("it holds a user or a password; keep credentials in the vault and send them with setHeaders")
@@ -115,7 +108,7 @@ def each(check: decoding.Check) -> decoding.Check:
 
 
 _CHECKS: decoding.Checks = {
-    "upstream": _check_upstream,
+    "upstream": check_upstream,
     "paths": each(paths.check_pattern),
     "methods": each(check_method),
     "roles": lambda names: check_roles(names, MOST_ENTRIES),

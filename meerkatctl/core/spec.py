@@ -5,6 +5,8 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
+from meerkatctl.core.targets import Target
+
 DEFAULT_TIMEOUT = "PT30S"
 NO_BODY = Raw()
 
@@ -13,11 +15,12 @@ OnMissingTarget = Literal["fail", "skip"]
 
 
 class Draft(Struct, rename="camel", omit_defaults=True, kw_only=True):
-    """A schedule as a writer sends it. It needs a route and exactly one of `every`, `cron` and `at`."""
+    """A schedule as a writer sends it. It needs a route or a target, and exactly one of `every`, `cron` and `at`."""
 
     name: str
     description: str | None = None
-    route_id: str
+    route_id: str = ""
+    target: Target | None = None
     path: str = "/"
     method: str = "POST"
     roles: list[str] = []
@@ -49,7 +52,8 @@ class Spec(Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=True
 
     name: str
     description: str | None = None
-    route_id: str
+    route_id: str = ""
+    target: Target | None = None
     path: str = "/"
     method: str = "POST"
     roles: tuple[str, ...] = ()
@@ -73,14 +77,14 @@ class Spec(Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=True
     @property
     def destination(self) -> str:
         """Where calls go, as one key: the unit of claiming, of concurrency limits and of token bounds."""
-        return self.route_id
+        return self.target.destination if self.target else self.route_id
 
-    def payload(self) -> tuple[bytes, str | None]:
-        """The bytes that go out, and the content type that they have unless another is written."""
-        body = bytes(self.body)
-        if body.startswith(b'"'):
-            return msgspec.json.decode(body, type=str).encode(), "text/plain; charset=utf-8"
-        return body, "application/json" if body else None
+
+def payload(body: bytes) -> tuple[bytes, str | None]:
+    """The bytes that go out for a body, and the content type that they have unless another is written."""
+    if body.startswith(b'"'):
+        return msgspec.json.decode(body, type=str).encode(), "text/plain; charset=utf-8"
+    return body, "application/json" if body else None
 
 
 def json_body(value: object) -> Raw:

@@ -11,6 +11,7 @@ _DIRECTION_OVERRIDES = r"\u202a-\u202e\u2066-\u2069"
 CONTROL = re.compile(f"[{_CONTROLS}]")
 _UNPRINTABLE = re.compile(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}]")
 _RAW_IN_JSON = re.compile(rf"[\x7f-\x9f\u2028\u2029{_DIRECTION_OVERRIDES}]")
+_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")  # no colon: it marks a destination that is not a route
 _WORD = re.compile(r"[A-Za-z0-9_.:-]+")
 
 
@@ -76,6 +77,12 @@ def check_line(text: str, most: int, least: int = 0) -> str:
 def check_word(text: str, what: str, most: int = 100) -> str:
     if len(text) > most or not _WORD.fullmatch(text):
         raise Invalid(f"{quoted(text)} is not {what}; use 1 to {most} letters, digits and _.:-")
+    return text
+
+
+def check_id(text: str) -> str:
+    if not _ID.fullmatch(text):
+        raise Invalid(f"{quoted(text)} is not an id; use up to 100 letters, digits and _.-, not starting with . or -")
     return text
 
 

@@ -11,7 +11,17 @@ from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.headers import check_headers
 from meerkatctl.core.paths import check_path
 from meerkatctl.core.spec import DEFAULT_TIMEOUT, NO_BODY, Draft, Spec
-from meerkatctl.core.text import check_choice, check_count, check_length, check_line, check_word, listed, quoted
+from meerkatctl.core.targets import Target
+from meerkatctl.core.text import (
+    check_choice,
+    check_count,
+    check_id,
+    check_length,
+    check_line,
+    check_word,
+    listed,
+    quoted,
+)
 from meerkatctl.core.wire import ScheduleView
 
 T = TypeVar("T")
@@ -114,7 +124,8 @@ def _text_read_by(parse: Callable[[str], object]) -> Callable[[str], str | None]
 _CHECKS: decoding.Checks = {
     "name": _check_name,
     "description": _optional(lambda text: check_length(text, 1000)),
-    "routeId": lambda text: check_word(text, "a route's id (the route holds the URL)"),
+    "routeId": lambda text: text and check_id(text),
+    "target": Target.checked,
     "path": lambda text: check_path(text or "/"),
     "method": check_method,
     "roles": check_roles,
@@ -142,6 +153,10 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
     def problem(field: str, message: str) -> Invalid:
         return Invalid(f"{field}: {message}", field)
 
+    if spec.route_id and spec.target:
+        yield problem("target", "it is given together with routeId; keep one")
+    if not spec.route_id and not spec.target:
+        yield problem("routeId", "it is required, unless there is a target")
     if len(spec.roles) > _MOST_ROLES:
         yield problem("roles", f"with role it has {len(spec.roles)} names; at most {_MOST_ROLES} are allowed")
     given = [name for name in ("every", "cron", "at") if getattr(spec, name)]

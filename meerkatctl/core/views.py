@@ -66,6 +66,7 @@ def run_view(schedule_id: str, schedule_name: str, row: EndedRun) -> RunView:
         cause=row.cause,
         of_run=row.of_run,
         turns=row.turns,
+        session=row.session,
     )
 
 

@@ -9,6 +9,8 @@ from meerkatctl.core.durations import SECOND, roughly
 from meerkatctl.core.lifecycle import MOST_ATTEMPTS
 from meerkatctl.core.model import OpenRun, Schedule
 from meerkatctl.core.moments import LATEST, to_datetime
+from meerkatctl.core.placement import Place
+from meerkatctl.core.targets import Target, holder_of
 from meerkatctl.core.wire import Why
 
 
@@ -18,11 +20,17 @@ class Load(NamedTuple):
     route_is_full: bool = False
     node_is_full: bool = False
     anyone_fires: bool = True
+    place: Place | None = None  # for a target
 
 
 def explain(schedule: Schedule, configuration: Configuration, load: Load, now: int) -> Why:
-    warnings = list(_warnings(schedule, configuration, now))
-    reasons = [*_standing(schedule, configuration, load, now), *_results(schedule, now), *warnings]
+    warnings = list(_warnings(schedule, configuration, load.place, now))
+    reasons = [
+        *_standing(schedule, configuration, load, now),
+        *_results(schedule, now),
+        *_whereabouts(load.place),
+        *warnings,
+    ]
     return Why(reasons=reasons, warnings=warnings)
 
 
@@ -63,6 +71,8 @@ def _open_run(run: OpenRun, now: int) -> str:
     if run.lease_until is not None:
         progress = "" if run.progress is None else f" and is at {run.progress:g}%"
         return f"The service accepted a run{progress}; it is lost without a report by {_when(run.lease_until, now)}."
+    if run.session:
+        return f"The session {run.session} has not acknowledged {attempt}."
     if run.awaits_resend:
         return f"Node {run.node} stopped during {attempt}; the call is waiting to be resent."
     return f"Node {run.node} has been waiting for the answer to {attempt} since {_when(run.started_at, now)}."
@@ -78,10 +88,26 @@ def _results(schedule: Schedule, now: int) -> Iterator[str]:
         yield "Its last turn ended in an outage, so a turn within 12 hours of it gets one call and no retry."
 
 
-def _warnings(schedule: Schedule, configuration: Configuration, now: int) -> Iterator[str]:
+def _whereabouts(place: Place | None) -> Iterator[str]:
+    if place and place.session:
+        yield f"The session {place.session} is attached, and takes its next run."
+    elif place and place.node:
+        yield "A live node has its target."
+    elif place and place.waits_until:
+        yield "Its target is detached or busy, so its turns wait."
+
+
+def _warnings(schedule: Schedule, configuration: Configuration, place: Place | None, now: int) -> Iterator[str]:
     spec = schedule.spec
-    next_at, _ = lifecycle.next_try(schedule)
-    if refusal := door.refusal(spec, configuration, max(now, next_at or now)):
+    when = max(now, lifecycle.next_try(schedule)[0] or now)
+    if place is None:
+        refusal = door.refusal(spec, configuration, when)
+    else:
+        identity = holder_of(place.session) if place.session else (spec.target or Target()).named_identity
+        refusal = door.refusal_of_target(spec, door.identity_rule(identity, configuration), configuration, when)
+        if place.missing:
+            yield f"Its target is missing: {place.missing}."
+    if refusal:
         yield f"The front door will refuse its next call: {refusal.detail}."
     for name in door.secret_names(spec, configuration):
         if configuration.secret_named(name, spec) is None:

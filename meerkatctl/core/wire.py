@@ -6,6 +6,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from meerkatctl.core.model import Cause, Phase, RunState, ScheduleState
 from meerkatctl.core.spec import OnMissingTarget, Overlap
+from meerkatctl.core.targets import Target
 
 
 class Wire(Struct, rename="camel", omit_defaults=True, kw_only=True):
@@ -18,7 +19,8 @@ class ScheduleView(Wire, kw_only=True):
     id: str
     name: str
     description: str | None = None
-    route_id: str
+    route_id: str = ""
+    target: Target | None = None
     path: str
     method: str
     roles: list[str]
@@ -81,6 +83,7 @@ class RunView(Wire, kw_only=True):
     cause: Cause | None = None
     of_run: str | None = None
     turns: int | None = None
+    session: str | None = None
 
 
 class Occurrence(Wire, kw_only=True):
@@ -109,6 +112,7 @@ class Report(Wire, kw_only=True):
     progress: int | float | None = None
     detail: str | None = None
     retry_in: str | None = None
+    session: str | None = None  # from a session: it is refused if the run has been resent to another
 
 
 class PauseRequest(Wire, kw_only=True):
@@ -145,6 +149,7 @@ class Status(Wire, kw_only=True):
     perimeter: str  # of the token that asks
     counts: dict[str, int]
     nodes: list[NodeView]
+    attached: list[str]  # identities and launchers that have a session attached
     overdue: int
     faulty: list[FaultyRow]
 

@@ -16,7 +16,7 @@ def duration(iso: str) -> str:
 
 
 def destination(view: ScheduleView) -> str:
-    return view.route_id
+    return view.target.destination if view.target else view.route_id
 
 
 def rule(view: ScheduleView) -> str:

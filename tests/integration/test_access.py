@@ -5,19 +5,21 @@ import re
 import pytest
 
 from meerkat_daemon.api.catalogue import ENDPOINTS
-from meerkatctl.client import ApplyRequest, Client, Conflict, Context, Filters, Role, Route, Tenant, json_body
+from meerkatctl.client import ApplyRequest, Client, Conflict, Context, Filters, Identity, Role, Route, Tenant, json_body
 from tests.support.node import ok
 
 ANYONE = "anyone"
-S, V, O, R = "schedules", "viewer", "operator", "root"  # noqa: E741
+S, I, V, O, R = "schedules", "identity", "viewer", "operator", "root"  # noqa: E741
 ALLOWED = {
     ANYONE: ["GET /healthz", "GET /readyz", "GET /openapi.json", "GET /.well-known/jwks.json"],
     (S,): [
         "POST /api/schedules",
         "PUT /api/schedules/{id}",
         "POST /api/schedules/apply",
-        "PATCH /api/schedules/{id}/run",
     ],
+    (S, I): ["PATCH /api/schedules/{id}/run"],
+    (I,): ["POST /api/sessions", "PUT /api/schedules/{id}/run"],
+    (I, R): ["DELETE /api/sessions/{id}"],
     (S, V, O, R): [
         *(
             "GET /api/schedules",
@@ -34,12 +36,18 @@ ALLOWED = {
     ],
     (V, O, R): [
         *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
-        "GET /api/settings/schedules",
+        *("GET /api/settings/schedules", "GET /api/identities", "GET /api/mobs", "GET /api/sessions"),
     ],
     (R,): [
         *("PUT /api/routes/{id}", "DELETE /api/routes/{id}", "PUT /api/roles/{name}", "DELETE /api/roles/{name}"),
         *("PUT /api/tenants/{id}", "DELETE /api/tenants/{id}", "GET /api/secrets", "PUT /api/secrets/{name}"),
         *("DELETE /api/secrets/{name}", "GET /api/tokens", "POST /api/tokens", "DELETE /api/tokens/{id}"),
+        *(
+            "PUT /api/identities/{name}",
+            "DELETE /api/identities/{name}",
+            "PUT /api/mobs/{name}",
+            "DELETE /api/mobs/{name}",
+        ),
         *("GET /api/audit", "PUT /api/settings/schedules"),
     ],
 }
@@ -52,6 +60,7 @@ def test_every_endpoint_has_a_row():
 
 def test_every_endpoint_against_every_token_on_both_planes(node):
     tokens = {perimeter: node.mint(perimeter).token for perimeter in (S, V, O, R)}
+    tokens[I] = node.client.put_identity(Identity(name="reports")).token
     revoked, expired = node.mint(R), node.mint(R, expires_at=node.moment(1000))
     node.client.revoke_token(revoked.id)
     node.leap(1000)
@@ -67,10 +76,10 @@ def test_every_endpoint_against_every_token_on_both_planes(node):
                     expected = 200
                 elif kind in invalid:
                     expected = 401
-                elif console == (kind == S):
+                elif console == (kind in (S, I)):
                     expected = 403
                 else:
-                    expected = 422 if kind in allowed else 403 if console else 404
+                    expected = 422 if kind in allowed else 403 if console or {S, I} & set(allowed) else 404
                 assert response.status_code == expected, (request, kind, console)
                 if allowed == (S,) and console and expected == 403:
                     assert f"internal plane, at {node.url}" in response.json()["error"]
@@ -102,7 +111,9 @@ def test_a_bounded_token_reaches_only_what_it_could_write(node, service, bounds,
         ok(http.put(f"/api/schedules/{mine}", json=node.payload(**outside)), 403)
         ok(http.post("/api/schedules/apply", json={"scope": {"a": "b"}, "schedules": [node.payload(**outside)]}), 403)
         ok(http.get(f"/api/runs/{row.id}"), 404)
-        for method, path in (request.split() for request in TABLE if "/schedules/{id}" in request):
+        for method, path in (
+            request.split() for request in TABLE if "/schedules/{id}" in request and S in TABLE[request]
+        ):
             body = {"PUT": node.payload(**inside), "PATCH": {"run": row.run_id}}.get(method)
             ok(http.request(method, path.format(id=theirs), json=body), 404)
         assert [each.id for each in client.schedules()] == [each.schedule_id for each in client.runs()] == [mine]

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import httpx
 
 from meerkat_daemon import databases
-from meerkat_daemon.daemon import Daemon
+from meerkat_daemon.server import Server
 from meerkat_daemon.settings import Settings
 from meerkatctl.client import Client, Context, TokenRequest
 from meerkatctl.core.moments import rfc3339
@@ -101,7 +101,7 @@ class Node:
 
     async def _run(self, ready, stop):
         self._loop = asyncio.get_running_loop()
-        async with Daemon(self.settings, self.clock).running() as self.daemon:
+        async with Server(self.settings, self.clock).running() as self.daemon:
             ready.set_result(None)
             await asyncio.wrap_future(stop)
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from meerkatctl.core import decoding, durations, moments
 from meerkatctl.core.errors import Invalid, Malformed, problems_of
-from meerkatctl.core.spec import Draft
+from meerkatctl.core.spec import Draft, payload
 from meerkatctl.core.validation import read_schedule
 from tests.support.life import spec_of
 
@@ -28,6 +28,7 @@ REFUSED = {
     "name": ["", "  ", "x" * 201, "a\nb", "\x1b[2J", 7, None],
     "description": ["x" * 1001],
     "routeId": ["http://127.0.0.1/x", "", None],
+    "target": [{"identity": "a"}, {}, {"mob": "m"}, {"identity": "a", "flow": "f"}, {"session": "x"}, {"shell": "rm"}],
     "path": [*BAD_PATHS, "/a?\x00", "/" + "x" * 2000],
     "method": ["GET", "head", "TRACE"],
     "roles": [["a b"], [f"r{n}" for n in range(21)], "admin"],
@@ -124,7 +125,7 @@ def test_every_problem_is_told_at_once_with_the_nearest_name():
 )
 def test_a_body_goes_out_as_written(body, sent):
     fields = decoding.fields_of(b'{"name": "n", "routeId": "r", "every": "PT1H", "body": %s}' % body)
-    assert read_schedule(fields).spec.payload() == sent
+    assert payload(bytes(read_schedule(fields).spec.body)) == sent
 
 
 @pytest.mark.parametrize("data", [b"", b"{", b"name=x", b'{"a": "\xff"}', b"{} {}", b'{"a": NaN}'])

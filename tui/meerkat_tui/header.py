@@ -50,6 +50,7 @@ class Header(VerticalGroup):
         if status:
             names = ", ".join(node.name + ("" if node.firing else " (standby)") for node in status.nodes)
             left += Text(f"  {counted(len(status.nodes), 'node')}: {printable(names)}")
+            left += Text(f"  attached: {', '.join(status.attached)}" if status.attached else "")
         right = ("" if session.may("operator") or not status else " read-only ") + session.time(
             session.now, " %H:%M %Z "
         )

@@ -6,7 +6,7 @@ from functools import partial
 from aiohttp import web
 
 from meerkat_daemon.api import reached, responses
-from meerkat_daemon.api.endpoint import ACTORS, WRITERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import ACTORS, REPORTERS, Ask, Endpoints
 from meerkat_daemon.api.schedules import tagged
 from meerkat_daemon.store import history, schedules, search
 from meerkat_daemon.store.schedules import Stored
@@ -82,7 +82,7 @@ async def cancel_run(ask: Ask) -> None:
     await _act_on_one(ask, cancel)
 
 
-@endpoints("PATCH /api/schedules/{id}/run", WRITERS, status=204, takes=Report)
+@endpoints("PATCH /api/schedules/{id}/run", REPORTERS, status=204, takes=Report)
 async def report_on_run(ask: Ask) -> None:
     """Report on accepted work. A 410 tells the job to stop."""
     said = read_report(ask.body)
@@ -91,6 +91,8 @@ async def report_on_run(ask: Ask) -> None:
         schedule = reached.schedule(ask, tx, lock=True)
         if (run := schedule.find_run(said.run)) is None:
             return schedule
+        reached.check_own_run(ask, run)
+        tx.changes.taken += [run.id] if run.session and run.phase == "calling" else []
         if said.detail is not None:
             said.detail = outcomes.safe_detail(said.detail, ask.services.vault.opened(run.secrets).values())
         lifecycle.report(schedule, run, said, ask.services.settings.policy, ask.now())
@@ -99,6 +101,7 @@ async def report_on_run(ask: Ask) -> None:
 
     if without_it := await ask.store.write(report):
         row = await ask.store.read(lambda tx: history.by_run_id(tx, without_it.key, said.run))
+        reached.check_own_run(ask, row)
         lifecycle.check_repeated_report(row, said)
 
 

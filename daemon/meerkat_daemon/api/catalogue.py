@@ -4,12 +4,23 @@ from functools import cache
 
 from msgspec import Raw
 
-from meerkat_daemon.api import actions, apply, configuration, health, openapi, runs, schedules, tokens
+from meerkat_daemon.api import (
+    actions,
+    apply,
+    configuration,
+    health,
+    openapi,
+    runs,
+    schedules,
+    sessions,
+    targets,
+    tokens,
+)
 from meerkat_daemon.api.endpoint import OPEN, Ask, Endpoints
 
 ENDPOINTS = Endpoints(
     endpoint
-    for module in (schedules, apply, actions, runs, configuration, tokens, health)
+    for module in (schedules, apply, actions, runs, configuration, targets, sessions, tokens, health)
     for endpoint in module.endpoints
 )
 

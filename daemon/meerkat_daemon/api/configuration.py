@@ -4,11 +4,10 @@ from typing import Any
 
 from cryptography import x509
 
-from meerkat_daemon.api import responses
+from meerkat_daemon.api import documents, responses
 from meerkat_daemon.api.endpoint import ROOT, VIEWERS, Ask, Endpoints
 from meerkat_daemon.store import config, search
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import decoding
 from meerkatctl.core.configuration import (
     Retention,
     SealedSecret,
@@ -19,7 +18,7 @@ from meerkatctl.core.configuration import (
     secret_key,
     unknown_tenant,
 )
-from meerkatctl.core.errors import Conflict, Invalid, NotFound
+from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.roles import Role, check_no_cycle, read_role
 from meerkatctl.core.routes import Route, read_route
 from meerkatctl.core.tenants import Tenant, read_tenant
@@ -46,10 +45,10 @@ async def get_route(ask: Ask) -> dict[str, Any]:
 @endpoints("PUT /api/routes/{id}", ROOT, takes=Route, gives=Route)
 async def put_route(ask: Ask) -> dict[str, Any]:
     """Create or replace a route."""
-    route = read_route(ask["id"], _fields(ask))
+    route = read_route(ask["id"], documents.fields(ask))
     if route.ca:
         _check_authority(route.ca)
-    await ask.store.write(lambda tx: _put(ask, tx, "route", route.id, route, route.upstream))
+    await ask.store.write(lambda tx: documents.put(ask, tx, "route", route.id, route, route.upstream))
     return route.shown()
 
 
@@ -68,11 +67,11 @@ async def list_roles(ask: Ask) -> list[Role]:
 @endpoints("PUT /api/roles/{name}", ROOT, takes=Role, gives=Role)
 async def put_role(ask: Ask) -> Role:
     """Say which roles a role implies."""
-    role = read_role(ask["name"], _fields(ask))
+    role = read_role(ask["name"], documents.fields(ask))
 
     def put(tx: Transaction) -> None:
         check_no_cycle(config.lock(tx).roles | {role.name: role})
-        _put(ask, tx, "role", role.name, role, f"implies {', '.join(role.implies) or 'nothing'}")
+        documents.put(ask, tx, "role", role.name, role, f"implies {', '.join(role.implies) or 'nothing'}")
 
     await ask.store.write(put)
     return role
@@ -81,7 +80,7 @@ async def put_role(ask: Ask) -> Role:
 @endpoints("DELETE /api/roles/{name}", ROOT, status=204)
 async def delete_role(ask: Ask) -> None:
     """Take a role out of the catalogue. Schedules keep it, without what it implied."""
-    await ask.store.write(lambda tx: _delete(ask, tx, "role", ask["name"]))
+    await ask.store.write(lambda tx: documents.delete(ask, tx, "role", ask["name"]))
 
 
 @endpoints("GET /api/tenants", VIEWERS, gives=list[Tenant])
@@ -93,8 +92,8 @@ async def list_tenants(ask: Ask) -> list[Tenant]:
 @endpoints("PUT /api/tenants/{id}", ROOT, takes=Tenant, gives=Tenant)
 async def put_tenant(ask: Ask) -> Tenant:
     """Create or replace an organisation."""
-    tenant = read_tenant(ask["id"], _fields(ask))
-    await ask.store.write(lambda tx: _put(ask, tx, "tenant", tenant.id, tenant, tenant.name))
+    tenant = read_tenant(ask["id"], documents.fields(ask))
+    await ask.store.write(lambda tx: documents.put(ask, tx, "tenant", tenant.id, tenant, tenant.name))
     return tenant
 
 
@@ -124,7 +123,7 @@ async def put_secret(ask: Ask) -> SecretView:
     def put(tx: Transaction) -> None:
         if tenant_id and tenant_id not in config.lock(tx).tenants:
             raise unknown_tenant(tenant_id, "tenant")
-        _put(ask, tx, "secret", key, secret, f"released to {', '.join(request.routes) or 'every route'}")
+        documents.put(ask, tx, "secret", key, secret, f"released to {', '.join(request.routes) or 'every route'}")
 
     await ask.store.write(put)
     return _without_value(secret)
@@ -134,7 +133,7 @@ async def put_secret(ask: Ask) -> SecretView:
 async def delete_secret(ask: Ask) -> None:
     """Delete a secret."""
     await ask.store.write(
-        lambda tx: _delete(ask, tx, "secret", secret_key(ask["name"], ask.request.query.get("tenant")))
+        lambda tx: documents.delete(ask, tx, "secret", secret_key(ask["name"], ask.request.query.get("tenant")))
     )
 
 
@@ -157,33 +156,16 @@ async def put_retention(ask: Ask) -> Retention:
     return retention
 
 
-def _fields(ask: Ask) -> decoding.Fields:
-    return decoding.fields_of(decoding.check_json(ask.body))
-
-
-def _put(ask: Ask, tx: Transaction, noun: str, name: str, document: object, detail: str) -> None:
-    config.put(tx, f"{noun}s", name, document)
-    ask.audit(tx, f"{noun}.put", (name, detail))
-
-
-def _delete(ask: Ask, tx: Transaction, noun: str, name: str) -> None:
-    if not config.remove(tx, f"{noun}s", name):
-        raise NotFound(f"there is no {noun} {quoted(name)}; list the {noun}s to see what exists")
-    ask.audit(tx, f"{noun}.delete", (name, ""))
-
-
 async def _delete_unless_used(ask: Ask, noun: str, column: str) -> None:
     name, force = ask["id"], responses.switch(ask.request, "force")
 
     def delete(tx: Transaction) -> None:
         secrets = config.lock(tx).secrets
-        _delete(ask, tx, noun, name)
-        if not force and (users := search.count_using(tx, column, name)):
-            used = f"{noun} {name} is used by {counted(users, 'schedule')}"
-            raise Conflict(f"{used}; move or delete them first, or add force=true (--force)")
+        documents.delete(ask, tx, noun, name)
+        documents.check_unused(noun, name, force, lambda: search.count_using(tx, column, name))
         for key, secret in secrets.items():
             if noun == "tenant" and secret.tenant_id == name:  # a later organisation of that id must not inherit them
-                _delete(ask, tx, "secret", key)
+                documents.delete(ask, tx, "secret", key)
 
     await ask.store.write(delete)
 

@@ -10,6 +10,7 @@ from aiohttp import web
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.keyring import Keyring
 from meerkat_daemon.delivery.identity import Signer
+from meerkat_daemon.delivery.switchboard import Switchboard
 from meerkat_daemon.delivery.vault import Vault
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
@@ -32,6 +33,7 @@ class Services:
     store: Store
     keyring: Keyring
     hub: Hub
+    switchboard: Switchboard
     vault: Vault
     signer: Signer
     scheduler: Scheduler
@@ -42,18 +44,20 @@ class Services:
 
 
 class Access(NamedTuple):
-    """The least perimeter that each plane asks for. None: the plane does not serve it."""
+    """The perimeters that the internal plane serves, and the least one that the console plane does."""
 
-    internal: Perimeter | None
+    internal: tuple[Perimeter, ...]
     console: Perimeter | None
 
 
-OPEN = Access(None, None)
-WRITERS = Access("schedules", None)
-READERS = Access("schedules", "viewer")
-ACTORS = Access("schedules", "operator")
-VIEWERS = Access(None, "viewer")
-ROOT = Access(None, "root")
+OPEN = Access((), None)
+WRITERS = Access(("schedules",), None)
+READERS = Access(("schedules",), "viewer")
+ACTORS = Access(("schedules",), "operator")
+REPORTERS = Access(("schedules", "identity"), None)
+SESSIONS = Access(("identity",), None)
+VIEWERS = Access((), "viewer")
+ROOT = Access((), "root")
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from meerkat_daemon.api.endpoint import OPEN, VIEWERS, Ask, Endpoints
-from meerkat_daemon.store import agenda, faults, nodes, tally
+from meerkat_daemon.store import agenda, faults, nodes, sessions, tally
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl import __version__
 from meerkatctl.core.durations import SECOND
@@ -52,6 +52,7 @@ async def get_status(ask: Ask) -> Status:
             perimeter=ask.token.perimeter,
             counts={state: counts[state] for state in get_args(ScheduleState)},
             nodes=nodes.listed(tx),
+            attached=sorted({each.identity for each in sessions.listed(tx) if each.state == "attached"}),
             overdue=agenda.overdue(tx, ask.now() - _OVERDUE_AFTER),
             faulty=faults.listed(tx),
         )

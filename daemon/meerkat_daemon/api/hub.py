@@ -21,7 +21,7 @@ class Subscription:
     def add(self, changes: Changes) -> None:
         pending = len(self._changed) + len(self._deleted) + len(changes.changed) + len(changes.deleted)
         self._behind |= changes.unknown or pending > _MOST_PENDING
-        self._config |= changes.config or changes.nodes
+        self._config |= changes.config or changes.nodes or changes.sessions
         if not self._behind:
             self._changed.update((touched.id, touched) for touched in changes.changed)
             self._deleted.update((touched.id, touched) for touched in changes.deleted)

@@ -61,9 +61,8 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
     if endpoint.gives:
         success["content"] = {endpoint.media_type: {"schema": schemas[endpoint.gives]}}
     refusal = {"description": "A refusal.", "content": {"application/json": {"schema": schemas[Problem]}}}
-    needs = [
-        f"{plane} plane: a {perimeter} token" for plane, perimeter in endpoint.access._asdict().items() if perimeter
-    ]
+    planes = {"internal": " or ".join(endpoint.access.internal), "console": endpoint.access.console}
+    needs = [f"{plane} plane: the perimeter {perimeter}" for plane, perimeter in planes.items() if perimeter]
     operation: Json = {
         "operationId": endpoint.handler.__name__,
         "summary": endpoint.handler.__doc__,

@@ -65,15 +65,19 @@ async def _serve(plane: Plane, services: Services, endpoint: Endpoint, request: 
 def _authorise(token: Token, plane: Plane, endpoint: Endpoint, services: Services) -> None:
     internal = f"the internal plane, at {services.internal_url}"
     console = f"the console plane, at {services.console_url}"
+    is_internal_token = token.perimeter in ("schedules", "identity")
     if plane == "internal":
-        if token.perimeter != "schedules":
+        if not is_internal_token:
             raise Forbidden(f"a {token.perimeter} token is for {console}; this plane takes a schedules token")
-        if endpoint.access.internal is None:
+        if not endpoint.access.internal:
             raise NotFound(f"the internal plane has no configuration endpoint; use {console}")
+        if token.perimeter not in endpoint.access.internal:
+            needed = "a schedules token" if token.identity else "an identity's token (meerkatctl identity create)"
+            raise Forbidden(f"this needs {needed}, and the token's perimeter is {token.perimeter}")
     elif endpoint.access.console is None:
         raise Forbidden(f"schedules are written and reported on through {internal}, with a schedules token")
-    elif token.perimeter == "schedules":
-        raise Forbidden(f"a schedules token is for {internal}; this plane takes viewer, operator and root tokens")
+    elif is_internal_token:
+        raise Forbidden(f"this token is for {internal}; this plane takes viewer, operator and root tokens")
     elif not token.opens(endpoint.access.console):
         raise Forbidden(f"this needs the {endpoint.access.console} perimeter, and the token's is {token.perimeter}")
 

@@ -15,7 +15,9 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import views
 from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.filters import Filter
+from meerkatctl.core.model import EndedRun, OpenRun
 from meerkatctl.core.spec import Spec
+from meerkatctl.core.targets import holder_of
 from meerkatctl.core.text import quoted
 
 BATCH = 200
@@ -33,6 +35,12 @@ def schedule(ask: Ask, tx: Transaction, *, lock: bool = False) -> Stored:
     for loaded in schedules.load(tx, [entry(ask, tx, ask["id"], lock=lock).key]):
         return loaded
     raise Conflict(f"{ask['id']} cannot be read and is set aside; replace it with a PUT, or delete it")
+
+
+def check_own_run(ask: Ask, run: OpenRun | EndedRun | None) -> None:
+    """An identity's token reaches the runs that were handed to that identity, and nothing else."""
+    if ask.token.identity and not (run and run.session and holder_of(run.session) == ask.token.identity):
+        raise NotFound(f"there is no schedule {quoted(ask['id'])} with such a run of {ask.token.identity}'s")
 
 
 def among(ask: Ask, tx: Transaction, keys: Sequence[int], *, lock: bool = False) -> list[Stored]:

@@ -5,13 +5,15 @@ from aiohttp import web
 from meerkat_daemon.api import reached, responses
 from meerkat_daemon.api.endpoint import ACTORS, READERS, WRITERS, Ask, Endpoints
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.store import config, idempotency, nodes, schedules, search
+from meerkat_daemon.store import config, idempotency, nodes, schedules, search, sessions
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import decoding, lifecycle, views, why
+from meerkatctl.core import decoding, lifecycle, placement, views, why
 from meerkatctl.core.changes import differences
+from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Stale, about
 from meerkatctl.core.filters import SCHEDULE_FILTERS, SORTS, read_filter
 from meerkatctl.core.model import Schedule
+from meerkatctl.core.placement import Place
 from meerkatctl.core.spec import Draft
 from meerkatctl.core.text import check_choice, check_line
 from meerkatctl.core.validation import Written, read_schedule
@@ -126,11 +128,15 @@ async def list_occurrences(ask: Ask) -> list[Occurrence]:
 @endpoints("GET /api/schedules/{id}/why", READERS, gives=Why)
 async def explain_schedule(ask: Ask) -> Why:
     """Say why a schedule is not firing, or is failing."""
-    schedule, configuration, cluster = await ask.store.read(
-        lambda tx: (reached.schedule(ask, tx), config.current(tx), nodes.listed(tx))
-    )
-    full = ask.services.scheduler.is_full(schedule.spec.destination, configuration)
-    load = why.Load(*full, anyone_fires=any(node.firing for node in cluster))
+
+    def read(tx: Transaction) -> tuple[Schedule, Configuration, bool, Place | None]:
+        schedule, configuration = reached.schedule(ask, tx), config.current(tx)
+        target, here = schedule.spec.target, ask.services.membership.viewpoint(ask.now())
+        place = placement.place(target, sessions.roster(tx), configuration, here) if target else None
+        return schedule, configuration, any(node.firing for node in nodes.listed(tx)), place
+
+    schedule, configuration, anyone_fires, place = await ask.store.read(read)
+    load = why.Load(*ask.services.scheduler.is_full(schedule.spec.destination, configuration), anyone_fires, place)
     return why.explain(schedule, configuration, load, ask.now())
 
 

@@ -9,7 +9,7 @@ from meerkat_daemon.store import audit, config, tokens
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access import Token, TokenRequest, read_token
 from meerkatctl.core.configuration import unknown_tenant
-from meerkatctl.core.errors import NotFound
+from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.text import quoted
 from meerkatctl.core.wire import AuditEntry
 
@@ -30,6 +30,8 @@ async def create_token(ask: Ask) -> Token:
     def mint(tx: Transaction) -> Token:
         if token.tenant_id and token.tenant_id not in config.current(tx).tenants:
             raise unknown_tenant(token.tenant_id, "tenantId")
+        if token.identity and token.identity not in config.lock(tx).identities:
+            raise Invalid(f"identity: there is no {quoted(token.identity)}; see meerkatctl identity list", "identity")
         ask.audit(tx, "token.create", (token.id, f"{token.name} ({token.perimeter})"))
         return tokens.mint(tx, token)
 

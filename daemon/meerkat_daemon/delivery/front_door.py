@@ -7,12 +7,12 @@ from meerkat_daemon.delivery.identity import Signer
 from meerkat_daemon.delivery.target import Call
 from meerkat_daemon.delivery.vault import Vault
 from meerkatctl.core import door, outcomes
-from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.durations import parse_iso, spell
 from meerkatctl.core.headers import canonical, expand
 from meerkatctl.core.moments import rfc3339
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT, Route
+from meerkatctl.core.routes import Route
+from meerkatctl.core.spec import payload
 
 
 class FrontDoor:
@@ -20,16 +20,12 @@ class FrontDoor:
         self._vault, self._signer, self._now = vault, signer, now
         self._caller = Caller()
 
-    def capacity(self, destination: str, configuration: Configuration) -> int:
-        route = configuration.routes.get(destination)
-        return route.max_concurrent if route else DEFAULT_MAX_CONCURRENT
-
     async def deliver(self, call: Call) -> Outcome:
         spec = call.spec
         if refusal := door.refusal(spec, call.configuration, self._now()):
             return refusal
         route = call.configuration.routes[spec.route_id]
-        body, content_type = spec.payload()
+        body, content_type = payload(bytes(spec.body))
         headers, secrets = self._headers(call, route, content_type)
         timeout = parse_iso(spec.timeout)
         deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
@@ -66,12 +62,8 @@ class FrontDoor:
         if route.host:
             headers["Host"] = route.host
         roles = configuration.effective_roles(spec)
-        headers |= door.identity_headers(spec, route, roles)
+        headers |= door.identity_headers(route.identity, roles, spec.tenant_id)
         if route.identity == "jwt":
             secrets.append(self._signer.sign(call, roles, self._now()))
             headers["Authorization"] = f"Bearer {secrets[-1]}"
-        headers["Meerkat-Job"] = call.schedule_id
-        headers["Meerkat-Job-Run"] = call.run_id
-        headers["Meerkat-Job-Attempt"] = str(call.attempt)
-        headers["Meerkat-Job-Due"] = rfc3339(call.due_at)
-        return headers, secrets
+        return headers | door.job_headers(call.schedule_id, call.run_id, call.attempt, rfc3339(call.due_at)), secrets

@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.placement import Place
 from meerkatctl.core.spec import Spec
+from meerkatctl.core.targets import Target
 
 
 class Call(Struct, frozen=True, gc=False):
@@ -20,10 +22,15 @@ class Call(Struct, frozen=True, gc=False):
     spec: Spec
     configuration: Configuration
     secrets: dict[str, str]  # sealed, by label
+    session: str | None = None
+    missing: str | None = None  # why its target could not be found
 
 
-class Target(Protocol):
-    def capacity(self, destination: str, configuration: Configuration) -> int:
-        """How many calls this node may have in flight to the destination."""
+class Delivery(Protocol):
+    def is_connected(self, session_id: str) -> bool: ...
 
-    async def deliver(self, call: Call) -> Outcome: ...
+    def session_for(self, target: Target, place: Place) -> str | None:
+        """The session that a run claimed now will be handed to."""
+
+    async def deliver(self, call: Call) -> Outcome | None:
+        """Without an outcome, the run is to be resent."""

@@ -12,11 +12,12 @@ from typing import NamedTuple
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.settings import Settings
-from meerkat_daemon.store import nodes, tally
+from meerkat_daemon.store import nodes, sessions, tally
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.nodes import Claim, Pulse
 from meerkat_daemon.store.store import DatabaseAway, Store
 from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.placement import Viewpoint
 
 log = logging.getLogger("meerkat")
 
@@ -30,7 +31,8 @@ class _Beat(NamedTuple):
 
 
 class Membership:
-    def __init__(self, store: Store, clock: Clock, settings: Settings) -> None:
+    def __init__(self, store: Store, clock: Clock, settings: Settings, offers: list[str]) -> None:
+        self._offers, self._in_touch_since = offers, clock.now()
         self._store, self._clock, self._settings = store, clock, settings
         self.id = new_id("node")
         self.fires = False
@@ -38,6 +40,7 @@ class Membership:
         self.outage: DatabaseAway | None = None
         self.on_beat: Callable[[list[Claim], bool], None] = lambda suspects, news: None
         self.on_clock_back: Callable[[], None] = lambda: None
+        self.on_rejoin: Callable[[], None] = lambda: None
         self._interval = max(settings.node_lease // _BEATS_PER_LEASE, 1)
         self.retry_wait = min(self._interval, 500)
         self._joined = False
@@ -51,6 +54,9 @@ class Membership:
     def may_judge(self) -> bool:
         """Whether this node has been in touch for a whole lease, up to now, and so can blame a service for silence."""
         return self._steady and self._is_on_time() and abs(self._clock_drift()) <= _CLOCK_STEP
+
+    def viewpoint(self, now: int) -> Viewpoint:
+        return Viewpoint(self.id, self._in_touch_since, self._settings.node_lease, now)
 
     async def run(self) -> None:
         while True:
@@ -72,7 +78,7 @@ class Membership:
         if beat is None:
             log.warning("this node was silent for too long and was given up for dead; it joins again")
             self.id, self._joined, self.fires = new_id("node"), False, False
-            self._break_streak()
+            self.on_rejoin()
             await self.beat()
             return
         before, jumped = (self.fires, self.may_judge, self.outage), self._clock_jumped()
@@ -100,13 +106,14 @@ class Membership:
     def _write_beat(self, tx: Transaction) -> _Beat | None:
         settings, now = self._settings, self._clock.now()
         if not self._joined:
-            nodes.join(tx, self.id, settings.node, settings.firing == "shared", settings.node_lease, now)
+            nodes.join(tx, self.id, settings.node, settings.firing == "shared", settings.node_lease, self._offers, now)
         elif not nodes.beat(tx, self.id, now):
             return None
         pulses = [pulse for pulse in nodes.pulses(tx) if not (self._is_dead(pulse) and self._condemn(tx, pulse))]
         if settings.firing == "single" and not any(pulse.is_executor for pulse in pulses):
             nodes.take_executor_lease(tx, self.id)
             pulses = nodes.pulses(tx)
+        sessions.cut_off_from_absent_nodes(tx, now)
         tally.fold(tx)
         return _Beat(pulses, nodes.unattended_or_own(tx, self.id))
 
@@ -125,6 +132,7 @@ class Membership:
 
     def _break_streak(self) -> None:
         """Whatever kept this node from the database may have kept the others and the services too."""
+        self._in_touch_since = self._clock.now()
         self._steady_since, self._steady, self._first_seen = self._clock.monotonic(), False, {}
 
     def _clock_jumped(self) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 
-from meerkat_daemon.delivery.target import Call, Target
+from meerkat_daemon.delivery.target import Call, Delivery
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.step import MOST_PER_STEP, Ending, Step
@@ -17,6 +17,7 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.model import Claimant
 from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.targets import is_route
 
 log = logging.getLogger("meerkat")
 
@@ -24,8 +25,10 @@ _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 5, 250
 
 
 class Scheduler:
-    def __init__(self, store: Store, target: Target, membership: Membership, clock: Clock, settings: Settings) -> None:
-        self._store, self._target, self._membership = store, target, membership
+    def __init__(
+        self, store: Store, delivery: Delivery, membership: Membership, clock: Clock, settings: Settings
+    ) -> None:
+        self._store, self._delivery, self._membership = store, delivery, membership
         self._clock, self._settings = clock, settings
         self._woken = asyncio.Event()
         self._settled = asyncio.Event()
@@ -46,7 +49,7 @@ class Scheduler:
 
     def is_full(self, destination: str, configuration: Configuration) -> tuple[bool, bool]:
         """Whether the destination is full, and whether this node is."""
-        capacity = self._target.capacity(destination, configuration)
+        capacity = configuration.capacity(destination)
         return self._in_flight[destination] >= capacity, len(self._calls) >= self._settings.max_concurrent
 
     async def run(self) -> None:
@@ -103,13 +106,14 @@ class Scheduler:
             self._endings += [Ending(claim, None, 0) for claim in self._suspects if claim not in known]
             self._suspects = []
         endings, self._endings = self._endings[:MOST_PER_STEP], self._endings[MOST_PER_STEP:]
-        claims = self._claiming and self._membership.fires
         return Step(
             self._settings.policy,
-            self._target,
+            self._delivery,
             self._clock.now,
             endings,
-            Claimant(self._membership.id, self._settings.node, new_run_id) if claims else None,
+            Claimant(self._membership.id, self._settings.node, new_run_id) if self._claiming else None,
+            fires=self._membership.fires,
+            viewpoint=self._membership.viewpoint,
             free=self._settings.max_concurrent - len(self._calls),
             in_flight=dict(self._in_flight),
             judges_leases=self._membership.may_judge,
@@ -120,7 +124,11 @@ class Scheduler:
         owed = step.agenda
         moments = [owed.resume_at, owed.lease_until if step.judges_leases else None, 0 if self._endings else None]
         if step.claimant:
-            moments += [at for to, at in owed.due_at.items() if not any(self.is_full(to, step.configuration))]
+            moments += [
+                max(due_at, step.elsewhere.get(to, 0))
+                for to, due_at in owed.due_at.items()
+                if (step.fires or not is_route(to)) and not any(self.is_full(to, step.configuration))
+            ]
         now = self._clock.now()
         rest = min([self._settings.backstop, *(moment - now for moment in moments if moment is not None)])
         # Work that is owed but held by another transaction must not be asked for in a tight loop.
@@ -131,7 +139,7 @@ class Scheduler:
     async def _deliver(self, claim: Claim, call: Call) -> None:
         outcome = None
         try:
-            outcome = await self._target.deliver(call)
+            outcome = await self._delivery.deliver(call)
         except Exception as error:
             # Only its kind is told: the message could quote a header, and so a secret.
             log.error("the call of %s could not be made: %s", call.schedule_id, type(error).__name__)
@@ -143,9 +151,9 @@ class Scheduler:
             self._woken.set()
 
     def _hear(self, changes: Changes) -> None:
-        if changes.abandoned:
+        if over := {*changes.abandoned, *changes.taken, *(run_id for _, run_id in changes.stopped)}:
             for claim, task in self._calls.items():
-                if claim.run_id in changes.abandoned:
+                if claim.run_id in over:
                     _abandon(task)
         if changes is not self._own_changes:
             self._woken.set()

@@ -4,18 +4,22 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from meerkat_daemon.delivery.target import Call, Target
-from meerkat_daemon.store import agenda, config, faults, nodes, schedules
+from meerkat_daemon.delivery.target import Call, Delivery
+from meerkat_daemon.store import agenda, config, faults, nodes, schedules, sessions
 from meerkat_daemon.store.agenda import Agenda
 from meerkat_daemon.store.nodes import Claim
 from meerkat_daemon.store.schedules import Stored
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import door, fairness, lifecycle
+from meerkatctl.core import door, fairness, lifecycle, placement
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.model import Claimant, Policy
+from meerkatctl.core.model import Claimant, OpenRun, Policy
+from meerkatctl.core.moments import LATEST
 from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.placement import Place, Viewpoint
+from meerkatctl.core.targets import Target, is_route
 
 MOST_PER_STEP = 512  # keeps a transaction short, however much is owed
+_ANYWHERE = Place()
 
 
 class Ending(NamedTuple):
@@ -29,10 +33,12 @@ class Ending(NamedTuple):
 @dataclass
 class Step:
     policy: Policy
-    target: Target
+    delivery: Delivery
     clock: Callable[[], int]
     endings: list[Ending]
-    claimant: Claimant | None  # None while this node makes no claims
+    claimant: Claimant | None  # None once this node is draining
+    fires: bool  # a standby claims only what no other node can deliver
+    viewpoint: Callable[[int], Viewpoint]
     free: int
     in_flight: Mapping[str, int]
     judges_leases: bool
@@ -40,6 +46,7 @@ class Step:
 
     calls: list[Call] = field(default_factory=list)
     put_back: list[Ending] = field(default_factory=list)  # another transaction holds their schedules
+    elsewhere: dict[str, int] = field(default_factory=dict)  # destinations not to be claimed here, and until when
     agenda: Agenda = field(default_factory=lambda: Agenda({}))
     configuration: Configuration = field(default_factory=Configuration)
     changed: dict[int, Stored] = field(default_factory=dict)
@@ -78,22 +85,57 @@ class Step:
             self.put_back = [ending for ending in passed_over if ending.claim.schedule_key in held]
 
     def _claim(self, tx: Transaction, claimant: Claimant, owed: Agenda, now: int) -> None:
-        room = {
-            destination: self.target.capacity(destination, self.configuration) - self.in_flight.get(destination, 0)
-            for destination, due_at in sorted(owed.due_at.items(), key=lambda head: head[1])
-            if due_at <= now
-        }
-        shares = fairness.share(min(self.free, MOST_PER_STEP), room, self.in_flight)
-        if not shares or not nodes.may_claim(tx, claimant.id):
+        heads = sorted((due_at, destination) for destination, due_at in owed.due_at.items() if due_at <= now)
+        if not heads or (fires := nodes.fires(tx, claimant.id)) is None:
             return
+        self.fires = fires
+        places, room = self._places(tx, [destination for _, destination in heads], now), {}
+        for _, destination in heads:
+            place = places.get(destination, _ANYWHERE)
+            if place.waits_until:
+                self.elsewhere[destination] = min(place.waits_until, self._wait(tx, destination, now))
+            elif self._is_for_this_node(place, claimant):
+                slots = self.configuration.capacity(destination) - self.in_flight.get(destination, 0)
+                room[destination] = min(slots, place.most or slots)
+            elif place is not _ANYWHERE:
+                self.elsewhere[destination] = LATEST
+        shares = fairness.share(min(self.free, MOST_PER_STEP), room, self.in_flight)
         keys = [key for destination, most in shares.items() for key in schedules.lock_due(tx, destination, now, most)]
         for schedule in self._take(tx, keys, already_locked=True):
             if run := schedules.apply(tx, schedule, lifecycle.claim, claimant, now):
-                turn, spec = run.turn, schedule.spec
-                sealed = run.secrets = door.sealed_secrets(spec, self.configuration)
-                self.calls.append(
-                    Call(schedule.key, schedule.id, run.id, turn.attempt, turn.due_at, spec, self.configuration, sealed)
-                )
+                self.calls.append(self._call(schedule, run, places))
+
+    def _places(self, tx: Transaction, destinations: list[str], now: int) -> dict[str, Place]:
+        if not (targets := [each for each in destinations if not is_route(each)]):
+            return {}
+        roster, here = sessions.roster(tx), self.viewpoint(now)
+        return {each: placement.place(Target.of(each), roster, self.configuration, here) for each in targets}
+
+    def _is_for_this_node(self, place: Place, claimant: Claimant) -> bool:
+        if place.node is None:
+            return self.fires
+        return place.node == claimant.id and (place.session is None or self.delivery.is_connected(place.session))
+
+    def _wait(self, tx: Transaction, destination: str, now: int) -> int:
+        """Returns when the first of the destination's waiting turns will be too late."""
+        lapses = [LATEST]
+        for schedule in schedules.load(tx, schedules.lock_due(tx, destination, now, MOST_PER_STEP)):
+            current = self.changed.get(schedule.key, schedule)
+            lapse = schedules.apply(tx, current, lifecycle.wait_for_target, now)
+            lapses.append(lapse or LATEST)
+            if current.ended:  # saving one that has not changed would ring the doorbell, and the nodes never rest
+                self.changed[current.key] = current
+                lapses.append(lifecycle.claimable_at(current) or LATEST)
+        return min(lapses)
+
+    def _call(self, schedule: Stored, run: OpenRun, places: dict[str, Place]) -> Call:
+        spec, turn, place = schedule.spec, run.turn, _ANYWHERE
+        run.secrets = door.sealed_secrets(spec, self.configuration)
+        if spec.target:
+            place = places.get(spec.destination) or Place(missing="its stored target is damaged; write it again")
+        run.session = self.delivery.session_for(spec.target, place) if spec.target else None
+        about_the_run = schedule.key, schedule.id, run.id, turn.attempt, turn.due_at
+        return Call(*about_the_run, spec, self.configuration, run.secrets, run.session, place.missing)
 
     def _take(self, tx: Transaction, keys: Iterable[int], *, already_locked: bool = False) -> list[Stored]:
         """Loads each schedule once a step. It never waits for a lock: what another node holds is passed over."""

@@ -16,9 +16,12 @@ class Changes(Struct, omit_defaults=True):
     changed: list[Touched] = []
     deleted: list[Touched] = []
     abandoned: list[str] = []  # runs whose calls should stop
+    taken: list[str] = []  # runs that a session has acknowledged or answered
+    stopped: list[tuple[str, str | None]] = []  # a session, and its run that has ended or None for itself
+    sessions: bool = False
     config: bool = False
     nodes: bool = False
     unknown: bool = False  # anything may have changed
 
     def __bool__(self) -> bool:
-        return bool(self.changed or self.deleted or self.config or self.nodes or self.unknown)
+        return bool(self.changed or self.deleted or self.sessions or self.config or self.nodes or self.unknown)

@@ -9,10 +9,18 @@ from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.configuration import Configuration, Retention, SealedSecret
 from meerkatctl.core.roles import Role
 from meerkatctl.core.routes import Route
+from meerkatctl.core.sessions import Identity, Mob
 from meerkatctl.core.tenants import Tenant
 
 # The kinds that a snapshot holds, under the names of its fields.
-_SHAPES = {"routes": Route, "roles": Role, "tenants": Tenant, "secrets": SealedSecret}
+_SHAPES = {
+    "routes": Route,
+    "roles": Role,
+    "tenants": Tenant,
+    "secrets": SealedSecret,
+    "identities": Identity,
+    "mobs": Mob,
+}
 RETENTION = ("settings", "schedules")
 
 log = logging.getLogger("meerkat")

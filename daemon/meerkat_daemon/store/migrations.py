@@ -39,7 +39,7 @@ MIGRATIONS = [
 
     CREATE TABLE open_run (
         schedule_key {int} NOT NULL, id {text} NOT NULL, attempt {int} NOT NULL, owner {text}, lease_until {int},
-        data {text} NOT NULL, PRIMARY KEY (schedule_key, id)
+        session {text}, data {text} NOT NULL, PRIMARY KEY (schedule_key, id)
     ) {keyed_table};
     CREATE INDEX open_run_lease ON open_run (lease_until) WHERE lease_until IS NOT NULL;
 
@@ -55,7 +55,13 @@ MIGRATIONS = [
     -- A row is a process's lease to hold claims. At most one row has an executor mark.
     CREATE TABLE node (
         id {text} PRIMARY KEY, name {text} NOT NULL, fires {int} NOT NULL, executor {int} UNIQUE,
-        lease {int} NOT NULL, beats {int} NOT NULL, seen_at {int} NOT NULL
+        lease {int} NOT NULL, beats {int} NOT NULL, seen_at {int} NOT NULL, offers {text} NOT NULL
+    ) {table};
+
+    -- parting says how a session that has no node came to lose it.
+    CREATE TABLE session (
+        id {text} PRIMARY KEY, node {text}, link {text}, flows {text} NOT NULL, parting {text} NOT NULL,
+        created_at {int} NOT NULL, seen_at {int} NOT NULL
     ) {table};
 
     -- Routes, roles and the like. The revision counts their changes, so a node knows when its copy is old.

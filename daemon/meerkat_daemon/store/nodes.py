@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from meerkat_daemon.store.tables import Node, OpenRun
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.wire import NodeView
 
 
@@ -21,11 +21,14 @@ class Claim(NamedTuple):
     attempt: int
 
 
-def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, now: int) -> None:
+def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offers: list[str], now: int) -> None:
     if not tx.dialect.shared:
         tx.run(Node.delete())  # this process owns the file, so any other is dead
-    query = Node.insert(id=node_id, name=name, fires=int(fires), lease=lease, beats=0, seen_at=now)
+    query = Node.insert(
+        id=node_id, name=name, fires=int(fires), lease=lease, beats=0, seen_at=now, offers=as_json(offers)
+    )
     tx.run(query.on_conflict_ignore())
+    tx.changes.sessions = True
 
 
 def beat(tx: Transaction, node_id: str, now: int) -> bool:
@@ -59,9 +62,10 @@ def take_executor_lease(tx: Transaction, node_id: str) -> None:
         tx.run(Node.update(executor=1, fires=1).where(Node.id == node_id))
 
 
-def may_claim(tx: Transaction, node_id: str) -> bool:
-    """The fence. It also holds the row, so the node cannot be condemned between this answer and the commit."""
-    return bool(tx.sql(f"SELECT 1 FROM node WHERE id = ? AND fires = 1 {tx.dialect.keep_row}", node_id))
+def fires(tx: Transaction, node_id: str) -> bool | None:
+    """The fence: None if the node may claim nothing. It holds the row, so the answer is true until the commit."""
+    found = tx.sql(f"SELECT fires FROM node WHERE id = ? {tx.dialect.keep_row}", node_id)
+    return bool(found[0][0]) if found else None
 
 
 def unattended_or_own(tx: Transaction, node_id: str) -> list[Claim]:

@@ -111,7 +111,9 @@ class Postgres:
     def ring(self, database: peewee.Database, changes: Changes) -> None:
         notice = msgspec.json.encode((self._sender, changes))
         if len(notice) > _LARGEST_NOTICE:
-            notice = msgspec.json.encode((self._sender, Changes(abandoned=changes.abandoned, unknown=True)))
+            notice = msgspec.json.encode(
+                (self._sender, Changes(stopped=changes.stopped[:30], abandoned=changes.abandoned, unknown=True))
+            )
         database.execute_sql("SELECT pg_notify(%s, %s)", (_CHANNEL, notice.decode()))
 
     async def listen(self, heard: Callable[[Changes], None]) -> None:

@@ -14,6 +14,7 @@ from meerkat_daemon.store.transaction import REFUSED_ROW, Transaction, as_json
 from meerkatctl.core import lifecycle, timing
 from meerkatctl.core.model import OpenRun, Schedule, Standing
 from meerkatctl.core.spec import Spec
+from meerkatctl.core.targets import is_route
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -105,9 +106,11 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
         if schedule.stored_runs:
             had_runs.append(key)
         for run in schedule.runs:
-            runs.append((key, run.id, run.turn.attempt, run.owner, run.lease_until, as_json(run)))
+            runs.append((key, run.id, run.turn.attempt, run.owner, run.lease_until, run.session, as_json(run)))
         for row in schedule.ended:
             history.append((key, row.ordinal, row.run_id, row.state, row.ended_at, as_json(row)))
+            if row.session:
+                tx.changes.stopped.append((row.session, row.run_id))
         if schedule.spec is not schedule.stored_spec:
             edited.append(schedule)
         if state != schedule.stored_state:
@@ -155,6 +158,9 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, keep_pause: bool, n
 
 def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
     keys = [each.key for each in locked]
+    if with_targets := [each.key for each in locked if not is_route(each.touched.destination)]:
+        in_hand = f"SELECT session, id FROM open_run WHERE session IS NOT NULL AND schedule_key {tx.dialect.in_keys}"
+        tx.changes.stopped += tx.sql(in_hand, tx.dialect.keys(with_targets))
     for table in (tables.History, tables.OpenRun, tables.Metadata, tables.Standing, tables.Schedule):
         tx.delete(table, keys)
     tx.tally.subtract(each.state for each in locked)

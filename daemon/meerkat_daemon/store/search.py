@@ -14,8 +14,9 @@ from meerkat_daemon.store.faults import FAULTY
 from meerkat_daemon.store.schedules import split_roles
 from meerkat_daemon.store.tables import Metadata, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.access import Reach
+from meerkatctl.core.access import EVERYTHING, Reach
 from meerkatctl.core.filters import Filter
+from meerkatctl.core.targets import is_route
 
 Position = tuple[int | str, ...]
 
@@ -52,11 +53,12 @@ class Selection(NamedTuple):
         query = with_metadata(query, wanted.exact)
         for condition in self._conditions(tx):
             query = query.where(condition)
-        if not wanted.searches and reach.roles is None:
+        if not wanted.searches and reach == EVERYTHING:
             yield from tx.rows(query.limit(limit)) if limit else tx.stream(query)
             return
-        # Searches run here rather than in SQL, so that they are RE2 on both databases.
-        query = query.select_extend(Schedule.roles)
+        # Searches run here rather than in SQL, so that they are RE2 on both databases. So does the reach,
+        # which the conditions above only narrow.
+        query = query.select_extend(Schedule.destination, Schedule.tenant_id, Schedule.roles)
         for key, _ in wanted.searches:
             pair = Metadata.alias()
             query = query.join_from(Schedule, pair, on=pair.schedule_key == Schedule.key)
@@ -65,11 +67,13 @@ class Selection(NamedTuple):
             yield from islice(rows, limit)
 
     def _sifted(self, rows: Iterator[Row]) -> Generator[Row, None, None]:
-        searches, allowed = [search for _, search in self.wanted.searches], self.reach.roles
-        end = -len(searches) - 1
+        searches, reach = [search for _, search in self.wanted.searches], self.reach
+        end, is_bounded = -len(searches) - 3, reach != EVERYTHING
         for row in rows:
-            roles, *values = row[end:]
-            if (allowed is None or allowed.issuperset(split_roles(roles))) and all(map(call, searches, values)):
+            destination, tenant_id, roles, *values = row[end:]
+            if all(map(call, searches, values)) and (
+                not is_bounded or reach.holds(destination, tenant_id, split_roles(roles))
+            ):
                 yield row[:end]
 
     def _conditions(self, tx: Transaction) -> Iterator[Expression]:
@@ -82,7 +86,7 @@ class Selection(NamedTuple):
         ):
             if value is not None:
                 yield column == value
-        if reach.destinations is not None:
+        if reach.destinations is not None and all(map(is_route, reach.destinations)):
             yield Schedule.destination.in_(sorted(reach.destinations))
         if wanted.q:
             place = getattr(fn, tx.dialect.contains)
@@ -135,6 +139,12 @@ def with_metadata(query: "ModelSelect[Any]", pairs: Iterable[tuple[str, str]]) -
 def count_using(tx: Transaction, column: str, value: str) -> int:
     count: int = tx.value(Schedule.select(fn.COUNT(Schedule.key)).where(getattr(Schedule, column) == value))
     return count
+
+
+def count_naming(tx: Transaction, *parts: str) -> int:
+    """Schedules whose target's destination has one of these parts, such as `mob:ops`."""
+    query = Schedule.select(Schedule.destination, fn.COUNT(Schedule.key)).group_by(Schedule.destination)
+    return sum(count for destination, count in tx.rows(query) if set(parts) & set(destination.split("/")))
 
 
 def _positions(

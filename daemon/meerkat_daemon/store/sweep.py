@@ -5,7 +5,7 @@ from typing import Any
 from peewee import ModelSelect, Tuple
 
 from meerkat_daemon.store import config, idempotency, schedules
-from meerkat_daemon.store.tables import History, Idempotency, Standing
+from meerkat_daemon.store.tables import History, Idempotency, Session, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.durations import DAY
 
@@ -18,6 +18,7 @@ def sweep_batch(tx: Transaction, now: int) -> bool:
     finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff)
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
     schedules.delete(tx, schedules.entries(tx, keys))
+    tx.run(Session.delete().where(Session.node.is_null(), Session.seen_at < cutoff))
     swept = [len(keys)]
     for table, columns, is_old in (
         (History, (History.schedule_key, History.ordinal), History.ended_at < cutoff),

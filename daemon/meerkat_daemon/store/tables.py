@@ -56,6 +56,7 @@ class OpenRun(Table):
     attempt = BigIntegerField()
     owner = TextField(null=True)
     lease_until = BigIntegerField(null=True)
+    session = TextField(null=True)
     data = TextField()
 
     class Meta:
@@ -89,6 +90,17 @@ class Node(Table):
     executor = BigIntegerField(null=True)
     lease = BigIntegerField()
     beats = BigIntegerField()
+    seen_at = BigIntegerField()
+    offers = TextField()
+
+
+class Session(Table):
+    id = TextField(primary_key=True)
+    node = TextField(null=True)
+    link = TextField(null=True)
+    flows = TextField()
+    parting = TextField()
+    created_at = BigIntegerField()
     seen_at = BigIntegerField()
 
 
@@ -135,4 +147,18 @@ class Audit(Table):
     detail = TextField()
 
 
-ALL = (Schedule, Metadata, Standing, OpenRun, History, Tally, Node, Config, Revision, Token, Idempotency, Audit)
+ALL = (
+    Schedule,
+    Metadata,
+    Standing,
+    OpenRun,
+    History,
+    Tally,
+    Node,
+    Session,
+    Config,
+    Revision,
+    Token,
+    Idempotency,
+    Audit,
+)

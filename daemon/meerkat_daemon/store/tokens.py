@@ -18,9 +18,13 @@ def digest(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()
 
 
+def new_secret() -> str:
+    return f"mk_{secrets.token_urlsafe(32)}"
+
+
 def mint(tx: Transaction, token: Token) -> Token:
     """Stores the token, and returns it with its secret."""
-    secret = f"mk_{secrets.token_urlsafe(32)}"
+    secret = new_secret()
     tx.run(tables.Token.insert(id=token.id, hash=digest(secret), data=as_json(token)))
     return msgspec.structs.replace(token, token=secret)
 

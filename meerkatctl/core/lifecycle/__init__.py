@@ -2,7 +2,7 @@
 
 from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pause, pause, replay, resume, run_now
 from meerkatctl.core.lifecycle.answers import answer, check_repeated_report, expire_leases, hand_back, report
-from meerkatctl.core.lifecycle.claims import claim, claimable_at, holds_on_the_rule, next_try
+from meerkatctl.core.lifecycle.claims import claim, claimable_at, holds_on_the_rule, next_try, wait_for_target
 from meerkatctl.core.lifecycle.clock import SKEW_TOLERANCE, follow_clock_back
 from meerkatctl.core.lifecycle.turns import MOST_ATTEMPTS, has_open_turn
 
@@ -28,4 +28,5 @@ __all__ = [
     "report",
     "resume",
     "run_now",
+    "wait_for_target",
 ]

@@ -14,11 +14,11 @@ MOST_DEFERRALS = 5
 OUTAGE_MEMORY = 12 * HOUR
 
 
-def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, policy: Policy, now: int) -> None:
-    """Applies a delivery's outcome, unless its claim has been overtaken."""
+def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, policy: Policy, now: int) -> bool:
+    """Applies a delivery's outcome. False if its claim has been overtaken."""
     run = _still_calling(schedule, run_id, attempt)
     if run is None:
-        return
+        return False
     run.status = outcome.status
     match outcome.kind:
         case "done" | "failed":
@@ -36,6 +36,7 @@ def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, poli
             row = turns.close_run(schedule, run, "skipped", outcome.detail, now)
             row.run_id = row.status = None
             turns.end_turn(schedule, run.turn, now)
+    return True
 
 
 def hand_back(schedule: Schedule, run_id: str, attempt: int) -> None:
@@ -45,6 +46,8 @@ def hand_back(schedule: Schedule, run_id: str, attempt: int) -> None:
 
 
 def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: int) -> None:
+    if said.session not in (None, run.session):
+        raise RunClosed("the run has been resent to another session; leave it to that one", stop="resent")
     if said.state == "running":
         run.owner, run.lease_until = None, now + policy.lease
         run.progress = run.progress if said.progress is None else said.progress

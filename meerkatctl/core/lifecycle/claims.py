@@ -46,6 +46,28 @@ def claim(schedule: Schedule, claimant: Claimant, now: int) -> OpenRun | None:
     return None
 
 
+def wait_for_target(schedule: Schedule, now: int) -> int | None:
+    """Nothing can leave yet. Lets go of what has passed `catchUp`, and returns when the next thing will."""
+    while (moment := claimable_at(schedule)) is not None and moment <= now and schedule.spec.catch_up:
+        run = next((run for run in schedule.runs if run.awaits_resend), None)
+        waiting = next((turn for turn in schedule.standing.waiting if turn.leaves_at == moment), None)
+        turn = run.turn if run else waiting or turns.rule_turn(moment)
+        if not turns.too_late(schedule, turn, now):
+            return (turns.deadline(schedule, turn) or now) + 1
+        detail = "its session did not come back within catchUp"
+        if run:
+            turns.close_run(schedule, run, "lost", detail, now)
+            turns.end_unsent_turn(schedule, turn, now)
+        elif waiting:
+            schedule.standing.waiting.remove(waiting)
+            turns.drop(schedule, waiting, detail, now)
+        else:
+            turns.drop(
+                schedule, turns.take_owed_turn(schedule, now, now - schedule.spec.catch_up * SECOND - 1), detail, now
+            )
+    return None
+
+
 def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, now: int) -> OpenRun | None:
     for run in schedule.runs:
         if run.awaits_resend:
@@ -80,7 +102,7 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
 
 
 def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, now: int) -> OpenRun | None:
-    stopped = f"node {run.node} stopped before the answer came"
+    stopped = "its session did not acknowledge it" if run.session else f"node {run.node} stopped before the answer came"
     if run.turn.attempt >= turns.MOST_ATTEMPTS:
         turns.close_run(schedule, run, "lost", f"{stopped}, on the last of {turns.MOST_ATTEMPTS} attempts", now)
         turns.end_turn(schedule, run.turn, now)

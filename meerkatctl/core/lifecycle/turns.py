@@ -37,7 +37,7 @@ def too_late(schedule: Schedule, turn: Turn, moment: int) -> bool:
 def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, now: int) -> EndedRun:
     schedule.runs.remove(run)
     row = _write_row(schedule, run.turn, state, detail, run.started_at, now)
-    row.run_id, row.node, row.status = run.id, run.node, run.status
+    row.run_id, row.node, row.status, row.session = run.id, run.node, run.status, run.session
     _note_result(schedule, run.turn, row)
     return row
 
@@ -54,7 +54,7 @@ def pass_over(schedule: Schedule, first: int, passed: Passed, state: RunState, r
     _write_row(schedule, rule_turn(first), state, f"{turns} {reason}", now, now).turns = passed.total
 
 
-def take_owed_turn(schedule: Schedule, now: int) -> Turn:
+def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Turn:
     """Disarms the rule's turn, which is due. A calendar's missed turns collapse into the latest."""
     standing = schedule.standing
     first = standing.next_at
@@ -62,7 +62,7 @@ def take_owed_turn(schedule: Schedule, now: int) -> Turn:
     if not schedule.spec.cron:
         standing.next_at = None
         return rule_turn(first)
-    passed = timing.calendar_turns_passed(schedule, first, now)
+    passed = timing.calendar_turns_passed(schedule, first, until or now)
     if passed.total > 1:
         earlier = passed._replace(total=passed.total - 1)
         pass_over(schedule, first, earlier, "dropped", "missed; only the latest one is owed", now)

@@ -1,0 +1,77 @@
+"""The daemon inside another program."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any, Self
+
+from meerkat_daemon.delivery.runnables import Runnable
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.first_start import set_up_local_context
+from meerkat_daemon.server import Server
+from meerkat_daemon.settings import Settings
+from meerkatctl.client import Client, Context
+from meerkatctl.client.work import Handler
+from meerkatctl.core.access import Perimeter
+
+
+class Daemon:
+    """Serves from a thread of its own for the length of a `with` or `async with` block.
+
+    Each runnable is called as `function(run, body)`. Under `async with`, async ones run on the caller's event loop.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        runnables: Mapping[str, Handler | Runnable] | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        given = {
+            name: each if isinstance(each, Runnable) else Runnable(each) for name, each in (runnables or {}).items()
+        }
+        self.server = Server(settings or Settings(), clock, given)
+        self._stop: Future[None] = Future()
+
+    def __enter__(self) -> Self:
+        ready: Future[None] = Future()
+        self._thread = ThreadPoolExecutor(1, "meerkat")
+        self._running = self._thread.submit(asyncio.run, self._serve(ready))
+        either: list[Future[Any]] = [ready, self._running]
+        wait(either, return_when=FIRST_COMPLETED)
+        if not ready.done():
+            self.__exit__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Drains, as on SIGTERM."""
+        self._stop.set_result(None)
+        self._thread.shutdown()
+        self._running.result()
+
+    async def __aenter__(self) -> Self:
+        self.server.runnables_loop = asyncio.get_running_loop()
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__)
+
+    def wait(self) -> None:
+        """Blocks until it is interrupted, or the daemon fails."""
+        self._running.result()
+
+    def client(self, name: str = "embedder") -> Client:
+        """With every right, on both planes. The audit trail calls it by `name`."""
+        server = self.server
+        perimeters: tuple[Perimeter, ...] = ("schedules", "root")
+        token, console_token = (server.services.keyring.issue(name, perimeter) for perimeter in perimeters)
+        url, console_url = server.url("internal"), server.url("console")
+        return Client(
+            Context(url=url, token=token, console_url=console_url, console_token=console_token, ca=server.own_ca)
+        )
+
+    async def _serve(self, ready: Future[None]) -> None:
+        async with self.server.running(before_serving=set_up_local_context):
+            ready.set_result(None)
+            await asyncio.wrap_future(self._stop)

@@ -1,0 +1,56 @@
+"""meerkatctl listen."""
+
+import logging
+import signal
+from contextlib import suppress
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from meerkatctl.cli import inputs
+from meerkatctl.cli.commands import WrongUsage, command, group
+from meerkatctl.cli.output import say
+from meerkatctl.client import Client, Session
+from meerkatctl.client.commanding import run_command
+
+app = group()
+
+
+class _Said(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@command(
+    app,
+    "listen",
+    """
+    meerkatctl listen --identity reports -- ./nightly.sh
+    meerkatctl listen --identity dev --forward http://127.0.0.1:3000
+    """,
+)
+def listen(
+    client: Client,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run for each run.")] = None,
+    identity: Annotated[str | None, typer.Option(metavar="NAME", help="The token's identity.")] = None,
+    flow: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Offer this flow to its mobs. Repeats.")
+    ] = None,
+    resume: Annotated[str | None, typer.Option(metavar="SESSION", help="Go on as this earlier session.")] = None,
+    forward: Annotated[str | None, typer.Option(metavar="URL", help="Call this server instead of a command.")] = None,
+) -> None:
+    """Receive an identity's runs on this machine. It needs that identity's token as MEERKAT_TOKEN.
+
+    The command gets the body on standard input, and MEERKAT_JOB variables. Exit 0 is done, 75 asks for a deferral, and
+    anything else fails the run with the end of standard error.
+    """
+    if bool(words) == bool(forward):
+        raise WrongUsage("give a command after --, or --forward URL")
+    log = logging.getLogger("meerkat.session")
+    log.addHandler(_Said())
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    session = Session(identity, flows=inputs.names(flow), resume=resume, context=client.context)
+    with session, suppress(KeyboardInterrupt):
+        session.forward(forward) if forward else session.serve(partial(run_command, words or []))
