@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint drill bench generated screenshot
+.PHONY: demo test lint drill bench binary generated screenshot
 
 demo: .venv/.runtime
 	$(BIN)/meerkatctl demo $(if $(FOR),--for $(FOR))
@@ -22,8 +22,17 @@ lint: .venv/.dev
 drill: .venv/.dev
 	$(BIN)/python -m tests.drill --turns 100000 --faults 100 $(if $(SEED),--seed $(SEED))
 
+# ONLY names some of the benchmarks, as in: make bench ONLY="burst lateness"
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks
+	$(INSTALL) --editable '.[peers]'
+	$(BIN)/python -m benchmarks $(ONLY)
+
+binary: .venv/.runtime
+	$(INSTALL) --editable '.[binary]'
+	rm -rf build/wheels
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --constraint constraints.txt --wheel-dir build/wheels .
+	$(BIN)/pex --pre-resolved-dists build/wheels meerkatctl \
+		--script meerkatctl --venv --sh-boot --output-file dist/meerkatctl
 
 # Rewrites the files that are made from the code. A test fails when they are out of date.
 generated: .venv/.dev

@@ -1,9 +1,15 @@
 """What the benchmarks share: a daemon with default settings, and ways to load and measure it."""
 
+import json
+import os
+import re
+import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from meerkatctl.client import ApplyRequest, Route, json_body
@@ -11,6 +17,8 @@ from meerkatctl.core.moments import rfc3339
 from tests.support.process import Process
 
 BURST = 10_000
+SPACING = 0.05
+FAR = "2199-01-01T00:00:00Z"
 
 
 @contextmanager
@@ -18,6 +26,20 @@ def daemon(sink, db=None):
     with TemporaryDirectory() as home, Process(Path(home), db=db) as process:
         process.client.put_route(Route(id="sink", upstream=sink.url))
         yield process
+
+
+@contextmanager
+def peer(name, sink, due, db=None):
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "benchmarks.peers", name, sink.url, db or folder]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+            try:
+                with child.stdin:
+                    json.dump(due, child.stdin)
+                assert child.stdout.readline(), f"{name} did not start"
+                yield
+            finally:
+                child.kill()
 
 
 def load(client, scope, entries):
@@ -44,3 +66,57 @@ def burst_rate(sink, due, calls=BURST):
     assert len(arrivals) == calls and set(Counter(each.path for each in arrivals).values()) == {1}, "a call came twice"
     assert min(each.at for each in arrivals) >= due - 0.001, "a call came early"
     return calls / (max(each.at for each in arrivals) - due)
+
+
+def lateness(sink, client, name, seconds=10, meanwhile=None):
+    """Of calls 50 ms apart, in milliseconds and in order. With `meanwhile`, of those due while it ran."""
+    start = time.time() + 2
+    due = {f"/{name}-{n}": round(start + n * SPACING, 3) for n in range(int(seconds / SPACING))}
+    load(client, name, ({"name": path[1:], "at": at(moment)} for path, moment in due.items()))
+    sleep_until(start)
+    if meanwhile:
+        meanwhile()
+        assert time.time() < start + seconds, "the work outlasted the calls that were to measure it"
+        due = {path: moment for path, moment in due.items() if moment <= time.time()}
+    sleep_until(max(*due.values(), time.time()) + 1)
+    found = latenesses(sink, due)
+    client.apply(ApplyRequest(scope={"bench": name}, schedules=[], prune=True, allow_empty=True))
+    sink.take()
+    return found
+
+
+def latenesses(sink, due):
+    arrived = {each.path: each.at for each in sink.take()}
+    return sorted((arrived[path] - moment) * 1000 for path, moment in due.items())
+
+
+def p99(ordered):
+    return ordered[len(ordered) * 99 // 100]
+
+
+def timed(work, times=1):
+    """The median, in milliseconds."""
+    lengths = []
+    for _ in range(times):
+        started = time.perf_counter()
+        work()
+        lengths.append((time.perf_counter() - started) * 1000)
+    return median(lengths)
+
+
+def megabytes(pid, field="VmRSS"):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def fill(client, count, batch=50_000):
+    """Schedules that are far from due, each with metadata of its own."""
+    for start in range(0, count, batch):
+        numbers = range(start, min(start + batch, count))
+        load(
+            client, f"stored-{start}", ({"name": f"stored-{n}", "at": FAR, "metadata": {"n": str(n)}} for n in numbers)
+        )

@@ -1,11 +1,18 @@
 """The daemon's log: one line an entry, as text or JSON, on standard error."""
 
 import logging
+import sys
+from contextlib import suppress
 
 import msgspec
 
+from meerkat_daemon.store.changes import Changes
+from meerkatctl.core import views
+from meerkatctl.core.model import row_id
 from meerkatctl.core.moments import rfc3339
-from meerkatctl.core.text import printable
+from meerkatctl.core.text import escaped_json, printable
+
+_TROUBLE = ("failed", "lost", "dropped")
 
 
 class _Text(logging.Formatter):
@@ -19,7 +26,7 @@ class _Json(logging.Formatter):
         entry = {"time": _time(record), "level": record.levelname.lower(), "message": printable(record.getMessage())}
         if record.exc_info:
             entry["traceback"] = self.formatException(record.exc_info)
-        return msgspec.json.encode(entry).decode()
+        return _encode(entry)
 
 
 def configure(log_format: str) -> None:
@@ -32,3 +39,28 @@ def configure(log_format: str) -> None:
 
 def _time(record: logging.LogRecord) -> str:
     return rfc3339(int(record.created) * 1000)
+
+
+def write_ended_runs(log_format: str, changes: Changes) -> None:
+    """One line a run and one write a commit. Through `logging`, a line would cost half as much as its call."""
+    if not changes.ended:
+        return
+    time, lines = rfc3339(changes.ended[0][1].ended_at // 1000 * 1000), []
+    for schedule, row in changes.ended:
+        level, spec = "warning" if row.state in _TROUBLE else "info", schedule.spec
+        if log_format == "json":
+            entry = {"time": time, "level": level, "message": "run ended", "route": spec.destination}
+            lines.append(_encode(entry | {"run": views.run_view(schedule.id, spec.name, row)}))
+        else:
+            lines.append(
+                f"{time} {level:7} run ended state={row.state} name={_encode(spec.name)} route={spec.destination} "
+                f"row={row_id(schedule.id, row.ordinal)} run={row.run_id or '-'} attempt={row.attempt} "
+                f"late={row.late}ms took={row.ended_at - row.started_at}ms detail={_encode(row.detail)}"
+            )
+    text = "\n".join(lines) + "\n"
+    with suppress(OSError):  # a log that cannot be written must not stop the calls
+        sys.stderr.write(text if text.isascii() else escaped_json(text))
+
+
+def _encode(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -8,6 +8,8 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 
 import uvloop
 
@@ -28,6 +30,7 @@ def serve(settings: Settings) -> None:
     for given, meant in misspelt_variables(os.environ).items():
         log.warning("%s is not a setting and is ignored; did you mean %s?", given, meant)
     _tune_process(settings)
+    import_module("croniter")  # now, rather than in the middle of the first claim of a calendar
     uvloop.run(_serve(settings))
 
 
@@ -37,12 +40,17 @@ async def _serve(settings: Settings) -> None:
     for stopping in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stopping, stop.set)
     loop.add_signal_handler(signal.SIGHUP, _reload, daemon)
-    async with daemon.running(before_serving=set_up_local_context):
+    async with daemon.running(before_serving=_prepare):
         await _greet(daemon)
         gc.freeze()  # what start-up made lives for ever, so collections need not walk it
         await stop.wait()
         log.info("stopping: waiting up to %s for calls in flight", spell(settings.drain))
     log.info("stopped")
+
+
+async def _prepare(daemon: Server) -> None:
+    daemon.services.store.listeners.append(partial(logs.write_ended_runs, daemon.settings.log_format))
+    await set_up_local_context(daemon)
 
 
 async def _greet(daemon: Server) -> None:

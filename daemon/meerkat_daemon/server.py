@@ -11,6 +11,7 @@ from meerkat_daemon import databases
 from meerkat_daemon.api.endpoint import Services
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.keyring import Keyring
+from meerkat_daemon.api.metrics import Metrics
 from meerkat_daemon.api.planes import Plane, build_plane
 from meerkat_daemon.delivery.dispatcher import Dispatcher
 from meerkat_daemon.delivery.front_door import FrontDoor
@@ -114,7 +115,8 @@ class Server:
         dispatcher = Dispatcher(door, switchboard, self._launchers, runnables, self._local, clock.now)
         membership = Membership(store, clock, settings, offers=list(self._local))
         membership.on_rejoin = switchboard.hang_up  # the database has them as cut off, so they must attach again
-        store.listeners += [hub.publish, switchboard.hear, self._launchers.hear, runnables.hear]
+        metrics = Metrics()
+        store.listeners += [hub.publish, metrics.hear, switchboard.hear, self._launchers.hear, runnables.hear]
         self.services = Services(
             settings=settings,
             clock=clock,
@@ -122,6 +124,7 @@ class Server:
             keyring=keyring,
             switchboard=switchboard,
             hub=hub,
+            metrics=metrics,
             vault=vault,
             signer=signer,
             scheduler=Scheduler(store, dispatcher, membership, clock, settings),

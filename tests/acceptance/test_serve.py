@@ -58,6 +58,9 @@ def test_a_call_cut_by_a_kill_is_resent_and_a_backup_opens(tmp_path, service):
         daemon.start()
         [row] = until(lambda: daemon.client.runs(job))
         assert (row.run_id, row.attempt, row.state) == (first.run, 2, "done")
+        until(
+            lambda: f'state=done name="job" route=svc row={row.id} run={row.run_id} attempt=2' in daemon.log.read_text()
+        )
         (restored := tmp_path / "restored").mkdir()
         for code in (0, 1):
             command(tmp_path, "backup", restored / "meerkat.db", "--data-dir", tmp_path / "data", code=code)
@@ -75,7 +78,8 @@ def test_a_stop_waits_for_answers(tmp_path, service):
         until(lambda: not daemon.is_ready())
         service.released.set()
         assert daemon.child.wait(30) == 0
-        assert json.loads(daemon.log.read_text().splitlines()[-1])["message"] == "stopped"
+        ended, stopped = map(json.loads, daemon.log.read_text().splitlines()[-2:])
+        assert (ended["route"], ended["run"]["scheduleId"], stopped["message"]) == ("svc", job, "stopped")
         assert [(row.state, row.attempt) for row in daemon.start().client.runs(job)] == [("done", 1)]
 
 

@@ -37,6 +37,7 @@ ALLOWED = {
     (V, O, R): [
         *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
         *("GET /api/settings/schedules", "GET /api/identities", "GET /api/mobs", "GET /api/sessions"),
+        "GET /metrics",
     ],
     (R,): [
         *("PUT /api/routes/{id}", "DELETE /api/routes/{id}", "PUT /api/roles/{name}", "DELETE /api/roles/{name}"),

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.keyring import Keyring
+from meerkat_daemon.api.metrics import Metrics
 from meerkat_daemon.delivery.identity import Signer
 from meerkat_daemon.delivery.switchboard import Switchboard
 from meerkat_daemon.delivery.vault import Vault
@@ -33,6 +34,7 @@ class Services:
     store: Store
     keyring: Keyring
     hub: Hub
+    metrics: Metrics
     switchboard: Switchboard
     vault: Vault
     signer: Signer

@@ -1,6 +1,9 @@
 """Probes, status and the published keys."""
 
+from contextlib import suppress
 from typing import get_args
+
+from aiohttp import web
 
 from meerkat_daemon.api.endpoint import OPEN, VIEWERS, Ask, Endpoints
 from meerkat_daemon.store import agenda, faults, nodes, sessions, tally
@@ -42,7 +45,10 @@ async def list_keys(ask: Ask) -> KeySet:
 @endpoints("GET /api/status", VIEWERS, gives=Status)
 async def get_status(ask: Ask) -> Status:
     """Summarise the installation."""
+    return await _status(ask)
 
+
+async def _status(ask: Ask) -> Status:
     def read(tx: Transaction) -> Status:
         counts = tally.counts(tx)
         return Status(
@@ -58,3 +64,13 @@ async def get_status(ask: Ask) -> Status:
         )
 
     return await ask.store.read(read)
+
+
+@endpoints("GET /metrics", VIEWERS, gives=str, media_type="text/plain")
+async def get_metrics(ask: Ask) -> web.Response:
+    """Give this node's metrics, as Prometheus text."""
+    services, status = ask.services, None
+    with suppress(Unavailable):
+        status = await _status(ask)
+    text = services.metrics.text(status, services.scheduler.calls_in_flight, services.membership.outage is None)
+    return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

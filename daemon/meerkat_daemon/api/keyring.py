@@ -8,7 +8,7 @@ from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import tokens
 from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.store import Store
+from meerkat_daemon.store.store import DatabaseAway, Store
 from meerkatctl.core.access import Perimeter, Token
 from meerkatctl.core.errors import Unauthenticated
 from meerkatctl.core.targets import holder_of
@@ -29,6 +29,7 @@ class Keyring:
         self._unstored = {tokens.digest(root_token): _SUPPLIED_ROOT} if root_token else {}
         self.launched: dict[str, Launched] = {}  # by token id
         self._recent: dict[str, Token] = {}
+        self._scrapers: dict[str, Token] = {}
         self._forget_at = 0
         store.listeners.append(self._hear)
 
@@ -49,7 +50,8 @@ class Keyring:
         finally:
             del self._unstored[tokens.digest(secret)], self.launched[token.id]
 
-    async def identify(self, authorization: str) -> Token:
+    async def identify(self, authorization: str, *, through_an_outage: bool = False) -> Token:
+        """`through_an_outage` is for metrics, which matter most when the database cannot vouch for a token."""
         scheme, _, secret = authorization.partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
             raise Unauthenticated("no token was sent; add the header Authorization: Bearer TOKEN")
@@ -59,12 +61,17 @@ class Keyring:
         if self._clock.monotonic() >= self._forget_at:
             self._recent, self._forget_at = {}, self._clock.monotonic() + _MEMORY
         recent = self._recent  # if it is forgotten during the query, so is the query's answer
-        token = recent.get(digest) or await self._store.read(lambda tx: tokens.by_digest(tx, digest))
+        try:
+            token = recent.get(digest) or await self._store.read(lambda tx: tokens.by_digest(tx, digest))
+        except DatabaseAway:
+            if not (through_an_outage and (token := self._scrapers.get(digest))):
+                raise
         if token is None:
+            self._scrapers.pop(digest, None)
             raise Unauthenticated("the token is unknown or revoked; ask root for one, or see meerkatctl token recover")
         if token.has_expired(self._clock.now()):
             raise Unauthenticated("the token has expired; ask root for a new one (meerkatctl token create)")
-        recent[digest] = token
+        (self._scrapers if through_an_outage else recent)[digest] = token
         return token
 
     def _hear(self, changes: Changes) -> None:

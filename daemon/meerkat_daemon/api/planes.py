@@ -50,12 +50,13 @@ async def _answer_in_json(request: web.Request, handler: Handler) -> web.StreamR
 async def _serve(plane: Plane, services: Services, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
     ask = Ask(request, services)
     if endpoint.access is not OPEN:
-        ask.bearer = await services.keyring.identify(request.headers.get("Authorization", ""))
+        authorization = request.headers.get("Authorization", "")
+        ask.bearer = await services.keyring.identify(authorization, through_an_outage=endpoint.path == "/metrics")
         _authorise(ask.bearer, plane, endpoint, services)
         _check_parameters(request, endpoint)
         ask.body = await _read_body(request, endpoint.largest_body)
         if ask.body:  # it may have taken long to come, and the token have been revoked meanwhile
-            await services.keyring.identify(request.headers["Authorization"])
+            await services.keyring.identify(authorization)
     answer = await endpoint.handler(ask)
     if isinstance(answer, web.StreamResponse):
         return answer

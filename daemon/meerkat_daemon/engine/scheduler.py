@@ -47,6 +47,10 @@ class Scheduler:
     def is_draining(self) -> bool:
         return not self._claiming
 
+    @property
+    def calls_in_flight(self) -> int:
+        return len(self._calls)
+
     def is_full(self, destination: str, configuration: Configuration) -> tuple[bool, bool]:
         """Whether the destination is full, and whether this node is."""
         capacity = configuration.capacity(destination)

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from meerkatctl.core.model import EndedRun, Schedule
+
 
 class Touched(Struct, array_like=True, gc=False):
     """A schedule, with what decides which tokens may hear of it."""
@@ -15,6 +17,7 @@ class Touched(Struct, array_like=True, gc=False):
 class Changes(Struct, omit_defaults=True):
     changed: list[Touched] = []
     deleted: list[Touched] = []
+    ended: list[tuple[Schedule, EndedRun]] = []  # for this node alone
     abandoned: list[str] = []  # runs whose calls should stop
     taken: list[str] = []  # runs that a session has acknowledged or answered
     stopped: list[tuple[str, str | None]] = []  # a session, and its run that has ended or None for itself

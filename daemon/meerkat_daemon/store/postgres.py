@@ -109,7 +109,7 @@ class Postgres:
         return one_line(str(error).partition("\n")[0].rpartition("failed: ")[2])
 
     def ring(self, database: peewee.Database, changes: Changes) -> None:
-        notice = msgspec.json.encode((self._sender, changes))
+        notice = msgspec.json.encode((self._sender, msgspec.structs.replace(changes, ended=[])))
         if len(notice) > _LARGEST_NOTICE:
             notice = msgspec.json.encode(
                 (self._sender, Changes(stopped=changes.stopped[:30], abandoned=changes.abandoned, unknown=True))

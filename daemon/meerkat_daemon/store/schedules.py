@@ -96,7 +96,7 @@ def insert(tx: Transaction, schedules: Sequence[Schedule], now: int) -> None:
 
 def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
     """Writes schedules that were loaded with a lock, with the history rows that they gained."""
-    standings, had_runs, runs, history, edited = [], [], [], [], []
+    standings, had_runs, runs, history, ended, edited = [], [], [], [], [], []
     moves: Counter[str] = Counter()
     for schedule in schedules:
         key, state = schedule.key, schedule.state
@@ -109,8 +109,7 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
             runs.append((key, run.id, run.turn.attempt, run.owner, run.lease_until, run.session, as_json(run)))
         for row in schedule.ended:
             history.append((key, row.ordinal, row.run_id, row.state, row.ended_at, as_json(row)))
-            if row.session:
-                tx.changes.stopped.append((row.session, row.run_id))
+            ended.append((schedule, row))
         if schedule.spec is not schedule.stored_spec:
             edited.append(schedule)
         if state != schedule.stored_state:
@@ -125,6 +124,8 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
     tx.delete(tables.Metadata, [schedule.key for schedule in edited])
     tx.insert(tables.Metadata, [(each.key, *pair) for each in edited for pair in each.spec.metadata.items()])
     tx.tally.update(moves)
+    tx.changes.ended += ended
+    tx.changes.stopped += ((row.session, row.run_id) for _, row in ended if row.session)
 
 
 def save_one_by_one(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:

@@ -1,0 +1,18 @@
+"""Runs the benchmarks that are named, or all of them. They read /proc, so they need Linux."""
+
+import sys
+from importlib import import_module
+
+from benchmarks import sink
+from tests.support.postgres import Postgres
+
+ALL = ("burst", "lateness", "clients", "dashboard", "million", "soak")
+
+if unknown := set(sys.argv[1:]) - set(ALL):
+    sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(ALL)}")
+with sink.running() as service, Postgres() as postgres:
+    for name in sys.argv[1:] or ALL:
+        module = import_module(f"benchmarks.{name}")
+        print(f"\n{module.__doc__}", flush=True)
+        for what, figure in module.run(service, postgres):
+            print(f"  {what}: {figure}", flush=True)
