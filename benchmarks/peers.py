@@ -1,6 +1,6 @@
 """The peers, each in a process of its own, making the same calls: python -m benchmarks.peers PEER SINK DATABASE
 
-The moments to call at come as JSON on standard input. Both keep what they commit through a power cut, as meerkatctl does.
+The moments to call at come as JSON on standard input. Both sync each commit to disk, as meerkatctl does.
 """
 
 import asyncio
