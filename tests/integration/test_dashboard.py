@@ -62,11 +62,12 @@ async def test_the_operators_night_takes_under_ten_keys(node, mend):
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
 async def test_the_main_screens(node, mend, size):
+    answer = "503 the ledger is locked" if size[0] == 80 else "503 Service Unavailable: the ledger is locked"
     async with dashboard(node, size) as operator:
         for name, keys, signs in [
             ("list", [], ["failing since", "hide finished"]),
             ("help", ["question_mark"], ["Keys ("]),
-            ("runs", ["escape", "enter"], ["└ #1", "left 0ms late"]),
+            ("runs", ["escape", "enter"], ["└ #1", "left 0ms late", f"1    0ms   {answer}"]),
             ("why", ["2"], ["Coming turns", "The payload"]),
             ("api", ["3"], ["meerkat.internal:7070"]),
         ]:

@@ -80,6 +80,10 @@ class Runs(Vertical):
         self.table.move_cursor(row=self.rows.index(kept) if kept in self.rows else 0)
         self._explain()
 
+    def on_resize(self) -> None:
+        if self.rows:
+            self.show(self.rows)
+
     def on_data_table_row_highlighted(self) -> None:
         self._explain()
 
