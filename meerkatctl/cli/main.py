@@ -10,7 +10,7 @@ import typer
 from meerkatctl import __version__
 from meerkatctl.cli import commands
 from meerkatctl.cli.commands import ContextOption, ExitCode
-from meerkatctl.cli.output import say
+from meerkatctl.cli.output import on_terminal, say
 from meerkatctl.core.errors import Refusal, Unreachable, problems_of
 from meerkatctl.core.text import one_line
 
@@ -78,8 +78,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # A terminal that cannot show a name must not stop the list that holds it.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # JSON and TOML are UTF-8 in any locale. A terminal that cannot show a name must not stop the list that holds it.
+    encoding = None if on_terminal() else "utf-8"
+    sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))
 
 

@@ -72,9 +72,9 @@ def read_manifests(texts: Mapping[str, str], extra_scope: dict[str, str], min_ev
     return reader.found
 
 
-def document_of(text: str) -> decoding.Fields:
-    """TOML, or JSON if it starts with `{`."""
-    if text.lstrip().startswith("{"):
+def document_of(text: str, name: str = "") -> decoding.Fields:
+    """TOML, or JSON if it is named so or starts with `{`."""
+    if name.lower().endswith(".json") or text.lstrip().startswith("{"):
         return decoding.fields_of(decoding.check_json(text.encode()))
     try:
         return decoding.fields_of(decoding.check_json(_to_json(tomli.loads(text, parse_float=_exact_number))))
@@ -95,7 +95,7 @@ class _Reader:
             return None
 
     def add_file(self, name: str, text: str) -> None:
-        document = document_of(text)
+        document = document_of(text, name)
         for key in document.keys() - {*KEYS, "$schema"}:
             hint = suggestion(key, KEYS, f"use {listed(KEYS)}")
             self.problems.append(Invalid(f"{name}: {quoted(key)} is not a key of a manifest; {hint}"))

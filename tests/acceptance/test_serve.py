@@ -183,3 +183,14 @@ def test_the_wheel_serves_outside_the_checkout(tmp_path):
     program = [sys.executable, "-S", "-c", f"import sys; sys.path += {paths}; import meerkatctl.__main__"]
     with Process(tmp_path / "home", program) as daemon:
         assert daemon.client.status().database == "sqlite"
+
+
+def test_a_manifest_is_written_as_utf_8_in_any_locale(tmp_path):
+    (tmp_path / "crontab").write_text("@daily curl -d café🙂 http://orders.internal/close\n", encoding="utf-8")
+    printed = command(tmp_path, "import", "crontab", tmp_path / "crontab", LC_ALL="C", PYTHONIOENCODING="ascii")
+    assert "café🙂" in printed.stdout
+
+
+def test_a_json_manifest_is_refused_as_json(tmp_path):
+    (tmp_path / "jobs.json").write_text("// the jobs\n{}")
+    assert "not JSON" in command(tmp_path, "validate", tmp_path / "jobs.json", code=1).stderr
