@@ -4,8 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from enum import EnumType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, get_args
 
 import typer
 
@@ -92,9 +91,8 @@ def _option(command: Any, word: str) -> Any:
 
 def _values(parameter: Any, path: list[str], typed: str, context: str | None) -> Iterable[str]:
     name, noun = parameter.name, path[0] if path else ""
-    declared = parameter.type_descriptor.annotation
-    if get_origin(declared) is Literal or isinstance(declared, EnumType):
-        return get_args(declared) or [str(choice) for choice in declared]
+    if choices := getattr(parameter.type, "choices", None):
+        return map(str, choices)
     if re.search("FILE|DIR", parameter.metavar or "") or name in ("file", "more"):
         raise _WantsFiles
     if name == "state":
