@@ -1,6 +1,6 @@
 """Tokens: what each perimeter opens, and which schedules a bounded token reaches."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from meerkatctl.core import decoding, moments, roles
@@ -47,8 +47,13 @@ class Token(Wire, kw_only=True):
         return self.expires_at is not None and now >= self.expires_at * 1000
 
     def opens(self, needed: Perimeter) -> bool:
-        ranks = CONSOLE_PERIMETERS
-        return self.perimeter == needed or (needed in ranks and self.perimeter in ranks[ranks.index(needed) :])
+        return opens(self.perimeter, needed)
+
+
+def opens(held: str, needed: str) -> bool:
+    """On the console plane, each perimeter opens what the lesser ones do."""
+    ranks: Sequence[str] = CONSOLE_PERIMETERS
+    return held == needed or (needed in ranks and held in ranks[ranks.index(needed) :])
 
 
 class Reach(NamedTuple):

@@ -100,6 +100,19 @@ async def test_filters_orders_hiding_and_the_zone(node, mend):
         await operator.sees("kept 7d")
 
 
+async def test_keys_that_arrive_together_act_in_order(node, mend):
+    before = len(node.client.audit())
+    async with dashboard(node) as operator:
+        await operator.sees("failing since")
+        operator.burst("/", *"dry", "ctrl+u", *"route:billingx", "backspace", "enter")
+        operator.burst("a", "p", *"db dry run", "enter")
+        await operator.sees("‖ 4 paused", "filter: route:billing")
+        await operator.press("r")
+        await operator.sees("Run 3 schedules")
+    assert [view.pause_note for view in node.client.schedules(Filters(route="billing"))] == ["db dry run"] * 3
+    assert len(node.client.audit()) == before + 3
+
+
 async def test_the_cursor_stays_on_its_schedule_in_a_long_list(node, service):
     service.answers(500, 200)
     entries = [json_body(node.payload(name=f"job {number:04}", cron="@yearly")) for number in range(2000)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
+from textual.events import Key
 
 from meerkat_tui import Dashboard
 from meerkatctl.client import Filters, Report, Route
@@ -70,6 +71,11 @@ class Operator:
     async def press(self, *keys):
         self.presses += len(keys)
         await self.pilot.press(*keys)
+
+    def burst(self, *keys):
+        """As a slow link delivers them: all at once."""
+        for key in keys:
+            self.app.post_message(Key({"/": "slash", " ": "space"}.get(key, key), key if len(key) == 1 else None))
 
     async def type(self, text):
         await self.pilot.press(*text)

@@ -11,13 +11,15 @@ from msgspec.structs import replace
 from textual.app import App, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.css.query import NoMatches
+from textual.events import Event, Key
 from textual.screen import Screen
 
 from meerkat_tui.dialogs import Help
-from meerkat_tui.feed import Feed
+from meerkat_tui.feed import SILENCE, Feed
 from meerkat_tui.header import Header
 from meerkat_tui.overview import Overview
 from meerkat_tui.session import LiveScreen, Session
+from meerkat_tui.typeahead import Typeahead
 from meerkatctl.client import Client, Context, Filters, Invalid, Refusal, Unreachable
 from meerkatctl.client.client import NO_FILTERS
 from meerkatctl.core import zones
@@ -55,11 +57,19 @@ class Dashboard(App[None]):
         self.overview = Overview(self.session, filters)
         self.animation_level = "none"  # every frame is traffic on a slow link
         self._lifetime = lifetime
+        self._typeahead = Typeahead(self, super().on_event)
 
     def get_default_screen(self) -> Screen[None]:
         return self.overview
 
+    async def on_event(self, event: Event) -> None:
+        if isinstance(event, Key) and not event.is_forwarded:
+            self._typeahead.keys.put_nowait(event)
+        else:
+            await super().on_event(event)
+
     def on_mount(self) -> None:
+        self.run_worker(self._typeahead.run())
         has_light_background = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
         self.theme = "textual-light" if has_light_background else "textual-dark"
         self.theme_changed_signal.subscribe(self, lambda _: self._redraw())
@@ -115,14 +125,15 @@ class Dashboard(App[None]):
 
     async def _reload(self) -> None:
         session, screen = self.session, self._live_screen
-        before = session.status and session.status.perimeter
+        before, started = session.status and session.status.perimeter, session.now
         try:
             session.status = await asyncio.to_thread(session.client.status)
             if screen.is_mounted:
                 await screen.reload()
-            session.trouble = None
+            session.trouble, session.fresh_at = None, started
         except (Refusal, Unreachable) as trouble:
-            session.trouble_since = session.trouble_since if session.trouble else session.now
+            if not session.trouble:  # until the feed fell silent, no news meant no change
+                session.fresh_at = max(session.fresh_at, started - SILENCE)
             session.trouble = trouble
             self.set_timer(1, session.feed.poke)
         except NoMatches:

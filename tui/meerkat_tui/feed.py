@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from meerkatctl.client import Client, Context, Refusal, Unreachable
 
-_SILENCE = 20  # seconds; the daemon speaks at least every 15
+SILENCE = 20  # seconds; the daemon speaks at least every 15
 _RECONNECT = 1
 _LEAST_REST = 0.2
 
@@ -37,7 +37,7 @@ class Feed:
 
     def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
         # RuntimeError: the loop has closed.
-        with Client(self._context, timeout=_SILENCE) as client, suppress(RuntimeError):
+        with Client(self._context, timeout=SILENCE) as client, suppress(RuntimeError):
             while not self._stopped.is_set():
                 # Why it failed is of no interest here: the reload meets the same trouble, and shows it.
                 with suppress(Refusal, Unreachable), client.events() as events:

@@ -71,7 +71,7 @@ class Header(VerticalGroup):
         session = self._session
         if session.trouble is None:
             return Text()
-        age = session.span(max(session.now - session.trouble_since, 0))
+        age = session.span(max(session.now - session.fresh_at, 0))
         headline = f"! What is shown is {age} old." if session.status else "! Nothing could be read."
         step = " Reconnecting." if isinstance(session.trouble, Unreachable) else " Trying again."
         return Text.assemble((headline + step, "bold"), f"\n{printable(str(session.trouble))}")

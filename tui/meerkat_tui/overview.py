@@ -36,7 +36,7 @@ meerkatctl schedule create close --route orders --path /close --every 1h"""
 
 class Overview(LiveScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "Open", tooltip="Open the schedule's runs"),
+        Binding("enter,R", "open", "Open", tooltip="Open its runs, to replay"),
         Binding("slash", "filter", "Filter"),
         Binding("f", "same_route", "Route", tooltip="Show only this route"),
         Binding("space", "mark", "Mark", show=False),
@@ -107,6 +107,7 @@ class Overview(LiveScreen):
 
     def action_open(self) -> None:
         if view := self.schedules.current:
+            self.app.clear_notifications()  # they would cover the run's answer
             self.app.push_screen(Drawer(self.session, view))
 
     def action_activity(self) -> None:
@@ -156,12 +157,12 @@ class Overview(LiveScreen):
         def read(note: str, length: str) -> tuple[str, float | None]:
             return note, self.session.clock() + durations.parse(length) / 1000 if length else None
 
-        if self.marks and any(not view.paused for view in self.marks.values()):
-            # Those that were paused before keep their own note, and are not resumed with these.
-            self._mark([view for view in self.marks.values() if not view.paused])
-        if chosen := self._chosen():
+        chosen = self._chosen()
+        # Those that were paused before keep their own note, and are not resumed with these.
+        if chosen := [view for view in chosen if not view.paused] or chosen:
             fields = {"Note": "", "For (such as 2h; empty is until resumed)": ""}
             if answer := await self.app.push_screen_wait(Form(f"Pause {wording.naming(chosen)}", fields, read)):
+                self._mark(chosen if self.marks else [])
                 pause = self.session.client.pause
                 await self._each(chosen, "paused", lambda each: pause(each, note=answer[0], until=answer[1]))
 
@@ -173,7 +174,8 @@ class Overview(LiveScreen):
 
     @work
     async def action_run(self) -> None:
-        await self._each(self._chosen(), "started", self.session.client.run)
+        chosen = await self._confirmed("Run {} now?", "Run") if len(self.marks) > 1 else self._chosen()
+        await self._each(chosen, "started", self.session.client.run)
 
     @work
     async def action_cancel(self) -> None:
@@ -195,6 +197,9 @@ class Overview(LiveScreen):
                 await self.attempt(lambda: client.set_retention_days(days))
 
     def _chosen(self) -> list[ScheduleView]:
+        if self._jump and not self.marks:  # the row under the cursor is about to be another
+            self.tell("the list is still loading, so nothing was done; press the key again", is_error=True)
+            return []
         return list(self.marks.values()) or list(filter(None, [self.schedules.current]))
 
     async def _confirmed(self, question: str, verb: str) -> list[ScheduleView]:
@@ -231,6 +236,8 @@ class Overview(LiveScreen):
         self._describe()
 
     def _ask_for(self, query: Query, jump: End | None = None) -> None:
+        if query.filters != self.wanted.filters:
+            self._mark([])  # or a key would act on rows that are out of sight
         self.wanted, self._jump = query, jump
         self.session.feed.poke()
 

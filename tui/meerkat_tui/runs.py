@@ -93,7 +93,9 @@ class Runs(Vertical):
             facts = f"due {self._session.when(row.due_at, '%H:%M:%S')} · {late} · {row.id}"
             text = toned(self.app, Cell(row.detail)) + "\n" + toned(self.app, Cell(facts, "quiet"))
         else:
-            text = toned(self.app, Cell("No run has ended yet.", "quiet"))
+            text = toned(
+                self.app, Cell("No run has ended yet." if self._of_one_schedule else "No ended run matches.", "quiet")
+            )
         self.query_one(Line).show(text)
 
     def _cells(self, row: RunView, link: str) -> list[Text]:

@@ -11,7 +11,7 @@ from textual.screen import Screen
 from meerkat_tui.feed import Feed
 from meerkatctl.client import Client, Refusal, Status, Unreachable
 from meerkatctl.core import durations, moments, zones
-from meerkatctl.core.access import CONSOLE_PERIMETERS
+from meerkatctl.core.access import opens
 from meerkatctl.core.text import printable
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class Session:
     clock: Callable[[], float]
     status: Status | None = None
     trouble: Refusal | Unreachable | None = None
-    trouble_since: int = 0
+    fresh_at: int = 0  # when what is shown was last known to be true
     in_utc: bool = False
 
     @property
@@ -35,8 +35,7 @@ class Session:
         return int(self.clock())
 
     def may(self, perimeter: str) -> bool:
-        ranks = list(map(str, CONSOLE_PERIMETERS))
-        return self.status is not None and ranks.index(self.status.perimeter) >= ranks.index(perimeter)
+        return self.status is not None and opens(self.status.perimeter, perimeter)
 
     def time(self, moment: int, form: str) -> str:
         timezone = "UTC" if self.in_utc else self.client.context.timezone
@@ -77,6 +76,8 @@ class LiveScreen(Screen[None]):
         self.session.feed.poke()
 
     def tell(self, message: str, *, is_error: bool = False) -> None:
+        if not is_error:
+            self.app.clear_notifications()  # on a small screen, a stack of them hides the rows
         self.notify(printable(message), severity="error" if is_error else "information", markup=False)
 
     async def attempt(self, request: Callable[[], T]) -> T | None:
