@@ -8,7 +8,7 @@ from pathlib import Path
 from meerkat_daemon import Daemon, Settings
 from meerkatctl.client import ApplyRequest, Draft, Target, json_body
 
-folder = Path(sys.argv[1])
+folder = Path(sys.argv[1]) if sys.argv[1:] else sys.exit(__doc__)
 
 
 def vacuum(run, body):

@@ -1,9 +1,9 @@
 """A service that is safe to schedule: it verifies the caller, deduplicates, and reports on long work.
 
-    meerkatctl route add reports --upstream http://127.0.0.1:8000 --identity jwt
-    MEERKAT_URL=http://127.0.0.1:7070 MEERKAT_TOKEN=$(meerkatctl token create reports --route reports) \
-        python examples/service.py 8000
-    meerkatctl schedule create report --route reports --path /build --role reporter --every 1h
+meerkatctl route add reports --upstream http://127.0.0.1:8000 --identity jwt
+token=$(meerkatctl token create reports --route reports)
+MEERKAT_URL=http://127.0.0.1:7070 MEERKAT_TOKEN=$token python examples/service.py 8000 &
+meerkatctl schedule create report --route reports --path /build --role reporter --every 1h
 """
 
 import os

@@ -19,6 +19,7 @@ class Daemon:
     """Serves from a thread of its own for the length of a `with` or `async with` block.
 
     Each runnable is called as `function(run, body)`. Under `async with`, async ones run on the caller's event loop.
+    With `save_context`, a first start gives this machine's command line the context `local`, as `serve` does.
     """
 
     def __init__(
@@ -26,12 +27,14 @@ class Daemon:
         settings: Settings | None = None,
         *,
         runnables: Mapping[str, Handler | Runnable] | None = None,
+        save_context: bool = False,
         clock: Clock | None = None,
     ) -> None:
         given = {
             name: each if isinstance(each, Runnable) else Runnable(each) for name, each in (runnables or {}).items()
         }
         self.server = Server(settings or Settings(), clock, given)
+        self._before_serving = set_up_local_context if save_context else None
         self._stop: Future[None] = Future()
 
     def __enter__(self) -> Self:
@@ -72,6 +75,6 @@ class Daemon:
         )
 
     async def _serve(self, ready: Future[None]) -> None:
-        async with self.server.running(before_serving=set_up_local_context):
+        async with self.server.running(self._before_serving):
             ready.set_result(None)
             await asyncio.wrap_future(self._stop)

@@ -1,6 +1,7 @@
 """meerkatctl listen."""
 
 import logging
+import shutil
 import signal
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,8 @@ from meerkatctl.cli.commands import WrongUsage, command, group
 from meerkatctl.cli.output import say
 from meerkatctl.client import Client, Session
 from meerkatctl.client.commanding import run_command
+from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT
+from meerkatctl.core.text import quoted
 
 app = group()
 
@@ -38,6 +41,9 @@ def listen(
         list[str] | None, typer.Option(metavar="NAME", help="Offer this flow to its mobs. Repeats.")
     ] = None,
     resume: Annotated[str | None, typer.Option(metavar="SESSION", help="Go on as this earlier session.")] = None,
+    max_concurrent: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Runs at once. Further turns wait in the daemon.")
+    ] = DEFAULT_MAX_CONCURRENT,
     forward: Annotated[str | None, typer.Option(metavar="URL", help="Call this server instead of a command.")] = None,
 ) -> None:
     """Receive an identity's runs on this machine. It needs that identity's token as MEERKAT_TOKEN.
@@ -47,10 +53,14 @@ def listen(
     """
     if bool(words) == bool(forward):
         raise WrongUsage("give a command after --, or --forward URL")
+    if words and not shutil.which(words[0]):
+        say(f"warning: {quoted(words[0])} is not a program here, so runs will fail; a script in this folder needs ./")
     log = logging.getLogger("meerkat.session")
     log.addHandler(_Said())
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    session = Session(identity, flows=inputs.names(flow), resume=resume, context=client.context)
+    session = Session(
+        identity, flows=inputs.names(flow), resume=resume, max_concurrent=max_concurrent, context=client.context
+    )
     with session, suppress(KeyboardInterrupt):
         session.forward(forward) if forward else session.serve(partial(run_command, words or []))

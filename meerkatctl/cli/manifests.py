@@ -15,7 +15,7 @@ from meerkatctl.client import Client, Filters
 from meerkatctl.client.converging import Convergence
 from meerkatctl.client.files import read_text
 from meerkatctl.core import durations, manifest_writing, planner, zones
-from meerkatctl.core.errors import Invalid, Problems, Refusal, about
+from meerkatctl.core.errors import Invalid, Problems, Refusal, Unreachable, about
 from meerkatctl.core.importing.conversion import Conversion
 from meerkatctl.core.manifest import Manifests, read_manifests
 from meerkatctl.core.text import counted
@@ -82,7 +82,14 @@ def apply(
     convergence = Convergence(
         connect(), manifests, prune=prune, allow_empty=allow_empty, max_delete=max_delete, warn=say
     )
-    print_plan(convergence.preview() if dry_run else convergence.carry_out(), output, is_done=not dry_run)
+    try:
+        difference = convergence.preview() if dry_run else convergence.carry_out()
+    except (Refusal, Unreachable):
+        if convergence.done.changes_anything:
+            print_plan(convergence.done, output, is_done=True)
+            say("that much was applied before the error below; apply again to finish")
+        raise
+    print_plan(difference, output, is_done=not dry_run)
 
 
 @command(app, "diff", "meerkatctl diff -f schedules/ --prune\nmeerkatctl diff -f schedules/ -o markdown > comment.md")
@@ -91,9 +98,9 @@ def diff(
 ) -> None:
     """Print what apply would change. Exits 3 if that is anything."""
     manifests = files.read()
-    outcome = Convergence(connect(), manifests, prune=prune, allow_empty=True, warn=say).preview()
-    print_plan(outcome, output, is_done=False)
-    if outcome.plan.changes_anything or outcome.configuration:
+    difference = Convergence(connect(), manifests, prune=prune, allow_empty=True, warn=say).preview()
+    print_plan(difference, output, is_done=False)
+    if difference.changes_anything:
         raise typer.Exit(ExitCode.DIFFERENT)
 
 
@@ -161,6 +168,8 @@ def _import(read: Callable[[str, str | None], Conversion], file: Path, meta: Met
         say(remark)
     if not all("timezone" in entry for entry in conversion.schedules):
         say("entries that name no zone are read as UTC; if their machine keeps another, add --timezone")
+    if conversion.left_out:
+        say("a job that is a script can be scheduled too; see meerkatctl listen --help")
     say(f"carried over {counted(len(conversion.schedules), 'job')}, and left out {conversion.left_out:,}")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from meerkatctl.cli.output import print_json, say, styled
-from meerkatctl.client.converging import Outcome
+from meerkatctl.client.converging import Difference
 from meerkatctl.core.text import counted, printable, shorten
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow"}
@@ -20,14 +20,16 @@ class PlanFormat(StrEnum):
     MARKDOWN = "markdown"
 
 
-def print_plan(outcome: Outcome, output: PlanFormat, *, is_done: bool) -> None:
-    lines, summary = [printable(line) for line in _lines(outcome)], _summary(outcome, is_done)
+def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> None:
+    lines, summary = [printable(line) for line in _lines(difference)], _summary(difference, is_done)
     if output is PlanFormat.JSON:
         configuration = [
             {"kind": change.kind, "name": change.name} | ({"changes": change.changes} if change.changes else {})
-            for change in outcome.configuration
+            for change in difference.configuration
         ]
-        print_json(msgspec.structs.asdict(outcome.plan) | ({"configuration": configuration} if configuration else {}))
+        print_json(
+            msgspec.structs.asdict(difference.plan) | ({"configuration": configuration} if configuration else {})
+        )
     elif output is PlanFormat.MARKDOWN:
         # Inside a fence longer than any run of backquotes, names cannot become links, mentions or markup.
         fence = "`" * max([3, *(len(run) + 1 for line in lines for run in re.findall("`+", line))])
@@ -35,13 +37,16 @@ def print_plan(outcome: Outcome, output: PlanFormat, *, is_done: bool) -> None:
     else:
         for line in lines:
             print(styled(line, _COLOURS.get(line[0])))
+    for item in difference.plan.create + difference.plan.update:
+        for warning in item.warnings:
+            say(f"warning: {item.name}: {warning}")
     if output is not PlanFormat.MARKDOWN:
         say(summary)
 
 
-def _lines(outcome: Outcome) -> Iterator[str]:
-    plan = outcome.plan
-    for change in outcome.configuration:
+def _lines(difference: Difference) -> Iterator[str]:
+    plan = difference.plan
+    for change in difference.configuration:
         yield f"{'+' if change.changes is None else '~'} {change.kind} {change.name}"
         yield from _fields(change.changes or {})
     yield from (f"+ {item.name}" for item in plan.create)
@@ -59,11 +64,11 @@ def _fields(changes: dict[str, tuple[Any, Any]]) -> Iterator[str]:
     return (f"    {name}: {shown(old)} -> {shown(new)}" for name, (old, new) in changes.items())
 
 
-def _summary(outcome: Outcome, is_done: bool) -> str:
-    plan = outcome.plan
+def _summary(difference: Difference, is_done: bool) -> str:
+    plan = difference.plan
     verbs = ("created", "updated", "deleted") if is_done else ("to create", "to update", "to delete")
     parts = zip((plan.create, plan.update, plan.delete, plan.unchanged), (*verbs, "unchanged"), strict=True)
     summary = ", ".join(f"{len(items):,} {verb}" for items, verb in parts)
     return summary + (
-        f"; {counted(len(outcome.configuration), 'change')} of configuration" if outcome.configuration else ""
+        f"; {counted(len(difference.configuration), 'change')} of configuration" if difference.configuration else ""
     )

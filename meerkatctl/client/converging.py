@@ -24,9 +24,13 @@ class ConfigurationChange(NamedTuple):
     changes: dict[str, tuple[Any, Any]] | None  # None: it is new
 
 
-class Outcome(NamedTuple):
+class Difference(NamedTuple):
     plan: Plan
     configuration: list[ConfigurationChange]
+
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.configuration) or self.plan.changes_anything
 
 
 @dataclass
@@ -37,28 +41,32 @@ class Convergence:
     allow_empty: bool = False
     max_delete: int | None = None
     warn: Callable[[str], None] = field(default=lambda message: None)
+    done: Difference = field(default_factory=lambda: Difference(Plan(), []))  # so far, even if `carry_out` raised
 
-    def preview(self) -> Outcome:
+    def preview(self) -> Difference:
         changes = self._configuration_changes(needs="viewer")
-        return Outcome(self._apply_all(changes, dry_run=True), changes)
+        return Difference(self._apply_all(Plan(), changes, dry_run=True), changes)
 
-    def carry_out(self) -> Outcome:
+    def carry_out(self) -> Difference:
         changes = self._configuration_changes(needs="root")
         if changes or len(self.manifests.scopes) > 1:
-            self._apply_all(changes, dry_run=True)  # what takes several transactions is checked whole before the first
+            # What takes several transactions is checked whole before the first.
+            self._apply_all(Plan(), changes, dry_run=True)
         for change in changes:
             getattr(self.client, f"put_{change.kind}")(change.wanted)
-        return Outcome(self._apply_all([], dry_run=False), changes)
+            self.done.configuration.append(change)
+        self._apply_all(self.done.plan, [], dry_run=False)
+        return self.done
 
-    def _apply_all(self, pending: list[ConfigurationChange], *, dry_run: bool) -> Plan:
-        whole = Plan()
+    def _apply_all(self, whole: Plan, pending: list[ConfigurationChange], *, dry_run: bool) -> Plan:
         problems: list[Refusal] = []
         for scope in self.manifests.scopes:
+            spent = 0 if dry_run else len(whole.delete)
             request = replace(
                 scope.request,
                 prune=self.prune,
                 allow_empty=self.allow_empty,
-                max_delete=self.max_delete,
+                max_delete=self.max_delete and self.max_delete - spent,
                 dry_run=dry_run,
                 assume_routes=[change.name for change in pending if change.kind == "route"],
                 assume_tenants=[change.name for change in pending if change.kind == "tenant"],

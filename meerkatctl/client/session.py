@@ -12,11 +12,11 @@ import msgspec
 
 from meerkatctl.client import contexts
 from meerkatctl.client.contexts import Context
-from meerkatctl.client.forwarding import Forwarder
 from meerkatctl.client.transport import Transport, path
 from meerkatctl.client.work import Handler, Run, perform
 from meerkatctl.core.errors import Conflict, Refusal, Unavailable, Unreachable
-from meerkatctl.core.sessions import AttachRequest, Handover, Message, Stop, Welcome
+from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT
+from meerkatctl.core.sessions import AttachRequest, ForwardedAnswer, Handover, Message, Stop, Welcome
 from meerkatctl.core.wire import Report
 
 log = logging.getLogger("meerkat.session")
@@ -40,13 +40,15 @@ class Session:
         *,
         flows: Sequence[str] = (),
         resume: str | None = None,
+        max_concurrent: int = DEFAULT_MAX_CONCURRENT,
         context: Context | str | None = None,
     ) -> None:
         self.id = resume
         self.attached = threading.Event()
-        self._request = AttachRequest(identity=identity, flows=list(flows))
+        self._request = AttachRequest(identity=identity, flows=list(flows), max_concurrent=max_concurrent)
         self._transport = Transport(context if isinstance(context, Context) else contexts.resolve(context)[1], _SILENCE)
         self._closing = threading.Event()
+        self._leaving = threading.RLock()
         self._welcome: Welcome | None = None
         self._taken: dict[str, None] = {}
         self._working: dict[threading.Thread, Run] = {}
@@ -63,17 +65,20 @@ class Session:
 
     def forward(self, url: str) -> None:
         """As `serve`, but each run is a call to a local server, whose answer counts as a route's would."""
-        with Forwarder(url) as forwarder:
-            self._listen(partial(self._forward, forwarder))
+        from meerkatctl.client.forwarding import Forwarder  # it imports asyncio, which other commands would wait for
+
+        self._listen(partial(self._forward, Forwarder(url).call))
 
     def close(self) -> None:
         """Takes no more runs, tells those in hand to stop, and waits for them. The session can be resumed."""
-        if not self._closing.is_set():
-            self._closing.set()
-            self._leave()
-            for run in list(self._working.values()):
-                run.stopped.set()
-            for thread in set(self._working) - {threading.current_thread()}:
+        with self._leaving:
+            if not self._closing.is_set():
+                self._closing.set()
+                self._leave()
+        for run in list(self._working.values()):
+            run.stopped.set()
+        if threading.current_thread() not in self._working:  # two handlers that closed would wait for each other
+            for thread in list(self._working):
                 thread.join()
             self._transport.close()
 
@@ -148,10 +153,10 @@ class Session:
             while not is_over.wait(min(self._welcome.lease_ms / 3000, _LONGEST_RENEWAL)):
                 run.report()
 
-    def _forward(self, forwarder: Forwarder, run: Run) -> None:
-        answer = forwarder.call(run)
-        log.info("%s: %s", run.given.name, answer.status or "no answer in time")
-        self._persist("PUT", run.schedule_id, answer)
+    def _forward(self, call: Callable[[Run], ForwardedAnswer | None], run: Run) -> None:
+        if answer := call(run):
+            log.info("%s: %s", run.given.name, answer.status or "no answer in time")
+            self._persist("PUT", run.schedule_id, answer)
 
     def _report(self, schedule_id: str, report: Report) -> None:
         self._persist("PATCH", schedule_id, msgspec.structs.replace(report, session=self.id))
@@ -170,4 +175,5 @@ class Session:
     def _leave(self) -> None:
         if self.id and self._welcome:
             with suppress(Refusal, Unreachable):
-                self._transport.send("internal", "DELETE", path("/api/sessions/{}", self.id))
+                own = [("link", self._welcome.link)]
+                self._transport.send("internal", "DELETE", path("/api/sessions/{}", self.id), own)

@@ -14,8 +14,8 @@ CALLER = "meerkat"
 Rule = tuple[str, Sequence[str]]  # what has the rule, and the roles of which it wants one
 
 
-def refusal(spec: Spec, configuration: Configuration, now: int) -> Outcome | None:
-    """The door's own answer to a call that may not pass."""
+def refusal(spec: Spec, configuration: Configuration, now: int | None) -> Outcome | None:
+    """The door's own answer to a call that may not pass. Without `now`, opening hours are not looked at."""
     route = configuration.routes.get(spec.route_id)
     if route is None:
         return outcomes.missing(f"the route {quoted(spec.route_id)} no longer exists")
@@ -28,7 +28,7 @@ def refusal(spec: Spec, configuration: Configuration, now: int) -> Outcome | Non
     return None
 
 
-def refusal_of_target(spec: Spec, rule: Rule, configuration: Configuration, now: int) -> Outcome | None:
+def refusal_of_target(spec: Spec, rule: Rule, configuration: Configuration, now: int | None) -> Outcome | None:
     reason = _closed_organisation(spec, configuration, now) or _unmet([rule], spec, configuration)
     return outcomes.refused(403, reason) if reason else None
 
@@ -36,6 +36,10 @@ def refusal_of_target(spec: Spec, rule: Rule, configuration: Configuration, now:
 def identity_rule(name: str | None, configuration: Configuration) -> Rule:
     identity = configuration.identities.get(name or "")
     return (f"identity {identity.name}", identity.roles) if identity else ("", ())
+
+
+def admits(identity: str, spec: Spec, configuration: Configuration) -> bool:
+    return _unmet([identity_rule(identity, configuration)], spec, configuration) is None
 
 
 def url(spec: Spec, route: Route) -> str:
@@ -96,20 +100,20 @@ def _unmatched(spec: Spec, route: Route) -> str | None:
     return None
 
 
-def _wrong_organisation(spec: Spec, route: Route, configuration: Configuration, now: int) -> str | None:
+def _wrong_organisation(spec: Spec, route: Route, configuration: Configuration, now: int | None) -> str | None:
     if route.tenants and spec.tenant_id not in route.tenants:
         own = f"belongs to {spec.tenant_id}" if spec.tenant_id else "has no organisation"
         return f"route {route.id} is for {listed(route.tenants)}, and the schedule {own}"
     return _closed_organisation(spec, configuration, now)
 
 
-def _closed_organisation(spec: Spec, configuration: Configuration, now: int) -> str | None:
+def _closed_organisation(spec: Spec, configuration: Configuration, now: int | None) -> str | None:
     if not spec.tenant_id:
         return None
     tenant = configuration.tenants.get(spec.tenant_id)
     if tenant is None:
         return f"the organisation {spec.tenant_id} no longer exists"
-    if not tenant.is_open(now):
+    if now is not None and not tenant.is_open(now):
         return f"{tenant.id} is closed; its hours are {listed(map(str, tenant.hours), 'and')} in {tenant.timezone}"
     return None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from meerkatctl.core.overlay import Payload, overlay, payload_of
 from meerkatctl.core.planner import ApplyRequest
 from meerkatctl.core.roles import Role, read_role
 from meerkatctl.core.routes import Route, read_route
-from meerkatctl.core.spec import Draft, json_body
+from meerkatctl.core.spec import Draft, Spec, json_body
 from meerkatctl.core.tenants import Tenant, read_tenant
 from meerkatctl.core.text import listed, quoted, suggestion
 from meerkatctl.core.validation import check_metadata_key
@@ -63,7 +64,7 @@ def read_manifests(texts: Mapping[str, str], extra_scope: dict[str, str], min_ev
         reader.attempt(name, reader.add_file, name, text)
     for scope in reader.found.scopes:
         try:
-            planner.read_entries(scope.request, min_every)
+            planner.read_entries(scope.request, min_every, partial(reader.check_is_in_one_scope, scope))
         except Refusal as refusal:
             reader.problems += scope.located(refusal)
     reader.check_scopes_are_apart()
@@ -74,6 +75,8 @@ def read_manifests(texts: Mapping[str, str], extra_scope: dict[str, str], min_ev
 
 def document_of(text: str, name: str = "") -> decoding.Fields:
     """TOML, or JSON if it is named so or starts with `{`."""
+    if name.lower().endswith((".yaml", ".yml")):
+        raise Invalid("a manifest is TOML or JSON, not YAML; for Kubernetes CronJobs, see meerkatctl import cronjob")
     if name.lower().endswith(".json") or text.lstrip().startswith("{"):
         return decoding.fields_of(decoding.check_json(text.encode()))
     try:
@@ -120,6 +123,15 @@ class _Reader:
                 if outer.request.scope.items() < inner.request.scope.items():
                     overlap = f"{inner.files[0]}: scope: it lies inside the scope of {outer.files[0]}"
                     self.problems.append(Invalid(f"{overlap}, whose plan would take its schedules; narrow that one"))
+
+    def check_is_in_one_scope(self, own: Scope, spec: Spec) -> None:
+        for other in self.found.scopes:
+            pairs = other.request.scope.items()
+            if pairs <= spec.metadata.items() and not pairs <= own.request.scope.items():
+                raise Invalid(
+                    f"metadata: it also puts the entry in the scope of {other.files[0]}, whose plan would take it; "
+                    "narrow that scope"
+                )
 
     def _scope(self, name: str, document: decoding.Fields) -> Scope:
         with about("scope"):

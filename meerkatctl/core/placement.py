@@ -8,11 +8,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from meerkatctl.core import door
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.moments import LATEST
+from meerkatctl.core.spec import Spec
 from meerkatctl.core.targets import Target, holder_of
 
-MOST_HELPERS = 32  # of one launcher at once: each is a process
+MOST_LAUNCHED = 32  # open runs of one launcher: each may be a process
 
 
 class Presence(NamedTuple):
@@ -21,15 +23,20 @@ class Presence(NamedTuple):
     id: str
     node: str | None
     flows: list[str]
+    capacity: int
     seen_at: int
     cut_off: bool
 
 
 class Place(NamedTuple):
-    """With `node`, only that node claims. With `waits_until`, none does yet. With `missing`, any that fires does."""
+    """With `node`, only that node claims. With `waits_until`, none does yet. With `missing`, any that fires does.
+
+    `most` is the room that is left in `worker`, a session or a launcher which other destinations may name too.
+    """
 
     node: str | None = None
     session: str | None = None
+    worker: str | None = None
     most: int | None = None
     waits_until: int | None = None
     missing: str | None = None
@@ -52,15 +59,16 @@ class Viewpoint:
     now: int
 
 
-def place(target: Target, roster: Roster, configuration: Configuration, here: Viewpoint) -> Place:
+def place(target: Target, roster: Roster, configuration: Configuration, here: Viewpoint, spec: Spec | None) -> Place:
+    """With `spec`, a flow goes to a member whose role rule that schedule meets."""
     if reason := configuration.unknown_in(target):
         return Place(missing=reason)
     if local := target.host_local:
         return _host_local(target, local, roster, here)
     candidates = list(_candidates(target, roster, configuration))
     if holders := _holders(candidates, target.flow):
-        chosen = min(holders, key=lambda session: (roster.open_runs[session.id], session.id))
-        return Place(chosen.node, chosen.id, most=1 if len(holders) > 1 else None)
+        admitting = [each for each in holders if spec and door.admits(holder_of(each.id), spec, configuration)]
+        return _least_busy(admitting or holders, roster.open_runs, is_shared=len(holders) > 1)
     if target.resumable and candidates:
         return Place(waits_until=LATEST)
     returning = (each for each in candidates if each.cut_off and (not target.flow or target.flow in each.flows))
@@ -68,15 +76,22 @@ def place(target: Target, roster: Roster, configuration: Configuration, here: Vi
     return Place(waits_until=until) if until > here.now else Place(missing=_absence(target))
 
 
+def _least_busy(holders: list[Presence], open_runs: Counter[str], *, is_shared: bool) -> Place:
+    if not (with_room := [each for each in holders if open_runs[each.id] < each.capacity]):
+        return Place(waits_until=LATEST)
+    chosen = min(with_room, key=lambda session: (open_runs[session.id], session.id))
+    return Place(chosen.node, chosen.id, chosen.id, most=1 if is_shared else chosen.capacity - open_runs[chosen.id])
+
+
 def _host_local(target: Target, local: str, roster: Roster, here: Viewpoint) -> Place:
     nodes = [node for node, offers in roster.offers.items() if local in offers]
     if not nodes:
         return Place(missing=f"no live node has the {local.replace(':', ' ')}")
     node = here.node if here.node in nodes else nodes[0]
-    if not target.helper:
+    if target.runnable:
         return Place(node)
-    busy = sum(holder_of(session) == local for session in roster.open_runs)
-    return Place(node, most=MOST_HELPERS - busy) if busy < MOST_HELPERS else Place(waits_until=LATEST)
+    room = MOST_LAUNCHED - sum(runs for session, runs in roster.open_runs.items() if holder_of(session) == local)
+    return Place(node, worker=local, most=room) if room > 0 else Place(waits_until=LATEST)
 
 
 def _candidates(target: Target, roster: Roster, configuration: Configuration) -> Iterable[Presence]:

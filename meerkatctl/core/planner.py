@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw
 from msgspec.structs import replace
 
-from meerkatctl.core import decoding, moments
+from meerkatctl.core import decoding, moments, why
 from meerkatctl.core.access import Reach
 from meerkatctl.core.changes import differences
 from meerkatctl.core.configuration import Configuration
@@ -41,6 +41,7 @@ class PlanItem(Wire, kw_only=True):
     name: str
     id: str | None = None
     changes: dict[str, tuple[Any, Any]] = {}
+    warnings: list[str] = []
 
 
 class Plan(Wire, kw_only=True, omit_defaults=False):
@@ -85,7 +86,7 @@ def read_request(data: bytes) -> ApplyRequest:
 
 def check_scope(scope: dict[str, str]) -> dict[str, str]:
     if not scope:
-        raise Invalid("it is empty; give the metadata that files these schedules, such as svc = stations")
+        raise Invalid('it is empty; give the metadata that files these schedules, such as [scope] svc = "stations"')
     return check_metadata(scope)
 
 
@@ -147,6 +148,9 @@ def plan(
         if identity not in matched:
             _plan_creation(steps, written, swept_before=now - configuration.retention_days * DAY)
     check_deletions(steps.plan, request.max_delete)
+    for item, (spec, _) in zip(steps.plan.create + steps.plan.update, steps.creations + steps.updates, strict=True):
+        if spec.route_id not in request.assume_routes and spec.tenant_id not in request.assume_tenants:
+            item.warnings += why.obstacles(spec, configuration)
     return steps
 
 

@@ -88,7 +88,7 @@ def _check_host(host: str) -> str:
     return host
 
 
-def _check_max_concurrent(calls: int) -> int:
+def check_max_concurrent(calls: int) -> int:
     if not 1 <= calls <= 100_000:
         raise Invalid("give a number of calls from 1 to 100,000")
     return calls
@@ -118,6 +118,6 @@ _CHECKS: decoding.Checks = {
     "setHeaders": lambda headers: check_headers(headers, most=20, allowed=["authorization"]),
     "host": _check_host,
     "timeout": check_timeout,
-    "maxConcurrent": _check_max_concurrent,
+    "maxConcurrent": check_max_concurrent,
     "ca": lambda pem: check_length(pem, 100_000, least=1),
 }

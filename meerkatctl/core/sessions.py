@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Raw, UnsetType
 
 from meerkatctl.core import decoding
-from meerkatctl.core.routes import MOST_ENTRIES, each, own_id
+from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT, MOST_ENTRIES, check_max_concurrent, each, own_id
 from meerkatctl.core.text import check_id
 from meerkatctl.core.validation import check_roles
 from meerkatctl.core.wire import Wire
@@ -44,12 +44,14 @@ class AttachRequest(Wire, kw_only=True):
     identity: str | None = None
     flows: list[str] = []
     resume: str | None = None
+    max_concurrent: int = DEFAULT_MAX_CONCURRENT
 
 
 class Welcome(Wire, kw_only=True, tag="welcome", tag_field="kind"):
-    """With `once`, the session is for one run."""
+    """`link` names this connection of the session. With `once`, the session is for one run."""
 
     session: str
+    link: str
     identity: str
     lease_ms: int
     once: bool = False
@@ -101,4 +103,4 @@ def read_identity(name: str, fields: decoding.Fields) -> Identity:
 
 
 def read_attach(data: bytes) -> AttachRequest:
-    return decoding.read(data, AttachRequest, {"flows": each(check_id)})
+    return decoding.read(data, AttachRequest, {"flows": each(check_id), "maxConcurrent": check_max_concurrent})

@@ -10,7 +10,8 @@ from meerkatctl.core.lifecycle import MOST_ATTEMPTS
 from meerkatctl.core.model import OpenRun, Schedule
 from meerkatctl.core.moments import LATEST, to_datetime
 from meerkatctl.core.placement import Place
-from meerkatctl.core.targets import Target, holder_of
+from meerkatctl.core.spec import Spec
+from meerkatctl.core.targets import holder_of
 from meerkatctl.core.wire import Why
 
 
@@ -98,15 +99,21 @@ def _whereabouts(place: Place | None) -> Iterator[str]:
 
 
 def _warnings(schedule: Schedule, configuration: Configuration, place: Place | None, now: int) -> Iterator[str]:
-    spec = schedule.spec
+    if place and place.missing:
+        yield f"Its target is missing: {place.missing}."
     when = max(now, lifecycle.next_try(schedule)[0] or now)
-    if place is None:
+    yield from obstacles(schedule.spec, configuration, when, place.session if place else None)
+
+
+def obstacles(
+    spec: Spec, configuration: Configuration, when: int | None = None, session: str | None = None
+) -> Iterator[str]:
+    """What in the configuration will spoil the schedule's calls."""
+    if spec.target is None:
         refusal = door.refusal(spec, configuration, when)
     else:
-        identity = holder_of(place.session) if place.session else (spec.target or Target()).named_identity
+        identity = holder_of(session) if session else spec.target.named_identity
         refusal = door.refusal_of_target(spec, door.identity_rule(identity, configuration), configuration, when)
-        if place.missing:
-            yield f"Its target is missing: {place.missing}."
     if refusal:
         yield f"The front door will refuse its next call: {refusal.detail}."
     for name in door.secret_names(spec, configuration):

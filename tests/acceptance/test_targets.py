@@ -4,10 +4,11 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,51 @@ def test_a_cancel_ends_the_command_and_its_children(node, listen, tmp_path):
     assert [row.state for row in node.rows(job, 1)] == ["cancelled"]
 
 
+def test_a_scripts_children_get_time_to_clean_up(node, listen, tmp_path):
+    listen()
+    child = "trap 'sleep 0.3; touch cleaned; exit' TERM; echo $$ > pids; while :; do sleep 0.05; done"
+    (tmp_path / "child.sh").write_text(child)
+    job = aim(node, REPORTS, body="sh child.sh; true")
+    [pid] = pids_in(tmp_path / "pids")
+    node.client.cancel(job)
+    until(lambda: not is_alive(pid))
+    assert (tmp_path / "cleaned").exists()
+
+
+def test_turns_wait_in_the_daemon_for_a_full_session(node, attach):
+    release, started = threading.Semaphore(0), []
+    session = attach("reports", lambda run, body: started.append(run) or release.acquire(timeout=60), max_concurrent=2)
+    jobs = [aim(node, target, at=node.moment(HOUR)) for target in (REPORTS, {"session": session.id}) * 3]
+    node.leap(HOUR)
+    for ended in range(5):
+        until(lambda ended=ended: len(started) == ended + 2)
+        assert node.client.sessions()[0].open_runs == 2
+        release.release()
+    release.release()
+    assert {node.rows(job, 1)[0].state for job in jobs} == {"done"}
+
+
+def test_every_close_waits_for_the_handlers(node, attach):
+    ended = threading.Event()
+    session = attach("reports", lambda run, body: run.stopped.wait(60) and ended.wait(0.3))
+    job = aim(node, REPORTS)
+    until(lambda: node.client.get(job).run_state == "accepted")
+    threading.Thread(target=session.close).start()
+    until(lambda: not attached(node))
+    session.close()
+    assert [row.state for row in node.client.runs(job)] == ["done"]
+
+
+def test_resuming_on_another_node_stops_the_old_holder(node, listen, attach, tokens, start_node, monkeypatch):
+    monkeypatch.setattr("meerkat_daemon.api.sessions._KEEP_ALIVE", 0.1)
+    other = start_node(db=node.settings.db, node="b") if node.settings.db else node
+    old = listen()
+    attach("reports", lambda run, body: "new", other, resume=old.session)
+    assert old.wait(20) == 1
+    ok(node.http(tokens["reports"]).delete(f"/api/sessions/{old.session}?link=link_old"), 404)
+    assert node.rows(aim(node, REPORTS), 1)[0].detail == "new"
+
+
 def test_a_listener_killed_before_and_after_it_acknowledges(node, listen, tmp_path):
     deaf = listen()
     deaf.send_signal(signal.SIGSTOP)
@@ -190,6 +236,22 @@ def test_a_forwarded_answer_counts_as_a_routes(node, listen, service):
     assert seen == ("/base/jobs/close", {"a": "\u2028"}, "r", "$key", job)
 
 
+def test_a_forwarded_answer_that_trickles_meets_its_deadline(node, listen):
+    def trickle():
+        with server.accept()[0] as caller, suppress(OSError):
+            caller.sendall(b"HTTP/1.1 200 OK\r\n")
+            while not done.wait(0.05):
+                caller.sendall(b"X-More: soon\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        done = threading.Event()
+        threading.Thread(target=trickle, daemon=True).start()
+        listen("--forward", f"http://127.0.0.1:{server.getsockname()[1]}")
+        [row] = node.rows(aim(node, REPORTS, timeout="PT0.3S"), 1)
+        done.set()
+    assert (row.attempt, row.detail[:16]) == (1, "no answer within")
+
+
 def test_the_example_script_and_a_command_that_cannot_start(node, listen, tmp_path):
     listen("--", str(PROJECT / "examples/nightly.sh"))
     job = aim(node, REPORTS, body={"days": 1})
@@ -211,6 +273,16 @@ def test_a_mob_shares_a_flow_across_nodes(node, attach, start_node):
     release.set()
     assert sorted(node.rows(job, 1)[0].detail for job in jobs) == ["reports"] * 2 + ["watcher"] * 2
     assert node.rows(aim(node, {"mob": "ops", "member": "watcher"}), 1)[0].detail == "watcher"
+
+
+def test_a_flow_goes_to_a_member_whose_rule_it_meets(node, attach):
+    for name in ("reports", "watcher"):
+        node.client.put_identity(Identity(name=name, mobs=["ops"], roles=[name]))
+        attach(name, lambda run, body, name=name: name, flows=["triage"])
+    roles = ["reports", "watcher"] * 3
+    jobs = [aim(node, {"mob": "ops", "flow": "triage"}, role=role, at=node.moment(HOUR)) for role in roles]
+    node.leap(HOUR)
+    assert [node.rows(job, 1)[0].detail for job in jobs] == roles
 
 
 def test_missing_targets(node, tokens):
@@ -290,9 +362,42 @@ def test_launchers_and_helpers(start_node, db, tmp_path, monkeypatch):
     assert len({first, *helpers, last := process_of({"launcher": "etl"})}) == 4
     assert "wants the role admin" in said({"launcher": "guarded"})
     assert "cannot start ./no-such-program" in said({"launcher": "absent"})
-    assert said({"launcher": "dies"}).endswith("exited with 2 before attaching: bad config")
+    assert said({"launcher": "dies"}).endswith("exit 2: bad config")
     node.stop()
     assert not is_alive(last)
+
+
+def test_a_slow_launcher_outlives_a_hasty_run_and_its_children_do_not_hide_its_death(start_node, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = 'until [ -e go ]; do sleep 0.05; done; sleep 600 & echo $$ $! > pids; exec "$@" listen -- true'
+    node, etl = start_node(launchers={"etl": Launcher(("sh", "-c", script, "sh", *MEERKATCTL))}), {"launcher": "etl"}
+    patient, hasty = aim(node, etl), aim(node, etl, timeout="PT0.1S")
+    assert "did not attach" in node.rows(hasty, 1)[0].detail
+    (tmp_path / "go").touch()
+    assert node.rows(patient, 1)[0].state == "done"
+    listener, background = pids_in(tmp_path / "pids")
+    os.kill(listener, signal.SIGKILL)
+    until(lambda: not is_alive(background))
+    assert node.rows(aim(node, etl), 1)[0].state == "done"
+    assert node.client.get(hasty).state != "finished"
+
+
+def test_a_runnable_is_not_doubled_by_a_timeout_and_hears_of_a_delete(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    release, runs = threading.Event(), []
+    settings = Settings(data_dir=tmp_path / "own", internal_port=0, console_port=0, retry_waits=(1,), drain=0)
+    with Daemon(settings, runnables={"slow": lambda run, body: runs.append(run) or release.wait(60)}) as daemon:
+        with daemon.client() as client:
+            draft = {"name": "slow", "target": {"runnable": "slow"}, "every": "P3000D"}
+            job = client.create(draft | {"timeout": "PT0.1S"}).id
+            until(lambda: len(client.runs(job)) == 3)
+            assert len(runs) == 1 and "has not returned" in client.runs(job)[0].detail
+            job = client.create(draft).id
+            until(lambda: len(runs) == 2)
+            client.delete(job)
+            assert runs[1].stopped.wait(20)
+        release.set()
+    assert not (tmp_path / "config").exists()
 
 
 def test_runnables(db, tmp_path, start_node):

@@ -11,6 +11,7 @@ import tomli
 import yaml
 from msgspec import Raw
 
+from meerkatctl.client import Client
 from tests.support.generated import PROJECT
 from tests.support.node import ok
 from tests.support.shell import Shell
@@ -84,6 +85,38 @@ def test_identities_and_expiry(node):
     second = node.create(name="new", metadata={"svc": "x"})
     assert f"{first} and {second}" in apply(409, {"name": "new"})["error"]
     assert len(node.client.schedules()) == 2
+
+
+def test_what_the_front_door_would_spoil_is_applied_with_a_warning(sh):
+    sh(f"route add guarded --upstream {sh.node.client.routes()[0].upstream} --role admin")
+    write(entry("one", 'cron = "@yearly"\nrouteId = "guarded"\nheaders = {X-Key = "$key"}'), entry("two"))
+    for said in (sh("diff -f m.toml", code=3), sh("apply -f m.toml")):
+        refused, secret = [line for line in said.err.splitlines() if line.startswith("warning: ")]
+        assert "one: The front door will refuse" in refused and "one: The secret key is missing" in secret
+
+
+def test_an_entry_that_another_scope_would_prune_is_refused(offline):
+    write(entry("mine", 'cron = "@yearly"\nmetadata = {team = "x"}'))
+    write(entry("other"), name="n.toml", head=HEAD.replace('svc = "stations"', 'team = "x"'))
+    assert "m.toml: entry 1 'mine': metadata: it also puts the entry in the scope of n.toml" in (
+        offline("validate -f .", code=1).err
+    )
+
+
+def test_an_apply_that_stops_between_scopes_says_what_it_did(sh, monkeypatch):
+    write(entry("one"))
+    write(entry("two", 'cron = "@yearly"\nrouteId = "brief"'), name="n.toml", head=HEAD.replace("stations", "other"))
+    sh("route add brief --upstream " + sh.node.client.routes()[0].upstream)
+    apply = Client.apply
+
+    def apply_while_the_route_goes(client, request):
+        if not request.dry_run and request.scope == {"svc": "other"}:
+            sh.node.client.delete_route("brief")
+        return apply(client, request)
+
+    monkeypatch.setattr(Client, "apply", apply_while_the_route_goes)
+    said = sh("apply -f .", code=1)
+    assert said.out == "+ one\n" and "apply again" in said.err and "n.toml: entry 1" in said.err
 
 
 def test_every_problem_is_listed_with_its_file_entry_and_field(offline):

@@ -52,7 +52,7 @@ async def resume_schedule(ask: Ask) -> web.Response:
 @endpoints("POST /api/schedules/{id}/run", ACTORS, status=202, takes=RunRequest, gives=ScheduleView)
 async def run_schedule(ask: Ask) -> web.Response:
     """Run now, or replay a history row."""
-    replay_of = decoding.read(_optional_body(ask), RunRequest).replay_of
+    replay_of = decoding.read(ask.optional_body, RunRequest).replay_of
 
     def run(tx: Transaction, batch: Sequence[Stored]) -> None:
         [schedule] = batch
@@ -106,7 +106,7 @@ async def report_on_run(ask: Ask) -> None:
 
 
 def _pausing(ask: Ask, *, keep_existing: bool = False) -> Action:
-    pause = read_pause(_optional_body(ask), ask.token.name, ask.now())
+    pause = read_pause(ask.optional_body, ask.token.name, ask.now())
 
     def act(tx: Transaction, batch: Sequence[Stored]) -> None:
         # A maintenance window's end must not start what someone stopped on purpose.
@@ -120,7 +120,7 @@ def _pausing(ask: Ask, *, keep_existing: bool = False) -> Action:
 
 
 def _resuming(ask: Ask) -> Action:
-    skip_missed = decoding.read(_optional_body(ask), ResumeRequest).skip_missed
+    skip_missed = decoding.read(ask.optional_body, ResumeRequest).skip_missed
 
     def act(tx: Transaction, batch: Sequence[Stored]) -> None:
         paused = [schedule for schedule in batch if schedule.standing.pause]
@@ -157,7 +157,3 @@ async def _act_on_matches(ask: Ask, action: Action) -> web.StreamResponse:
     for start in range(0, len(keys), reached.BATCH):
         await ask.store.write(partial(work, start))
     return await reached.stream(ask, keys)
-
-
-def _optional_body(ask: Ask) -> bytes:
-    return ask.body.strip() or b"{}"

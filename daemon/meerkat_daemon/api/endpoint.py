@@ -10,7 +10,7 @@ from aiohttp import web
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.keyring import Keyring
 from meerkat_daemon.api.metrics import Metrics
-from meerkat_daemon.delivery.identity import Signer
+from meerkat_daemon.delivery.signer import Signer
 from meerkat_daemon.delivery.switchboard import Switchboard
 from meerkat_daemon.delivery.vault import Vault
 from meerkat_daemon.engine.clock import Clock
@@ -21,6 +21,7 @@ from meerkat_daemon.store import audit, config
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access import EVERYTHING, Perimeter, Reach, Token
+from meerkatctl.core.targets import holder_of
 
 MEBIBYTE = 1024 * 1024
 
@@ -82,6 +83,16 @@ class Ask:
     @property
     def store(self) -> Store:
         return self.services.store
+
+    @property
+    def optional_body(self) -> bytes:
+        return self.body.strip() or b"{}"
+
+    def speaks_for(self, session_id: str) -> bool:
+        """An identity's token does for all its sessions, and a launched process's for its own."""
+        if launched := self.services.keyring.launched.get(self.token.id):
+            return session_id == launched.session
+        return holder_of(session_id) == self.token.identity
 
     def now(self) -> int:
         return self.services.clock.now()

@@ -34,6 +34,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "count": ({"type": "integer", "minimum": 1, "maximum": MOST_OCCURRENCES}, "How many turns; 10 by default."),
     "all": ({"type": "boolean"}, "Act on every schedule, when there is no filter."),
     "force": ({"type": "boolean"}, "Delete it although schedules use it."),
+    "link": (_TEXT, "From the session's welcome: leave only if that connection still holds it."),
     "Idempotency-Key": (_TEXT, "A repeat from the same token within a day gets the first schedule back."),
     "If-Match": (_TEXT, "The ETag that was read; a stale one gets 412."),
 }

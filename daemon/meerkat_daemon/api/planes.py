@@ -69,7 +69,9 @@ def _authorise(token: Token, plane: Plane, endpoint: Endpoint, services: Service
     is_internal_token = token.perimeter in ("schedules", "identity")
     if plane == "internal":
         if not is_internal_token:
-            raise Forbidden(f"a {token.perimeter} token is for {console}; this plane takes a schedules token")
+            raise Forbidden(
+                f"a {token.perimeter} token is for {console}; this plane takes a schedules token, or an identity's"
+            )
         if not endpoint.access.internal:
             raise NotFound(f"the internal plane has no configuration endpoint; use {console}")
         if token.perimeter not in endpoint.access.internal:

@@ -1,4 +1,4 @@
-"""The only way from a request to stored schedules, so that a token's bounds are applied in one place."""
+"""The way from a request to stored schedules, within its token's reach. Apply gives that reach to the planner."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,7 +17,6 @@ from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.filters import Filter
 from meerkatctl.core.model import EndedRun, OpenRun
 from meerkatctl.core.spec import Spec
-from meerkatctl.core.targets import holder_of
 from meerkatctl.core.text import quoted
 
 BATCH = 200
@@ -39,7 +38,7 @@ def schedule(ask: Ask, tx: Transaction, *, lock: bool = False) -> Stored:
 
 def check_own_run(ask: Ask, run: OpenRun | EndedRun | None) -> None:
     """An identity's token reaches the runs that were handed to that identity, and nothing else."""
-    if ask.token.identity and not (run and run.session and holder_of(run.session) == ask.token.identity):
+    if ask.token.identity and not (run and run.session and ask.speaks_for(run.session)):
         raise NotFound(f"there is no schedule {quoted(ask['id'])} with such a run of {ask.token.identity}'s")
 
 

@@ -132,7 +132,7 @@ async def explain_schedule(ask: Ask) -> Why:
     def read(tx: Transaction) -> tuple[Schedule, Configuration, bool, Place | None]:
         schedule, configuration = reached.schedule(ask, tx), config.current(tx)
         target, here = schedule.spec.target, ask.services.membership.viewpoint(ask.now())
-        place = placement.place(target, sessions.roster(tx), configuration, here) if target else None
+        place = placement.place(target, sessions.roster(tx), configuration, here, schedule.spec) if target else None
         return schedule, configuration, any(node.firing for node in nodes.listed(tx)), place
 
     schedule, configuration, anyone_fires, place = await ask.store.read(read)

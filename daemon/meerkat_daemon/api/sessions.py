@@ -1,6 +1,7 @@
 """Sessions: attaching, answering, leaving, and the list of who is there."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 import msgspec
@@ -16,7 +17,7 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import decoding, lifecycle, outcomes
 from meerkatctl.core.durations import parse_iso
 from meerkatctl.core.errors import Forbidden, Invalid, NotFound, Refusal
-from meerkatctl.core.sessions import AttachRequest, ForwardedAnswer, Message, SessionView, Welcome, read_attach
+from meerkatctl.core.sessions import AttachRequest, ForwardedAnswer, Message, SessionView, Stop, Welcome, read_attach
 from meerkatctl.core.targets import holder_of
 from meerkatctl.core.text import CONTROL, quoted
 
@@ -35,7 +36,7 @@ async def list_sessions(ask: Ask) -> list[SessionView]:
 @endpoints("POST /api/sessions", SESSIONS, takes=AttachRequest, gives=Message, media_type="text/event-stream")
 async def attach_session(ask: Ask) -> web.StreamResponse:
     """Attach as the token's identity, and receive its runs as server-sent events."""
-    request, services, identity = read_attach(ask.body.strip() or b"{}"), ask.services, ask.token.identity or ""
+    request, services, identity = read_attach(ask.optional_body), ask.services, ask.token.identity or ""
     launched = services.keyring.launched.get(ask.token.id)
     if request.identity not in (None, identity) and not launched:
         raise Forbidden(f"this token attaches as {identity}, not as {quoted(request.identity or '')}", "identity")
@@ -44,7 +45,7 @@ async def attach_session(ask: Ask) -> web.StreamResponse:
 
     def attach(tx: Transaction) -> None:
         node, now = services.membership.id, ask.now()
-        if not sessions.attach(tx, session_id, request.flows, node, link, now, is_new=is_new):
+        if not sessions.attach(tx, session_id, request, node, link, now, is_new=is_new):
             raise NotFound(f"the session {quoted(session_id)} has ended; start a new one", "resume")
 
     if not is_new and (CONTROL.search(session_id) or holder_of(session_id) != identity):
@@ -53,30 +54,33 @@ async def attach_session(ask: Ask) -> web.StreamResponse:
         line.outbox.put_nowait(
             Welcome(
                 session=session_id,
+                link=link,
                 identity=identity,
                 lease_ms=services.settings.lease,
                 once=bool(launched and launched.once),
             )
         )
+        attaching = asyncio.create_task(ask.store.write(attach))
         try:
-            await ask.store.write(attach)
-            services.switchboard.note_attached(session_id)
-            return await _speak(ask, line)
+            await asyncio.shield(attaching)
+            services.switchboard.end_waiting_for(session_id)
+            return await _speak(ask, line, session_id, link)
         finally:
-            _farewells.add(farewell := asyncio.create_task(_cut_off(ask, link)))
+            _farewells.add(farewell := asyncio.create_task(_cut_off(ask, link, attaching)))
             farewell.add_done_callback(_farewells.discard)
 
 
-@endpoints("DELETE /api/sessions/{id}", Access(("identity",), "root"), status=204)
+@endpoints("DELETE /api/sessions/{id}", Access(("identity",), "root"), status=204, query=("link",))
 async def end_session(ask: Ask) -> None:
-    """Leave, so that the session can be resumed; or, as root, end it for good."""
-    session_id, identity = ask["id"], ask.token.identity
+    """Leave, so that the session can be resumed; or, as root, end it for good.
+
+    With the `link` of its welcome, a process cannot detach another that has resumed the session since.
+    """
+    session_id, link, for_good = ask["id"], ask.request.query.get("link"), ask.token.identity is None
 
     def part(tx: Transaction) -> None:
-        for_good = identity is None
-        if identity not in (None, holder_of(session_id)) or not sessions.part(
-            tx, session_id, ask.now(), for_good=for_good
-        ):
+        may = (for_good or ask.speaks_for(session_id)) and not CONTROL.search(link or "")
+        if not (may and sessions.part(tx, session_id, ask.now(), for_good=for_good, link=link)):
             raise NotFound(f"there is no session {quoted(session_id)}; list the sessions to find its id")
         if for_good:
             ask.audit(tx, "session.end", (session_id, ""))
@@ -108,11 +112,16 @@ async def answer_run(ask: Ask) -> None:
     await ask.store.write(answer)
 
 
-async def _speak(ask: Ask, line: Line) -> web.StreamResponse:
+async def _speak(ask: Ask, line: Line, session_id: str, link: str) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
     with suppress(Refusal, ConnectionError):
         await response.prepare(ask.request)
+        check_at = time.monotonic() + _KEEP_ALIVE
         while True:
+            if time.monotonic() >= check_at:  # on this node the switchboard sees a takeover, but not on another
+                check_at = time.monotonic() + _KEEP_ALIVE
+                if await ask.store.read(lambda tx: sessions.is_taken_over(tx, session_id, link)):
+                    line.hang_up(Stop())
             try:
                 message = await asyncio.wait_for(line.outbox.get(), _KEEP_ALIVE)
                 if message is None:
@@ -125,8 +134,9 @@ async def _speak(ask: Ask, line: Line) -> web.StreamResponse:
     return response
 
 
-async def _cut_off(ask: Ask, link: str) -> None:
+async def _cut_off(ask: Ask, link: str, attaching: asyncio.Task[None]) -> None:
     """Until it is written, this node passes over the session's turns. If the node stops first, its leaving does it."""
+    await asyncio.gather(attaching, return_exceptions=True)  # or it could be written first, and find nothing
     while not ask.services.scheduler.is_draining:
         with suppress(DatabaseAway):
             return await ask.store.write(lambda tx: sessions.cut_off(tx, link, ask.now()))

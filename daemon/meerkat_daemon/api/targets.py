@@ -72,7 +72,7 @@ async def list_mobs(ask: Ask) -> list[Mob]:
 @endpoints("PUT /api/mobs/{name}", ROOT, takes=Mob, gives=Mob)
 async def put_mob(ask: Ask) -> Mob:
     """Create a mob. Identities join it by naming it, so members sent here are ignored."""
-    mob = Mob(name=own_id(ask["name"], decoding.read(ask.body.strip() or b"{}", Mob).name))
+    mob = Mob(name=own_id(ask["name"], decoding.read(ask.optional_body, Mob).name))
 
     def put(tx: Transaction) -> Mob:
         members = config.lock(tx).members(mob.name)

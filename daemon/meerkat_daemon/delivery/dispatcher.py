@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
+from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.front_door import FrontDoor
 from meerkat_daemon.delivery.launchers import Launchers
 from meerkat_daemon.delivery.runnables import Runnable, Runnables
 from meerkat_daemon.delivery.switchboard import Switchboard
-from meerkat_daemon.delivery.target import Call
 from meerkat_daemon.ids import new_session_id
 from meerkat_daemon.settings import Launcher
 from meerkatctl.core import door, outcomes

@@ -1,15 +1,19 @@
 """Starts the commands of the daemon's own configuration, which attach as sessions."""
 
 import asyncio
+import logging
 import os
-import signal
+import subprocess
+from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 
+from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.switchboard import Switchboard
-from meerkat_daemon.delivery.target import Call
+from meerkat_daemon.delivery.threads import on_its_own_thread
 from meerkat_daemon.settings import Launcher
 from meerkat_daemon.store.changes import Changes
+from meerkatctl.client.children import Child
 from meerkatctl.core import outcomes
 from meerkatctl.core.durations import parse_iso, spell
 from meerkatctl.core.outcomes import Outcome
@@ -17,30 +21,29 @@ from meerkatctl.core.outcomes import Outcome
 # Given a session's id, the variables with which a process can attach as it, for as long as the block lasts.
 Credentials = Callable[[str, bool], AbstractContextManager[dict[str, str]]]
 
-_TERM_PATIENCE = 5  # seconds
+log = logging.getLogger("meerkat")
 
 
 class Launchers:
     def __init__(self, switchboard: Switchboard, credentials: Credentials) -> None:
         self._switchboard, self._credentials = switchboard, credentials
         self._processes: dict[str, asyncio.Task[str]] = {}
+        self._dying: set[asyncio.Future[None]] = set()
         self._for_one_run: set[str] = set()
+        self._awaited: Counter[str] = Counter()  # how many runs wait for each session to attach
 
     async def deliver(self, call: Call, name: str, launcher: Launcher, *, once: bool) -> Outcome | None:
         session, timeout = call.session or "", parse_iso(call.spec.timeout)
         if session not in self._processes:
-            self._processes[session] = asyncio.create_task(self._keep(launcher, session, once))
+            self._processes[session] = asyncio.create_task(self._keep(name, launcher, session, once))
         process = self._processes[session]
         if session not in self._switchboard.lines:
-            arrival = asyncio.create_task(self._switchboard.arrival(session).wait())
-            try:
-                await asyncio.wait([process, arrival], timeout=timeout / 1000, return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                arrival.cancel()
+            await self._await_arrival(session, process, timeout)
         if session not in self._switchboard.lines:
             reason = process.result() if process.done() else f"it did not attach within the {spell(timeout)} timeout"
-            process.cancel()
-            return Outcome("failed", outcomes.safe_detail(f"the launcher {name} failed: {reason}"))
+            if not self._awaited[session]:  # a run with a longer timeout may still be served
+                process.cancel()
+            return Outcome("retryable", outcomes.safe_detail(f"the launcher {name} failed: {reason}"))
         await self._switchboard.hand_over(call)
         if once:
             process.cancel()
@@ -55,39 +58,38 @@ class Launchers:
         for process in self._processes.values():
             process.cancel()
         await asyncio.gather(*self._processes.values(), return_exceptions=True)
+        await asyncio.gather(*self._dying)
 
-    async def _keep(self, launcher: Launcher, session: str, once: bool) -> str:
+    async def _await_arrival(self, session: str, process: asyncio.Task[str], patience: int) -> None:
+        arrival = asyncio.create_task(self._switchboard.arrival(session).wait())
+        self._awaited[session] += 1
+        try:
+            await asyncio.wait([process, arrival], timeout=patience / 1000, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            arrival.cancel()
+            self._awaited -= Counter([session])
+
+    async def _keep(self, name: str, launcher: Launcher, session: str, once: bool) -> str:
         """Lasts as long as the process, and says how that ended. Cancelling it ends the process."""
         self._for_one_run.update([session] if once else [])
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("MEERKAT_")}
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("MEERKAT_")}
+        child = None
         try:
             with self._credentials(session, once) as variables:
-                return await _run(launcher.command, inherited | variables)
+                child = Child(launcher.command, inherited | variables, subprocess.DEVNULL, echo=False)
+                ending = await on_its_own_thread(child.wait)
+        except OSError as error:
+            return f"cannot start {launcher.command[0]}: {error.strerror}"
+        except asyncio.CancelledError:
+            return "it was stopped"
         finally:
+            # Forgotten at once, so that the next run starts another without waiting for this one's children.
             self._for_one_run.discard(session)
-            self._switchboard.note_attached(session)
+            self._switchboard.end_waiting_for(session)
             del self._processes[session]
-
-
-async def _run(command: tuple[str, ...], variables: dict[str, str]) -> str:
-    pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    try:
-        child = await asyncio.create_subprocess_exec(
-            *command, env=variables, stdin=nothing, stderr=pipe, start_new_session=True
-        )
-    except OSError as error:
-        return f"cannot start {command[0]}: {error.strerror}"
-    assert child.stderr
-    said = b""
-    try:
-        while chunk := await child.stderr.read(65536):
-            said = (said + chunk)[-200:]
-        return f"it exited with {await child.wait()} before attaching: {said.decode(errors='replace')}".removesuffix(
-            ": "
-        )
-    except asyncio.CancelledError:
-        for how in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, TimeoutError, asyncio.CancelledError):
-                os.killpg(child.pid, how)
-                await asyncio.wait_for(child.communicate(), _TERM_PATIENCE)
-        return "it was stopped"
+            if child:
+                self._dying.add(dying := on_its_own_thread(child.end))
+                dying.add_done_callback(self._dying.discard)
+        if not once:
+            log.warning("the launcher %s has ended (%s), and is started again when a turn needs it", name, ending)
+        return ending

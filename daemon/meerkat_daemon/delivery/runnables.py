@@ -1,15 +1,14 @@
 """Calls the functions that an embedding program registered."""
 
 import asyncio
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.switchboard import handover
-from meerkat_daemon.delivery.target import Call
+from meerkat_daemon.delivery.threads import on_its_own_thread
 from meerkat_daemon.store.changes import Changes
 from meerkatctl.client.work import Handler, Run, perform
 from meerkatctl.core import outcomes
@@ -31,29 +30,35 @@ class Runnables:
     def __init__(self, report: Callable[[str, Report], None], loop: asyncio.AbstractEventLoop | None) -> None:
         self._report, self._loop = report, loop
         self._runs: WeakValueDictionary[str, Run] = WeakValueDictionary()
+        self._overtime: set[str] = set()  # schedules whose function has outlasted its timeout
 
     async def deliver(self, call: Call, runnable: Runnable) -> Outcome:
+        if call.schedule_id in self._overtime and call.spec.overlap == "skip":
+            return Outcome("retryable", "the function has not returned from a run that timed out; raise the timeout")
         run = self._runs[call.run_id] = Run(handover(call), self._report)
-        result: Future[Outcome] = Future()
-        result.set_running_or_notify_cancel()
 
-        def work() -> None:
+        def work() -> Outcome:
             outcome = perform(runnable.function, run, self._loop)
             if run.has_reported:  # the run is accepted, so only a report can end it
                 with suppress(Refusal, Unreachable):
                     run.finish(outcome)
-            result.set_result(outcome)
+            return outcome
 
-        # A thread of its own, and not a pool's: one that blocks for ever then holds up neither others nor the exit.
-        threading.Thread(target=work, daemon=True).start()
-        timeout = parse_iso(call.spec.timeout)
-        try:
-            return await asyncio.wait_for(asyncio.wrap_future(result), timeout / 1000)
-        except TimeoutError:
-            if not run.has_reported:
-                run.stopped.set()
-            return outcomes.timed_out(timeout)
+        working, timeout = on_its_own_thread(work), parse_iso(call.spec.timeout)
+        if (await asyncio.wait([working], timeout=timeout / 1000))[0]:
+            return working.result()
+        if not run.has_reported:
+            run.stopped.set()
+            self._overtime.add(call.schedule_id)
+            working.add_done_callback(lambda _: self._overtime.discard(call.schedule_id))
+        return outcomes.timed_out(timeout)
 
     def hear(self, changes: Changes) -> None:
-        for run in filter(None, map(self._runs.get, changes.abandoned)):
-            run.stopped.set()
+        if not self._runs:
+            return
+        over = {*changes.abandoned, *(row.run_id for _, row in changes.ended if row.state == "lost")}
+        if over or changes.deleted:
+            deleted = {each.id for each in changes.deleted}
+            for run in list(self._runs.values()):
+                if run.id in over or run.schedule_id in deleted:
+                    run.stopped.set()

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from msgspec import UNSET
 
-from meerkat_daemon.delivery.target import Call
+from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.store.changes import Changes
 from meerkatctl.core.durations import parse_iso
 from meerkatctl.core.moments import rfc3339
@@ -45,7 +45,7 @@ class Switchboard:
             if self.lines.get(session_id) is line:
                 del self.lines[session_id]
 
-    def note_attached(self, session_id: str) -> None:
+    def end_waiting_for(self, session_id: str) -> None:
         self._arrivals.pop(session_id, asyncio.Event()).set()
 
     def arrival(self, session_id: str) -> asyncio.Event:

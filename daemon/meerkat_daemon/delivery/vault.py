@@ -11,7 +11,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from meerkat_daemon.delivery.identity import Signer
+from meerkat_daemon.delivery.signer import Signer
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store import config
 from meerkat_daemon.store.transaction import Transaction

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 
-from meerkat_daemon.delivery.target import Call, Delivery
+from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.step import MOST_PER_STEP, Ending, Step

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from meerkat_daemon.delivery.target import Call, Delivery
+from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.store import agenda, config, faults, nodes, schedules, sessions
 from meerkat_daemon.store.agenda import Agenda
 from meerkat_daemon.store.nodes import Claim
@@ -90,13 +90,17 @@ class Step:
             return
         self.fires = fires
         places, room = self._places(tx, [destination for _, destination in heads], now), {}
+        served: set[str] = set()
         for _, destination in heads:
             place = places.get(destination, _ANYWHERE)
+            if place.worker in served:
+                continue  # its room has been promised once, so this is for the next step
             if place.waits_until:
                 self.elsewhere[destination] = min(place.waits_until, self._wait(tx, destination, now))
             elif self._is_for_this_node(place, claimant):
                 slots = self.configuration.capacity(destination) - self.in_flight.get(destination, 0)
                 room[destination] = min(slots, place.most or slots)
+                served.update(filter(None, [place.worker]))
             elif place is not _ANYWHERE:
                 self.elsewhere[destination] = LATEST
         shares = fairness.share(min(self.free, MOST_PER_STEP), room, self.in_flight)
@@ -106,10 +110,15 @@ class Step:
                 self.calls.append(self._call(schedule, run, places))
 
     def _places(self, tx: Transaction, destinations: list[str], now: int) -> dict[str, Place]:
-        if not (targets := [each for each in destinations if not is_route(each)]):
+        if not (targets := {each: Target.of(each) for each in destinations if not is_route(each)}):
             return {}
-        roster, here = sessions.roster(tx), self.viewpoint(now)
-        return {each: placement.place(Target.of(each), roster, self.configuration, here) for each in targets}
+        roster, here, places = sessions.roster(tx), self.viewpoint(now), {}
+        for destination, target in targets.items():
+            first = schedules.first_owed(tx, destination) if target.flow else None
+            places[destination] = placement.place(
+                target, roster, self.configuration, here, first.spec if first else None
+            )
+        return places
 
     def _is_for_this_node(self, place: Place, claimant: Claimant) -> bool:
         if place.node is None:

@@ -60,8 +60,8 @@ MIGRATIONS = [
 
     -- parting says how a session that has no node came to lose it.
     CREATE TABLE session (
-        id {text} PRIMARY KEY, node {text}, link {text}, flows {text} NOT NULL, parting {text} NOT NULL,
-        created_at {int} NOT NULL, seen_at {int} NOT NULL
+        id {text} PRIMARY KEY, node {text}, link {text}, flows {text} NOT NULL, capacity {int} NOT NULL,
+        parting {text} NOT NULL, created_at {int} NOT NULL, seen_at {int} NOT NULL
     ) {table};
 
     -- Routes, roles and the like. The revision counts their changes, so a node knows when its copy is old.

@@ -72,6 +72,12 @@ def lock_due(tx: Transaction, destination: str, now: int, most: int) -> list[int
     return [key for (key,) in tx.sql(f"{owed} {tx.dialect.lock_or_skip}", destination, now, most)]
 
 
+def first_owed(tx: Transaction, destination: str) -> Stored | None:
+    """Without a lock, so that every node sees the same one."""
+    owed = "SELECT schedule_key FROM standing WHERE destination = ? AND due_at IS NOT NULL ORDER BY due_at LIMIT 1"
+    return next(iter(load(tx, [key for (key,) in tx.sql(owed, destination)])), None)
+
+
 def apply(
     tx: Transaction, schedule: Stored, rule: Callable[Concatenate[Schedule, P], T], *args: P.args, **kwargs: P.kwargs
 ) -> T | None:

@@ -8,7 +8,7 @@ from peewee import JOIN, fn
 from meerkat_daemon.store.tables import Node, OpenRun, Session
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.placement import Presence, Roster
-from meerkatctl.core.sessions import SessionView
+from meerkatctl.core.sessions import AttachRequest, SessionView
 from meerkatctl.core.targets import holder_of
 
 _words = msgspec.json.Decoder(list[str]).decode
@@ -16,15 +16,21 @@ _CUT_OFF, _LEFT, _ENDED = "cut off", "left", "ended"
 
 
 def attach(
-    tx: Transaction, session_id: str, flows: list[str], node_id: str, link: str, now: int, *, is_new: bool
+    tx: Transaction, session_id: str, request: AttachRequest, node_id: str, link: str, now: int, *, is_new: bool
 ) -> bool:
     """False if the session is unknown or has ended. `link` tells this connection from any before or after it."""
     tx.changes.sessions = True
-    attached = {"node": node_id, "link": link, "flows": as_json(flows), "seen_at": now, "parting": _CUT_OFF}
+    attached = {"node": node_id, "link": link, "seen_at": now, "parting": _CUT_OFF}
+    attached |= {"flows": as_json(request.flows), "capacity": request.max_concurrent}
     if is_new:
         newest = tx.value(Session.select(fn.MAX(Session.created_at))) or 0  # whatever the nodes' clocks say
         tx.run(Session.insert(id=session_id, created_at=max(now, newest + 1), **attached).on_conflict_ignore())
     return tx.run(Session.update(**attached).where(Session.id == session_id, Session.parting != _ENDED)) == 1
+
+
+def is_taken_over(tx: Transaction, session_id: str, link: str) -> bool:
+    """Whether another connection has resumed it."""
+    return tx.value(Session.select(Session.link).where(Session.id == session_id)) not in (None, link)
 
 
 def cut_off(tx: Transaction, link: str, now: int) -> None:
@@ -40,22 +46,25 @@ def cut_off_from_absent_nodes(tx: Transaction, now: int) -> None:
     tx.changes.sessions |= tx.run(Session.update(node=None, link=None, seen_at=now).where(absent)) > 0
 
 
-def part(tx: Transaction, session_id: str, now: int, *, for_good: bool) -> bool:
+def part(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: str | None = None) -> bool:
+    """With `link`, only if no other connection has resumed it."""
     query = Session.update(node=None, seen_at=now, parting=_ENDED if for_good else _LEFT)
     tx.changes.sessions = True
     if for_good:
         tx.changes.stopped.append((session_id, None))
+    if link:
+        query = query.where(Session.link.is_null() | (Session.link == link))
     return tx.run(query.where(Session.id == session_id, Session.parting != _ENDED)) == 1
 
 
 def roster(tx: Transaction) -> Roster:
-    columns = Session.id, Node.id, Session.flows, Session.seen_at, Session.parting
+    columns = Session.id, Node.id, Session.flows, Session.capacity, Session.seen_at, Session.parting
     query = Session.select(*columns).join(Node, JOIN.LEFT_OUTER, on=Node.id == Session.node)
     rows = tx.rows(query.where(Session.parting != _ENDED).order_by(Session.created_at.desc()))
     return Roster(
         [
-            Presence(own, node, _words(flows), seen_at, parting == _CUT_OFF)
-            for own, node, flows, seen_at, parting in rows
+            Presence(own, node, _words(flows), capacity, seen_at, parting == _CUT_OFF)
+            for own, node, flows, capacity, seen_at, parting in rows
         ],
         {node: _words(offers) for node, offers in tx.rows(Node.select(Node.id, Node.offers).order_by(Node.id))},
         _open_runs(tx),

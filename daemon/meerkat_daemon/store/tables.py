@@ -99,6 +99,7 @@ class Session(Table):
     node = TextField(null=True)
     link = TextField(null=True)
     flows = TextField()
+    capacity = BigIntegerField()
     parting = TextField()
     created_at = BigIntegerField()
     seen_at = BigIntegerField()

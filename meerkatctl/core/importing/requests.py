@@ -39,8 +39,8 @@ _CURL = _options(
     referer="-e --referer",
     seconds="-m --max-time",
     url="--url",
-    unused="-o --output -w --write-out -D --dump-header --connect-timeout --stderr "
-    "--retry --retry-delay --retry-max-time",
+    unused="-o --output -w --write-out -D --dump-header --connect-timeout --stderr --retry-delay --retry-max-time",
+    retries="--retry",
     noted="--cacert",
     get="-G --get -I --head",
     noted_flag="-k --insecure -L --location",
@@ -97,6 +97,8 @@ def read_request(words: list[str]) -> Request:
                 request.headers[{"cookie": "Cookie", "agent": "User-Agent", "referer": "Referer"}[meaning]] = value
             case "seconds":
                 request.seconds = value
+            case "retries":
+                request.notes.append(f"{option} is not carried over: the daemon has its own rule for retries")
             case "get":
                 reads_only = True
             case "noted" | "noted_flag":

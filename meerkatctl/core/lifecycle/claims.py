@@ -54,7 +54,7 @@ def wait_for_target(schedule: Schedule, now: int) -> int | None:
         turn = run.turn if run else waiting or turns.rule_turn(moment)
         if not turns.too_late(schedule, turn, now):
             return (turns.deadline(schedule, turn) or now) + 1
-        detail = "its session did not come back within catchUp"
+        detail = "its target was detached or busy for longer than catchUp"
         if run:
             turns.close_run(schedule, run, "lost", detail, now)
             turns.end_unsent_turn(schedule, turn, now)

@@ -8,7 +8,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from meerkat_daemon.delivery.target import Call
+from meerkat_daemon.delivery.call import Call
 from meerkatctl.core.door import CALLER
 
 _LIFETIME = 300  # seconds
