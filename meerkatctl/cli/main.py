@@ -1,5 +1,6 @@
 """The entry point: loads the one command that was asked for, and turns errors into a line and an exit code."""
 
+import gc
 import sys
 from collections.abc import Iterable, Sequence
 from importlib import import_module
@@ -81,7 +82,11 @@ def main() -> None:
     # JSON and TOML are UTF-8 in any locale. A terminal that cannot show a name must not stop the list that holds it.
     encoding = None if on_terminal() else "utf-8"
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # Imports and bursts of calls make many objects and few cycles, so the default of 700 collects for nothing.
+    gc.set_threshold(20_000)
+    code = run(sys.argv[1:])
+    gc.freeze()  # spares the interpreter a last walk through every module as it exits
+    sys.exit(code)
 
 
 def _explain_usage(error: typer.TyperException) -> None:
