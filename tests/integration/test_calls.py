@@ -1,11 +1,14 @@
 """What goes over the wire, and what is recorded of the answer."""
 
+import asyncio
 import re
+import sys
 
 import jwt
 import pytest
 from msgspec import Raw
 
+from meerkat_daemon.delivery.caller import Caller, Unreachable
 from meerkatctl.client import Hours, Invalid, Report, Role, Route, Tenant
 from tests.support.certificates import Authority
 from tests.support.node import ok
@@ -176,3 +179,20 @@ def test_https_is_verified_against_the_routes_authority(node, tmp_path):
     for bad in ("not a certificate", authority.key.read_text()):
         with pytest.raises(Invalid, match="ca:"):
             node.client.put_route(Route(id="svc", upstream=service.url, ca=bad))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps its authorities in files")
+def test_only_https_needs_the_systems_certificates(service, tmp_path, monkeypatch):
+    async def call(url):
+        caller = Caller()
+        try:
+            return await caller.call("POST", url, {}, b"", 30_000, None)
+        finally:
+            await caller.close()
+
+    (tmp_path / "none.pem").touch()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "none.pem"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    assert asyncio.run(call(service.url)).status == 200
+    with pytest.raises(Unreachable, match="No CA certificates"):
+        asyncio.run(call(service.url.replace("http:", "https:")))

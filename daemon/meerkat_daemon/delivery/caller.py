@@ -24,14 +24,16 @@ class NoConnection(Exception):
 
 class Caller:
     def __init__(self) -> None:
-        self._clients: dict[str | None, Client] = {}
+        # Never given an https URL. Without certificates to check it loads none, so it works on a machine that has none.
+        self._plain = _builder().danger_accept_invalid_certs(True).build()
+        self._secure: dict[str | None, Client] = {}  # by private authority
 
     async def call(
         self, method: str, url: str, headers: dict[str, str], body: bytes, deadline: int, ca: str | None
     ) -> Answer:
         """Raises TimeoutError if the whole answer has not come within `deadline` milliseconds."""
         try:
-            client = self._clients.get(ca) or self._clients.setdefault(ca, _client(ca))
+            client = self._plain if url.startswith("http://") else self._secure_client(ca)
             request = client.request(method, url).headers(headers).body_bytes(body).timeout(_span(deadline))
             async with request.streamed_read_buffer_limit(LONGEST_ANSWER).build_streamed() as response:
                 status = response.status
@@ -48,8 +50,13 @@ class Caller:
             raise Unreachable(_causes(error).rpartition("\n")[2]) from None
 
     async def close(self) -> None:
-        for client in self._clients.values():
+        for client in (self._plain, *self._secure.values()):
             await client.close()
+
+    def _secure_client(self, ca: str | None) -> Client:
+        if ca not in self._secure:
+            self._secure[ca] = (_builder().add_root_certificate_pem(ca.encode()) if ca else _builder()).build()
+        return self._secure[ca]
 
 
 def _header(response: Response, name: str) -> str | None:
@@ -59,8 +66,8 @@ def _header(response: Response, name: str) -> str | None:
         return None
 
 
-def _client(ca: str | None) -> Client:
-    builder = (
+def _builder() -> ClientBuilder:
+    return (
         ClientBuilder()
         .user_agent(f"meerkatctl/{__version__}")
         .follow_redirects(False)
@@ -72,7 +79,6 @@ def _client(ca: str | None) -> Client:
         .zstd(False)
         .deflate(False)
     )
-    return (builder.add_root_certificate_pem(ca.encode()) if ca else builder).build()
 
 
 @lru_cache(maxsize=64)
