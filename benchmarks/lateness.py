@@ -6,26 +6,46 @@ from benchmarks import harness
 from benchmarks.harness import BURST, SPACING
 from meerkatctl.client import Route
 
+_ROUNDS = 5
+
 
 def run(sink, postgres):
+    """Rounds are pooled, because the p99 of one is its second worst call, which is mostly luck."""
+    contenders = {
+        "meerkatctl on SQLite": lambda: _ours(sink),
+        "the same, with 10,000 turns owed to a route that hangs": lambda: _beside_a_route_that_hangs(sink),
+        "meerkatctl on Postgres": lambda: _ours(sink, postgres.new_database()),
+        "APScheduler on SQLite": lambda: _of_peer("apscheduler", sink),
+        "pgqueuer on Postgres": lambda: _of_peer("pgqueuer", sink, postgres.new_database()),
+    }
+    pooled = {name: [] for name in contenders}
+    for _ in range(_ROUNDS):
+        for name, measure in contenders.items():
+            pooled[name] += measure()
+    for name, latenesses in pooled.items():
+        yield name, spread(sorted(latenesses))
+
+
+def _ours(sink, db=None):
+    with harness.daemon(sink, db) as daemon:
+        return harness.lateness(sink, daemon.client, "spaced")
+
+
+def _beside_a_route_that_hangs(sink):
     with harness.daemon(sink) as daemon:
-        yield "meerkatctl on SQLite", spread(harness.lateness(sink, daemon.client, "spaced"))
         daemon.client.put_route(Route(id="hangs", upstream=f"{sink.url}/hang"))
         owed = {"routeId": "hangs", "at": harness.at(time.time())}
         harness.load(daemon.client, "owed", ({"name": f"owed-{n}"} | owed for n in range(BURST)))
-        yield (
-            "the same, with 10,000 turns owed to a route that hangs",
-            spread(harness.lateness(sink, daemon.client, "beside")),
-        )
-    with harness.daemon(sink, postgres.new_database()) as daemon:
-        yield "meerkatctl on Postgres", spread(harness.lateness(sink, daemon.client, "spaced"))
-    for name, db in (("apscheduler", None), ("pgqueuer", postgres.new_database())):
-        start = time.time() + 4
-        due = {f"/spaced-{n}": round(start + n * SPACING, 3) for n in range(200)}
-        with harness.peer(name, sink, due, db):
-            harness.sleep_until(max(due.values()))
-            sink.wait_for(len(due))
-        yield name, spread(harness.latenesses(sink, due))
+        return harness.lateness(sink, daemon.client, "beside")
+
+
+def _of_peer(name, sink, db=None):
+    start = time.time() + 4
+    due = {f"/spaced-{n}": round(start + n * SPACING, 3) for n in range(200)}
+    with harness.peer(name, sink, due, db):
+        harness.sleep_until(max(due.values()))
+        sink.wait_for(len(due))
+    return harness.latenesses(sink, due)
 
 
 def spread(ordered):
