@@ -15,7 +15,6 @@ _ROUNDS = 3
 
 
 def run(sink, postgres):
-    """The contenders take turns in each round, so that a slow minute of the machine falls on all of them."""
     contenders = {
         "meerkatctl on SQLite": lambda: single_dates(sink),
         "APScheduler on SQLite": lambda: _of_peer("apscheduler", sink, 16),
@@ -24,8 +23,7 @@ def run(sink, postgres):
         "meerkatctl with cron, JWT and a vault header": lambda: dressed(sink),
         "the bare HTTP client": lambda: uvloop.run(_bare_client(sink)),
     }
-    rounds = [[measure() for measure in contenders.values()] for _ in range(_ROUNDS)]
-    for name, rates in zip(contenders, zip(*rounds, strict=True), strict=True):
+    for name, rates in harness.in_turns(contenders, _ROUNDS).items():
         yield name, f"{median(rates):,.0f} calls/s ({min(rates):,.0f} to {max(rates):,.0f})"
 
 

@@ -19,12 +19,12 @@ def run(sink, postgres):
         context = daemon.client.context
         harness.fill(daemon.client, 10)
         variables = os.environ | {"MEERKAT_URL": context.url, "MEERKAT_TOKEN": context.token}
-        commands = [
-            [Path(sys.executable).with_name("meerkatctl"), "schedule", "list", "-o", "json"],
-            [sys.executable, "-c", "import typer, httpx"],
-        ]
-        rounds = [[_process(command, variables) for command in commands] for _ in range(21)]
-        ours, floor = map(median, zip(*rounds, strict=True))
+        meerkatctl = Path(sys.executable).with_name("meerkatctl")
+        contenders = {
+            "ours": lambda: _process([meerkatctl, "schedule", "list", "-o", "json"], variables),
+            "floor": lambda: _process([sys.executable, "-c", "import typer, httpx"], variables),
+        }
+        ours, floor = map(median, harness.in_turns(contenders, 21).values())
         yield (
             "schedule list -o json",
             f"{ours:.0f} ms, {ours / floor:.2f} times the {floor:.0f} ms of importing typer and httpx",

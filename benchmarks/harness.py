@@ -18,6 +18,7 @@ from tests.support.process import Process
 
 BURST = 10_000
 SPACING = 0.05
+SPACED_SECONDS = 10
 FAR = "2199-01-01T00:00:00Z"
 
 
@@ -57,6 +58,15 @@ def sleep_until(moment):
     time.sleep(moment - time.time())
 
 
+def in_turns(contenders, rounds):
+    """Each contender's results. They take turns, so that a slow minute of the machine falls on all of them."""
+    results = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, measure in contenders.items():
+            results[name].append(measure())
+    return results
+
+
 def burst_rate(sink, due, calls=BURST):
     """Calls a second, from the moment that they fell due to the last arrival. Each must have come exactly once."""
     sleep_until(due)
@@ -68,10 +78,15 @@ def burst_rate(sink, due, calls=BURST):
     return calls / (max(each.at for each in arrivals) - due)
 
 
-def lateness(sink, client, name, seconds=10, meanwhile=None):
+def spaced(name, start, seconds=SPACED_SECONDS):
+    """The moment at which each path is due."""
+    return {f"/{name}-{n}": round(start + n * SPACING, 3) for n in range(int(seconds / SPACING))}
+
+
+def lateness(sink, client, name, seconds=SPACED_SECONDS, meanwhile=None):
     """Of calls 50 ms apart, in milliseconds and in order. With `meanwhile`, of those due while it ran."""
     start = time.time() + 2
-    due = {f"/{name}-{n}": round(start + n * SPACING, 3) for n in range(int(seconds / SPACING))}
+    due = spaced(name, start, seconds)
     load(client, name, ({"name": path[1:], "at": at(moment)} for path, moment in due.items()))
     sleep_until(start)
     if meanwhile:

@@ -1,9 +1,10 @@
 """How late calls arrive when they are 50 ms apart."""
 
 import time
+from itertools import chain
 
 from benchmarks import harness
-from benchmarks.harness import BURST, SPACING
+from benchmarks.harness import BURST
 from meerkatctl.client import Route
 
 _ROUNDS = 5
@@ -18,12 +19,8 @@ def run(sink, postgres):
         "APScheduler on SQLite": lambda: _of_peer("apscheduler", sink),
         "pgqueuer on Postgres": lambda: _of_peer("pgqueuer", sink, postgres.new_database()),
     }
-    pooled = {name: [] for name in contenders}
-    for _ in range(_ROUNDS):
-        for name, measure in contenders.items():
-            pooled[name] += measure()
-    for name, latenesses in pooled.items():
-        yield name, spread(sorted(latenesses))
+    for name, rounds in harness.in_turns(contenders, _ROUNDS).items():
+        yield name, spread(sorted(chain.from_iterable(rounds)))
 
 
 def _ours(sink, db=None):
@@ -40,8 +37,7 @@ def _beside_a_route_that_hangs(sink):
 
 
 def _of_peer(name, sink, db=None):
-    start = time.time() + 4
-    due = {f"/spaced-{n}": round(start + n * SPACING, 3) for n in range(200)}
+    due = harness.spaced("spaced", time.time() + 4)
     with harness.peer(name, sink, due, db):
         harness.sleep_until(max(due.values()))
         sink.wait_for(len(due))
