@@ -81,7 +81,10 @@ class Node:
         async def call():
             return function()
 
-        return asyncio.run_coroutine_threadsafe(call(), self._loop).result(30)
+        return self.wait_for(call())
+
+    def wait_for(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(30)
 
     def settle(self):
         """Waits until the daemon has nothing to do at this time. Calls may be in flight."""

@@ -1,0 +1,69 @@
+"""What a release stored opens whole, and means what it meant."""
+
+import json
+
+import msgspec
+import pytest
+
+from meerkatctl.client import Report, Route
+from meerkatctl.core.durations import HOUR
+from meerkatctl.core.model import EndedRun, OpenRun, Standing
+from meerkatctl.core.spec import Spec
+from tests.support.clock import ManualClock
+from tests.support.node import Node, ok
+from tests.support.releases import KEYED_DRAFT, RELEASES, SECRET, answers_of, restore
+
+
+@pytest.fixture(params=sorted(folder.name for folder in RELEASES.iterdir()))
+def recorded(request, tmp_path, db):
+    return restore(request.param, tmp_path / "data", db)
+
+
+@pytest.fixture
+def node(recorded, tmp_path, db):
+    node = Node(tmp_path / "data", ManualClock(recorded["now"]), db=db).start()
+    yield node
+    node.stop()
+
+
+def holds(new, old):
+    """A later version may add fields, and the test's own token adds rows."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list) and old and isinstance(old[0], dict):
+        return all(any(holds(candidate, item) for candidate in new) for item in old)
+    return new == old
+
+
+def test_every_answer_is_the_one_that_the_release_gave(node, recorded):
+    answers = answers_of(node)
+    assert [name for name, old in recorded["answers"].items() if not holds(answers[name], old)] == []
+
+
+@pytest.mark.parametrize(
+    ("query", "shape"),
+    [
+        ("SELECT spec FROM schedule", Spec),
+        ("SELECT data FROM standing", Standing),
+        ("SELECT data FROM open_run", OpenRun),
+        ("SELECT data FROM history", EndedRun),
+    ],
+)
+def test_no_stored_key_is_lost_by_reading_and_writing(node, query, shape):
+    stored = [text for (text,) in node.sql(query)]
+    rewritten = [msgspec.json.encode(msgspec.json.decode(text, type=shape)) for text in stored]
+    assert stored and list(map(json.loads, rewritten)) == list(map(json.loads, stored))
+
+
+def test_a_token_and_its_idempotency_key_still_hold(node, recorded):
+    repeat = node.http(recorded["token"]).post("/api/schedules", json=KEYED_DRAFT, headers={"Idempotency-Key": "once"})
+    assert ok(repeat, 201)["id"] == node.client.find("keyed").id
+
+
+def test_accepted_work_carries_on_with_its_secret(node, service):
+    node.client.put_route(Route(id="svc", upstream=service.url))
+    view = node.client.find("accepted")
+    node.client.report(view.id, Report(run=view.run_id, state="done", detail=f"used {SECRET}"))
+    node.leap(HOUR)
+    assert [row.detail for row in node.rows(view.id, 2)] == ["used [secret]", "200 OK"]
+    assert [call.headers["X-Key"] for call in service.calls if call.path == "/long"] == [SECRET]
