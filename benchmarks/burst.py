@@ -8,8 +8,8 @@ import uvloop
 
 from benchmarks import harness
 from benchmarks.harness import BURST
-from meerkat_daemon.delivery.caller import Caller
 from meerkatctl.client import Route
+from meerkatctl.client.caller import Caller
 
 _ROUNDS = 3
 

@@ -8,8 +8,8 @@ import jwt
 import pytest
 from msgspec import Raw
 
-from meerkat_daemon.delivery.caller import Caller, Unreachable
 from meerkatctl.client import Hours, Invalid, Report, Role, Route, Tenant
+from meerkatctl.client.caller import Caller, Unreachable
 from tests.support.certificates import Authority
 from tests.support.node import ok
 from tests.support.service import Service

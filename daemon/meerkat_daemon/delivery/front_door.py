@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.delivery.caller import CONNECT_PATIENCE, Caller, NoConnection, Unreachable
 from meerkat_daemon.delivery.signer import Signer
 from meerkat_daemon.delivery.vault import Vault
+from meerkatctl.client.caller import CONNECT_PATIENCE, Caller, NoConnection, Unreachable
 from meerkatctl.core import door, outcomes
 from meerkatctl.core.durations import parse_iso, spell
 from meerkatctl.core.headers import canonical, expand
