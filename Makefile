@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.runtime
 	$(BIN)/meerkatctl demo $(if $(FOR),--for $(FOR))
 
-test: .venv/.dev
+test: .venv/.dev .venv/.generator
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/.dev
@@ -52,3 +52,9 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/.runtime
+
+# openapi-python-client needs an older httpx than the project does, so the tests run it from an environment of its own.
+.venv/.generator: tests/generator-versions.txt | $(BIN)/python
+	$(PYTHON) -m venv .venv/generator
+	.venv/generator/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@

@@ -9,7 +9,7 @@ import uvloop
 from benchmarks import harness
 from benchmarks.harness import BURST
 from meerkatctl.client import Route
-from meerkatctl.client.caller import Caller
+from meerkatctl.client.caller import Caller, Request
 
 _ROUNDS = 3
 
@@ -68,7 +68,7 @@ async def _bare_client(sink):
 
     async def keep_calling():
         for number in numbers:
-            await caller.call("POST", f"{sink.url}/job-{number}", {}, b"", 30_000, None)
+            await caller.call(Request("POST", f"{sink.url}/job-{number}", {}, b"", 30_000))
 
     await asyncio.gather(*(keep_calling() for _ in range(64)))
     await caller.close()

@@ -13,14 +13,15 @@ spec:
     metadata:
       labels: { app: meerkatctl }
     spec:
-      terminationGracePeriodSeconds: 30 # longer than drain, so that calls are handed back rather than cut
+      enableServiceLinks: false # or each Service named meerkat-... adds MEERKAT_ variables
+      terminationGracePeriodSeconds: 150 # longer than drain, so that calls are handed back rather than cut
       containers:
         - name: meerkatctl
-          image: meerkatctl # built from examples/Dockerfile
+          image: meerkatctl:0.2.0 # built from examples/Dockerfile
           envFrom:
             - secretRef: { name: meerkatctl }
           env:
-            - { name: MEERKAT_DRAIN, value: 10s }
+            - { name: MEERKAT_DRAIN, value: 125s } # longer than any call's timeout
             - { name: MEERKAT_LOG_FORMAT, value: json }
             - { name: MEERKAT_INTERNAL_URL, value: "http://meerkatctl:7070" }
           ports:
@@ -39,6 +40,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: 100m, memory: 256Mi }
+            limits: { memory: 1Gi } # room for a large apply
           securityContext: { runAsNonRoot: true, allowPrivilegeEscalation: false }
 ---
 apiVersion: v1
@@ -50,3 +52,12 @@ spec:
   ports:
     - { name: internal, port: 7070 }
     - { name: console, port: 9090 }
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: meerkatctl
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: { app: meerkatctl }

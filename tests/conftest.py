@@ -10,6 +10,7 @@ from meerkatctl.client import Route
 from tests.support.clock import ManualClock
 from tests.support.node import Node
 from tests.support.postgres import Postgres, server_binaries
+from tests.support.servers import Servers
 from tests.support.service import Service
 from tests.support.shell import Shell
 
@@ -36,7 +37,13 @@ def own_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def need_program():
-    return lambda name: _need(shutil.which(name), name)
+    """Gives a program's path, or skips the test."""
+
+    def need(name):
+        _need(path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"), name)
+        return path
+
+    return need
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +63,13 @@ def db(request):
 def service():
     with Service() as service:
         yield service
+
+
+@pytest.fixture
+def servers(need_program):
+    """Starts lighttpd, nginx and PgBouncer, and stops them after the test."""
+    with Servers(need_program) as servers:
+        yield servers
 
 
 @pytest.fixture

@@ -1,20 +1,32 @@
 """Opens the database that the settings name."""
 
-from collections.abc import Iterator
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from typing import TypeVar
 
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.settings import Settings
 from meerkat_daemon.store.dialect import Dialect, Purpose
+from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.sqlite import Sqlite
-from meerkat_daemon.store.store import Connection, DatabaseAway
+from meerkat_daemon.store.store import Connection
 from meerkat_daemon.store.transaction import Memory
+
+T = TypeVar("T")
+
+DOUBTFUL_WAIT = 10.0  # seconds: a refused connection may be a restart, or a wrong URL
+_RETRY_WAIT = 0.25
+
+log = logging.getLogger("meerkat")
 
 
 def postgres(url: str, settings: Settings) -> Dialect:
     from meerkat_daemon.store.postgres import Postgres
 
-    return Postgres(url, patience=max(settings.node_lease, 1000))
+    return Postgres(url, patience=max(settings.node_lease, 1000), schema=settings.db_schema)
 
 
 def existing(settings: Settings) -> Dialect:
@@ -43,17 +55,34 @@ def for_a_daemon(settings: Settings) -> Iterator[Dialect]:
         yield sqlite
 
 
-@contextmanager
-def explained(dialect: Dialect) -> Iterator[None]:
-    """Before the daemon runs, a database that is away is a reason to stop rather than to wait."""
-    try:
-        yield
-    except DatabaseAway as error:
-        advice = "check the URL, and that the server runs" if dialect.shared else "check the file and its disk"
-        raise CannotStart(f"cannot use {dialect.place}: {error.reason}; {advice}") from None
+async def patiently(dialect: Dialect, work: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:
+    """A step of a daemon's start. A fault that will pass is waited out, and one that may pass is given a while."""
+    deadline, has_said = time.monotonic() + DOUBTFUL_WAIT, False
+    while True:
+        try:
+            return await work()
+        except StoreError as error:
+            is_overdue = error.outlook == "unknown" and time.monotonic() >= deadline
+            if error.outlook == "lasting" or is_overdue or stop.is_set():
+                raise _unusable(dialect, error) from None
+            if error.outlook == "passing":
+                deadline = time.monotonic() + DOUBTFUL_WAIT
+                if not has_said:
+                    log.warning("waiting for %s: %s", dialect.place, error.reason)
+                has_said = True
+        await asyncio.sleep(_RETRY_WAIT)
 
 
 @contextmanager
 def connected(dialect: Dialect, purpose: Purpose = Purpose.WRITE) -> Iterator[Connection]:
-    with explained(dialect), closing(Connection(dialect, purpose, Memory())) as connection:
-        yield connection
+    """For a command, which stops rather than wait for a database that is away."""
+    try:
+        with closing(Connection(dialect, purpose, Memory())) as connection:
+            connection.check_path()
+            yield connection
+    except StoreError as error:
+        raise _unusable(dialect, error) from None
+
+
+def _unusable(dialect: Dialect, error: StoreError) -> CannotStart:
+    return CannotStart(f"cannot use {dialect.place}: {error.reason}; {error.advice}")

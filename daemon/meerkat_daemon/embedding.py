@@ -42,13 +42,15 @@ class Daemon:
         self._thread = ThreadPoolExecutor(1, "meerkat")
         self._running = self._thread.submit(asyncio.run, self._serve(ready))
         either: list[Future[Any]] = [ready, self._running]
-        wait(either, return_when=FIRST_COMPLETED)
-        if not ready.done():
-            self.__exit__()
+        try:
+            wait(either, return_when=FIRST_COMPLETED)
+        finally:
+            if not ready.done():
+                self.__exit__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Drains, as on SIGTERM."""
+        """Drains, as on SIGTERM. If the daemon has failed, it raises the cause."""
         self._stop.set_result(None)
         self._thread.shutdown()
         self._running.result()
@@ -75,6 +77,8 @@ class Daemon:
         )
 
     async def _serve(self, ready: Future[None]) -> None:
-        async with self.server.running(self._before_serving):
+        stop = asyncio.Event()
+        asyncio.wrap_future(self._stop).add_done_callback(lambda _: stop.set())
+        async with self.server.running(self._before_serving, stop):
             ready.set_result(None)
-            await asyncio.wrap_future(self._stop)
+            await stop.wait()

@@ -1,9 +1,11 @@
 """Identifiers. They must be unique, not secret, and the system's generator would give up the GIL for each one."""
 
+import os
 import random
 from base64 import urlsafe_b64encode
 
 _random = random.Random()
+os.register_at_fork(after_in_child=_random.seed)
 _BASE_32 = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 
 

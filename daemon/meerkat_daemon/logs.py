@@ -1,12 +1,11 @@
 """The daemon's log: one line an entry, as text or JSON, on standard error."""
 
 import logging
-import sys
-from contextlib import suppress
 
 import msgspec
 
 from meerkat_daemon.store.changes import Changes
+from meerkatctl.client import log_writer
 from meerkatctl.core import views
 from meerkatctl.core.model import row_id
 from meerkatctl.core.moments import rfc3339
@@ -30,8 +29,12 @@ class _Json(logging.Formatter):
 
 
 def configure(log_format: str) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Json() if log_format == "json" else _Text())
+    handler, formatter = log_writer.Handler(), _Json() if log_format == "json" else _Text()
+    handler.setFormatter(formatter)
+    log_writer.STDERR.format_notice = lambda text: formatter.format(
+        logging.makeLogRecord({"msg": text, "levelname": "WARNING"})
+    )
+    logging.captureWarnings(True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("meerkat").setLevel(logging.INFO)
     logging.getLogger("psycopg").setLevel(logging.ERROR)
@@ -58,8 +61,7 @@ def write_ended_runs(log_format: str, changes: Changes) -> None:
                 f"late={row.late}ms took={row.ended_at - row.started_at}ms detail={_encode(row.detail)}"
             )
     text = "\n".join(lines) + "\n"
-    with suppress(OSError):  # a log that cannot be written must not stop the calls
-        sys.stderr.write(text if text.isascii() else escaped_json(text))
+    log_writer.STDERR.write((text if text.isascii() else escaped_json(text)).encode())
 
 
 def _encode(value: object) -> str:

@@ -9,6 +9,7 @@ from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.first_start import mint_locally
 from meerkat_daemon.settings import POSTGRES_SCHEMES, Settings
 from meerkat_daemon.store.dialect import Purpose
+from meerkat_daemon.store.errors import DatabaseDamaged
 from meerkat_daemon.store.migrations import migrate
 from meerkat_daemon.store.sqlite import Sqlite
 from meerkat_daemon.store.transaction import Transaction
@@ -39,7 +40,11 @@ def backup(settings: Settings, target: Path) -> None:
             copy.rename(target)
     except OSError as error:
         raise Invalid(f"cannot write {target}: {error.strerror}; name another file") from None
+    except DatabaseDamaged as damage:
+        raise _damaged(source, damage) from None
     except source.errors as error:
+        if isinstance(fault := source.translate(error), DatabaseDamaged):
+            raise _damaged(source, fault) from None
         raise Invalid(f"cannot copy {source.place}: {error}; check the file, and the space for its copy") from None
 
 
@@ -58,6 +63,10 @@ def move_to_postgres(settings: Settings, url: str, progress: Callable[[str, int]
                     postgres.run(lambda new: copy_everything(old, new, progress))
 
             reader.run(copy)
+
+
+def _damaged(source: Sqlite, damage: DatabaseDamaged) -> Invalid:
+    return Invalid(f"{source.place} is damaged ({damage.reason}), so no copy was kept; restore an earlier backup")
 
 
 def _sqlite(settings: Settings, advice: str) -> Sqlite:

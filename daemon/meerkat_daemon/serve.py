@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import os
-import resource
 import signal
 import sys
 from contextlib import suppress
@@ -13,25 +12,38 @@ from importlib import import_module
 
 import uvloop
 
-from meerkat_daemon import logs
+from meerkat_daemon import logs, open_files
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.first_start import set_up_local_context
 from meerkat_daemon.server import Server
-from meerkat_daemon.settings import Settings, misspelt_variables
+from meerkat_daemon.settings import Settings, ignored_variables
 from meerkat_daemon.store import config
+from meerkat_daemon.store.errors import StoreError
 from meerkatctl import __version__
+from meerkatctl.client import log_writer
 from meerkatctl.core.durations import spell
+from meerkatctl.core.errors import Refusal
 
 log = logging.getLogger("meerkat")
 
 
 def serve(settings: Settings) -> None:
     logs.configure(settings.log_format)
-    for given, meant in misspelt_variables(os.environ).items():
-        log.warning("%s is not a setting and is ignored; did you mean %s?", given, meant)
-    _tune_process(settings)
+    for warning in ignored_variables(os.environ):
+        log.warning("%s", warning)
+    # A thread that waits for the GIL asks for it only after this long, and the store's threads wait after every query.
+    sys.setswitchinterval(0.001)
+    open_files.raise_limit(settings)
     import_module("croniter")  # now, rather than in the middle of the first claim of a calendar
-    uvloop.run(_serve(settings))
+    try:
+        uvloop.run(_serve(settings))
+    except Refusal:
+        raise
+    except Exception:
+        log.exception("the daemon has failed, and stops")  # the interpreter's own report could wait for a reader
+        raise SystemExit(1) from None
+    finally:
+        log_writer.STDERR.flush()
 
 
 async def _serve(settings: Settings) -> None:
@@ -40,7 +52,7 @@ async def _serve(settings: Settings) -> None:
     for stopping in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stopping, stop.set)
     loop.add_signal_handler(signal.SIGHUP, _reload, daemon)
-    async with daemon.running(before_serving=_prepare):
+    async with daemon.running(_prepare, stop):
         await _greet(daemon)
         gc.freeze()  # what start-up made lives for ever, so collections need not walk it
         await stop.wait()
@@ -49,8 +61,8 @@ async def _serve(settings: Settings) -> None:
 
 
 async def _prepare(daemon: Server) -> None:
-    daemon.services.store.listeners.append(partial(logs.write_ended_runs, daemon.settings.log_format))
     await set_up_local_context(daemon)
+    daemon.services.store.listeners.append(partial(logs.write_ended_runs, daemon.settings.log_format))
 
 
 async def _greet(daemon: Server) -> None:
@@ -58,7 +70,9 @@ async def _greet(daemon: Server) -> None:
     log.info("meerkatctl %s, node %s, on %s", __version__, daemon.settings.node, store.dialect.place)
     for plane, ports in daemon.ports.items():
         log.info("%s plane: %s", plane, " and ".join(port.url for port in ports))
-    if not (await store.read(config.current)).routes:
+    with suppress(StoreError):
+        if (await store.read(config.current)).routes:
+            return
         log.info("next, in another terminal: meerkatctl route add orders --upstream http://127.0.0.1:8000")
         log.info("and then: meerkatctl schedule create close --route orders --path /jobs/close --every 1h")
 
@@ -69,12 +83,3 @@ def _reload(daemon: Server) -> None:
             log.info("reloaded the certificate")
     except CannotStart as error:
         log.error("kept the old certificate: %s", error.message)
-
-
-def _tune_process(settings: Settings) -> None:
-    # A thread that waits for the GIL asks for it only after this long, and the store's threads wait after every query.
-    sys.setswitchinterval(0.001)
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 4 * settings.max_concurrent + 1024  # the usual limit of 1,024 files is fewer than the calls allowed
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard))

@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from functools import partial
 
 from aiohttp import web
 
-from meerkat_daemon import databases
+from meerkat_daemon import databases, open_files
+from meerkat_daemon.api.connections import KEEP_ALIVE, Connections
 from meerkat_daemon.api.endpoint import Services
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.keyring import Keyring
@@ -17,8 +19,9 @@ from meerkat_daemon.delivery.dispatcher import Dispatcher
 from meerkat_daemon.delivery.front_door import FrontDoor
 from meerkat_daemon.delivery.launchers import Launchers
 from meerkat_daemon.delivery.runnables import Runnable, Runnables
+from meerkat_daemon.delivery.signer import Signer
 from meerkat_daemon.delivery.switchboard import Switchboard
-from meerkat_daemon.delivery.vault import open_vault
+from meerkat_daemon.delivery.vault import Vault, open_vault
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.housekeeping import Housekeeping
 from meerkat_daemon.engine.membership import Membership
@@ -48,7 +51,7 @@ class Server:
             f"launcher:{name}": each for name, each in settings.launchers.items()
         }
         self._local |= {f"runnable:{check_id(name)}": each for name, each in (runnables or {}).items()}
-        self.settings = settings
+        self.settings = open_files.fit_to_limit(settings)
         self._clock = clock or Clock()
         self._certificate: Certificate | None = None
 
@@ -68,33 +71,38 @@ class Server:
 
     @asynccontextmanager
     async def running(
-        self, before_serving: Callable[["Server"], Awaitable[None]] | None = None
+        self, before_serving: Callable[["Server"], Awaitable[None]] | None = None, stop: asyncio.Event | None = None
     ) -> AsyncIterator["Server"]:
-        """A background task that dies cancels the block, and its error comes out of it."""
+        """A background task that dies cancels the block, and its error comes out of it.
+
+        `stop` ends a start that is waiting for its database.
+        """
         settings = self.settings
         async with AsyncExitStack() as stack:
             store = Store(stack.enter_context(databases.for_a_daemon(settings)))
             stack.push_async_callback(store.close)
             self._open_ports(stack.enter_context(ExitStack()))
-            with databases.explained(store.dialect):
-                await self._assemble(store, stack)
-                if before_serving:
-                    await before_serving(self)
-                housekeeping = Housekeeping(store, self._clock)
-                membership, scheduler = self.services.membership, self.services.scheduler
-                membership.on_clock_back = housekeeping.note_clock_back
-                await membership.beat()
+            patiently = partial(databases.patiently, store.dialect, stop=stop or asyncio.Event())
+            vault, signer = await patiently(partial(self._open_database, store))
+            self._assemble(store, vault, signer, stack)
+            if before_serving:
+                await patiently(partial(before_serving, self))
+            housekeeping = Housekeeping(store, self._clock)
+            membership, scheduler = self.services.membership, self.services.scheduler
+            membership.on_clock_back = housekeeping.note_clock_back
+            await patiently(membership.beat)
             stack.push_async_callback(membership.leave)
-            for plane in self.ports:
-                await self._serve(plane, stack)
+            connections = Connections(settings.max_connections)
+            stack.push_async_callback(connections.close)
+            acceptors = [acceptor for plane in self.ports for acceptor in await self._serve(plane, connections, stack)]
             stack.callback(self.services.hub.close)
             stack.callback(self.services.switchboard.hang_up)
             stack.push_async_callback(self._launchers.close)
-            async with _in_background(scheduler.run(), membership.run(), membership.listen(), housekeeping.run()):
-                try:
-                    yield self
-                finally:
-                    await scheduler.drain()
+            async with _in_background(
+                scheduler.run(), membership.run(), membership.listen(), housekeeping.run(), *acceptors
+            ):
+                yield self
+                await scheduler.drain()
 
     def _open_ports(self, stack: ExitStack) -> None:
         settings = self.settings
@@ -103,10 +111,13 @@ class Server:
         planes: tuple[Plane, ...] = ("internal", "console")
         self.ports = {plane: open_ports(plane, settings, self._certificate, stack) for plane in planes}
 
-    async def _assemble(self, store: Store, stack: AsyncExitStack) -> None:
-        settings, clock = self.settings, self._clock
+    async def _open_database(self, store: Store) -> tuple[Vault, Signer]:
+        await store.check_path()
         await store.step(migrate)
-        vault, signer = await store.step(lambda tx: open_vault(tx, settings.vault_key, settings.vault_key_file))
+        return await store.step(lambda tx: open_vault(tx, self.settings.vault_key, self.settings.vault_key_file))
+
+    def _assemble(self, store: Store, vault: Vault, signer: Signer, stack: AsyncExitStack) -> None:
+        settings, clock = self.settings, self._clock
         door = FrontDoor(vault, signer, clock.now)
         stack.push_async_callback(door.close)
         keyring, switchboard, hub = Keyring(store, clock, settings.root_token), Switchboard(), Hub()
@@ -143,26 +154,32 @@ class Server:
         context = Context(url=self.url("internal"), token=keyring.issue("runnables", "schedules"), ca=self.own_ca)
         return stack.enter_context(Client(context)).report
 
-    async def _serve(self, plane: Plane, stack: AsyncExitStack) -> None:
-        application = build_plane(plane, self.services)
+    async def _serve(
+        self, plane: Plane, connections: Connections, stack: AsyncExitStack
+    ) -> list[Coroutine[None, None, None]]:
+        application = build_plane(plane, self.services, connections)
         runner = web.AppRunner(
             application,
             access_log=None,
             logger=_UNHEARD,
             shutdown_timeout=1,
+            keepalive_timeout=KEEP_ALIVE,
             auto_decompress=False,
             handler_cancellation=True,
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        for port in self.ports[plane]:
-            await web.SockSite(runner, port.socket, ssl_context=port.tls, backlog=1024).start()
+        assert runner.server
+        return [connections.accept(port.socket, port.tls, runner.server) for port in self.ports[plane]]
 
 
 @asynccontextmanager
 async def _in_background(*loops: Coroutine[None, None, None]) -> AsyncIterator[None]:
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(loop) for loop in loops]
-        yield
-        for task in tasks:
-            task.cancel()
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(loop) for loop in loops]
+            yield
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

@@ -98,10 +98,14 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
     return declare
 
 
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def confirm(question: str, yes: bool) -> None:
     if yes:
         return
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not can_ask():
         raise WrongUsage(f"there is no terminal to ask on ({question}); add --yes")
     typer.confirm(printable(question), abort=True, err=True)
 

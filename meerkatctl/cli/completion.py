@@ -11,17 +11,23 @@ app = group()
 SCRIPTS = {
     "bash": r"""# bash completion for meerkatctl
 _meerkatctl() {
-    local -a found
-    mapfile -t found < <(meerkatctl __complete bash "${COMP_LINE:0:COMP_POINT}" 2>/dev/null)
+    # macOS has bash 3.2, which lacks mapfile and compopt.
+    local line
     COMPREPLY=()
-    if [[ ${found[0]} == ":files" ]]; then
-        compopt -o default
-        return
+    while IFS= read -r line; do
+        COMPREPLY[${#COMPREPLY[@]}]=$line
+    done < <(meerkatctl __complete bash "${COMP_LINE:0:COMP_POINT}" 2>/dev/null)
+    if [[ ${COMPREPLY[0]} == ":files" ]]; then
+        COMPREPLY=()
+        compopt -o default 2>/dev/null && return
+        while IFS= read -r line; do
+            printf -v line %q "$line"
+            COMPREPLY[${#COMPREPLY[@]}]=$line
+        done < <(compgen -f -- "${COMP_WORDS[COMP_CWORD]}")
+    elif [[ ${COMPREPLY[0]} == *= ]]; then
+        compopt -o nospace 2>/dev/null
     fi
-    COMPREPLY=("${found[@]}")
-    if [[ ${COMPREPLY[0]} == *= ]]; then
-        compopt -o nospace
-    fi
+    return 0
 }
 complete -F _meerkatctl meerkatctl
 """,
@@ -61,7 +67,7 @@ complete --command meerkatctl --no-files --arguments '(__meerkatctl_complete)'
     app,
     "completion",
     """
-    source <(meerkatctl completion bash)    # in ~/.bashrc
+    eval "$(meerkatctl completion bash)"    # in ~/.bashrc
     source <(meerkatctl completion zsh)     # in ~/.zshrc, after compinit
     meerkatctl completion fish > ~/.config/fish/completions/meerkatctl.fish
     """,

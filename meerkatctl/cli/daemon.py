@@ -14,7 +14,7 @@ import typer
 from meerkatctl.cli.commands import command, group
 from meerkatctl.cli.output import on_terminal, say
 from meerkatctl.core import durations
-from meerkatctl.core.errors import about
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.text import counted
 
 if TYPE_CHECKING:
@@ -28,8 +28,10 @@ class DatabaseFlags:
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings, in TOML.")] = None
     data_dir: Annotated[str | None, typer.Option(metavar="DIR", help="Holds the SQLite file and the vault key.")] = None
     db: Annotated[str | None, typer.Option(metavar="URL", help="A postgresql:// URL, instead of SQLite.")] = None
+    db_schema: Annotated[str | None, typer.Option(metavar="NAME", help="The Postgres schema for its tables.")] = None
 
     def settings(self) -> "Settings":
+        _check_platform()
         from meerkat_daemon.settings import load_settings
 
         return load_settings(self.config, os.environ, asdict(self))
@@ -63,7 +65,7 @@ def serve(flags: ServeFlags) -> None:
     variable.
 
     Settings without a flag: internal_tls_port, console_tls_port, tls_only, internal_url, root_token, vault_key, lease,
-    node_lease, retry_waits, min_every, min_defer, drain, backstop, max_concurrent.
+    node_lease, retry_waits, min_every, min_defer, drain, backstop, max_concurrent, max_connections.
     """
     settings = flags.settings()
     from meerkat_daemon.serve import serve
@@ -76,6 +78,7 @@ def demo(
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="End after this long.")] = None,
 ) -> None:
     """Watch a throwaway daemon call a sample service: in the dashboard, or line by line in a pipe."""
+    _check_platform()
     from meerkat_daemon.demo import demo
     from meerkatctl.cli.narration import narrate
 
@@ -120,3 +123,8 @@ def migrate_db(
     move_to_postgres(database.settings(), to, progress)
     say(f"copied {counted(copied['schedule'], 'schedule')} and {counted(copied['history'], 'history row')}")
     say("next: meerkatctl serve --db URL, with the same vault key; do not start the SQLite daemon again")
+
+
+def _check_platform() -> None:
+    if sys.platform == "win32":
+        raise Invalid("the daemon runs on Linux and macOS, and only its client on Windows; use WSL or a container")

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Annotated
 
@@ -12,17 +12,17 @@ import typer
 from meerkatctl.cli import inputs
 from meerkatctl.cli.commands import WrongUsage, command, group
 from meerkatctl.cli.output import say
-from meerkatctl.client import Client, Session
+from meerkatctl.client import Client, Session, log_writer
 from meerkatctl.client.commanding import run_command
 from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT
-from meerkatctl.core.text import quoted
+from meerkatctl.core.text import printable, quoted
 
 app = group()
 
 
-class _Said(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
 
 
 @command(
@@ -56,11 +56,13 @@ def listen(
     if words and not shutil.which(words[0]):
         say(f"warning: {quoted(words[0])} is not a program here, so runs will fail; a script in this folder needs ./")
     log = logging.getLogger("meerkat.session")
-    log.addHandler(_Said())
+    log.addHandler(handler := log_writer.Handler())
+    handler.setFormatter(_Printable())
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     session = Session(
         identity, flows=inputs.names(flow), resume=resume, max_concurrent=max_concurrent, context=client.context
     )
-    with session, suppress(KeyboardInterrupt):
+    with ExitStack() as stack, session, suppress(KeyboardInterrupt):
+        stack.callback(handler.flush)  # before any last line of the command's own
         session.forward(forward) if forward else session.serve(partial(run_command, words or []))

@@ -79,9 +79,7 @@ def apply(
 ) -> None:
     """Make the daemon hold what the manifests say. It never prompts."""
     manifests = files.read()
-    convergence = Convergence(
-        connect(), manifests, prune=prune, allow_empty=allow_empty, max_delete=max_delete, warn=say
-    )
+    convergence = Convergence(connect(), manifests, prune=prune, allow_empty=allow_empty, max_delete=max_delete)
     try:
         difference = convergence.preview() if dry_run else convergence.carry_out()
     except (Refusal, Unreachable):
@@ -98,7 +96,7 @@ def diff(
 ) -> None:
     """Print what apply would change. Exits 3 if that is anything."""
     manifests = files.read()
-    difference = Convergence(connect(), manifests, prune=prune, allow_empty=True, warn=say).preview()
+    difference = Convergence(connect(), manifests, prune=prune, allow_empty=True).preview()
     print_plan(difference, output, is_done=False)
     if difference.changes_anything:
         raise typer.Exit(ExitCode.DIFFERENT)

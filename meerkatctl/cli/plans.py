@@ -11,7 +11,7 @@ from meerkatctl.cli.output import print_json, say, styled
 from meerkatctl.client.converging import Difference
 from meerkatctl.core.text import counted, printable, shorten
 
-_COLOURS = {"+": "green", "-": "red", "~": "yellow"}
+_COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
 
 
 class PlanFormat(StrEnum):
@@ -27,21 +27,25 @@ def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> 
             {"kind": change.kind, "name": change.name} | ({"changes": change.changes} if change.changes else {})
             for change in difference.configuration
         ]
-        print_json(
-            msgspec.structs.asdict(difference.plan) | ({"configuration": configuration} if configuration else {})
-        )
+        beside = {"configuration": configuration, "passedOver": difference.passed_over}
+        print_json(msgspec.structs.asdict(difference.plan) | {name: items for name, items in beside.items() if items})
     elif output is PlanFormat.MARKDOWN:
+        lines += (printable(f"! {warning}") for warning in _warnings(difference))
         # Inside a fence longer than any run of backquotes, names cannot become links, mentions or markup.
         fence = "`" * max([3, *(len(run) + 1 for line in lines for run in re.findall("`+", line))])
         print(f"**Schedules:** {summary}", *(["", f"{fence}diff", *lines, fence] if lines else []), sep="\n")
     else:
         for line in lines:
             print(styled(line, _COLOURS.get(line[0])))
-    for item in difference.plan.create + difference.plan.update:
-        for warning in item.warnings:
-            say(f"warning: {item.name}: {warning}")
+    for warning in _warnings(difference):
+        say(f"warning: {warning}")
     if output is not PlanFormat.MARKDOWN:
         say(summary)
+
+
+def _warnings(difference: Difference) -> list[str]:
+    plan = difference.plan
+    return [f"{item.name}: {warning}" for item in plan.create + plan.update for warning in item.warnings]
 
 
 def _lines(difference: Difference) -> Iterator[str]:
@@ -49,6 +53,7 @@ def _lines(difference: Difference) -> Iterator[str]:
     for change in difference.configuration:
         yield f"{'+' if change.changes is None else '~'} {change.kind} {change.name}"
         yield from _fields(change.changes or {})
+    yield from (f"! {each.kind} {each.name} is passed over: {each.reason}" for each in difference.passed_over)
     yield from (f"+ {item.name}" for item in plan.create)
     for item in plan.update:
         yield f"~ {item.name} ({item.id})"
@@ -69,6 +74,10 @@ def _summary(difference: Difference, is_done: bool) -> str:
     verbs = ("created", "updated", "deleted") if is_done else ("to create", "to update", "to delete")
     parts = zip((plan.create, plan.update, plan.delete, plan.unchanged), (*verbs, "unchanged"), strict=True)
     summary = ", ".join(f"{len(items):,} {verb}" for items, verb in parts)
-    return summary + (
-        f"; {counted(len(difference.configuration), 'change')} of configuration" if difference.configuration else ""
-    )
+    if difference.configuration:
+        summary += f"; {counted(len(difference.configuration), 'change')} of configuration"
+    if difference.passed_over:
+        summary += (
+            f"; {counted(len(difference.passed_over), 'piece')} of configuration passed over without a root token"
+        )
+    return summary

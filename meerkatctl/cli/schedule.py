@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli import inputs, schedule_views, waiting
-from meerkatctl.cli.commands import WrongUsage, Yes, command, confirm, noun
+from meerkatctl.cli.commands import WrongUsage, Yes, can_ask, command, confirm, noun
 from meerkatctl.cli.inputs import FilterFlags, Limit, Ref
 from meerkatctl.cli.output import Format, Output, Times, print_json, print_lines, print_result, say
 from meerkatctl.cli.schedule_fields import FieldFlags, unset
 from meerkatctl.cli.waiting import Wait
-from meerkatctl.client import Client, Draft, ScheduleView, draft_of, json_body
+from meerkatctl.client import Client, Conflict, Draft, Filters, ScheduleView, draft_of, json_body
 from meerkatctl.core import wording
 from meerkatctl.core.overlay import Payload, payload_of
 from meerkatctl.core.text import counted, quoted
@@ -20,6 +20,7 @@ app, verbs = noun("schedule", "Create, list, change, pause, run and delete sched
 
 Refs = Annotated[list[str] | None, typer.Argument(metavar="[REF]...", help="Names, ids, or the starts of ids.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every schedule.")]
+_PAUSES_SHOWN = 5
 
 
 @command(
@@ -155,31 +156,68 @@ def pause(
         raise WrongUsage("--for and --until are given together; keep one")
     until = inputs.from_now("--for", length) if length else until and inputs.moment("--until", until)
     if named := _named(client, refs, filters, everything):
-        paused = [client.pause(each.id, note=note, until=until) for each in named]
+        earlier, matches = [], [client.pause(each.id, note=note, until=until) for each in named]
     else:
         confirm("Pause every schedule?", yes or bool(filters))
-        paused = client.pause_matching(filters.filters(), everything=everything, note=note, until=until)
+        earlier = _paused_among(client, filters.filters())
+        matches = client.pause_matching(filters.filters(), everything=everything, note=note, until=until)
+    left_alone = {view.id for view in earlier}
+    paused = [view for view in matches if view.id not in left_alone]
     ends = paused and paused[0].paused_until
-    _summarise(paused, output, "paused", f" until {Times(client.context.timezone).full(ends)}" if ends else "")
+    sentence = _sentence(paused, "paused", "all that match were paused already" if earlier else "none matches")
+    sentence += f" until {Times(client.context.timezone).full(ends)}" if ends else ""
+    print_result(matches, output, (view.id for view in matches), sentence)
+    for held in wording.pauses(earlier):
+        say(f"  left alone: {held}")
 
 
-@command(verbs, "resume", "meerkatctl schedule resume close\nmeerkatctl schedule resume --route orders --skip-missed")
+@command(
+    verbs,
+    "resume",
+    """
+    meerkatctl schedule resume close
+    meerkatctl schedule resume --route orders --paused-by night-shift --skip-missed
+    """,
+)
 def resume(
     client: Client,
     filters: FilterFlags,
     refs: Refs = None,
     everything: Everything = False,
     skip_missed: Annotated[bool, typer.Option("--skip-missed", help="Drop what is owed instead.")] = False,
+    paused_by: Annotated[str | None, typer.Option(metavar="NAME", help="Lift only this token's pauses.")] = None,
     yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
-    """End a pause. The latest missed turn goes out, if it is within the schedule's catch-up."""
-    if named := _named(client, refs, filters, everything):
-        resumed = [client.resume(each.id, skip_missed=skip_missed) for each in named]
+    """End a pause. The latest missed turn goes out, if it is within the schedule's catch-up.
+
+    On a terminal it asks first if a filter matches pauses that differ in who made them, or why.
+    """
+    if named := _named(client, refs, filters, everything or (paused_by is not None and not refs)):
+        lifted = [view for view in named if view.paused and paused_by in (None, view.paused_by)]
+        shown = [client.resume(view.id, skip_missed=skip_missed) if view in lifted else view for view in named]
     else:
-        confirm("Resume every schedule?", yes or bool(filters))
-        resumed = client.resume_matching(filters.filters(), everything=everything, skip_missed=skip_missed)
-    _summarise(resumed, output, "resumed")
+        wanted = replace(filters.filters(), paused_by=paused_by)
+        lifted = _paused_among(client, wanted)
+        pauses = wording.pauses(lifted)
+        if len(pauses) > 1 and can_ask():
+            confirm(f"These pauses differ ({'; '.join(pauses[:_PAUSES_SHOWN])}). Lift them all?", yes)
+        else:
+            confirm("Resume every schedule?", yes or bool(filters) or paused_by is not None)
+        shown = client.resume_matching(replace(wanted, state="paused"), skip_missed=skip_missed) if lifted else []
+    sentence = _sentence(lifted, "resumed", "none that matches is paused" + (f" by {paused_by}" if paused_by else ""))
+    print_result(shown, output, (view.id for view in shown), sentence)
+    for held in wording.pauses(lifted):
+        say(f"  lifted: {held}")
+
+
+@command(verbs, "recheck", "meerkatctl schedule recheck")
+def recheck(client: Client, output: Output = Format.TABLE) -> None:
+    """Try again the schedules that status lists as set aside. Exits 1 if any still cannot be read."""
+    result = client.recheck()
+    print_result(result, output, (), f"restored {counted(result.restored, 'schedule')}")
+    if result.unreadable:
+        raise Conflict(f"{counted(result.unreadable, 'schedule')} still cannot be read; see meerkatctl status")
 
 
 @command(verbs, "run", "meerkatctl schedule run close --wait")
@@ -211,7 +249,7 @@ def delete(
         confirm(f"Delete {wording.naming(doomed)}, with all history?", yes)
     for view in waiting.with_progress(doomed, "deleting"):
         client.delete(view.id)
-    _summarise(doomed, output, "deleted")
+    print_result(doomed, output, (view.id for view in doomed), _sentence(doomed, "deleted", "none matches"))
 
 
 def _named(client: Client, refs: list[str] | None, filters: FilterFlags, everything: bool) -> list[ScheduleView]:
@@ -221,9 +259,15 @@ def _named(client: Client, refs: list[str] | None, filters: FilterFlags, everyth
     return list({view.id: view for view in map(client.find, refs or ())}.values())
 
 
-def _summarise(views: list[ScheduleView], output: Format, verb: str, more: str = "") -> None:
-    what = wording.naming(views) if views else f"{counted(0, 'schedule')}: none matches"
-    print_result(views, output, (view.id for view in views), f"{verb} {what}{more}")
+def _paused_among(client: Client, filters: Filters) -> list[ScheduleView]:
+    if filters.state and "paused" not in inputs.names([filters.state]):
+        client.schedules(filters, limit=1)  # a state that is misspelt is still refused
+        return []
+    return client.schedules(replace(filters, state="paused"))
+
+
+def _sentence(views: list[ScheduleView], verb: str, if_none: str) -> str:
+    return f"{verb} {wording.naming(views)}" if views else f"{verb} 0 schedules: {if_none}"
 
 
 def _announce(client: Client, view: ScheduleView, verb: str, which: str, output: Format) -> None:

@@ -30,7 +30,8 @@ _RUN_COLUMNS = (
 def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times, if_empty: str) -> None:
     def cells(view: ScheduleView) -> list[str]:
         last = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else view.last_detail
-        next_at = "" if view.paused else times.brief(view.next_at)
+        last = f"set aside: {view.fault}" if view.fault else last
+        next_at = "" if view.paused or view.fault else times.brief(view.next_at)
         return [view.id, view.name, wording.destination(view), wording.rule(view), view.state, next_at, last or ""]
 
     print_list(views, output, _SCHEDULE_COLUMNS, cells, lambda view: view.id, if_empty)
@@ -49,8 +50,9 @@ def print_schedule(view: ScheduleView, times: Times) -> None:
             ("ends", times.full(view.end_at)),
             ("jitter", view.jitter and wording.duration(view.jitter)),
             ("state", wording.pause(view) + pause_end if view.paused else view.state),
+            ("set aside", view.fault),
             ("run", view.run_state and f"{wording.activity(view)} ({view.run_id} on {view.claimed_by})"),
-            ("next", times.full(view.next_at) + (f", {wording.CAUSES[view.next_cause]}" if view.next_cause else "")),
+            ("next", times.full(view.next_at) + (f", {wording.cause(view.next_cause)}" if view.next_cause else "")),
             ("last", view.last_state and f"{view.last_state} {times.full(view.last_at)}: {view.last_detail}"),
             ("failing since", times.full(view.failing_since)),
             ("recent", " ".join(view.recent)),

@@ -8,8 +8,10 @@ from meerkatctl.cli.commands import command, group
 from meerkatctl.cli.inputs import Limit
 from meerkatctl.cli.output import Column, Format, Output, Times, print_fields, print_json, print_lines, print_list
 from meerkatctl.client import Client
+from meerkatctl.core import wording
 from meerkatctl.core.configuration import Retention, read_days
 from meerkatctl.core.text import counted, quoted
+from meerkatctl.core.wire import NodeView
 
 app = group()
 
@@ -26,13 +28,11 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
             ("context", client.context_name),
             ("daemon", f"meerkatctl {found.version} on {found.database}"),
             ("internal plane", found.internal_url),
-            ("schedules", ", ".join(f"{count:,} {state}" for state, count in found.counts.items())),
+            ("schedules", ", ".join(f"{count:,} {state}" for state, count in wording.counts(found).items())),
+            ("failing on", ", ".join(f"{route} ({count:,})" for route, count in found.failing_by_route.items())),
             ("attached", ", ".join(found.attached)),
             ("overdue", counted(found.overdue, "turn")),
-            *(
-                ("node", f"{node.name}: {'firing' if node.firing else 'standby'}, seen {times.brief(node.seen_at)}")
-                for node in found.nodes
-            ),
+            *(("node", f"{node.name}: {_node(node, times)}") for node in found.nodes),
             *(("set aside", f"{row.id} {quoted(row.name)}: {row.error}") for row in found.faulty),
         ]
     )
@@ -66,3 +66,8 @@ def retention(
         print_json(Retention(retention_days=kept))
     else:
         print_lines([counted(kept, "day")])
+
+
+def _node(node: NodeView, times: Times) -> str:
+    facts = f"{wording.node(node)}, version {node.version or '0.1.0'}, seen {times.brief(node.seen_at)}"
+    return f"{facts}: {node.trouble}" if node.trouble else facts

@@ -65,7 +65,7 @@ def _await(chain: Chain, times: Times) -> RunView:
         nonlocal said
         doing = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else ""
         if not doing and view.next_cause in ("retry", "asked"):
-            doing = f"{wording.CAUSES[view.next_cause]} at {times.exact(view.next_at, '%H:%M:%S %Z')}"
+            doing = f"{wording.cause(view.next_cause)} at {times.exact(view.next_at, '%H:%M:%S %Z')}"
         if doing and doing != said:
             say(said := doing)
 

@@ -12,6 +12,7 @@ from meerkatctl.core.errors import (
     NotFound,
     Refusal,
     RunClosed,
+    ServerError,
     Stale,
     Unauthenticated,
     Unavailable,
@@ -25,7 +26,7 @@ from meerkatctl.core.spec import Draft, json_body
 from meerkatctl.core.targets import Target
 from meerkatctl.core.tenants import Hours, Tenant
 from meerkatctl.core.views import draft_of
-from meerkatctl.core.wire import Event, Occurrence, Report, RunView, ScheduleView, Status, Why
+from meerkatctl.core.wire import Event, Occurrence, Recheck, Report, RunView, ScheduleView, Status, Why
 
 __all__ = [
     "ApplyRequest",
@@ -44,6 +45,7 @@ __all__ = [
     "NotFound",
     "Occurrence",
     "Plan",
+    "Recheck",
     "Refusal",
     "Report",
     "Role",
@@ -52,6 +54,7 @@ __all__ = [
     "RunClosed",
     "RunView",
     "ScheduleView",
+    "ServerError",
     "Session",
     "SessionView",
     "Stale",

@@ -3,12 +3,13 @@
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO
+
+from meerkatctl.client import log_writer
 
 _TERM_PATIENCE = 5  # seconds
 _KEPT = 200  # bytes of standard error
@@ -51,6 +52,4 @@ class Child:
             while chunk := os.read(stream.fileno(), 65536):
                 self._said = (self._said + chunk)[-_KEPT:]
                 if echo:
-                    with suppress(OSError):
-                        sys.stderr.buffer.write(chunk)
-                        sys.stderr.flush()
+                    log_writer.STDERR.write(chunk)

@@ -24,6 +24,7 @@ from meerkatctl.core.wire import (
     Event,
     Occurrence,
     PauseRequest,
+    Recheck,
     Report,
     ResumeRequest,
     RunRequest,
@@ -46,10 +47,12 @@ class Filters:
     state: str | None = None
     name: str | None = None
     q: str | None = None
+    paused_by: str | None = None
 
     def parameters(self) -> Parameters:
         pairs = self.meta.items() if isinstance(self.meta, Mapping) else self.meta
-        plain = [(name, value) for name, value in vars(self).items() if name != "meta" and value is not None]
+        named = {"route": self.route, "tenant": self.tenant, "state": self.state, "name": self.name, "q": self.q}
+        plain = [(name, value) for name, value in (named | {"pausedBy": self.paused_by}).items() if value is not None]
         return [*((META + key, value) for key, value in pairs), *plain]
 
 
@@ -156,6 +159,10 @@ class Client(Admin):
         self, filters: Filters, *, everything: bool = False, skip_missed: bool = False
     ) -> list[ScheduleView]:
         return self._bulk("resume", filters, everything, ResumeRequest(skip_missed=skip_missed))
+
+    def recheck(self) -> Recheck:
+        """Tries again every schedule that is set aside."""
+        return decode(self._transport.send("either", "POST", "/api/schedules/recheck"), Recheck)
 
     def apply(self, request: ApplyRequest) -> Plan:
         return decode(self._transport.send("internal", "POST", "/api/schedules/apply", body=request), Plan)

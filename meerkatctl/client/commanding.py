@@ -2,17 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from tempfile import TemporaryFile
 
 from meerkatctl.client.children import Child
+from meerkatctl.client.shortage import is_shortage, wait_out_shortage
 from meerkatctl.client.work import Run
-from meerkatctl.core import outcomes
+from meerkatctl.core import details
 from meerkatctl.core.outcomes import Outcome
 
 TRY_LATER = 75  # EX_TEMPFAIL
 
 
 def run_command(command: Sequence[str], run: Run, _body: object) -> Outcome:
+    outcome = wait_out_shortage(partial(_run, command, run), run.stopped)
+    return outcome or Outcome("failed", "the listener stopped before it could start the command")
+
+
+def _run(command: Sequence[str], run: Run) -> Outcome:
     # A file, not a pipe: a command that never reads its input must not block the writer.
     with TemporaryFile() as body:
         body.write(run.payload()[0])
@@ -20,12 +27,14 @@ def run_command(command: Sequence[str], run: Run, _body: object) -> Outcome:
         try:
             child = Child(command, _variables(run), body, echo=True)
         except OSError as error:
-            return Outcome("failed", outcomes.safe_detail(f"cannot start {command[0]}: {error.strerror}"))
+            if is_shortage(error):
+                raise
+            return Outcome("failed", details.safe_detail(f"cannot start {command[0]}: {error.strerror}"))
     while (code := child.process.poll()) is None:
         if run.stopped.wait(0.05):
             child.end()
             return Outcome("failed", "the listener stopped, and ended the command")
-    detail = outcomes.safe_detail(child.wait())
+    detail = details.safe_detail(child.wait())
     if code == 0:
         return Outcome("done", "exit 0")
     return Outcome("deferred" if code == TRY_LATER else "failed", detail)

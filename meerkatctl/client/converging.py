@@ -1,6 +1,6 @@
 """Carries manifests to a daemon: the configuration first, then one apply for each scope."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
@@ -24,9 +24,18 @@ class ConfigurationChange(NamedTuple):
     changes: dict[str, tuple[Any, Any]] | None  # None: it is new
 
 
+class PassedOver(msgspec.Struct):
+    """Configuration in the manifests that this client's tokens cannot apply."""
+
+    kind: str
+    name: str
+    reason: str
+
+
 class Difference(NamedTuple):
     plan: Plan
     configuration: list[ConfigurationChange]
+    passed_over: list[PassedOver]
 
     @property
     def changes_anything(self) -> bool:
@@ -40,15 +49,17 @@ class Convergence:
     prune: bool = False
     allow_empty: bool = False
     max_delete: int | None = None
-    warn: Callable[[str], None] = field(default=lambda message: None)
-    done: Difference = field(default_factory=lambda: Difference(Plan(), []))  # so far, even if `carry_out` raised
+    done: Difference = field(default_factory=lambda: Difference(Plan(), [], []))  # so far, even if `carry_out` raised
 
     def preview(self) -> Difference:
-        changes = self._configuration_changes(needs="viewer")
-        return Difference(self._apply_all(Plan(), changes, dry_run=True), changes)
+        changes = self._configuration_changes()
+        return Difference(self._apply_all(Plan(), changes, dry_run=True), changes, self._passed_over(changes))
 
     def carry_out(self) -> Difference:
-        changes = self._configuration_changes(needs="root")
+        changes = self._configuration_changes()
+        self.done.passed_over.extend(self._passed_over(changes))
+        if self.done.passed_over:
+            changes = []
         if changes or len(self.manifests.scopes) > 1:
             # What takes several transactions is checked whole before the first.
             self._apply_all(Plan(), changes, dry_run=True)
@@ -85,12 +96,18 @@ class Convergence:
         check_deletions(whole, self.max_delete)
         return whole
 
-    def _configuration_changes(self, needs: str) -> list[ConfigurationChange]:
+    def _passed_over(self, changes: list[ConfigurationChange]) -> list[PassedOver]:
+        if not self.client.context.console_token:
+            wanted, reason = self.manifests, "without a console token it is not compared, and only root can apply it"
+            written: dict[str, Iterable[str]] = {"tenant": wanted.tenants, "role": wanted.roles, "route": wanted.routes}
+            return [PassedOver(kind, name, reason) for kind, names in written.items() for name in names]
+        if changes and self.client.status().perimeter != "root":
+            return [PassedOver(each.kind, each.name, "it differs, and only root can apply it") for each in changes]
+        return []
+
+    def _configuration_changes(self) -> list[ConfigurationChange]:
         wanted, client = self.manifests, self.client
-        if not (wanted.routes or wanted.roles or wanted.tenants):
-            return []
-        if not client.context.console_token or (needs == "root" and client.status().perimeter != "root"):
-            self.warn("warning: routes, roles and organisations in the manifests are passed over without a root token")
+        if not (client.context.console_token and (wanted.routes or wanted.roles or wanted.tenants)):
             return []
         roles = {role.name: role for role in client.roles()}
         check_no_cycle(roles | wanted.roles)

@@ -12,6 +12,7 @@ import msgspec
 
 from meerkatctl.client import contexts
 from meerkatctl.client.contexts import Context
+from meerkatctl.client.shortage import wait_out_shortage
 from meerkatctl.client.transport import Transport, path
 from meerkatctl.client.work import Handler, Run, perform
 from meerkatctl.core.errors import Conflict, Refusal, Unavailable, Unreachable
@@ -21,11 +22,14 @@ from meerkatctl.core.wire import Report
 
 log = logging.getLogger("meerkat.session")
 
-_decode = msgspec.json.Decoder(Message).decode
 _SILENCE = 15  # seconds; the daemon speaks at least every 5
 _RETRY = 0.25
 _LONGEST_RENEWAL = 30
 _REMEMBERED = 10_000
+
+
+class _Kind(msgspec.Struct):
+    kind: str
 
 
 class Session:
@@ -154,7 +158,7 @@ class Session:
                 run.report()
 
     def _forward(self, call: Callable[[Run], ForwardedAnswer | None], run: Run) -> None:
-        if answer := call(run):
+        if answer := wait_out_shortage(partial(call, run), run.stopped):
             log.info("%s: %s", run.given.name, answer.status or "no answer in time")
             self._persist("PUT", run.schedule_id, answer)
 
@@ -177,3 +181,12 @@ class Session:
             with suppress(Refusal, Unreachable):
                 own = [("link", self._welcome.link)]
                 self._transport.send("internal", "DELETE", path("/api/sessions/{}", self.id), own)
+
+
+def _decode(data: bytes) -> Message | None:
+    """None for a kind of message that only a later daemon knows."""
+    kind = msgspec.json.decode(data, type=_Kind).kind
+    if kind not in ("welcome", "run", "stop"):
+        return None
+    message: Message = msgspec.json.decode(data, type=Message)
+    return message

@@ -11,7 +11,7 @@ import msgspec
 
 from meerkatctl import __version__
 from meerkatctl.client.contexts import Context
-from meerkatctl.core import errors
+from meerkatctl.core import certificates, errors
 from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal, RunClosed, Unreachable
 from meerkatctl.core.text import quoted
 from meerkatctl.core.wire import Problem
@@ -20,11 +20,17 @@ T = TypeVar("T")
 Plane = Literal["internal", "console", "either"]
 Parameters = Sequence[tuple[str, object]]
 
-_REFUSALS = {kind.status: kind for kind in errors.Refusal.__subclasses__() if kind.status not in (410, 422)}
+_KINDS = (errors.Malformed, errors.Unauthenticated, Forbidden, errors.NotFound, errors.Conflict, errors.Stale)
+_REFUSALS = {kind.status: kind for kind in (*_KINDS, errors.TooLarge, errors.Unavailable)}
 _ADVICE = {
-    "mismatch": "use the name that its certificate has",
+    "mismatch": f"use a name that its certificate has, or make one for this name with: {certificates.SELF_SIGNED}",
+    "has expired": "renew its certificate",
     "CERTIFICATE_VERIFY_FAILED": "give the context its --ca, or set MEERKAT_CA beside the other variables",
     "WRONG_VERSION_NUMBER": "that port speaks plain HTTP, so use http://",
+}
+_FROM_A_PROXY = {
+    413: "a proxy there takes no request of this size; raise its limit (client_max_body_size in nginx)",
+    **dict.fromkeys((502, 503, 504), "a proxy there cannot reach the daemon behind it; is meerkatctl serve running?"),
 }
 _NEEDS = {
     "internal": "the internal plane; set MEERKAT_URL and MEERKAT_TOKEN, or use a context that has --url and --token",
@@ -136,13 +142,18 @@ def _refusal(response: httpx.Response) -> Refusal:
     problem = decode(response, Problem)
     if problem.stop:
         return RunClosed(problem.error, problem.stop)
-    kind = _REFUSALS.get(response.status_code, Invalid)
-    refusals = [kind(each.error, each.field, entry=each.entry) for each in problem.problems or [problem]]
-    return Problems(refusals) if len(refusals) > 1 else refusals[0]
+    status = response.status_code
+    kind = _REFUSALS.get(status, errors.ServerError if status >= 500 else Invalid)
+    refusals: list[Refusal] = [kind(each.error, each.field, entry=each.entry) for each in problem.problems or [problem]]
+    if len(refusals) == 1:
+        return refusals[0]
+    return errors.ForbiddenProblems(refusals) if kind is Forbidden else Problems(refusals)
 
 
 def _stranger(response: httpx.Response) -> Unreachable:
     answer = f"{_origin(response.request)} answered {response.status_code}"
+    if advice := _FROM_A_PROXY.get(response.status_code):
+        return Unreachable(f"{answer}: {advice}")
     return Unreachable(f"{answer}, but not as a meerkatctl daemon does; check the address")
 
 
@@ -165,6 +176,9 @@ def _trust(context: Context) -> ssl.SSLContext:
     if not any(url and url.lower().startswith("https") for url in (context.url, context.console_url)):
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody, and saves loading the authorities
     try:
-        return ssl.create_default_context(cafile=context.ca)
+        trust = ssl.create_default_context(cafile=context.ca)
     except OSError as error:
         raise Invalid(f"the CA file {context.ca} cannot be used ({error.strerror}); give a PEM certificate") from None
+    # As curl does: the server's own certificate can be what is trusted, and an authority needs no keyUsage.
+    trust.verify_flags = (trust.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
+    return trust

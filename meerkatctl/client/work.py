@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from meerkatctl.core import durations, outcomes
+from meerkatctl.core import details, durations
 from meerkatctl.core.errors import NotFound, RunClosed
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.sessions import Handover
@@ -41,7 +41,7 @@ class Run:
 
     def defer(self, wait: str, reason: str = "asked to be called later") -> Outcome:
         """To be returned. `wait` is a duration such as `10m`."""
-        return Outcome("deferred", outcomes.safe_detail(reason), wait=durations.parse(wait))
+        return Outcome("deferred", details.safe_detail(reason), wait=durations.parse(wait))
 
     def accept(self) -> Outcome:
         """To be returned when the work goes on elsewhere. Report within each lease, and end with a state."""
@@ -82,7 +82,7 @@ def perform(handler: Handler, run: Run, loop: "AbstractEventLoop | None" = None)
 
             result = asyncio.run_coroutine_threadsafe(result, loop).result() if loop else asyncio.run(result)
     except BaseException as error:  # sys.exit() in a handler must end its run too
-        return Outcome("failed", outcomes.safe_detail(f"{type(error).__name__}: {error}".removesuffix(": ")))
+        return Outcome("failed", details.safe_detail(f"{type(error).__name__}: {error}".removesuffix(": ")))
     if isinstance(result, Outcome):
         return result
-    return Outcome("done", outcomes.safe_detail(result) if isinstance(result, str) and result else "returned")
+    return Outcome("done", details.safe_detail(result) if isinstance(result, str) and result else "returned")

@@ -11,7 +11,7 @@ from meerkatctl.core.spec import Spec
 from meerkatctl.core.targets import bounds_needed, is_route
 from meerkatctl.core.text import check_id, check_line, check_word, listed
 from meerkatctl.core.validation import check_roles
-from meerkatctl.core.wire import Wire
+from meerkatctl.core.wire import Open, Wire
 
 Perimeter = Literal["schedules", "identity", "viewer", "operator", "root"]
 CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "root")  # each opens what those before it do
@@ -34,7 +34,7 @@ class Token(Wire, kw_only=True):
 
     id: str
     name: str
-    perimeter: Perimeter
+    perimeter: Open[Perimeter]
     roles: list[str] | None = None
     routes: list[str] | None = None
     tenant_id: str | None = None

@@ -59,6 +59,9 @@ class Configuration:
         route = self.routes.get(destination)
         return route.max_concurrent if route else DEFAULT_MAX_CONCURRENT
 
+    def route_labels(self) -> list[str]:
+        return [*self.routes, *(f"identity:{name}" for name in self.identities), *(f"mob:{name}" for name in self.mobs)]
+
     def members(self, mob: str) -> list[str]:
         return [name for name, identity in self.identities.items() if mob in identity.mobs]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -18,6 +18,7 @@ Check = Callable[[Any], Any]
 Checks = Mapping[str, Check]
 
 DEEPEST = 64
+_TOO_DEEP = f"the JSON is nested deeper than {DEEPEST} levels; flatten it"
 _NULL = Raw(b"null")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -34,20 +35,41 @@ _TYPE_WORDS = {
 
 def check_json(data: bytes) -> bytes:
     """The JSON in `data`, once it is known to be well formed and not nested too deep."""
-    too_deep = Invalid(f"the JSON is nested deeper than {DEEPEST} levels; flatten it")
+    return check_depth(check_syntax(data))
+
+
+def check_syntax(data: bytes) -> bytes:
     try:
-        document = bytes(msgspec.json.decode(data.decode("utf-8-sig"), type=Raw))
+        return bytes(msgspec.json.decode(data.decode("utf-8-sig"), type=Raw))
     except UnicodeDecodeError as error:
         raise Malformed(f"not JSON: byte {error.start} is not UTF-8; save or send it as UTF-8") from None
     except msgspec.DecodeError as error:
         raise Malformed(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}; correct its syntax") from None
     except RecursionError:
-        raise too_deep from None
+        raise Invalid(_TOO_DEEP) from None
+
+
+def check_depth(document: bytes) -> bytes:
     if document.count(b"[") + document.count(b"{") > DEEPEST:
         brackets = _STRING.sub(b"", document).translate(None, _NOT_BRACKETS)
         if max(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)), default=0) > DEEPEST:
-            raise too_deep
+            raise Invalid(_TOO_DEEP)
     return document
+
+
+def check_object_count(array: Raw, most: int) -> None:
+    """Refuses a list of too many objects as soon as it has seen one too many, without building any."""
+    seen = count(1)
+
+    class Counted(Struct):
+        def __post_init__(self) -> None:
+            if next(seen) > most:
+                raise Invalid(f"it has over {most:,} entries; split it")
+
+    try:
+        msgspec.json.decode(array, type=list[Counted])
+    except msgspec.DecodeError as error:
+        raise Invalid(_reworded(error)) from None
 
 
 def fields_of(document: bytes | Raw) -> Fields:
@@ -69,12 +91,12 @@ def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ig
     for name, raw in fields.items():
         if name not in known:
             if name not in ignored and len(problems) < 20:
-                hint = suggestion(name, known, f"the fields are {listed(known, 'and')}")
-                problems.append(Invalid(f"{quoted(name)} is not a field; {hint}", shorten(name, 80)))
+                problems.append(Invalid(_unknown_field(name, known), shorten(name, 80)))
         elif raw != _NULL:
             attribute, decoder = known[name]
             try:
                 value = decoder.decode(raw)
+                _check_inner_names(value, raw)
                 values[attribute] = checks[name](value) if checks and name in checks else value
             except msgspec.DecodeError as error:
                 choices = get_args(decoder.type) if get_origin(decoder.type) is Literal else ()
@@ -90,6 +112,23 @@ def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ig
 
 def field_names(shape: type[Struct]) -> frozenset[str]:
     return frozenset(shape.__struct_encode_fields__)
+
+
+def _check_inner_names(value: object, raw: Raw) -> None:
+    """The structs themselves ignore an unknown field, so that a client can read what a later daemon sends."""
+    if isinstance(value, Struct):
+        known = value.__struct_encode_fields__
+        for name in fields_of(raw):
+            if name not in known:
+                raise Invalid(_unknown_field(name, known))
+    elif isinstance(value, list) and value and isinstance(value[0], Struct):
+        for item, raw_item in zip(value, msgspec.json.decode(raw, type=list[Raw]), strict=True):
+            _check_inner_names(item, raw_item)
+
+
+def _unknown_field(name: str, known: Collection[str]) -> str:
+    hint = suggestion(name, known, f"the fields are {listed(known, 'and')}")
+    return f"{quoted(name)} is not a field; {hint}"
 
 
 @cache

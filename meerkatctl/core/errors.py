@@ -62,6 +62,12 @@ class Unavailable(Refusal):
     status = 503
 
 
+class ServerError(Invalid):
+    """The request may have been sound, and the daemon failed. It is an `Invalid` because 0.1.0 raised that for it."""
+
+    status = 500
+
+
 class Unreachable(Exception):
     """No daemon answered, so nothing was refused."""
 
@@ -73,6 +79,10 @@ class Problems(Invalid):
         super().__init__("; ".join(problem.message for problem in problems), problems[0].field)
         self.status = min(problem.status for problem in problems)
         self.problems = problems
+
+
+class ForbiddenProblems(Problems, Forbidden):
+    """Several refusals, of which at least one is of the token's bounds."""
 
 
 def problems_of(refusal: Refusal) -> list[Refusal]:

@@ -13,7 +13,7 @@ from meerkatctl.core.validation import check_metadata_key
 Search = Callable[[str], object]
 
 META = "meta."
-SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state")
+SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
 RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until")
 SORTS = ("name", "next", "last", "attention")
 
@@ -29,6 +29,7 @@ class Filter:
     name: str | None = None
     q: str | None = None
     states: list[str] = field(default_factory=list)
+    paused_by: str | None = None
     without_finished_dates: bool = False
     since: int | None = None
     until: int | None = None
@@ -49,6 +50,8 @@ def read_filter(parameters: Iterable[tuple[str, str]], *, of_runs: bool = False)
                 setattr(found, name, moments.parse_text(value[:11] + value[11:].replace(" ", "+")))
             elif name in ("tenant", "route", "name", "q"):
                 setattr(found, name, value)
+            elif name == "pausedBy":
+                found.paused_by = value
     return found
 
 

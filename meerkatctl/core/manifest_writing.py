@@ -46,7 +46,9 @@ def json_schema() -> dict[str, Any]:
     loose_text = {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}
     shapes["Draft"]["properties"] |= {"metadata": loose_text, "catchUp": {"type": ["integer", "string"]}}
     for name, required in (("Draft", []), ("Route", ["id", "upstream"]), ("Role", ["name"]), ("Tenant", ["id"])):
-        shapes[name] |= {"required": required, "additionalProperties": False}
+        shapes[name]["required"] = required
+    for shape in shapes.values():
+        shape["additionalProperties"] = False
 
     def tables(name: str) -> dict[str, Any]:
         return {"type": "array", "items": {"$ref": f"#/$defs/{name}"}}

@@ -64,6 +64,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     detail: str | None = None
     session: str | None = None
     secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
+    unsent: bool = False  # it was handed back before its call left, so the next claim is the same attempt
 
     @property
     def phase(self) -> Phase:
@@ -131,6 +132,7 @@ class Schedule(Struct, kw_only=True, gc=False):
     standing: Standing
     runs: list[OpenRun] = []
     ended: list[EndedRun] = []
+    fault: str | None = None  # why it is set aside, so that nothing of it leaves
 
     @property
     def state(self) -> ScheduleState:

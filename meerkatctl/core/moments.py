@@ -38,6 +38,7 @@ def parse_text(text: str) -> int:
     return parse(float(text) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", text) else text)
 
 
+@lru_cache(maxsize=256)
 def _parse_text(text: str) -> int:
     match = _RFC_3339.fullmatch(text.upper())
     if not match:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec import Raw
+import msgspec
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from meerkatctl.core import decoding, moments, why
@@ -12,7 +13,7 @@ from meerkatctl.core.access import Reach
 from meerkatctl.core.changes import differences
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.durations import DAY
-from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, about, problems_of
+from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
 from meerkatctl.core.model import Schedule
 from meerkatctl.core.spec import Spec
 from meerkatctl.core.text import check_count, counted, quoted
@@ -21,6 +22,7 @@ from meerkatctl.core.wire import Wire
 
 MOST_ENTRIES = 250_000
 _MOST_PROBLEMS = 10_000
+_LARGEST_PART = 2 * 1024 * 1024  # bytes of one entry, and of all that stands beside the entries
 
 
 class ApplyRequest(Wire, kw_only=True):
@@ -67,8 +69,17 @@ class Steps:
     updates: list[Written] = field(default_factory=list)
 
 
+class _Envelope(Struct):
+    schedules: Raw = Raw(b"[]")
+
+
 def read_request(data: bytes) -> ApplyRequest:
-    request = decoding.read(data, ApplyRequest, {"scope": check_scope, "key": check_metadata_key})
+    document = decoding.check_syntax(data)
+    if len(document) > _LARGEST_PART:
+        _check_sizes(document)
+    request = decoding.read_fields(
+        decoding.fields_of(document), ApplyRequest, {"scope": check_scope, "key": check_metadata_key}
+    )
     with about("schedules"):
         check_count(len(request.schedules), MOST_ENTRIES)
     if request.max_delete is not None and request.max_delete < 0:
@@ -82,6 +93,24 @@ def read_request(data: bytes) -> ApplyRequest:
             "allowEmpty",
         )
     return request
+
+
+def _check_sizes(document: bytes) -> None:
+    """Before anything is built from it: small values cost many times their size once they are objects."""
+    try:
+        entries = msgspec.json.decode(document, type=_Envelope).schedules
+    except msgspec.DecodeError:
+        raise Invalid("expected an object with scope and schedules") from None
+    if len(document) - len(entries) > _LARGEST_PART:
+        raise TooLarge("the fields beside schedules hold over 2 MiB; send less")
+    with about("schedules"):
+        decoding.check_object_count(entries, MOST_ENTRIES)
+
+
+def _entry_fields(raw: Raw) -> decoding.Fields:
+    if len(raw) > _LARGEST_PART:
+        raise Invalid("it is over 2 MiB; send a reference to the data instead")
+    return decoding.fields_of(decoding.check_depth(bytes(raw)))
 
 
 def check_scope(scope: dict[str, str]) -> dict[str, str]:
@@ -98,7 +127,7 @@ def read_entries(
     problems: list[Refusal] = []
     for place, raw in enumerate(request.schedules):
         try:
-            spec, paused = read_schedule(decoding.fields_of(raw), min_every)
+            spec, paused = read_schedule(_entry_fields(raw), min_every)
             spec = _stamped(spec, request.scope)
             identity = _identity(spec, request.key)
             if identity is None:
@@ -194,7 +223,7 @@ def _stamped(spec: Spec, scope: dict[str, str]) -> Spec:
 
 def entry_label(place: int, raw: Raw) -> str:
     try:
-        name = decoding.read_fields({"name": decoding.fields_of(raw)["name"]}, PlanItem).name
+        name = decoding.read_fields({"name": _entry_fields(raw)["name"]}, PlanItem).name
     except (Refusal, KeyError):
         return f"entry {place + 1}"
     return f"entry {place + 1} {quoted(name)}"

@@ -1,7 +1,7 @@
 """Routes: where calls go, and who may make them."""
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from msgspec.structs import astuple
@@ -9,9 +9,9 @@ from msgspec.structs import astuple
 from meerkatctl.core import decoding, paths
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.headers import canonical, check_headers
-from meerkatctl.core.text import check_count, check_id, check_length, check_line, quoted
+from meerkatctl.core.text import check_choice, check_count, check_id, check_length, check_line, quoted
 from meerkatctl.core.validation import check_method, check_roles, check_timeout
-from meerkatctl.core.wire import Wire
+from meerkatctl.core.wire import Open, Wire
 
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 
@@ -20,7 +20,7 @@ MOST_ENTRIES = 200
 _HOST = re.compile(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
 
 
-class EndpointRule(Wire, kw_only=True, omit_defaults=False, forbid_unknown_fields=True):
+class EndpointRule(Wire, kw_only=True, omit_defaults=False):
     method: str = "*"
     path: str
     roles: list[str] = []
@@ -39,7 +39,7 @@ class Route(Wire, kw_only=True):
     strip_prefix: str | None = None
     set_headers: dict[str, str] = {}
     host: str | None = None
-    identity: IdentityMode = "headers"
+    identity: Open[IdentityMode] = "headers"
     timeout: str | None = None
     max_concurrent: int = DEFAULT_MAX_CONCURRENT
     ca: str | None = None
@@ -117,6 +117,7 @@ _CHECKS: decoding.Checks = {
     "stripPrefix": paths.check_plain_path,
     "setHeaders": lambda headers: check_headers(headers, most=20, allowed=["authorization"]),
     "host": _check_host,
+    "identity": lambda mode: check_choice(mode, get_args(IdentityMode)),
     "timeout": check_timeout,
     "maxConcurrent": check_max_concurrent,
     "ca": lambda pem: check_length(pem, 100_000, least=1),

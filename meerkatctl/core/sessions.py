@@ -8,7 +8,7 @@ from meerkatctl.core import decoding
 from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT, MOST_ENTRIES, check_max_concurrent, each, own_id
 from meerkatctl.core.text import check_id
 from meerkatctl.core.validation import check_roles
-from meerkatctl.core.wire import Wire
+from meerkatctl.core.wire import Open, Wire
 
 SessionState = Literal["attached", "detached"]
 
@@ -32,7 +32,7 @@ class Mob(Wire, kw_only=True, omit_defaults=False):
 class SessionView(Wire, kw_only=True):
     id: str
     identity: str
-    state: SessionState
+    state: Open[SessionState]
     flows: list[str]
     node: str | None = None
     open_runs: int
@@ -94,6 +94,7 @@ class ForwardedAnswer(Wire, kw_only=True):
     body: bytes = b""
     content_type: str = ""
     retry_after: str | None = None
+    location: str | None = None
 
 
 def read_identity(name: str, fields: decoding.Fields) -> Identity:

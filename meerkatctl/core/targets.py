@@ -20,7 +20,7 @@ _SHAPES = [
 _SESSION = re.compile(r"ses_[a-z2-7]{16}_([A-Za-z0-9_.-]{1,100})")
 
 
-class Target(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Target(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
     """An identity, a session (resumable or not), a launcher, a runnable, or a mob with a member, flow or helper."""
 
     identity: str | None = None
@@ -76,6 +76,11 @@ class Target(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True, forb
 
 def is_route(destination: str) -> bool:
     return ":" not in destination
+
+
+def route_label(destination: str) -> str:
+    """A route's id, or what stands for one in metrics, such as `mob:ops`."""
+    return destination.partition("/")[0]
 
 
 def bounds_needed(destination: str) -> list[str]:

@@ -12,7 +12,7 @@ from meerkatctl.core.wire import Wire
 _TIME = re.compile(r"([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00")
 
 
-class Hours(Wire, kw_only=True, forbid_unknown_fields=True, rename={"opens": "from", "closes": "to"}):
+class Hours(Wire, kw_only=True, rename={"opens": "from", "closes": "to"}):
     """A range that opens on each of `days`. If it closes no later than it opens, it closes on the day after."""
 
     days: list[str]

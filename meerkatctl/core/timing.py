@@ -23,7 +23,7 @@ def meaning(spec: Spec) -> dict[str, Hashable]:
     }
 
 
-def first_turn(schedule: Schedule, now: int, armed: int | None = None) -> int | None:
+def first_turn(schedule: Schedule, now: int) -> int | None:
     """The turn to arm when a schedule is created or given new timing."""
     spec = schedule.spec
     if spec.at:
@@ -32,11 +32,24 @@ def first_turn(schedule: Schedule, now: int, armed: int | None = None) -> int | 
     if spec.every:
         last_end = schedule.standing.last_turn_end
         return _before_the_end(spec, max(now, start, 0 if last_end is None else last_end + parse_iso(spec.every)))
-    offset = jitter_offset(schedule)
-    # An occurrence that has passed, and whose turn is only put back by jitter, is kept if the new timing has it too.
-    if armed is not None and armed == calendar_turn_after(schedule, max(now, start - 1 + offset)):
-        return armed
-    return calendar_turn_after(schedule, max(now, start - 1) + offset)
+    return calendar_turn_after(schedule, max(now, start - 1) + jitter_offset(schedule))
+
+
+def carried_over_turn(schedule: Schedule, old: Spec, now: int) -> int | None:
+    """After an edit, the turn of an occurrence that has passed without its call, if the new calendar has it too."""
+    spec, armed = schedule.spec, schedule.standing.next_at
+    if armed is None or not (old.cron and spec.cron):
+        return None
+    occurrence = armed - _offset(schedule.id, old)
+    if not (spec.start_at or 0) <= occurrence <= now:
+        return None
+    turn = occurrence + jitter_offset(schedule)
+    is_same_calendar = (cron.parse(old.cron), old.timezone) == (cron.parse(spec.cron), spec.timezone)
+    if armed <= now:  # it is owed, as during a pause
+        return _before_the_end(spec, turn) if is_same_calendar else None
+    if is_same_calendar or _calendar(spec).after(occurrence - 1) == occurrence:
+        return _before_the_end(spec, max(turn, now))  # a smaller jitter must not make it late
+    return None
 
 
 def cadence_turn_after(spec: Spec, end: int) -> int | None:
@@ -63,8 +76,11 @@ def retained_from(schedule: Schedule) -> int | None:
 
 
 def jitter_offset(schedule: Schedule) -> int:
-    jitter = schedule.spec.jitter
-    return parse_iso(jitter) * crc32(schedule.id.encode()) >> 32 if jitter else 0
+    return _offset(schedule.id, schedule.spec)
+
+
+def _offset(schedule_id: str, spec: Spec) -> int:
+    return parse_iso(spec.jitter) * crc32(schedule_id.encode()) >> 32 if spec.jitter else 0
 
 
 def _calendar(spec: Spec) -> Calendar:

@@ -53,6 +53,22 @@ def read_schedule(fields: decoding.Fields, min_every: int = 1) -> Written:
     return Written(spec, paused)
 
 
+def check_stored(spec: Spec) -> Spec:
+    """Raises if a value that the rules will parse is not one that could have been written."""
+    durations.parse_iso(spec.timeout)
+    if spec.at:
+        moments.parse(spec.at)
+    elif spec.cron:
+        cron.parse(spec.cron)
+        zones.zone(spec.timezone or "")
+        durations.parse_iso(spec.jitter or "PT0S")
+    else:
+        durations.parse_iso(spec.every or "")
+    if spec.target:
+        spec.target.checked()
+    return spec
+
+
 def check_method(text: str) -> str:
     if text.upper() in ("GET", "HEAD"):
         raise Invalid(f"{text.upper()} only reads, and a scheduled call is an action; use {listed(METHODS)}")

@@ -7,7 +7,7 @@ from itertools import islice
 
 import msgspec
 
-from meerkatctl.core import lifecycle, timing
+from meerkatctl.core import formats, lifecycle, timing
 from meerkatctl.core.model import EndedRun, Schedule, row_id
 from meerkatctl.core.moments import exact_seconds, seconds
 from meerkatctl.core.spec import Draft, Spec
@@ -37,6 +37,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         created_at=schedule.created_at // 1000,
         updated_at=schedule.updated_at // 1000,
         created_by=schedule.created_by,
+        fault=schedule.fault,
     )
     if schedule.runs:
         run = max(schedule.runs, key=lambda run: run.started_at)
@@ -81,9 +82,11 @@ def etag(schedule: Schedule) -> str:
 
 
 def fingerprint(spec: Spec, paused: bool | None) -> str:
-    return blake2b(
-        msgspec.json.encode((msgspec.structs.astuple(spec), paused), order="deterministic"), digest_size=12
-    ).hexdigest()
+    """A field that was added later counts only where it is used, so tags and idempotency keys outlive an upgrade."""
+    parts: list[object] = [formats.first_values(spec), paused]
+    if later := formats.later_values(spec):
+        parts.append(later)
+    return blake2b(msgspec.json.encode(parts, order="deterministic"), digest_size=12).hexdigest()
 
 
 def occurrences(schedule: Schedule, count: int, now: int) -> list[Occurrence]:
@@ -106,7 +109,9 @@ def _rule_turns(schedule: Schedule, now: int) -> Iterator[Occurrence]:
     spec, standing = schedule.spec, schedule.standing
     turn, estimated = standing.next_at, False
     held_until = max([now, *(turn.leaves_at for turn in lifecycle.holds_on_the_rule(schedule))])
-    is_held = bool(schedule.runs and spec.overlap == "skip") or held_until > now
+    is_held = (
+        spec.overlap == "skip" and any(run.turn.requested != "replay" for run in schedule.runs)
+    ) or held_until > now
     if spec.every and turn is None and lifecycle.has_open_turn(schedule):
         turn, estimated = timing.cadence_turn_after(spec, held_until), True
     elif spec.cron and turn is not None and is_held and turn <= held_until:

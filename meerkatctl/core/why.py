@@ -1,6 +1,6 @@
 """Why a schedule is not firing, or is failing, in plain sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from meerkatctl.core import door, lifecycle
@@ -12,7 +12,7 @@ from meerkatctl.core.moments import LATEST, to_datetime
 from meerkatctl.core.placement import Place
 from meerkatctl.core.spec import Spec
 from meerkatctl.core.targets import holder_of
-from meerkatctl.core.wire import Why
+from meerkatctl.core.wire import NodeView, Why
 
 
 class Load(NamedTuple):
@@ -20,12 +20,12 @@ class Load(NamedTuple):
 
     route_is_full: bool = False
     node_is_full: bool = False
-    anyone_fires: bool = True
+    nodes: Sequence[NodeView] = ()
     place: Place | None = None  # for a target
 
 
 def explain(schedule: Schedule, configuration: Configuration, load: Load, now: int) -> Why:
-    warnings = list(_warnings(schedule, configuration, load.place, now))
+    warnings = [*_troubles(schedule, load), *_warnings(schedule, configuration, load.place, now)]
     reasons = [
         *_standing(schedule, configuration, load, now),
         *_results(schedule, now),
@@ -63,7 +63,7 @@ def _standing(schedule: Schedule, configuration: Configuration, load: Load, now:
         yield f"Route {route.id} is full: all {route.max_concurrent} calls that its maxConcurrent allows are in flight."
     if load.node_is_full:
         yield "This node is full: all the calls that max_concurrent allows are in flight."
-    if not load.anyone_fires:
+    if not any(node.firing for node in load.nodes):
         yield "No node is firing at the moment; see meerkatctl status."
 
 
@@ -72,6 +72,8 @@ def _open_run(run: OpenRun, now: int) -> str:
     if run.lease_until is not None:
         progress = "" if run.progress is None else f" and is at {run.progress:g}%"
         return f"The service accepted a run{progress}; it is lost without a report by {_when(run.lease_until, now)}."
+    if run.unsent:
+        return f"Node {run.node} could not send {attempt}, so it is waiting to go again; no attempt is spent."
     if run.session:
         return f"The session {run.session} has not acknowledged {attempt}."
     if run.awaits_resend:
@@ -96,6 +98,14 @@ def _whereabouts(place: Place | None) -> Iterator[str]:
         yield "A live node has its target."
     elif place and place.waits_until:
         yield "Its target is detached or busy, so its turns wait."
+
+
+def _troubles(schedule: Schedule, load: Load) -> Iterator[str]:
+    if schedule.fault:
+        yield f"It is set aside ({schedule.fault}), so nothing of it leaves; see meerkatctl schedule recheck."
+    for node in load.nodes:
+        if node.trouble:
+            yield f"Node {node.name} makes no calls, because {node.trouble}."
 
 
 def _warnings(schedule: Schedule, configuration: Configuration, place: Place | None, now: int) -> Iterator[str]:

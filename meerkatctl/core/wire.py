@@ -1,12 +1,23 @@
 """The JSON that the API takes and gives, apart from drafts and configuration. Times are epoch seconds."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 
-from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from meerkatctl.core.model import Cause, Phase, RunState, ScheduleState
 from meerkatctl.core.spec import OnMissingTarget, Overlap
 from meerkatctl.core.targets import Target
+
+if TYPE_CHECKING:
+    T = TypeVar("T")
+    Open = Annotated[T, "open"]
+else:
+
+    class Open:
+        """Today's values of a field, to which a later daemon may add. Any text is decoded."""
+
+        def __class_getitem__(cls, known):
+            return Annotated[str, Meta(extra_json_schema={"enum": sorted(get_args(known))})]
 
 
 class Wire(Struct, rename="camel", omit_defaults=True, kw_only=True):
@@ -38,19 +49,19 @@ class ScheduleView(Wire, kw_only=True):
     jitter: str | None = None
     catch_up: int
     timeout: str
-    overlap: Overlap
-    on_missing_target: OnMissingTarget
+    overlap: Open[Overlap]
+    on_missing_target: Open[OnMissingTarget]
     paused: bool
-    state: ScheduleState
+    state: Open[ScheduleState]
     next_at: int
-    next_cause: Cause | None = None
-    last_state: RunState | None = None
+    next_cause: Open[Cause] | None = None
+    last_state: Open[RunState] | None = None
     last_detail: str | None = None
     last_at: int | None = None
     failing_since: int | None = None
-    recent: list[RunState] = []
+    recent: list[Open[RunState]] = []
     run_id: str | None = None
-    run_state: Phase | None = None
+    run_state: Open[Phase] | None = None
     attempts: int | None = None
     progress: int | float | None = None
     run_detail: str | None = None
@@ -61,6 +72,7 @@ class ScheduleView(Wire, kw_only=True):
     created_at: int
     updated_at: int
     created_by: str
+    fault: str | None = None  # why it is set aside
 
 
 class RunView(Wire, kw_only=True):
@@ -77,10 +89,10 @@ class RunView(Wire, kw_only=True):
     ended_at: int
     late_ms: int
     duration_ms: int
-    state: RunState
+    state: Open[RunState]
     status: int | None = None
     detail: str
-    cause: Cause | None = None
+    cause: Open[Cause] | None = None
     of_run: str | None = None
     turns: int | None = None
     session: str | None = None
@@ -90,9 +102,9 @@ class Occurrence(Wire, kw_only=True):
     """An open run, or a turn to come."""
 
     due_at: int
-    phase: Literal["calling", "accepted", "planned"]
+    phase: Open[Literal["calling", "accepted", "planned"]]
     estimated: bool = False
-    cause: Cause | None = None
+    cause: Open[Cause] | None = None
     of_run: str | None = None
     run_id: str | None = None
 
@@ -132,17 +144,28 @@ class NodeView(Wire, kw_only=True):
     name: str
     firing: bool
     seen_at: int
+    version: str | None = None  # 0.1.0 does not say
+    trouble: str | None = None  # why it cannot claim or record anything
 
 
 class FaultyRow(Wire, kw_only=True):
-    """A stored schedule that cannot be read, and is set aside."""
+    """A schedule that is set aside, because it cannot be read or a rule failed on it."""
 
     id: str
     name: str
     error: str
 
 
-class Status(Wire, kw_only=True):
+class Recheck(Wire, kw_only=True):
+    """How many of the schedules that were set aside are back, and how many still cannot be read."""
+
+    restored: int
+    unreadable: int
+
+
+class Status(Wire, kw_only=True, omit_defaults=False):
+    """`failing` also counts finished schedules whose last run failed, which `counts` has under `finished`."""
+
     version: str
     database: str
     internal_url: str
@@ -152,6 +175,8 @@ class Status(Wire, kw_only=True):
     attached: list[str]  # identities and launchers that have a session attached
     overdue: int
     faulty: list[FaultyRow]
+    failing: int = 0
+    failing_by_route: dict[str, int] = {}
 
 
 class AuditEntry(Wire, kw_only=True):
@@ -165,7 +190,7 @@ class AuditEntry(Wire, kw_only=True):
 class Event(Wire, kw_only=True):
     """`change` names schedules, `config` says that the configuration changed, and `reload` that anything may have."""
 
-    kind: Literal["change", "config", "reload"]
+    kind: Open[Literal["change", "config", "reload"]]
     changed: list[str] = []
     deleted: list[str] = []
 

@@ -1,14 +1,39 @@
 """Schedules in words, for the command line and the dashboard."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from meerkatctl.core import cron, durations
 from meerkatctl.core.model import ordinal_of
 from meerkatctl.core.text import counted, listed, quoted
-from meerkatctl.core.wire import Occurrence, RunView, ScheduleView
+from meerkatctl.core.wire import NodeView, Occurrence, RunView, ScheduleView, Status
 
-CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
+_CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
+
+
+def cause(name: str) -> str:
+    return _CAUSES.get(name, name)
+
+
+def counts(status: Status) -> dict[str, int]:
+    """By state, with a finished schedule whose last run failed among the failing, where the lists have it."""
+    finished_badly = max(status.failing - status.counts["failing"], 0)
+    moved = {
+        "failing": status.counts["failing"] + finished_badly,
+        "finished": status.counts["finished"] - finished_badly,
+    }
+    return status.counts | moved
+
+
+def node(view: NodeView) -> str:
+    return "stalled" if view.trouble else "firing" if view.firing else "standby"
+
+
+def pauses(views: Iterable[ScheduleView]) -> list[str]:
+    """Each pause that these schedules are under, with how many it holds, the commonest first."""
+    held = Counter(pause(view) for view in views if view.paused)
+    return [f"{count:,} {what}" for what, count in held.most_common()]
 
 
 def duration(iso: str) -> str:
@@ -76,14 +101,14 @@ def origin(row: RunView) -> str:
     """Where a row stands in its chain. An earlier row of the same schedule is named by the end of its id."""
     if row.cause is None:
         return "first" if row.attempt == 1 else f"resend, attempt {row.attempt}"
-    return CAUSES[row.cause] + (f" of #{ordinal_of(row.of_run)}" if row.of_run else "")
+    return cause(row.cause) + (f" of #{ordinal_of(row.of_run)}" if row.of_run else "")
 
 
 def occurrence(turn: Occurrence) -> str:
     """What sets a coming turn apart from an ordinary one."""
     if turn.phase != "planned":
         return turn.phase
-    return CAUSES[turn.cause] if turn.cause else "estimated" if turn.estimated else ""
+    return cause(turn.cause) if turn.cause else "estimated" if turn.estimated else ""
 
 
 def naming(views: Sequence[ScheduleView]) -> str:

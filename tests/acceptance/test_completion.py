@@ -14,6 +14,7 @@ from tests.support.waiting import free_port, until
 
 SHELLS = {
     "bash": (["--norc", "-i"], "source {}/meerkatctl.bash"),
+    "bash 3": (["--norc", "-i"], "enable -n mapfile readarray compopt; source {}/meerkatctl.bash"),
     "zsh": (["-f", "-i"], "autoload -U compinit; compinit -u -D; source {}/_meerkatctl"),
     "fish": (["--no-config", "-i"], "source {}/meerkatctl.fish"),
 }
@@ -32,7 +33,9 @@ def terminal(shell, folder):
     near, far = pty.openpty()
     variables = os.environ | {"PATH": f"{folder}:{os.environ['PATH']}", "HOME": str(folder), "TERM": "dumb"}
     attach = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
-    child = subprocess.Popen([sys.executable, "-c", attach, shell, *options], stdin=far, cwd=folder, env=variables)
+    child = subprocess.Popen(
+        [sys.executable, "-c", attach, shell.split()[0], *options], stdin=far, cwd=folder, env=variables
+    )
 
     def entered():
         while select.select([near], [], [], 0)[0]:
@@ -57,12 +60,13 @@ def terminal(shell, folder):
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_in_its_shell(shell, sh, tmp_path, need_program):
-    need_program(shell)
+    need_program(shell.split()[0])
     sh.node.create(name="close $(the) day's books", cron="@yearly", metadata={"station": "42"})
     (tmp_path / "stations.toml").touch()
     with terminal(shell, tmp_path) as type_line:
         assert type_line("meerkatctl sched\tpau\tclo\t") == "schedule|pause|close $(the) day's books|"
-        assert type_line("meerkatctl runs --rou\ts\t--meta st\t4\t") == "runs|--route|svc|--meta|station=42|"
+        rub_out = "\b" if shell == "bash 3" else ""  # it cannot be told to leave out the space after a word
+        assert type_line(f"meerkatctl runs --rou\ts\t--meta st\t{rub_out}4\t") == "runs|--route|svc|--meta|station=42|"
         assert type_line("meerkatctl apply -f stat\t") == "apply|-f|stations.toml|"
 
 

@@ -38,3 +38,31 @@ def test_no_input_gives_a_500_or_an_answer_outside_the_schema(start_node, postgr
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+USES_THE_GENERATED_CLIENT = """
+import sys
+from generated import AuthenticatedClient
+from generated.api.default import apply_schedules, create_schedule, get_schedule, list_schedules
+from generated.models import ApplyRequest, Draft
+
+client = AuthenticatedClient(*sys.argv[1:], httpx_args={"trust_env": False})
+draft = {"name": "job", "routeId": "svc", "cron": "@yearly", "metadata": {"a": "b"}, "body": {"n": 1}}
+created = create_schedule.sync(client=client, body=Draft.from_dict(draft))
+request = ApplyRequest.from_dict({"scope": {"a": "b"}, "schedules": [draft | {"cron": "@daily"}]})
+print(apply_schedules.sync(client=client, body=request).update[0].changes["cron"])
+print(len(list_schedules.sync(client=client, route="svc")), get_schedule.sync("sch_none", client=client).error[:20])
+"""
+
+
+def test_a_generated_client_works(start_node, need_program, tmp_path):
+    generator = Path(need_program(str(Path(sys.prefix, "generator/bin/openapi-python-client"))))
+    node = start_node()
+    (tmp_path / "openapi.json").write_bytes(node.root.get("/openapi.json").content)
+    (tmp_path / "config.yaml").write_text("post_hooks: []")
+    flags = "--path openapi.json --config config.yaml --meta none --output-path generated --fail-on-warning"
+    subprocess.run([generator, "generate", *flags.split()], cwd=tmp_path, check=True)
+    command = [generator.with_name("python"), "-c", USES_THE_GENERATED_CLIENT, node.url, node.client.context.token]
+    assert (
+        subprocess.check_output(command, cwd=tmp_path, text=True) == "['@yearly', '@daily']\n1 there is no schedule\n"
+    )

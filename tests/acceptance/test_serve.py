@@ -14,21 +14,12 @@ import httpx
 
 from meerkatctl.client import Client, Context, NotFound, Route, Unreachable
 from tests.support.certificates import Authority
-from tests.support.process import MEERKATCTL, ROOT_TOKEN, Process, bare_environment
+from tests.support.process import MEERKATCTL, ROOT_TOKEN, Process, bare_environment, command
 from tests.support.service import Service
-from tests.support.waiting import free_port, until
+from tests.support.waiting import free_port, is_listening, until
 
 PROJECT = Path(__file__).parents[2]
 NOW = {"name": "job", "routeId": "svc", "every": "PT1H"}
-
-
-def command(home, *arguments, code=0, **variables):
-    environment = bare_environment(home) | variables
-    done = subprocess.run(
-        [*MEERKATCTL, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=60, check=False
-    )
-    assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
-    return done
 
 
 def test_a_first_start_needs_no_set_up(tmp_path, service):
@@ -84,6 +75,8 @@ def test_a_stop_waits_for_answers(tmp_path, service):
 
 
 def test_what_stops_a_start_is_one_line(tmp_path):
+    with Service() as stopped:
+        pass
     (tmp_path / "file").touch()
     (tmp_path / "damaged").mkdir()
     (tmp_path / "damaged/meerkat.db").write_text("not a database" * 100)
@@ -95,7 +88,7 @@ def test_what_stops_a_start_is_one_line(tmp_path):
             (["--internal-port", busy.getsockname()[1]], "is in use"),
             (["--firing", "both"], "shared or single"),
             (["--tls-cert", tmp_path / "file", "--tls-key", tmp_path / "file"], "not a PEM certificate"),
-            (["--db", f"postgresql://u:hunter2@127.0.0.1:{free_port()}/x"], "refused"),
+            (["--db", f"postgresql://u:hunter2@127.0.0.1:{httpx.URL(stopped.url).port}/x"], "refused"),
         ]:
             ports = {"MEERKAT_INTERNAL_PORT": "0", "MEERKAT_CONSOLE_PORT": "0"}
             [line] = command(tmp_path, "serve", *flags, code=1, **ports).stderr.splitlines()
@@ -155,11 +148,6 @@ def test_the_example_service_verifies_deduplicates_and_reports(tmp_path):
             finally:
                 child.kill()
             assert child.stdout.read().count("building") == 1
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def test_the_demo_shows_each_kind_of_run(tmp_path):

@@ -32,7 +32,7 @@ ALLOWED = {
     (S, O, R): [
         *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
         *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
-        "DELETE /api/schedules/{id}",
+        *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck"),
     ],
     (V, O, R): [
         *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),

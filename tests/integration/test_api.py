@@ -2,8 +2,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from meerkatctl.client import ApplyRequest, Filters, Role, Route, Tenant, json_body
+from meerkatctl.client import (
+    ApplyRequest,
+    Client,
+    Context,
+    Filters,
+    Forbidden,
+    Invalid,
+    Role,
+    Route,
+    ServerError,
+    Tenant,
+    json_body,
+)
 from meerkatctl.core.durations import DAY, HOUR
+from meerkatctl.core.errors import Problems
 from tests.support.node import ok
 
 
@@ -233,3 +246,32 @@ def test_events_name_what_changed_or_ask_for_a_reload(node):
 def test_what_is_open_on_both_planes(start_node, path):
     node = start_node()
     assert ok(node.http(None).get(path)) == ok(node.http(None, console=True).get(path))
+
+
+@pytest.mark.parametrize("caught_as", [Forbidden, Invalid, Problems])
+def test_several_forbidden_entries_are_forbidden_and_still_what_they_were(start_node, caught_as):
+    node = start_node()
+    request = ApplyRequest(scope={"a": "b"}, schedules=[json_body(node.payload(name=name)) for name in "ab"])
+    with Client(Context(url=node.url, token=node.mint(routes=["other"]).token)) as client, pytest.raises(caught_as):
+        client.apply(request)
+
+
+@pytest.mark.parametrize("caught_as", [ServerError, Invalid])
+def test_a_fault_of_the_daemons_is_a_server_error_and_still_what_it_was(start_node, monkeypatch, caught_as):
+    node = start_node()
+    job = node.create(cron="@yearly")
+    monkeypatch.setattr("meerkatctl.core.why.explain", lambda *_: 1 / 0)
+    with pytest.raises(caught_as, match="a fault of its own") as caught:
+        node.client.why(job)
+    assert caught.value.status == 500
+
+
+@pytest.mark.parametrize(
+    ("url", "body"),
+    [
+        ("/api/routes/a", {"upstream": "http://a.test", "endpoints": [{"path": "/", "role": ["admin"]}]}),
+        ("/api/tenants/a", {"hours": [{"days": ["MON"], "from": "08:00", "to": "18:00", "zone": "UTC"}]}),
+    ],
+)
+def test_an_unknown_field_inside_another_is_refused(start_node, url, body):
+    assert "is not a field" in ok(start_node().root.put(url, json=body), 422)["error"]

@@ -9,7 +9,7 @@ import pytest
 from msgspec import Raw
 
 from meerkatctl.client import Hours, Invalid, Report, Role, Route, Tenant
-from meerkatctl.client.caller import Caller, Unreachable
+from meerkatctl.client.caller import Caller, CallFailed, Request
 from tests.support.certificates import Authority
 from tests.support.node import ok
 from tests.support.service import Service
@@ -63,7 +63,7 @@ def test_odd_answers_still_close_their_run(node, service):
         ((500, {}, b"\xff\x00bad\x1b"), "PT30S", 500, "500 Internal Server Error: �bad"),
         ((307, {"Location": service.url}, b""), "PT30S", 307, "307 Temporary Redirect"),
         ((503, {"Content-Type": "caf\xe9", "Retry-After": "\xe9"}, b"x"), "PT30S", 503, "503 Service Unavailable: x"),
-        (endless(200), "PT30S", 200, "200 OK"),
+        (endless(200), "PT0.2S", None, "no answer within the 0.2s"),
         (endless(400), "PT30S", 400, "400 Bad Request: more more"),
         (None, "PT30S", 502, "502 Bad Gateway"),
         (
@@ -136,7 +136,7 @@ def test_identity_modes(node, service):
     key = keys[jwt.get_unverified_header(token)["kid"]]
     claims = jwt.decode(token, key, ["ES256"], {"verify_iat": False, "verify_exp": False}, audience="svc")
     who = {"iss": "meerkat", "sub": "meerkat", "aud": "svc", "roles": ["fetch"], "tenant": "acme"}
-    assert claims == who | {"jti": service.calls[2].run, "iat": now, "exp": now + 300}
+    assert claims == who | {"jti": service.calls[2].run, "iat": now - 60, "exp": now + 300}
 
 
 def test_a_secret_is_resolved_by_organisation_and_route(node, service):
@@ -186,7 +186,7 @@ def test_only_https_needs_the_systems_certificates(service, tmp_path, monkeypatc
     async def call(url):
         caller = Caller()
         try:
-            return await caller.call("POST", url, {}, b"", 30_000, None)
+            return await caller.call(Request("POST", url, {}, b"", 30_000))
         finally:
             await caller.close()
 
@@ -194,5 +194,5 @@ def test_only_https_needs_the_systems_certificates(service, tmp_path, monkeypatc
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "none.pem"))
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     assert asyncio.run(call(service.url)).status == 200
-    with pytest.raises(Unreachable, match="No CA certificates"):
+    with pytest.raises(CallFailed, match="No CA certificates"):
         asyncio.run(call(service.url.replace("http:", "https:")))

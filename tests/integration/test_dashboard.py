@@ -190,3 +190,21 @@ async def test_trouble_is_a_banner_and_mends_by_itself(node):
 @pytest.mark.parametrize("text", ['a=1 b=~^x\\d c="d e" route:r tenant:t state:failing,paused', '"a=b c"', "name"])
 def test_a_filter_reads_back(text):
     assert spell_filter(parse_filter(text)) == text
+
+
+async def test_the_header_counts_dates_that_failed_for_good(node, service):
+    service.answers(500)
+    node.rows(node.create(), 1)
+    async with dashboard(node) as operator:
+        await operator.sees("✗ 1 failing", "✓ 0 finished")
+
+
+async def test_resuming_pauses_that_differ_asks_first(node):
+    for note in ("upgrade", "corrupts data"):
+        node.client.pause(node.create(name=note, cron="@yearly"), note=note)
+    async with dashboard(node) as operator:
+        await operator.sees("‖ 2 paused", "upgrade")
+        await operator.press("a", "u")
+        await operator.sees("These pauses differ")
+        await operator.press("y")
+        await operator.sees("‖ 0 paused")

@@ -215,3 +215,19 @@ def test_configuration_is_passed_over_without_root(sh, monkeypatch):
     write(entry("one"), head=HEAD + '[[tenant]]\nid = "acme"\n')
     assert "passed over" in sh("apply -f m.toml").err
     assert (stored(sh).keys(), sh.node.client.tenants()) == ({"one"}, [])
+
+
+@pytest.mark.parametrize("perimeter", [None, "viewer"])
+@pytest.mark.parametrize("command", ["diff", "apply"])
+def test_the_plan_says_which_configuration_its_token_cannot_apply(sh, monkeypatch, command, perimeter):
+    monkeypatch.setenv("MEERKAT_CONSOLE_TOKEN", sh.node.mint(perimeter).token if perimeter else "")
+    write(head=HEAD + '[[route]]\nid = "svc"\nupstream = "http://moved.test"\n')
+    code = 3 if perimeter and command == "diff" else 0
+    for output in ("text", "markdown"):
+        assert "! route svc is passed over" in sh(f"{command} -f m.toml -o {output}", code=code).out
+    assert [each["name"] for each in sh.json(f"{command} -f m.toml", code=code)["passedOver"]] == ["svc"]
+
+
+def test_a_markdown_plan_holds_the_warnings(sh):
+    write(entry("one", 'cron = "@yearly"\nheaders = {X-Key = "$key"}'))
+    assert "! one: The secret key is missing" in sh("diff -f m.toml -o markdown", code=3).out

@@ -1,17 +1,14 @@
 import re
+import shutil
+import subprocess
 
 import yaml
-from prometheus_client.parser import text_string_to_metric_families
 
+from meerkatctl.client import Filters, Identity
 from tests.support.generated import PROJECT
+from tests.support.metrics import scrape
 from tests.support.node import ok
-
-
-def scrape(http):
-    response = http.get("/metrics")
-    assert response.status_code == 200
-    samples = (sample for family in text_string_to_metric_families(response.text) for sample in family.samples)
-    return {(sample.name, *sample.labels.values()): sample.value for sample in samples}
+from tests.support.shell import Shell
 
 
 def test_runs_are_counted_and_the_alerts_name_real_metrics(node, service):
@@ -50,3 +47,33 @@ def test_a_scraper_hears_of_an_outage(start_node, postgres):
         ok(scraper.get("/api/routes"), 503)
     finally:
         postgres.start()
+
+
+def test_every_routes_series_start_at_zero(node):
+    node.client.put_identity(Identity(name="reports"))
+    found = scrape(node.root)
+    for route in ("svc", "identity:reports"):
+        assert (found["meerkat_runs_total", "failed", route], found["meerkat_failing_schedules", route]) == (0, 0)
+
+
+def test_dates_that_failed_for_good_count_as_failing_everywhere(node, service, monkeypatch):
+    service.answers(500)
+    for fields in ({}, {}, {"every": "PT1H"}, {"every": "PT1H"}):
+        node.rows(job := node.create(**fields), 1)
+    node.client.pause(job)
+    status = node.client.status()
+    assert status.failing == len(node.client.schedules(Filters(state="failing"))) == 3
+    assert (status.counts["failing"], status.counts["finished"]) == (1, 2)
+    assert scrape(node.root)["meerkat_failing_schedules", "svc"] == 3
+    assert "0 finished, 3 failing" in Shell(node, monkeypatch)("status").out
+
+
+def test_promtool_accepts_the_metrics(start_node, need_program):
+    text = start_node().root.get("/metrics").content
+    subprocess.run([need_program("promtool"), "check", "metrics"], input=text, check=True)
+
+
+def test_the_example_rules_fire_when_they_should(need_program, tmp_path):
+    for file in ("examples/alerts.yml", "tests/data/alerts-test.yml"):
+        shutil.copy(PROJECT / file, tmp_path)
+    subprocess.run([need_program("promtool"), "test", "rules", "alerts-test.yml"], cwd=tmp_path, check=True)

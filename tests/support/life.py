@@ -60,7 +60,7 @@ class Life:
         lifecycle.report(self.schedule, run, Report(run=run.id, **fields), POLICY, self.now)
 
     def crash(self, run):
-        lifecycle.hand_back(self.schedule, run.id, run.turn.attempt)
+        lifecycle.hand_back(self.schedule, run.id, run.turn.attempt, self._claimant.id)
 
     def edit(self, paused=None, **fields):
         lifecycle.edit(self.schedule, spec_of(**fields), paused, "tests", self.now)

@@ -1,8 +1,8 @@
 """A daemon on a thread of the test's process, with a clock that the test moves."""
 
 import asyncio
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 
 import httpx
 
@@ -29,7 +29,7 @@ class Node:
         ready, stop = Future(), Future()
         running = self._stack.enter_context(ThreadPoolExecutor(1)).submit(asyncio.run, self._run(ready, stop))
         until(lambda: ready.done() or (running.done() and running.result()))
-        self._stack.callback(running.result)
+        self._stack.callback(self._await_the_end, running)
         self._stack.callback(stop.set_result, None)
         self.url, self.console_url = self.daemon.url("internal"), self.daemon.url("console")
         context = Context(url=self.url, console_url=self.console_url, console_token=ROOT_TOKEN)
@@ -101,6 +101,17 @@ class Node:
         beat = self.settings.node_lease // 6
         for step in [beat] * (length // beat) + [length % beat]:
             self.leap(step)
+
+    def _await_the_end(self, running):
+        """A daemon that cannot write waits a while before it gives up its calls, and that time must pass."""
+        while not wait([running], timeout=2).done:
+            with suppress(RuntimeError):  # its loop has just closed
+                self._loop.call_soon_threadsafe(self._let_a_stalled_drain_end)
+        running.result()
+
+    def _let_a_stalled_drain_end(self):
+        if self.daemon.services.membership.trouble:
+            self.clock.advance(self.settings.node_lease)
 
     async def _run(self, ready, stop):
         self._loop = asyncio.get_running_loop()

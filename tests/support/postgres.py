@@ -53,6 +53,11 @@ class Postgres:
         options = " ".join([f"-p {self.port} -h 127.0.0.1 -k {self._folder}", *(f"-c {o}" for o in self._options)])
         self._run("pg_ctl", "-w", "-l", self._folder / "log", "-o", options, "start")
 
+    def restart_as_standby(self):
+        self._run("pg_ctl", "-w", "stop")
+        (self._folder / "data/standby.signal").touch()
+        self.start()
+
     def stop(self, check=True):
         """As a crash: no checkpoint, and every connection is cut."""
         self._run("pg_ctl", "-w", "-m", "immediate", "stop", check=check)

@@ -20,17 +20,26 @@ def bare_environment(home):
     return kept | {"HOME": str(home), "XDG_CONFIG_HOME": str(home / "config"), "XDG_DATA_HOME": str(home / "share")}
 
 
+def command(home, *arguments, code=0, **variables):
+    environment = bare_environment(home) | variables
+    done = subprocess.run(
+        [*MEERKATCTL, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=60, check=False
+    )
+    assert done.returncode == code and "Traceback" not in done.stderr, done.stderr
+    return done
+
+
 class Process:
     """A setting of None is left to its default."""
 
-    def __init__(self, home, program=MEERKATCTL, **settings):
+    def __init__(self, home, program=MEERKATCTL, flags=(), **settings):
         home.mkdir(parents=True, exist_ok=True)
         self.home, self.program, self.log = home, program, home / "serve.log"
         ports = {"internal_port": free_port(), "console_port": free_port()}
         self.settings = ports | {"data_dir": home / "data", "root_token": ROOT_TOKEN, "vault_key": VAULT_KEY} | settings
         url, console_url = (f"http://127.0.0.1:{self.settings[key]}" for key in ports)
         self.client = Client(Context(url=url, console_url=console_url, console_token=ROOT_TOKEN))
-        self.child = None
+        self.flags, self.child = flags, None
 
     def __enter__(self):
         return self.start()
@@ -45,7 +54,7 @@ class Process:
         with self.log.open("ab") as log:
             environment = bare_environment(self.home) | given
             self.child = subprocess.Popen(
-                [*self.program, "serve"], env=environment, stdout=log, stderr=log, cwd=self.home
+                [*self.program, "serve", *self.flags], env=environment, stdout=log, stderr=log, cwd=self.home
             )
         return self
 

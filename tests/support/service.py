@@ -14,6 +14,7 @@ class Call:
     path: str
     headers: Message
     body: bytes
+    port: int  # the caller's, which tells one connection from another
 
     @property
     def run(self):
@@ -29,7 +30,16 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def answer(self):
-        call = Call(self.command, self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"] or 0)))
+        if self.command not in ("GET", "DELETE") and "Content-Length" not in self.headers:
+            self.send_error(411)  # as lighttpd does
+            return
+        call = Call(
+            self.command,
+            self.path,
+            self.headers,
+            self.rfile.read(int(self.headers["Content-Length"] or 0)),
+            self.client_address[1],
+        )
         answer = self.server.service.take(call)
         if callable(answer):
             answer = answer(self)
@@ -43,10 +53,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_POST = do_PUT = do_PATCH = do_DELETE = answer
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
     def log_message(self, *_):
         pass
+
+
+def raw(*parts):
+    """An answer of these bytes, after which the service hangs up. A function among them is called in its place."""
+
+    def answer(handler):
+        for part in parts:
+            part() if callable(part) else handler.wfile.write(part)
+
+    return answer
 
 
 class _Server(ThreadingHTTPServer):

@@ -18,3 +18,8 @@ def free_port():
         with socket.create_connection(address):
             server.accept()[0].close()
     return address[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -383,3 +383,68 @@ def test_an_edit_keeps_a_turn_that_jitter_has_put_back():
     wait = life.wait
     life.edit(cron="@hourly", jitter="PT10M", endAt=rfc3339(START + DAY))
     assert 0 < life.wait == wait
+
+
+@pytest.mark.parametrize("ending", ["dropped", "cancelled"])
+def test_only_a_success_ends_failing(ending):
+    life = Life(**HOURLY, catchUp=60)
+    life.call(500)
+    if ending == "dropped":
+        life.claim(2 * HOUR)
+    else:
+        life.claim_next()
+        lifecycle.cancel(life.schedule, "ops", life.now)
+    assert (life.states[-1], life.schedule.state, life.schedule.standing.failing_since) == (ending, "failing", START)
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_turn_that_falls_due_during_a_replay_goes_out_after_it(status):
+    life = Life(cron="@hourly")
+    life.call(500)
+    lifecycle.replay(life.schedule, life.rows[0], life.now)
+    replay = life.claim(59 * MINUTE)
+    coming = views.occurrences(life.schedule, 1, life.now + 2 * MINUTE)[-1]
+    life.answer(replay, status, after=2 * MINUTE)
+    assert life.claim().turn.due_at == coming.due_at * 1000 == START + 2 * HOUR
+    assert "skipped" not in life.states
+
+
+@pytest.mark.parametrize("jitters", [["PT30M"], ["PT1S"], [None], ["PT1S", "PT20M"]])
+def test_a_turn_that_waits_out_its_jitter_goes_out_once_when_the_jitter_is_edited(jitters):
+    life = Life(cron="@hourly", jitter="PT10M", catchUp=1)
+    life.now += HOUR + 5 * SECOND
+    assert life.wait > 0
+    for jitter in jitters:
+        life.edit(cron="@hourly", jitter=jitter, catchUp=1)
+    assert [(life.call(200).turn.due_at - START) // HOUR for _ in range(2)] == [1, 2]
+    assert life.states == ["done", "done"]
+
+
+def test_a_larger_jitter_does_not_repeat_a_turn_that_has_gone_out():
+    life = Life(cron="@hourly", jitter="PT1M")
+    life.call(200)
+    life.edit(cron="@hourly", jitter="PT50M")
+    assert (life.call(200).turn.due_at - START) // HOUR == 2
+
+
+def test_a_turn_owed_during_a_pause_outlives_an_edit_of_the_jitter():
+    life = Life(cron="@daily")
+    lifecycle.pause(life.schedule, Pause("ops"))
+    life.now += 13 * HOUR
+    life.edit(cron="@daily", jitter="PT1M", paused=False)
+    assert (life.claim().turn.due_at - START) // HOUR == 12
+
+
+def test_a_call_that_never_left_spends_no_attempt():
+    life, seen = Life(**NOW), set()
+    for _ in range(5):
+        seen.add(((run := life.claim()).id, run.turn.attempt))
+        life.end(run, outcomes.UNSENT)
+    assert (seen, life.states) == ({("r1", 1)}, [])
+
+
+def test_a_stale_hand_back_does_not_take_a_run_from_its_new_owner():
+    life = Life(**NOW)
+    run = life.claim()
+    lifecycle.hand_back(life.schedule, run.id, run.turn.attempt, "an earlier owner")
+    assert life.claim() is None

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from meerkatctl.core import details
 from meerkatctl.core.outcomes import LONGEST_ANSWER, Answer, of_answer
 from meerkatctl.core.text import printable
 from tests.support.clock import START
@@ -74,3 +75,18 @@ def test_no_part_of_a_secret_is_kept(echo, padding, content_type):
 def test_awkward_echoes(body, secret):
     outcome = of_answer(Answer(503, body, "text/html"), START, [secret])
     assert outcome.kind == "retryable" and "PLU" not in outcome.detail
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", "text/html"])
+def test_no_more_of_a_long_answer_is_scrubbed_than_the_detail_needs(monkeypatch, content_type):
+    looked_at, hide = [], details._hide
+    monkeypatch.setattr(details, "_hide", lambda text, *more: looked_at.append(len(text)) or hide(text, *more))
+    of_answer(Answer(500, b"<p>the ledger is locked</p>" * 2200, content_type), START, ["eyJ" + "a" * 400])
+    assert 0 < sum(looked_at) < 10_000
+
+
+@given(st.integers(990, 1030) | st.integers(4060, 4100), st.sampled_from([b" ", b"\n"]), st.booleans())
+def test_a_secret_is_hidden_wherever_the_reading_pauses(blank, filler, is_cut):
+    body = filler * blank + b"PLUGH-xyzzy-PLUGH" + (b"PLUGH-xy" if is_cut else b" then")
+    detail = of_answer(Answer(500, body, is_cut=is_cut), START, ["plugh-XYZZY-plugh"]).detail
+    assert detail.endswith("[secret]" if is_cut else "[secret] then")

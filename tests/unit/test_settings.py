@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
-from meerkat_daemon.settings import load_settings
+from meerkat_daemon import Launcher, Settings
+from meerkat_daemon.settings import ignored_variables, load_settings
 from meerkatctl.core.errors import Refusal
 
 
@@ -44,3 +47,43 @@ def test_a_file_saved_on_windows(load, waits):
 def test_a_bad_setting_names_its_cause(load, text, cause):
     with pytest.raises(Refusal, match=cause):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"firing": "Single"}, "firing: .* shared or single"),
+        ({"max_concurrent": 0}, "max_concurrent: .* from 1"),
+        ({"lease": 5}, "lease: .* too short"),
+        ({"retry_waits": ()}, "retry_waits: "),
+        ({"root_token": "short"}, "at least 16"),
+        ({"db_schema": 'a"b'}, "db_schema: "),
+        ({"launchers": {"etl": Launcher(())}}, "launchers: "),
+    ],
+)
+def test_settings_built_in_python_meet_the_same_checks(given, cause):
+    with pytest.raises(Refusal, match=cause):
+        Settings(**given)
+
+
+def test_settings_built_in_python_take_what_a_file_would():
+    settings = Settings(data_dir="data", lease="1m", retry_waits=[1, "2s"], db="")
+    assert (settings.data_dir, settings.lease, settings.retry_waits, settings.db) == (
+        Path("data"),
+        60_000,
+        (1, 2000),
+        None,
+    )
+
+
+def test_what_kubernetes_sets_for_a_service_is_not_a_setting(load):
+    links = {
+        "MEERKAT_CONSOLE_PORT": "tcp://10.0.0.1:9090",
+        "MEERKAT_CONSOLE_PORT_9090_TCP_PORT": "9090",
+        "MEERKAT_CONSOLE_SERVICE_PORT": "9090",
+    }
+    assert load(b"console_port = 1", links).console_port == 1
+    assert [warning.split()[0] for warning in ignored_variables(links | {"MEERKAT_LEESE": "1m"})] == [
+        "MEERKAT_CONSOLE_PORT",
+        "MEERKAT_LEESE",
+    ]

@@ -24,7 +24,14 @@ class Cell(NamedTuple):
 
 
 def shown_state(view: ScheduleView) -> str:
-    return "failing" if view.state == "finished" and view.failing_since else view.state
+    """A state that only a later daemon knows is shown as waiting."""
+    if view.fault or (view.state == "finished" and view.failing_since):
+        return "failing"
+    return view.state if view.state in STATE_SIGNS else "waiting"
+
+
+def run_sign(state: str) -> Cell:
+    return Cell(RUN_SIGNS.get(state, "·"), TONES.get(state, "plain"))
 
 
 def rule(view: ScheduleView, session: Session) -> Cell:
@@ -38,7 +45,7 @@ def next_turn(view: ScheduleView, session: Session) -> Cell:
         return Cell("this run only" if view.at else "after this run", "busy")
     if not view.next_at:
         return Cell("finished", "quiet")
-    what = f"{wording.CAUSES[view.next_cause]} " if view.next_cause and view.next_cause != "manual" else ""
+    what = f"{wording.cause(view.next_cause)} " if view.next_cause and view.next_cause != "manual" else ""
     wait = view.next_at - session.now
     if wait < -5:
         return Cell(f"{session.span(-wait)} late", "bad")
@@ -47,7 +54,7 @@ def next_turn(view: ScheduleView, session: Session) -> Cell:
 
 def result(view: ScheduleView, session: Session) -> list[Cell]:
     """The run in flight, or else who paused it and the last result in the service's own sentence."""
-    cells = []
+    cells = [Cell(f"set aside: {view.fault}", "bad")] if view.fault else []
     if view.paused:
         until = f", until {session.when(view.paused_until)}" if view.paused_until else ""
         cells.append(Cell(wording.pause(view) + until, "held"))

@@ -10,6 +10,7 @@ from meerkat_tui.cells import Cell
 from meerkat_tui.session import Session
 from meerkat_tui.tones import fitted, toned
 from meerkatctl.client import Unreachable
+from meerkatctl.core import wording
 from meerkatctl.core.text import counted, printable
 
 
@@ -48,7 +49,7 @@ class Header(VerticalGroup):
         colour = session.client.context.colour
         left = Text.assemble((" meerkatctl ", "bold"), (f" {printable(session.name)} ", f"bold reverse {colour or ''}"))
         if status:
-            names = ", ".join(node.name + ("" if node.firing else " (standby)") for node in status.nodes)
+            names = ", ".join(node.name + ("" if node.firing else f" ({wording.node(node)})") for node in status.nodes)
             left += Text(f"  {counted(len(status.nodes), 'node')}: {printable(names)}")
             left += Text(f"  attached: {', '.join(status.attached)}" if status.attached else "")
         right = ("" if session.may("operator") or not status else " read-only ") + session.time(
@@ -59,8 +60,9 @@ class Header(VerticalGroup):
     def _counts(self) -> Text:
         if not (status := self._session.status):
             return Text()
+        shown = wording.counts(status)
         counts = [
-            Cell(f"{sign} {status.counts[state]:,} {state}", cells.TONES[state] if status.counts[state] else "quiet")
+            Cell(f"{sign} {shown[state]:,} {state}", cells.TONES[state] if shown[state] else "quiet")
             for state, sign in cells.STATE_SIGNS.items()
         ]
         alarms = {"overdue": status.overdue, "set aside": len(status.faulty)}
@@ -70,7 +72,8 @@ class Header(VerticalGroup):
     def _banner(self) -> Text:
         session = self._session
         if session.trouble is None:
-            return Text()
+            stalled = [node for node in session.status.nodes if node.trouble] if session.status else []
+            return Text(printable(f"! {stalled[0].name} makes no calls: {stalled[0].trouble}") if stalled else "")
         age = session.span(max(session.now - session.fresh_at, 0))
         headline = f"! What is shown is {age} old." if session.status else "! Nothing could be read."
         step = " Reconnecting." if isinstance(session.trouble, Unreachable) else " Trying again."

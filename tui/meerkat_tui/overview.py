@@ -168,9 +168,15 @@ class Overview(LiveScreen):
 
     @work
     async def action_resume(self, skip_missed: bool) -> None:
-        await self._each(
-            self._chosen(), "resumed", lambda each: self.session.client.resume(each, skip_missed=skip_missed)
-        )
+        chosen = self._chosen()
+        paused = [view for view in chosen if view.paused]
+        if chosen and not paused:
+            self.tell(f"nothing to resume in {wording.naming(chosen)}")
+        if len(pauses := wording.pauses(paused)) > 1:
+            question = Confirm(f"These pauses differ ({'; '.join(pauses[:5])}). Lift them all?", "Resume")
+            if not await self.app.push_screen_wait(question):
+                return
+        await self._each(paused, "resumed", lambda each: self.session.client.resume(each, skip_missed=skip_missed))
 
     @work
     async def action_run(self) -> None:

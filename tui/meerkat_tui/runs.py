@@ -99,11 +99,12 @@ class Runs(Vertical):
         self.query_one(Line).show(text)
 
     def _cells(self, row: RunView, link: str) -> list[Text]:
-        origin = f" {wording.CAUSES[row.cause]}" if row.cause else ""
+        origin = f" {wording.cause(row.cause)}" if row.cause else ""
+        sign = cells.run_sign(row.state)
         columns = [
             Cell(f" {link} #{ordinal_of(row.id)}{origin}" if self._of_one_schedule else f" {row.schedule_name}"),
             Cell(self._session.when(row.ended_at, "%H:%M:%S")),
-            Cell(f"{cells.RUN_SIGNS[row.state]} {row.state}", cells.TONES[row.state]),
+            Cell(f"{sign.text} {row.state}", sign.tone),
             Cell(row.node or "", "quiet"),
             Cell(str(row.attempt), "quiet"),
             Cell(durations.roughly(row.duration_ms) if row.run_id else "", "quiet"),

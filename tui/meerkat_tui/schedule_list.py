@@ -135,7 +135,7 @@ class ScheduleList(Widget, can_focus=True):
     def _line(self, view: ScheduleView, line: int, is_current: bool) -> Text:
         app, state = self.app, cells.shown_state(view)
         edge = Cell("▌" if is_current else " ", "busy")
-        recent = toned(app, *(Cell(cells.RUN_SIGNS[run], cells.TONES[run]) for run in view.recent))
+        recent = toned(app, *map(cells.run_sign, view.recent))
         result = toned(app, *cells.result(view, self._session), between=" · ")
         if line:
             return toned(app, edge, Cell("   ")) + (recent + " " if view.recent else Text()) + result

@@ -8,16 +8,16 @@ from aiohttp import web
 from meerkat_daemon.api import reached, responses
 from meerkat_daemon.api.endpoint import ACTORS, REPORTERS, Ask, Endpoints
 from meerkat_daemon.api.schedules import tagged
-from meerkat_daemon.store import history, schedules, search
+from meerkat_daemon.store import faults, history, schedules, search
 from meerkat_daemon.store.schedules import Stored
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import decoding, lifecycle, outcomes
+from meerkatctl.core import decoding, details, lifecycle
 from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.filters import SCHEDULE_FILTERS, Filter, read_filter
 from meerkatctl.core.model import split_row_id
 from meerkatctl.core.requests import read_pause, read_report
 from meerkatctl.core.text import quoted
-from meerkatctl.core.wire import PauseRequest, Report, ResumeRequest, RunRequest, ScheduleView
+from meerkatctl.core.wire import PauseRequest, Recheck, Report, ResumeRequest, RunRequest, ScheduleView
 
 endpoints = Endpoints()
 
@@ -35,6 +35,29 @@ async def pause_schedules(ask: Ask) -> web.StreamResponse:
 async def resume_schedules(ask: Ask) -> web.StreamResponse:
     """Resume every schedule that matches the filters."""
     return await _act_on_matches(ask, _resuming(ask))
+
+
+@endpoints("POST /api/schedules/recheck", ACTORS, gives=Recheck)
+async def recheck_schedules(ask: Ask) -> Recheck:
+    """Try again every schedule that is set aside."""
+
+    def find(tx: Transaction) -> list[int]:
+        reach, found = ask.reach(tx), schedules.entries(tx, faults.keys(tx))
+        return [
+            each.key
+            for each in found
+            if reach.holds(each.touched.destination, each.touched.tenant_id, each.touched.roles)
+        ]
+
+    def restore(batch: list[int], tx: Transaction) -> int:
+        restored = schedules.restore(tx, batch, ask.now())
+        ask.audit(tx, "schedule.recheck", ("schedules", f"{restored} of {len(batch)} restored"))
+        return restored
+
+    keys, restored = await ask.store.scan(find), 0
+    for start in range(0, len(keys), reached.BATCH):
+        restored += await ask.store.write(partial(restore, keys[start : start + reached.BATCH]))
+    return Recheck(restored=restored, unreadable=len(keys) - restored)
 
 
 @endpoints("POST /api/schedules/{id}/pause", ACTORS, takes=PauseRequest, gives=ScheduleView)
@@ -94,7 +117,7 @@ async def report_on_run(ask: Ask) -> None:
         reached.check_own_run(ask, run)
         tx.changes.taken += [run.id] if run.session and run.phase == "calling" else []
         if said.detail is not None:
-            said.detail = outcomes.safe_detail(said.detail, ask.services.vault.opened(run.secrets).values())
+            said.detail = details.safe_detail(said.detail, ask.services.vault.opened(run.secrets).values())
         lifecycle.report(schedule, run, said, ask.services.settings.policy, ask.now())
         schedules.save(tx, [schedule], ask.now())
         return None
@@ -121,9 +144,10 @@ def _pausing(ask: Ask, *, keep_existing: bool = False) -> Action:
 
 def _resuming(ask: Ask) -> Action:
     skip_missed = decoding.read(ask.optional_body, ResumeRequest).skip_missed
+    only_by = ask.request.query.get("pausedBy")  # someone else may have paused it since it was found
 
     def act(tx: Transaction, batch: Sequence[Stored]) -> None:
-        paused = [schedule for schedule in batch if schedule.standing.pause]
+        paused = [each for each in batch if (pause := each.standing.pause) and only_by in (None, pause.by)]
         for schedule in paused:
             lifecycle.resume(schedule, ask.now(), skip_missed=skip_missed)
         note = ": skipping missed turns" if skip_missed else ""

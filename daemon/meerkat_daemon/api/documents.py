@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec import Struct
+
 from meerkat_daemon.api.endpoint import Ask
 from meerkat_daemon.store import config
 from meerkat_daemon.store.transaction import Transaction
@@ -14,7 +16,7 @@ def fields(ask: Ask) -> decoding.Fields:
     return decoding.fields_of(decoding.check_json(ask.body))
 
 
-def put(ask: Ask, tx: Transaction, noun: str, name: str, document: object, detail: str) -> None:
+def put(ask: Ask, tx: Transaction, noun: str, name: str, document: Struct, detail: str) -> None:
     config.put(tx, _plural(noun), name, document)
     ask.audit(tx, f"{noun}.put", (name, detail))
 

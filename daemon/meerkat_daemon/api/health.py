@@ -1,17 +1,21 @@
 """Probes, status and the published keys."""
 
+from collections import Counter
 from contextlib import suppress
 from typing import get_args
 
 from aiohttp import web
 
 from meerkat_daemon.api.endpoint import OPEN, VIEWERS, Ask, Endpoints
-from meerkat_daemon.store import agenda, faults, nodes, sessions, tally
+from meerkat_daemon.api.metrics import Snapshot
+from meerkat_daemon.store import agenda, config, faults, nodes, search, sessions, tally
+from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl import __version__
 from meerkatctl.core.durations import SECOND
 from meerkatctl.core.errors import Unavailable
 from meerkatctl.core.model import ScheduleState
+from meerkatctl.core.targets import route_label
 from meerkatctl.core.wire import KeySet, Probe, Status
 
 endpoints = Endpoints()
@@ -27,12 +31,12 @@ async def check_health(ask: Ask) -> Probe:
 
 @endpoints("GET /readyz", OPEN, gives=Probe)
 async def check_readiness(ask: Ask) -> Probe:
-    """Answer 200 when the database answers and the node is not draining."""
+    """Answer 200 when the node can do its work and is not draining."""
     if ask.services.scheduler.is_draining:
         raise Unavailable("this node is stopping; use another")
     await ask.store.probe()
-    if outage := ask.services.membership.outage:  # a full disk still answers reads
-        raise Unavailable(outage.message)
+    if trouble := ask.services.membership.trouble:  # a full or damaged disk still answers some reads
+        raise Unavailable(trouble)
     return Probe(status="ready")
 
 
@@ -49,18 +53,24 @@ async def get_status(ask: Ask) -> Status:
 
 
 async def _status(ask: Ask) -> Status:
+    membership = ask.services.membership
+
     def read(tx: Transaction) -> Status:
-        counts = tally.counts(tx)
+        counts, failing = tally.counts(tx), Counter[str]()
+        for destination, count in search.count_failing(tx).items():
+            failing[route_label(destination)] += count
         return Status(
             version=__version__,
             database=tx.dialect.kind,
             internal_url=ask.services.internal_url,
             perimeter=ask.token.perimeter,
             counts={state: counts[state] for state in get_args(ScheduleState)},
-            nodes=nodes.listed(tx),
+            nodes=nodes.listed(tx, membership.id, membership.trouble),
             attached=sorted({each.identity for each in sessions.listed(tx) if each.state == "attached"}),
             overdue=agenda.overdue(tx, ask.now() - _OVERDUE_AFTER),
             faulty=faults.listed(tx),
+            failing=failing.total(),
+            failing_by_route=dict(failing),
         )
 
     return await ask.store.read(read)
@@ -69,8 +79,10 @@ async def _status(ask: Ask) -> Status:
 @endpoints("GET /metrics", VIEWERS, gives=str, media_type="text/plain")
 async def get_metrics(ask: Ask) -> web.Response:
     """Give this node's metrics, as Prometheus text."""
-    services, status = ask.services, None
-    with suppress(Unavailable):
+    services, status, routes = ask.services, None, list(ask.services.membership.offers)
+    with suppress(StoreError):
+        routes += (await ask.store.read(config.current)).route_labels()
         status = await _status(ask)
-    text = services.metrics.text(status, services.scheduler.calls_in_flight, services.membership.outage is None)
+    is_working = status is not None and services.membership.trouble is None
+    text = services.metrics.text(Snapshot(status, routes, services.scheduler.calls_in_flight, is_working))
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

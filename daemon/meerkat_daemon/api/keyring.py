@@ -8,7 +8,8 @@ from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import tokens
 from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.store import DatabaseAway, Store
+from meerkat_daemon.store.errors import StoreError
+from meerkat_daemon.store.store import Store
 from meerkatctl.core.access import Perimeter, Token
 from meerkatctl.core.errors import Unauthenticated
 from meerkatctl.core.targets import holder_of
@@ -63,7 +64,7 @@ class Keyring:
         recent = self._recent  # if it is forgotten during the query, so is the query's answer
         try:
             token = recent.get(digest) or await self._store.read(lambda tx: tokens.by_digest(tx, digest))
-        except DatabaseAway:
+        except StoreError:
             if not (through_an_outage and (token := self._scrapers.get(digest))):
                 raise
         if token is None:

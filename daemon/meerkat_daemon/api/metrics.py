@@ -3,12 +3,16 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from meerkat_daemon.store.changes import Changes
+from meerkatctl.client import log_writer
+from meerkatctl.core.model import RunState
+from meerkatctl.core.targets import route_label
 from meerkatctl.core.wire import Status
 
 _BOUNDS = (5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 120_000, 600_000, 3_600_000)
@@ -30,12 +34,19 @@ class _Histogram:
         return HistogramMetricFamily(name, summary, buckets=buckets, sum_value=self._total / 1000)
 
 
-class _Snapshot(Collector):
+class _Families(Collector):
     def __init__(self, families: Iterator[Metric]) -> None:
         self._families = list(families)
 
     def collect(self) -> list[Metric]:
         return self._families
+
+
+class Snapshot(NamedTuple):
+    status: Status | None  # None if the database did not answer
+    routes: list[str]
+    calls_in_flight: int
+    is_working: bool
 
 
 class Metrics:
@@ -45,19 +56,22 @@ class Metrics:
 
     def hear(self, changes: Changes) -> None:
         for schedule, row in changes.ended:
-            self._runs[schedule.spec.destination.partition("/")[0], row.state] += 1
+            self._runs[route_label(schedule.spec.destination), row.state] += 1
             if row.run_id:
                 self._lateness.observe(row.late)
                 self._duration.observe(row.ended_at - row.started_at)
 
-    def text(self, status: Status | None, in_flight: int, is_writable: bool) -> bytes:
-        """Without a status, the database did not answer."""
+    def text(self, snapshot: Snapshot) -> bytes:
         registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        registry.register(_Snapshot(self._families(status, in_flight, is_writable)))
+        registry.register(_Families(self._of_the_node(snapshot)))
+        if snapshot.status:
+            registry.register(_Families(_of_the_installation(snapshot.status, snapshot.routes)))
         return generate_latest(registry)
 
-    def _families(self, status: Status | None, in_flight: int, is_writable: bool) -> Iterator[Metric]:
+    def _of_the_node(self, snapshot: Snapshot) -> Iterator[Metric]:
+        # Prometheus sees no increase in a series that first appears already raised, so each starts at zero.
+        self._runs.update({(route, outcome): 0 for route in snapshot.routes for outcome in get_args(RunState)})
         runs = CounterMetricFamily(
             "meerkat_runs", "Runs that this node recorded as ended.", labels=["route", "outcome"]
         )
@@ -66,19 +80,28 @@ class Metrics:
         yield runs
         yield self._lateness.family("meerkat_run_lateness_seconds", "From when a run was due to when it was claimed.")
         yield self._duration.family("meerkat_run_duration_seconds", "From a run's claim to its end.")
-        yield GaugeMetricFamily("meerkat_calls_in_flight", "Calls that this node is waiting on.", in_flight)
         yield GaugeMetricFamily(
-            "meerkat_database_up", "1 if the database can be read and written.", bool(status and is_writable)
+            "meerkat_calls_in_flight", "Calls that this node is waiting on.", snapshot.calls_in_flight
         )
-        if status:
-            schedules = GaugeMetricFamily(
-                "meerkat_schedules", "Schedules by state, in the installation.", labels=["state"]
-            )
-            for state, count in status.counts.items():
-                schedules.add_metric([state], count)
-            yield schedules
-            yield GaugeMetricFamily("meerkat_overdue_turns", "Turns owed for over a second.", status.overdue)
-            yield GaugeMetricFamily("meerkat_faulty_schedules", "Schedules set aside, up to 100.", len(status.faulty))
-            yield GaugeMetricFamily(
-                "meerkat_firing_nodes", "Nodes that claim turns.", sum(node.firing for node in status.nodes)
-            )
+        yield GaugeMetricFamily("meerkat_database_up", "1 if this node can claim and record.", snapshot.is_working)
+        yield CounterMetricFamily(
+            "meerkat_log_lines_dropped", "Lines that nobody read in time.", log_writer.STDERR.dropped
+        )
+
+
+def _of_the_installation(status: Status, routes: list[str]) -> Iterator[Metric]:
+    failing = dict.fromkeys(routes, 0) | status.failing_by_route
+    yield _gauges("meerkat_schedules", "Schedules by state.", "state", status.counts)
+    yield _gauges("meerkat_failing_schedules", "Schedules that are failing, finished ones too.", "route", failing)
+    yield GaugeMetricFamily("meerkat_overdue_turns", "Turns owed for over a second.", status.overdue)
+    yield GaugeMetricFamily("meerkat_faulty_schedules", "Schedules set aside, up to 100.", len(status.faulty))
+    yield GaugeMetricFamily(
+        "meerkat_firing_nodes", "Nodes that claim turns.", sum(node.firing for node in status.nodes)
+    )
+
+
+def _gauges(name: str, summary: str, label: str, values: dict[str, int]) -> Metric:
+    family = GaugeMetricFamily(name, summary, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -23,6 +23,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "name": (_TEXT, "A schedule's exact name."),
     "q": (_TEXT, "Part of a name in any letter case, or the start of an id."),
     "state": (_TEXT, "States, joined by commas."),
+    "pausedBy": (_TEXT, "The name of the token that paused it."),
     "since": (_TEXT, "The earliest end, in RFC 3339 or epoch seconds."),
     "until": (_TEXT, "The latest end, in RFC 3339 or epoch seconds."),
     "sort": ({"type": "string", "enum": SORTS}, "attention puts failing schedules first."),
@@ -43,6 +44,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
 def document(endpoints: Sequence[Endpoint]) -> bytes:
     types = list(dict.fromkeys([Problem, *(t for each in endpoints for t in (each.takes, each.gives) if t)]))
     references, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
+    _loosen_pairs(components)
     schemas = dict(zip(types, references, strict=True))
     paths: dict[str, Json] = {}
     for endpoint in endpoints:
@@ -55,6 +57,16 @@ def document(endpoints: Sequence[Endpoint]) -> bytes:
             "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
         }
     )
+
+
+def _loosen_pairs(schema: object) -> None:
+    """A pair is described as a list of two, because generators of clients refuse `"items": false`."""
+    if isinstance(schema, dict):
+        if schema.get("items") is False:
+            del schema["prefixItems"]
+            schema["items"] = {}
+        for part in schema.values():
+            _loosen_pairs(part)
 
 
 def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:

@@ -8,8 +8,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from meerkat_daemon.api.catalogue import ENDPOINTS
+from meerkat_daemon.api.connections import Connections
 from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Ask, Endpoint, Services
 from meerkat_daemon.api.responses import json_response, refusal_response
+from meerkat_daemon.store.errors import StatementFault
 from meerkatctl.core.access import Token
 from meerkatctl.core.errors import Forbidden, Invalid, Malformed, NotFound, Refusal, TooLarge
 from meerkatctl.core.filters import META
@@ -21,8 +23,8 @@ Plane = Literal["internal", "console"]
 log = logging.getLogger("meerkat")
 
 
-def build_plane(plane: Plane, services: Services) -> web.Application:
-    application = web.Application(middlewares=[_answer_in_json])
+def build_plane(plane: Plane, services: Services, connections: Connections) -> web.Application:
+    application = web.Application(middlewares=[connections.note_requests, _answer_in_json])
     for endpoint in ENDPOINTS:
         application.router.add_route(endpoint.method, endpoint.path, partial(_serve, plane, services, endpoint))
     return application
@@ -32,6 +34,9 @@ def build_plane(plane: Plane, services: Services) -> web.Application:
 async def _answer_in_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except StatementFault as fault:
+        log.error("%s %s failed, because %s", request.method, quoted(request.path), fault.message)
+        return refusal_response(fault)
     except Refusal as refusal:
         return refusal_response(refusal)
     except web.HTTPMethodNotAllowed as error:

@@ -7,10 +7,10 @@ import msgspec
 from aiohttp import web
 
 from meerkat_daemon.api.endpoint import Ask
-from meerkat_daemon.store import config, schedules
+from meerkat_daemon.store import config, faults, schedules
+from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.schedules import Entry, Stored
 from meerkat_daemon.store.search import Selection
-from meerkat_daemon.store.store import DatabaseAway
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import views
 from meerkatctl.core.errors import Conflict, NotFound
@@ -26,14 +26,18 @@ def entry(ask: Ask, tx: Transaction, schedule_id: str, *, lock: bool = False) ->
     found = schedules.entry(tx, schedule_id, lock=lock)
     if not found or not ask.reach(tx).holds(found.touched.destination, found.touched.tenant_id, found.touched.roles):
         raise NotFound(f"there is no schedule {quoted(schedule_id)}; list the schedules to find its id")
+    if found.is_newer:
+        raise Conflict(f"{schedule_id} was written by a newer meerkatctl than this node's; ask a node that is upgraded")
     return found
 
 
 def schedule(ask: Ask, tx: Transaction, *, lock: bool = False) -> Stored:
     """The schedule that the request's path names."""
-    for loaded in schedules.load(tx, [entry(ask, tx, ask["id"], lock=lock).key]):
+    key = entry(ask, tx, ask["id"], lock=lock).key
+    for loaded in schedules.load(tx, [key]):
         return loaded
-    raise Conflict(f"{ask['id']} cannot be read and is set aside; replace it with a PUT, or delete it")
+    cause = faults.describe(tx.faults[key])
+    raise Conflict(f"{ask['id']} cannot be read ({cause}), so it is set aside; replace it with a PUT, or delete it")
 
 
 def check_own_run(ask: Ask, run: OpenRun | EndedRun | None) -> None:
@@ -79,7 +83,7 @@ async def stream(ask: Ask, keys: Sequence[int], headers: Mapping[str, str] | Non
             if items := (await ask.store.read(partial(encoded, start)))[1:-1]:
                 await response.write(separator + items)
                 separator = b","
-    except DatabaseAway:
+    except StoreError:
         # Too late for a 503. A broken connection is the one way left to say that the list is not whole.
         if transport := ask.request.transport:
             transport.abort()

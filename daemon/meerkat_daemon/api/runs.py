@@ -3,10 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-import msgspec
 from aiohttp import web
 
-from meerkat_daemon.api import reached, responses
+from meerkat_daemon.api import event_streams, reached, responses
 from meerkat_daemon.api.endpoint import READERS, Ask, Endpoints
 from meerkat_daemon.store import history
 from meerkat_daemon.store.transaction import Transaction
@@ -56,7 +55,7 @@ async def get_run(ask: Ask) -> RunView:
 async def stream_events(ask: Ask) -> web.StreamResponse:
     """Stream the changes made on any node, as server-sent events."""
     services = ask.services
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
+    response = event_streams.response()
     with services.hub.subscription() as subscription, suppress(Refusal, ConnectionError):
         await response.prepare(ask.request)
         await response.write(b": connected\n\n")
@@ -66,8 +65,8 @@ async def stream_events(ask: Ask) -> web.StreamResponse:
             await services.keyring.identify(ask.request.headers["Authorization"])
             reach = await ask.store.read(ask.reach)
             events = subscription.take(reach, with_config=ask.token.opens("viewer"))
-            frames = [b"event: %s\ndata: %s\n\n" % (each.kind.encode(), msgspec.json.encode(each)) for each in events]
-            await response.write(b"".join(frames) or b": still here\n\n")
+            frames = [event_streams.frame(each, each.kind) for each in events]
+            await response.write(b"".join(frames) or event_streams.STILL_HERE)
             await asyncio.sleep(_COALESCE)
     return response
 

@@ -17,7 +17,7 @@ from meerkatctl.core.placement import Place
 from meerkatctl.core.spec import Draft
 from meerkatctl.core.text import check_choice, check_line
 from meerkatctl.core.validation import Written, read_schedule
-from meerkatctl.core.wire import Occurrence, ScheduleView, Why
+from meerkatctl.core.wire import NodeView, Occurrence, ScheduleView, Why
 
 endpoints = Endpoints()
 
@@ -128,15 +128,16 @@ async def list_occurrences(ask: Ask) -> list[Occurrence]:
 @endpoints("GET /api/schedules/{id}/why", READERS, gives=Why)
 async def explain_schedule(ask: Ask) -> Why:
     """Say why a schedule is not firing, or is failing."""
+    membership = ask.services.membership
 
-    def read(tx: Transaction) -> tuple[Schedule, Configuration, bool, Place | None]:
+    def read(tx: Transaction) -> tuple[Schedule, Configuration, list[NodeView], Place | None]:
         schedule, configuration = reached.schedule(ask, tx), config.current(tx)
         target, here = schedule.spec.target, ask.services.membership.viewpoint(ask.now())
         place = placement.place(target, sessions.roster(tx), configuration, here, schedule.spec) if target else None
-        return schedule, configuration, any(node.firing for node in nodes.listed(tx)), place
+        return schedule, configuration, nodes.listed(tx, membership.id, membership.trouble), place
 
-    schedule, configuration, anyone_fires, place = await ask.store.read(read)
-    load = why.Load(*ask.services.scheduler.is_full(schedule.spec.destination, configuration), anyone_fires, place)
+    schedule, configuration, node_views, place = await ask.store.read(read)
+    load = why.Load(*ask.services.scheduler.is_full(schedule.spec.destination, configuration), node_views, place)
     return why.explain(schedule, configuration, load, ask.now())
 
 

@@ -4,15 +4,14 @@ import asyncio
 import time
 from contextlib import suppress
 
-import msgspec
 from aiohttp import web
 
-from meerkat_daemon.api import reached
+from meerkat_daemon.api import event_streams, reached
 from meerkat_daemon.api.endpoint import SESSIONS, VIEWERS, Access, Ask, Endpoints
 from meerkat_daemon.delivery.switchboard import Line
 from meerkat_daemon.ids import new_id, new_session_id
 from meerkat_daemon.store import schedules, sessions
-from meerkat_daemon.store.store import DatabaseAway
+from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import decoding, lifecycle, outcomes
 from meerkatctl.core.durations import parse_iso
@@ -104,7 +103,8 @@ async def answer_run(ask: Ask) -> None:
             outcome = outcomes.timed_out(parse_iso(schedule.spec.timeout))
         else:
             body = said.body[: outcomes.LONGEST_ANSWER]
-            outcome = outcomes.of_answer(outcomes.Answer(said.status, body, said.content_type, said.retry_after), now)
+            heard = outcomes.Answer(said.status, body, said.content_type, said.retry_after, said.location)
+            outcome = outcomes.of_answer(heard, now)
         if lifecycle.answer(schedule, said.run, said.attempt, outcome, ask.services.settings.policy, now):
             tx.changes.taken.append(said.run)
             schedules.save(tx, [schedule], now)
@@ -113,7 +113,7 @@ async def answer_run(ask: Ask) -> None:
 
 
 async def _speak(ask: Ask, line: Line, session_id: str, link: str) -> web.StreamResponse:
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
+    response = event_streams.response()
     with suppress(Refusal, ConnectionError):
         await response.prepare(ask.request)
         check_at = time.monotonic() + _KEEP_ALIVE
@@ -126,9 +126,9 @@ async def _speak(ask: Ask, line: Line, session_id: str, link: str) -> web.Stream
                 message = await asyncio.wait_for(line.outbox.get(), _KEEP_ALIVE)
                 if message is None:
                     break
-                frame = b"data: %s\n\n" % msgspec.json.encode(message)
+                frame = event_streams.frame(message)
             except TimeoutError:
-                frame = b": still here\n\n"
+                frame = event_streams.STILL_HERE
             await ask.services.keyring.identify(ask.request.headers["Authorization"])  # it may have been revoked
             await response.write(frame)
     return response
@@ -138,7 +138,7 @@ async def _cut_off(ask: Ask, link: str, attaching: asyncio.Task[None]) -> None:
     """Until it is written, this node passes over the session's turns. If the node stops first, its leaving does it."""
     await asyncio.gather(attaching, return_exceptions=True)  # or it could be written first, and find nothing
     while not ask.services.scheduler.is_draining:
-        with suppress(DatabaseAway):
+        with suppress(StoreError):
             return await ask.store.write(lambda tx: sessions.cut_off(tx, link, ask.now()))
         await asyncio.sleep(1)
     return None

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.signer import Signer
 from meerkat_daemon.delivery.vault import Vault
-from meerkatctl.client.caller import CONNECT_PATIENCE, Caller, NoConnection, Unreachable
-from meerkatctl.core import door, outcomes
+from meerkatctl.client.caller import Caller, CallFailed, Request
+from meerkatctl.core import details, door, outcomes
 from meerkatctl.core.durations import parse_iso, spell
 from meerkatctl.core.headers import canonical, expand
 from meerkatctl.core.moments import rfc3339
@@ -30,16 +30,15 @@ class FrontDoor:
         timeout = parse_iso(spec.timeout)
         deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
         try:
-            answer = await self._caller.call(spec.method, door.url(spec, route), headers, body, deadline, route.ca)
+            answer = await self._caller.call(
+                Request(spec.method, door.url(spec, route), headers, body, deadline, route.ca)
+            )
         except TimeoutError:
             if deadline == timeout:
                 return outcomes.timed_out(timeout)
             return outcomes.refused(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
-        except NoConnection:
-            return outcomes.refused(504, f"no connection to {route.upstream} within {spell(CONNECT_PATIENCE)}")
-        except Unreachable as error:
-            hint = "; give the route its ca" if "UnknownIssuer" in str(error) else ""
-            return outcomes.refused(502, outcomes.safe_detail(f"{error}, calling {route.upstream}{hint}", secrets))
+        except CallFailed as failure:
+            return outcomes.refused(failure.status, details.safe_detail(failure.describe(route.upstream), secrets))
         return outcomes.of_answer(answer, self._now(), secrets)
 
     async def close(self) -> None:

@@ -14,7 +14,8 @@ from meerkat_daemon.delivery.threads import on_its_own_thread
 from meerkat_daemon.settings import Launcher
 from meerkat_daemon.store.changes import Changes
 from meerkatctl.client.children import Child
-from meerkatctl.core import outcomes
+from meerkatctl.client.shortage import is_shortage
+from meerkatctl.core import details
 from meerkatctl.core.durations import parse_iso, spell
 from meerkatctl.core.outcomes import Outcome
 
@@ -43,7 +44,7 @@ class Launchers:
             reason = process.result() if process.done() else f"it did not attach within the {spell(timeout)} timeout"
             if not self._awaited[session]:  # a run with a longer timeout may still be served
                 process.cancel()
-            return Outcome("retryable", outcomes.safe_detail(f"the launcher {name} failed: {reason}"))
+            return Outcome("retryable", details.safe_detail(f"the launcher {name} failed: {reason}"))
         await self._switchboard.hand_over(call)
         if once:
             process.cancel()
@@ -79,6 +80,8 @@ class Launchers:
                 child = Child(launcher.command, inherited | variables, subprocess.DEVNULL, echo=False)
                 ending = await on_its_own_thread(child.wait)
         except OSError as error:
+            if is_shortage(error):
+                raise
             return f"cannot start {launcher.command[0]}: {error.strerror}"
         except asyncio.CancelledError:
             return "it was stopped"

@@ -12,6 +12,7 @@ from meerkat_daemon.delivery.call import Call
 from meerkatctl.core.door import CALLER
 
 _LIFETIME = 300  # seconds
+_LEEWAY = 60  # verifiers refuse a token from the future, and their clocks may be behind
 
 
 class Signer:
@@ -42,7 +43,7 @@ class Signer:
             "aud": call.spec.route_id,
             "roles": sorted(roles),
             "jti": call.run_id,
-            "iat": now // 1000,
+            "iat": now // 1000 - _LEEWAY,
             "exp": now // 1000 + _LIFETIME,
         }
         if call.spec.tenant_id:

@@ -62,7 +62,10 @@ def open_vault(tx: Transaction, supplied_key: str | None, key_file: Path) -> tup
         vault = Vault(key_text, salt)
         config.put(tx, *_RECORD, _Record(salt, vault.seal(signer.pem(), _SIGNING_KEY)))
         return vault, signer
-    record = msgspec.json.decode(stored, type=_Record)
+    try:
+        record = msgspec.json.decode(stored, type=_Record)
+    except msgspec.DecodeError as error:
+        raise CannotStart(f"the database's vault is damaged ({error}); restore a backup") from None
     vault = Vault(key_text, record.salt)
     try:
         return vault, Signer.from_pem(vault.unseal(record.signing_key, _SIGNING_KEY))

@@ -1,13 +1,14 @@
-"""Slow chores, done in small transactions beside the scheduler: the sweep, and following a clock that was put back."""
+"""Slow chores, done in small transactions beside the scheduler: the sweep, and what a start must look at."""
 
 import asyncio
 from contextlib import suppress
 from functools import partial
 
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.store import agenda, schedules, sweep
+from meerkat_daemon.store import agenda, faults, schedules, sweep
 from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.store import DatabaseAway, Store
+from meerkat_daemon.store.errors import StoreError
+from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import lifecycle
 from meerkatctl.core.durations import MINUTE
@@ -20,6 +21,7 @@ class Housekeeping:
         self._store, self._clock = store, clock
         self._woken = asyncio.Event()
         self._clock_is_suspect = True  # it may have been put back while no node ran
+        self._has_rechecked = False
         store.listeners.append(self._hear)
 
     def note_clock_back(self) -> None:
@@ -29,12 +31,22 @@ class Housekeeping:
     async def run(self) -> None:
         while True:
             self._woken.clear()
-            with suppress(DatabaseAway):
+            with suppress(StoreError):
+                if not self._has_rechecked:
+                    await self._recheck()
                 if self._clock_is_suspect:
                     await self._follow_clock_back()
                 while await self._store.write(lambda tx: sweep.sweep_batch(tx, self._clock.now())):
                     pass
             await self._clock.sleep(_INTERVAL, self._woken)
+
+    async def _recheck(self) -> None:
+        """What was set aside is tried again at each start: the row, or the program, may have been mended."""
+        keys = await self._store.scan(faults.keys)
+        for start in range(0, len(keys), sweep.BATCH):
+            batch = keys[start : start + sweep.BATCH]
+            await self._store.write(partial(schedules.restore, keys=batch, now=self._clock.now()))
+        self._has_rechecked = True
 
     async def _follow_clock_back(self) -> None:
         ahead = await self._store.scan(

@@ -14,8 +14,9 @@ from meerkat_daemon.ids import new_id
 from meerkat_daemon.settings import Settings
 from meerkat_daemon.store import nodes, sessions, tally
 from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.nodes import Claim, Pulse
-from meerkat_daemon.store.store import DatabaseAway, Store
+from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.placement import Viewpoint
 
@@ -32,12 +33,13 @@ class _Beat(NamedTuple):
 
 class Membership:
     def __init__(self, store: Store, clock: Clock, settings: Settings, offers: list[str]) -> None:
-        self._offers, self._in_touch_since = offers, clock.now()
+        self.offers, self._in_touch_since = offers, clock.now()
         self._store, self._clock, self._settings = store, clock, settings
         self.id = new_id("node")
         self.fires = False
         self._steady = False
-        self.outage: DatabaseAway | None = None
+        self.outage: StoreError | None = None
+        self._step_failure: StoreError | None = None
         self.on_beat: Callable[[list[Claim], bool], None] = lambda suspects, news: None
         self.on_clock_back: Callable[[], None] = lambda: None
         self.on_rejoin: Callable[[], None] = lambda: None
@@ -55,6 +57,12 @@ class Membership:
         """Whether this node has been in touch for a whole lease, up to now, and so can blame a service for silence."""
         return self._steady and self._is_on_time() and abs(self._clock_drift()) <= _CLOCK_STEP
 
+    @property
+    def trouble(self) -> str | None:
+        """Why this node can do no work. A heartbeat may get through where the scheduler's steps do not."""
+        error = self._step_failure or self.outage
+        return error.message if error else None
+
     def viewpoint(self, now: int) -> Viewpoint:
         return Viewpoint(self.id, self._in_touch_since, self._settings.node_lease, now)
 
@@ -64,9 +72,8 @@ class Membership:
             self._woken.clear()
             try:
                 await self.beat()
-            except DatabaseAway as error:
-                self.note_outage(error)
-                self._woken.clear()
+            except StoreError as error:
+                self._note_outage(error)
 
     async def listen(self) -> None:
         while True:
@@ -82,9 +89,9 @@ class Membership:
             await self.beat()
             return
         before, jumped = (self.fires, self.may_judge, self.outage), self._clock_jumped()
-        if self.outage:
+        if self.outage and not self._step_failure:
             log.info("the database is back")
-        if jumped or self.outage or not self._joined or not self._is_on_time():
+        if jumped or self.trouble or not self._joined or not self._is_on_time():
             self._break_streak()
         self._joined, self.outage, self._last_beat = True, None, self._clock.monotonic()
         self._first_seen = {pulse: self._first_seen.get(pulse, self._last_beat) for pulse in beat.pulses}
@@ -93,21 +100,34 @@ class Membership:
         self.on_beat(beat.suspects, jumped or before != (self.fires, self.may_judge, None))
 
     async def leave(self) -> None:
-        with suppress(DatabaseAway):
+        with suppress(StoreError):
             await self._store.write(lambda tx: nodes.leave(tx, self.id))
 
-    def note_outage(self, error: DatabaseAway) -> None:
-        if not self.outage:
-            log.error("the database is away (%s); calls wait until it is back", error.reason)
-            self._woken.set()
+    def note_step_failure(self, error: StoreError | None) -> None:
+        """None says that a step went through."""
+        if error:
+            self._announce(error)
+            self._break_streak()
+        elif self._step_failure and not self.outage:
+            log.info("the database is back")
+        if bool(error) != bool(self._step_failure):
+            self._woken.set()  # so that the other nodes hear of it
+        self._step_failure = error
+
+    def _note_outage(self, error: StoreError) -> None:
+        self._announce(error)
         self.outage = error
         self._break_streak()
 
+    def _announce(self, error: StoreError) -> None:
+        if not self.trouble:
+            log.error("calls wait, because %s", error.message)
+
     def _write_beat(self, tx: Transaction) -> _Beat | None:
-        settings, now = self._settings, self._clock.now()
+        settings, failure, now = self._settings, self._step_failure, self._clock.now()
         if not self._joined:
-            nodes.join(tx, self.id, settings.node, settings.firing == "shared", settings.node_lease, self._offers, now)
-        elif not nodes.beat(tx, self.id, now):
+            nodes.join(tx, self.id, settings.node, settings.firing == "shared", settings.node_lease, self.offers, now)
+        elif not nodes.beat(tx, self.id, failure.message if failure else None, now):
             return None
         pulses = [pulse for pulse in nodes.pulses(tx) if not (self._is_dead(pulse) and self._condemn(tx, pulse))]
         if settings.firing == "single" and not any(pulse.is_executor for pulse in pulses):

@@ -11,12 +11,15 @@ from meerkat_daemon.engine.step import MOST_PER_STEP, Ending, Step
 from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.settings import Settings
 from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.store.errors import RowRefused, StoreError
 from meerkat_daemon.store.nodes import Claim
-from meerkat_daemon.store.store import BadData, DatabaseAway, Store
+from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.client import shortage
 from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.durations import MINUTE
 from meerkatctl.core.model import Claimant
-from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.outcomes import UNSENT, Outcome
 from meerkatctl.core.targets import is_route
 
 log = logging.getLogger("meerkat")
@@ -38,7 +41,7 @@ class Scheduler:
         self._suspects: list[Claim] = []
         self._own_changes: Changes | None = None
         self._claiming = True
-        self._back_off = 0
+        self._back_off = self._quiet_until = 0
         self._careful = False
         store.listeners.append(self._hear)
         membership.on_beat = self._review
@@ -84,19 +87,24 @@ class Scheduler:
 
         try:
             await self._store.step(work)
-        except DatabaseAway as error:
+        except Exception as error:
             self._endings[:0] = step.endings
-            if isinstance(error, BadData) and not self._careful:
+            may_be_one_row = isinstance(error, RowRefused) or not isinstance(error, StoreError)
+            if may_be_one_row and not self._careful:
                 self._careful = True
                 return 0
-            self._membership.note_outage(error)
+            if not isinstance(error, StoreError):
+                raise
+            self._membership.note_step_failure(error)
             await self._clock.sleep(self._membership.retry_wait)
             return 0
         self._careful = False
+        self._membership.note_step_failure(None)
         self._endings[:0] = step.put_back
         loop = asyncio.get_running_loop()
         for call in step.calls:
-            claim = Claim(call.schedule_key, call.run_id, call.attempt)
+            assert step.claimant
+            claim = Claim(call.schedule_key, call.run_id, call.attempt, step.claimant.id)
             self._in_flight[call.spec.destination] += 1
             self._calls[claim] = loop.create_task(self._deliver(claim, call))
         if not (self._claiming or self._calls or self._endings):
@@ -145,14 +153,24 @@ class Scheduler:
         try:
             outcome = await self._delivery.deliver(call)
         except Exception as error:
-            # Only its kind is told: the message could quote a header, and so a secret.
-            log.error("the call of %s could not be made: %s", call.schedule_id, type(error).__name__)
-            outcome = Outcome("failed", f"the call could not be made ({type(error).__name__}); check its route")
+            outcome = self._outcome_of_fault(call, error)
+            if outcome is UNSENT:
+                await asyncio.sleep(shortage.RETRY_WAIT / 1000)  # it keeps its slot, so that nothing spins meanwhile
         finally:
             del self._calls[claim]
             self._in_flight[call.spec.destination] -= 1
             self._endings.append(Ending(claim, outcome, self._clock.now()))
             self._woken.set()
+
+    def _outcome_of_fault(self, call: Call, error: Exception) -> Outcome:
+        if not shortage.is_shortage(error):
+            # Only its kind is told: the message could quote a header, and so a secret.
+            log.error("the call of %s could not be made: %s", call.schedule_id, type(error).__name__)
+            return Outcome("failed", f"the call could not be made ({type(error).__name__}); check its route")
+        if self._clock.monotonic() >= self._quiet_until:
+            self._quiet_until = self._clock.monotonic() + MINUTE
+            log.error("this process is short of files or memory, so calls wait; raise its limits (ulimit -n)")
+        return UNSENT
 
     def _hear(self, changes: Changes) -> None:
         if over := {*changes.abandoned, *changes.taken, *(run_id for _, run_id in changes.stopped)}:

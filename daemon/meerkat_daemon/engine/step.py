@@ -12,7 +12,7 @@ from meerkat_daemon.store.schedules import Stored
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import door, fairness, lifecycle, placement
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.model import Claimant, OpenRun, Policy
+from meerkatctl.core.model import Claimant, OpenRun, Policy, Schedule
 from meerkatctl.core.moments import LATEST
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.placement import Place, Viewpoint
@@ -72,16 +72,16 @@ class Step:
         self._take(tx, [ending.claim.schedule_key for ending in self.endings])
         passed_over = []
         for ending in self.endings:
-            (key, run_id, attempt), outcome, at = ending
+            (key, run_id, attempt, owner), outcome, at = ending
             if (schedule := self.changed.get(key)) is None:
                 passed_over.append(ending)
             elif outcome is None:
-                schedules.apply(tx, schedule, lifecycle.hand_back, run_id, attempt)
+                schedules.apply(tx, schedule, lifecycle.hand_back, run_id, attempt, owner)
             else:
                 schedules.apply(tx, schedule, lifecycle.answer, run_id, attempt, outcome, self.policy, at)
         if passed_over:
             entries = schedules.entries(tx, [ending.claim.schedule_key for ending in passed_over])
-            held = {entry.key for entry in entries if entry.state != faults.FAULTY}
+            held = {entry.key for entry in entries if entry.state != faults.FAULTY and not entry.is_newer}
             self.put_back = [ending for ending in passed_over if ending.claim.schedule_key in held]
 
     def _claim(self, tx: Transaction, claimant: Claimant, owed: Agenda, now: int) -> None:
@@ -106,14 +106,19 @@ class Step:
         shares = fairness.share(min(self.free, MOST_PER_STEP), room, self.in_flight)
         keys = [key for destination, most in shares.items() for key in schedules.lock_due(tx, destination, now, most)]
         for schedule in self._take(tx, keys, already_locked=True):
-            if run := schedules.apply(tx, schedule, lifecycle.claim, claimant, now):
-                self.calls.append(self._call(schedule, run, places))
+            run = schedules.apply(tx, schedule, lifecycle.claim, claimant, now)
+            if run and (call := schedules.apply(tx, schedule, self._call, schedule.key, run, places)):
+                self.calls.append(call)
 
     def _places(self, tx: Transaction, destinations: list[str], now: int) -> dict[str, Place]:
-        if not (targets := {each: Target.of(each) for each in destinations if not is_route(each)}):
+        if not (targets := [each for each in destinations if not is_route(each)]):
             return {}
         roster, here, places = sessions.roster(tx), self.viewpoint(now), {}
-        for destination, target in targets.items():
+        for destination in targets:
+            try:
+                target = Target.of(destination)
+            except ValueError:
+                continue  # the column is damaged; the claim writes it again
             first = schedules.first_owed(tx, destination) if target.flow else None
             places[destination] = placement.place(
                 target, roster, self.configuration, here, first.spec if first else None
@@ -137,13 +142,13 @@ class Step:
                 lapses.append(lifecycle.claimable_at(current) or LATEST)
         return min(lapses)
 
-    def _call(self, schedule: Stored, run: OpenRun, places: dict[str, Place]) -> Call:
+    def _call(self, schedule: Schedule, key: int, run: OpenRun, places: dict[str, Place]) -> Call:
         spec, turn, place = schedule.spec, run.turn, _ANYWHERE
         run.secrets = door.sealed_secrets(spec, self.configuration)
         if spec.target:
             place = places.get(spec.destination) or Place(missing="its stored target is damaged; write it again")
         run.session = self.delivery.session_for(spec.target, place) if spec.target else None
-        about_the_run = schedule.key, schedule.id, run.id, turn.attempt, turn.due_at
+        about_the_run = key, schedule.id, run.id, turn.attempt, turn.due_at
         return Call(*about_the_run, spec, self.configuration, run.secrets, run.session, place.missing)
 
     def _take(self, tx: Transaction, keys: Iterable[int], *, already_locked: bool = False) -> list[Stored]:

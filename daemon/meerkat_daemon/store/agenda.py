@@ -1,24 +1,34 @@
 """What is owed, and when: the scheduler's questions to the database."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from peewee import fn
 
 from meerkat_daemon.store.tables import OpenRun, Standing
 from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core import formats
 
 # Steps through the index from one destination to the next, so a backlog is never read.
-_SURVEY = """
+_KNOWN = f"format <= {formats.CURRENT}"
+_SURVEY = f"""
     WITH RECURSIVE walk (destination) AS (
         SELECT min(destination) FROM standing WHERE due_at IS NOT NULL
         UNION ALL
         SELECT (SELECT min(destination) FROM standing WHERE due_at IS NOT NULL AND destination > walk.destination)
         FROM walk WHERE destination IS NOT NULL
     )
-    SELECT destination, (SELECT min(due_at) FROM standing WHERE due_at IS NOT NULL AND destination = walk.destination)
-    FROM walk WHERE destination IS NOT NULL
-    UNION ALL SELECT ' resume', min(resume_at) FROM standing WHERE resume_at IS NOT NULL
-    UNION ALL SELECT ' lease', min(lease_until) FROM open_run WHERE lease_until IS NOT NULL
+    SELECT destination, (
+        SELECT due_at FROM standing WHERE due_at IS NOT NULL AND destination = walk.destination AND {_KNOWN}
+        ORDER BY due_at LIMIT 1
+    ) FROM walk WHERE destination IS NOT NULL
+    UNION ALL SELECT ' resume', (
+        SELECT resume_at FROM standing WHERE resume_at IS NOT NULL AND {_KNOWN} ORDER BY resume_at LIMIT 1
+    )
+    UNION ALL SELECT ' lease', (
+        SELECT lease_until FROM open_run CROSS JOIN standing
+        WHERE lease_until IS NOT NULL AND standing.schedule_key = open_run.schedule_key AND {_KNOWN}
+        ORDER BY lease_until LIMIT 1
+    )
 """
 
 
@@ -31,18 +41,19 @@ class Agenda(NamedTuple):
 
 
 def survey(tx: Transaction) -> Agenda:
-    earliest: dict[str, Any] = dict(tx.sql(_SURVEY))
-    return Agenda(earliest, earliest.pop(" resume"), earliest.pop(" lease"))
+    earliest = {name: moment for name, moment in tx.sql(_SURVEY) if moment is not None}
+    return Agenda(earliest, earliest.pop(" resume", None), earliest.pop(" lease", None))
 
 
 def pauses_ended(tx: Transaction, now: int, most: int) -> list[int]:
-    query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now).limit(most)
-    return [key for (key,) in tx.rows(query)]
+    query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now, Standing.format <= formats.CURRENT)
+    return [key for (key,) in tx.rows(query.limit(most))]
 
 
 def leases_ended(tx: Transaction, now: int, most: int) -> list[int]:
-    query = OpenRun.select(OpenRun.schedule_key).where(OpenRun.lease_until <= now).limit(most)
-    return [key for (key,) in tx.rows(query)]
+    query = OpenRun.select(OpenRun.schedule_key).join(Standing, on=Standing.schedule_key == OpenRun.schedule_key)
+    query = query.where(OpenRun.lease_until <= now, Standing.format <= formats.CURRENT)
+    return [key for (key,) in tx.rows(query.limit(most))]
 
 
 def written_after(tx: Transaction, moment: int) -> list[int]:

@@ -4,6 +4,7 @@ import logging
 
 import msgspec
 
+from meerkat_daemon.store import nodes
 from meerkat_daemon.store.tables import Config, Revision
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.configuration import Configuration, Retention, SealedSecret
@@ -48,7 +49,9 @@ def get(tx: Transaction, kind: str, name: str) -> str | None:
     return data
 
 
-def put(tx: Transaction, kind: str, name: str, document: object) -> None:
+def put(tx: Transaction, kind: str, name: str, document: msgspec.Struct) -> None:
+    if kind in _SHAPES or (kind, name) == RETENTION:
+        nodes.check_all_can_read(tx, [document])
     remove(tx, kind, name)
     tx.run(Config.insert(kind=kind, name=name, data=as_json(document)))
 

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import peewee
 
 from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.store.errors import StoreError
 
 Row = tuple[Any, ...]
 Columns = tuple[tuple[str, type], ...]
@@ -22,7 +23,7 @@ class Dialect(Hashable, Protocol):
     place: str  # for messages, so without a password
     shared: bool  # whether several processes write at once
     param: str
-    errors: tuple[type[Exception], ...]  # those that mean "not now" rather than "not this"
+    errors: tuple[type[Exception], ...]  # the driver's, which `translate` reads
     ddl: dict[str, str]
     lock: str
     lock_or_skip: str
@@ -30,11 +31,18 @@ class Dialect(Hashable, Protocol):
     in_keys: str
     contains: str
     named_lock: str | None
+    table_names: str  # a query
+
+    def check_path(self) -> None:
+        """Refuses a way to the database over which the daemon cannot work."""
 
     def database(self, purpose: Purpose) -> peewee.Database: ...
 
     def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
         """Sets up a new connection."""
+
+    def prepare_migration(self, database: peewee.Database) -> None:
+        """Sets up the transaction that changes the schema."""
 
     def begin(self, purpose: Purpose) -> str: ...
 
@@ -47,7 +55,7 @@ class Dialect(Hashable, Protocol):
     def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Row]:
         """The rows of a query, without holding them all."""
 
-    def explain(self, error: Exception) -> str: ...
+    def translate(self, error: Exception) -> StoreError: ...
 
     def ring(self, database: peewee.Database, changes: Changes) -> None:
         """Tells the other nodes of the changes, when the open transaction commits."""

@@ -1,6 +1,8 @@
-"""Schedules that cannot be read are set aside, so that the others carry on."""
+"""A schedule that cannot be read, or on which a rule fails, is set aside so that the others carry on."""
 
 import logging
+
+import msgspec
 
 from meerkat_daemon.store.tables import OpenRun, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
@@ -12,13 +14,18 @@ FAULTY = "faulty"
 log = logging.getLogger("meerkat")
 
 
-def note(tx: Transaction, key: int, error: Exception) -> None:
-    """The store sets the schedule aside once `tx` has ended."""
-    tx.faults[key] = shorten(one_line(f"{type(error).__name__}: {error}"), 300)
+def describe(error: Exception) -> str:
+    return shorten(one_line(f"{type(error).__name__}: {error}"), 300)
 
 
-def set_aside(tx: Transaction, faults: dict[int, str]) -> None:
-    for key, fault in sorted(faults.items()):
+def beyond_doubt(faults: dict[int, Exception]) -> dict[int, Exception]:
+    """Those that are not JSON at all. A value that this node does not know may be one that another node does."""
+    return {key: error for key, error in faults.items() if type(error) is msgspec.DecodeError}
+
+
+def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
+    for key in sorted(faults):
+        fault = describe(faults[key])
         found = tx.sql(f"SELECT state FROM standing WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
         if not found or found[0][0] == FAULTY:
             continue
@@ -29,7 +36,7 @@ def set_aside(tx: Transaction, faults: dict[int, str]) -> None:
         tx.run(OpenRun.update(owner=None, lease_until=None).where(OpenRun.schedule_key == key))
         tx.tally.update({found[0][0]: -1, FAULTY: 1})
         tx.changes.unknown = True
-        log.error("a schedule cannot be read and is set aside (%s); see meerkatctl status", fault)
+        log.error("a schedule is set aside (%s); see meerkatctl status", fault)
 
 
 def listed(tx: Transaction) -> list[FaultyRow]:
@@ -40,3 +47,7 @@ def listed(tx: Transaction) -> list[FaultyRow]:
         .limit(100)
     )
     return [FaultyRow(id=schedule_id, name=name, error=fault) for schedule_id, name, fault in tx.rows(query)]
+
+
+def keys(tx: Transaction) -> list[int]:
+    return [key for (key,) in tx.rows(Standing.select(Standing.schedule_key).where(Standing.fault.is_null(False)))]

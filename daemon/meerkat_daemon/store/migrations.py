@@ -1,14 +1,19 @@
 """Numbered schema changes. A migration never changes once released: add another.
 
+A migration only adds, because nodes of the release before go on working beside the one that ran it.
+
 Times are milliseconds. `data` and `spec` hold JSON; the columns beside them repeat what queries need.
 Every write to a schedule's rows holds the lock on its `standing` row, so there are no foreign keys to check.
 """
 
-from meerkat_daemon.errors import CannotStart
-from meerkat_daemon.store.transaction import Transaction
+from collections.abc import Callable
 
-MIGRATIONS = [
-    """
+from meerkat_daemon.errors import CannotStart
+from meerkat_daemon.store import tables
+from meerkat_daemon.store.transaction import Transaction, name_of
+from meerkatctl.core.text import listed
+
+_TABLES = """
     -- What the writer said. Runs never touch it, so they pay for none of its indexes.
     CREATE TABLE schedule (
         key {serial}, id {text} NOT NULL UNIQUE, name {text} NOT NULL, folded_name {text} NOT NULL,
@@ -85,19 +90,60 @@ MIGRATIONS = [
         key {serial}, at {int} NOT NULL, actor {text} NOT NULL, action {text} NOT NULL, target {text} NOT NULL,
         detail {text} NOT NULL
     ) {table}
-    """,
+"""
+
+# A row's format is the least that a node must know to read it. 0.1.0 names neither column, and so writes format 1.
+_FORMATS = """
+    ALTER TABLE standing ADD COLUMN format {int} NOT NULL DEFAULT 1;
+    ALTER TABLE node ADD COLUMN format {int} NOT NULL DEFAULT 1;
+    ALTER TABLE node ADD COLUMN version {text};
+    ALTER TABLE node ADD COLUMN trouble {text}
+"""
+
+
+def _identify_rows_for_replication(tx: Transaction) -> None:
+    """Once a database is published, Postgres refuses to update a table whose rows it cannot tell apart."""
+    if tx.dialect.kind == "postgres":
+        tx.sql("ALTER TABLE tally REPLICA IDENTITY FULL")
+        tx.sql("ALTER TABLE revision REPLICA IDENTITY FULL")
+
+
+# Each migration is a list of steps: a script, or a function.
+MIGRATIONS: list[list[str | Callable[[Transaction], None]]] = [
+    [_TABLES],
+    [_FORMATS, _identify_rows_for_replication],
 ]
 
 
 def migrate(tx: Transaction) -> None:
     tx.take_turn("schema")
-    tx.sql("CREATE TABLE IF NOT EXISTS migration (number INTEGER PRIMARY KEY)")
-    [(applied,)] = tx.sql("SELECT coalesce(max(number), 0) FROM migration")
+    tx.dialect.prepare_migration(tx.database)
+    applied = _applied(tx)
     if applied > len(MIGRATIONS):
         raise CannotStart(
             f"{tx.dialect.place} has schema {applied}, newer than this program's {len(MIGRATIONS)}; upgrade meerkatctl"
         )
-    for number, script in enumerate(MIGRATIONS[applied:], applied + 1):
-        for statement in script.format(**tx.dialect.ddl).split(";"):
-            tx.sql(statement)
+    for number, steps in enumerate(MIGRATIONS[applied:], applied + 1):
+        for step in steps:
+            if callable(step):
+                step(tx)
+            else:
+                _run_script(tx, step)
         tx.sql("INSERT INTO migration VALUES (?)", number)
+
+
+def _applied(tx: Transaction) -> int:
+    present = {name for (name,) in tx.sql(tx.dialect.table_names)}
+    if {"migration", "standing", "open_run"} <= present:
+        applied: int = tx.sql("SELECT coalesce(max(number), 0) FROM migration")[0][0]
+        return applied
+    if taken := sorted(present & {"migration", *map(name_of, tables.ALL)}):
+        advice = "set db_schema to keep meerkatctl's apart" if tx.dialect.shared else "name another folder"
+        raise CannotStart(f"{tx.dialect.place} has another application's table {listed(taken, 'and')}; {advice}")
+    tx.sql("CREATE TABLE migration (number INTEGER PRIMARY KEY)")
+    return 0
+
+
+def _run_script(tx: Transaction, script: str) -> None:
+    for statement in script.format(**tx.dialect.ddl).split(";"):
+        tx.sql(statement)

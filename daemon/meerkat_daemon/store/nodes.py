@@ -1,9 +1,16 @@
 """The processes that share the database. A node's row is its lease: without it, no claim of its can be made."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from meerkat_daemon.store.tables import Node, OpenRun
 from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl import __version__
+from meerkatctl.core import formats
+from meerkatctl.core.errors import Conflict
+from meerkatctl.core.text import listed as in_words
 from meerkatctl.core.wire import NodeView
 
 
@@ -19,21 +26,30 @@ class Claim(NamedTuple):
     schedule_key: int
     run_id: str
     attempt: int
+    owner: str
 
 
 def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offers: list[str], now: int) -> None:
     if not tx.dialect.shared:
         tx.run(Node.delete())  # this process owns the file, so any other is dead
     query = Node.insert(
-        id=node_id, name=name, fires=int(fires), lease=lease, beats=0, seen_at=now, offers=as_json(offers)
+        id=node_id,
+        name=name,
+        fires=int(fires),
+        lease=lease,
+        beats=0,
+        seen_at=now,
+        offers=as_json(offers),
+        format=formats.CURRENT,
+        version=__version__,
     )
     tx.run(query.on_conflict_ignore())
     tx.changes.sessions = True
 
 
-def beat(tx: Transaction, node_id: str, now: int) -> bool:
+def beat(tx: Transaction, node_id: str, trouble: str | None, now: int) -> bool:
     """False if the node has been given up for dead."""
-    return tx.run(Node.update(beats=Node.beats + 1, seen_at=now).where(Node.id == node_id)) == 1
+    return tx.run(Node.update(beats=Node.beats + 1, seen_at=now, trouble=trouble).where(Node.id == node_id)) == 1
 
 
 def pulses(tx: Transaction) -> list[Pulse]:
@@ -71,10 +87,28 @@ def fires(tx: Transaction, node_id: str) -> bool | None:
 def unattended_or_own(tx: Transaction, node_id: str) -> list[Claim]:
     """Calls whose node is gone, and those of this node."""
     others = Node.select(Node.id).where(Node.id != node_id)
-    query = OpenRun.select(OpenRun.schedule_key, OpenRun.id, OpenRun.attempt)
+    query = OpenRun.select(OpenRun.schedule_key, OpenRun.id, OpenRun.attempt, OpenRun.owner)
     return [Claim(*row) for row in tx.rows(query.where(OpenRun.owner.is_null(False), OpenRun.owner.not_in(others)))]
 
 
-def listed(tx: Transaction) -> list[NodeView]:
-    rows = tx.rows(Node.select(Node.name, Node.fires, Node.seen_at).order_by(Node.name, Node.id))
-    return [NodeView(name=name, firing=bool(fires), seen_at=seen_at // 1000) for name, fires, seen_at in rows]
+def check_all_can_read(tx: Transaction, values: Iterable[Struct]) -> None:
+    """Refuses to store what a node of the cluster would drop or set aside."""
+    if not (new_fields := sorted({name for value in values for name in formats.later_values(value)})):
+        return
+    older = [name for (name,) in tx.rows(Node.select(Node.name).where(Node.format < formats.CURRENT))]
+    if older:
+        raise Conflict(
+            f"{in_words(new_fields, 'and')} cannot be used while {in_words(sorted(older), 'and')} runs an older "
+            "meerkatctl; upgrade or stop that node first"
+        )
+
+
+def listed(tx: Transaction, own_id: str, own_trouble: str | None) -> list[NodeView]:
+    """This node knows its own trouble even when it cannot write it down."""
+    query = Node.select(Node.id, Node.name, Node.fires, Node.seen_at, Node.version, Node.trouble)
+    views = []
+    for node_id, name, fires, seen_at, version, stored_trouble in tx.rows(query.order_by(Node.name, Node.id)):
+        trouble = own_trouble if node_id == own_id else stored_trouble
+        firing = bool(fires and not trouble)
+        views.append(NodeView(name=name, firing=firing, seen_at=seen_at // 1000, version=version, trouble=trouble))
+    return views

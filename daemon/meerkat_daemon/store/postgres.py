@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,16 +11,17 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from meerkat_daemon.errors import CannotStart
+from meerkat_daemon.store import postgres_errors
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.dialect import Columns, Purpose, Row
-from meerkatctl.core.text import one_line
+from meerkat_daemon.store.errors import StoreError
 
-_CHANNEL = "meerkat"
 _LARGEST_NOTICE = 7900  # Postgres refuses 8,000 bytes
 _notice = msgspec.json.Decoder(tuple[str, Changes])
 # A server that has vanished must be noticed in seconds, not in the kernel's hours.
 _CONNECTION_DEFAULTS = {
     "application_name": "meerkatctl",
+    "target_session_attrs": "primary",
     "connect_timeout": 3,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
@@ -41,8 +43,9 @@ class Postgres:
     named_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"
     in_keys = "= ANY(CAST(? AS bigint[]))"
     contains = "strpos"
+    table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
 
-    def __init__(self, url: str, patience: int) -> None:
+    def __init__(self, url: str, patience: int, schema: str | None = None) -> None:
         """A transaction that stalls for `patience` milliseconds is ended, so a frozen node cannot keep its locks."""
         try:
             given = conninfo_to_dict(url)
@@ -55,7 +58,8 @@ class Postgres:
                 "with special characters percent-encoded"
             ) from None
         self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | given | {"client_encoding": "utf8"}
-        self._patience = patience
+        self._patience, self._schema = patience, schema
+        self._channel = f"meerkat_{schema}" if schema else "meerkat"
         self._sender = secrets.token_hex(6)
         self.place = f"Postgres at {given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
         self.ddl = {
@@ -66,12 +70,24 @@ class Postgres:
             "keyed_table": "",
         }
 
+    def check_path(self) -> None:
+        """A pooler that lends by transaction shows itself by giving two clients one server process, or one two."""
+        connect = partial(psycopg.connect, autocommit=True, prepare_threshold=None, **self._parameters)
+        with connect() as first, connect() as second:
+            asked = [first, first, second, second, first, second]
+            seen = {(client, client.execute("SELECT pg_backend_pid()").fetchone()) for client in asked}
+        if len(seen) != 2 or len({process for _, process in seen}) != 2:
+            raise CannotStart(
+                f"{self.place} is behind a pooler, such as PgBouncer, that lends connections by transaction; "
+                "set its pool_mode to session for this database, or name Postgres itself"
+            )
+
     def database(self, purpose: Purpose) -> peewee.Database:
         conninfo = psycopg.conninfo.make_conninfo(**self._parameters)
         return peewee.PostgresqlDatabase("postgresql://", conninfo=conninfo, prefer_psycopg3=True)
 
     def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
-        settings = {"jit": "off"}
+        settings = {"jit": "off"} | ({"search_path": f'"{self._schema}"'} if self._schema else {})
         if purpose is Purpose.WRITE:
             patience = str(self._patience)
             settings |= _PLANS_BY_INDEX | {
@@ -86,6 +102,12 @@ class Postgres:
             raise CannotStart(f"{self.place} has the encoding {encoding}; create the database with ENCODING 'UTF8'")
         if commits == "off":
             database.execute_sql("SET synchronous_commit = on")
+
+    def prepare_migration(self, database: peewee.Database) -> None:
+        # Sooner than a deadlock is declared, so that it is the migration that gives way to the nodes at work.
+        database.execute_sql("SET LOCAL lock_timeout = 500")
+        if self._schema and database.execute_sql("SELECT current_schema()").fetchone() == (None,):
+            database.execute_sql(f'CREATE SCHEMA "{self._schema}"')
 
     def begin(self, purpose: Purpose) -> str:
         return "BEGIN ISOLATION LEVEL " + ("REPEATABLE READ READ ONLY" if purpose is Purpose.READ else "READ COMMITTED")
@@ -105,8 +127,8 @@ class Postgres:
             cursor.itersize = 1000
             yield from cursor.execute(*database.get_sql_context().sql(query).query())
 
-    def explain(self, error: Exception) -> str:
-        return one_line(str(error).partition("\n")[0].rpartition("failed: ")[2])
+    def translate(self, error: Exception) -> StoreError:
+        return postgres_errors.translate(error)
 
     def ring(self, database: peewee.Database, changes: Changes) -> None:
         notice = msgspec.json.encode((self._sender, msgspec.structs.replace(changes, ended=[])))
@@ -114,11 +136,11 @@ class Postgres:
             notice = msgspec.json.encode(
                 (self._sender, Changes(stopped=changes.stopped[:30], abandoned=changes.abandoned, unknown=True))
             )
-        database.execute_sql("SELECT pg_notify(%s, %s)", (_CHANNEL, notice.decode()))
+        database.execute_sql("SELECT pg_notify(%s, %s)", (self._channel, notice.decode()))
 
     async def listen(self, heard: Callable[[Changes], None]) -> None:
         async with await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters) as connection:
-            await connection.execute(f"LISTEN {_CHANNEL}")
+            await connection.execute(f"LISTEN {self._channel}")
             heard(Changes(unknown=True))  # whatever rang before this moment is lost
             async for notice in connection.notifies():
                 try:

@@ -7,14 +7,17 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import msgspec
 
-from meerkat_daemon.store import faults, tables
+from meerkat_daemon.store import nodes, tables
 from meerkat_daemon.store.changes import Touched
 from meerkat_daemon.store.dialect import Row
-from meerkat_daemon.store.transaction import REFUSED_ROW, Transaction, as_json
-from meerkatctl.core import lifecycle, timing
+from meerkat_daemon.store.errors import RowRefused
+from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core import formats, lifecycle, timing
+from meerkatctl.core.errors import Invalid
 from meerkatctl.core.model import OpenRun, Schedule, Standing
 from meerkatctl.core.spec import Spec
 from meerkatctl.core.targets import is_route
+from meerkatctl.core.validation import check_stored
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,7 +26,10 @@ _read_spec = msgspec.json.Decoder(Spec).decode
 _read_standing = msgspec.json.Decoder(Standing).decode
 _read_run = msgspec.json.Decoder(OpenRun).decode
 _JOINED = "FROM standing JOIN schedule ON schedule.key = standing.schedule_key"
-_SELECT = f"SELECT key, id, created_at, updated_at, created_by, spec, state, open_runs, written_at, data {_JOINED}"
+_KNOWN = f"format <= {formats.CURRENT}"  # a newer row is left to the nodes that can read it
+_SELECT = (
+    f"SELECT key, id, created_at, updated_at, created_by, spec, state, open_runs, written_at, fault, data {_JOINED}"
+)
 
 
 class Stored(Schedule, kw_only=True, gc=False):
@@ -43,6 +49,7 @@ class Entry(NamedTuple):
     state: str
     name: str
     touched: Touched
+    is_newer: bool
 
 
 def entries(tx: Transaction, keys: Sequence[int], *, lock: bool = False) -> list[Entry]:
@@ -57,7 +64,7 @@ def load(tx: Transaction, keys: Sequence[int], lock: str = "") -> list[Stored]:
     """In key order, which is the order in which every transaction waits for locks."""
     if not keys:
         return []
-    where = f"schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
+    where = f"schedule_key {tx.dialect.in_keys} AND {_KNOWN} ORDER BY schedule_key"
     if lock and tx.dialect.shared:
         # Locked first and read after: a join that waited for the lock would see the spec from before the wait.
         keys = [
@@ -68,7 +75,9 @@ def load(tx: Transaction, keys: Sequence[int], lock: str = "") -> list[Stored]:
 
 def lock_due(tx: Transaction, destination: str, now: int, most: int) -> list[int]:
     """The keys of the destination's longest-owed schedules that no other transaction holds."""
-    owed = "SELECT schedule_key FROM standing WHERE destination = ? AND due_at <= ? ORDER BY due_at LIMIT ?"
+    owed = (
+        f"SELECT schedule_key FROM standing WHERE destination = ? AND due_at <= ? AND {_KNOWN} ORDER BY due_at LIMIT ?"
+    )
     return [key for (key,) in tx.sql(f"{owed} {tx.dialect.lock_or_skip}", destination, now, most)]
 
 
@@ -87,11 +96,12 @@ def apply(
     except (OSError, MemoryError):
         raise  # the machine's trouble, not the schedule's
     except Exception as error:
-        faults.note(tx, schedule.key, error)
+        tx.faults[schedule.key] = error
         return None
 
 
 def insert(tx: Transaction, schedules: Sequence[Schedule], now: int) -> None:
+    nodes.check_all_can_read(tx, (schedule.spec for schedule in schedules))
     rows = [_schedule_row(schedule) for schedule in schedules]
     keys: dict[str, int] = dict(tx.insert(tables.Schedule, rows, skip=1, returning="RETURNING id, key"))
     tx.insert(tables.Metadata, [(keys[each.id], *pair) for each in schedules for pair in each.spec.metadata.items()])
@@ -101,13 +111,17 @@ def insert(tx: Transaction, schedules: Sequence[Schedule], now: int) -> None:
 
 
 def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
-    """Writes schedules that were loaded with a lock, with the history rows that they gained."""
+    """Writes schedules that were loaded with a lock, with the history rows that they gained.
+
+    One that was set aside is thereby tried again.
+    """
     standings, had_runs, runs, history, ended, edited = [], [], [], [], [], []
     moves: Counter[str] = Counter()
     for schedule in schedules:
         key, state = schedule.key, schedule.state
         if key in tx.faults:
             continue
+        schedule.fault = None
         standings.append(_standing_row(key, schedule, state, now))
         if schedule.stored_runs:
             had_runs.append(key)
@@ -122,6 +136,7 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
             moves[schedule.stored_state] -= 1
             moves[state] += 1
         tx.changes.changed.append(_touched(schedule))
+    nodes.check_all_can_read(tx, (schedule.spec for schedule in edited))
     tx.update(tables.Standing, standings)
     tx.delete(tables.OpenRun, had_runs)
     tx.insert(tables.OpenRun, runs)
@@ -135,15 +150,24 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
 
 
 def save_one_by_one(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
-    """Finds the schedule for which the database refused a batch, and sets it aside."""
+    """Finds the schedule for which a batch could not be saved, and sets it aside."""
     for schedule in schedules:
         tx.sql("SAVEPOINT one")
         try:
             save(tx, [schedule], now)
-        except REFUSED_ROW as error:
+        except Exception as error:
+            if isinstance(error, tx.dialect.errors) and not isinstance(tx.dialect.translate(error), RowRefused):
+                raise
             tx.sql("ROLLBACK TO one")
-            faults.note(tx, schedule.key, error)
+            tx.faults[schedule.key] = error
         tx.sql("RELEASE one")
+
+
+def restore(tx: Transaction, keys: Sequence[int], now: int) -> int:
+    """Puts back those of the schedules set aside that can be read, and says how many they were."""
+    readable = [schedule for schedule in load(tx, keys, tx.dialect.lock) if schedule.fault]
+    save(tx, readable, now)
+    return len(readable)
 
 
 def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, keep_pause: bool, now: int) -> None:
@@ -182,20 +206,32 @@ def _entries(tx: Transaction, where: str, parameter: str, lock: bool) -> list[En
     source = f"{_JOINED} WHERE {where} ORDER BY schedule_key"
     if lock and tx.dialect.shared:
         tx.sql(f"SELECT 1 {source} {tx.dialect.lock}", parameter)
-    rows = tx.sql(f"SELECT key, state, name, id, schedule.destination, tenant_id, roles {source}", parameter)
+    rows = tx.sql(f"SELECT key, state, name, id, schedule.destination, tenant_id, roles, format {source}", parameter)
     return [
-        Entry(key, state, name, Touched(schedule_id, destination, tenant_id, split_roles(roles)))
-        for key, state, name, schedule_id, destination, tenant_id, roles in rows
+        Entry(
+            key, state, name, Touched(schedule_id, destination, tenant_id, split_roles(roles)), needed > formats.CURRENT
+        )
+        for key, state, name, schedule_id, destination, tenant_id, roles, needed in rows
     ]
 
 
 def _decode(tx: Transaction, rows: list[Row]) -> list[Stored]:
     loaded: dict[int, Stored] = {}
-    for key, schedule_id, created_at, updated_at, created_by, spec_json, state, open_runs, written_at, data in rows:
-        if state == faults.FAULTY:
-            continue
+    for (
+        key,
+        schedule_id,
+        created_at,
+        updated_at,
+        created_by,
+        spec_json,
+        state,
+        open_runs,
+        written_at,
+        fault,
+        data,
+    ) in rows:
         try:
-            spec = _read_spec(spec_json)
+            spec = check_stored(_read_spec(spec_json))
             loaded[key] = Stored(
                 id=schedule_id,
                 spec=spec,
@@ -203,21 +239,22 @@ def _decode(tx: Transaction, rows: list[Row]) -> list[Stored]:
                 updated_at=updated_at,
                 created_by=created_by,
                 standing=_read_standing(data),
+                fault=fault,
                 key=key,
                 stored_spec=spec,
                 stored_state=state,
                 stored_runs=open_runs,
                 written_at=written_at,
             )
-        except msgspec.DecodeError as error:
-            faults.note(tx, key, error)
+        except (msgspec.DecodeError, Invalid) as error:
+            tx.faults[key] = error
     if running := [key for key, schedule in loaded.items() if schedule.stored_runs]:
         query = f"SELECT schedule_key, data FROM open_run WHERE schedule_key {tx.dialect.in_keys}"
         for key, data in tx.sql(query, tx.dialect.keys(running)):
             try:
                 loaded[key].runs.append(_read_run(data))
             except msgspec.DecodeError as error:
-                faults.note(tx, key, error)
+                tx.faults[key] = error
     return [schedule for key, schedule in loaded.items() if key not in tx.faults]
 
 
@@ -253,6 +290,7 @@ def _standing_row(key: int, schedule: Schedule, state: str, now: int) -> Row:
         now,
         None,
         as_json(standing),
+        formats.needed_for(schedule.spec),
     )
 
 

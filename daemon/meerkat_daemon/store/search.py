@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
 
 from meerkat_daemon.store.dialect import Row
-from meerkat_daemon.store.faults import FAULTY
 from meerkat_daemon.store.schedules import split_roles
 from meerkat_daemon.store.tables import Metadata, Schedule, Standing
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access import EVERYTHING, Reach
 from meerkatctl.core.filters import Filter
 from meerkatctl.core.targets import is_route
@@ -141,6 +140,12 @@ def count_using(tx: Transaction, column: str, value: str) -> int:
     return count
 
 
+def count_failing(tx: Transaction) -> dict[str, int]:
+    """By destination, as many as the list of failing schedules holds."""
+    query = Standing.select(Standing.destination, fn.COUNT(Standing.schedule_key)).where(_in_states(["failing"]))
+    return dict(tx.rows(query.group_by(Standing.destination)))
+
+
 def count_naming(tx: Transaction, *parts: str) -> int:
     """Schedules whose target's destination has one of these parts, such as `mob:ops`."""
     query = Schedule.select(Schedule.destination, fn.COUNT(Schedule.key)).group_by(Schedule.destination)
@@ -153,10 +158,10 @@ def _positions(
     wanted, is_later = selection.wanted, lt if order.reverse else gt
 
     def ordered(by: Any, after: Position | None, *conditions: Expression) -> Iterator[Row]:
-        query = _joined(by, Schedule.key).where(_in_states(wanted.states), *conditions)
+        query = _joined(by, Schedule.key)
+        for condition in (*_of_standing(tx, wanted), *conditions):
+            query = query.where(condition)
         query = query.order_by(*(column.desc() if order.reverse else column for column in (by, Schedule.key)))
-        if wanted.without_finished_dates:
-            query = query.where(Standing.finished_at.is_null())
         if after:
             query = query.where(is_later(Tuple(by, Schedule.key), Tuple(*after)))
         return selection.rows(tx, query, limit)
@@ -176,9 +181,17 @@ def _joined(*columns: Node) -> "ModelSelect[Any]":
     return Schedule.select(*columns).join(Standing, on=Standing.schedule_key == Schedule.key)
 
 
+def _of_standing(tx: Transaction, wanted: Filter) -> Iterator[Expression]:
+    if wanted.states:
+        yield _in_states(wanted.states)
+    if wanted.without_finished_dates:
+        yield Standing.finished_at.is_null()
+    if wanted.paused_by is not None:
+        # As text, which no damaged row can make fail. Quotes inside a string are escaped, so nothing else matches.
+        yield getattr(fn, tx.dialect.contains)(Standing.data, f'"pause":{{"by":{as_json(wanted.paused_by)}') > 0
+
+
 def _in_states(states: list[str]) -> Expression:
-    if not states:
-        return Standing.state != FAULTY
     failing = _FAILING & Standing.state.in_(["failing", "finished"])
     if states == ["failing"]:
         return failing

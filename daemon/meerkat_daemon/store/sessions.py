@@ -11,7 +11,6 @@ from meerkatctl.core.placement import Presence, Roster
 from meerkatctl.core.sessions import AttachRequest, SessionView
 from meerkatctl.core.targets import holder_of
 
-_words = msgspec.json.Decoder(list[str]).decode
 _CUT_OFF, _LEFT, _ENDED = "cut off", "left", "ended"
 
 
@@ -96,3 +95,11 @@ def listed(tx: Transaction) -> list[SessionView]:
 def _open_runs(tx: Transaction) -> Counter[str]:
     query = OpenRun.select(OpenRun.session, fn.COUNT(OpenRun.id)).where(OpenRun.session.is_null(False))
     return Counter(dict(tx.rows(query.group_by(OpenRun.session))))
+
+
+def _words(stored: str) -> list[str]:
+    """A damaged list offers nothing, rather than stop every claim."""
+    try:
+        return msgspec.json.decode(stored, type=list[str])
+    except msgspec.DecodeError:
+        return []

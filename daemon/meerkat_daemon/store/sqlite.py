@@ -1,10 +1,12 @@
 """SQLite: one file, and one daemon that owns it."""
 
 import asyncio
+import codecs
 import fcntl
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,8 +15,18 @@ import peewee
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.dialect import Columns, Purpose, Row
+from meerkat_daemon.store.errors import DatabaseAway, DatabaseDamaged, Outlook, RowRefused, StatementFault, StoreError
+from meerkatctl.core.text import one_line
 
 _OLDEST = (3, 37)  # for STRICT tables
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_OUTLOOKS: dict[int, Outlook] = {
+    **dict.fromkeys((sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL), "passing"),
+    **dict.fromkeys((sqlite3.SQLITE_IOERR, sqlite3.SQLITE_NOMEM), "unknown"),
+    **dict.fromkeys((sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN), "lasting"),
+}
+# Bytes that are not UTF-8 would fail the whole query. As NUL, which no JSON holds, they fail their own row.
+codecs.register_error("as_nul", lambda error: ("\0", error.end))
 
 
 class Sqlite:
@@ -27,6 +39,7 @@ class Sqlite:
     named_lock: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"
+    table_names = "SELECT name FROM sqlite_schema WHERE type = 'table'"
 
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < _OLDEST:
@@ -60,11 +73,21 @@ class Sqlite:
     def copy_to(self, target: Path) -> None:
         with closing(sqlite3.connect(self.path)) as source, closing(sqlite3.connect(target)) as copy:
             source.backup(copy)
+            [(verdict,)] = copy.execute("PRAGMA integrity_check(1)")
+        if verdict != "ok":
+            raise DatabaseDamaged(one_line(verdict))
+
+    def check_path(self) -> None:
+        """Nothing stands between the daemon and its file."""
+
+    def prepare_migration(self, database: peewee.Database) -> None:
+        """The writer holds the whole file already."""
 
     def database(self, purpose: Purpose) -> peewee.Database:
         return peewee.SqliteDatabase(self.place, timeout=4)
 
     def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
+        database.connection().text_factory = partial(str, encoding="utf-8", errors="as_nul")
         if purpose is Purpose.READ:
             pragmas = ["query_only = on"]
         else:
@@ -88,8 +111,13 @@ class Sqlite:
         with closing(database.execute(query)) as cursor:
             yield from cursor
 
-    def explain(self, error: Exception) -> str:
-        return str(error)
+    def translate(self, error: Exception) -> StoreError:
+        code, reason = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF, str(error)
+        if code in _DAMAGE:
+            return DatabaseDamaged(reason)
+        if code in _OUTLOOKS:
+            return DatabaseAway(reason, "check the file and its disk", _OUTLOOKS[code])
+        return RowRefused(reason) if code == sqlite3.SQLITE_CONSTRAINT else StatementFault(reason)
 
     def ring(self, database: peewee.Database, changes: Changes) -> None:
         """There are no other nodes."""

@@ -9,23 +9,13 @@ from typing import TypeVar
 from meerkat_daemon.store import faults, tally
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.dialect import Dialect, Purpose
-from meerkat_daemon.store.transaction import REFUSED_ROW, Memory, Transaction
-from meerkatctl.core.errors import Unavailable
+from meerkat_daemon.store.errors import DatabaseAway, StoreError
+from meerkat_daemon.store.transaction import Memory, Transaction
 
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
 
 _PROBE_AFTER = _PROBE_PATIENCE = 2.0  # seconds; together they stay under the five that the API promises
-
-
-class DatabaseAway(Unavailable):
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"the database is away ({reason}); try again shortly")
-        self.reason = reason
-
-
-class BadData(DatabaseAway):
-    """The database refused a row, so the same batch would be refused again."""
 
 
 class Connection:
@@ -53,10 +43,16 @@ class Connection:
             self._database.execute_sql("COMMIT")
         except self._dialect.errors as error:
             self.close()
-            raise (BadData if isinstance(error, REFUSED_ROW) else DatabaseAway)(self._dialect.explain(error)) from error
+            raise self._dialect.translate(error) from error
         except OSError as error:  # such as no file descriptor left for a zone's file
             raise DatabaseAway(str(error)) from error
         return result
+
+    def check_path(self) -> None:
+        try:
+            self._dialect.check_path()
+        except self._dialect.errors as error:
+            raise self._dialect.translate(error) from error
 
     def close(self) -> None:
         with suppress(*self._dialect.errors):
@@ -115,6 +111,9 @@ class Store:
             # Three queues to the one writer, so a claim waits behind one request at most.
             [writer] = self._hire(Purpose.WRITE, 1)
             self._engine, self._heart, self._writers = _Pool(writer), _Pool(writer), _Pool(writer)
+
+    async def check_path(self) -> None:
+        await asyncio.to_thread(self._workers[0].connection.check_path)
 
     async def read(self, work: Work[T]) -> T:
         return await self._while_it_answers(self._readers, work)
@@ -185,11 +184,15 @@ class Store:
             return await asyncio.shield(job)
         finally:
             if job.done() and tx.faults:
-                with suppress(DatabaseAway):
-                    await self._run(
-                        pool if pool is self._engine else self._writers,
-                        lambda later: faults.set_aside(later, tx.faults),
-                    )
+                await self._set_aside(tx.faults, by_the_scheduler=pool is self._engine)
+
+    async def _set_aside(self, found: dict[int, Exception], *, by_the_scheduler: bool) -> None:
+        """The scheduler must get a schedule out of its way. A request that merely looked at one need not."""
+        if chosen := found if by_the_scheduler else faults.beyond_doubt(found):
+            with suppress(StoreError):
+                await self._run(
+                    self._engine if by_the_scheduler else self._writers, lambda tx: faults.set_aside(tx, chosen)
+                )
 
     def _publish(self, changes: Changes) -> None:
         for listener in self.listeners:

@@ -7,6 +7,7 @@ from peewee import ModelSelect, Tuple
 from meerkat_daemon.store import config, idempotency, schedules
 from meerkat_daemon.store.tables import History, Idempotency, Session, Standing
 from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core import formats
 from meerkatctl.core.durations import DAY
 
 BATCH = 500
@@ -15,7 +16,9 @@ BATCH = 500
 def sweep_batch(tx: Transaction, now: int) -> bool:
     """Returns whether more may be left. Rows that another transaction holds are left for the next sweep."""
     cutoff = now - config.current(tx).retention_days * DAY
-    finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff)
+    finished = Standing.select(Standing.schedule_key).where(
+        Standing.finished_at < cutoff, Standing.format <= formats.CURRENT
+    )
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
     schedules.delete(tx, schedules.entries(tx, keys))
     tx.run(Session.delete().where(Session.node.is_null(), Session.seen_at < cutoff))

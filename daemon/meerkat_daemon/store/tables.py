@@ -48,6 +48,7 @@ class Standing(Table):
     written_at = BigIntegerField()
     fault = TextField(null=True)
     data = TextField()
+    format = BigIntegerField()
 
 
 class OpenRun(Table):
@@ -92,6 +93,9 @@ class Node(Table):
     beats = BigIntegerField()
     seen_at = BigIntegerField()
     offers = TextField()
+    format = BigIntegerField()
+    version = TextField(null=True)
+    trouble = TextField(null=True)
 
 
 class Session(Table):

@@ -11,8 +11,6 @@ from meerkat_daemon.store import tables
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access import Token
 
-_decode = msgspec.json.Decoder(Token).decode
-
 
 def digest(secret: str) -> str:
     return sha256(secret.encode(errors="replace")).hexdigest()
@@ -35,7 +33,8 @@ def by_digest(tx: Transaction, hashed: str) -> Token | None:
 
 
 def listed(tx: Transaction) -> list[Token]:
-    return sorted((_decode(data) for (data,) in tx.rows(_unrevoked())), key=lambda token: (token.created_at, token.id))
+    readable = filter(None, (_decode(data) for (data,) in tx.rows(_unrevoked())))
+    return sorted(readable, key=lambda token: (token.created_at, token.id))
 
 
 def none_ever(tx: Transaction) -> bool:
@@ -52,3 +51,11 @@ def revoke(tx: Transaction, token_id: str, now: int) -> Token | None:
 
 def _unrevoked() -> "ModelSelect[Any]":
     return tables.Token.select(tables.Token.data).where(tables.Token.revoked_at.is_null())
+
+
+def _decode(data: str) -> Token | None:
+    """A damaged token opens nothing."""
+    try:
+        return msgspec.json.decode(data, type=Token)
+    except msgspec.DecodeError:
+        return None

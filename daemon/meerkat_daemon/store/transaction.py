@@ -13,8 +13,6 @@ from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.dialect import Columns, Dialect, Row
 from meerkatctl.core.configuration import Configuration
 
-REFUSED_ROW = (peewee.IntegrityError, peewee.DataError)
-
 _encode = msgspec.json.Encoder().encode
 
 
@@ -36,7 +34,7 @@ class Transaction:
         self.memory = memory
         self.changes = Changes()
         self.tally: Counter[str] = Counter()
-        self.faults: dict[int, str] = {}  # schedules that could not be read, by key
+        self.faults: dict[int, Exception] = {}  # why schedules could not be read or changed, by key
 
     def run(self, query: peewee.Query) -> int:
         """Returns how many rows it changed."""

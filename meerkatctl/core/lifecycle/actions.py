@@ -18,10 +18,10 @@ def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: i
 
 def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: int) -> None:
     """Replaces the written fields. A `paused` of None keeps the stored pause."""
-    retimed = timing.meaning(spec) != timing.meaning(schedule.spec)
+    old = schedule.spec
     schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
-    if retimed:
-        _rearm(schedule, now)
+    if timing.meaning(spec) != timing.meaning(old):
+        _rearm(schedule, old, now)
     if paused is False:
         resume(schedule, now)
     elif paused and not schedule.standing.pause:
@@ -83,20 +83,22 @@ def _check_ready(schedule: Schedule) -> None:
         raise Conflict(f"{name} already has {MOST_OPEN_TURNS} turns open; wait for one to end")
 
 
-def _rearm(schedule: Schedule, now: int) -> None:
+def _rearm(schedule: Schedule, old: Spec, now: int) -> None:
     standing = schedule.standing
     standing.waiting = [turn for turn in standing.waiting if not turns.is_follow_up(turn)]
     for run in schedule.runs:
         run.turn.disarmed = True
-    counts_from_open_turn = schedule.spec.every and turns.has_open_turn(schedule)
-    standing.next_at = None if counts_from_open_turn else timing.first_turn(schedule, now, armed=standing.next_at)
+    if schedule.spec.every and turns.has_open_turn(schedule):
+        standing.next_at = None  # the new length counts from that turn's end
+    else:
+        standing.next_at = timing.carried_over_turn(schedule, old, now) or timing.first_turn(schedule, now)
 
 
 def _drop_what_is_owed(schedule: Schedule, now: int) -> None:
     standing = schedule.standing
     reason = "missed during a pause, and skipped on resuming"
     for run in [run for run in schedule.runs if run.awaits_resend]:
-        detail = f"node {run.node} stopped before the answer came, and the resend was skipped on resuming"
+        detail = f"{turns.why_unanswered(run)}, and the resend was skipped on resuming"
         turns.close_run(schedule, run, "lost", detail, now)
         turns.end_turn(schedule, run.turn, now)
     for turn in [turn for turn in standing.waiting if turn.leaves_at <= now]:

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
+from meerkatctl.core.details import LONGEST_DETAIL
 from meerkatctl.core.durations import DAY, HOUR, parse_iso, spell
 from meerkatctl.core.errors import Conflict, RunClosed
 from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.model import EndedRun, OpenRun, Policy, Schedule, Turn, row_id
-from meerkatctl.core.outcomes import LONGEST_DETAIL, Outcome, with_status_line
+from meerkatctl.core.outcomes import Outcome, with_status_line
 from meerkatctl.core.text import quoted, shorten
 from meerkatctl.core.wire import Report
 
@@ -24,6 +25,8 @@ def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, poli
         case "done" | "failed":
             turns.close_run(schedule, run, outcome.kind, outcome.detail, now)
             turns.end_turn(schedule, run.turn, now)
+        case "unsent":
+            run.owner, run.unsent = None, True
         case "accepted":
             run.owner, run.lease_until = None, now + policy.lease
         case "deferred":
@@ -39,9 +42,10 @@ def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, poli
     return True
 
 
-def hand_back(schedule: Schedule, run_id: str, attempt: int) -> None:
-    """The claim's node will not hear the answer, so the run waits to be resent."""
-    if run := _still_calling(schedule, run_id, attempt):
+def hand_back(schedule: Schedule, run_id: str, attempt: int, owner: str) -> None:
+    """The claim's owner will not hear the answer, so the run waits to be resent."""
+    run = _still_calling(schedule, run_id, attempt)
+    if run and run.owner == owner:
         run.owner = None
 
 

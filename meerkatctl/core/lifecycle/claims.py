@@ -102,8 +102,8 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
 
 
 def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, now: int) -> OpenRun | None:
-    stopped = "its session did not acknowledge it" if run.session else f"node {run.node} stopped before the answer came"
-    if run.turn.attempt >= turns.MOST_ATTEMPTS:
+    stopped = turns.why_unanswered(run)
+    if run.turn.attempt >= turns.MOST_ATTEMPTS and not run.unsent:
         turns.close_run(schedule, run, "lost", f"{stopped}, on the last of {turns.MOST_ATTEMPTS} attempts", now)
         turns.end_turn(schedule, run.turn, now)
         return None
@@ -111,6 +111,7 @@ def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, now: int) -> O
         turns.close_run(schedule, run, "lost", f"{stopped}, and a resend would be later than catchUp allows", now)
         turns.end_unsent_turn(schedule, run.turn, now)
         return None
-    run.turn.attempt += 1
-    run.owner, run.node, run.started_at = claimant.id, claimant.node, now
+    if not run.unsent:
+        run.turn.attempt += 1
+    run.owner, run.node, run.started_at, run.unsent = claimant.id, claimant.node, now, False
     return run

@@ -34,6 +34,12 @@ def too_late(schedule: Schedule, turn: Turn, moment: int) -> bool:
     return last is not None and moment > last
 
 
+def why_unanswered(run: OpenRun) -> str:
+    if run.unsent:
+        return f"node {run.node} could not send it"
+    return "its session did not acknowledge it" if run.session else f"node {run.node} stopped before the answer came"
+
+
 def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, now: int) -> EndedRun:
     schedule.runs.remove(run)
     row = _write_row(schedule, run.turn, state, detail, run.started_at, now)
@@ -75,7 +81,9 @@ def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, 
     spec, standing = schedule.spec, schedule.standing
     if not (outage and turn.requested == "replay"):
         standing.outage_at = now if outage else None
-    if spec.every and turn.requested != "replay":
+    if turn.requested == "replay":
+        return  # the rule's turns that passed meanwhile are still owed
+    if spec.every:
         standing.next_at = timing.cadence_turn_after(spec, now)
     elif spec.cron and spec.overlap == "skip":
         _skip_overlapped_turns(schedule, now if open_until is None else open_until, now)
@@ -83,7 +91,7 @@ def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, 
 
 def end_unsent_turn(schedule: Schedule, turn: Turn, now: int) -> None:
     """A turn that was let go stopped being open at its deadline: a calendar's turns since then are still owed."""
-    open_until = 0 if turn.requested == "replay" else min(now, deadline(schedule, turn) or now)
+    open_until = min(now, deadline(schedule, turn) or now)
     end_turn(schedule, turn, now, open_until=open_until)
 
 
@@ -119,7 +127,7 @@ def _note_result(schedule: Schedule, turn: Turn, row: EndedRun) -> None:
     standing.last_detail, standing.last_at = row.detail, row.ended_at
     if turn.requested != "replay":
         standing.last_turn_end = row.ended_at
-    if row.state not in FAILURES:
+    if row.state == "done":
         standing.failing_since = None
-    elif standing.failing_since is None:
+    elif row.state in FAILURES and standing.failing_since is None:
         standing.failing_since = row.ended_at

@@ -1,0 +1,38 @@
+"""What can go wrong with the database, whichever driver said so."""
+
+from typing import Literal
+
+from meerkatctl.core.errors import Refusal, Unavailable
+
+# Whether waiting will help: the server says that it will, or it cannot be told, or someone must act first.
+Outlook = Literal["passing", "unknown", "lasting"]
+
+
+class StoreError(Refusal):
+    def __init__(self, message: str, reason: str, advice: str, outlook: Outlook = "lasting") -> None:
+        super().__init__(message)
+        self.reason, self.advice, self.outlook = reason, advice, outlook
+
+
+class DatabaseAway(StoreError, Unavailable):
+    def __init__(self, reason: str, advice: str = "try again shortly", outlook: Outlook = "passing") -> None:
+        super().__init__(f"the database is away ({reason}); try again shortly", reason, advice, outlook)
+
+
+class DatabaseDamaged(StoreError, Unavailable):
+    def __init__(self, reason: str) -> None:
+        advice = "stop the daemon and restore a backup"
+        super().__init__(f"the database is damaged ({reason}); {advice}", reason, advice)
+
+
+class StatementFault(StoreError):
+    """The database is there, and refuses what was asked of it."""
+
+    status = 500
+
+    def __init__(self, reason: str, advice: str = "check for changes to its tables or their privileges") -> None:
+        super().__init__(f"the database refused a statement ({reason}); {advice}", reason, advice)
+
+
+class RowRefused(StatementFault):
+    """It is one row's fault, so the others of its batch can be written without it."""

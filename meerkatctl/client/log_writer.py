@@ -1,0 +1,74 @@
+"""Writes to standard error from a thread, so that a reader which has stalled holds up no work."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+_LARGEST_BACKLOG = 8 * 1024 * 1024  # bytes; the lines of a burst of 30,000 runs
+
+
+class LogWriter:
+    """Lines beyond the backlog are dropped and counted, and the count is written once the reader is back."""
+
+    def __init__(self, descriptor: int, largest_backlog: int = _LARGEST_BACKLOG) -> None:
+        self.dropped = 0
+        self.format_notice: Callable[[str], str] = lambda message: message
+        self._descriptor, self._largest_backlog = descriptor, largest_backlog
+        self._changed = threading.Condition()
+        self._waiting: list[bytes] = []
+        self._backlog = self._dropped_and_told = 0
+        self._thread: threading.Thread | None = None
+
+    def write(self, data: bytes) -> None:
+        with self._changed:
+            if self._backlog + len(data) > self._largest_backlog:
+                self.dropped += data.count(b"\n")
+                return
+            self._queue(data)
+            if not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(target=self._pass_on, daemon=True)
+                self._thread.start()
+
+    def flush(self, timeout: float = 2) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._backlog, timeout)
+
+    def _queue(self, data: bytes) -> None:
+        self._waiting.append(data)
+        self._backlog += len(data)
+        self._changed.notify_all()
+
+    def _pass_on(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting)
+                data, self._waiting = b"".join(self._waiting), []
+            unwritten = memoryview(data)
+            with suppress(OSError):  # a full disk, or a reader that has left
+                while unwritten:
+                    unwritten = unwritten[os.write(self._descriptor, unwritten) :]
+            with self._changed:
+                self._backlog -= len(data)
+                self.dropped += bytes(unwritten).count(b"\n")
+                if not unwritten:
+                    self._tell_of_drops()
+                self._changed.notify_all()
+
+    def _tell_of_drops(self) -> None:
+        if untold := self.dropped - self._dropped_and_told:
+            self._dropped_and_told = self.dropped
+            notice = self.format_notice(f"{untold:,} lines were dropped, because standard error was not being read")
+            self._queue(f"{notice}\n".encode())
+
+
+STDERR = LogWriter(2)
+
+
+class Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        STDERR.write(f"{self.format(record)}\n".encode(errors="backslashreplace"))
+
+    def flush(self) -> None:
+        STDERR.flush()

@@ -1,0 +1,62 @@
+"""Which versions can read a stored value. A node passes over what is newer than it, and leaves that to others.
+
+A release that stores anything new raises `CURRENT`, and adds to `_FIELDS` what the release before it knew.
+"""
+
+from functools import cache
+from typing import Any
+
+from msgspec import NODEFAULT, Struct, structs
+
+FIRST = 1
+CURRENT = 2
+
+# The fields that the first release knew, in its order. These lists never change.
+_FIELDS = {
+    "Spec": (
+        "name description route_id target path method roles tenant_id headers body content_type metadata every cron at "
+        "timezone start_at end_at jitter catch_up timeout overlap on_missing_target"
+    ),
+    "Route": (
+        "id upstream paths methods roles tenants endpoints strip_prefix set_headers host identity timeout "
+        "max_concurrent ca"
+    ),
+    "Role": "name implies",
+    "Tenant": "id name timezone hours",
+    "Identity": "name mobs roles token",
+    "Mob": "name members",
+    "SealedSecret": "name tenant_id routes updated_at sealed",
+    "Retention": "retention_days",
+}
+
+
+def first_values(value: Struct) -> tuple[Any, ...]:
+    return tuple(getattr(value, name) for name in _first_names(type(value)))
+
+
+def later_values(value: Struct) -> dict[str, Any]:
+    """The fields that the first release would drop, where they are not at their defaults."""
+    fields = _later_fields(type(value))
+    return {spelt: getattr(value, name) for name, spelt, default in fields if getattr(value, name) != default}
+
+
+def needed_for(value: Struct) -> int:
+    return CURRENT if later_values(value) else FIRST
+
+
+@cache
+def _first_names(shape: type[Struct]) -> list[str]:
+    return _FIELDS[shape.__name__].split()
+
+
+@cache
+def _later_fields(shape: type[Struct]) -> list[tuple[str, str, Any]]:
+    return [
+        (
+            field.name,
+            field.encode_name,
+            field.default if field.default_factory is NODEFAULT else field.default_factory(),
+        )
+        for field in structs.fields(shape)
+        if field.name not in _first_names(shape)
+    ]
