@@ -9,7 +9,7 @@ import uvloop
 from benchmarks import harness
 from benchmarks.harness import BURST
 from meerkatctl.client import Route
-from meerkatctl.client.caller import Caller, Request
+from meerkatctl.system.caller import Caller, Request
 
 _ROUNDS = 3
 

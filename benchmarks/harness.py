@@ -13,7 +13,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from meerkatctl.client import ApplyRequest, Route, json_body
-from meerkatctl.core.moments import rfc3339
+from meerkatctl.core.values.moments import rfc3339
 from tests.support.process import Process
 
 BURST = 10_000

@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from meerkatctl import __version__
-from meerkatctl.cli import commands
-from meerkatctl.cli.commands import ContextOption, ExitCode
-from meerkatctl.cli.output import on_terminal, say
+from meerkatctl.cli.framework import declaring
+from meerkatctl.cli.framework.declaring import ContextOption, ExitCode
+from meerkatctl.cli.output.printing import on_terminal, say
 from meerkatctl.core.errors import Refusal, Unreachable, problems_of
-from meerkatctl.core.text import one_line
+from meerkatctl.core.values.text import one_line
 
 _MODULES = {
     "daemon": ("serve", "demo", "backup", "migrate-db"),
@@ -43,16 +43,16 @@ _EXAMPLES = """
 
 
 def build(modules: Iterable[str] = _MODULES) -> typer.Typer:
-    root = commands.group()
-    root.callback(epilog=commands.epilog(_EXAMPLES))(_root)
+    root = declaring.group()
+    root.callback(epilog=declaring.epilog(_EXAMPLES))(_root)
     for module in modules:
-        root.add_typer(import_module(f"meerkatctl.cli.{module}").app)
+        root.add_typer(import_module(f"meerkatctl.cli.commands.{module}").app)
     return root
 
 
 def run(arguments: Sequence[str]) -> int:
     if arguments[:1] == ["__complete"]:
-        from meerkatctl.cli.completer import complete
+        from meerkatctl.cli.framework.completer import complete
 
         return complete(build(), arguments[1:])
     word = next(iter(arguments[2:] if arguments[:1] == ["--context"] else arguments), "")

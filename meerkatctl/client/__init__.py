@@ -2,9 +2,11 @@
 
 from meerkatctl.client.client import Client, Filters
 from meerkatctl.client.contexts import Context
-from meerkatctl.client.session import Session
-from meerkatctl.client.work import Run
-from meerkatctl.core.access import Token, TokenRequest
+from meerkatctl.client.listening.run import Run
+from meerkatctl.client.listening.session import Session
+from meerkatctl.core.access.organisations import Hours, Tenant
+from meerkatctl.core.access.roles import Role
+from meerkatctl.core.access.tokens import Token, TokenRequest
 from meerkatctl.core.errors import (
     Conflict,
     Forbidden,
@@ -18,15 +20,13 @@ from meerkatctl.core.errors import (
     Unavailable,
     Unreachable,
 )
-from meerkatctl.core.planner import ApplyRequest, Plan
-from meerkatctl.core.roles import Role
-from meerkatctl.core.routes import EndpointRule, Route
-from meerkatctl.core.sessions import Identity, Mob, SessionView
-from meerkatctl.core.spec import Draft, json_body
-from meerkatctl.core.targets import Target
-from meerkatctl.core.tenants import Hours, Tenant
-from meerkatctl.core.views import draft_of
+from meerkatctl.core.explaining.views import draft_of
+from meerkatctl.core.routing.routes import EndpointRule, Route
+from meerkatctl.core.schedules.fields import Draft, json_body
+from meerkatctl.core.targets.kinds import Target
+from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
 from meerkatctl.core.wire import Event, Occurrence, Recheck, Report, RunView, ScheduleView, Status, Why
+from meerkatctl.manifests.planning import ApplyRequest, Plan
 
 __all__ = [
     "ApplyRequest",

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from meerkatctl.client.transport import Parameters, Plane, Transport, decode, path
-from meerkatctl.core.access import Token, TokenRequest
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role
+from meerkatctl.core.access.tokens import Token, TokenRequest
 from meerkatctl.core.configuration import Retention, SecretRequest, SecretView
-from meerkatctl.core.roles import Role
-from meerkatctl.core.routes import Route
-from meerkatctl.core.sessions import Identity, Mob, SessionView
-from meerkatctl.core.tenants import Tenant
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
 from meerkatctl.core.wire import AuditEntry, Status
 
 T = TypeVar("T")

@@ -13,13 +13,11 @@ from meerkatctl.client import contexts
 from meerkatctl.client.admin import Admin
 from meerkatctl.client.contexts import Context
 from meerkatctl.client.transport import Parameters, Plane, Transport, decode, path
-from meerkatctl.core import wording
 from meerkatctl.core.errors import Conflict, NotFound, Unavailable, Unreachable
-from meerkatctl.core.filters import META
-from meerkatctl.core.planner import ApplyRequest, Plan
-from meerkatctl.core.spec import Draft
-from meerkatctl.core.text import quoted
-from meerkatctl.core.views import draft_of
+from meerkatctl.core.explaining.views import draft_of
+from meerkatctl.core.schedules.fields import Draft
+from meerkatctl.core.schedules.filters import META
+from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import (
     Event,
     Occurrence,
@@ -32,6 +30,8 @@ from meerkatctl.core.wire import (
     ScheduleView,
     Why,
 )
+from meerkatctl.display import wording
+from meerkatctl.manifests.planning import ApplyRequest, Plan
 
 _ONE = "/api/schedules/{}"
 _CREATE_WAITS = (0.1, 0.4)  # seconds between tries

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from meerkatctl.client.files import read_toml, write_private
 from meerkatctl.core.errors import Invalid, NotFound, Unreachable
-from meerkatctl.core.text import quoted, suggestion
+from meerkatctl.core.values.text import quoted, suggestion
+from meerkatctl.system.files import read_toml, write_private
 
 LOCAL = "local"
 FROM_VARIABLES = "environment"

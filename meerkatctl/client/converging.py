@@ -9,12 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from meerkatctl.client.client import Client
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.errors import Conflict, Forbidden, Invalid, Problems, Refusal
-from meerkatctl.core.manifest import Manifests
-from meerkatctl.core.planner import Plan, check_deletions
-from meerkatctl.core.roles import Role, check_no_cycle
-from meerkatctl.core.routes import Route
-from meerkatctl.core.tenants import Tenant
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.manifests.planning import Plan, check_deletions
+from meerkatctl.manifests.reading import Manifests
 
 
 class ConfigurationChange(NamedTuple):

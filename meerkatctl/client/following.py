@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 from meerkatctl.client.client import Client, Filters
 from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
-from meerkatctl.core.model import ordinal_of
-from meerkatctl.core.views import MOST_OCCURRENCES
+from meerkatctl.core.explaining.views import MOST_OCCURRENCES
+from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.wire import RunView, ScheduleView
 
 _POLL = 0.2  # seconds

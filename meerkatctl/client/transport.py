@@ -11,10 +11,11 @@ import msgspec
 
 from meerkatctl import __version__
 from meerkatctl.client.contexts import Context
-from meerkatctl.core import certificates, errors
+from meerkatctl.core import errors
 from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal, RunClosed, Unreachable
-from meerkatctl.core.text import quoted
+from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import Problem
+from meerkatctl.system import certificates
 
 T = TypeVar("T")
 Plane = Literal["internal", "console", "either"]

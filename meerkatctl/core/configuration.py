@@ -4,16 +4,17 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from meerkatctl.core import decoding, durations, roles
+from meerkatctl.core.access import roles
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role
 from meerkatctl.core.errors import Invalid, Problems, Refusal
-from meerkatctl.core.headers import SECRET_NAME, check_value
-from meerkatctl.core.roles import Role
-from meerkatctl.core.routes import DEFAULT_MAX_CONCURRENT, Route, each
-from meerkatctl.core.sessions import Identity, Mob
-from meerkatctl.core.spec import Spec
-from meerkatctl.core.targets import Target
-from meerkatctl.core.tenants import Tenant
-from meerkatctl.core.text import check_id, quoted, suggestion
+from meerkatctl.core.routing.headers import SECRET_NAME, check_value
+from meerkatctl.core.routing.routes import DEFAULT_MAX_CONCURRENT, Route, each
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.targets.kinds import Target
+from meerkatctl.core.targets.sessions import Identity, Mob
+from meerkatctl.core.values import decoding, durations
+from meerkatctl.core.values.text import check_id, quoted, suggestion
 from meerkatctl.core.wire import Wire
 
 

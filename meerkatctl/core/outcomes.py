@@ -10,9 +10,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meerkatctl.core import details, durations, moments
-from meerkatctl.core.details import LONGEST_DETAIL
-from meerkatctl.core.text import shorten
+from meerkatctl.core.values import durations, moments, scrubbing
+from meerkatctl.core.values.scrubbing import LONGEST_DETAIL
+from meerkatctl.core.values.text import shorten
 
 LONGEST_ANSWER = 64 * 1024
 _LONGEST_LOCATION = 160
@@ -48,7 +48,7 @@ def of_answer(answer: Answer, now: int, secrets: Collection[str] = ()) -> Outcom
     if is_success(status):
         return _success(status)
     is_cut = answer.is_cut or len(answer.body) >= LONGEST_ANSWER
-    detail = with_status_line(status, details.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut))
+    detail = with_status_line(status, scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut))
     if status == 424 and (wait := _retry_after(answer.retry_after or "", now)) is not None:
         return Outcome("deferred", detail, status, wait)
     if note := _note(answer, secrets):
@@ -95,7 +95,7 @@ def _note(answer: Answer, secrets: Collection[str]) -> str:
         return ""
     if not answer.location:
         return " (redirects are not followed)"
-    without_login = re.sub(r"(?<=//)[^/@]*@", "", details.safe_detail(answer.location, secrets))
+    without_login = re.sub(r"(?<=//)[^/@]*@", "", scrubbing.safe_detail(answer.location, secrets))
     return f" (redirects are not followed; it points to {shorten(without_login, _LONGEST_LOCATION)})"
 
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
-from meerkatctl.core.model import Cause, Phase, RunState, ScheduleState
-from meerkatctl.core.spec import OnMissingTarget, Overlap
-from meerkatctl.core.targets import Target
+from meerkatctl.core.schedules.fields import OnMissingTarget, Overlap
+from meerkatctl.core.schedules.state import Cause, Phase, RunState, ScheduleState
+from meerkatctl.core.targets.kinds import Target
 
 if TYPE_CHECKING:
     T = TypeVar("T")

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from meerkatctl.client import ApplyRequest, Identity, Route, json_body
-from meerkatctl.client.log_writer import LogWriter
+from meerkatctl.system.log_writer import LogWriter
 from tests.support.process import MEERKATCTL, Process
 from tests.support.waiting import until
 

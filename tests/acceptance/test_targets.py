@@ -16,7 +16,7 @@ import pytest
 from meerkat_daemon import Daemon, Launcher, Runnable, Settings
 from meerkatctl import Session
 from meerkatctl.client import Conflict, Context, Identity, Invalid, NotFound
-from meerkatctl.core.durations import HOUR, MINUTE, SECOND
+from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
 from tests.support.generated import PROJECT
 from tests.support.node import ok
 from tests.support.process import MEERKATCTL, ROOT_TOKEN
@@ -149,7 +149,7 @@ def test_every_close_waits_for_the_handlers(node, attach):
 
 
 def test_resuming_on_another_node_stops_the_old_holder(node, listen, attach, tokens, start_node, monkeypatch):
-    monkeypatch.setattr("meerkat_daemon.api.sessions._KEEP_ALIVE", 0.1)
+    monkeypatch.setattr("meerkat_daemon.api.handlers.sessions._KEEP_ALIVE", 0.1)
     other = start_node(db=node.settings.db, node="b") if node.settings.db else node
     old = listen()
     attach("reports", lambda run, body: "new", other, resume=old.session)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from meerkatctl.client import Filters, Route
-from meerkatctl.core.moments import rfc3339
+from meerkatctl.core.values.moments import rfc3339
 from tests.drill.verdict import violations
 from tests.drill.witness import Witness
 from tests.support.postgres import Postgres

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import web
 
-from meerkatctl.core.moments import parse
+from meerkatctl.core.values.moments import parse
 
 # Each attempt is answered differently, so history shows whose answer closed a run.
 SUCCESS_BY_ATTEMPT = {1: 200, 2: 201, 3: 203}

@@ -83,7 +83,7 @@ def test_the_kind_of_a_failure_does_not_depend_on_the_url(row_for, path):
 
 
 def test_a_hang_on_a_path_that_speaks_of_connecting_is_a_timeout(start_node, service, monkeypatch):
-    monkeypatch.setattr("meerkatctl.client.caller.CONNECT_TIMEOUT", 1000)
+    monkeypatch.setattr("meerkatctl.system.caller.CONNECT_TIMEOUT", 1000)
     node = start_node()
     service.answers(service.hold())
     [row] = node.rows(node.create(path="/connectors/sync", timeout="PT1.1S"), 1)

@@ -15,8 +15,8 @@ from meerkatctl.client import (
     Tenant,
     json_body,
 )
-from meerkatctl.core.durations import DAY, HOUR
 from meerkatctl.core.errors import Problems
+from meerkatctl.core.values.durations import DAY, HOUR
 from tests.support.node import ok
 
 
@@ -260,7 +260,7 @@ def test_several_forbidden_entries_are_forbidden_and_still_what_they_were(start_
 def test_a_fault_of_the_daemons_is_a_server_error_and_still_what_it_was(start_node, monkeypatch, caught_as):
     node = start_node()
     job = node.create(cron="@yearly")
-    monkeypatch.setattr("meerkatctl.core.why.explain", lambda *_: 1 / 0)
+    monkeypatch.setattr("meerkatctl.core.explaining.why.explain", lambda *_: 1 / 0)
     with pytest.raises(caught_as, match="a fault of its own") as caught:
         node.client.why(job)
     assert caught.value.status == 500

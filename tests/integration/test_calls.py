@@ -9,7 +9,7 @@ import pytest
 from msgspec import Raw
 
 from meerkatctl.client import Hours, Invalid, Report, Role, Route, Tenant
-from meerkatctl.client.caller import Caller, CallFailed, Request
+from meerkatctl.system.caller import Caller, CallFailed, Request
 from tests.support.certificates import Authority
 from tests.support.node import ok
 from tests.support.service import Service

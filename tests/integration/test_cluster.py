@@ -6,9 +6,9 @@ import psycopg
 import pytest
 
 from meerkat_daemon.errors import CannotStart
-from meerkat_daemon.maintenance import move_to_postgres
+from meerkat_daemon.runtime.maintenance import move_to_postgres
 from meerkatctl.client import ApplyRequest, Conflict, Role, json_body
-from meerkatctl.core.durations import HOUR, SECOND
+from meerkatctl.core.values.durations import HOUR, SECOND
 from tests.support.clock import START, ManualClock
 from tests.support.node import ok
 from tests.support.waiting import until

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from meerkatctl.core import planner
 from meerkatctl.core.errors import Refusal
+from meerkatctl.manifests import planning
 from tests.support.certificates import Authority
 
 
@@ -57,7 +57,7 @@ def test_an_apply_of_countless_small_values_is_refused_without_building_them(tem
     tracemalloc.start()
     try:
         with pytest.raises(Refusal, match=cause):
-            planner.read_entries(planner.read_request(document), 1)
+            planning.read_entries(planning.read_request(document), 1)
         assert tracemalloc.get_traced_memory()[1] < 4 * len(document)
     finally:
         tracemalloc.stop()

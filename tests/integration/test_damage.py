@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from meerkat_daemon.maintenance import backup
+from meerkat_daemon.runtime.maintenance import backup
 from meerkatctl.client import Conflict, Invalid, Route, ServerError
-from meerkatctl.core.durations import HOUR, SECOND
+from meerkatctl.core.values.durations import HOUR, SECOND
 from tests.support.metrics import scrape
 from tests.support.node import ok
 from tests.support.shell import Shell
@@ -38,7 +38,7 @@ def test_a_spec_that_is_not_utf_8_stops_no_other(start_node, service, text):
     assert (node.rows(good, 1)[0].state, set_aside(node), len(service.calls)) == ("done", [bad], 1)
 
 
-@pytest.mark.parametrize("rule", ["lifecycle.claim", "timing.retained_from", "door.sealed_secrets"])
+@pytest.mark.parametrize("rule", ["lifecycle.claim", "timing.rules.retained_from", "routing.door.sealed_secrets"])
 def test_a_schedule_on_which_a_rule_raises_can_be_read_and_is_tried_again_on_request(node, monkeypatch, rule):
     job = node.create(at=node.moment(SECOND))
     with monkeypatch.context() as patch:

@@ -1,6 +1,6 @@
 """What keeps a write on disk, a claim with its node, and a request from waiting for ever."""
 
-from meerkat_daemon import databases
+from meerkat_daemon.runtime import databases
 from meerkat_daemon.store import nodes
 from meerkatctl.client import Client, Context
 from tests.support.node import ok

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from meerkat_daemon.errors import CannotStart
-from meerkatctl.core.durations import SECOND
+from meerkatctl.core.values.durations import SECOND
 from tests.support.postgres import Postgres
 from tests.support.waiting import until
 
@@ -18,7 +18,7 @@ def url(postgres):
 
 @pytest.fixture(autouse=True)
 def little_patience(monkeypatch):
-    monkeypatch.setattr("meerkat_daemon.databases.DOUBTFUL_WAIT", 0.1)
+    monkeypatch.setattr("meerkat_daemon.runtime.databases.DOUBTFUL_WAIT", 0.1)
 
 
 def execute(url, statements):
@@ -113,7 +113,7 @@ def test_a_connection_that_breaks_during_a_start_is_waited_out(start_node, url, 
 
 
 def test_a_server_that_is_restarting_during_a_start_is_waited_for(start_node, postgres, url, monkeypatch):
-    monkeypatch.setattr("meerkat_daemon.databases.DOUBTFUL_WAIT", 60)
+    monkeypatch.setattr("meerkat_daemon.runtime.databases.DOUBTFUL_WAIT", 60)
     attempts, connect = [], psycopg.connect
     monkeypatch.setattr(psycopg, "connect", lambda *given, **more: attempts.append(1) or connect(*given, **more))
     with ThreadPoolExecutor(1) as thread:

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from meerkatctl.client import Report, Route
-from meerkatctl.core.durations import HOUR
-from meerkatctl.core.model import EndedRun, OpenRun, Standing
-from meerkatctl.core.spec import Spec
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Standing
+from meerkatctl.core.values.durations import HOUR
 from tests.support.clock import ManualClock
 from tests.support.node import Node, ok
 from tests.support.releases import KEYED_DRAFT, RELEASES, SECRET, answers_of, restore

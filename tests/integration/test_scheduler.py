@@ -6,8 +6,8 @@ from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store import tables
 from meerkat_daemon.store.transaction import as_json, columns_of, name_of
 from meerkatctl.client import Conflict, Filters, NotFound, Report, Route, RunClosed
-from meerkatctl.core.durations import DAY, HOUR, MINUTE, SECOND
-from meerkatctl.core.model import OpenRun, Turn
+from meerkatctl.core.schedules.state import OpenRun, Turn
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.waiting import until
 
 

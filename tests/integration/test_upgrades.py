@@ -9,8 +9,10 @@ import pytest
 from meerkat_daemon.store import config, schedules
 from meerkatctl import Session
 from meerkatctl.client import Client, Conflict, Context, Route
-from meerkatctl.core import formats, lifecycle, spec, views
-from meerkatctl.core.durations import DAY, MINUTE, SECOND
+from meerkatctl.core import formats, lifecycle
+from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules import fields
+from meerkatctl.core.values.durations import DAY, MINUTE, SECOND
 from tests.support.service import Service, raw
 from tests.support.shell import Shell
 from tests.support.waiting import until
@@ -18,7 +20,7 @@ from tests.support.waiting import until
 RELEASED_NODE = (
     "INSERT INTO node (id, name, fires, lease, beats, seen_at, offers) VALUES ('x', 'old', 1, 9, 0, 0, '[]')"
 )
-LaterSpec = msgspec.defstruct("Spec", [("new_field", int, 0)], bases=(spec.Spec,), kw_only=True)
+LaterSpec = msgspec.defstruct("Spec", [("new_field", int, 0)], bases=(fields.Spec,), kw_only=True)
 LaterRoute = msgspec.defstruct("Route", [("new_field", int, 0)], bases=(Route,), kw_only=True)
 
 
@@ -50,7 +52,7 @@ def test_a_row_says_which_format_it_needs(node):
 
 
 def test_a_field_that_is_added_changes_only_the_tags_of_schedules_that_use_it():
-    tags = [views.fingerprint(each, False) for each in (spec.Spec(name="a"), LaterSpec(name="a"))]
+    tags = [views.fingerprint(each, False) for each in (fields.Spec(name="a"), LaterSpec(name="a"))]
     assert tags[0] == tags[1] != views.fingerprint(LaterSpec(name="a", new_field=1), False)
 
 

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from meerkat_daemon.engine.clock import Clock
-from meerkatctl.core.moments import parse
+from meerkatctl.core.values.moments import parse
 
 START = parse("2030-01-07T12:00:00Z")  # a Monday
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import typer
 
-from meerkatctl.cli.completion import SCRIPTS
+from meerkatctl.cli.commands.completion import SCRIPTS
 from meerkatctl.cli.main import build
-from meerkatctl.core.manifest_writing import json_schema
+from meerkatctl.manifests.writing import json_schema
 
 PROJECT = Path(__file__).parents[2]
 

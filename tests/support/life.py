@@ -4,9 +4,10 @@ from itertools import count
 
 import msgspec
 
-from meerkatctl.core import decoding, lifecycle, outcomes
-from meerkatctl.core.model import Claimant, Policy
-from meerkatctl.core.validation import read_schedule
+from meerkatctl.core import lifecycle, outcomes
+from meerkatctl.core.schedules.checks import read_schedule
+from meerkatctl.core.schedules.state import Claimant, Policy
+from meerkatctl.core.values import decoding
 from meerkatctl.core.wire import Report
 from tests.support.clock import START
 

@@ -6,11 +6,11 @@ from contextlib import ExitStack, suppress
 
 import httpx
 
-from meerkat_daemon import databases
-from meerkat_daemon.server import Server
-from meerkat_daemon.settings import Settings
+from meerkat_daemon.runtime import databases
+from meerkat_daemon.runtime.server import Server
+from meerkat_daemon.runtime.settings import Settings
 from meerkatctl.client import Client, Context, TokenRequest
-from meerkatctl.core.moments import rfc3339
+from meerkatctl.core.values.moments import rfc3339
 from tests.support.clock import ManualClock
 from tests.support.process import ROOT_TOKEN, VAULT_KEY
 from tests.support.waiting import until

@@ -15,7 +15,7 @@ import psycopg
 
 from meerkatctl import Session, __version__
 from meerkatctl.client import Context, Hours, Identity, Report, Role, Route, Tenant
-from meerkatctl.core.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.node import Node, ok
 from tests.support.postgres import Postgres, server_binaries
 from tests.support.service import Service

@@ -12,7 +12,7 @@ from textual.events import Key
 
 from meerkat_tui import Dashboard
 from meerkatctl.client import Filters, Report, Route
-from meerkatctl.core.durations import HOUR, MINUTE
+from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.support.node import Node
 from tests.support.service import Service
 from tests.support.waiting import until

@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meerkatctl.core import cron, moments, wording, zones
-from meerkatctl.core.calendar import calendar
-from meerkatctl.core.durations import DAY, HOUR, MINUTE
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.timing import cron
+from meerkatctl.core.timing.calendars import calendar
+from meerkatctl.core.values import moments, zones
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE
+from meerkatctl.display import wording
 
 CASES = json.loads((Path(__file__).parents[1] / "data/calendar-cases.json").read_text())
 

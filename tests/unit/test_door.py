@@ -2,15 +2,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meerkatctl.core import decoding, door, fairness, paths
+from meerkatctl.core.access.organisations import read_tenant
+from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.headers import expand
-from meerkatctl.core.moments import parse
-from meerkatctl.core.roles import Role, check_no_cycle
-from meerkatctl.core.routes import read_route
-from meerkatctl.core.spec import json_body
-from meerkatctl.core.tenants import read_tenant
+from meerkatctl.core.routing import admission, door, paths
+from meerkatctl.core.routing.headers import expand
+from meerkatctl.core.routing.routes import read_route
+from meerkatctl.core.schedules.fields import json_body
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.moments import parse
 from tests.support.clock import START
 from tests.support.life import spec_of
 
@@ -151,4 +152,4 @@ def test_references():
 
 def test_free_slots_go_to_the_least_busy():
     room = {"busy": 64, "idle": 64, "small": 1, "full": 0}
-    assert fairness.share(13, room, {"busy": 8}) == {"idle": 10, "small": 1, "busy": 2}
+    assert admission.share(13, room, {"busy": 8}) == {"idle": 10, "small": 1, "busy": 2}

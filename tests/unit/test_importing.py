@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from meerkatctl.core.importing.cronjob import read_cronjobs
-from meerkatctl.core.importing.crontab import read_crontab
-from meerkatctl.core.manifest import read_manifests
-from meerkatctl.core.manifest_writing import render
+from meerkatctl.manifests.importing.cronjob import read_cronjobs
+from meerkatctl.manifests.importing.crontab import read_crontab
+from meerkatctl.manifests.reading import read_manifests
+from meerkatctl.manifests.writing import render
 
 URL = "https://api.test/jobs"
 FORM = {"body": "a=1", "contentType": "application/x-www-form-urlencoded"}

@@ -1,10 +1,11 @@
 import pytest
 
-from meerkatctl.core import lifecycle, outcomes, views
-from meerkatctl.core.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.errors import Conflict, RunClosed
-from meerkatctl.core.model import Pause
-from meerkatctl.core.moments import rfc3339
+from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.state import Pause
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.core.values.moments import rfc3339
 from meerkatctl.core.wire import Report
 from tests.support.clock import START
 from tests.support.life import POLICY, Life

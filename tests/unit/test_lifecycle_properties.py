@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from meerkatctl.core import lifecycle
-from meerkatctl.core.durations import DAY, HOUR, MINUTE, SECOND
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.model import Pause, Standing, row_id
-from meerkatctl.core.moments import rfc3339
+from meerkatctl.core.schedules.state import Pause, Standing, row_id
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.core.values.moments import rfc3339
 from tests.support.clock import START
 from tests.support.life import POLICY, Life
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meerkatctl.core import details
 from meerkatctl.core.outcomes import LONGEST_ANSWER, Answer, of_answer
-from meerkatctl.core.text import printable
+from meerkatctl.core.values import scrubbing
+from meerkatctl.core.values.text import printable
 from tests.support.clock import START
 
 
@@ -79,8 +79,8 @@ def test_awkward_echoes(body, secret):
 
 @pytest.mark.parametrize("content_type", ["text/plain", "text/html"])
 def test_no_more_of_a_long_answer_is_scrubbed_than_the_detail_needs(monkeypatch, content_type):
-    looked_at, hide = [], details._hide
-    monkeypatch.setattr(details, "_hide", lambda text, *more: looked_at.append(len(text)) or hide(text, *more))
+    looked_at, hide = [], scrubbing._hide
+    monkeypatch.setattr(scrubbing, "_hide", lambda text, *more: looked_at.append(len(text)) or hide(text, *more))
     of_answer(Answer(500, b"<p>the ledger is locked</p>" * 2200, content_type), START, ["eyJ" + "a" * 400])
     assert 0 < sum(looked_at) < 10_000
 

@@ -10,8 +10,8 @@ import yaml
 from packaging.requirements import Requirement
 
 from meerkatctl import __version__
-from meerkatctl.core import durations
-from meerkatctl.core.validation import LONGEST_TIMEOUT
+from meerkatctl.core.schedules.checks import LONGEST_TIMEOUT
+from meerkatctl.core.values import durations
 from tests.support.generated import PROJECT
 
 REQUIRED = [*map(Requirement, tomli.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"])]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from meerkat_daemon import Launcher, Settings
-from meerkat_daemon.settings import ignored_variables, load_settings
+from meerkat_daemon.runtime.settings import ignored_variables, load_settings
 from meerkatctl.core.errors import Refusal
 
 

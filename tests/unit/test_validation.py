@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meerkatctl.core import decoding, durations, moments
 from meerkatctl.core.errors import Invalid, Malformed, problems_of
-from meerkatctl.core.spec import Draft, payload
-from meerkatctl.core.validation import read_schedule
+from meerkatctl.core.schedules.checks import read_schedule
+from meerkatctl.core.schedules.fields import Draft, payload
+from meerkatctl.core.values import decoding, durations, moments
 from tests.support.life import spec_of
 
 HOURLY, DAILY, ONCE = {"every": "PT1H"}, {"cron": "@daily"}, {"at": "2031-01-01T00:00:00Z"}

@@ -14,16 +14,16 @@ from textual.css.query import NoMatches
 from textual.events import Event, Key
 from textual.screen import Screen
 
-from meerkat_tui.dialogs import Help
 from meerkat_tui.feed import SILENCE, Feed
-from meerkat_tui.header import Header
-from meerkat_tui.overview import Overview
-from meerkat_tui.session import LiveScreen, Session
+from meerkat_tui.screens.dialogs import Help
+from meerkat_tui.screens.overview import Overview
+from meerkat_tui.state import LiveScreen, Session
 from meerkat_tui.typeahead import Typeahead
+from meerkat_tui.widgets.header import Header
 from meerkatctl.client import Client, Context, Filters, Invalid, Refusal, Unreachable
 from meerkatctl.client.client import NO_FILTERS
-from meerkatctl.core import zones
-from meerkatctl.core.filters import read_filter
+from meerkatctl.core.schedules.filters import read_filter
+from meerkatctl.core.values import zones
 
 _PATIENCE = 15  # seconds
 

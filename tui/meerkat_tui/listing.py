@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from meerkatctl.client import Client, Filters, Invalid, NotFound, ScheduleView
-from meerkatctl.core.filters import read_filter
-from meerkatctl.core.text import quoted
+from meerkatctl.core.schedules.filters import read_filter
+from meerkatctl.core.values.text import quoted
 
 End = Literal["top", "bottom"]
 

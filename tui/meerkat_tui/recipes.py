@@ -5,7 +5,7 @@ import shlex
 import msgspec
 
 from meerkatctl.client import ScheduleView, draft_of
-from meerkatctl.core.text import escaped_json
+from meerkatctl.core.values.text import escaped_json
 
 
 def payload(view: ScheduleView, indent: int = 2) -> str:

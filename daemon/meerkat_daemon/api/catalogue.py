@@ -4,19 +4,19 @@ from functools import cache
 
 from msgspec import Raw
 
-from meerkat_daemon.api import (
+from meerkat_daemon.api import openapi
+from meerkat_daemon.api.endpoint import OPEN, Ask, Endpoints
+from meerkat_daemon.api.handlers import (
     actions,
     apply,
     configuration,
     health,
-    openapi,
     runs,
     schedules,
     sessions,
     targets,
     tokens,
 )
-from meerkat_daemon.api.endpoint import OPEN, Ask, Endpoints
 
 ENDPOINTS = Endpoints(
     endpoint

@@ -7,9 +7,9 @@ from msgspec import Struct
 from meerkat_daemon.api.endpoint import Ask
 from meerkat_daemon.store import config
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import decoding
 from meerkatctl.core.errors import Conflict, NotFound
-from meerkatctl.core.text import counted, quoted
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.text import counted, quoted
 
 
 def fields(ask: Ask) -> decoding.Fields:

@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 from aiohttp import web
 
 from meerkat_daemon.api.hub import Hub
-from meerkat_daemon.api.keyring import Keyring
 from meerkat_daemon.api.metrics import Metrics
-from meerkat_daemon.delivery.signer import Signer
-from meerkat_daemon.delivery.switchboard import Switchboard
-from meerkat_daemon.delivery.vault import Vault
+from meerkat_daemon.delivery.sessions.registry import Switchboard
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.scheduler import Scheduler
-from meerkat_daemon.settings import Settings
+from meerkat_daemon.runtime.settings import Settings
+from meerkat_daemon.security.authenticator import Keyring
+from meerkat_daemon.security.signer import Signer
+from meerkat_daemon.security.vault import Vault
 from meerkat_daemon.store import audit, config
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.access import EVERYTHING, Perimeter, Reach, Token
-from meerkatctl.core.targets import holder_of
+from meerkatctl.core.access.tokens import EVERYTHING, Perimeter, Reach, Token
+from meerkatctl.core.targets.kinds import holder_of
 
 MEBIBYTE = 1024 * 1024
 

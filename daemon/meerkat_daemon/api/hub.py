@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from meerkat_daemon.store.changes import Changes, Touched
-from meerkatctl.core.access import Reach
+from meerkatctl.core.access.tokens import Reach
 from meerkatctl.core.wire import Event
 
 _MOST_PENDING = 1000

@@ -10,10 +10,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from meerkat_daemon.store.changes import Changes
-from meerkatctl.client import log_writer
-from meerkatctl.core.model import RunState
-from meerkatctl.core.targets import route_label
+from meerkatctl.core.schedules.state import RunState
+from meerkatctl.core.targets.kinds import route_label
 from meerkatctl.core.wire import Status
+from meerkatctl.system import log_writer
 
 _BOUNDS = (5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 120_000, 600_000, 3_600_000)
 

@@ -9,8 +9,8 @@ import msgspec
 from meerkat_daemon.api.endpoint import OPEN, Endpoint
 from meerkat_daemon.api.responses import LARGEST_PAGE
 from meerkatctl import __version__
-from meerkatctl.core.filters import META, SORTS
-from meerkatctl.core.views import MOST_OCCURRENCES
+from meerkatctl.core.explaining.views import MOST_OCCURRENCES
+from meerkatctl.core.schedules.filters import META, SORTS
 from meerkatctl.core.wire import Problem
 
 Json = dict[str, Any]

@@ -12,10 +12,10 @@ from meerkat_daemon.api.connections import Connections
 from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Ask, Endpoint, Services
 from meerkat_daemon.api.responses import json_response, refusal_response
 from meerkat_daemon.store.errors import StatementFault
-from meerkatctl.core.access import Token
+from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Forbidden, Invalid, Malformed, NotFound, Refusal, TooLarge
-from meerkatctl.core.filters import META
-from meerkatctl.core.text import CONTROL, listed, quoted, shorten, suggestion
+from meerkatctl.core.schedules.filters import META
+from meerkatctl.core.values.text import CONTROL, listed, quoted, shorten, suggestion
 from meerkatctl.core.wire import Problem
 
 Plane = Literal["internal", "console"]

@@ -12,12 +12,12 @@ from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.schedules import Entry, Stored
 from meerkat_daemon.store.search import Selection
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import views
 from meerkatctl.core.errors import Conflict, NotFound
-from meerkatctl.core.filters import Filter
-from meerkatctl.core.model import EndedRun, OpenRun
-from meerkatctl.core.spec import Spec
-from meerkatctl.core.text import quoted
+from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.schedules.state import EndedRun, OpenRun
+from meerkatctl.core.values.text import quoted
 
 BATCH = 200
 

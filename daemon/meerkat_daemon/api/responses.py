@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import web
 
 from meerkatctl.core.errors import Invalid, Refusal, RunClosed, problems_of
-from meerkatctl.core.text import CONTROL, printable, quoted
+from meerkatctl.core.values.text import CONTROL, printable, quoted
 from meerkatctl.core.wire import Problem
 
 PAGING = ("limit", "cursor")

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.placement import Place
-from meerkatctl.core.spec import Spec
-from meerkatctl.core.targets import Target
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.targets.kinds import Target
+from meerkatctl.core.targets.placement import Place
 
 
 class Call(Struct, frozen=True, gc=False):

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping
 
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.delivery.front_door import FrontDoor
-from meerkat_daemon.delivery.launchers import Launchers
-from meerkat_daemon.delivery.runnables import Runnable, Runnables
-from meerkat_daemon.delivery.switchboard import Switchboard
+from meerkat_daemon.delivery.http.front_door import FrontDoor
+from meerkat_daemon.delivery.local.launchers import Launchers
+from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
+from meerkat_daemon.delivery.sessions.registry import Switchboard
 from meerkat_daemon.ids import new_session_id
-from meerkat_daemon.settings import Launcher
-from meerkatctl.core import door, outcomes
+from meerkat_daemon.runtime.settings import Launcher
+from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.placement import Place
-from meerkatctl.core.targets import Target, holder_of
+from meerkatctl.core.routing import door
+from meerkatctl.core.targets.kinds import Target, holder_of
+from meerkatctl.core.targets.placement import Place
 
 
 class Dispatcher:

@@ -11,7 +11,7 @@ from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import lifecycle
-from meerkatctl.core.durations import MINUTE
+from meerkatctl.core.values.durations import MINUTE
 
 _INTERVAL = 5 * MINUTE
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.settings import Settings
+from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.store import nodes, sessions, tally
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.nodes import Claim, Pulse
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.placement import Viewpoint
+from meerkatctl.core.targets.placement import Viewpoint
 
 log = logging.getLogger("meerkat")
 

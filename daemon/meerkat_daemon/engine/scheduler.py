@@ -9,18 +9,18 @@ from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.step import MOST_PER_STEP, Ending, Step
 from meerkat_daemon.ids import new_run_id
-from meerkat_daemon.settings import Settings
+from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.errors import RowRefused, StoreError
 from meerkat_daemon.store.nodes import Claim
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.client import shortage
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.durations import MINUTE
-from meerkatctl.core.model import Claimant
 from meerkatctl.core.outcomes import UNSENT, Outcome
-from meerkatctl.core.targets import is_route
+from meerkatctl.core.schedules.state import Claimant
+from meerkatctl.core.targets.kinds import is_route
+from meerkatctl.core.values.durations import MINUTE
+from meerkatctl.system import shortage
 
 log = logging.getLogger("meerkat")
 

@@ -10,13 +10,15 @@ from meerkat_daemon.store.agenda import Agenda
 from meerkat_daemon.store.nodes import Claim
 from meerkat_daemon.store.schedules import Stored
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import door, fairness, lifecycle, placement
+from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.model import Claimant, OpenRun, Policy, Schedule
-from meerkatctl.core.moments import LATEST
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.placement import Place, Viewpoint
-from meerkatctl.core.targets import Target, is_route
+from meerkatctl.core.routing import admission, door
+from meerkatctl.core.schedules.state import Claimant, OpenRun, Policy, Schedule
+from meerkatctl.core.targets import placement
+from meerkatctl.core.targets.kinds import Target, is_route
+from meerkatctl.core.targets.placement import Place, Viewpoint
+from meerkatctl.core.values.moments import LATEST
 
 MOST_PER_STEP = 512  # keeps a transaction short, however much is owed
 _ANYWHERE = Place()
@@ -103,7 +105,7 @@ class Step:
                 served.update(filter(None, [place.worker]))
             elif place is not _ANYWHERE:
                 self.elsewhere[destination] = LATEST
-        shares = fairness.share(min(self.free, MOST_PER_STEP), room, self.in_flight)
+        shares = admission.share(min(self.free, MOST_PER_STEP), room, self.in_flight)
         keys = [key for destination, most in shares.items() for key in schedules.lock_due(tx, destination, now, most)]
         for schedule in self._take(tx, keys, already_locked=True):
             run = schedules.apply(tx, schedule, lifecycle.claim, claimant, now)

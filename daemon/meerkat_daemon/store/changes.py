@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from meerkatctl.core.model import EndedRun, Schedule
+from meerkatctl.core.schedules.state import EndedRun, Schedule
 
 
 class Touched(Struct, array_like=True, gc=False):

@@ -7,11 +7,11 @@ import msgspec
 from meerkat_daemon.store import nodes
 from meerkat_daemon.store.tables import Config, Revision
 from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role
 from meerkatctl.core.configuration import Configuration, Retention, SealedSecret
-from meerkatctl.core.roles import Role
-from meerkatctl.core.routes import Route
-from meerkatctl.core.sessions import Identity, Mob
-from meerkatctl.core.tenants import Tenant
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.targets.sessions import Identity, Mob
 
 # The kinds that a snapshot holds, under the names of its fields.
 _SHAPES = {

@@ -6,7 +6,7 @@ import msgspec
 
 from meerkat_daemon.store.tables import OpenRun, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.text import one_line, shorten
+from meerkatctl.core.values.text import one_line, shorten
 from meerkatctl.core.wire import FaultyRow
 
 FAULTY = "faulty"

@@ -8,8 +8,8 @@ from peewee import Tuple
 from meerkat_daemon.store.search import Position, Selection
 from meerkat_daemon.store.tables import History, Schedule
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import views
-from meerkatctl.core.model import EndedRun
+from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.wire import RunView
 
 _decoder = msgspec.json.Decoder(EndedRun)

@@ -2,7 +2,7 @@
 
 from meerkat_daemon.store.tables import Idempotency
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.durations import DAY
+from meerkatctl.core.values.durations import DAY
 
 MEMORY = DAY
 

@@ -10,7 +10,7 @@ from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl import __version__
 from meerkatctl.core import formats
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.text import listed as in_words
+from meerkatctl.core.values.text import listed as in_words
 from meerkatctl.core.wire import NodeView
 
 

@@ -9,15 +9,16 @@ import msgspec
 
 from meerkat_daemon.store import nodes, tables
 from meerkat_daemon.store.changes import Touched
-from meerkat_daemon.store.dialect import Row
+from meerkat_daemon.store.dialects.base import Row
 from meerkat_daemon.store.errors import RowRefused
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core import formats, lifecycle, timing
+from meerkatctl.core import formats, lifecycle
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.model import OpenRun, Schedule, Standing
-from meerkatctl.core.spec import Spec
-from meerkatctl.core.targets import is_route
-from meerkatctl.core.validation import check_stored
+from meerkatctl.core.schedules.checks import check_stored
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.state import OpenRun, Schedule, Standing
+from meerkatctl.core.targets.kinds import is_route
+from meerkatctl.core.timing import rules
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -286,7 +287,7 @@ def _standing_row(key: int, schedule: Schedule, state: str, now: int) -> Row:
         lifecycle.next_try(schedule)[0],
         standing.last_at,
         standing.pause and standing.pause.until,
-        timing.retained_from(schedule) if state == "finished" else None,
+        rules.retained_from(schedule) if state == "finished" else None,
         now,
         None,
         as_json(standing),

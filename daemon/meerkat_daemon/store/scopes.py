@@ -4,7 +4,7 @@ from typing import Any
 
 from peewee import ModelSelect, Node, fn
 
-from meerkat_daemon.store.dialect import Row
+from meerkat_daemon.store.dialects.base import Row
 from meerkat_daemon.store.search import with_metadata
 from meerkat_daemon.store.tables import Schedule
 from meerkat_daemon.store.transaction import Transaction

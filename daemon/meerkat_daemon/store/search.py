@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
 
-from meerkat_daemon.store.dialect import Row
+from meerkat_daemon.store.dialects.base import Row
 from meerkat_daemon.store.schedules import split_roles
 from meerkat_daemon.store.tables import Metadata, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core.access import EVERYTHING, Reach
-from meerkatctl.core.filters import Filter
-from meerkatctl.core.targets import is_route
+from meerkatctl.core.access.tokens import EVERYTHING, Reach
+from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.targets.kinds import is_route
 
 Position = tuple[int | str, ...]
 

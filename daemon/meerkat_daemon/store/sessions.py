@@ -7,9 +7,9 @@ from peewee import JOIN, fn
 
 from meerkat_daemon.store.tables import Node, OpenRun, Session
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core.placement import Presence, Roster
-from meerkatctl.core.sessions import AttachRequest, SessionView
-from meerkatctl.core.targets import holder_of
+from meerkatctl.core.targets.kinds import holder_of
+from meerkatctl.core.targets.placement import Presence, Roster
+from meerkatctl.core.targets.sessions import AttachRequest, SessionView
 
 _CUT_OFF, _LEFT, _ENDED = "cut off", "left", "ended"
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from meerkat_daemon.store import faults, tally
 from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.dialect import Dialect, Purpose
+from meerkat_daemon.store.dialects.base import Dialect, Purpose
 from meerkat_daemon.store.errors import DatabaseAway, StoreError
 from meerkat_daemon.store.transaction import Memory, Transaction
 

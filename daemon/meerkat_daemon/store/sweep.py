@@ -8,7 +8,7 @@ from meerkat_daemon.store import config, idempotency, schedules
 from meerkat_daemon.store.tables import History, Idempotency, Session, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import formats
-from meerkatctl.core.durations import DAY
+from meerkatctl.core.values.durations import DAY
 
 BATCH = 500
 

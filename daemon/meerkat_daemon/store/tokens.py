@@ -9,7 +9,7 @@ from peewee import ModelSelect
 
 from meerkat_daemon.store import tables
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core.access import Token
+from meerkatctl.core.access.tokens import Token
 
 
 def digest(secret: str) -> str:

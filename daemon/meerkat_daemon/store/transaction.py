@@ -10,7 +10,7 @@ import msgspec
 import peewee
 
 from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.dialect import Columns, Dialect, Row
+from meerkat_daemon.store.dialects.base import Columns, Dialect, Row
 from meerkatctl.core.configuration import Configuration
 
 _encode = msgspec.json.Encoder().encode

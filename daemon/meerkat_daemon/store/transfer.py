@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from meerkat_daemon.store import tables
-from meerkat_daemon.store.migrations import migrate
+from meerkat_daemon.store.migrations.runner import migrate
 from meerkat_daemon.store.transaction import Transaction, name_of
 from meerkatctl.core.errors import Conflict
 

@@ -1,18 +1,18 @@
 """What writers and operators do to a schedule."""
 
-from meerkatctl.core import timing
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.lifecycle.claims import MOST_OPEN_TURNS
-from meerkatctl.core.model import EndedRun, Pause, Schedule, Standing, Turn, row_id
-from meerkatctl.core.spec import Spec
-from meerkatctl.core.text import quoted
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.state import EndedRun, Pause, Schedule, Standing, Turn, row_id
+from meerkatctl.core.timing import rules
+from meerkatctl.core.values.text import quoted
 
 
 def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: int) -> Schedule:
     standing = Standing(pause=Pause(actor) if paused else None)
     schedule = Schedule(id=schedule_id, spec=spec, created_at=now, updated_at=now, created_by=actor, standing=standing)
-    standing.next_at = timing.first_turn(schedule, now)
+    standing.next_at = rules.first_turn(schedule, now)
     return schedule
 
 
@@ -20,7 +20,7 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     """Replaces the written fields. A `paused` of None keeps the stored pause."""
     old = schedule.spec
     schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
-    if timing.meaning(spec) != timing.meaning(old):
+    if rules.meaning(spec) != rules.meaning(old):
         _rearm(schedule, old, now)
     if paused is False:
         resume(schedule, now)
@@ -91,7 +91,7 @@ def _rearm(schedule: Schedule, old: Spec, now: int) -> None:
     if schedule.spec.every and turns.has_open_turn(schedule):
         standing.next_at = None  # the new length counts from that turn's end
     else:
-        standing.next_at = timing.carried_over_turn(schedule, old, now) or timing.first_turn(schedule, now)
+        standing.next_at = rules.carried_over_turn(schedule, old, now) or rules.first_turn(schedule, now)
 
 
 def _drop_what_is_owed(schedule: Schedule, now: int) -> None:

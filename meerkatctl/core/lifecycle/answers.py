@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from meerkatctl.core.details import LONGEST_DETAIL
-from meerkatctl.core.durations import DAY, HOUR, parse_iso, spell
 from meerkatctl.core.errors import Conflict, RunClosed
 from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.model import EndedRun, OpenRun, Policy, Schedule, Turn, row_id
 from meerkatctl.core.outcomes import Outcome, with_status_line
-from meerkatctl.core.text import quoted, shorten
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule, Turn, row_id
+from meerkatctl.core.values.durations import DAY, HOUR, parse_iso, spell
+from meerkatctl.core.values.scrubbing import LONGEST_DETAIL
+from meerkatctl.core.values.text import quoted, shorten
 from meerkatctl.core.wire import Report
 
 MOST_DEFERRALS = 5

@@ -1,9 +1,9 @@
 """Deciding what leaves next."""
 
-from meerkatctl.core.calendar import Passed
-from meerkatctl.core.durations import MINUTE, SECOND, roughly, spell
 from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.model import Cause, Claimant, OpenRun, Schedule, Turn
+from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Turn
+from meerkatctl.core.timing.calendars import Passed
+from meerkatctl.core.values.durations import MINUTE, SECOND, roughly, spell
 
 MOST_OPEN_TURNS = 10
 _GRACE_AFTER_THE_END = MINUTE  # a turn that is due at the very end is claimed a little after it

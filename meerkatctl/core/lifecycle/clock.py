@@ -1,9 +1,9 @@
 """What becomes of waits that were set by a clock which has since been put back."""
 
-from meerkatctl.core import timing
-from meerkatctl.core.durations import HOUR, MINUTE
 from meerkatctl.core.lifecycle.turns import has_open_turn
-from meerkatctl.core.model import Schedule
+from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.timing import rules
+from meerkatctl.core.values.durations import HOUR, MINUTE
 
 SKEW_TOLERANCE = MINUTE
 # After a smaller step a calendar waits for its turn, rather than repeat the turns that it has just made.
@@ -29,4 +29,4 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
         standing.outage_at -= lead
     cadence_is_idle = spec.every and not has_open_turn(schedule)
     if cadence_is_idle or (spec.cron and lead > _CALENDAR_PATIENCE):
-        standing.next_at = timing.first_turn(schedule, now)
+        standing.next_at = rules.first_turn(schedule, now)

@@ -1,10 +1,10 @@
 """Writing history and ending turns: the steps that claims, answers and actions share."""
 
-from meerkatctl.core import timing
-from meerkatctl.core.calendar import Passed
-from meerkatctl.core.durations import SECOND
-from meerkatctl.core.model import FAILURES, EndedRun, OpenRun, RunState, Schedule, Turn
-from meerkatctl.core.text import counted
+from meerkatctl.core.schedules.state import FAILURES, EndedRun, OpenRun, RunState, Schedule, Turn
+from meerkatctl.core.timing import rules
+from meerkatctl.core.timing.calendars import Passed
+from meerkatctl.core.values.durations import SECOND
+from meerkatctl.core.values.text import counted
 
 MOST_ATTEMPTS = 3
 _RECENT = 10
@@ -68,11 +68,11 @@ def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Tu
     if not schedule.spec.cron:
         standing.next_at = None
         return rule_turn(first)
-    passed = timing.calendar_turns_passed(schedule, first, until or now)
+    passed = rules.calendar_turns_passed(schedule, first, until or now)
     if passed.total > 1:
         earlier = passed._replace(total=passed.total - 1)
         pass_over(schedule, first, earlier, "dropped", "missed; only the latest one is owed", now)
-    standing.next_at = timing.calendar_turn_after(schedule, passed.latest)
+    standing.next_at = rules.calendar_turn_after(schedule, passed.latest)
     return rule_turn(passed.latest)
 
 
@@ -84,7 +84,7 @@ def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, 
     if turn.requested == "replay":
         return  # the rule's turns that passed meanwhile are still owed
     if spec.every:
-        standing.next_at = timing.cadence_turn_after(spec, now)
+        standing.next_at = rules.cadence_turn_after(spec, now)
     elif spec.cron and spec.overlap == "skip":
         _skip_overlapped_turns(schedule, now if open_until is None else open_until, now)
 
@@ -98,9 +98,9 @@ def end_unsent_turn(schedule: Schedule, turn: Turn, now: int) -> None:
 def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:
     first = schedule.standing.next_at
     if first is not None and first <= until:
-        passed = timing.calendar_turns_passed(schedule, first, until)
+        passed = rules.calendar_turns_passed(schedule, first, until)
         pass_over(schedule, first, passed, "skipped", "passed while an earlier one was still open", now)
-        schedule.standing.next_at = timing.calendar_turn_after(schedule, passed.latest)
+        schedule.standing.next_at = rules.calendar_turn_after(schedule, passed.latest)
 
 
 def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:

@@ -1,0 +1,1 @@
+"""A handler decodes a request, calls a service and encodes the answer."""

@@ -1,0 +1,70 @@
+"""Delivers a run to a route: the door's rules, then the secrets and the identity, then the call."""
+
+from collections.abc import Callable
+
+from meerkat_daemon.delivery.call import Call
+from meerkat_daemon.security.signer import Signer
+from meerkat_daemon.security.vault import Vault
+from meerkatctl.core import outcomes
+from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.routing import door
+from meerkatctl.core.routing.headers import canonical, expand
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.schedules.fields import payload
+from meerkatctl.core.values import scrubbing
+from meerkatctl.core.values.durations import parse_iso, spell
+from meerkatctl.core.values.moments import rfc3339
+from meerkatctl.system.caller import Caller, CallFailed, Request
+
+
+class FrontDoor:
+    def __init__(self, vault: Vault, signer: Signer, now: Callable[[], int]) -> None:
+        self._vault, self._signer, self._now = vault, signer, now
+        self._caller = Caller()
+
+    async def deliver(self, call: Call) -> Outcome:
+        spec = call.spec
+        if refusal := door.refusal(spec, call.configuration, self._now()):
+            return refusal
+        route = call.configuration.routes[spec.route_id]
+        body, content_type = payload(bytes(spec.body))
+        headers, secrets = self._headers(call, route, content_type)
+        timeout = parse_iso(spec.timeout)
+        deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
+        try:
+            answer = await self._caller.call(
+                Request(spec.method, door.url(spec, route), headers, body, deadline, route.ca)
+            )
+        except TimeoutError:
+            if deadline == timeout:
+                return outcomes.timed_out(timeout)
+            return outcomes.refused(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
+        except CallFailed as failure:
+            return outcomes.refused(failure.status, scrubbing.safe_detail(failure.describe(route.upstream), secrets))
+        return outcomes.of_answer(answer, self._now(), secrets)
+
+    async def close(self) -> None:
+        await self._caller.close()
+
+    def _headers(self, call: Call, route: Route, default_type: str | None) -> tuple[dict[str, str], list[str]]:
+        """The call's headers, and the secrets among them."""
+        spec, configuration = call.spec, call.configuration
+        headers: dict[str, str] = {}
+        secrets: list[str] = []
+        content_type = spec.content_type or default_type
+        if written := door.written_headers(spec, route):
+            released = self._vault.opened(call.secrets)
+            headers = {name: expand(value, released.get).strip() for name, value in written.items()}
+            secrets += released.values()
+            if "content-type" in map(canonical, written):
+                content_type = None
+        if content_type:
+            headers["Content-Type"] = content_type
+        if route.host:
+            headers["Host"] = route.host
+        roles = configuration.effective_roles(spec)
+        headers |= door.identity_headers(route.identity, roles, spec.tenant_id)
+        if route.identity == "jwt":
+            secrets.append(self._signer.sign(call, roles, self._now()))
+            headers["Authorization"] = f"Bearer {secrets[-1]}"
+        return headers | door.job_headers(call.schedule_id, call.run_id, call.attempt, rfc3339(call.due_at)), secrets

@@ -1,0 +1,1 @@
+"""Runs for this node's own launchers and runnables."""

@@ -1,0 +1,1 @@
+"""Runs for attached sessions."""

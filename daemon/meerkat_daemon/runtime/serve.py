@@ -1,0 +1,85 @@
+"""Runs the daemon as a process: signals, the log, and what to type next."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+
+import uvloop
+
+from meerkat_daemon.errors import CannotStart
+from meerkat_daemon.runtime import logs, open_files
+from meerkat_daemon.runtime.first_start import set_up_local_context
+from meerkat_daemon.runtime.server import Server
+from meerkat_daemon.runtime.settings import Settings, ignored_variables
+from meerkat_daemon.store import config
+from meerkat_daemon.store.errors import StoreError
+from meerkatctl import __version__
+from meerkatctl.core.errors import Refusal
+from meerkatctl.core.values.durations import spell
+from meerkatctl.system import log_writer
+
+log = logging.getLogger("meerkat")
+
+
+def serve(settings: Settings) -> None:
+    logs.configure(settings.log_format)
+    for warning in ignored_variables(os.environ):
+        log.warning("%s", warning)
+    # A thread that waits for the GIL asks for it only after this long, and the store's threads wait after every query.
+    sys.setswitchinterval(0.001)
+    open_files.raise_limit(settings)
+    import_module("croniter")  # now, rather than in the middle of the first claim of a calendar
+    try:
+        uvloop.run(_serve(settings))
+    except Refusal:
+        raise
+    except Exception:
+        log.exception("the daemon has failed, and stops")  # the interpreter's own report could wait for a reader
+        raise SystemExit(1) from None
+    finally:
+        log_writer.STDERR.flush()
+
+
+async def _serve(settings: Settings) -> None:
+    daemon, stop = Server(settings), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    for stopping in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(stopping, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, _reload, daemon)
+    async with daemon.running(_prepare, stop):
+        await _greet(daemon)
+        gc.freeze()  # what start-up made lives for ever, so collections need not walk it
+        await stop.wait()
+        log.info("stopping: waiting up to %s for calls in flight", spell(settings.drain))
+    log.info("stopped")
+
+
+async def _prepare(daemon: Server) -> None:
+    await set_up_local_context(daemon)
+    daemon.services.store.listeners.append(partial(logs.write_ended_runs, daemon.settings.log_format))
+
+
+async def _greet(daemon: Server) -> None:
+    store = daemon.services.store
+    log.info("meerkatctl %s, node %s, on %s", __version__, daemon.settings.node, store.dialect.place)
+    for plane, ports in daemon.ports.items():
+        log.info("%s plane: %s", plane, " and ".join(port.url for port in ports))
+    with suppress(StoreError):
+        if (await store.read(config.current)).routes:
+            return
+        log.info("next, in another terminal: meerkatctl route add orders --upstream http://127.0.0.1:8000")
+        log.info("and then: meerkatctl schedule create close --route orders --path /jobs/close --every 1h")
+
+
+def _reload(daemon: Server) -> None:
+    try:
+        if daemon.reload_certificate():
+            log.info("reloaded the certificate")
+    except CannotStart as error:
+        log.error("kept the old certificate: %s", error.message)

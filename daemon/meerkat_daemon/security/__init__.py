@@ -1,0 +1,1 @@
+"""The vault, the signing key, and who bears a token."""

@@ -1,0 +1,51 @@
+"""Signs the JWT that tells a service who calls."""
+
+from collections.abc import Collection
+from hashlib import sha256
+from typing import Any
+
+import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from meerkat_daemon.delivery.call import Call
+from meerkatctl.core.routing.door import CALLER
+
+_LIFETIME = 300  # seconds
+_LEEWAY = 60  # verifiers refuse a token from the future, and their clocks may be behind
+
+
+class Signer:
+    def __init__(self, key: ec.EllipticCurvePrivateKey) -> None:
+        self._key = key
+        public = jwt.algorithms.ECAlgorithm.to_jwk(key.public_key(), as_dict=True)
+        self._headers = {"kid": sha256(f"{public['x']}.{public['y']}".encode()).hexdigest()[:16]}
+        self.public_jwk: dict[str, Any] = public | self._headers | {"use": "sig", "alg": "ES256"}
+
+    @classmethod
+    def generate(cls) -> "Signer":
+        return cls(ec.generate_private_key(ec.SECP256R1()))
+
+    @classmethod
+    def from_pem(cls, pem: str) -> "Signer":
+        key = serialization.load_pem_private_key(pem.encode(), password=None)
+        assert isinstance(key, ec.EllipticCurvePrivateKey)
+        return cls(key)
+
+    def pem(self) -> str:
+        form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        return self._key.private_bytes(*form).decode()
+
+    def sign(self, call: Call, roles: Collection[str], now: int) -> str:
+        claims = {
+            "iss": CALLER,
+            "sub": CALLER,
+            "aud": call.spec.route_id,
+            "roles": sorted(roles),
+            "jti": call.run_id,
+            "iat": now // 1000 - _LEEWAY,
+            "exp": now // 1000 + _LIFETIME,
+        }
+        if call.spec.tenant_id:
+            claims["tenant"] = call.spec.tenant_id
+        return jwt.encode(claims, self._key, "ES256", self._headers)

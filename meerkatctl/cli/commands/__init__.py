@@ -1,0 +1,1 @@
+"""One module a noun. Only the one that is asked for is imported."""

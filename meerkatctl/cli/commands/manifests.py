@@ -1,0 +1,185 @@
+"""meerkatctl apply, diff, validate, export and import."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, command, group
+from meerkatctl.cli.output.plans import PlanFormat, print_plan
+from meerkatctl.cli.output.printing import print_json, say
+from meerkatctl.client import Client, Filters
+from meerkatctl.client.converging import Convergence
+from meerkatctl.core.errors import Invalid, Problems, Refusal, Unreachable, about
+from meerkatctl.core.values import durations, zones
+from meerkatctl.core.values.text import counted
+from meerkatctl.manifests import planning, writing
+from meerkatctl.manifests.importing.conversion import Conversion
+from meerkatctl.manifests.reading import Manifests, read_manifests
+from meerkatctl.system.files import read_text
+
+app = group()
+importers = group("Print a manifest from a crontab or from Kubernetes CronJobs.")
+app.add_typer(importers, name="import")
+
+Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
+Prune = Annotated[bool, typer.Option("--prune", help="Delete what is in the scope but not in the files.")]
+PlanOutput = Annotated[PlanFormat, typer.Option("--output", "-o", help="Text, JSON, or Markdown for a pull request.")]
+Source = Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard input.")]
+Zone = Annotated[
+    str | None, typer.Option("--timezone", metavar="ZONE", help="For entries that name none. Default UTC.")
+]
+
+
+@dataclass
+class Files:
+    file: Annotated[
+        list[Path] | None, typer.Option("--file", "-f", metavar="PATH", help="A manifest, a folder of them, or -.")
+    ] = None
+    more: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Further paths, as from a glob.")] = (
+        None
+    )
+    meta: Meta = None
+
+    def read(self, min_every: int = 1) -> Manifests:
+        texts: dict[str, str] = {}
+        problems: list[Refusal] = []
+        for path in self._paths():
+            try:
+                texts["standard input" if str(path) == "-" else str(path)] = read_text(path)
+            except Refusal as refusal:
+                problems.append(refusal)
+        if problems:
+            raise Problems(problems)
+        return read_manifests(texts, _scope(self.meta), min_every)
+
+    def _paths(self) -> list[Path]:
+        if not (given := [*(self.file or ()), *(self.more or ())]):
+            raise WrongUsage("name a manifest with -f PATH")
+        found: dict[Path, Path] = {}
+        for path in given:
+            inside = sorted(filter(_is_manifest, path.rglob("*"))) if path.is_dir() else [path]
+            if not inside:
+                raise Invalid(f"{path} holds no .toml or .json file; check the path")
+            found |= {each.resolve(): each for each in inside if not _is_hidden(each, path)}
+        return list(found.values())
+
+
+@command(app, "apply", "meerkatctl apply -f schedules.toml\nmeerkatctl apply -f schedules/ --meta env=prod --prune")
+def apply(
+    connect: Callable[[], Client],
+    files: Files,
+    prune: Prune = False,
+    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let an empty manifest prune its scope.")] = False,
+    max_delete: Annotated[int | None, typer.Option(min=0, metavar="N", help="Refuse to delete more than this.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")] = False,
+    output: PlanOutput = PlanFormat.TEXT,
+) -> None:
+    """Make the daemon hold what the manifests say. It never prompts."""
+    manifests = files.read()
+    convergence = Convergence(connect(), manifests, prune=prune, allow_empty=allow_empty, max_delete=max_delete)
+    try:
+        difference = convergence.preview() if dry_run else convergence.carry_out()
+    except (Refusal, Unreachable):
+        if convergence.done.changes_anything:
+            print_plan(convergence.done, output, is_done=True)
+            say("that much was applied before the error below; apply again to finish")
+        raise
+    print_plan(difference, output, is_done=not dry_run)
+
+
+@command(app, "diff", "meerkatctl diff -f schedules/ --prune\nmeerkatctl diff -f schedules/ -o markdown > comment.md")
+def diff(
+    connect: Callable[[], Client], files: Files, prune: Prune = False, output: PlanOutput = PlanFormat.TEXT
+) -> None:
+    """Print what apply would change. Exits 3 if that is anything."""
+    manifests = files.read()
+    difference = Convergence(connect(), manifests, prune=prune, allow_empty=True).preview()
+    print_plan(difference, output, is_done=False)
+    if difference.changes_anything:
+        raise typer.Exit(ExitCode.DIFFERENT)
+
+
+@command(app, "validate", "meerkatctl validate -f schedules/\nmeerkatctl validate --schema > manifest.schema.json")
+def validate(
+    files: Files,
+    min_every: Annotated[
+        str, typer.Option(metavar="DURATION", envvar="MEERKAT_MIN_EVERY", help="The daemon's min_every.")
+    ] = "1m",
+    schema: Annotated[bool, typer.Option("--schema", help="Print the manifest's JSON Schema, for editors.")] = False,
+) -> None:
+    """Check manifests, without a daemon."""
+    if schema:
+        print_json(writing.json_schema())
+        return
+    with about("--min-every"):
+        least = durations.parse(min_every)
+    scopes = files.read(least).scopes
+    say(f"valid: {counted(sum(len(scope.places) for scope in scopes), 'schedule')} in {counted(len(scopes), 'scope')}")
+
+
+@command(app, "export", "meerkatctl export --meta svc=stations > schedules.toml")
+def export(
+    client: Client,
+    meta: Meta = None,
+    key: Annotated[str | None, typer.Option(metavar="NAME", help="The metadata key that identifies an entry.")] = None,
+) -> None:
+    """Print a scope's schedules as a manifest. It is JSON where TOML cannot hold a value."""
+    if not (scope := _scope(meta)):
+        raise WrongUsage("name the scope with --meta KEY=VALUE")
+    if any(value.startswith("~") for value in scope.values()):
+        raise WrongUsage("a scope is exact, so --meta cannot search here; give the value itself")
+    schedules = client.schedules(Filters(meta=scope))
+    print(writing.render(writing.exported(scope, schedules, key)), end="")
+    say(f"exported {counted(len(schedules), 'schedule')}")
+
+
+@command(importers, "crontab", "crontab -l | meerkatctl import crontab - --meta host=web1 --timezone Europe/Paris")
+def import_crontab(file: Source, meta: Meta = None, timezone: Zone = None) -> None:
+    """Carry over the entries that are curl or wget calls. The others are listed with their reasons."""
+    from meerkatctl.manifests.importing.crontab import read_crontab
+
+    _import(read_crontab, file, meta, timezone)
+
+
+@command(importers, "cronjob", "kubectl get cronjobs -o yaml | meerkatctl import cronjob - --meta cluster=eu")
+def import_cronjob(file: Source, meta: Meta = None, timezone: Zone = None) -> None:
+    """Carry over the CronJobs that are curl or wget calls. The others are listed with their reasons."""
+    from meerkatctl.manifests.importing.cronjob import read_cronjobs
+
+    _import(read_cronjobs, file, meta, timezone)
+
+
+def _import(read: Callable[[str, str | None], Conversion], file: Path, meta: Meta, timezone: str | None) -> None:
+    with about("--timezone"):
+        zones.zone(timezone or "UTC")
+    name = "stdin" if str(file) == "-" else file.name
+    with about("--meta"):
+        scope = planning.check_scope(_scope(meta) or {"source": name})
+    text = read_text(file)
+    with about(name):
+        conversion = read(text, timezone)
+    print(writing.render(conversion.document(scope)), end="")
+    for remark in conversion.remarks:
+        say(remark)
+    if not all("timezone" in entry for entry in conversion.schedules):
+        say("entries that name no zone are read as UTC; if their machine keeps another, add --timezone")
+    if conversion.left_out:
+        say("a job that is a script can be scheduled too; see meerkatctl listen --help")
+    say(f"carried over {counted(len(conversion.schedules), 'job')}, and left out {conversion.left_out:,}")
+
+
+def _scope(meta: list[str] | None) -> dict[str, str]:
+    return dict(inputs.pairs("--meta", meta))
+
+
+def _is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in (".toml", ".json") and not path.name.endswith(".schema.json") and path.is_file()
+
+
+def _is_hidden(path: Path, folder: Path) -> bool:
+    """Such as an editor's copy, or the second view of each file that a mounted ConfigMap has."""
+    return any(part.startswith(".") for part in path.relative_to(folder).parts)

@@ -1,0 +1,281 @@
+"""meerkatctl schedule: write schedules, look at them, and act on them."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.declaring import WrongUsage, Yes, can_ask, command, confirm, noun
+from meerkatctl.cli.framework.field_flags import FieldFlags, unset
+from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Ref
+from meerkatctl.cli.output import schedule_views, waiting
+from meerkatctl.cli.output.printing import Format, Output, Times, print_json, print_lines, print_result, say
+from meerkatctl.cli.output.waiting import Wait
+from meerkatctl.client import Client, Conflict, Draft, Filters, ScheduleView, draft_of, json_body
+from meerkatctl.core.schedules.overlay import Payload, payload_of
+from meerkatctl.core.values.text import counted, quoted
+from meerkatctl.display import wording
+
+app, verbs = noun("schedule", "Create, list, change, pause, run and delete schedules.")
+
+Refs = Annotated[list[str] | None, typer.Argument(metavar="[REF]...", help="Names, ids, or the starts of ids.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every schedule.")]
+_PAUSES_SHOWN = 5
+
+
+@command(
+    verbs,
+    "create",
+    """
+    meerkatctl schedule create close --route orders --path /jobs/close --every 1h --role closer
+    meerkatctl schedule create nightly --route orders --cron '30 2 * * *' --timezone Europe/Paris
+    meerkatctl schedule create remind --route mail --in 2h --body '{"user": 42}' --meta user=42
+    meerkatctl schedule create -f schedule.json
+    """,
+)
+def create(
+    client: Client,
+    flags: FieldFlags,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Need not be unique.")] = None,
+    idempotency_key: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Repeating the command with this key, within a day, adds nothing.")
+    ] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Create a schedule, and say when it will first fire.
+
+    If the daemon does not answer, it is asked again under the same key, so a lost answer never makes two.
+    """
+    if flags.file is None:
+        timing = flags.every or flags.cron or flags.at or flags.after
+        for needed, given in (
+            ("a NAME", name),
+            ("--route, or another target", flags.route or flags.target()),
+            ("--every, --cron, --at or --in", timing),
+        ):
+            if given is None:
+                raise WrongUsage(f"a schedule needs {needed}")
+    payload = flags.over({}) | ({} if name is None else {"name": name})
+    _announce(client, client.create(payload, idempotency_key=idempotency_key), "created", "first", output)
+
+
+@command(
+    verbs,
+    "list",
+    """
+    meerkatctl schedule list --state failing
+    meerkatctl schedule list --meta 'station=~^st-' -o ids
+    """,
+)
+def list_schedules(
+    client: Client,
+    filters: FilterFlags,
+    search: Annotated[str | None, typer.Option("--search", "-q", metavar="TEXT", help="Part of a name.")] = None,
+    sort: Annotated[str | None, typer.Option(metavar="ORDER", help="name (default), next, last or attention.")] = None,
+    limit: Limit = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """List schedules. The states are paused, running, finished, failing and waiting."""
+    found = client.schedules(replace(filters.filters(), q=search), sort=sort, limit=limit)
+    if_empty = "no schedule matches" if filters or search else "no schedules yet; see meerkatctl schedule create --help"
+    schedule_views.print_schedules(found, output, Times(client.context.timezone), if_empty)
+
+
+@command(verbs, "show", "meerkatctl schedule show close\nmeerkatctl schedule show close --payload > close.json")
+def show(
+    client: Client,
+    ref: Ref,
+    payload: Annotated[bool, typer.Option("--payload", help="Print the JSON that recreates it.")] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show one schedule."""
+    view = client.find(ref)
+    if payload or output is Format.JSON:
+        print_json(draft_of(view) if payload else view)
+    elif output is Format.IDS:
+        print_lines([view.id])
+    else:
+        schedule_views.print_schedule(view, Times(client.context.timezone))
+
+
+@command(
+    verbs,
+    "update",
+    """
+    meerkatctl schedule update close --every 30m
+    meerkatctl schedule update close --meta team=sales --unset header.X-Debug --unset end-at
+    """,
+)
+def update(
+    client: Client,
+    ref: Ref,
+    flags: FieldFlags,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Rename it.")] = None,
+    unset_fields: Annotated[
+        list[str] | None, typer.Option("--unset", metavar="FIELD", help="Remove a field, meta.KEY or header.NAME.")
+    ] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Change only the fields given.
+
+    --meta and --header add to what is there; --role replaces the roles. It is refused if someone else writes first.
+    """
+    if flags == FieldFlags() and name is None and not unset_fields:
+        raise WrongUsage("nothing to change; give a flag, such as --every 30m")
+
+    def change(draft: Draft) -> Payload:
+        payload = payload_of(json_body(draft))
+        for field in unset_fields or ():
+            unset(payload, field)
+        return flags.over(payload) | ({} if name is None else {"name": name})
+
+    _announce(client, client.update(client.find(ref).id, change), "updated", "next", output)
+
+
+@command(
+    verbs,
+    "pause",
+    """
+    meerkatctl schedule pause close
+    meerkatctl schedule pause --route orders --note 'database upgrade' --for 2h
+    """,
+)
+def pause(
+    client: Client,
+    filters: FilterFlags,
+    refs: Refs = None,
+    everything: Everything = False,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Resume after this long.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Resume at this moment.")] = None,
+    yes: Yes = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Stop new calls, retries included. A run in flight is left alone."""
+    if length and until:
+        raise WrongUsage("--for and --until are given together; keep one")
+    until = inputs.from_now("--for", length) if length else until and inputs.moment("--until", until)
+    if named := _named(client, refs, filters, everything):
+        earlier, matches = [], [client.pause(each.id, note=note, until=until) for each in named]
+    else:
+        confirm("Pause every schedule?", yes or bool(filters))
+        earlier = _paused_among(client, filters.filters())
+        matches = client.pause_matching(filters.filters(), everything=everything, note=note, until=until)
+    left_alone = {view.id for view in earlier}
+    paused = [view for view in matches if view.id not in left_alone]
+    ends = paused and paused[0].paused_until
+    sentence = _sentence(paused, "paused", "all that match were paused already" if earlier else "none matches")
+    sentence += f" until {Times(client.context.timezone).full(ends)}" if ends else ""
+    print_result(matches, output, (view.id for view in matches), sentence)
+    for held in wording.pauses(earlier):
+        say(f"  left alone: {held}")
+
+
+@command(
+    verbs,
+    "resume",
+    """
+    meerkatctl schedule resume close
+    meerkatctl schedule resume --route orders --paused-by night-shift --skip-missed
+    """,
+)
+def resume(
+    client: Client,
+    filters: FilterFlags,
+    refs: Refs = None,
+    everything: Everything = False,
+    skip_missed: Annotated[bool, typer.Option("--skip-missed", help="Drop what is owed instead.")] = False,
+    paused_by: Annotated[str | None, typer.Option(metavar="NAME", help="Lift only this token's pauses.")] = None,
+    yes: Yes = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """End a pause. The latest missed turn goes out, if it is within the schedule's catch-up.
+
+    On a terminal it asks first if a filter matches pauses that differ in who made them, or why.
+    """
+    if named := _named(client, refs, filters, everything or (paused_by is not None and not refs)):
+        lifted = [view for view in named if view.paused and paused_by in (None, view.paused_by)]
+        shown = [client.resume(view.id, skip_missed=skip_missed) if view in lifted else view for view in named]
+    else:
+        wanted = replace(filters.filters(), paused_by=paused_by)
+        lifted = _paused_among(client, wanted)
+        pauses = wording.pauses(lifted)
+        if len(pauses) > 1 and can_ask():
+            confirm(f"These pauses differ ({'; '.join(pauses[:_PAUSES_SHOWN])}). Lift them all?", yes)
+        else:
+            confirm("Resume every schedule?", yes or bool(filters) or paused_by is not None)
+        shown = client.resume_matching(replace(wanted, state="paused"), skip_missed=skip_missed) if lifted else []
+    sentence = _sentence(lifted, "resumed", "none that matches is paused" + (f" by {paused_by}" if paused_by else ""))
+    print_result(shown, output, (view.id for view in shown), sentence)
+    for held in wording.pauses(lifted):
+        say(f"  lifted: {held}")
+
+
+@command(verbs, "recheck", "meerkatctl schedule recheck")
+def recheck(client: Client, output: Output = Format.TABLE) -> None:
+    """Try again the schedules that status lists as set aside. Exits 1 if any still cannot be read."""
+    result = client.recheck()
+    print_result(result, output, (), f"restored {counted(result.restored, 'schedule')}")
+    if result.unreadable:
+        raise Conflict(f"{counted(result.unreadable, 'schedule')} still cannot be read; see meerkatctl status")
+
+
+@command(verbs, "run", "meerkatctl schedule run close --wait")
+def run(client: Client, ref: Ref, wait: Wait = False, output: Output = Format.TABLE) -> None:
+    """Bring the next turn forward to now. It uses up a single date, and leaves a calendar's next turn in place."""
+    waiting.request_runs(client, [(client.find(ref), None)], wait, output)
+
+
+@command(verbs, "cancel", "meerkatctl schedule cancel close")
+def cancel(client: Client, ref: Ref) -> None:
+    """End the run in flight as cancelled, and arm the next turn."""
+    view = client.find(ref)
+    client.cancel(view.id)
+    say(f"cancelled the run of {quoted(view.name)}")
+
+
+@command(verbs, "delete", "meerkatctl schedule delete close\nmeerkatctl schedule delete --meta env=preview --yes")
+def delete(
+    client: Client,
+    filters: FilterFlags,
+    refs: Refs = None,
+    everything: Everything = False,
+    yes: Yes = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Delete schedules with their history."""
+    doomed = _named(client, refs, filters, everything) or client.schedules(filters.filters())
+    if doomed:
+        confirm(f"Delete {wording.naming(doomed)}, with all history?", yes)
+    for view in waiting.with_progress(doomed, "deleting"):
+        client.delete(view.id)
+    print_result(doomed, output, (view.id for view in doomed), _sentence(doomed, "deleted", "none matches"))
+
+
+def _named(client: Client, refs: list[str] | None, filters: FilterFlags, everything: bool) -> list[ScheduleView]:
+    """All are found before any is touched, so one bad reference does nothing."""
+    if bool(refs) == bool(filters or everything):
+        raise WrongUsage("name schedules, or give filters (--meta, --route, --tenant, --state) or --all; one of these")
+    return list({view.id: view for view in map(client.find, refs or ())}.values())
+
+
+def _paused_among(client: Client, filters: Filters) -> list[ScheduleView]:
+    if filters.state and "paused" not in inputs.names([filters.state]):
+        client.schedules(filters, limit=1)  # a state that is misspelt is still refused
+        return []
+    return client.schedules(replace(filters, state="paused"))
+
+
+def _sentence(views: list[ScheduleView], verb: str, if_none: str) -> str:
+    return f"{verb} {wording.naming(views)}" if views else f"{verb} 0 schedules: {if_none}"
+
+
+def _announce(client: Client, view: ScheduleView, verb: str, which: str, output: Format) -> None:
+    coming = schedule_views.coming_call(view, which, Times(client.context.timezone))
+    if output is Format.TABLE:
+        print_lines([f"{verb} {view.id} {quoted(view.name)}; {coming}"])
+    else:
+        print_result(view, output, [view.id], f"{verb} {quoted(view.name)}; {coming}")
+    for warning in schedule_views.rule_warnings(view) + client.why(view.id).warnings:
+        say(f"warning: {warning}")

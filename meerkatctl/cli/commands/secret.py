@@ -1,0 +1,65 @@
+"""meerkatctl secret."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meerkatctl.cli.commands.route import warn_of_unknown_routes
+from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
+from meerkatctl.cli.output.printing import Column, Format, Output, Times, print_list, print_result, say
+from meerkatctl.client import Client
+from meerkatctl.system.files import read_text
+
+app, verbs = noun("secret", "Keep the values that headers refer to as ${name}.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Letters, digits, _ and -.")]
+Scope = Annotated[
+    str | None, typer.Option("--tenant", metavar="ID", help="This organisation's, not the application's.")
+]
+
+
+@command(verbs, "set", "meerkatctl secret set billing-key --route billing\npass show key | meerkatctl secret set key")
+def set_secret(
+    client: Client,
+    name: Name,
+    stray: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="[< FILE]")] = None,
+    tenant: Scope = None,
+    route: Annotated[list[str] | None, typer.Option(metavar="ID", help="Release it to these only. Repeats.")] = None,
+    any_route: Annotated[bool, typer.Option("--any-route", help="Release it to every route.")] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Store a secret, read from a prompt or from standard input. A new value keeps the old one's routes."""
+    if stray:  # caught here, so that the error does not repeat it
+        raise WrongUsage("a value is never an argument, where other users and shell history see it; pipe it in")
+    routes = inputs.names(route)
+    if not routes and not any_route:
+        routes = next((old.routes for old in client.secrets(tenant=tenant or "") if old.name == name), [])
+    value = typer.prompt("Value", hide_input=True, err=True) if sys.stdin.isatty() else read_text(Path("-"))
+    secret = client.put_secret(name, value.rstrip("\r\n"), tenant=tenant, routes=routes)
+    print_result(secret, output, [name], f"stored {name}, for {', '.join(routes) or 'every route'}")
+    warn_of_unknown_routes(client, routes)
+
+
+@command(verbs, "list", "meerkatctl secret list")
+def list_secrets(client: Client, tenant: Scope = None, output: Output = Format.TABLE) -> None:
+    """List the secrets. Their values cannot be read back."""
+    times = Times(client.context.timezone)
+    print_list(
+        client.secrets(tenant=tenant),
+        output,
+        [Column("NAME"), Column("ORGANISATION"), Column("ROUTES", 1), Column("SET")],
+        lambda it: [it.name, it.tenant_id or "", ",".join(it.routes) or "any", times.brief(it.updated_at)],
+        lambda secret: secret.name,
+        "no secrets yet; see meerkatctl secret set --help",
+    )
+
+
+@command(verbs, "delete", "meerkatctl secret delete billing-key")
+def delete(client: Client, name: Name, tenant: Scope = None, yes: Yes = False) -> None:
+    """Delete a secret. References to it then go out as written."""
+    confirm(f"Delete secret {name}?", yes)
+    client.delete_secret(name, tenant=tenant)
+    say(f"deleted secret {name}")

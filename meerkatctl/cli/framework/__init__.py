@@ -1,0 +1,1 @@
+"""How a command is declared, given its input, and completed."""

@@ -1,0 +1,120 @@
+"""What every command shares: how it is declared, how it connects, and how it asks before it destroys."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import fields, is_dataclass
+from enum import IntEnum
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from meerkatctl.core.values.text import printable
+
+F = TypeVar("F", bound=Callable[..., None])
+
+ContextOption = Annotated[
+    str | None, typer.Option("--context", metavar="NAME", help="Use this saved context instead of the current one.")
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Required when there is no terminal to ask on.")]
+Force = Annotated[bool, typer.Option("--force", help="Although schedules use it.")]
+
+
+class ExitCode(IntEnum):
+    REFUSED = 1
+    USAGE = 2
+    DIFFERENT = 3
+    UNREACHABLE = 4
+
+
+class WrongUsage(typer.BadParameter):
+    def format_message(self) -> str:
+        return self.message
+
+
+def group(summary: str | None = None) -> typer.Typer:
+    # Plain help: rich's boxes triple the start-up time, and read examples' brackets as markup.
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+    )
+
+
+def noun(name: str, summary: str) -> tuple[typer.Typer, typer.Typer]:
+    """A module's `app`, and the group of verbs under its one noun."""
+    app, verbs = group(), group(summary)
+    app.add_typer(verbs, name=name)
+    return app, verbs
+
+
+def epilog(examples: str) -> str:
+    lines = inspect.cleandoc(examples).splitlines()
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
+    """Declares a command. Two kinds of parameter are filled in for it:
+
+    `client` gets a connected client (or `connect` a way to make one), and adds `--context`;
+    one whose type is a dataclass adds that class's fields as options, so that commands can share them.
+    """
+
+    def declare(function: F) -> F:
+        own = inspect.signature(function).parameters
+        bundles: dict[str, Any] = {key: each.annotation for key, each in own.items() if is_dataclass(each.annotation)}
+        connects = {"client", "connect"} & own.keys()
+
+        def call(typer_context: typer.Context, **values: Any) -> None:
+            for key, bundle in bundles.items():
+                values[key] = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
+            with ExitStack() as stack:
+                if connects:
+                    context = values.pop("context") or typer_context.find_root().params["context"]
+                    connect = partial(_connect, context, stack)
+                    values |= {"client": connect()} if "client" in own else {"connect": connect}
+                function(**values)
+
+        parameters = [_keyword("typer_context", typer.Context)]
+        for key, each in own.items():
+            if key in bundles:
+                parameters += [_keyword(field.name, field.type, field.default) for field in fields(bundles[key])]
+            elif key not in connects:
+                parameters.append(_keyword(key, each.annotation, each.default))
+        if connects:
+            parameters.append(_keyword("context", ContextOption, None))
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        text = inspect.getdoc(function) or ""
+        summary = text.partition("\n")[0].partition(". ")[0].removesuffix(".") + "."
+        app.command(name, help=text, short_help=summary, epilog=epilog(examples))(call)
+        return function
+
+    return declare
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not can_ask():
+        raise WrongUsage(f"there is no terminal to ask on ({question}); add --yes")
+    typer.confirm(printable(question), abort=True, err=True)
+
+
+def _keyword(name: str, annotation: object, default: object = inspect.Parameter.empty) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _connect(context: str | None, stack: ExitStack) -> object:
+    from meerkatctl.client import Client
+
+    return stack.enter_context(Client(context))

@@ -1,0 +1,84 @@
+"""Input as people type it."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meerkatctl.cli.framework.declaring import WrongUsage
+from meerkatctl.client import Filters
+from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.values import durations, moments
+from meerkatctl.core.values.text import quoted
+
+Ref = Annotated[str, typer.Argument(metavar="REF", help="A schedule's name, its id, or the start of its id.")]
+Limit = Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")]
+
+
+@dataclass
+class FilterFlags:
+    meta: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Metadata; KEY=~EXPRESSION searches. Repeats.")
+    ] = None
+    route: Annotated[str | None, typer.Option(metavar="ID", help="Only this route's.")] = None
+    tenant: Annotated[str | None, typer.Option(metavar="ID", help="Only this organisation's.")] = None
+    state: Annotated[list[str] | None, typer.Option(metavar="STATE", help="Only these states, with commas.")] = None
+
+    def __bool__(self) -> bool:
+        return self != FilterFlags()
+
+    def filters(self) -> Filters:
+        state = ",".join(self.state) if self.state else None
+        return Filters(meta=pairs("--meta", self.meta), route=self.route, tenant=self.tenant, state=state)
+
+
+def pairs(flag: str, texts: Iterable[str] | None, separator: str = "=") -> list[tuple[str, str]]:
+    found = []
+    for text in texts or ():
+        key, has_separator, value = text.partition(separator)
+        if not has_separator:
+            example = "KEY=VALUE" if separator == "=" else "'Name: value'"
+            raise WrongUsage(f"{flag} {quoted(text)} has no {separator}; write {example}")
+        found.append((key.strip(), value if separator == "=" else value.strip()))
+    return found
+
+
+def names(texts: Iterable[str] | None) -> list[str]:
+    """A flag that repeats may also hold several values, with commas."""
+    return [name.strip() for text in texts or () for name in text.split(",") if name.strip()]
+
+
+def iso_duration(flag: str, text: str) -> str:
+    with about(flag):
+        return durations.to_iso(text)
+
+
+def from_now(flag: str, text: str) -> str:
+    with about(flag):
+        return moments.rfc3339(now() + durations.parse(text))
+
+
+def moment(flag: str, text: str) -> str:
+    with about(flag):
+        return moments.rfc3339(moments.parse_text(text))
+
+
+def ago_or_moment(flag: str, text: str) -> int:
+    """`12h` is twelve hours ago. Returns epoch seconds."""
+    with about(flag):
+        if text[:4].isdigit() and not text[-1:].islower():
+            return moments.parse_text(text) // 1000
+        return max(now() - durations.parse(text), 0) // 1000
+
+
+def existing_file(flag: str, path: Path) -> str:
+    if not path.is_file():
+        raise Invalid(f"{flag}: there is no file {path}; check the path")
+    return str(path.resolve())
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,83 @@
+"""Shows a plan: as text, as JSON, or as Markdown for a pull request."""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from meerkatctl.cli.output.printing import print_json, say, styled
+from meerkatctl.client.converging import Difference
+from meerkatctl.core.values.text import counted, printable, shorten
+
+_COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
+
+
+class PlanFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> None:
+    lines, summary = [printable(line) for line in _lines(difference)], _summary(difference, is_done)
+    if output is PlanFormat.JSON:
+        configuration = [
+            {"kind": change.kind, "name": change.name} | ({"changes": change.changes} if change.changes else {})
+            for change in difference.configuration
+        ]
+        beside = {"configuration": configuration, "passedOver": difference.passed_over}
+        print_json(msgspec.structs.asdict(difference.plan) | {name: items for name, items in beside.items() if items})
+    elif output is PlanFormat.MARKDOWN:
+        lines += (printable(f"! {warning}") for warning in _warnings(difference))
+        # Inside a fence longer than any run of backquotes, names cannot become links, mentions or markup.
+        fence = "`" * max([3, *(len(run) + 1 for line in lines for run in re.findall("`+", line))])
+        print(f"**Schedules:** {summary}", *(["", f"{fence}diff", *lines, fence] if lines else []), sep="\n")
+    else:
+        for line in lines:
+            print(styled(line, _COLOURS.get(line[0])))
+    for warning in _warnings(difference):
+        say(f"warning: {warning}")
+    if output is not PlanFormat.MARKDOWN:
+        say(summary)
+
+
+def _warnings(difference: Difference) -> list[str]:
+    plan = difference.plan
+    return [f"{item.name}: {warning}" for item in plan.create + plan.update for warning in item.warnings]
+
+
+def _lines(difference: Difference) -> Iterator[str]:
+    plan = difference.plan
+    for change in difference.configuration:
+        yield f"{'+' if change.changes is None else '~'} {change.kind} {change.name}"
+        yield from _fields(change.changes or {})
+    yield from (f"! {each.kind} {each.name} is passed over: {each.reason}" for each in difference.passed_over)
+    yield from (f"+ {item.name}" for item in plan.create)
+    for item in plan.update:
+        yield f"~ {item.name} ({item.id})"
+        yield from _fields(item.changes)
+    yield from (f"- {item.name} ({item.id})" for item in plan.delete)
+    yield from (f"  {item.name}: expired, so it is not created" for item in plan.expired)
+
+
+def _fields(changes: dict[str, tuple[Any, Any]]) -> Iterator[str]:
+    def shown(value: object) -> str:
+        return "(none)" if value is None else shorten(msgspec.json.encode(value).decode(), 2000)
+
+    return (f"    {name}: {shown(old)} -> {shown(new)}" for name, (old, new) in changes.items())
+
+
+def _summary(difference: Difference, is_done: bool) -> str:
+    plan = difference.plan
+    verbs = ("created", "updated", "deleted") if is_done else ("to create", "to update", "to delete")
+    parts = zip((plan.create, plan.update, plan.delete, plan.unchanged), (*verbs, "unchanged"), strict=True)
+    summary = ", ".join(f"{len(items):,} {verb}" for items, verb in parts)
+    if difference.configuration:
+        summary += f"; {counted(len(difference.configuration), 'change')} of configuration"
+    if difference.passed_over:
+        summary += (
+            f"; {counted(len(difference.passed_over), 'piece')} of configuration passed over without a root token"
+        )
+    return summary

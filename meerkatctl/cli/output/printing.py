@@ -1,0 +1,179 @@
+"""Data goes to standard output, and everything else to standard error. Outside text is never obeyed."""
+
+import os
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
+from typing import Annotated, NamedTuple, TypeVar
+
+import msgspec
+import typer
+
+from meerkatctl.core.values import moments, zones
+from meerkatctl.core.values.text import escaped_json, printable
+from meerkatctl.display import wording
+
+T = TypeVar("T")
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    IDS = "ids"
+
+
+Output = Annotated[Format, typer.Option("--output", "-o", help="A table, the API's JSON, or one id a line.")]
+
+_COLOURS = {
+    **dict.fromkeys(("failing", "failed", "lost"), "red"),
+    **dict.fromkeys(("paused", "dropped", "skipped", "cancelled"), "yellow"),
+    "done": "green",
+    "running": "cyan",
+}
+_NARROWEST = 8
+
+
+class Column(NamedTuple):
+    """On a narrow terminal, columns give way in the order of `gives_way`, from 1. With 0 it is never cut."""
+
+    heading: str
+    gives_way: int = 0
+    overflows: bool = False  # the last column only: what does not fit goes whole on the lines below
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def print_json(value: object, indent: int = 2) -> None:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+    print(escaped_json(text), flush=True)
+
+
+def print_list(
+    items: Sequence[T],
+    output: Format,
+    columns: Sequence[Column],
+    cells: Callable[[T], Sequence[str]],
+    identify: Callable[[T], str],
+    if_empty: str,
+) -> None:
+    if output is Format.JSON:
+        print_json(items)
+    elif output is Format.IDS:
+        print_lines(map(identify, items))
+    elif items:
+        print_table(columns, [cells(item) for item in items])
+    else:
+        say(if_empty)
+
+
+def print_result(value: object, output: Format, ids: Iterable[str], sentence: str) -> None:
+    """The end of a command that changed something."""
+    if output is Format.JSON:
+        print_json(value)
+    elif output is Format.IDS:
+        print_lines(ids)
+    say(sentence)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
+    sys.stdout.flush()
+
+
+def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+    shown = [(label, str(value)) for label, value in fields if value not in (None, "")]
+    width = max(len(label) for label, _ in shown)
+    for label, value in shown:
+        print(wrapped(printable(value), f"{label:{width}}  ", " " * (width + 2)), flush=True)
+
+
+def print_table(columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> None:
+    """In a pipe: no heading, nothing cut, and a tab between columns."""
+    rows = [[printable(cell) or "-" for cell in row] for row in rows]
+    if not on_terminal():
+        sys.stdout.writelines("\t".join(row) + "\n" for row in rows)
+        sys.stdout.flush()
+        return
+    from rich.cells import cell_len
+
+    rows = [[column.heading for column in columns], *rows]
+    widths = _fitted(columns, [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)])
+    for number, row in enumerate(rows):
+        below = row[-1] if columns[-1].overflows and cell_len(row[-1]) > widths[-1] else ""
+        cells = []
+        for column, text, width in zip(columns, [*row[:-1], "" if below else row[-1]], widths, strict=True):
+            if width:
+                colour = _COLOURS.get(text) if column.heading == "STATE" else None
+                cells.append(styled(fit(text, width), colour, bold=number == 0))
+        print("  ".join(cells).rstrip())
+        if below:
+            print(wrapped(below, "    ", "    "))
+
+
+def wrapped(text: str, first_indent: str = "", indent: str = "  ") -> str:
+    """Broken between words on a terminal, and whole in a pipe."""
+    if not on_terminal():
+        return first_indent + text
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(text, width, initial_indent=first_indent, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def fit(text: str, width: int) -> str:
+    from rich.cells import cell_len, set_cell_size
+
+    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
+    if not (colour or bold) or os.environ.get("NO_COLOR") or not on_terminal():
+        return text
+    return typer.style(text, fg=colour, bold=bold or None)
+
+
+class Times:
+    """Shows epoch seconds: relative or in the operator's zone on a terminal, and in RFC 3339 in a pipe."""
+
+    def __init__(self, timezone: str | None = None) -> None:
+        self._zone = zones.zone(timezone) if timezone else None
+        self.now = int(time.time())
+
+    def brief(self, moment: int | None) -> str:
+        if not moment:
+            return ""
+        return wording.relative(moment, self.now) if on_terminal() else moments.rfc3339(moment * 1000)
+
+    def exact(self, moment: float, form: str = "%a %Y-%m-%d %H:%M:%S %Z") -> str:
+        return f"{moments.to_datetime(int(moment * 1000), self._zone):{form}}"
+
+    def full(self, moment: float | None) -> str:
+        return f"{self.exact(moment)} ({wording.relative(int(moment), self.now)})" if moment else ""
+
+
+def _fitted(columns: Sequence[Column], widths: list[int]) -> list[int]:
+    """Narrows the columns that give way, and leaves out those that still do not fit."""
+    flexible = sorted(
+        (place for place, each in enumerate(columns) if each.gives_way), key=lambda p: columns[p].gives_way
+    )
+    room = shutil.get_terminal_size().columns
+
+    def excess(widths: list[int]) -> int:
+        return sum(width + 2 for width in widths if width) - 2 - room
+
+    def narrowed(floor: int) -> list[int]:
+        return [min(width, floor) if place in flexible else width for place, width in enumerate(widths)]
+
+    for place in flexible[:-2]:
+        if excess(narrowed(2 * _NARROWEST)) > 0:
+            widths[place] = 0
+    return next(
+        (fits for floor in range(room, _NARROWEST, -1) if excess(fits := narrowed(floor)) <= 0), narrowed(_NARROWEST)
+    )

@@ -1,0 +1,123 @@
+"""How schedules and runs look on the command line."""
+
+from collections.abc import Sequence
+
+from meerkatctl.cli.output.printing import (
+    Column,
+    Format,
+    Times,
+    on_terminal,
+    print_fields,
+    print_json,
+    print_lines,
+    print_list,
+)
+from meerkatctl.client import RunView, ScheduleView
+from meerkatctl.core.timing import cron
+from meerkatctl.core.values import durations
+from meerkatctl.core.values.text import shorten
+from meerkatctl.display import wording
+
+_SCHEDULE_COLUMNS = (
+    Column("ID", 1),
+    Column("NAME", 5),
+    Column("ROUTE", 2),
+    Column("RULE", 3),
+    Column("STATE"),
+    Column("NEXT"),
+    Column("LAST", 4),
+)
+_RUN_COLUMNS = (
+    Column("ID"),
+    Column("SCHEDULE", 3),
+    Column("ENDED"),
+    Column("STATE"),
+    Column("TRY", 2),
+    Column("TOOK", 1),
+    Column("DETAIL", 4, overflows=True),
+)
+
+
+def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times, if_empty: str) -> None:
+    def cells(view: ScheduleView) -> list[str]:
+        last = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else view.last_detail
+        last = f"set aside: {view.fault}" if view.fault else last
+        next_at = "" if view.paused or view.fault else times.brief(view.next_at)
+        return [view.id, view.name, wording.destination(view), wording.rule(view), view.state, next_at, last or ""]
+
+    print_list(views, output, _SCHEDULE_COLUMNS, cells, lambda view: view.id, if_empty)
+
+
+def print_schedule(view: ScheduleView, times: Times) -> None:
+    pause_end = f", until {times.full(view.paused_until)}" if view.paused_until else ""
+    print_fields(
+        [
+            ("name", view.name),
+            ("id", view.id),
+            ("description", view.description),
+            ("call", f"{view.method} {view.path} on {wording.destination(view)}"),
+            ("rule", f"{view.cron}: {wording.rule(view)}" if view.cron else wording.rule(view)),
+            ("starts", times.full(view.start_at)),
+            ("ends", times.full(view.end_at)),
+            ("jitter", view.jitter and wording.duration(view.jitter)),
+            ("state", wording.pause(view) + pause_end if view.paused else view.state),
+            ("set aside", view.fault),
+            ("run", view.run_state and f"{wording.activity(view)} ({view.run_id} on {view.claimed_by})"),
+            ("next", times.full(view.next_at) + (f", {wording.cause(view.next_cause)}" if view.next_cause else "")),
+            ("last", view.last_state and f"{view.last_state} {times.full(view.last_at)}: {view.last_detail}"),
+            ("failing since", times.full(view.failing_since)),
+            ("recent", " ".join(view.recent)),
+            ("roles", ", ".join(view.roles)),
+            ("organisation", view.tenant_id),
+            *(("header", f"{name}: {value}") for name, value in view.headers.items()),
+            ("body", shorten(bytes(view.body or b"").decode(), 200)),
+            ("content type", view.content_type),
+            *(("metadata", f"{key}={value}") for key, value in view.metadata.items()),
+            ("timeout", wording.duration(view.timeout)),
+            ("catch up", durations.spell(view.catch_up * durations.SECOND) if view.catch_up else "any lateness"),
+            ("overlap", view.overlap),
+            ("missing target", view.on_missing_target),
+            ("created", f"{times.full(view.created_at)} by {view.created_by}"),
+        ]
+    )
+
+
+def print_runs(rows: Sequence[RunView], output: Format, times: Times, *, of_one_schedule: bool = False) -> None:
+    hidden = 1 if of_one_schedule and on_terminal() else None
+
+    def cells(row: RunView) -> list[str]:
+        took = durations.roughly(row.duration_ms) if row.run_id else ""
+        every = [row.id, row.schedule_name, times.brief(row.ended_at), row.state, wording.origin(row), took, row.detail]
+        return [cell for place, cell in enumerate(every) if place != hidden]
+
+    columns = [column for place, column in enumerate(_RUN_COLUMNS) if place != hidden]
+    print_list(rows, output, columns, cells, lambda row: row.id, "no runs have ended that match")
+
+
+def print_run_as_it_ends(row: RunView, output: Format, times: Times) -> None:
+    """One line a run, since the widths of a table are not known yet."""
+    if output is Format.JSON:
+        print_json(row, indent=-1)
+    elif output is Format.TABLE and on_terminal():
+        print_lines([run_line(row, times) + f"  [{row.id}]"])
+    else:
+        print_runs([row], output, times)
+
+
+def run_line(row: RunView, times: Times) -> str:
+    origin = f" ({wording.origin(row)})" if row.cause or row.attempt > 1 else ""
+    return f"{times.exact(row.ended_at, '%H:%M:%S %Z')}  {row.schedule_name}: {row.state}{origin}: {row.detail}"
+
+
+def coming_call(view: ScheduleView, which: str, times: Times) -> str:
+    if view.paused:
+        return "it is paused, so nothing goes out until it is resumed"
+    if not view.next_at:
+        return "its next turn comes after the run in flight" if view.run_state else "it has no turn to come"
+    if view.catch_up and times.now - view.next_at > view.catch_up:
+        return "its turn is later than its catch-up allows, so it is dropped"
+    return f"{which} call " + (f"{times.full(view.next_at)}" if view.next_at > times.now else "now")
+
+
+def rule_warnings(view: ScheduleView) -> list[str]:
+    return cron.uneven_steps(view.cron) if view.cron else []

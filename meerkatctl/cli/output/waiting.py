@@ -1,0 +1,76 @@
+"""Asking for runs, and waiting with progress."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, TypeVar
+
+import typer
+
+from meerkatctl.cli.framework.declaring import ExitCode
+from meerkatctl.cli.output import schedule_views
+from meerkatctl.cli.output.printing import Format, Times, print_json, print_lines, say
+from meerkatctl.client import Client, Conflict, RunView, ScheduleView
+from meerkatctl.client.following import Chain
+from meerkatctl.core.values.text import quoted
+from meerkatctl.display import wording
+
+T = TypeVar("T")
+
+Wait = Annotated[
+    bool, typer.Option("--wait", help="Follow it through retries and deferrals. Exits 1 unless it ends as done.")
+]
+
+
+def request_runs(
+    client: Client, wanted: Sequence[tuple[ScheduleView, str | None]], wait: bool, output: Format, *, many: bool = False
+) -> None:
+    """Runs each schedule now, or replays the row beside it. Among `many`, one that is not ready is passed over."""
+    chains, asked = [], []
+    for view, replay_of in wanted:
+        chain = Chain(client, view, replay_of) if wait else None
+        try:
+            asked.append(client.run(view.id, replay_of=replay_of))
+        except Conflict as refusal:
+            if not many:
+                raise
+            say(f"passed over: {refusal.message}")
+            continue
+        say(f"replaying {replay_of} of {quoted(view.name)}" if replay_of else f"running {quoted(view.name)} now")
+        chains += [chain] if chain else []
+    endings = [_await(chain, Times(client.context.timezone)) for chain in chains]
+    results: Sequence[RunView | ScheduleView] = endings if wait else asked
+    if output is Format.JSON:
+        print_json(results if many else results[0])
+    elif output is Format.IDS:
+        print_lines(result.id for result in results)
+    elif endings:
+        schedule_views.print_runs(endings, output, Times(client.context.timezone))
+    if len(asked) < len(wanted) or any(row.state != "done" for row in endings):
+        raise typer.Exit(ExitCode.REFUSED)
+
+
+def with_progress(items: Sequence[T], doing: str) -> Iterable[T]:
+    if len(items) < 50 or not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, doing, console=Console(stderr=True), transient=True)
+
+
+def _await(chain: Chain, times: Times) -> RunView:
+    said = ""
+
+    def tell(view: ScheduleView) -> None:
+        nonlocal said
+        doing = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else ""
+        if not doing and view.next_cause in ("retry", "asked"):
+            doing = f"{wording.cause(view.next_cause)} at {times.exact(view.next_at, '%H:%M:%S %Z')}"
+        if doing and doing != said:
+            say(said := doing)
+
+    def note_failure(row: RunView) -> None:
+        if row.state != "done":
+            say(schedule_views.run_line(row, times))
+
+    return chain.follow(note_failure, tell)

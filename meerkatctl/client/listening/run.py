@@ -1,0 +1,88 @@
+"""A run as a Python function sees it, be that a session's handler or a daemon's runnable."""
+
+import inspect
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from meerkatctl.core.errors import NotFound, RunClosed
+from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.schedules.fields import payload
+from meerkatctl.core.targets.sessions import Handover
+from meerkatctl.core.values import durations, scrubbing
+from meerkatctl.core.wire import Report
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+Handler = Callable[["Run", Any], object]
+
+
+class Run:
+    """Return to finish it, with text as its detail; raise to fail it; or return `defer(...)` or `accept()`."""
+
+    def __init__(self, given: Handover, send: Callable[[str, Report], None]) -> None:
+        self.given, self._send = given, send
+        self.id, self.schedule_id, self.attempt, self.due = given.run_id, given.schedule_id, given.attempt, given.due
+        self.roles, self.path, self.flow = given.roles, given.path, given.flow
+        self.stopped = threading.Event()  # set once the run has ended elsewhere, as by a cancel
+        self.has_reported = False
+
+    @property
+    def body(self) -> Any:
+        return msgspec.json.decode(self.given.body) if self.given.body else None
+
+    def payload(self) -> tuple[bytes, str | None]:
+        """The body's bytes and type, as a route would get them."""
+        content, default_type = payload(bytes(self.given.body or b""))
+        return content, self.given.content_type or default_type
+
+    def defer(self, wait: str, reason: str = "asked to be called later") -> Outcome:
+        """To be returned. `wait` is a duration such as `10m`."""
+        return Outcome("deferred", scrubbing.safe_detail(reason), wait=durations.parse(wait))
+
+    def accept(self) -> Outcome:
+        """To be returned when the work goes on elsewhere. Report within each lease, and end with a state."""
+        return Outcome("accepted", "")
+
+    def report(
+        self,
+        state: Literal["running", "done", "failed"] = "running",
+        *,
+        progress: float | None = None,
+        detail: str | None = None,
+        retry_in: str | None = None,
+    ) -> None:
+        """Raises `RunClosed` or `NotFound` when the work should stop."""
+        retry_in = retry_in and durations.to_iso(retry_in)
+        try:
+            self._send(
+                self.schedule_id, Report(run=self.id, state=state, progress=progress, detail=detail, retry_in=retry_in)
+            )
+        except (RunClosed, NotFound):
+            self.stopped.set()
+            raise
+        self.has_reported = True
+
+    def finish(self, outcome: Outcome) -> None:
+        """Reports how a handler ended."""
+        if outcome.kind != "accepted":
+            retry_in = durations.spell(max(outcome.wait, 0)) if outcome.kind == "deferred" else None
+            self.report("done" if outcome.kind == "done" else "failed", detail=outcome.detail, retry_in=retry_in)
+
+
+def perform(handler: Handler, run: Run, loop: "AbstractEventLoop | None" = None) -> Outcome:
+    """Calls a sync or async function on this thread, or a coroutine on `loop`."""
+    try:
+        result = handler(run, run.body)
+        if inspect.iscoroutine(result):
+            import asyncio  # slow to import, and no client command needs it
+
+            result = asyncio.run_coroutine_threadsafe(result, loop).result() if loop else asyncio.run(result)
+    except BaseException as error:  # sys.exit() in a handler must end its run too
+        return Outcome("failed", scrubbing.safe_detail(f"{type(error).__name__}: {error}".removesuffix(": ")))
+    if isinstance(result, Outcome):
+        return result
+    return Outcome("done", scrubbing.safe_detail(result) if isinstance(result, str) and result else "returned")

@@ -1,0 +1,72 @@
+"""Organisations and their opening hours."""
+
+import re
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.routes import each, own_id
+from meerkatctl.core.timing.cron import WEEKDAYS
+from meerkatctl.core.values import decoding, moments, zones
+from meerkatctl.core.values.text import check_choice, check_line, quoted
+from meerkatctl.core.wire import Wire
+
+_TIME = re.compile(r"([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00")
+
+
+class Hours(Wire, kw_only=True, rename={"opens": "from", "closes": "to"}):
+    """A range that opens on each of `days`. If it closes no later than it opens, it closes on the day after."""
+
+    days: list[str]
+    opens: str
+    closes: str
+
+    def __str__(self) -> str:
+        return f"{','.join(self.days)} {self.opens}-{self.closes}"
+
+
+class Tenant(Wire, kw_only=True, omit_defaults=False):
+    """An organisation. Without hours it is always open. The id comes from the request's path."""
+
+    id: str = ""
+    name: str = ""
+    timezone: str = "UTC"
+    hours: list[Hours] = []
+
+    def is_open(self, now: int) -> bool:
+        if not self.hours:
+            return True
+        local = moments.to_datetime(now, zones.zone(self.timezone))
+        time, today, yesterday = f"{local:%H:%M}", WEEKDAYS[local.isoweekday() % 7], WEEKDAYS[local.weekday()]
+        for hours in self.hours:
+            overnight = hours.closes <= hours.opens
+            if today in hours.days and hours.opens <= time and (overnight or time < hours.closes):
+                return True
+            if overnight and yesterday in hours.days and time < hours.closes:
+                return True
+        return False
+
+
+def read_tenant(tenant_id: str, fields: decoding.Fields) -> Tenant:
+    tenant = decoding.read_fields(fields, Tenant, _CHECKS)
+    tenant.id = own_id(tenant_id, tenant.id)
+    tenant.name = tenant.name or tenant.id
+    return tenant
+
+
+def _check_hours(hours: Hours) -> Hours:
+    if not hours.days:
+        raise Invalid('a range has no days; name some, such as ["MON", "TUE"]')
+    days = [check_choice(day, WEEKDAYS) for day in dict.fromkeys(map(str.upper, hours.days))]
+    return Hours(days=days, opens=_check_time(hours.opens), closes=_check_time(hours.closes))
+
+
+def _check_time(text: str) -> str:
+    if not _TIME.fullmatch(text):
+        raise Invalid(f"{quoted(text)} is not a time of day; write it like 08:00")
+    return text.zfill(5)
+
+
+_CHECKS: decoding.Checks = {
+    "name": lambda text: check_line(text, 200),
+    "timezone": lambda name: zones.zone(name).key,
+    "hours": each(_check_hours),
+}

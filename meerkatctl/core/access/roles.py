@@ -1,0 +1,46 @@
+"""The role catalogue: holding a role grants all that it implies, at any depth."""
+
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.routing.routes import MOST_ENTRIES
+from meerkatctl.core.schedules.checks import check_role, check_roles
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.text import quoted
+from meerkatctl.core.wire import Wire
+
+
+class Role(Wire, kw_only=True, omit_defaults=False):
+    """The name comes from the request's path."""
+
+    name: str = ""
+    implies: list[str] = []
+
+
+def read_role(name: str, fields: decoding.Fields) -> Role:
+    role = decoding.read_fields(fields, Role, {"implies": lambda names: check_roles(names, MOST_ENTRIES)})
+    with about("name"):
+        if role.name not in ("", name):
+            raise Invalid(f"the body says {quoted(role.name)} but the path {quoted(name)}; leave it out")
+        role.name = check_role(name)
+    return role
+
+
+def check_no_cycle(catalogue: Mapping[str, Role]) -> None:
+    try:
+        TopologicalSorter({name: role.implies for name, role in catalogue.items()}).prepare()
+    except CycleError as error:
+        cycle = " implies ".join(reversed(error.args[1]))
+        raise Invalid(f"implies: this makes a cycle ({cycle}); remove one of its links", "implies") from None
+
+
+def effective(held: Iterable[str], catalogue: Mapping[str, Role]) -> frozenset[str]:
+    granted: set[str] = set()
+    pending = list(held)
+    while pending:
+        name = pending.pop()
+        if name not in granted:
+            granted.add(name)
+            pending += catalogue[name].implies if name in catalogue else ()
+    return frozenset(granted)

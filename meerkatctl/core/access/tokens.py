@@ -1,0 +1,131 @@
+"""Tokens: what each perimeter opens, and which schedules a bounded token reaches."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from meerkatctl.core.access import roles
+from meerkatctl.core.access.roles import Role
+from meerkatctl.core.errors import Forbidden, Invalid, about
+from meerkatctl.core.routing.routes import MOST_ENTRIES, each
+from meerkatctl.core.schedules.checks import check_roles
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.targets.kinds import bounds_needed, is_route
+from meerkatctl.core.values import decoding, moments
+from meerkatctl.core.values.text import check_id, check_line, check_word, listed
+from meerkatctl.core.wire import Open, Wire
+
+Perimeter = Literal["schedules", "identity", "viewer", "operator", "root"]
+CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "root")  # each opens what those before it do
+
+
+class TokenRequest(Wire, kw_only=True):
+    """A bound that is left out does not limit. An empty list of roles allows only schedules without roles."""
+
+    name: str
+    perimeter: Perimeter
+    roles: list[str] | None = None
+    routes: list[str] | None = None
+    tenant_id: str | None = None
+    identity: str | None = None
+    expires_at: str | float | None = None
+
+
+class Token(Wire, kw_only=True):
+    """`token`, the secret itself, is in the answer that mints it and nowhere else."""
+
+    id: str
+    name: str
+    perimeter: Open[Perimeter]
+    roles: list[str] | None = None
+    routes: list[str] | None = None
+    tenant_id: str | None = None
+    identity: str | None = None
+    expires_at: int | None = None
+    created_at: int
+    token: str | None = None
+
+    def has_expired(self, now: int) -> bool:
+        return self.expires_at is not None and now >= self.expires_at * 1000
+
+    def opens(self, needed: Perimeter) -> bool:
+        return opens(self.perimeter, needed)
+
+
+def opens(held: str, needed: str) -> bool:
+    """On the console plane, each perimeter opens what the lesser ones do."""
+    ranks: Sequence[str] = CONSOLE_PERIMETERS
+    return held == needed or (needed in ranks and held in ranks[ranks.index(needed) :])
+
+
+class Reach(NamedTuple):
+    """A token reaches exactly the schedules that it could have written. None is no bound."""
+
+    roles: frozenset[str] | None = None
+    destinations: frozenset[str] | None = None
+    tenant_id: str | None = None
+
+    @classmethod
+    def of(cls, token: Token, catalogue: Mapping[str, Role]) -> "Reach":
+        return cls(
+            None if token.roles is None else roles.effective(token.roles, catalogue),
+            None if token.routes is None else frozenset(token.routes),
+            token.tenant_id,
+        )
+
+    def holds(self, destination: str, tenant_id: str | None, held: Iterable[str]) -> bool:
+        return self._objection(destination, tenant_id, held) is None
+
+    def check_writable(self, spec: Spec) -> None:
+        if objection := self._objection(spec.destination, spec.tenant_id, spec.roles):
+            field, bound = objection
+            raise Forbidden(f"{field}: this token is bounded to {bound}; stay within that, or use another", field)
+
+    def _objection(self, destination: str, tenant_id: str | None, held: Iterable[str]) -> tuple[str, str] | None:
+        if self.destinations is not None and not self.destinations.issuperset(bounds_needed(destination)):
+            return "routeId" if is_route(destination) else "target", _bound("route", self.destinations)
+        if self.tenant_id is not None and tenant_id != self.tenant_id:
+            return "tenantId", f"the organisation {self.tenant_id}"
+        if self.roles is not None and not self.roles.issuperset(held):
+            return "roles", _bound("role", self.roles)
+        return None
+
+
+EVERYTHING = Reach()
+
+
+def read_token(data: bytes, token_id: str, now: int) -> Token:
+    request = decoding.read(data, TokenRequest, _CHECKS)
+    for field, bound in (("roles", request.roles), ("routes", request.routes), ("tenantId", request.tenant_id)):
+        if bound and request.perimeter != "schedules":
+            raise Invalid(f"{field}: only a schedules token can be bounded; leave it out", field)
+    if (request.perimeter == "identity") != bool(request.identity):
+        raise Invalid("identity: a token names one if, and only if, its perimeter is identity", "identity")
+    with about("expiresAt"):
+        expires_at = None if request.expires_at is None else moments.parse(request.expires_at)
+        if expires_at is not None and expires_at <= now:
+            raise Invalid("it is in the past; give a moment to come, or leave it out")
+    can_be_bounded = request.perimeter == "schedules"
+    return Token(
+        id=token_id,
+        name=request.name,
+        perimeter=request.perimeter,
+        roles=request.roles if can_be_bounded else None,
+        routes=request.routes if can_be_bounded else None,
+        tenant_id=request.tenant_id,
+        identity=request.identity,
+        expires_at=None if expires_at is None else -(-expires_at // 1000),
+        created_at=now // 1000,
+    )
+
+
+def _bound(noun: str, names: frozenset[str]) -> str:
+    return f"the {noun}{'s' if len(names) > 1 else ''} {listed(sorted(names), 'and')}" if names else f"no {noun}"
+
+
+_CHECKS: decoding.Checks = {
+    "name": lambda text: check_line(text, 100, least=1),
+    "roles": lambda names: check_roles(names, MOST_ENTRIES),
+    "routes": each(lambda text: check_word(text, "a route's id", 120)),
+    "tenantId": check_id,
+    "identity": check_id,
+}

@@ -1,0 +1,1 @@
+"""What the API says of a schedule: how it stands, what comes next, and why."""

@@ -1,0 +1,63 @@
+"""Which headers a schedule or a route may set, and the vault references in their values."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values.text import check_count, check_line, quoted
+
+SECRET_NAME = r"[A-Za-z0-9_-]+"
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]{1,200}")
+_REFERENCE = re.compile(rf"\$(?:\$|\{{({SECRET_NAME})\}}|({SECRET_NAME}))")
+_IDENTITY = "it tells the service who calls, so the front door sets it from the schedule's roles and organisation"
+_FRAMING = "it frames the request, so the daemon sets it"
+_RESERVED = {
+    "authorization": "credentials belong to the route: use its identity or its setHeaders",
+    "host": "the route names the host: use its host field",
+    **dict.fromkeys(("x-remote-user", "remote-user", "x-roles", "x-tenant"), _IDENTITY),
+    **dict.fromkeys(("content-length", "transfer-encoding", "connection", "upgrade"), _FRAMING),
+}
+
+
+def canonical(name: str) -> str:
+    """Servers fold letter case, and many fold `_` into `-`."""
+    return name.lower().replace("_", "-")
+
+
+def check_headers(headers: dict[str, str], most: int = 10, allowed: Iterable[str] = ()) -> dict[str, str]:
+    check_count(len(headers), most)
+    seen = set()
+    for name, value in headers.items():
+        folded = canonical(name)
+        if not _TOKEN.fullmatch(name):
+            raise Invalid(f"{quoted(name)} is not a header name; use letters, digits and -")
+        reason = "the daemon sets the Meerkat- headers" if folded.startswith("meerkat-") else _RESERVED.get(folded)
+        if reason and folded not in allowed:
+            raise Invalid(f"{quoted(name)} cannot be set: {reason}")
+        if folded in seen:
+            raise Invalid(f"{quoted(name)} is given twice, in different spellings; keep one")
+        seen.add(folded)
+        try:
+            check_value(value, 1000)
+        except Invalid as refusal:
+            raise Invalid(f"the value of {quoted(name)}: {refusal.message}") from None
+    return headers
+
+
+def check_value(value: str, most: int, least: int = 0) -> str:
+    check_line(value.replace("\t", " "), most, least)
+    return value
+
+
+def references(value: str) -> list[str]:
+    return [braced or bare for braced, bare in _REFERENCE.findall(value) if braced or bare]
+
+
+def expand(value: str, lookup: Callable[[str], str | None]) -> str:
+    """Replaces each reference that `lookup` knows. Any other goes out as written."""
+
+    def replacement(match: re.Match[str]) -> str:
+        name = match[1] or match[2]
+        return (lookup(name) or match[0]) if name else "$"
+
+    return _REFERENCE.sub(replacement, value) if "$" in value else value

@@ -1,0 +1,1 @@
+"""A schedule: its fields, their checks, and where it stands."""

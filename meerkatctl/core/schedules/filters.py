@@ -1,0 +1,76 @@
+"""Filters on schedules and runs, as query parameters spell them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import get_args
+
+from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.schedules.checks import check_metadata_key
+from meerkatctl.core.schedules.state import RunState, ScheduleState
+from meerkatctl.core.values import moments
+from meerkatctl.core.values.text import check_choice, check_count, printable, quoted
+
+Search = Callable[[str], object]
+
+META = "meta."
+SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
+RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until")
+SORTS = ("name", "next", "last", "attention")
+
+
+@dataclass
+class Filter:
+    """All of it must hold. `states`, `since` and `until` are of the run where runs are listed."""
+
+    exact: list[tuple[str, str]] = field(default_factory=list)
+    searches: list[tuple[str, Search]] = field(default_factory=list)
+    tenant: str | None = None
+    route: str | None = None
+    name: str | None = None
+    q: str | None = None
+    states: list[str] = field(default_factory=list)
+    paused_by: str | None = None
+    without_finished_dates: bool = False
+    since: int | None = None
+    until: int | None = None
+
+
+def read_filter(parameters: Iterable[tuple[str, str]], *, of_runs: bool = False) -> Filter:
+    """Reads the filters among the parameters, and passes over the others."""
+    found = Filter()
+    for name, value in parameters:
+        with about(name):
+            if name.startswith(META):
+                _add_metadata(found, check_metadata_key(name.removeprefix(META)), value)
+            elif name == "state":
+                states = get_args(RunState if of_runs else ScheduleState)
+                found.states += [check_choice(state.strip(), states) for state in value.split(",")]
+            elif name in ("since", "until"):
+                # An offset's + arrives as a space when nobody encoded it.
+                setattr(found, name, moments.parse_text(value[:11] + value[11:].replace(" ", "+")))
+            elif name in ("tenant", "route", "name", "q"):
+                setattr(found, name, value)
+            elif name == "pausedBy":
+                found.paused_by = value
+    return found
+
+
+def compile_search(expression: str) -> Search:
+    import re2  # only a search pays for the import
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        search: Search = re2.compile(expression, options).search
+    except re2.error as error:
+        reason = printable(error.args[0].decode(errors="replace"))
+        raise Invalid(f"{quoted(expression)} is not an RE2 expression ({reason}); correct it") from None
+    return search
+
+
+def _add_metadata(found: Filter, key: str, value: str) -> None:
+    check_count(len(found.exact) + len(found.searches) + 1, 20)
+    if value.startswith("~"):
+        found.searches.append((key, compile_search(value[1:])))
+    else:
+        found.exact.append((key, value))

@@ -1,0 +1,44 @@
+"""Lays some of a draft's fields over others: an entry over a manifest's defaults, or flags over a stored schedule."""
+
+from typing import Any
+
+import msgspec
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import decoding
+
+Payload = dict[str, Any]
+
+_TIMINGS = ("every", "cron", "at")
+# What makes no sense beside each kind of timing, and so goes when the kind is given anew.
+_LEFT_BEHIND = {
+    "every": ("timezone", "jitter", "overlap"),
+    "cron": (),
+    "at": ("timezone", "jitter", "overlap", "startAt", "endAt"),
+}
+
+
+def payload_of(document: bytes | msgspec.Raw) -> Payload:
+    """The body stays raw, so its key order and its numbers' digits are kept."""
+    try:
+        return {
+            name: raw if name == "body" else msgspec.json.decode(raw)
+            for name, raw in decoding.fields_of(document).items()
+        }
+    except msgspec.DecodeError as error:
+        raise Invalid(f"a value cannot be read ({error}); correct it") from None
+
+
+def overlay(under: Payload, over: Payload) -> Payload:
+    """Headers and metadata merge. Timing is replaced as a whole, and so are the roles and the destination."""
+    dropped = {name for timing in _TIMINGS if over.get(timing) for name in (*_TIMINGS, *_LEFT_BEHIND[timing])}
+    for together in ({"role", "roles"}, {"routeId", "target"}):
+        dropped |= together if over.keys() & together else set()
+    merged = {name: value for name, value in under.items() if name not in dropped} | over
+    for table, fold in (("headers", str.lower), ("metadata", str)):
+        if isinstance(under.get(table), dict) and isinstance(over.get(table), dict):
+            replaced = set(map(fold, over[table]))
+            merged[table] = {name: value for name, value in under[table].items() if fold(name) not in replaced} | over[
+                table
+            ]
+    return merged

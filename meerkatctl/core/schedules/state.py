@@ -1,0 +1,168 @@
+"""A schedule's life: what it owes, what is in flight, and what has ended.
+
+These structs are stored as JSON without their defaults: a new field needs a default, and a default never changes.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.values.durations import MINUTE, SECOND
+
+RunState = Literal["done", "failed", "lost", "dropped", "skipped", "cancelled"]
+ScheduleState = Literal["paused", "running", "finished", "failing", "waiting"]
+Cause = Literal["retry", "asked", "manual", "replay"]
+Phase = Literal["calling", "accepted"]
+
+FAILURES = ("failed", "lost")
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    """The settings that the rules read, in milliseconds."""
+
+    lease: int = 5 * MINUTE
+    retry_waits: tuple[int, ...] = (30 * SECOND, 2 * MINUTE)
+    min_every: int = MINUTE
+    min_defer: int = MINUTE
+
+
+class Claimant(Struct, frozen=True):
+    """A process that makes calls. Two may share a `node` name, never an `id`."""
+
+    id: str
+    node: str
+    new_run_id: Callable[[], str]
+
+
+class Turn(Struct, omit_defaults=True, gc=False):
+    """One try at a turn, waiting to leave or in flight."""
+
+    due_at: int
+    leaves_at: int
+    catch_up_from: int
+    attempt: int = 1
+    cause: Cause | None = None
+    of_run: str | None = None
+    deferrals: int = 0
+    requested: Literal["manual", "replay"] | None = None  # unlike `cause`, it lasts through retries
+    disarmed: bool = False  # the timing changed under it, so nothing follows from how it ends
+
+
+class OpenRun(Struct, omit_defaults=True, gc=False):
+    """A run that has not ended. It is held by its `owner`, or by the service's lease, or waits to be resent."""
+
+    id: str
+    turn: Turn
+    node: str
+    started_at: int
+    owner: str | None = None
+    lease_until: int | None = None
+    status: int | None = None
+    progress: float | None = None
+    detail: str | None = None
+    session: str | None = None
+    secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
+    unsent: bool = False  # it was handed back before its call left, so the next claim is the same attempt
+
+    @property
+    def phase(self) -> Phase:
+        return "calling" if self.lease_until is None else "accepted"
+
+    @property
+    def awaits_resend(self) -> bool:
+        return self.owner is None and self.lease_until is None
+
+
+class EndedRun(Struct, omit_defaults=True, kw_only=True, gc=False):
+    """A history row. `ordinal` counts a schedule's rows from 1."""
+
+    ordinal: int
+    state: RunState
+    detail: str
+    due_at: int
+    started_at: int
+    ended_at: int
+    late: int
+    attempt: int = 1
+    run_id: str | None = None
+    node: str | None = None
+    status: int | None = None
+    cause: Cause | None = None
+    of_run: str | None = None
+    turns: int | None = None  # for a row that stands for calendar turns passed over
+    session: str | None = None
+    reported: bool = False
+
+
+class Pause(Struct, omit_defaults=True, gc=False):
+    by: str
+    note: str | None = None
+    until: int | None = None
+
+
+class Standing(Struct, omit_defaults=True, gc=False):
+    """Where a schedule stands between runs."""
+
+    next_at: int | None = None  # the rule's own next turn
+    waiting: list[Turn] = []  # retries, deferrals, and requests to run or replay
+    pause: Pause | None = None
+    recent: list[RunState] = []  # oldest first
+    last_detail: str | None = None
+    last_at: int | None = None
+    last_turn_end: int | None = None  # what a cadence counts from; a replay does not move it
+    failing_since: int | None = None
+    outage_at: int | None = None  # when the previous turn ended, if it ended on a retryable failure
+    rows: int = 0
+
+    @property
+    def last_state(self) -> RunState | None:
+        return self.recent[-1] if self.recent else None
+
+
+class Schedule(Struct, kw_only=True, gc=False):
+    """The lifecycle's functions change a schedule in place, and leave its new history rows in `ended`."""
+
+    id: str
+    spec: Spec
+    created_at: int
+    updated_at: int
+    created_by: str
+    standing: Standing
+    runs: list[OpenRun] = []
+    ended: list[EndedRun] = []
+    fault: str | None = None  # why it is set aside, so that nothing of it leaves
+
+    @property
+    def state(self) -> ScheduleState:
+        standing = self.standing
+        if standing.pause:
+            return "paused"
+        if self.runs:
+            return "running"
+        if standing.next_at is None and not standing.waiting:
+            return "finished"
+        return "waiting" if standing.failing_since is None else "failing"
+
+    def find_run(self, run_id: str) -> OpenRun | None:
+        for run in self.runs:
+            if run.id == run_id:
+                return run
+        return None
+
+
+def row_id(schedule_id: str, ordinal: int) -> str:
+    """A history row's id names its schedule, so that finding it needs no index of its own."""
+    return f"run-{schedule_id.removeprefix('sch_')}-{ordinal}"
+
+
+def split_row_id(text: str) -> tuple[str, int] | None:
+    match text.split("-"):
+        case ["run", schedule, ordinal] if ordinal.isascii() and ordinal.isdigit() and len(ordinal) < 16:
+            return f"sch_{schedule}", int(ordinal)
+    return None
+
+
+def ordinal_of(row: str) -> int:
+    return int(row.rpartition("-")[2])

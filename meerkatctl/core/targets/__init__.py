@@ -1,0 +1,1 @@
+"""Where a run can go other than to a route, and which node can take it there."""

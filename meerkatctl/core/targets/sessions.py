@@ -1,0 +1,107 @@
+"""Identities, mobs and sessions, and what passes between a daemon and a session."""
+
+from typing import Literal
+
+from msgspec import UNSET, Raw, UnsetType
+
+from meerkatctl.core.routing.routes import DEFAULT_MAX_CONCURRENT, MOST_ENTRIES, check_max_concurrent, each, own_id
+from meerkatctl.core.schedules.checks import check_roles
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.text import check_id
+from meerkatctl.core.wire import Open, Wire
+
+SessionState = Literal["attached", "detached"]
+
+
+class Identity(Wire, kw_only=True, omit_defaults=False):
+    """With `roles`, a run must hold one of them. The name comes from the request's path."""
+
+    name: str = ""
+    mobs: list[str] = []
+    roles: list[str] = []
+    token: str | UnsetType = UNSET  # only in the answer that creates it
+
+
+class Mob(Wire, kw_only=True, omit_defaults=False):
+    """Its members are the identities that name it."""
+
+    name: str = ""
+    members: list[str] = []
+
+
+class SessionView(Wire, kw_only=True):
+    id: str
+    identity: str
+    state: Open[SessionState]
+    flows: list[str]
+    node: str | None = None
+    open_runs: int
+    created_at: int
+    seen_at: int
+
+
+class AttachRequest(Wire, kw_only=True):
+    identity: str | None = None
+    flows: list[str] = []
+    resume: str | None = None
+    max_concurrent: int = DEFAULT_MAX_CONCURRENT
+
+
+class Welcome(Wire, kw_only=True, tag="welcome", tag_field="kind"):
+    """`link` names this connection of the session. With `once`, the session is for one run."""
+
+    session: str
+    link: str
+    identity: str
+    lease_ms: int
+    once: bool = False
+
+
+class Handover(Wire, kw_only=True, tag="run", tag_field="kind"):
+    """Acknowledge it with a report, or give its answer. Until then it may be sent again."""
+
+    schedule_id: str
+    name: str
+    run_id: str
+    attempt: int
+    due: str
+    roles: list[str]
+    tenant_id: str | None = None
+    flow: str | None = None
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: Raw | UnsetType = UNSET
+    content_type: str | None = None
+    timeout_ms: int
+
+
+class Stop(Wire, kw_only=True, tag="stop", tag_field="kind"):
+    """The run has ended. Without a run, the session has: it must not attach again."""
+
+    run_id: str | None = None
+
+
+Message = Welcome | Handover | Stop
+
+
+class ForwardedAnswer(Wire, kw_only=True):
+    """What a local server said to a forwarded call. Without a status, it said nothing in time."""
+
+    run: str
+    attempt: int
+    status: int | None = None
+    body: bytes = b""
+    content_type: str = ""
+    retry_after: str | None = None
+    location: str | None = None
+
+
+def read_identity(name: str, fields: decoding.Fields) -> Identity:
+    checks: decoding.Checks = {"mobs": each(check_id), "roles": lambda names: check_roles(names, MOST_ENTRIES)}
+    identity = decoding.read_fields(fields, Identity, checks)
+    return Identity(name=own_id(name, identity.name), mobs=sorted(set(identity.mobs)), roles=identity.roles)
+
+
+def read_attach(data: bytes) -> AttachRequest:
+    return decoding.read(data, AttachRequest, {"flows": each(check_id), "maxConcurrent": check_max_concurrent})

@@ -1,0 +1,1 @@
+"""Cron expressions, calendars, and the turns that a rule owes."""

@@ -1,0 +1,1 @@
+"""Text, JSON, durations, moments and zones, as people write them."""

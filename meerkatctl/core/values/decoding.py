@@ -1,0 +1,148 @@
+"""Reads JSON into typed structs, with refusals that name the field."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
+from itertools import accumulate, count
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Raw, Struct
+
+from meerkatctl.core.errors import Invalid, Malformed, Problems, Refusal, in_field
+from meerkatctl.core.values.text import listed, printable, quoted, shorten, suggestion
+
+S = TypeVar("S", bound=Struct)
+Fields = dict[str, Raw]
+Check = Callable[[Any], Any]
+Checks = Mapping[str, Check]
+
+DEEPEST = 64
+_TOO_DEEP = f"the JSON is nested deeper than {DEEPEST} levels; flatten it"
+_NULL = Raw(b"null")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+_TYPE_WORDS = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "an object",
+}
+
+
+def check_json(data: bytes) -> bytes:
+    """The JSON in `data`, once it is known to be well formed and not nested too deep."""
+    return check_depth(check_syntax(data))
+
+
+def check_syntax(data: bytes) -> bytes:
+    try:
+        return bytes(msgspec.json.decode(data.decode("utf-8-sig"), type=Raw))
+    except UnicodeDecodeError as error:
+        raise Malformed(f"not JSON: byte {error.start} is not UTF-8; save or send it as UTF-8") from None
+    except msgspec.DecodeError as error:
+        raise Malformed(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}; correct its syntax") from None
+    except RecursionError:
+        raise Invalid(_TOO_DEEP) from None
+
+
+def check_depth(document: bytes) -> bytes:
+    if document.count(b"[") + document.count(b"{") > DEEPEST:
+        brackets = _STRING.sub(b"", document).translate(None, _NOT_BRACKETS)
+        if max(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)), default=0) > DEEPEST:
+            raise Invalid(_TOO_DEEP)
+    return document
+
+
+def check_object_count(array: Raw, most: int) -> None:
+    """Refuses a list of too many objects as soon as it has seen one too many, without building any."""
+    seen = count(1)
+
+    class Counted(Struct):
+        def __post_init__(self) -> None:
+            if next(seen) > most:
+                raise Invalid(f"it has over {most:,} entries; split it")
+
+    try:
+        msgspec.json.decode(array, type=list[Counted])
+    except msgspec.DecodeError as error:
+        raise Invalid(_reworded(error)) from None
+
+
+def fields_of(document: bytes | Raw) -> Fields:
+    try:
+        return msgspec.json.decode(document, type=Fields)
+    except msgspec.DecodeError as error:
+        raise Invalid(_reworded(error)) from None
+
+
+def read(data: bytes, shape: type[S], checks: Checks | None = None, ignored: Collection[str] = ()) -> S:
+    return read_fields(fields_of(check_json(data)), shape, checks, ignored)
+
+
+def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ignored: Collection[str] = ()) -> S:
+    """Fills `shape`, passing each value through its check, and refuses with every problem found. Null is absence."""
+    known, required = _readers(shape)
+    values: dict[str, Any] = {}
+    problems: list[Refusal] = []
+    for name, raw in fields.items():
+        if name not in known:
+            if name not in ignored and len(problems) < 20:
+                problems.append(Invalid(_unknown_field(name, known), shorten(name, 80)))
+        elif raw != _NULL:
+            attribute, decoder = known[name]
+            try:
+                value = decoder.decode(raw)
+                _check_inner_names(value, raw)
+                values[attribute] = checks[name](value) if checks and name in checks else value
+            except msgspec.DecodeError as error:
+                choices = get_args(decoder.type) if get_origin(decoder.type) is Literal else ()
+                hint = f"; use {listed(choices)}" if choices else ""
+                problems.append(Invalid(f"{name}: {_reworded(error)}{hint}", name))
+            except Invalid as refusal:
+                problems.append(in_field(name, refusal))
+    problems += [Invalid(f"{name}: it is required", name) for name in required if fields.get(name, _NULL) == _NULL]
+    if problems:
+        raise Problems(problems)
+    return shape(**values)
+
+
+def field_names(shape: type[Struct]) -> frozenset[str]:
+    return frozenset(shape.__struct_encode_fields__)
+
+
+def _check_inner_names(value: object, raw: Raw) -> None:
+    """The structs themselves ignore an unknown field, so that a client can read what a later daemon sends."""
+    if isinstance(value, Struct):
+        known = value.__struct_encode_fields__
+        for name in fields_of(raw):
+            if name not in known:
+                raise Invalid(_unknown_field(name, known))
+    elif isinstance(value, list) and value and isinstance(value[0], Struct):
+        for item, raw_item in zip(value, msgspec.json.decode(raw, type=list[Raw]), strict=True):
+            _check_inner_names(item, raw_item)
+
+
+def _unknown_field(name: str, known: Collection[str]) -> str:
+    hint = suggestion(name, known, f"the fields are {listed(known, 'and')}")
+    return f"{quoted(name)} is not a field; {hint}"
+
+
+@cache
+def _readers(shape: type[Struct]) -> tuple[dict[str, tuple[str, msgspec.json.Decoder[Any]]], list[str]]:
+    fields = msgspec.structs.fields(shape)
+    known = {field.encode_name: (field.name, msgspec.json.Decoder(field.type)) for field in fields}
+    return known, [field.encode_name for field in fields if field.required]
+
+
+def _reworded(error: msgspec.DecodeError) -> str:
+    def in_words(match: re.Match[str]) -> str:
+        kinds = [kind for kind in match[2].split(" | ") if kind != "null"] or ["null"]
+        return f"{match[1].lower()} " + listed(_TYPE_WORDS.get(kind, kind) for kind in kinds)
+
+    message = re.sub(r"(Expected|got) `([a-z| ]+)`", in_words, str(error))
+    message = message.replace(" - at `$[...]`", " in one of its values").replace(" - at `$", " at `")
+    return printable(shorten(message[:1].lower() + message[1:], 200))

@@ -1,0 +1,120 @@
+"""Schedules in words, for the command line and the dashboard."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from meerkatctl.core.schedules.state import ordinal_of
+from meerkatctl.core.timing import cron
+from meerkatctl.core.values import durations
+from meerkatctl.core.values.text import counted, listed, quoted
+from meerkatctl.core.wire import NodeView, Occurrence, RunView, ScheduleView, Status
+
+_CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
+
+
+def cause(name: str) -> str:
+    return _CAUSES.get(name, name)
+
+
+def counts(status: Status) -> dict[str, int]:
+    """By state, with a finished schedule whose last run failed among the failing, where the lists have it."""
+    finished_badly = max(status.failing - status.counts["failing"], 0)
+    moved = {
+        "failing": status.counts["failing"] + finished_badly,
+        "finished": status.counts["finished"] - finished_badly,
+    }
+    return status.counts | moved
+
+
+def node(view: NodeView) -> str:
+    return "stalled" if view.trouble else "firing" if view.firing else "standby"
+
+
+def pauses(views: Iterable[ScheduleView]) -> list[str]:
+    """Each pause that these schedules are under, with how many it holds, the commonest first."""
+    held = Counter(pause(view) for view in views if view.paused)
+    return [f"{count:,} {what}" for what, count in held.most_common()]
+
+
+def duration(iso: str) -> str:
+    return durations.spell(durations.parse_iso(iso))
+
+
+def destination(view: ScheduleView) -> str:
+    return view.target.destination if view.target else view.route_id
+
+
+def rule(view: ScheduleView) -> str:
+    if view.every:
+        return f"every {duration(view.every)}"
+    if view.cron:
+        return calendar(view.cron, view.timezone or "UTC")
+    return f"once at {view.at}"
+
+
+@lru_cache(maxsize=1024)
+def calendar(expression: str, timezone: str) -> str:
+    from cron_descriptor import Options, get_description  # slow to import, and JSON output never needs it
+
+    fields = cron.fields_of(expression)
+    options = Options(use_24hour_time_format=True, locale_code="en_US")
+
+    def described(day: str, weekday: str) -> str:
+        words: str = get_description(" ".join([*fields[:2], day, fields[3], weekday]), options)
+        return words[0].lower() + words[1:]
+
+    # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
+    parsed = cron.parse(expression)
+    weekdays = _runs(parsed.weekdays) if parsed.weekdays else "*"
+    if parsed.days and parsed.weekdays:
+        words = f"{described(fields[2], '*')}, and {described('*', weekdays)}"
+    else:
+        words = described(fields[2] if parsed.days else "*", weekdays)
+    return f"{words} ({timezone})"
+
+
+def _runs(numbers: tuple[int, ...]) -> str:
+    is_range = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return f"{numbers[0]}-{numbers[-1]}" if is_range else ",".join(map(str, numbers))
+
+
+def relative(moment: int, now: int) -> str:
+    """`in 5m` or `2h ago`, from epoch seconds."""
+    if moment == now:
+        return "now"
+    distance = durations.roughly(abs(moment - now) * durations.SECOND)
+    return f"in {distance}" if moment > now else f"{distance} ago"
+
+
+def activity(view: ScheduleView) -> str:
+    """What the open run is doing."""
+    progress = "" if view.progress is None else f" {view.progress:g}%"
+    attempt = f", attempt {view.attempts}" if (view.attempts or 1) > 1 else ""
+    return f"{view.run_state}{progress}{attempt}" + (f": {view.run_detail}" if view.run_detail else "")
+
+
+def pause(view: ScheduleView) -> str:
+    return f"paused by {view.paused_by}" + (f": {view.pause_note}" if view.pause_note else "")
+
+
+def origin(row: RunView) -> str:
+    """Where a row stands in its chain. An earlier row of the same schedule is named by the end of its id."""
+    if row.cause is None:
+        return "first" if row.attempt == 1 else f"resend, attempt {row.attempt}"
+    return cause(row.cause) + (f" of #{ordinal_of(row.of_run)}" if row.of_run else "")
+
+
+def occurrence(turn: Occurrence) -> str:
+    """What sets a coming turn apart from an ordinary one."""
+    if turn.phase != "planned":
+        return turn.phase
+    return cause(turn.cause) if turn.cause else "estimated" if turn.estimated else ""
+
+
+def naming(views: Sequence[ScheduleView]) -> str:
+    names = [quoted(view.name) for view in views[:5]]
+    if len(views) == 1:
+        return names[0]
+    more = [f"{len(views) - 5:,} more"] if len(views) > 5 else []
+    return f"{counted(len(views), 'schedule')}: {listed(names + more, 'and')}"

@@ -1,0 +1,1 @@
+"""Manifests: reading, writing, planning an apply, and importing from cron."""

@@ -1,0 +1,236 @@
+"""Plans an apply: what it takes for the schedules in a scope to be the ones wanted."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from meerkatctl.core.access.tokens import Reach
+from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
+from meerkatctl.core.explaining import why
+from meerkatctl.core.schedules.checks import Written, check_metadata, check_metadata_key, read_schedule
+from meerkatctl.core.schedules.differences import differences
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.values import decoding, moments
+from meerkatctl.core.values.durations import DAY
+from meerkatctl.core.values.text import check_count, counted, quoted
+from meerkatctl.core.wire import Wire
+
+MOST_ENTRIES = 250_000
+_MOST_PROBLEMS = 10_000
+_LARGEST_PART = 2 * 1024 * 1024  # bytes of one entry, and of all that stands beside the entries
+
+
+class ApplyRequest(Wire, kw_only=True):
+    """Each of `schedules` is a draft. A dry run may assume routes and organisations that are yet to be made."""
+
+    scope: dict[str, str]
+    key: str | None = None
+    schedules: list[Raw]
+    prune: bool = False
+    dry_run: bool = False
+    allow_empty: bool = False
+    max_delete: int | None = None
+    assume_routes: list[str] = []
+    assume_tenants: list[str] = []
+
+
+class PlanItem(Wire, kw_only=True):
+    name: str
+    id: str | None = None
+    changes: dict[str, tuple[Any, Any]] = {}
+    warnings: list[str] = []
+
+
+class Plan(Wire, kw_only=True, omit_defaults=False):
+    """An `expired` single date is older than the retention: it may have gone out and been swept."""
+
+    create: list[PlanItem] = []
+    update: list[PlanItem] = []
+    delete: list[PlanItem] = []
+    unchanged: list[PlanItem] = []
+    expired: list[PlanItem] = []
+
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.create or self.update or self.delete)
+
+
+@dataclass
+class Steps:
+    """A plan, with what is to be written for each item of its `create` and `update`."""
+
+    plan: Plan = field(default_factory=Plan)
+    creations: list[Written] = field(default_factory=list)
+    updates: list[Written] = field(default_factory=list)
+
+
+class _Envelope(Struct):
+    schedules: Raw = Raw(b"[]")
+
+
+def read_request(data: bytes) -> ApplyRequest:
+    document = decoding.check_syntax(data)
+    if len(document) > _LARGEST_PART:
+        _check_sizes(document)
+    request = decoding.read_fields(
+        decoding.fields_of(document), ApplyRequest, {"scope": check_scope, "key": check_metadata_key}
+    )
+    with about("schedules"):
+        check_count(len(request.schedules), MOST_ENTRIES)
+    if request.max_delete is not None and request.max_delete < 0:
+        raise Invalid("maxDelete: give 0 or more", "maxDelete")
+    if (request.assume_routes or request.assume_tenants) and not request.dry_run:
+        raise Invalid("dryRun: only a dry run can assume routes or organisations; make them first", "dryRun")
+    if request.prune and not request.schedules and not request.allow_empty:
+        raise Invalid(
+            "an empty list with prune would delete everything in the scope; if that is meant, add allowEmpty "
+            "(--allow-empty)",
+            "allowEmpty",
+        )
+    return request
+
+
+def _check_sizes(document: bytes) -> None:
+    """Before anything is built from it: small values cost many times their size once they are objects."""
+    try:
+        entries = msgspec.json.decode(document, type=_Envelope).schedules
+    except msgspec.DecodeError:
+        raise Invalid("expected an object with scope and schedules") from None
+    if len(document) - len(entries) > _LARGEST_PART:
+        raise TooLarge("the fields beside schedules hold over 2 MiB; send less")
+    with about("schedules"):
+        decoding.check_object_count(entries, MOST_ENTRIES)
+
+
+def _entry_fields(raw: Raw) -> decoding.Fields:
+    if len(raw) > _LARGEST_PART:
+        raise Invalid("it is over 2 MiB; send a reference to the data instead")
+    return decoding.fields_of(decoding.check_depth(bytes(raw)))
+
+
+def check_scope(scope: dict[str, str]) -> dict[str, str]:
+    if not scope:
+        raise Invalid('it is empty; give the metadata that files these schedules, such as [scope] svc = "stations"')
+    return check_metadata(scope)
+
+
+def read_entries(
+    request: ApplyRequest, min_every: int, check: Callable[[Spec], None] = lambda spec: None
+) -> dict[str, Written]:
+    """The entries by identity, stamped with the scope. A refusal names every bad one."""
+    entries: dict[str, Written] = {}
+    problems: list[Refusal] = []
+    for place, raw in enumerate(request.schedules):
+        try:
+            spec, paused = read_schedule(_entry_fields(raw), min_every)
+            spec = _stamped(spec, request.scope)
+            identity = _identity(spec, request.key)
+            if identity is None:
+                raise Invalid(f"metadata: it lacks {request.key}, which key names; give it a value")
+            if identity in entries:
+                what = f"metadata: {request.key}" if request.key else "name:"
+                raise Invalid(f"{what} {quoted(identity)} is also an earlier entry's; each needs its own")
+            entries[identity] = Written(spec, paused)
+            check(spec)
+        except Refusal as refusal:
+            problems += _of_entry(place, raw, refusal)
+            if len(problems) >= _MOST_PROBLEMS:
+                raise Problems([*problems, Invalid("later entries were not checked; correct these first")]) from None
+    if problems:
+        raise Problems(problems)
+    return entries
+
+
+def plan(
+    request: ApplyRequest,
+    min_every: int,
+    in_scope: Iterable[Schedule],
+    reach: Reach,
+    configuration: Configuration,
+    now: int,
+) -> Steps:
+    def check(spec: Spec) -> None:
+        reach.check_writable(spec)
+        configuration.check_references(spec, request.assume_routes, request.assume_tenants)
+
+    wanted, steps = read_entries(request, min_every, check), Steps()
+    matched: dict[str, str] = {}
+    for schedule in in_scope:
+        spec = schedule.spec
+        identity = _identity(spec, request.key)
+        if not reach.holds(spec.destination, spec.tenant_id, spec.roles):
+            if identity in wanted:
+                raise Conflict(f"{quoted(identity)} is held by a schedule out of this token's reach; use another")
+            continue
+        if identity is not None and (first := matched.setdefault(identity, schedule.id)) != schedule.id:
+            raise Conflict(f"{first} and {schedule.id} both stand for {quoted(identity)}; delete one of them")
+        if identity in wanted:
+            _plan_update(steps, schedule, wanted[identity])
+        elif request.prune:
+            steps.plan.delete.append(PlanItem(name=spec.name, id=schedule.id))
+    for identity, written in wanted.items():
+        if identity not in matched:
+            _plan_creation(steps, written, swept_before=now - configuration.retention_days * DAY)
+    check_deletions(steps.plan, request.max_delete)
+    for item, (spec, _) in zip(steps.plan.create + steps.plan.update, steps.creations + steps.updates, strict=True):
+        if spec.route_id not in request.assume_routes and spec.tenant_id not in request.assume_tenants:
+            item.warnings += why.obstacles(spec, configuration)
+    return steps
+
+
+def check_deletions(plan: Plan, most: int | None) -> None:
+    if most is not None and len(plan.delete) > most:
+        doomed = counted(len(plan.delete), "schedule")
+        raise Invalid(f"this would delete {doomed}, more than maxDelete ({most}); check the diff", "maxDelete")
+
+
+def _plan_update(steps: Steps, schedule: Schedule, written: Written) -> None:
+    item = PlanItem(name=written.spec.name, id=schedule.id, changes=differences(schedule, *written))
+    if item.changes:
+        steps.plan.update.append(item)
+        steps.updates.append(written)
+    else:
+        steps.plan.unchanged.append(item)
+
+
+def _plan_creation(steps: Steps, written: Written, swept_before: int) -> None:
+    item = PlanItem(name=written.spec.name)
+    if written.spec.at and moments.parse(written.spec.at) < swept_before:
+        steps.plan.expired.append(item)
+    else:
+        steps.plan.create.append(item)
+        steps.creations.append(written)
+
+
+def _identity(spec: Spec, key: str | None) -> str | None:
+    return spec.metadata.get(key) if key else spec.name
+
+
+def _stamped(spec: Spec, scope: dict[str, str]) -> Spec:
+    with about("metadata"):
+        for key, value in scope.items():
+            if spec.metadata.get(key, value) != value:
+                raise Invalid(
+                    f"{key} is {quoted(spec.metadata[key])}, but the scope says {quoted(value)}; leave it out"
+                )
+        return replace(spec, metadata=check_metadata(spec.metadata | scope))
+
+
+def entry_label(place: int, raw: Raw) -> str:
+    try:
+        name = decoding.read_fields({"name": _entry_fields(raw)["name"]}, PlanItem).name
+    except (Refusal, KeyError):
+        return f"entry {place + 1}"
+    return f"entry {place + 1} {quoted(name)}"
+
+
+def _of_entry(place: int, raw: Raw, refusal: Refusal) -> Iterator[Refusal]:
+    label = entry_label(place, raw)
+    for problem in problems_of(refusal):
+        yield type(problem)(f"{label}: {problem.message}", "schedules", entry=place)

@@ -1,0 +1,104 @@
+"""Writes manifests, and their JSON Schema."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import tomli_w
+
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role
+from meerkatctl.core.errors import Conflict, Refusal
+from meerkatctl.core.explaining import views
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.schedules.differences import body_meaning
+from meerkatctl.core.schedules.fields import Draft
+from meerkatctl.core.schedules.overlay import Payload, payload_of
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.text import escaped_json, printable
+from meerkatctl.core.wire import ScheduleView
+from meerkatctl.manifests import reading
+
+_DEFAULTS = {field.encode_name: field.default for field in msgspec.structs.fields(Draft)}
+
+
+def exported(scope: dict[str, str], schedules: Sequence[ScheduleView], key: str | None) -> dict[str, Any]:
+    """A manifest that applies with no change. It leaves out `paused`, so that it never undoes a pause."""
+    key = _identifying_key(schedules, key)
+    return ({"key": key} if key else {}) | {"scope": scope, "schedule": [_entry(view, scope) for view in schedules]}
+
+
+def render(document: dict[str, Any]) -> str:
+    """As TOML if that reads back the same. It has no null, and it moves a body's tables after its other keys."""
+    as_json = msgspec.json.encode(document)
+    try:
+        text = _toml(msgspec.json.Decoder(float_hook=Decimal).decode(as_json))
+        if all(each == printable(each) for each in text.replace("\t", " ").split("\n")):
+            back = msgspec.json.decode(reading.document_of(text).get("schedule", b"[]"), type=list[msgspec.Raw])
+            if list(map(_body, back)) == [_body(msgspec.json.encode(entry)) for entry in document["schedule"]]:
+                return text
+    except (TypeError, ArithmeticError, Refusal, msgspec.DecodeError):
+        pass
+    return escaped_json(msgspec.json.format(as_json, indent=2).decode()) + "\n"
+
+
+def json_schema() -> dict[str, Any]:
+    _, shapes = msgspec.json.schema_components([Draft, Route, Role, Tenant])
+    loose_text = {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}
+    shapes["Draft"]["properties"] |= {"metadata": loose_text, "catchUp": {"type": ["integer", "string"]}}
+    for name, required in (("Draft", []), ("Route", ["id", "upstream"]), ("Role", ["name"]), ("Tenant", ["id"])):
+        shapes[name]["required"] = required
+    for shape in shapes.values():
+        shape["additionalProperties"] = False
+
+    def tables(name: str) -> dict[str, Any]:
+        return {"type": "array", "items": {"$ref": f"#/$defs/{name}"}}
+
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "meerkatctl manifest",
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {
+            "$schema": {"type": "string"},
+            "scope": loose_text | {"description": "The metadata that files these schedules."},
+            "key": {"type": "string", "description": "The metadata key that identifies an entry, instead of its name."},
+            "defaults": {"$ref": "#/$defs/Draft"},
+            "schedule": tables("Draft"),
+            "route": tables("Route"),
+            "role": tables("Role"),
+            "tenant": tables("Tenant"),
+        },
+        "$defs": shapes,
+    }
+
+
+def _entry(view: ScheduleView, scope: dict[str, str]) -> Payload:
+    entry = payload_of(msgspec.json.encode(views.draft_of(view)))
+    entry["metadata"] = {key: value for key, value in view.metadata.items() if key not in scope}
+    return {name: value for name, value in entry.items() if value not in (_DEFAULTS[name], {})}
+
+
+def _identifying_key(schedules: Sequence[ScheduleView], given: str | None) -> str | None:
+    for key in [given] if given else [None, *(schedules[0].metadata if schedules else ())]:
+        identities = {view.metadata.get(key) if key else view.name for view in schedules}
+        if len(identities) == len(schedules) and None not in identities:
+            return key
+    what = f"the metadata key {given} does not" if given else "neither their names nor any metadata key"
+    raise Conflict(f"{what} tell these schedules apart, so no manifest can; rename some, or narrow --meta")
+
+
+def _toml(document: dict[str, Any]) -> str:
+    """Each entry as a table of its own, where the library would squeeze short ones into one array."""
+    lists = {name: items for name, items in document.items() if isinstance(items, list)}
+    parts = [tomli_w.dumps({name: value for name, value in document.items() if name not in lists})]
+    for name, items in lists.items():
+        for item in items:
+            parts.append(f"[[{name}]]\n" + tomli_w.dumps({name: item}).partition("\n")[2])
+    return "\n".join(parts)
+
+
+def _body(entry: bytes | msgspec.Raw) -> object:
+    body = decoding.fields_of(entry).get("body")
+    return body and body_meaning(bytes(body))

@@ -1,0 +1,85 @@
+"""Questions, and the list of keys."""
+
+from collections.abc import Callable, Iterable
+from typing import ClassVar, Generic, TypeVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, Label, Static
+
+from meerkat_tui.widgets import cells
+from meerkatctl.core.errors import Refusal
+from meerkatctl.core.values.text import printable
+
+T = TypeVar("T")
+
+
+class Form(ModalScreen[T | None], Generic[T]):
+    """Stays open, showing why, until `read` takes what was typed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel")]
+
+    def __init__(self, question: str, fields: dict[str, str], read: Callable[..., T], hint: str = "") -> None:
+        super().__init__()
+        self._question, self._fields, self._read, self._hint = question, fields, read, hint
+
+    def compose(self) -> ComposeResult:
+        with VerticalGroup(classes="dialog"):
+            yield Static(Text(printable(self._question)), classes="question")
+            for label, value in self._fields.items():
+                yield Label(Text(label))
+                yield Input(value, compact=True, select_on_focus=False)
+            yield Static(id="problem")
+            keys = "Enter confirms" + (", Tab changes field" if len(self._fields) > 1 else "") + ", Esc cancels"
+            yield Static(Text(f"{self._hint}\n{keys}".strip()), classes="hint")
+
+    def on_input_submitted(self) -> None:
+        try:
+            self.dismiss(self._read(*(field.value.strip() for field in self.query(Input))))
+        except Refusal as refusal:
+            self.query_one("#problem", Static).update(Text(f"! {printable(refusal.message)}"))
+
+
+class Confirm(ModalScreen[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss(True)", "Yes"),
+        Binding("n,escape", "dismiss(False)", "No"),
+        Binding("left,right", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, question: str, verb: str) -> None:
+        super().__init__()
+        self._question, self._verb = question, verb
+
+    def compose(self) -> ComposeResult:
+        with VerticalGroup(classes="dialog danger"):
+            yield Static(Text(printable(self._question)), classes="question")
+            with HorizontalGroup():
+                yield Button("No (n)", compact=True)
+                yield Button(f"{self._verb} (y)", "error", id="yes", compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.dismiss(event.button.id == "yes")
+
+
+class Help(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss", "Close")]
+
+    def __init__(self, keys: Iterable[tuple[str, str]]) -> None:
+        super().__init__()
+        self._keys = [cell for key, meaning in keys for cell in (Text(key, "bold"), Text(meaning))]
+
+    def compose(self) -> ComposeResult:
+        grid, half = Table.grid(padding=(0, 2)), (len(self._keys) + 2) // 4 * 2
+        for row in range(0, half, 2):
+            grid.add_row(*self._keys[row : row + 2], *self._keys[half + row : half + row + 2])
+        with VerticalScroll(classes="dialog", id="help"):
+            yield Static("Keys (Esc closes; ! cannot be undone)", classes="question")
+            yield Static(grid)
+            yield Static(
+                "Runs: " + "  ".join(f"{sign} {state}" for state, sign in cells.RUN_SIGNS.items()), classes="hint"
+            )

@@ -1,0 +1,173 @@
+"""One schedule: its runs, why it stands as it does, and how to reach it."""
+
+import asyncio
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, HorizontalGroup, VerticalScroll
+from textual.widgets import Collapsible, Footer, OptionList, Sparkline, TabbedContent, TabPane
+
+from meerkat_tui import recipes
+from meerkat_tui.state import LiveScreen, Session
+from meerkat_tui.widgets import cells
+from meerkat_tui.widgets.cells import Cell
+from meerkat_tui.widgets.header import Header, Line
+from meerkat_tui.widgets.runs import Runs
+from meerkat_tui.widgets.tones import fitted, toned
+from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleView, Why
+from meerkatctl.core.schedules.state import ordinal_of
+from meerkatctl.core.values import durations
+from meerkatctl.core.values.text import quoted, shorten
+from meerkatctl.display import wording
+
+_PAGE = 100
+
+
+class _Loaded(NamedTuple):
+    view: ScheduleView
+    runs: list[RunView]
+    why: Why
+    coming: list[Occurrence]
+
+
+class Drawer(LiveScreen):
+    AUTO_FOCUS = "DataTable"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Back"),
+        Binding("R", "replay", "Replay this row"),
+        Binding("1", "tab('runs')", "Runs", show=False),
+        Binding("2", "tab('why')", "Why and next", show=False),
+        Binding("3", "tab('api')", "API", show=False),
+        Binding("y", "copy", "Copy"),
+    ]
+
+    def __init__(self, session: Session, view: ScheduleView) -> None:
+        super().__init__(session)
+        self.view, self.runs = view, Runs(session, of_one_schedule=True)
+        self._wanted_rows = _PAGE
+        self._recipes: dict[str, str] = {}
+
+    def compose(self) -> ComposeResult:
+        yield Header(self.session)
+        yield Line(id="title")
+        with TabbedContent():
+            with TabPane("1 Runs", id="runs"):
+                with HorizontalGroup(id="plot"):
+                    yield Line(id="range")
+                    yield Sparkline()
+                with Horizontal():
+                    yield self.runs
+                    yield Line(id="beside")
+            with TabPane("2 Why and next", id="why"), VerticalScroll():
+                yield Line(id="reasons")
+                yield Collapsible(Line(id="payload"), title="The payload that recreates it (y copies)")
+            with TabPane("3 API", id="api"):
+                yield OptionList()
+        yield Footer(compact=True, show_command_palette=False)
+
+    async def reload(self) -> None:
+        try:
+            self.view, runs, why, coming = await asyncio.to_thread(self._load)
+        except (NotFound, Conflict):
+            if self.is_current:
+                self.tell(f"{quoted(self.view.name)} has been deleted, or can no longer be read")
+                self.dismiss()
+            return
+        self.tick()
+        self.runs.show(runs)
+        self._plot([row.duration_ms for row in reversed(runs) if row.run_id])
+        for place in ("#reasons", "#beside"):
+            self.query_one(place, Line).show(self._explanation(why, coming))
+        self.query_one("#payload", Line).show(Text(shorten(recipes.payload(self.view), 20_000)))
+        self._show_recipes()
+
+    def tick(self) -> None:
+        view, app, width = self.view, self.app, self.size.width - 2
+        state = cells.shown_state(view)
+        call = Cell(f"{view.method} {view.path} on {wording.destination(view)}", "quiet")
+        name = toned(
+            app, Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]), Cell(f"{view.name}  ", "strong"), call
+        )
+        timing = toned(app, cells.rule(view, self.session), cells.next_turn(view, self.session), between=" · ")
+        lines = name, timing, toned(app, *cells.result(view, self.session), between=" · ")
+        self.query_one("#title", Line).show(Text("\n").join(fitted(line, width) for line in lines))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return True if action != "replay" or (self.session.may("operator") and self._tab == "runs") else None
+
+    def on_data_table_row_highlighted(self) -> None:
+        if self.runs.table.cursor_row > self._wanted_rows - 20:
+            self._wanted_rows += _PAGE
+            self.session.feed.poke()
+
+    def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
+        event.pane.query("DataTable, CollapsibleTitle, OptionList").first().focus()
+        self.refresh_bindings()
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_copy()
+
+    def action_tab(self, name: str) -> None:
+        self.set_focus(None)  # or the focused widget would bring its own tab back
+        self.query_one(TabbedContent).active = name
+
+    @work
+    async def action_replay(self) -> None:
+        row = self.runs.current
+        if row is None:
+            return
+        if await self.attempt(lambda: self.session.client.run(row.schedule_id, replay_of=row.id)):
+            self.tell(f"replaying #{ordinal_of(row.id)} of {quoted(row.schedule_name)}")
+
+    def action_copy(self) -> None:
+        """Through the terminal itself (OSC 52), so it works over SSH."""
+        row, line = self.runs.current, self.query_one(OptionList).highlighted
+        what, text = "the payload", recipes.payload(self.view)
+        if self._tab == "runs" and row:
+            what, text = "the row", f"{row.id} {row.state}: {row.detail}"
+        elif self._tab == "api" and line is not None:
+            what, text = "the line", list(self._recipes.values())[line]
+        self.app.copy_to_clipboard(text)
+        self.tell(f"copied {what}")
+
+    @property
+    def _tab(self) -> str:
+        return next((tabs.active for tabs in self.query(TabbedContent)), "runs")
+
+    def _load(self) -> _Loaded:
+        client, own = self.session.client, self.view.id
+        return _Loaded(
+            client.get(own), client.runs(own, limit=self._wanted_rows), client.why(own), client.occurrences(own, 5)
+        )
+
+    def _explanation(self, why: Why, coming: list[Occurrence]) -> Text:
+        lines = [
+            Cell(f"• {self.session.localised(each)}", "held" if each in why.warnings else "plain")
+            for each in why.reasons
+        ]
+        lines += [Cell(""), Cell("Coming turns" if coming else "No turn is coming", "strong")]
+        lines += [
+            Cell(f"  {self.session.time(turn.due_at, '%a %F %H:%M:%S')}  {wording.occurrence(turn)}") for turn in coming
+        ]
+        return toned(self.app, *lines, between="\n")
+
+    def _plot(self, lengths: list[int]) -> None:
+        self.query_one("#plot").display = len(lengths) > 1
+        if lengths and self.query_one(Sparkline).data != lengths:
+            self.query_one(Sparkline).data = lengths
+            span = f"took {durations.roughly(min(lengths))} to {durations.roughly(max(lengths))}, oldest first"
+            self.query_one("#range", Line).show(Text(span))
+
+    def _show_recipes(self) -> None:
+        assert self.session.status
+        if self._recipes != (lines := recipes.api_lines(self.view, self.session.status.internal_url)):
+            self._recipes, options = lines, self.query_one(OptionList)
+            place = options.highlighted or 0
+            options.set_options(
+                Text.assemble((f"{title}\n", "bold"), shorten(line, 400), "\n") for title, line in lines.items()
+            )
+            options.highlighted = place

@@ -1,0 +1,73 @@
+"""What a schedule's row says. Every state has a sign of its own, so none relies on colour."""
+
+from typing import NamedTuple
+
+from meerkat_tui.state import Session
+from meerkatctl.client import ScheduleView
+from meerkatctl.core.values import moments
+from meerkatctl.display import wording
+
+STATE_SIGNS = {"failing": "✗", "running": "▶", "paused": "‖", "waiting": "○", "finished": "✓"}
+RUN_SIGNS = {"done": "✓", "failed": "✗", "lost": "?", "dropped": "↓", "skipped": "-", "cancelled": "⊘"}
+TONES = {
+    **dict.fromkeys(("failing", "failed", "lost"), "bad"),
+    **dict.fromkeys(("paused", "dropped", "skipped", "cancelled"), "held"),
+    **dict.fromkeys(("waiting", "finished"), "quiet"),
+    "running": "busy",
+    "done": "good",
+}
+_BAR = 10
+
+
+class Cell(NamedTuple):
+    text: str
+    tone: str = "plain"
+
+
+def shown_state(view: ScheduleView) -> str:
+    """A state that only a later daemon knows is shown as waiting."""
+    if view.fault or (view.state == "finished" and view.failing_since):
+        return "failing"
+    return view.state if view.state in STATE_SIGNS else "waiting"
+
+
+def run_sign(state: str) -> Cell:
+    return Cell(RUN_SIGNS.get(state, "·"), TONES.get(state, "plain"))
+
+
+def rule(view: ScheduleView, session: Session) -> Cell:
+    return Cell(f"once, {session.when(moments.parse(view.at) // 1000)}" if view.at else wording.rule(view))
+
+
+def next_turn(view: ScheduleView, session: Session) -> Cell:
+    if view.paused:
+        return Cell("paused", "held")
+    if view.run_state and not view.next_at:
+        return Cell("this run only" if view.at else "after this run", "busy")
+    if not view.next_at:
+        return Cell("finished", "quiet")
+    what = f"{wording.cause(view.next_cause)} " if view.next_cause and view.next_cause != "manual" else ""
+    wait = view.next_at - session.now
+    if wait < -5:
+        return Cell(f"{session.span(-wait)} late", "bad")
+    return Cell(f"{what}in {session.span(wait)}" if wait > 0 else f"{what}now")
+
+
+def result(view: ScheduleView, session: Session) -> list[Cell]:
+    """The run in flight, or else who paused it and the last result in the service's own sentence."""
+    cells = [Cell(f"set aside: {view.fault}", "bad")] if view.fault else []
+    if view.paused:
+        until = f", until {session.when(view.paused_until)}" if view.paused_until else ""
+        cells.append(Cell(wording.pause(view) + until, "held"))
+    if view.run_state:
+        filled = round((view.progress or 0) * _BAR / 100)
+        bar = "" if view.progress is None else f" {'█' * filled}{'░' * (_BAR - filled)} {view.progress:g}%"
+        cells.append(Cell(f"{view.run_state}, attempt {view.attempts}{bar}", "busy"))
+        return [*cells, Cell(view.run_detail)] if view.run_detail else cells
+    if view.failing_since:
+        cells.append(Cell(f"failing since {session.when(view.failing_since)}", "bad"))
+        return [*cells, Cell(view.last_detail or "")]
+    if view.last_at is None:
+        return cells or [Cell("has not run yet", "quiet")]
+    ended = Cell(f"{view.last_state} {session.when(view.last_at)}", "quiet" if view.last_state == "done" else "held")
+    return [*cells, ended, Cell(view.last_detail or "", "quiet")]

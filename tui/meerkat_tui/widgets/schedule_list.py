@@ -1,0 +1,154 @@
+"""The list of schedules. It draws its own lines, and only those that are on screen."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from meerkat_tui.listing import Window
+from meerkat_tui.state import Session
+from meerkat_tui.widgets import cells
+from meerkat_tui.widgets.cells import Cell
+from meerkat_tui.widgets.tones import fitted, toned
+from meerkatctl.client import ScheduleView
+from meerkatctl.display import wording
+
+_WIDE = 150  # from here a schedule fits on one line
+_GUTTER, _NEXT, _RECENT = 4, 17, 10
+
+
+class ScheduleList(Widget, can_focus=True):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"list--cursor", "list--heading"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "move(1)", "Down", show=False),
+        Binding("up,k", "move(-1)", "Up", show=False),
+        Binding("pagedown", "page(1)", "Page down", show=False),
+        Binding("pageup", "page(-1)", "Page up", show=False),
+    ]
+
+    class Moved(Message):
+        """The cursor is near the edge of what is loaded."""
+
+    class Chosen(Message):
+        pass
+
+    def __init__(self, session: Session, marks: dict[str, ScheduleView]) -> None:
+        super().__init__()
+        self.window, self.has_moved = Window(), False
+        self._session, self._marks = session, marks
+        self._top = 0
+        self._countdowns: list[Cell] = []
+
+    @property
+    def current(self) -> ScheduleView | None:
+        return self.window.rows[self.window.cursor] if self.window.rows else None
+
+    @property
+    def page(self) -> int:
+        return max((self.size.height - 1) // self._lines_each, 1)
+
+    def show(self, window: Window) -> None:
+        """The cursor keeps its line on the screen, where the rows around it allow."""
+        before, line = self._visible(), self.window.cursor - self._top
+        was_at_the_top, self.window = self._top == 0 and not self.window.more_above, window
+        self._start_at(0 if was_at_the_top and not window.more_above else window.cursor - line)
+        if (before, line) != (self._visible(), window.cursor - self._top):
+            self.refresh()
+
+    def tick(self) -> None:
+        before, self._countdowns = self._countdowns, [cells.next_turn(view, self._session) for view in self._visible()]
+        for place, countdown in enumerate(self._countdowns):
+            if before[place : place + 1] != [countdown]:
+                self.refresh(Region(0, 1 + place * self._lines_each, self.size.width, 1))
+
+    def action_move(self, rows: int) -> None:
+        window, self.has_moved = self.window, True
+        window.cursor = max(min(window.cursor + rows, len(window.rows) - 1), 0)
+        self._start_at(self._top)
+        self.refresh()
+        if (window.more_above and window.cursor <= self.page) or (
+            window.more_below and len(window.rows) - window.cursor <= self.page
+        ):
+            self.post_message(self.Moved())
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.page)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-1)
+
+    def on_click(self, event: events.Click) -> None:
+        place = self._top + (event.y - 1) // self._lines_each
+        if event.y and place < len(self.window.rows):
+            self.action_move(place - self.window.cursor)
+            if event.chain > 1:
+                self.post_message(self.Chosen())
+
+    def on_resize(self) -> None:
+        self._start_at(self._top)
+        self.post_message(self.Moved())
+
+    def render_line(self, y: int) -> Strip:
+        place, line = divmod(y - 1, self._lines_each)
+        style, text = self.rich_style, Text()
+        if y == 0:
+            style, text = self.get_component_rich_style("list--heading"), self._heading()
+        elif place < len(visible := self._visible()):
+            is_current = self._top + place == self.window.cursor
+            style = self.get_component_rich_style("list--cursor") if is_current else style
+            text = self._line(visible[place], line, is_current)
+        return Strip(fitted(text, self.size.width).render(self.app.console)).apply_style(style)
+
+    @property
+    def _lines_each(self) -> int:
+        return 1 if self.size.width >= _WIDE else 2
+
+    def _visible(self) -> list[ScheduleView]:
+        return self.window.rows[self._top : self._top + self.page]
+
+    def _start_at(self, top: int) -> None:
+        cursor = self.window.cursor
+        self._top = max(min(top, cursor, len(self.window.rows) - self.page), cursor - self.page + 1, 0)
+
+    def _columns(self, *texts: Text) -> Text:
+        """Name, route, rule and next turn."""
+        room = (self.size.width * 11 // 20 if self._lines_each == 1 else self.size.width) - _GUTTER - _NEXT
+        name, route = room * 36 // 100, room * 20 // 100
+        widths = (name - 1, route - 1, room - name - route - 1, _NEXT)
+        return Text(" ").join(fitted(text, width) for text, width in zip(texts, widths, strict=True))
+
+    def _heading(self) -> Text:
+        window = self.window
+        above = "↑" if self._top or window.more_above else " "
+        below = "↓" if window.more_below or self._top + self.page < len(window.rows) else " "
+        heading = Text(f" {above}{below} ") + self._columns(*map(Text, ("NAME", "ROUTE", "RULE", "NEXT")))
+        return heading + Text(f" {'RECENT':{_RECENT}}  LAST" if self._lines_each == 1 else "")
+
+    def _line(self, view: ScheduleView, line: int, is_current: bool) -> Text:
+        app, state = self.app, cells.shown_state(view)
+        edge = Cell("▌" if is_current else " ", "busy")
+        recent = toned(app, *map(cells.run_sign, view.recent))
+        result = toned(app, *cells.result(view, self._session), between=" · ")
+        if line:
+            return toned(app, edge, Cell("   ")) + (recent + " " if view.recent else Text()) + result
+        gutter = (
+            edge,
+            Cell("*" if view.id in self._marks else " ", "strong"),
+            Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]),
+        )
+        columns = (
+            Cell(view.name, "strong"),
+            Cell(wording.destination(view)),
+            cells.rule(view, self._session),
+            cells.next_turn(view, self._session),
+        )
+        first = toned(app, *gutter) + self._columns(*(toned(app, cell) for cell in columns))
+        return first + " " + fitted(recent, _RECENT) + "  " + result if self._lines_each == 1 else first
