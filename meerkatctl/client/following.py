@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 
 from meerkatctl.client.client import Client, Filters
 from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
-from meerkatctl.core.explaining.views import MOST_OCCURRENCES
+from meerkatctl.core.explaining.views import MAX_OCCURRENCES
 from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.wire import RunView, ScheduleView
 
 _POLL = 0.2  # seconds
-_PATIENCE = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited
+_TIMEOUT = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited
 _OVERLAP = 10  # seconds: nodes' clocks differ, and a row is written a little after its end
 
 
@@ -33,13 +33,13 @@ class Chain:
                 on_progress(self._client.get(self._schedule.id))
                 heard_at = time.monotonic()
             except (Unreachable, Unavailable):
-                if time.monotonic() - heard_at > _PATIENCE:
+                if time.monotonic() - heard_at > _TIMEOUT:
                     raise
             time.sleep(_POLL)
 
     def _look(self, on_row: Callable[[RunView], None]) -> RunView | None:
         # What is pending is read before the history, so a run that ends in between is in one or the other.
-        count = MOST_OCCURRENCES if self._schedule.overlap == "allow" else 20
+        count = MAX_OCCURRENCES if self._schedule.overlap == "allow" else 20
         pending = self._client.occurrences(self._schedule.id, count)
         goes_on = any(self._is_next(each.cause, each.of_run) for each in pending)
         for row in reversed(self._client.runs(self._schedule.id, limit=50)):

@@ -11,11 +11,11 @@ from typing import Literal
 from msgspec import Struct
 
 from meerkatctl.core.values import durations, moments, scrubbing
-from meerkatctl.core.values.scrubbing import LONGEST_DETAIL
+from meerkatctl.core.values.scrubbing import MAX_DETAIL
 from meerkatctl.core.values.text import shorten
 
-LONGEST_ANSWER = 64 * 1024
-_LONGEST_LOCATION = 160
+MAX_ANSWER = 64 * 1024
+_MAX_LOCATION = 160
 _RETRIED = frozenset({401, 403, 404, 502, 503, 504})
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
@@ -47,12 +47,12 @@ def of_answer(answer: Answer, now: int, secrets: Collection[str] = ()) -> Outcom
     status = answer.status
     if is_success(status):
         return _success(status)
-    is_cut = answer.is_cut or len(answer.body) >= LONGEST_ANSWER
+    is_cut = answer.is_cut or len(answer.body) >= MAX_ANSWER
     detail = with_status_line(status, scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut))
     if status == 424 and (wait := _retry_after(answer.retry_after or "", now)) is not None:
         return Outcome("deferred", detail, status, wait)
     if note := _note(answer, secrets):
-        detail = shorten(detail, LONGEST_DETAIL - len(note)) + note
+        detail = shorten(detail, MAX_DETAIL - len(note)) + note
     return Outcome("retryable" if status in _RETRIED else "failed", detail, status)
 
 
@@ -66,7 +66,7 @@ def refused(status: int, reason: str) -> Outcome:
 
 
 def missing(reason: str) -> Outcome:
-    return Outcome("missing", shorten(reason, LONGEST_DETAIL), 404)
+    return Outcome("missing", shorten(reason, MAX_DETAIL), 404)
 
 
 def timed_out(timeout: int) -> Outcome:
@@ -80,7 +80,7 @@ def with_status_line(status: int, said: str = "") -> str:
     except ValueError:
         line = str(status)
     said = said.removeprefix(line).lstrip(": ")
-    return shorten(f"{line}: {said}" if said else line, LONGEST_DETAIL)
+    return shorten(f"{line}: {said}" if said else line, MAX_DETAIL)
 
 
 @cache
@@ -96,12 +96,12 @@ def _note(answer: Answer, secrets: Collection[str]) -> str:
     if not answer.location:
         return " (redirects are not followed)"
     without_login = re.sub(r"(?<=//)[^/@]*@", "", scrubbing.safe_detail(answer.location, secrets))
-    return f" (redirects are not followed; it points to {shorten(without_login, _LONGEST_LOCATION)})"
+    return f" (redirects are not followed; it points to {shorten(without_login, _MAX_LOCATION)})"
 
 
 def _retry_after(header: str, now: int) -> int | None:
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header.strip()):
-        return round(min(float(header) * durations.SECOND, durations.LONGEST))
+        return round(min(float(header) * durations.SECOND, durations.MAX_DURATION))
     try:
         moment = parsedate_to_datetime(header)
         return moments.from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC)) - now

@@ -12,7 +12,7 @@ from meerkatctl.core.access.tokens import Reach
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
 from meerkatctl.core.explaining import why
-from meerkatctl.core.schedules.checks import Written, check_metadata, check_metadata_key, read_schedule
+from meerkatctl.core.schedules.checks import CheckedDraft, check_metadata, check_metadata_key, read_schedule
 from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Schedule
@@ -21,9 +21,9 @@ from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.text import check_count, counted, quoted
 from meerkatctl.core.wire import Wire
 
-MOST_ENTRIES = 250_000
-_MOST_PROBLEMS = 10_000
-_LARGEST_PART = 2 * 1024 * 1024  # bytes of one entry, and of all that stands beside the entries
+MAX_ENTRIES = 250_000
+_MAX_PROBLEMS = 10_000
+_MAX_PART = 2 * 1024 * 1024  # bytes of one entry, and of all that stands beside the entries
 
 
 class ApplyRequest(Wire, kw_only=True):
@@ -66,8 +66,8 @@ class Steps:
     """A plan, with what is to be written for each item of its `create` and `update`."""
 
     plan: Plan = field(default_factory=Plan)
-    creations: list[Written] = field(default_factory=list)
-    updates: list[Written] = field(default_factory=list)
+    creations: list[CheckedDraft] = field(default_factory=list)
+    updates: list[CheckedDraft] = field(default_factory=list)
 
 
 class _Envelope(Struct):
@@ -76,13 +76,13 @@ class _Envelope(Struct):
 
 def read_request(data: bytes) -> ApplyRequest:
     document = decoding.check_syntax(data)
-    if len(document) > _LARGEST_PART:
+    if len(document) > _MAX_PART:
         _check_sizes(document)
     request = decoding.read_fields(
         decoding.fields_of(document), ApplyRequest, {"scope": check_scope, "key": check_metadata_key}
     )
     with about("schedules"):
-        check_count(len(request.schedules), MOST_ENTRIES)
+        check_count(len(request.schedules), MAX_ENTRIES)
     if request.max_delete is not None and request.max_delete < 0:
         raise Invalid("maxDelete: give 0 or more", "maxDelete")
     if (request.assume_routes or request.assume_tenants) and not request.dry_run:
@@ -102,14 +102,14 @@ def _check_sizes(document: bytes) -> None:
         entries = msgspec.json.decode(document, type=_Envelope).schedules
     except msgspec.DecodeError:
         raise Invalid("expected an object with scope and schedules") from None
-    if len(document) - len(entries) > _LARGEST_PART:
+    if len(document) - len(entries) > _MAX_PART:
         raise TooLarge("the fields beside schedules hold over 2 MiB; send less")
     with about("schedules"):
-        decoding.check_object_count(entries, MOST_ENTRIES)
+        decoding.check_object_count(entries, MAX_ENTRIES)
 
 
 def _entry_fields(raw: Raw) -> decoding.Fields:
-    if len(raw) > _LARGEST_PART:
+    if len(raw) > _MAX_PART:
         raise Invalid("it is over 2 MiB; send a reference to the data instead")
     return decoding.fields_of(decoding.check_depth(bytes(raw)))
 
@@ -122,9 +122,9 @@ def check_scope(scope: dict[str, str]) -> dict[str, str]:
 
 def read_entries(
     request: ApplyRequest, min_every: int, check: Callable[[Spec], None] = lambda spec: None
-) -> dict[str, Written]:
+) -> dict[str, CheckedDraft]:
     """The entries by identity, stamped with the scope. A refusal names every bad one."""
-    entries: dict[str, Written] = {}
+    entries: dict[str, CheckedDraft] = {}
     problems: list[Refusal] = []
     for place, raw in enumerate(request.schedules):
         try:
@@ -136,11 +136,11 @@ def read_entries(
             if identity in entries:
                 what = f"metadata: {request.key}" if request.key else "name:"
                 raise Invalid(f"{what} {quoted(identity)} is also an earlier entry's; each needs its own")
-            entries[identity] = Written(spec, paused)
+            entries[identity] = CheckedDraft(spec, paused)
             check(spec)
         except Refusal as refusal:
             problems += _of_entry(place, raw, refusal)
-            if len(problems) >= _MOST_PROBLEMS:
+            if len(problems) >= _MAX_PROBLEMS:
                 raise Problems([*problems, Invalid("later entries were not checked; correct these first")]) from None
     if problems:
         raise Problems(problems)
@@ -190,7 +190,7 @@ def check_deletions(plan: Plan, most: int | None) -> None:
         raise Invalid(f"this would delete {doomed}, more than maxDelete ({most}); check the diff", "maxDelete")
 
 
-def _plan_update(steps: Steps, schedule: Schedule, written: Written) -> None:
+def _plan_update(steps: Steps, schedule: Schedule, written: CheckedDraft) -> None:
     item = PlanItem(name=written.spec.name, id=schedule.id, changes=differences(schedule, *written))
     if item.changes:
         steps.plan.update.append(item)
@@ -199,7 +199,7 @@ def _plan_update(steps: Steps, schedule: Schedule, written: Written) -> None:
         steps.plan.unchanged.append(item)
 
 
-def _plan_creation(steps: Steps, written: Written, swept_before: int) -> None:
+def _plan_creation(steps: Steps, written: CheckedDraft, swept_before: int) -> None:
     item = PlanItem(name=written.spec.name)
     if written.spec.at and moments.parse(written.spec.at) < swept_before:
         steps.plan.expired.append(item)

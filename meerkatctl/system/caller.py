@@ -15,7 +15,7 @@ from pyreqwest.exceptions import DetailedPyreqwestError
 from pyreqwest.response import Response
 
 from meerkatctl import __version__
-from meerkatctl.core.outcomes import LONGEST_ANSWER, Answer, is_success
+from meerkatctl.core.outcomes import MAX_ANSWER, Answer, is_success
 from meerkatctl.core.values.durations import spell
 from meerkatctl.system import certificates
 from meerkatctl.system.shortage import Shortage, is_out_of_files
@@ -121,7 +121,7 @@ async def _send(client: Client, request: Request) -> Answer:
         try:
             if _header(response, "content-length") != "0":
                 reader = response.body_reader
-                while await reader.read(LONGEST_ANSWER) is not None:
+                while await reader.read(MAX_ANSWER) is not None:
                     pass
         except DetailedPyreqwestError:
             if status != 202:
@@ -133,7 +133,7 @@ async def _read_failure(response: Response) -> Answer:
     """The status stands even if its explanation is cut short."""
     body, is_whole = bytearray(), False
     try:
-        while not is_whole and len(body) < LONGEST_ANSWER:
+        while not is_whole and len(body) < MAX_ANSWER:
             chunk = await response.body_reader.read_chunk()
             is_whole = chunk is None
             body += bytes(chunk or b"")
@@ -141,7 +141,7 @@ async def _read_failure(response: Response) -> Answer:
         pass
     return Answer(
         response.status,
-        bytes(body[:LONGEST_ANSWER]),
+        bytes(body[:MAX_ANSWER]),
         content_type=_header(response, "content-type") or "",
         retry_after=_header(response, "retry-after"),
         location=_header(response, "location"),

@@ -11,7 +11,7 @@ from typing import IO
 
 from meerkatctl.system import log_writer
 
-_TERM_PATIENCE = 5  # seconds
+_TERM_TIMEOUT = 5  # seconds
 _KEPT = 200  # bytes of standard error
 
 
@@ -37,7 +37,7 @@ class Child:
 
     def end(self) -> None:
         """The whole group gets time to clean up: a shell dies at once, well before what it started."""
-        deadline = time.monotonic() + _TERM_PATIENCE
+        deadline = time.monotonic() + _TERM_TIMEOUT
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
             os.killpg(self.process.pid, signal.SIGTERM)
             while time.monotonic() < deadline:

@@ -6,16 +6,16 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-_LARGEST_BACKLOG = 8 * 1024 * 1024  # bytes; the lines of a burst of 30,000 runs
+_MAX_BACKLOG = 8 * 1024 * 1024  # bytes; the lines of a burst of 30,000 runs
 
 
 class LogWriter:
     """Lines beyond the backlog are dropped and counted, and the count is written once the reader is back."""
 
-    def __init__(self, descriptor: int, largest_backlog: int = _LARGEST_BACKLOG) -> None:
+    def __init__(self, descriptor: int, max_backlog: int = _MAX_BACKLOG) -> None:
         self.dropped = 0
         self.format_notice: Callable[[str], str] = lambda message: message
-        self._descriptor, self._largest_backlog = descriptor, largest_backlog
+        self._descriptor, self._max_backlog = descriptor, max_backlog
         self._changed = threading.Condition()
         self._waiting: list[bytes] = []
         self._backlog = self._dropped_and_told = 0
@@ -23,7 +23,7 @@ class LogWriter:
 
     def write(self, data: bytes) -> None:
         with self._changed:
-            if self._backlog + len(data) > self._largest_backlog:
+            if self._backlog + len(data) > self._max_backlog:
                 self.dropped += data.count(b"\n")
                 return
             self._queue(data)

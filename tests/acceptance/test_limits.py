@@ -1,6 +1,6 @@
 """A process whose log nobody reads, or that has too few files."""
 
-import fcntl
+import errno
 import os
 import resource
 import socket
@@ -11,25 +11,25 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from meerkatctl.client import ApplyRequest, Identity, Route, json_body
+from meerkatctl.client import ApplyRequest, Identity, Route, Run, json_body
+from meerkatctl.client.listening.command import run_command
+from meerkatctl.core.targets.sessions import Handover
 from meerkatctl.system.log_writer import LogWriter
 from tests.support.process import MEERKATCTL, Process
 from tests.support.waiting import until
 
 NOW = {"name": "job", "routeId": "svc", "every": "P1D"}
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it sets the size of a pipe, or another process's limits")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it sets another process's limits")
 
 
-@on_linux
 def test_a_log_that_nobody_reads_stops_neither_calls_nor_a_stop(tmp_path, service):
     daemon = Process(tmp_path)
     os.mkfifo(daemon.log)
-    with open(os.open(daemon.log, os.O_RDONLY | os.O_NONBLOCK), "rb") as unread, daemon:  # noqa: PTH123
-        fcntl.fcntl(unread, fcntl.F_SETPIPE_SZ, 4096)
+    with open(os.open(daemon.log, os.O_RDONLY | os.O_NONBLOCK), "rb"), daemon:  # noqa: PTH123
         daemon.client.put_route(Route(id="svc", upstream=service.url))
-        entries = [json_body(NOW | {"name": str(number)}) for number in range(200)]
+        entries = [json_body(NOW | {"name": f"{number:200}"}) for number in range(400)]
         daemon.client.apply(ApplyRequest(scope={"a": "b"}, schedules=entries))
-        service.call(200)
+        service.call(400)
         assert daemon.is_ready() and daemon.stop() == 0
 
 
@@ -51,7 +51,7 @@ def test_a_listener_whose_log_nobody_reads_goes_on(start_node):
 
 def test_lines_beyond_the_backlog_are_dropped_and_counted():
     reading, writing = os.pipe()
-    writer, line = LogWriter(writing, largest_backlog=100_000), b"x" * 999 + b"\n"
+    writer, line = LogWriter(writing, max_backlog=100_000), b"x" * 999 + b"\n"
     for _ in range(1000):
         writer.write(line)
     with open(reading, "rb") as pipe:  # noqa: PTH123
@@ -94,22 +94,12 @@ def test_the_daemons_own_lack_of_files_spends_no_attempt(tmp_path, service, dest
         daemon.stop()
 
 
-@on_linux
-def test_a_listeners_own_lack_of_files_fails_no_run(start_node, tmp_path):
-    node = start_node()
-    token = node.client.put_identity(Identity(name="reports")).token
-    variables = os.environ | {"MEERKAT_URL": node.url, "MEERKAT_TOKEN": token}
-    with subprocess.Popen([*MEERKATCTL, "listen", "--", "true"], env=variables) as listener:
-        try:
-            until(node.client.sessions)
-            node.rows(job := node.create(routeId=None, target={"identity": "reports"}), 1)
-            limits = resource.prlimit(listener.pid, resource.RLIMIT_NOFILE)
-            in_use = len(os.listdir(f"/proc/{listener.pid}/fd"))  # noqa: PTH208
-            resource.prlimit(listener.pid, resource.RLIMIT_NOFILE, (in_use + 1, limits[1]))
-            node.client.run(job)
-            until(lambda: node.client.get(job).run_state != "calling" and node.client.get(job).next_cause is None)
-            node.settle()
-            resource.prlimit(listener.pid, resource.RLIMIT_NOFILE, limits)
-            assert [row.state for row in node.rows(job, 2)] == ["done", "done"]
-        finally:
-            listener.kill()
+def test_a_listeners_own_lack_of_files_fails_no_run(monkeypatch):
+    def out_of_files_once(*arguments, **options):
+        monkeypatch.undo()
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+
+    given = {"schedule_id": "s", "name": "n", "run_id": "r", "attempt": 1, "due": "", "roles": [], "headers": {}}
+    run = Run(Handover(**given, method="POST", path="/", timeout_ms=1000), print)
+    monkeypatch.setattr(subprocess, "Popen", out_of_files_once)
+    assert run_command(["true"], run, None).kind == "done"

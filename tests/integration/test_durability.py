@@ -28,14 +28,14 @@ def test_a_node_cannot_be_evicted_in_the_middle_of_a_claim(start_node, postgres)
     node = start_node(db=postgres.new_database())
     dialect = databases.existing(node.settings)
     with databases.connected(dialect) as claiming, databases.connected(dialect) as judging:
-        [heartbeat] = judging.run(nodes.pulses)
+        [heartbeat] = judging.run(nodes.heartbeats)
 
         def evict_during_a_claim(tx):
             assert nodes.fires(tx, heartbeat.id)
-            return judging.run(lambda other: nodes.condemn(other, heartbeat))
+            return judging.run(lambda other: nodes.evict(other, heartbeat))
 
         assert not claiming.run(evict_during_a_claim)
-        assert judging.run(lambda tx: nodes.condemn(tx, heartbeat))
+        assert judging.run(lambda tx: nodes.evict(tx, heartbeat))
 
 
 def test_a_database_that_goes_silent_is_a_503_and_not_a_wait(start_node, postgres):

@@ -7,7 +7,7 @@ import pytest
 
 from meerkatctl.client import Report, Route
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import EndedRun, OpenRun, Standing
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, ScheduleStatus
 from meerkatctl.core.values.durations import HOUR
 from tests.support.clock import ManualClock
 from tests.support.node import Node, ok
@@ -44,7 +44,7 @@ def test_every_answer_is_the_one_that_the_release_gave(node, recorded):
     ("query", "shape"),
     [
         ("SELECT spec FROM schedule", Spec),
-        ("SELECT data FROM standing", Standing),
+        ("SELECT data FROM standing", ScheduleStatus),
         ("SELECT data FROM open_run", OpenRun),
         ("SELECT data FROM history", EndedRun),
     ],

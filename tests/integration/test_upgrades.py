@@ -6,7 +6,7 @@ import threading
 import msgspec
 import pytest
 
-from meerkat_daemon.store import config, schedules
+from meerkat_daemon.store import agenda, config, schedules
 from meerkatctl import Session
 from meerkatctl.client import Client, Conflict, Context, Route
 from meerkatctl.core import formats, lifecycle
@@ -67,6 +67,7 @@ def test_rows_from_a_newer_version_are_left_to_others(node, service):
     before = node.sql("SELECT * FROM standing ORDER BY schedule_key")
     node.live(6 * MINUTE)
     node.leap(31 * DAY)
+    assert node.wait_for(node.daemon.services.store.read(agenda.survey)) == ({}, None, None)  # or it would never rest
     assert node.rows(node.create(), 1)[0].state == "done"
     for act in (node.client.get, node.client.delete, lambda job: node.client.replace(job, node.payload())):
         with pytest.raises(Conflict, match="written by a newer meerkatctl"):

@@ -87,7 +87,7 @@ class TestOverlap:
         assert life.claim(3 * MINUTE + SECOND) is None
         life.report(run, state="done")
         assert (life.states, life.rows[1].turns, life.wait) == (["done", "skipped"], 3, 59 * SECOND)
-        assert life.schedule.standing.recent == ["done"]
+        assert life.schedule.status.recent == ["done"]
 
     def test_a_waiting_retry_holds_the_calendar(self):
         life = Life(**EACH_MINUTE)
@@ -123,12 +123,12 @@ class TestRetries:
     def test_an_outage_is_remembered_for_twelve_hours(self, every, attempts):
         life = Life(every=every)
         assert [life.call(503).turn.attempt for _ in range(6)] == [1, 2, 3, *attempts]
-        assert (life.schedule.state, life.schedule.standing.failing_since) == ("failing", START)
+        assert (life.schedule.state, life.schedule.status.failing_since) == ("failing", START)
 
     def test_a_success_ends_the_outage(self):
         life = Life(**HOURLY)
         assert [life.call(status).turn.attempt for status in (503, 503, 503, 200, 503, 200)] == [1, 2, 3, 1, 1, 2]
-        assert life.schedule.standing.failing_since is None
+        assert life.schedule.status.failing_since is None
 
     @pytest.mark.parametrize("replays", [False, True])
     def test_a_request_gets_three_even_in_an_outage(self, replays):
@@ -264,7 +264,7 @@ class TestEdits:
         life.call(503)
         life.now += 2 * MINUTE
         life.edit(**fields)
-        assert (life.wait, life.schedule.standing.waiting) == (wait, [])
+        assert (life.wait, life.schedule.status.waiting) == (wait, [])
 
     def test_only_a_new_date_revives(self):
         life = Life(**NOW)
@@ -288,7 +288,7 @@ class TestEdits:
         lifecycle.pause(life.schedule, pause := Pause("ops", "upgrade"))
         for paused, kept in [(None, pause), (True, pause), (False, None)]:
             life.edit(**HOURLY, paused=paused)
-            assert life.schedule.standing.pause == kept
+            assert life.schedule.status.pause == kept
 
 
 class TestActions:
@@ -375,7 +375,7 @@ class TestRepeatingRules:
         lifecycle.replay(life.schedule, life.rows[0], life.now)
         life.call(202)
         lifecycle.follow_clock_back(life.schedule, life.now, life.now - DAY)
-        assert life.schedule.standing.next_at == life.now - DAY + HOUR
+        assert life.schedule.status.next_at == life.now - DAY + HOUR
 
 
 def test_an_edit_keeps_a_turn_that_jitter_has_put_back():
@@ -395,7 +395,7 @@ def test_only_a_success_ends_failing(ending):
     else:
         life.claim_next()
         lifecycle.cancel(life.schedule, "ops", life.now)
-    assert (life.states[-1], life.schedule.state, life.schedule.standing.failing_since) == (ending, "failing", START)
+    assert (life.states[-1], life.schedule.state, life.schedule.status.failing_since) == (ending, "failing", START)
 
 
 @pytest.mark.parametrize("status", [200, 500])

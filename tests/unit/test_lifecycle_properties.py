@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.schedules.state import Pause, Standing, row_id
+from meerkatctl.core.schedules.state import Pause, ScheduleStatus, row_id
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from meerkatctl.core.values.moments import rfc3339
 from tests.support.clock import START
@@ -42,7 +42,7 @@ class Machine(RuleBasedStateMachine):
         run = self.life.claim(after)
         if run:
             turn, catch_up = run.turn, self.schedule.spec.catch_up
-            assert not self.schedule.standing.pause and run.id not in self.accepted
+            assert not self.schedule.status.pause and run.id not in self.accepted
             assert turn.leaves_at <= self.life.now and turn.attempt <= 3 and turn.deferrals <= 5
             assert not catch_up or self.life.now <= turn.catch_up_from + catch_up * SECOND
             assert (run.id, turn.attempt) not in [(each.id, attempt) for each, attempt in self.calls]
@@ -111,17 +111,19 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def a_repeating_schedule_never_stalls_or_arms_before_its_start(self):
-        spec, standing = self.schedule.spec, self.schedule.standing
+        spec, status = self.schedule.spec, self.schedule.status
         assert (
             spec.at
-            or standing.next_at
-            or any(turn.requested != "replay" for turn in standing.waiting + [run.turn for run in self.schedule.runs])
+            or status.next_at
+            or any(turn.requested != "replay" for turn in status.waiting + [run.turn for run in self.schedule.runs])
         )
-        assert standing.next_at is None or standing.next_at >= (spec.start_at or 0)
+        assert status.next_at is None or status.next_at >= (spec.start_at or 0)
 
     @invariant()
     def it_survives_storage(self):
-        assert msgspec.json.decode(msgspec.json.encode(self.schedule.standing), type=Standing) == self.schedule.standing
+        assert (
+            msgspec.json.decode(msgspec.json.encode(self.schedule.status), type=ScheduleStatus) == self.schedule.status
+        )
 
 
 TestLifecycle = Machine.TestCase

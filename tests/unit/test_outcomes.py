@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meerkatctl.core.outcomes import LONGEST_ANSWER, Answer, of_answer
+from meerkatctl.core.outcomes import MAX_ANSWER, Answer, of_answer
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.text import printable
 from tests.support.clock import START
@@ -65,7 +65,7 @@ def test_no_part_of_a_secret_is_kept(echo, padding, content_type):
 @pytest.mark.parametrize(
     ("body", "secret"),
     [
-        ((b"<style>".ljust(LONGEST_ANSWER - 16) + b"</style>PLUGH-XYZZY")[:LONGEST_ANSWER], "PLUGH-XYZZY"),
+        ((b"<style>".ljust(MAX_ANSWER - 16) + b"</style>PLUGH-XYZZY")[:MAX_ANSWER], "PLUGH-XYZZY"),
         ("äPLUGH".encode("utf-16"), "äPLUGH"),
         (b"Bearer eyJhbGciOiJFUzI1NiJ9.PLUGH.x", "another"),
         (b"&#" + b"1" * 5000, "another"),

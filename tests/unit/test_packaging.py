@@ -10,7 +10,7 @@ import yaml
 from packaging.requirements import Requirement
 
 from meerkatctl import __version__
-from meerkatctl.core.schedules.checks import LONGEST_TIMEOUT
+from meerkatctl.core.schedules.checks import MAX_TIMEOUT
 from meerkatctl.core.values import durations
 from tests.support.generated import PROJECT
 
@@ -47,7 +47,7 @@ def kubernetes():
 def test_the_kubernetes_example_lets_every_call_end_before_it_kills(kubernetes):
     pod = kubernetes["Deployment"]["template"]["spec"]
     [drain] = [each["value"] for each in pod["containers"][0]["env"] if each["name"] == "MEERKAT_DRAIN"]
-    assert LONGEST_TIMEOUT < durations.parse(drain) < pod["terminationGracePeriodSeconds"] * 1000
+    assert MAX_TIMEOUT < durations.parse(drain) < pod["terminationGracePeriodSeconds"] * 1000
 
 
 def test_the_kubernetes_example_is_pinned_bounded_and_kept_available(kubernetes):

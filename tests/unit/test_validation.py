@@ -157,7 +157,7 @@ def test_any_json_is_a_spec_or_a_refusal_that_names_a_field(fields):
         assert refusal.field in Draft.__struct_encode_fields__
 
 
-@given(st.integers(0, durations.LONGEST))
+@given(st.integers(0, durations.MAX_DURATION))
 def test_a_duration_survives_both_spellings(length):
     text = durations.spell(length)
     assert durations.parse(text) == durations.parse_iso(durations.to_iso(text)) == length

@@ -17,7 +17,7 @@ from textual.screen import Screen
 from meerkat_tui.feed import SILENCE, Feed
 from meerkat_tui.screens.dialogs import Help
 from meerkat_tui.screens.overview import Overview
-from meerkat_tui.state import LiveScreen, Session
+from meerkat_tui.state import DashboardState, LiveScreen
 from meerkat_tui.typeahead import Typeahead
 from meerkat_tui.widgets.header import Header
 from meerkatctl.client import Client, Context, Filters, Invalid, Refusal, Unreachable
@@ -25,7 +25,7 @@ from meerkatctl.client.client import NO_FILTERS
 from meerkatctl.core.schedules.filters import read_filter
 from meerkatctl.core.values import zones
 
-_PATIENCE = 15  # seconds
+_TIMEOUT = 15  # seconds
 
 
 class Dashboard(App[None]):
@@ -53,8 +53,8 @@ class Dashboard(App[None]):
         zones.zone(context.timezone or "UTC")
         super().__init__()
         console = replace(context, url=None, token=None)
-        self.session = Session(Client(console, timeout=_PATIENCE), name, Feed(console), clock)
-        self.overview = Overview(self.session, filters)
+        self.state = DashboardState(Client(console, timeout=_TIMEOUT), name, Feed(console), clock)
+        self.overview = Overview(self.state, filters)
         self.animation_level = "none"  # every frame is traffic on a slow link
         self._lifetime = lifetime
         self._typeahead = Typeahead(self, super().on_event)
@@ -73,16 +73,16 @@ class Dashboard(App[None]):
         has_light_background = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
         self.theme = "textual-light" if has_light_background else "textual-dark"
         self.theme_changed_signal.subscribe(self, lambda _: self._redraw())
-        self.call_after_refresh(lambda: self.run_worker(self.session.feed.run(self._reload)))
+        self.call_after_refresh(lambda: self.run_worker(self.state.feed.run(self._reload)))
         self.set_interval(1, self._tick)
         if self._lifetime:
             self.set_timer(self._lifetime, self.exit)
 
     def on_unmount(self) -> None:
-        self.session.client.close()
+        self.state.client.close()
 
     def on_resize(self) -> None:
-        self.session.feed.poke()
+        self.state.feed.poke()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for keys, (node, binding, enabled, _) in self._own_bindings(screen):
@@ -99,7 +99,7 @@ class Dashboard(App[None]):
         )
 
     def action_switch_zone(self) -> None:
-        self.session.in_utc = not self.session.in_utc
+        self.state.in_utc = not self.state.in_utc
         self._redraw()
 
     def action_switch_theme(self) -> None:
@@ -124,21 +124,21 @@ class Dashboard(App[None]):
         return next((each for each in reversed(self.screen_stack) if isinstance(each, LiveScreen)), self.overview)
 
     async def _reload(self) -> None:
-        session, screen = self.session, self._live_screen
-        before, started = session.status and session.status.perimeter, session.now
+        state, screen = self.state, self._live_screen
+        before, started = state.status and state.status.perimeter, state.now
         try:
-            session.status = await asyncio.to_thread(session.client.status)
+            state.status = await asyncio.to_thread(state.client.status)
             if screen.is_mounted:
                 await screen.reload()
-            session.trouble, session.fresh_at = None, started
+            state.trouble, state.fresh_at = None, started
         except (Refusal, Unreachable) as trouble:
-            if not session.trouble:  # until the feed fell silent, no news meant no change
-                session.fresh_at = max(session.fresh_at, started - SILENCE)
-            session.trouble = trouble
-            self.set_timer(1, session.feed.poke)
+            if not state.trouble:  # until the feed fell silent, no news meant no change
+                state.fresh_at = max(state.fresh_at, started - SILENCE)
+            state.trouble = trouble
+            self.set_timer(1, state.feed.poke)
         except NoMatches:
             pass  # the screen was closed while it was being read for
-        if session.status and session.status.perimeter != before:
+        if state.status and state.status.perimeter != before:
             self.refresh_bindings()
         self._tick()
 
@@ -150,4 +150,4 @@ class Dashboard(App[None]):
 
     def _redraw(self) -> None:
         self.overview.schedules.refresh()
-        self.session.feed.poke()
+        self.state.feed.poke()

@@ -10,7 +10,7 @@ from meerkatctl.client import Client, Context, Refusal, Unreachable
 
 SILENCE = 20  # seconds; the daemon speaks at least every 15
 _RECONNECT = 1
-_LEAST_REST = 0.2
+_MIN_REST = 0.2
 
 
 class Feed:
@@ -30,7 +30,7 @@ class Feed:
                 self._stale.clear()
                 started = time.monotonic()
                 await reload()
-                await asyncio.sleep(min(max(time.monotonic() - started, _LEAST_REST), 5))
+                await asyncio.sleep(min(max(time.monotonic() - started, _MIN_REST), 5))
                 await self._stale.wait()
         finally:
             self._stopped.set()

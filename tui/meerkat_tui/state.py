@@ -20,7 +20,7 @@ _UTC_TIME = re.compile(r"(20\d\d-\d\d-\d\d \d\d:\d\d:\d\d) UTC(?= \()")
 
 
 @dataclass
-class Session:
+class DashboardState:
     client: Client
     name: str
     feed: Feed
@@ -62,9 +62,9 @@ class Session:
 class LiveScreen(Screen[None]):
     """A screen that reads again whenever the feed says that something has changed."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, state: DashboardState) -> None:
         super().__init__()
-        self.session = session
+        self.state = state
 
     async def reload(self) -> None:
         raise NotImplementedError
@@ -73,7 +73,7 @@ class LiveScreen(Screen[None]):
         """Once a second, for what depends on the time."""
 
     def on_screen_resume(self) -> None:
-        self.session.feed.poke()
+        self.state.feed.poke()
 
     def tell(self, message: str, *, is_error: bool = False) -> None:
         if not is_error:

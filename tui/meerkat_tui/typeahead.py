@@ -11,7 +11,7 @@ from contextlib import suppress
 from textual.app import App
 from textual.events import Key
 
-_PATIENCE = 1  # seconds: a widget that is closing never answers
+_TIMEOUT = 1  # seconds: a widget that is closing never answers
 
 
 class Typeahead:
@@ -36,4 +36,4 @@ class Typeahead:
             reached = asyncio.Event()
             if node.is_running and node.call_later(reached.set):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(reached.wait(), _PATIENCE)
+                    await asyncio.wait_for(reached.wait(), _TIMEOUT)

@@ -5,7 +5,7 @@ from functools import cache
 from msgspec import Raw
 
 from meerkat_daemon.api import openapi
-from meerkat_daemon.api.endpoint import OPEN, Ask, Endpoints
+from meerkat_daemon.api.endpoint import OPEN, Endpoints, RequestContext
 from meerkat_daemon.api.handlers import (
     actions,
     apply,
@@ -26,7 +26,7 @@ ENDPOINTS = Endpoints(
 
 
 @ENDPOINTS("GET /openapi.json", OPEN, gives=dict)
-async def describe_api(ask: Ask) -> Raw:
+async def describe_api(ask: RequestContext) -> Raw:
     """Describe every endpoint, in OpenAPI 3.1."""
     return _document()
 

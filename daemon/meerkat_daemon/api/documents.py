@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from meerkat_daemon.api.endpoint import Ask
+from meerkat_daemon.api.endpoint import RequestContext
 from meerkat_daemon.store import config
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.errors import Conflict, NotFound
@@ -12,16 +12,16 @@ from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import counted, quoted
 
 
-def fields(ask: Ask) -> decoding.Fields:
+def fields(ask: RequestContext) -> decoding.Fields:
     return decoding.fields_of(decoding.check_json(ask.body))
 
 
-def put(ask: Ask, tx: Transaction, noun: str, name: str, document: Struct, detail: str) -> None:
+def put(ask: RequestContext, tx: Transaction, noun: str, name: str, document: Struct, detail: str) -> None:
     config.put(tx, _plural(noun), name, document)
     ask.audit(tx, f"{noun}.put", (name, detail))
 
 
-def delete(ask: Ask, tx: Transaction, noun: str, name: str) -> None:
+def delete(ask: RequestContext, tx: Transaction, noun: str, name: str) -> None:
     if not config.remove(tx, _plural(noun), name):
         raise NotFound(f"there is no {noun} {quoted(name)}; list the {_plural(noun)} to see what exists")
     ask.audit(tx, f"{noun}.delete", (name, ""))

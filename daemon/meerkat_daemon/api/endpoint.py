@@ -9,12 +9,12 @@ from aiohttp import web
 
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.metrics import Metrics
-from meerkat_daemon.delivery.sessions.registry import Switchboard
+from meerkat_daemon.delivery.sessions.registry import SessionRegistry
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.scheduler import Scheduler
 from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.security.authenticator import Keyring
+from meerkat_daemon.security.authenticator import Authenticator
 from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.security.vault import Vault
 from meerkat_daemon.store import audit, config
@@ -33,10 +33,10 @@ class Services:
     settings: Settings
     clock: Clock
     store: Store
-    keyring: Keyring
+    authenticator: Authenticator
     hub: Hub
     metrics: Metrics
-    switchboard: Switchboard
+    registry: SessionRegistry
     vault: Vault
     signer: Signer
     scheduler: Scheduler
@@ -64,7 +64,7 @@ ROOT = Access((), "root")
 
 
 @dataclass
-class Ask:
+class RequestContext:
     """A request that has passed the access checks."""
 
     request: web.Request
@@ -90,7 +90,7 @@ class Ask:
 
     def speaks_for(self, session_id: str) -> bool:
         """An identity's token does for all its sessions, and a launched process's for its own."""
-        if launched := self.services.keyring.launched.get(self.token.id):
+        if launched := self.services.authenticator.launched.get(self.token.id):
             return session_id == launched.session
         return holder_of(session_id) == self.token.identity
 
@@ -106,7 +106,7 @@ class Ask:
         audit.record(tx, self.token.name, action, targets, self.now())
 
 
-Handler = Callable[[Ask], Awaitable[object]]
+Handler = Callable[[RequestContext], Awaitable[object]]
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Endpoint:
     query: tuple[str, ...] = ()
     headers: tuple[str, ...] = ()
     media_type: str = "application/json"
-    largest_body: int = MEBIBYTE
+    max_body: int = MEBIBYTE
 
 
 class Endpoints(list[Endpoint]):

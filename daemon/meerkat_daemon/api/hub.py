@@ -4,31 +4,31 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from meerkat_daemon.store.changes import Changes, Touched
+from meerkat_daemon.store.changes import Changes, ScheduleRef
 from meerkatctl.core.access.tokens import Reach
 from meerkatctl.core.wire import Event
 
-_MOST_PENDING = 1000
+_MAX_PENDING = 1000
 
 
 class Subscription:
     def __init__(self) -> None:
         self.stirred = asyncio.Event()
-        self._changed: dict[str, Touched] = {}
-        self._deleted: dict[str, Touched] = {}
+        self._changed: dict[str, ScheduleRef] = {}
+        self._deleted: dict[str, ScheduleRef] = {}
         self._config = self._behind = False
 
     def add(self, changes: Changes) -> None:
         pending = len(self._changed) + len(self._deleted) + len(changes.changed) + len(changes.deleted)
-        self._behind |= changes.unknown or pending > _MOST_PENDING
+        self._behind |= changes.unknown or pending > _MAX_PENDING
         self._config |= changes.config or changes.nodes or changes.sessions
         if not self._behind:
-            self._changed.update((touched.id, touched) for touched in changes.changed)
-            self._deleted.update((touched.id, touched) for touched in changes.deleted)
+            self._changed.update((ref.id, ref) for ref in changes.changed)
+            self._deleted.update((ref.id, ref) for ref in changes.deleted)
         self.stirred.set()
 
     def take(self, reach: Reach, *, with_config: bool) -> list[Event]:
-        def reached(schedules: dict[str, Touched]) -> list[str]:
+        def reached(schedules: dict[str, ScheduleRef]) -> list[str]:
             return [each.id for each in schedules.values() if reach.holds(each.destination, each.tenant_id, each.roles)]
 
         changed = [each for each in reached(self._changed) if each not in self._deleted]

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from meerkat_daemon.api.endpoint import OPEN, Endpoint
-from meerkat_daemon.api.responses import LARGEST_PAGE
+from meerkat_daemon.api.responses import MAX_PAGE
 from meerkatctl import __version__
-from meerkatctl.core.explaining.views import MOST_OCCURRENCES
+from meerkatctl.core.explaining.views import MAX_OCCURRENCES
 from meerkatctl.core.schedules.filters import META, SORTS
 from meerkatctl.core.wire import Problem
 
@@ -30,9 +30,9 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "reverse": ({"type": "boolean"}, "From the end of the order."),
     "from": (_TEXT, "A schedule's id: start at its place in the order."),
     "hideFinishedDates": ({"type": "boolean"}, "Leave out single dates that are finished."),
-    "limit": ({"type": "integer", "minimum": 1, "maximum": LARGEST_PAGE}, "A Link header leads to the next page."),
+    "limit": ({"type": "integer", "minimum": 1, "maximum": MAX_PAGE}, "A Link header leads to the next page."),
     "cursor": (_TEXT, "Given by the Link header."),
-    "count": ({"type": "integer", "minimum": 1, "maximum": MOST_OCCURRENCES}, "How many turns; 10 by default."),
+    "count": ({"type": "integer", "minimum": 1, "maximum": MAX_OCCURRENCES}, "How many turns; 10 by default."),
     "all": ({"type": "boolean"}, "Act on every schedule, when there is no filter."),
     "force": ({"type": "boolean"}, "Delete it although schedules use it."),
     "link": (_TEXT, "From the session's welcome: leave only if that connection still holds it."),

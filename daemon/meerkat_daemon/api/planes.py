@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 
 from meerkat_daemon.api.catalogue import ENDPOINTS
 from meerkat_daemon.api.connections import Connections
-from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Ask, Endpoint, Services
+from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Endpoint, RequestContext, Services
 from meerkat_daemon.api.responses import json_response, refusal_response
 from meerkat_daemon.store.errors import StatementFault
 from meerkatctl.core.access.tokens import Token
@@ -53,15 +53,17 @@ async def _answer_in_json(request: web.Request, handler: Handler) -> web.StreamR
 
 
 async def _serve(plane: Plane, services: Services, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
-    ask = Ask(request, services)
+    ask = RequestContext(request, services)
     if endpoint.access is not OPEN:
         authorization = request.headers.get("Authorization", "")
-        ask.bearer = await services.keyring.identify(authorization, through_an_outage=endpoint.path == "/metrics")
+        ask.bearer = await services.authenticator.authenticate(
+            authorization, through_an_outage=endpoint.path == "/metrics"
+        )
         _authorise(ask.bearer, plane, endpoint, services)
         _check_parameters(request, endpoint)
-        ask.body = await _read_body(request, endpoint.largest_body)
+        ask.body = await _read_body(request, endpoint.max_body)
         if ask.body:  # it may have taken long to come, and the token have been revoked meanwhile
-            await services.keyring.identify(authorization)
+            await services.authenticator.authenticate(authorization)
     answer = await endpoint.handler(ask)
     if isinstance(answer, web.StreamResponse):
         return answer

@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 from aiohttp import web
 
-from meerkat_daemon.api.endpoint import Ask
+from meerkat_daemon.api.endpoint import RequestContext
 from meerkat_daemon.store import config, faults, schedules
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.schedules import Entry, Stored
@@ -22,16 +22,16 @@ from meerkatctl.core.values.text import quoted
 BATCH = 200
 
 
-def entry(ask: Ask, tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry:
+def entry(ask: RequestContext, tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry:
     found = schedules.entry(tx, schedule_id, lock=lock)
-    if not found or not ask.reach(tx).holds(found.touched.destination, found.touched.tenant_id, found.touched.roles):
+    if not found or not ask.reach(tx).holds(found.ref.destination, found.ref.tenant_id, found.ref.roles):
         raise NotFound(f"there is no schedule {quoted(schedule_id)}; list the schedules to find its id")
     if found.is_newer:
         raise Conflict(f"{schedule_id} was written by a newer meerkatctl than this node's; ask a node that is upgraded")
     return found
 
 
-def schedule(ask: Ask, tx: Transaction, *, lock: bool = False) -> Stored:
+def schedule(ask: RequestContext, tx: Transaction, *, lock: bool = False) -> Stored:
     """The schedule that the request's path names."""
     key = entry(ask, tx, ask["id"], lock=lock).key
     for loaded in schedules.load(tx, [key]):
@@ -40,13 +40,13 @@ def schedule(ask: Ask, tx: Transaction, *, lock: bool = False) -> Stored:
     raise Conflict(f"{ask['id']} cannot be read ({cause}), so it is set aside; replace it with a PUT, or delete it")
 
 
-def check_own_run(ask: Ask, run: OpenRun | EndedRun | None) -> None:
+def check_own_run(ask: RequestContext, run: OpenRun | EndedRun | None) -> None:
     """An identity's token reaches the runs that were handed to that identity, and nothing else."""
     if ask.token.identity and not (run and run.session and ask.speaks_for(run.session)):
         raise NotFound(f"there is no schedule {quoted(ask['id'])} with such a run of {ask.token.identity}'s")
 
 
-def among(ask: Ask, tx: Transaction, keys: Sequence[int], *, lock: bool = False) -> list[Stored]:
+def among(ask: RequestContext, tx: Transaction, keys: Sequence[int], *, lock: bool = False) -> list[Stored]:
     """Those of an earlier selection that are still there and still within reach, in its order."""
     reach = ask.reach(tx)
     loaded = {each.key: each for each in schedules.load(tx, keys, tx.dialect.lock if lock else "")}
@@ -54,17 +54,19 @@ def among(ask: Ask, tx: Transaction, keys: Sequence[int], *, lock: bool = False)
     return [each for each in present if reach.holds(each.spec.destination, each.spec.tenant_id, each.spec.roles)]
 
 
-def selection(ask: Ask, tx: Transaction, wanted: Filter) -> Selection:
+def selection(ask: RequestContext, tx: Transaction, wanted: Filter) -> Selection:
     return Selection(wanted, ask.reach(tx))
 
 
-def check_writable(ask: Ask, tx: Transaction, spec: Spec) -> None:
+def check_writable(ask: RequestContext, tx: Transaction, spec: Spec) -> None:
     # Bounds come first, so that a bounded token learns nothing of the routes outside them.
     ask.reach(tx).check_writable(spec)
     config.current(tx).check_references(spec)
 
 
-async def stream(ask: Ask, keys: Sequence[int], headers: Mapping[str, str] | None = None) -> web.StreamResponse:
+async def stream(
+    ask: RequestContext, keys: Sequence[int], headers: Mapping[str, str] | None = None
+) -> web.StreamResponse:
     """Answers with the schedules as an array, holding one batch of them at a time."""
 
     def encoded(start: int, tx: Transaction) -> bytes:

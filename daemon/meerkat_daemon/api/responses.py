@@ -12,7 +12,7 @@ from meerkatctl.core.values.text import CONTROL, printable, quoted
 from meerkatctl.core.wire import Problem
 
 PAGING = ("limit", "cursor")
-LARGEST_PAGE = 100_000
+MAX_PAGE = 100_000
 _EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -51,7 +51,7 @@ def switch(request: web.Request, name: str) -> bool:
 
 
 def limit(request: web.Request) -> int | None:
-    return whole_number(request, "limit", LARGEST_PAGE)
+    return whole_number(request, "limit", MAX_PAGE)
 
 
 def cursor(request: web.Request, shape: Any) -> tuple[Any, ...] | None:

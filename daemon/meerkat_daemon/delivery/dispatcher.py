@@ -6,7 +6,7 @@ from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.http.front_door import FrontDoor
 from meerkat_daemon.delivery.local.launchers import Launchers
 from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
-from meerkat_daemon.delivery.sessions.registry import Switchboard
+from meerkat_daemon.delivery.sessions.registry import SessionRegistry
 from meerkat_daemon.ids import new_session_id
 from meerkat_daemon.runtime.settings import Launcher
 from meerkatctl.core import outcomes
@@ -20,19 +20,19 @@ class Dispatcher:
     def __init__(
         self,
         front_door: FrontDoor,
-        switchboard: Switchboard,
+        registry: SessionRegistry,
         launchers: Launchers,
         runnables: Runnables,
         local: Mapping[str, Launcher | Runnable],
         now: Callable[[], int],
     ) -> None:
-        self._front_door, self._switchboard = front_door, switchboard
+        self._front_door, self._registry = front_door, registry
         self._launchers, self._runnables = launchers, runnables
         self._local, self._now = local, now
         self._lasting_sessions = {name: new_session_id(name) for name in local}
 
     def is_connected(self, session_id: str) -> bool:
-        return session_id in self._switchboard.lines
+        return session_id in self._registry.connections
 
     def session_for(self, target: Target, place: Place) -> str | None:
         if place.missing or not (local := target.host_local) or target.runnable:
@@ -59,5 +59,5 @@ class Dispatcher:
             return await self._launchers.deliver(
                 call, target.launcher or target.helper or "", local, once=bool(target.helper)
             )
-        await self._switchboard.hand_over(call)
+        await self._registry.hand_over(call)
         return None

@@ -1,6 +1,6 @@
 """This process's place among the nodes: its heartbeat, its verdict on the others', and the executor's lease.
 
-Silence is timed on this node's own monotonic clock, so clocks that differ or jump condemn nobody.
+Silence is timed on this node's own monotonic clock, so clocks that differ or jump evict nobody.
 """
 
 import asyncio
@@ -15,10 +15,10 @@ from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.store import nodes, sessions, tally
 from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.errors import StoreError
-from meerkat_daemon.store.nodes import Claim, Pulse
+from meerkat_daemon.store.nodes import Claim, Heartbeat
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.targets.placement import Viewpoint
+from meerkatctl.core.targets.placement import Observer
 
 log = logging.getLogger("meerkat")
 
@@ -27,7 +27,7 @@ _CLOCK_STEP = 1000  # a change of the wall clock against the monotonic one that 
 
 
 class _Beat(NamedTuple):
-    pulses: list[Pulse]
+    heartbeats: list[Heartbeat]
     suspects: list[Claim]
 
 
@@ -48,7 +48,7 @@ class Membership:
         self._joined = False
         self._last_beat = self._steady_since = clock.monotonic()
         self._clock_offset = clock.now() - clock.monotonic()
-        self._first_seen: dict[Pulse, int] = {}
+        self._first_seen: dict[Heartbeat, int] = {}
         self._woken = asyncio.Event()
         store.listeners.append(self._hear)
 
@@ -63,8 +63,8 @@ class Membership:
         error = self._step_failure or self.outage
         return error.message if error else None
 
-    def viewpoint(self, now: int) -> Viewpoint:
-        return Viewpoint(self.id, self._in_touch_since, self._settings.node_lease, now)
+    def observer(self, now: int) -> Observer:
+        return Observer(self.id, self._in_touch_since, self._settings.node_lease, now)
 
     async def run(self) -> None:
         while True:
@@ -94,9 +94,13 @@ class Membership:
         if jumped or self.trouble or not self._joined or not self._is_on_time():
             self._break_streak()
         self._joined, self.outage, self._last_beat = True, None, self._clock.monotonic()
-        self._first_seen = {pulse: self._first_seen.get(pulse, self._last_beat) for pulse in beat.pulses}
+        self._first_seen = {
+            heartbeat: self._first_seen.get(heartbeat, self._last_beat) for heartbeat in beat.heartbeats
+        }
         self._steady = self._last_beat - self._steady_since >= self._settings.node_lease
-        self.fires = self._settings.firing == "shared" or any(p.id == self.id and p.is_executor for p in beat.pulses)
+        self.fires = self._settings.firing == "shared" or any(
+            p.id == self.id and p.is_executor for p in beat.heartbeats
+        )
         self.on_beat(beat.suspects, jumped or before != (self.fires, self.may_judge, None))
 
     async def leave(self) -> None:
@@ -129,23 +133,31 @@ class Membership:
             nodes.join(tx, self.id, settings.node, settings.firing == "shared", settings.node_lease, self.offers, now)
         elif not nodes.beat(tx, self.id, failure.message if failure else None, now):
             return None
-        pulses = [pulse for pulse in nodes.pulses(tx) if not (self._is_dead(pulse) and self._condemn(tx, pulse))]
-        if settings.firing == "single" and not any(pulse.is_executor for pulse in pulses):
+        heartbeats = [
+            heartbeat
+            for heartbeat in nodes.heartbeats(tx)
+            if not (self._is_dead(heartbeat) and self._evict(tx, heartbeat))
+        ]
+        if settings.firing == "single" and not any(heartbeat.is_executor for heartbeat in heartbeats):
             nodes.take_executor_lease(tx, self.id)
-            pulses = nodes.pulses(tx)
+            heartbeats = nodes.heartbeats(tx)
         sessions.cut_off_from_absent_nodes(tx, now)
         tally.fold(tx)
-        return _Beat(pulses, nodes.unattended_or_own(tx, self.id))
+        return _Beat(heartbeats, nodes.unattended_or_own(tx, self.id))
 
-    def _is_dead(self, pulse: Pulse) -> bool:
+    def _is_dead(self, heartbeat: Heartbeat) -> bool:
         now = self._clock.monotonic()
-        silence = now - self._first_seen.get(pulse, now)
-        return pulse.id != self.id and self._is_on_time() and silence >= max(pulse.lease, self._settings.node_lease)
+        silence = now - self._first_seen.get(heartbeat, now)
+        return (
+            heartbeat.id != self.id
+            and self._is_on_time()
+            and silence >= max(heartbeat.lease, self._settings.node_lease)
+        )
 
-    def _condemn(self, tx: Transaction, pulse: Pulse) -> bool:
-        if condemned := nodes.condemn(tx, pulse):
-            log.warning("node %s has gone silent; its calls will be resent", pulse.name)
-        return condemned
+    def _evict(self, tx: Transaction, heartbeat: Heartbeat) -> bool:
+        if evicted := nodes.evict(tx, heartbeat):
+            log.warning("node %s has gone silent; its calls will be resent", heartbeat.name)
+        return evicted
 
     def _is_on_time(self) -> bool:
         return self._clock.monotonic() - self._last_beat <= self._settings.node_lease // 2

@@ -7,7 +7,7 @@ from collections import Counter
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
-from meerkat_daemon.engine.step import MOST_PER_STEP, Ending, Step
+from meerkat_daemon.engine.step import MAX_PER_STEP, Ending, Step
 from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.store.changes import Changes
@@ -24,7 +24,7 @@ from meerkatctl.system import shortage
 
 log = logging.getLogger("meerkat")
 
-_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 5, 250
+_FIRST_BACK_OFF, _MAX_BACK_OFF = 5, 250
 
 
 class Scheduler:
@@ -72,10 +72,10 @@ class Scheduler:
             _abandon(task)
         await self._settle(min(self._settings.node_lease, 5000))
 
-    async def _settle(self, patience: int) -> None:
+    async def _settle(self, limit: int) -> None:
         self._settled.clear()
         self._woken.set()
-        await self._clock.sleep(patience, self._settled)
+        await self._clock.sleep(limit, self._settled)
 
     async def _step(self) -> int:
         """Returns how long there is nothing to do."""
@@ -117,7 +117,7 @@ class Scheduler:
             known = self._calls.keys() | {ending.claim for ending in self._endings}
             self._endings += [Ending(claim, None, 0) for claim in self._suspects if claim not in known]
             self._suspects = []
-        endings, self._endings = self._endings[:MOST_PER_STEP], self._endings[MOST_PER_STEP:]
+        endings, self._endings = self._endings[:MAX_PER_STEP], self._endings[MAX_PER_STEP:]
         return Step(
             self._settings.policy,
             self._delivery,
@@ -125,7 +125,7 @@ class Scheduler:
             endings,
             Claimant(self._membership.id, self._settings.node, new_run_id) if self._claiming else None,
             fires=self._membership.fires,
-            viewpoint=self._membership.viewpoint,
+            observer=self._membership.observer,
             free=self._settings.max_concurrent - len(self._calls),
             in_flight=dict(self._in_flight),
             judges_leases=self._membership.may_judge,
@@ -145,7 +145,7 @@ class Scheduler:
         rest = min([self._settings.backstop, *(moment - now for moment in moments if moment is not None)])
         # Work that is owed but held by another transaction must not be asked for in a tight loop.
         blocked = rest <= 0 and not step.changed
-        self._back_off = min(max(self._back_off * 2, _FIRST_BACK_OFF), _LONGEST_BACK_OFF) if blocked else 0
+        self._back_off = min(max(self._back_off * 2, _FIRST_BACK_OFF), _MAX_BACK_OFF) if blocked else 0
         return max(rest, self._back_off)
 
     async def _deliver(self, claim: Claim, call: Call) -> None:

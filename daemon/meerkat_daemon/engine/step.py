@@ -17,10 +17,10 @@ from meerkatctl.core.routing import admission, door
 from meerkatctl.core.schedules.state import Claimant, OpenRun, Policy, Schedule
 from meerkatctl.core.targets import placement
 from meerkatctl.core.targets.kinds import Target, is_route
-from meerkatctl.core.targets.placement import Place, Viewpoint
+from meerkatctl.core.targets.placement import Observer, Place
 from meerkatctl.core.values.moments import LATEST
 
-MOST_PER_STEP = 512  # keeps a transaction short, however much is owed
+MAX_PER_STEP = 512  # keeps a transaction short, however much is owed
 _ANYWHERE = Place()
 
 
@@ -40,7 +40,7 @@ class Step:
     endings: list[Ending]
     claimant: Claimant | None  # None once this node is draining
     fires: bool  # a standby claims only what no other node can deliver
-    viewpoint: Callable[[int], Viewpoint]
+    observer: Callable[[int], Observer]
     free: int
     in_flight: Mapping[str, int]
     judges_leases: bool
@@ -59,10 +59,10 @@ class Step:
         owed = agenda.survey(tx)
         self._record_endings(tx)
         if owed.resume_at is not None and owed.resume_at <= now:
-            for schedule in self._take(tx, agenda.pauses_ended(tx, now, MOST_PER_STEP)):
+            for schedule in self._take(tx, agenda.pauses_ended(tx, now, MAX_PER_STEP)):
                 schedules.apply(tx, schedule, lifecycle.end_timed_pause, now)
         if self.judges_leases and owed.lease_until is not None and owed.lease_until <= now:
-            for schedule in self._take(tx, agenda.leases_ended(tx, now, MOST_PER_STEP)):
+            for schedule in self._take(tx, agenda.leases_ended(tx, now, MAX_PER_STEP)):
                 schedules.apply(tx, schedule, lifecycle.expire_leases, self.policy, now)
         if self.claimant:
             self._claim(tx, self.claimant, owed, now)
@@ -105,7 +105,7 @@ class Step:
                 served.update(filter(None, [place.worker]))
             elif place is not _ANYWHERE:
                 self.elsewhere[destination] = LATEST
-        shares = admission.share(min(self.free, MOST_PER_STEP), room, self.in_flight)
+        shares = admission.share(min(self.free, MAX_PER_STEP), room, self.in_flight)
         keys = [key for destination, most in shares.items() for key in schedules.lock_due(tx, destination, now, most)]
         for schedule in self._take(tx, keys, already_locked=True):
             run = schedules.apply(tx, schedule, lifecycle.claim, claimant, now)
@@ -115,7 +115,7 @@ class Step:
     def _places(self, tx: Transaction, destinations: list[str], now: int) -> dict[str, Place]:
         if not (targets := [each for each in destinations if not is_route(each)]):
             return {}
-        roster, here, places = sessions.roster(tx), self.viewpoint(now), {}
+        roster, here, places = sessions.roster(tx), self.observer(now), {}
         for destination in targets:
             try:
                 target = Target.of(destination)
@@ -135,11 +135,11 @@ class Step:
     def _wait(self, tx: Transaction, destination: str, now: int) -> int:
         """Returns when the first of the destination's waiting turns will be too late."""
         lapses = [LATEST]
-        for schedule in schedules.load(tx, schedules.lock_due(tx, destination, now, MOST_PER_STEP)):
+        for schedule in schedules.load(tx, schedules.lock_due(tx, destination, now, MAX_PER_STEP)):
             current = self.changed.get(schedule.key, schedule)
             lapse = schedules.apply(tx, current, lifecycle.wait_for_target, now)
             lapses.append(lapse or LATEST)
-            if current.ended:  # saving one that has not changed would ring the doorbell, and the nodes never rest
+            if current.ended:  # saving one that has not changed would notify the doorbell, and the nodes never rest
                 self.changed[current.key] = current
                 lapses.append(lifecycle.claimable_at(current) or LATEST)
         return min(lapses)

@@ -26,7 +26,7 @@ log = logging.getLogger("meerkat")
 def postgres(url: str, settings: Settings) -> Dialect:
     from meerkat_daemon.store.dialects.postgres import Postgres
 
-    return Postgres(url, patience=max(settings.node_lease, 1000), schema=settings.db_schema)
+    return Postgres(url, timeout=max(settings.node_lease, 1000), schema=settings.db_schema)
 
 
 def existing(settings: Settings) -> Dialect:

@@ -70,7 +70,7 @@ class Daemon:
         """With every right, on both planes. The audit trail calls it by `name`."""
         server = self.server
         perimeters: tuple[Perimeter, ...] = ("schedules", "root")
-        token, console_token = (server.services.keyring.issue(name, perimeter) for perimeter in perimeters)
+        token, console_token = (server.services.authenticator.issue(name, perimeter) for perimeter in perimeters)
         url, console_url = server.url("internal"), server.url("console")
         return Client(
             Context(url=url, token=token, console_url=console_url, console_token=console_token, ca=server.own_ca)

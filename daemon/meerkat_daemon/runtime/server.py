@@ -17,7 +17,7 @@ from meerkat_daemon.delivery.dispatcher import Dispatcher
 from meerkat_daemon.delivery.http.front_door import FrontDoor
 from meerkat_daemon.delivery.local.launchers import Launchers
 from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
-from meerkat_daemon.delivery.sessions.registry import Switchboard
+from meerkat_daemon.delivery.sessions.registry import SessionRegistry
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.housekeeping import Housekeeping
 from meerkat_daemon.engine.membership import Membership
@@ -25,7 +25,7 @@ from meerkat_daemon.engine.scheduler import Scheduler
 from meerkat_daemon.runtime import databases, open_files
 from meerkat_daemon.runtime.ports import Certificate, Port, open_ports
 from meerkat_daemon.runtime.settings import Launcher, Settings
-from meerkat_daemon.security.authenticator import Keyring
+from meerkat_daemon.security.authenticator import Authenticator
 from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.security.vault import Vault, open_vault
 from meerkat_daemon.store.migrations.runner import migrate
@@ -96,7 +96,7 @@ class Server:
             stack.push_async_callback(connections.close)
             acceptors = [acceptor for plane in self.ports for acceptor in await self._serve(plane, connections, stack)]
             stack.callback(self.services.hub.close)
-            stack.callback(self.services.switchboard.hang_up)
+            stack.callback(self.services.registry.disconnect)
             stack.push_async_callback(self._launchers.close)
             async with _in_background(
                 scheduler.run(), membership.run(), membership.listen(), housekeeping.run(), *acceptors
@@ -120,20 +120,20 @@ class Server:
         settings, clock = self.settings, self._clock
         door = FrontDoor(vault, signer, clock.now)
         stack.push_async_callback(door.close)
-        keyring, switchboard, hub = Keyring(store, clock, settings.root_token), Switchboard(), Hub()
-        self._launchers = Launchers(switchboard, self._credentials)
-        runnables = Runnables(self._reporter(keyring, stack), self.runnables_loop)
-        dispatcher = Dispatcher(door, switchboard, self._launchers, runnables, self._local, clock.now)
+        authenticator, registry, hub = Authenticator(store, clock, settings.root_token), SessionRegistry(), Hub()
+        self._launchers = Launchers(registry, self._credentials)
+        runnables = Runnables(self._reporter(authenticator, stack), self.runnables_loop)
+        dispatcher = Dispatcher(door, registry, self._launchers, runnables, self._local, clock.now)
         membership = Membership(store, clock, settings, offers=list(self._local))
-        membership.on_rejoin = switchboard.hang_up  # the database has them as cut off, so they must attach again
+        membership.on_rejoin = registry.disconnect  # the database has them as cut off, so they must attach again
         metrics = Metrics()
-        store.listeners += [hub.publish, metrics.hear, switchboard.hear, self._launchers.hear, runnables.hear]
+        store.listeners += [hub.publish, metrics.hear, registry.hear, self._launchers.hear, runnables.hear]
         self.services = Services(
             settings=settings,
             clock=clock,
             store=store,
-            keyring=keyring,
-            switchboard=switchboard,
+            authenticator=authenticator,
+            registry=registry,
             hub=hub,
             metrics=metrics,
             vault=vault,
@@ -146,12 +146,12 @@ class Server:
 
     @contextmanager
     def _credentials(self, session: str, once: bool) -> Iterator[dict[str, str]]:
-        with self.services.keyring.lend(session, once) as secret:
+        with self.services.authenticator.lend(session, once) as secret:
             yield {"MEERKAT_URL": self.url("internal"), "MEERKAT_TOKEN": secret, "MEERKAT_CA": self.own_ca or ""}
 
-    def _reporter(self, keyring: Keyring, stack: AsyncExitStack) -> Callable[[str, Report], None]:
+    def _reporter(self, authenticator: Authenticator, stack: AsyncExitStack) -> Callable[[str, Report], None]:
         """Runnables report as any service does, so that there is one way for a report to go."""
-        context = Context(url=self.url("internal"), token=keyring.issue("runnables", "schedules"), ca=self.own_ca)
+        context = Context(url=self.url("internal"), token=authenticator.issue("runnables", "schedules"), ca=self.own_ca)
         return stack.enter_context(Client(context)).report
 
     async def _serve(

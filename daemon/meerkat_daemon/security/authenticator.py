@@ -24,7 +24,7 @@ class Launched(NamedTuple):
     once: bool
 
 
-class Keyring:
+class Authenticator:
     def __init__(self, store: Store, clock: Clock, root_token: str | None) -> None:
         self._store, self._clock = store, clock
         self._unstored = {tokens.digest(root_token): _SUPPLIED_ROOT} if root_token else {}
@@ -51,7 +51,7 @@ class Keyring:
         finally:
             del self._unstored[tokens.digest(secret)], self.launched[token.id]
 
-    async def identify(self, authorization: str, *, through_an_outage: bool = False) -> Token:
+    async def authenticate(self, authorization: str, *, through_an_outage: bool = False) -> Token:
         """`through_an_outage` is for metrics, which matter most when the database cannot vouch for a token."""
         scheme, _, secret = authorization.partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():

@@ -45,15 +45,15 @@ def survey(tx: Transaction) -> Agenda:
     return Agenda(earliest, earliest.pop(" resume", None), earliest.pop(" lease", None))
 
 
-def pauses_ended(tx: Transaction, now: int, most: int) -> list[int]:
+def pauses_ended(tx: Transaction, now: int, limit: int) -> list[int]:
     query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now, Standing.format <= formats.CURRENT)
-    return [key for (key,) in tx.rows(query.limit(most))]
+    return [key for (key,) in tx.rows(query.limit(limit))]
 
 
-def leases_ended(tx: Transaction, now: int, most: int) -> list[int]:
+def leases_ended(tx: Transaction, now: int, limit: int) -> list[int]:
     query = OpenRun.select(OpenRun.schedule_key).join(Standing, on=Standing.schedule_key == OpenRun.schedule_key)
     query = query.where(OpenRun.lease_until <= now, Standing.format <= formats.CURRENT)
-    return [key for (key,) in tx.rows(query.limit(most))]
+    return [key for (key,) in tx.rows(query.limit(limit))]
 
 
 def written_after(tx: Transaction, moment: int) -> list[int]:

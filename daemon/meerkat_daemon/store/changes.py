@@ -5,7 +5,7 @@ from msgspec import Struct
 from meerkatctl.core.schedules.state import EndedRun, Schedule
 
 
-class Touched(Struct, array_like=True, gc=False):
+class ScheduleRef(Struct, array_like=True, gc=False):
     """A schedule, with what decides which tokens may hear of it."""
 
     id: str
@@ -15,8 +15,8 @@ class Touched(Struct, array_like=True, gc=False):
 
 
 class Changes(Struct, omit_defaults=True):
-    changed: list[Touched] = []
-    deleted: list[Touched] = []
+    changed: list[ScheduleRef] = []
+    deleted: list[ScheduleRef] = []
     ended: list[tuple[Schedule, EndedRun]] = []  # for this node alone
     abandoned: list[str] = []  # runs whose calls should stop
     taken: list[str] = []  # runs that a session has acknowledged or answered

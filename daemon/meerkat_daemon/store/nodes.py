@@ -14,7 +14,7 @@ from meerkatctl.core.values.text import listed as in_words
 from meerkatctl.core.wire import NodeView
 
 
-class Pulse(NamedTuple):
+class Heartbeat(NamedTuple):
     id: str
     name: str
     beats: int
@@ -52,17 +52,17 @@ def beat(tx: Transaction, node_id: str, trouble: str | None, now: int) -> bool:
     return tx.run(Node.update(beats=Node.beats + 1, seen_at=now, trouble=trouble).where(Node.id == node_id)) == 1
 
 
-def pulses(tx: Transaction) -> list[Pulse]:
+def heartbeats(tx: Transaction) -> list[Heartbeat]:
     rows = tx.rows(Node.select(Node.id, Node.name, Node.beats, Node.lease, Node.executor))
-    return [Pulse(node_id, name, beats, lease, bool(executor)) for node_id, name, beats, lease, executor in rows]
+    return [Heartbeat(node_id, name, beats, lease, bool(executor)) for node_id, name, beats, lease, executor in rows]
 
 
-def condemn(tx: Transaction, pulse: Pulse) -> bool:
+def evict(tx: Transaction, heartbeat: Heartbeat) -> bool:
     """Removes a silent node, unless it has just stirred or is in the middle of a claim."""
-    silent = Node.select(Node.id).where(Node.id == pulse.id, Node.beats == pulse.beats)
+    silent = Node.select(Node.id).where(Node.id == heartbeat.id, Node.beats == heartbeat.beats)
     if not tx.rows(silent.for_update(skip_locked=True) if tx.dialect.shared else silent):
         return False
-    leave(tx, pulse.id)
+    leave(tx, heartbeat.id)
     return True
 
 
@@ -73,7 +73,7 @@ def leave(tx: Transaction, node_id: str) -> None:
 
 def take_executor_lease(tx: Transaction, node_id: str) -> None:
     """Grants it if nobody holds it."""
-    tx.take_turn("executor")
+    tx.advisory_lock("executor")
     if tx.value(Node.select(Node.id).where(Node.executor == 1)) is None:
         tx.run(Node.update(executor=1, fires=1).where(Node.id == node_id))
 

@@ -8,7 +8,7 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 import msgspec
 
 from meerkat_daemon.store import nodes, tables
-from meerkat_daemon.store.changes import Touched
+from meerkat_daemon.store.changes import ScheduleRef
 from meerkat_daemon.store.dialects.base import Row
 from meerkat_daemon.store.errors import RowRefused
 from meerkat_daemon.store.transaction import Transaction, as_json
@@ -16,7 +16,7 @@ from meerkatctl.core import formats, lifecycle
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.checks import check_stored
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import OpenRun, Schedule, Standing
+from meerkatctl.core.schedules.state import OpenRun, Schedule, ScheduleStatus
 from meerkatctl.core.targets.kinds import is_route
 from meerkatctl.core.timing import rules
 
@@ -24,7 +24,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _read_spec = msgspec.json.Decoder(Spec).decode
-_read_standing = msgspec.json.Decoder(Standing).decode
+_read_status = msgspec.json.Decoder(ScheduleStatus).decode
 _read_run = msgspec.json.Decoder(OpenRun).decode
 _JOINED = "FROM standing JOIN schedule ON schedule.key = standing.schedule_key"
 _KNOWN = f"format <= {formats.CURRENT}"  # a newer row is left to the nodes that can read it
@@ -49,7 +49,7 @@ class Entry(NamedTuple):
     key: int
     state: str
     name: str
-    touched: Touched
+    ref: ScheduleRef
     is_newer: bool
 
 
@@ -74,12 +74,12 @@ def load(tx: Transaction, keys: Sequence[int], lock: str = "") -> list[Stored]:
     return _decode(tx, tx.sql(f"{_SELECT} WHERE {where}", tx.dialect.keys(keys)))
 
 
-def lock_due(tx: Transaction, destination: str, now: int, most: int) -> list[int]:
+def lock_due(tx: Transaction, destination: str, now: int, limit: int) -> list[int]:
     """The keys of the destination's longest-owed schedules that no other transaction holds."""
     owed = (
         f"SELECT schedule_key FROM standing WHERE destination = ? AND due_at <= ? AND {_KNOWN} ORDER BY due_at LIMIT ?"
     )
-    return [key for (key,) in tx.sql(f"{owed} {tx.dialect.lock_or_skip}", destination, now, most)]
+    return [key for (key,) in tx.sql(f"{owed} {tx.dialect.lock_or_skip}", destination, now, limit)]
 
 
 def first_owed(tx: Transaction, destination: str) -> Stored | None:
@@ -108,7 +108,7 @@ def insert(tx: Transaction, schedules: Sequence[Schedule], now: int) -> None:
     tx.insert(tables.Metadata, [(keys[each.id], *pair) for each in schedules for pair in each.spec.metadata.items()])
     tx.insert(tables.Standing, [_standing_row(keys[each.id], each, each.state, now) for each in schedules])
     tx.tally.update(schedule.state for schedule in schedules)
-    tx.changes.changed += map(_touched, schedules)
+    tx.changes.changed += map(_ref, schedules)
 
 
 def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
@@ -136,7 +136,7 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
         if state != schedule.stored_state:
             moves[schedule.stored_state] -= 1
             moves[state] += 1
-        tx.changes.changed.append(_touched(schedule))
+        tx.changes.changed.append(_ref(schedule))
     nodes.check_all_can_read(tx, (schedule.spec for schedule in edited))
     tx.update(tables.Standing, standings)
     tx.delete(tables.OpenRun, had_runs)
@@ -173,13 +173,11 @@ def restore(tx: Transaction, keys: Sequence[int], now: int) -> int:
 
 def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, keep_pause: bool, now: int) -> None:
     """Puts a new schedule in the place of one that cannot be read. Its history stays."""
-    [(fresh.standing.rows,)] = tx.sql(
-        "SELECT coalesce(max(ordinal), 0) FROM history WHERE schedule_key = ?", broken.key
-    )
+    [(fresh.status.rows,)] = tx.sql("SELECT coalesce(max(ordinal), 0) FROM history WHERE schedule_key = ?", broken.key)
     if keep_pause:
         [(data,)] = tx.sql("SELECT data FROM standing WHERE schedule_key = ?", broken.key)
         with suppress(msgspec.DecodeError):
-            fresh.standing.pause = _read_standing(data).pause
+            fresh.status.pause = _read_status(data).pause
     fields = msgspec.structs.asdict(fresh)
     stored = Stored(
         **fields, key=broken.key, stored_spec=None, stored_state=broken.state, stored_runs=1, written_at=now
@@ -190,13 +188,13 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, keep_pause: bool, n
 
 def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
     keys = [each.key for each in locked]
-    if with_targets := [each.key for each in locked if not is_route(each.touched.destination)]:
+    if with_targets := [each.key for each in locked if not is_route(each.ref.destination)]:
         in_hand = f"SELECT session, id FROM open_run WHERE session IS NOT NULL AND schedule_key {tx.dialect.in_keys}"
         tx.changes.stopped += tx.sql(in_hand, tx.dialect.keys(with_targets))
     for table in (tables.History, tables.OpenRun, tables.Metadata, tables.Standing, tables.Schedule):
         tx.delete(table, keys)
     tx.tally.subtract(each.state for each in locked)
-    tx.changes.deleted += (each.touched for each in locked)
+    tx.changes.deleted += (each.ref for each in locked)
 
 
 def split_roles(column: str) -> tuple[str, ...]:
@@ -210,7 +208,11 @@ def _entries(tx: Transaction, where: str, parameter: str, lock: bool) -> list[En
     rows = tx.sql(f"SELECT key, state, name, id, schedule.destination, tenant_id, roles, format {source}", parameter)
     return [
         Entry(
-            key, state, name, Touched(schedule_id, destination, tenant_id, split_roles(roles)), needed > formats.CURRENT
+            key,
+            state,
+            name,
+            ScheduleRef(schedule_id, destination, tenant_id, split_roles(roles)),
+            needed > formats.CURRENT,
         )
         for key, state, name, schedule_id, destination, tenant_id, roles, needed in rows
     ]
@@ -239,7 +241,7 @@ def _decode(tx: Transaction, rows: list[Row]) -> list[Stored]:
                 created_at=created_at,
                 updated_at=updated_at,
                 created_by=created_by,
-                standing=_read_standing(data),
+                status=_read_status(data),
                 fault=fault,
                 key=key,
                 stored_spec=spec,
@@ -276,25 +278,25 @@ def _schedule_row(schedule: Schedule) -> Row:
 
 
 def _standing_row(key: int, schedule: Schedule, state: str, now: int) -> Row:
-    standing = schedule.standing
+    status = schedule.status
     return (
         key,
         schedule.spec.destination,
         state,
-        int(standing.failing_since is not None),
+        int(status.failing_since is not None),
         len(schedule.runs),
         lifecycle.claimable_at(schedule),
         lifecycle.next_try(schedule)[0],
-        standing.last_at,
-        standing.pause and standing.pause.until,
+        status.last_at,
+        status.pause and status.pause.until,
         rules.retained_from(schedule) if state == "finished" else None,
         now,
         None,
-        as_json(standing),
+        as_json(status),
         formats.needed_for(schedule.spec),
     )
 
 
-def _touched(schedule: Schedule) -> Touched:
+def _ref(schedule: Schedule) -> ScheduleRef:
     spec = schedule.spec
-    return Touched(schedule.id, spec.destination, spec.tenant_id, spec.roles)
+    return ScheduleRef(schedule.id, spec.destination, spec.tenant_id, spec.roles)

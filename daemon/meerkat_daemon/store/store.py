@@ -15,7 +15,7 @@ from meerkat_daemon.store.transaction import Memory, Transaction
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
 
-_PROBE_AFTER = _PROBE_PATIENCE = 2.0  # seconds; together they stay under the five that the API promises
+_PROBE_AFTER = _PROBE_TIMEOUT = 2.0  # seconds; together they stay under the five that the API promises
 
 
 class Connection:
@@ -36,7 +36,7 @@ class Connection:
                 result = work(tx)
                 tally.write(tx)
                 if tx.changes:
-                    self._dialect.ring(self._database, tx.changes)
+                    self._dialect.notify(self._database, tx.changes)
             except BaseException:
                 self._roll_back()
                 raise
@@ -101,15 +101,15 @@ class Store:
         self._memory = Memory()
         self._workers: list[_Worker] = []
         self._probe: asyncio.Task[object] | None = None
-        self._readers = _Pool(*self._hire(Purpose.READ, 4))
-        self._scanners = _Pool(*self._hire(Purpose.READ, 2))
-        self._prober = _Pool(*self._hire(Purpose.READ, 1))
+        self._readers = _Pool(*self._new_workers(Purpose.READ, 4))
+        self._scanners = _Pool(*self._new_workers(Purpose.READ, 2))
+        self._prober = _Pool(*self._new_workers(Purpose.READ, 1))
         if dialect.shared:
-            self._engine, self._heart = (_Pool(*self._hire(Purpose.WRITE, 1)) for _ in range(2))
-            self._writers = _Pool(*self._hire(Purpose.WRITE, 3))
+            self._engine, self._heart = (_Pool(*self._new_workers(Purpose.WRITE, 1)) for _ in range(2))
+            self._writers = _Pool(*self._new_workers(Purpose.WRITE, 3))
         else:
             # Three queues to the one writer, so a claim waits behind one request at most.
-            [writer] = self._hire(Purpose.WRITE, 1)
+            [writer] = self._new_workers(Purpose.WRITE, 1)
             self._engine, self._heart, self._writers = _Pool(writer), _Pool(writer), _Pool(writer)
 
     async def check_path(self) -> None:
@@ -138,7 +138,7 @@ class Store:
             self._probe = asyncio.create_task(self._run(self._prober, lambda tx: tx.sql("SELECT count(*) FROM node")))
             self._probe.add_done_callback(_ignore_outcome)
         try:
-            await asyncio.wait_for(asyncio.shield(self._probe), _PROBE_PATIENCE)
+            await asyncio.wait_for(asyncio.shield(self._probe), _PROBE_TIMEOUT)
         except TimeoutError:
             raise DatabaseAway("it does not answer") from None
 
@@ -151,9 +151,9 @@ class Store:
         closing = [asyncio.wrap_future(worker.thread.submit(worker.connection.close)) for worker in self._workers]
         for worker in self._workers:
             worker.thread.shutdown(wait=False)
-        await asyncio.wait(closing, timeout=_PROBE_PATIENCE)
+        await asyncio.wait(closing, timeout=_PROBE_TIMEOUT)
 
-    def _hire(self, purpose: Purpose, count: int) -> list[_Worker]:
+    def _new_workers(self, purpose: Purpose, count: int) -> list[_Worker]:
         self._workers += [_Worker(self.dialect, purpose, self._memory) for _ in range(count)]
         return self._workers[-count:]
 

@@ -59,10 +59,10 @@ class Transaction:
         rows: list[Row] = cursor.fetchall() if cursor.description else []
         return rows
 
-    def take_turn(self, name: str) -> None:
+    def advisory_lock(self, name: str) -> None:
         """Waits for any other transaction that has taken this name. On SQLite every writer has waited already."""
-        if self.dialect.named_lock:
-            self.sql(self.dialect.named_lock, name)
+        if self.dialect.advisory_lock:
+            self.sql(self.dialect.advisory_lock, name)
 
     def insert(
         self, table: type[peewee.Model], rows: Sequence[Row], *, skip: int = 0, returning: str = ""

@@ -13,7 +13,7 @@ from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.printing import Format, Output, Times, on_terminal, print_json, print_lines, say, wrapped
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
-from meerkatctl.core.explaining.views import MOST_OCCURRENCES
+from meerkatctl.core.explaining.views import MAX_OCCURRENCES
 from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import moments, zones
@@ -30,9 +30,7 @@ def next_turns(
     expression: Annotated[str | None, typer.Option("--cron", metavar="EXPRESSION", help="Try a calendar.")] = None,
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Its IANA zone. Default UTC.")] = None,
     after: Annotated[str | None, typer.Option(metavar="MOMENT", help="Start from here instead of now.")] = None,
-    count: Annotated[
-        int, typer.Option("--count", "-n", min=1, max=MOST_OCCURRENCES, metavar="N", help="How many.")
-    ] = 5,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=MAX_OCCURRENCES, metavar="N", help="How many.")] = 5,
     output: Output = Format.TABLE,
 ) -> None:
     """Show the turns to come, and the rule in words. With --cron it needs no daemon."""

@@ -14,8 +14,8 @@ from meerkatctl.core.schedules.state import RunState, ScheduleState
 from meerkatctl.core.values.text import printable
 
 _FILES = ":files"
-_PATIENCE = 0.5  # seconds
-_MOST = 500
+_TIMEOUT = 0.5  # seconds
+_MAX_CANDIDATES = 500
 
 
 def complete(app: typer.Typer, arguments: Sequence[str]) -> int:
@@ -104,17 +104,17 @@ def _values(parameter: Any, path: list[str], typed: str, context: str | None) ->
         "ref",
     ):
         return ()
-    with Client(context, timeout=_PATIENCE) as client:
+    with Client(context, timeout=_TIMEOUT) as client:
         return _from_the_daemon(client, name, typed)
 
 
 def _from_the_daemon(client: Client, name: str, typed: str) -> list[str]:
     if name.startswith("ref"):
-        views = client.schedules(Filters(q=typed or None), limit=_MOST)
+        views = client.schedules(Filters(q=typed or None), limit=_MAX_CANDIDATES)
         return [view.id if typed.startswith("sch_") else view.name for view in views]
     if name != "meta" and client.context.console_token:
         return [each.id for each in (client.routes() if name.startswith("route") else client.tenants())]
-    views = client.schedules(limit=_MOST)  # a sample: completion must stay quick however many there are
+    views = client.schedules(limit=_MAX_CANDIDATES)  # a sample: completion must stay quick however many there are
     if name == "meta":
         return [f"{key}={value if '=' in typed else ''}" for view in views for key, value in view.metadata.items()]
     return [view.route_id if name.startswith("route") else view.tenant_id or "" for view in views]

@@ -24,7 +24,7 @@ log = logging.getLogger("meerkat.session")
 
 _SILENCE = 15  # seconds; the daemon speaks at least every 5
 _RETRY = 0.25
-_LONGEST_RENEWAL = 30
+_MAX_RENEWAL = 30
 _REMEMBERED = 10_000
 
 
@@ -156,7 +156,7 @@ class Session:
     def _renew(self, run: Run, is_over: threading.Event) -> None:
         assert self._welcome
         with suppress(Refusal, Unreachable):
-            while not is_over.wait(min(self._welcome.lease_ms / 3000, _LONGEST_RENEWAL)):
+            while not is_over.wait(min(self._welcome.lease_ms / 3000, _MAX_RENEWAL)):
                 run.report()
 
     def _forward(self, call: Callable[[Run], ForwardedAnswer | None], run: Run) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from meerkatctl.core.errors import Invalid, about
-from meerkatctl.core.routing.routes import MOST_ENTRIES
+from meerkatctl.core.routing.routes import MAX_ENTRIES
 from meerkatctl.core.schedules.checks import check_role, check_roles
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import quoted
@@ -19,7 +19,7 @@ class Role(Wire, kw_only=True, omit_defaults=False):
 
 
 def read_role(name: str, fields: decoding.Fields) -> Role:
-    role = decoding.read_fields(fields, Role, {"implies": lambda names: check_roles(names, MOST_ENTRIES)})
+    role = decoding.read_fields(fields, Role, {"implies": lambda names: check_roles(names, MAX_ENTRIES)})
     with about("name"):
         if role.name not in ("", name):
             raise Invalid(f"the body says {quoted(role.name)} but the path {quoted(name)}; leave it out")

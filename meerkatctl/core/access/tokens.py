@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from meerkatctl.core.access import roles
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.errors import Forbidden, Invalid, about
-from meerkatctl.core.routing.routes import MOST_ENTRIES, each
+from meerkatctl.core.routing.routes import MAX_ENTRIES, each
 from meerkatctl.core.schedules.checks import check_roles
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.targets.kinds import bounds_needed, is_route
@@ -124,7 +124,7 @@ def _bound(noun: str, names: frozenset[str]) -> str:
 
 _CHECKS: decoding.Checks = {
     "name": lambda text: check_line(text, 100, least=1),
-    "roles": lambda names: check_roles(names, MOST_ENTRIES),
+    "roles": lambda names: check_roles(names, MAX_ENTRIES),
     "routes": each(lambda text: check_word(text, "a route's id", 120)),
     "tenantId": check_id,
     "identity": check_id,

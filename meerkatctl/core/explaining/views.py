@@ -14,11 +14,11 @@ from meerkatctl.core.timing import rules
 from meerkatctl.core.values.moments import exact_seconds, seconds
 from meerkatctl.core.wire import Occurrence, RunView, ScheduleView
 
-MOST_OCCURRENCES = 2000
+MAX_OCCURRENCES = 2000
 
 
 def schedule_view(schedule: Schedule) -> ScheduleView:
-    standing, spec = schedule.standing, schedule.spec
+    status, spec = schedule.status, schedule.spec
     written = msgspec.structs.asdict(spec)
     written.update(roles=list(spec.roles), start_at=exact_seconds(spec.start_at), end_at=exact_seconds(spec.end_at))
     written["body"] = spec.body or msgspec.UNSET
@@ -26,15 +26,15 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
     view = ScheduleView(
         **written,
         id=schedule.id,
-        paused=standing.pause is not None,
+        paused=status.pause is not None,
         state=schedule.state,
         next_at=seconds(next_at) or 0,
         next_cause=next_cause,
-        last_state=standing.last_state,
-        last_detail=standing.last_detail,
-        last_at=seconds(standing.last_at),
-        failing_since=seconds(standing.failing_since),
-        recent=standing.recent,
+        last_state=status.last_state,
+        last_detail=status.last_detail,
+        last_at=seconds(status.last_at),
+        failing_since=seconds(status.failing_since),
+        recent=status.recent,
         created_at=schedule.created_at // 1000,
         updated_at=schedule.updated_at // 1000,
         created_by=schedule.created_by,
@@ -44,7 +44,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         run = max(schedule.runs, key=lambda run: run.started_at)
         view.run_id, view.run_state, view.attempts = run.id, run.phase, run.turn.attempt
         view.progress, view.run_detail, view.claimed_by = run.progress, run.detail, run.node
-    if pause := standing.pause:
+    if pause := status.pause:
         view.pause_note, view.paused_by, view.paused_until = pause.note, pause.by, seconds(pause.until)
     return view
 
@@ -79,7 +79,7 @@ def draft_of(view: ScheduleView) -> Draft:
 
 def etag(schedule: Schedule) -> str:
     """Follows the written fields, of which `paused` is one."""
-    return f'"{fingerprint(schedule.spec, schedule.standing.pause is not None)}"'
+    return f'"{fingerprint(schedule.spec, schedule.status.pause is not None)}"'
 
 
 def fingerprint(spec: Spec, paused: bool | None) -> str:
@@ -100,15 +100,15 @@ def occurrences(schedule: Schedule, count: int, now: int) -> list[Occurrence]:
     ]
     waiting = [
         Occurrence(due_at=turn.leaves_at // 1000, phase="planned", cause=turn.cause, of_run=turn.of_run)
-        for turn in sorted(schedule.standing.waiting, key=lambda turn: turn.leaves_at)
+        for turn in sorted(schedule.status.waiting, key=lambda turn: turn.leaves_at)
     ]
     planned = merge(waiting, _rule_turns(schedule, now), key=lambda occurrence: occurrence.due_at)
     return open_runs + list(islice(planned, count))
 
 
 def _rule_turns(schedule: Schedule, now: int) -> Iterator[Occurrence]:
-    spec, standing = schedule.spec, schedule.standing
-    turn, estimated = standing.next_at, False
+    spec, status = schedule.spec, schedule.status
+    turn, estimated = status.next_at, False
     held_until = max([now, *(turn.leaves_at for turn in lifecycle.holds_on_the_rule(schedule))])
     is_held = (
         spec.overlap == "skip" and any(run.turn.requested != "replay" for run in schedule.runs)

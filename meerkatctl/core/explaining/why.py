@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.lifecycle import MOST_ATTEMPTS
+from meerkatctl.core.lifecycle import MAX_ATTEMPTS
 from meerkatctl.core.routing import door
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import OpenRun, Schedule
@@ -37,7 +37,7 @@ def explain(schedule: Schedule, configuration: Configuration, load: Load, now: i
 
 
 def _standing(schedule: Schedule, configuration: Configuration, load: Load, now: int) -> Iterator[str]:
-    spec, pause = schedule.spec, schedule.standing.pause
+    spec, pause = schedule.spec, schedule.status.pause
     if pause:
         note = f" ({pause.note})" if pause.note else ""
         until = f"until {_when(pause.until, now)}" if pause.until else "until someone resumes it"
@@ -69,7 +69,7 @@ def _standing(schedule: Schedule, configuration: Configuration, load: Load, now:
 
 
 def _open_run(run: OpenRun, now: int) -> str:
-    attempt = f"attempt {run.turn.attempt} of {MOST_ATTEMPTS}"
+    attempt = f"attempt {run.turn.attempt} of {MAX_ATTEMPTS}"
     if run.lease_until is not None:
         progress = "" if run.progress is None else f" and is at {run.progress:g}%"
         return f"The service accepted a run{progress}; it is lost without a report by {_when(run.lease_until, now)}."
@@ -83,12 +83,12 @@ def _open_run(run: OpenRun, now: int) -> str:
 
 
 def _results(schedule: Schedule, now: int) -> Iterator[str]:
-    standing = schedule.standing
-    if standing.failing_since is not None:
-        yield f"It has been failing since {_when(standing.failing_since, now)}; last: {standing.last_detail}"
-    elif standing.last_at is not None:
-        yield f"Its last run ended as {standing.last_state} at {_when(standing.last_at, now)}: {standing.last_detail}"
-    if standing.outage_at is not None and not standing.waiting and standing.next_at is not None:
+    status = schedule.status
+    if status.failing_since is not None:
+        yield f"It has been failing since {_when(status.failing_since, now)}; last: {status.last_detail}"
+    elif status.last_at is not None:
+        yield f"Its last run ended as {status.last_state} at {_when(status.last_at, now)}: {status.last_detail}"
+    if status.outage_at is not None and not status.waiting and status.next_at is not None:
         yield "Its last turn ended in an outage, so a turn within 12 hours of it gets one call and no retry."
 
 

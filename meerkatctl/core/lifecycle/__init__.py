@@ -4,10 +4,10 @@ from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pa
 from meerkatctl.core.lifecycle.answers import answer, check_repeated_report, expire_leases, hand_back, report
 from meerkatctl.core.lifecycle.claims import claim, claimable_at, holds_on_the_rule, next_try, wait_for_target
 from meerkatctl.core.lifecycle.clock import SKEW_TOLERANCE, follow_clock_back
-from meerkatctl.core.lifecycle.turns import MOST_ATTEMPTS, has_open_turn
+from meerkatctl.core.lifecycle.turns import MAX_ATTEMPTS, has_open_turn
 
 __all__ = [
-    "MOST_ATTEMPTS",
+    "MAX_ATTEMPTS",
     "SKEW_TOLERANCE",
     "answer",
     "cancel",

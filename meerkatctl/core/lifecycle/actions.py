@@ -2,17 +2,17 @@
 
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.lifecycle.claims import MOST_OPEN_TURNS
+from meerkatctl.core.lifecycle.claims import MAX_OPEN_TURNS
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import EndedRun, Pause, Schedule, Standing, Turn, row_id
+from meerkatctl.core.schedules.state import EndedRun, Pause, Schedule, ScheduleStatus, Turn, row_id
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values.text import quoted
 
 
 def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: int) -> Schedule:
-    standing = Standing(pause=Pause(actor) if paused else None)
-    schedule = Schedule(id=schedule_id, spec=spec, created_at=now, updated_at=now, created_by=actor, standing=standing)
-    standing.next_at = rules.first_turn(schedule, now)
+    status = ScheduleStatus(pause=Pause(actor) if paused else None)
+    schedule = Schedule(id=schedule_id, spec=spec, created_at=now, updated_at=now, created_by=actor, status=status)
+    status.next_at = rules.first_turn(schedule, now)
     return schedule
 
 
@@ -24,23 +24,23 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
         _rearm(schedule, old, now)
     if paused is False:
         resume(schedule, now)
-    elif paused and not schedule.standing.pause:
+    elif paused and not schedule.status.pause:
         pause(schedule, Pause(actor))
 
 
 def pause(schedule: Schedule, pause: Pause) -> None:
-    schedule.standing.pause = pause
+    schedule.status.pause = pause
 
 
 def resume(schedule: Schedule, now: int, *, skip_missed: bool = False) -> None:
-    standing = schedule.standing
-    if standing.pause and skip_missed:
+    status = schedule.status
+    if status.pause and skip_missed:
         _drop_what_is_owed(schedule, now)
-    standing.pause = None
+    status.pause = None
 
 
 def end_timed_pause(schedule: Schedule, now: int) -> None:
-    pause = schedule.standing.pause
+    pause = schedule.status.pause
     if pause and pause.until is not None and pause.until <= now:
         resume(schedule, now)
 
@@ -48,18 +48,18 @@ def end_timed_pause(schedule: Schedule, now: int) -> None:
 def run_now(schedule: Schedule, now: int) -> None:
     """Brings the next turn forward, be it the rule's own or a retry that waits."""
     _check_ready(schedule)
-    standing = schedule.standing
+    status = schedule.status
     if schedule.spec.overlap == "skip":
-        standing.waiting = [turn for turn in standing.waiting if turn.requested == "replay"]
+        status.waiting = [turn for turn in status.waiting if turn.requested == "replay"]
     if not schedule.spec.cron:
-        standing.next_at = None
-    standing.waiting.append(Turn(now, now, now, cause="manual", requested="manual"))
+        status.next_at = None
+    status.waiting.append(Turn(now, now, now, cause="manual", requested="manual"))
 
 
 def replay(schedule: Schedule, row: EndedRun, now: int) -> None:
     _check_ready(schedule)
     of_run = row_id(schedule.id, row.ordinal)
-    schedule.standing.waiting.append(Turn(row.due_at, now, now, cause="replay", of_run=of_run, requested="replay"))
+    schedule.status.waiting.append(Turn(row.due_at, now, now, cause="replay", of_run=of_run, requested="replay"))
 
 
 def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
@@ -75,34 +75,34 @@ def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
 
 def _check_ready(schedule: Schedule) -> None:
     name = quoted(schedule.spec.name)
-    if schedule.standing.pause:
+    if schedule.status.pause:
         raise Conflict(f"{name} is paused; resume it first")
     if schedule.runs and schedule.spec.overlap == "skip":
         raise Conflict(f"{name} has a run in flight; wait for it to end, or cancel it")
-    if len(schedule.runs) + len(schedule.standing.waiting) >= MOST_OPEN_TURNS:
-        raise Conflict(f"{name} already has {MOST_OPEN_TURNS} turns open; wait for one to end")
+    if len(schedule.runs) + len(schedule.status.waiting) >= MAX_OPEN_TURNS:
+        raise Conflict(f"{name} already has {MAX_OPEN_TURNS} turns open; wait for one to end")
 
 
 def _rearm(schedule: Schedule, old: Spec, now: int) -> None:
-    standing = schedule.standing
-    standing.waiting = [turn for turn in standing.waiting if not turns.is_follow_up(turn)]
+    status = schedule.status
+    status.waiting = [turn for turn in status.waiting if not turns.is_follow_up(turn)]
     for run in schedule.runs:
         run.turn.disarmed = True
     if schedule.spec.every and turns.has_open_turn(schedule):
-        standing.next_at = None  # the new length counts from that turn's end
+        status.next_at = None  # the new length counts from that turn's end
     else:
-        standing.next_at = rules.carried_over_turn(schedule, old, now) or rules.first_turn(schedule, now)
+        status.next_at = rules.carried_over_turn(schedule, old, now) or rules.first_turn(schedule, now)
 
 
 def _drop_what_is_owed(schedule: Schedule, now: int) -> None:
-    standing = schedule.standing
+    status = schedule.status
     reason = "missed during a pause, and skipped on resuming"
     for run in [run for run in schedule.runs if run.awaits_resend]:
         detail = f"{turns.why_unanswered(run)}, and the resend was skipped on resuming"
         turns.close_run(schedule, run, "lost", detail, now)
         turns.end_turn(schedule, run.turn, now)
-    for turn in [turn for turn in standing.waiting if turn.leaves_at <= now]:
-        standing.waiting.remove(turn)
+    for turn in [turn for turn in status.waiting if turn.leaves_at <= now]:
+        status.waiting.remove(turn)
         turns.drop(schedule, turn, reason, now)
-    if standing.next_at is not None and standing.next_at <= now:
+    if status.next_at is not None and status.next_at <= now:
         turns.drop(schedule, turns.take_owed_turn(schedule, now), reason, now)

@@ -7,11 +7,11 @@ from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.outcomes import Outcome, with_status_line
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule, Turn, row_id
 from meerkatctl.core.values.durations import DAY, HOUR, parse_iso, spell
-from meerkatctl.core.values.scrubbing import LONGEST_DETAIL
+from meerkatctl.core.values.scrubbing import MAX_DETAIL
 from meerkatctl.core.values.text import quoted, shorten
 from meerkatctl.core.wire import Report
 
-MOST_DEFERRALS = 5
+MAX_DEFERRALS = 5
 OUTAGE_MEMORY = 12 * HOUR
 
 
@@ -78,7 +78,7 @@ def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
     for run in [run for run in schedule.runs if run.lease_until is not None and run.lease_until <= now]:
         last_words = f"; its last report said: {run.detail}" if run.detail else ""
         detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
-        turns.close_run(schedule, run, "lost", shorten(detail, LONGEST_DETAIL), now)
+        turns.close_run(schedule, run, "lost", shorten(detail, MAX_DETAIL), now)
         turns.end_turn(schedule, run.turn, now)
 
 
@@ -92,7 +92,7 @@ def _retry(schedule: Schedule, run: OpenRun, detail: str, policy: Policy, now: i
     turn = run.turn
     row = turns.close_run(schedule, run, "failed", detail, now)
     leaves_at = now + policy.retry_waits[min(turn.attempt, len(policy.retry_waits)) - 1]
-    spent = turn.disarmed or turn.attempt >= turns.MOST_ATTEMPTS or turns.too_late(schedule, turn, leaves_at)
+    spent = turn.disarmed or turn.attempt >= turns.MAX_ATTEMPTS or turns.too_late(schedule, turn, leaves_at)
     if spent or _outage_lasts(schedule, turn, now):
         turns.end_turn(schedule, turn, now, outage=True)
     else:
@@ -100,16 +100,16 @@ def _retry(schedule: Schedule, run: OpenRun, detail: str, policy: Policy, now: i
 
 
 def _outage_lasts(schedule: Schedule, turn: Turn, now: int) -> bool:
-    since = schedule.standing.outage_at
+    since = schedule.status.outage_at
     return turn.requested is None and since is not None and now - since < OUTAGE_MEMORY
 
 
 def _defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Policy, now: int) -> EndedRun:
     turn = run.turn
-    let_go = turn.deferrals >= MOST_DEFERRALS
+    let_go = turn.deferrals >= MAX_DEFERRALS
     if let_go:
-        why = f" (let go after {MOST_DEFERRALS} deferrals in a row)"
-        detail = shorten(detail, LONGEST_DETAIL - len(why)) + why
+        why = f" (let go after {MAX_DEFERRALS} deferrals in a row)"
+        detail = shorten(detail, MAX_DETAIL - len(why)) + why
     row = turns.close_run(schedule, run, "failed", detail, now)
     if let_go or turn.disarmed:
         turns.end_turn(schedule, turn, now)
@@ -122,4 +122,4 @@ def _defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Pol
 
 def _follow(schedule: Schedule, row: EndedRun, turn: Turn) -> None:
     turn.of_run = row_id(schedule.id, row.ordinal)
-    schedule.standing.waiting.append(turn)
+    schedule.status.waiting.append(turn)

@@ -5,14 +5,14 @@ from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, 
 from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import MINUTE, SECOND, roughly, spell
 
-MOST_OPEN_TURNS = 10
+MAX_OPEN_TURNS = 10
 _GRACE_AFTER_THE_END = MINUTE  # a turn that is due at the very end is claimed a little after it
 
 
 def claimable_at(schedule: Schedule) -> int | None:
     """When `claim` next has something to do."""
-    standing = schedule.standing
-    if standing.pause:
+    status = schedule.status
+    if status.pause:
         return None
     for run in schedule.runs:
         if run.awaits_resend:
@@ -22,19 +22,19 @@ def claimable_at(schedule: Schedule) -> int | None:
 
 def next_try(schedule: Schedule) -> tuple[int | None, Cause | None]:
     """When the next new run is armed to leave, pause aside, and why if it is not the rule's own turn."""
-    standing = schedule.standing
+    status = schedule.status
     if schedule.runs and schedule.spec.overlap == "skip":
         return None, None
-    if standing.waiting:
-        turn = min(standing.waiting, key=lambda turn: turn.leaves_at)
-        if standing.next_at is None or turn.leaves_at <= standing.next_at or holds_on_the_rule(schedule):
+    if status.waiting:
+        turn = min(status.waiting, key=lambda turn: turn.leaves_at)
+        if status.next_at is None or turn.leaves_at <= status.next_at or holds_on_the_rule(schedule):
             return turn.leaves_at, turn.cause
-    return standing.next_at, None
+    return status.next_at, None
 
 
 def holds_on_the_rule(schedule: Schedule) -> list[Turn]:
     """The waiting tries that the rule's own turn may not overtake. A replay's never hold it."""
-    waiting = schedule.standing.waiting if schedule.spec.overlap == "skip" else []
+    waiting = schedule.status.waiting if schedule.spec.overlap == "skip" else []
     return [turn for turn in waiting if turns.is_follow_up(turn) and turn.requested != "replay"]
 
 
@@ -50,7 +50,7 @@ def wait_for_target(schedule: Schedule, now: int) -> int | None:
     """Nothing can leave yet. Lets go of what has passed `catchUp`, and returns when the next thing will."""
     while (moment := claimable_at(schedule)) is not None and moment <= now and schedule.spec.catch_up:
         run = next((run for run in schedule.runs if run.awaits_resend), None)
-        waiting = next((turn for turn in schedule.standing.waiting if turn.leaves_at == moment), None)
+        waiting = next((turn for turn in schedule.status.waiting if turn.leaves_at == moment), None)
         turn = run.turn if run else waiting or turns.rule_turn(moment)
         if not turns.too_late(schedule, turn, now):
             return (turns.deadline(schedule, turn) or now) + 1
@@ -59,7 +59,7 @@ def wait_for_target(schedule: Schedule, now: int) -> int | None:
             turns.close_run(schedule, run, "lost", detail, now)
             turns.end_unsent_turn(schedule, turn, now)
         elif waiting:
-            schedule.standing.waiting.remove(waiting)
+            schedule.status.waiting.remove(waiting)
             turns.drop(schedule, waiting, detail, now)
         else:
             turns.drop(
@@ -85,7 +85,7 @@ def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, now: int) ->
 
 
 def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
-    waiting = schedule.standing.waiting
+    waiting = schedule.status.waiting
     for turn in waiting:
         if turn.leaves_at == moment:
             waiting.remove(turn)
@@ -94,17 +94,17 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
     if schedule.spec.end_at is not None and now > schedule.spec.end_at + _GRACE_AFTER_THE_END:
         turns.drop(schedule, turn, "still owed when the schedule reached its endAt", now)
         return None
-    if len(schedule.runs) + len(waiting) < MOST_OPEN_TURNS or schedule.spec.overlap == "skip":
+    if len(schedule.runs) + len(waiting) < MAX_OPEN_TURNS or schedule.spec.overlap == "skip":
         return turn
-    reason = f"passed while {MOST_OPEN_TURNS} earlier ones were still open"
+    reason = f"passed while {MAX_OPEN_TURNS} earlier ones were still open"
     turns.pass_over(schedule, turn.due_at, Passed(1, turn.due_at), "skipped", reason, now)
     return None
 
 
 def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, now: int) -> OpenRun | None:
     stopped = turns.why_unanswered(run)
-    if run.turn.attempt >= turns.MOST_ATTEMPTS and not run.unsent:
-        turns.close_run(schedule, run, "lost", f"{stopped}, on the last of {turns.MOST_ATTEMPTS} attempts", now)
+    if run.turn.attempt >= turns.MAX_ATTEMPTS and not run.unsent:
+        turns.close_run(schedule, run, "lost", f"{stopped}, on the last of {turns.MAX_ATTEMPTS} attempts", now)
         turns.end_turn(schedule, run.turn, now)
         return None
     if turns.too_late(schedule, run.turn, now):

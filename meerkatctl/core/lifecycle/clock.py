@@ -7,7 +7,7 @@ from meerkatctl.core.values.durations import HOUR, MINUTE
 
 SKEW_TOLERANCE = MINUTE
 # After a smaller step a calendar waits for its turn, rather than repeat the turns that it has just made.
-_CALENDAR_PATIENCE = 3 * HOUR
+_CALENDAR_TOLERANCE = 3 * HOUR
 
 
 def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
@@ -15,18 +15,18 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
     lead = written_at - now
     if lead <= SKEW_TOLERANCE:
         return
-    spec, standing = schedule.spec, schedule.standing
-    for turn in standing.waiting + [run.turn for run in schedule.runs]:
+    spec, status = schedule.spec, schedule.status
+    for turn in status.waiting + [run.turn for run in schedule.runs]:
         turn.leaves_at -= lead
         turn.catch_up_from -= lead
     for run in schedule.runs:
         run.started_at -= lead
         if run.lease_until is not None:
             run.lease_until -= lead
-    if standing.last_turn_end is not None:
-        standing.last_turn_end -= lead
-    if standing.outage_at is not None:
-        standing.outage_at -= lead
+    if status.last_turn_end is not None:
+        status.last_turn_end -= lead
+    if status.outage_at is not None:
+        status.outage_at -= lead
     cadence_is_idle = spec.every and not has_open_turn(schedule)
-    if cadence_is_idle or (spec.cron and lead > _CALENDAR_PATIENCE):
-        standing.next_at = rules.first_turn(schedule, now)
+    if cadence_is_idle or (spec.cron and lead > _CALENDAR_TOLERANCE):
+        status.next_at = rules.first_turn(schedule, now)

@@ -6,7 +6,7 @@ from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.text import counted
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 _RECENT = 10
 
 
@@ -20,7 +20,7 @@ def is_follow_up(turn: Turn) -> bool:
 
 def has_open_turn(schedule: Schedule) -> bool:
     """Whether a turn is open from whose end a cadence will count."""
-    return any(turn.requested != "replay" for turn in schedule.standing.waiting + [run.turn for run in schedule.runs])
+    return any(turn.requested != "replay" for turn in schedule.status.waiting + [run.turn for run in schedule.runs])
 
 
 def deadline(schedule: Schedule, turn: Turn) -> int | None:
@@ -62,29 +62,29 @@ def pass_over(schedule: Schedule, first: int, passed: Passed, state: RunState, r
 
 def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Turn:
     """Disarms the rule's turn, which is due. A calendar's missed turns collapse into the latest."""
-    standing = schedule.standing
-    first = standing.next_at
+    status = schedule.status
+    first = status.next_at
     assert first is not None
     if not schedule.spec.cron:
-        standing.next_at = None
+        status.next_at = None
         return rule_turn(first)
     passed = rules.calendar_turns_passed(schedule, first, until or now)
     if passed.total > 1:
         earlier = passed._replace(total=passed.total - 1)
         pass_over(schedule, first, earlier, "dropped", "missed; only the latest one is owed", now)
-    standing.next_at = rules.calendar_turn_after(schedule, passed.latest)
+    status.next_at = rules.calendar_turn_after(schedule, passed.latest)
     return rule_turn(passed.latest)
 
 
 def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, open_until: int | None = None) -> None:
     """Nothing more follows from `turn`, so the rule's own timing takes over."""
-    spec, standing = schedule.spec, schedule.standing
+    spec, status = schedule.spec, schedule.status
     if not (outage and turn.requested == "replay"):
-        standing.outage_at = now if outage else None
+        status.outage_at = now if outage else None
     if turn.requested == "replay":
         return  # the rule's turns that passed meanwhile are still owed
     if spec.every:
-        standing.next_at = rules.cadence_turn_after(spec, now)
+        status.next_at = rules.cadence_turn_after(spec, now)
     elif spec.cron and spec.overlap == "skip":
         _skip_overlapped_turns(schedule, now if open_until is None else open_until, now)
 
@@ -96,17 +96,17 @@ def end_unsent_turn(schedule: Schedule, turn: Turn, now: int) -> None:
 
 
 def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:
-    first = schedule.standing.next_at
+    first = schedule.status.next_at
     if first is not None and first <= until:
         passed = rules.calendar_turns_passed(schedule, first, until)
         pass_over(schedule, first, passed, "skipped", "passed while an earlier one was still open", now)
-        schedule.standing.next_at = rules.calendar_turn_after(schedule, passed.latest)
+        schedule.status.next_at = rules.calendar_turn_after(schedule, passed.latest)
 
 
 def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:
-    schedule.standing.rows += 1
+    schedule.status.rows += 1
     row = EndedRun(
-        ordinal=schedule.standing.rows,
+        ordinal=schedule.status.rows,
         state=state,
         detail=detail,
         due_at=turn.due_at,
@@ -122,12 +122,12 @@ def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, sta
 
 
 def _note_result(schedule: Schedule, turn: Turn, row: EndedRun) -> None:
-    standing = schedule.standing
-    standing.recent = [*standing.recent[1 - _RECENT :], row.state]
-    standing.last_detail, standing.last_at = row.detail, row.ended_at
+    status = schedule.status
+    status.recent = [*status.recent[1 - _RECENT :], row.state]
+    status.last_detail, status.last_at = row.detail, row.ended_at
     if turn.requested != "replay":
-        standing.last_turn_end = row.ended_at
+        status.last_turn_end = row.ended_at
     if row.state == "done":
-        standing.failing_since = None
-    elif row.state in FAILURES and standing.failing_since is None:
-        standing.failing_since = row.ended_at
+        status.failing_since = None
+    elif row.state in FAILURES and status.failing_since is None:
+        status.failing_since = row.ended_at

@@ -24,8 +24,8 @@ def canonical(name: str) -> str:
     return name.lower().replace("_", "-")
 
 
-def check_headers(headers: dict[str, str], most: int = 10, allowed: Iterable[str] = ()) -> dict[str, str]:
-    check_count(len(headers), most)
+def check_headers(headers: dict[str, str], limit: int = 10, allowed: Iterable[str] = ()) -> dict[str, str]:
+    check_count(len(headers), limit)
     seen = set()
     for name, value in headers.items():
         folded = canonical(name)
@@ -44,8 +44,8 @@ def check_headers(headers: dict[str, str], most: int = 10, allowed: Iterable[str
     return headers
 
 
-def check_value(value: str, most: int, least: int = 0) -> str:
-    check_line(value.replace("\t", " "), most, least)
+def check_value(value: str, limit: int, least: int = 0) -> str:
+    check_line(value.replace("\t", " "), limit, least)
     return value
 
 

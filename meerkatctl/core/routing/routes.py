@@ -17,7 +17,7 @@ from meerkatctl.core.wire import Open, Wire
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 
 DEFAULT_MAX_CONCURRENT = 64
-MOST_ENTRIES = 200
+MAX_ENTRIES = 200
 _HOST = re.compile(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
 
 
@@ -97,12 +97,12 @@ def check_max_concurrent(calls: int) -> int:
 
 def _check_endpoint(rule: EndpointRule) -> EndpointRule:
     method = rule.method if rule.method == "*" else check_method(rule.method)
-    return EndpointRule(method=method, path=paths.check_pattern(rule.path), roles=check_roles(rule.roles, MOST_ENTRIES))
+    return EndpointRule(method=method, path=paths.check_pattern(rule.path), roles=check_roles(rule.roles, MAX_ENTRIES))
 
 
 def each(check: decoding.Check) -> decoding.Check:
     def check_all(items: list[object]) -> list[object]:
-        check_count(len(items), MOST_ENTRIES)
+        check_count(len(items), MAX_ENTRIES)
         return [check(item) for item in items]
 
     return check_all
@@ -112,11 +112,11 @@ _CHECKS: decoding.Checks = {
     "upstream": check_upstream,
     "paths": each(paths.check_pattern),
     "methods": each(check_method),
-    "roles": lambda names: check_roles(names, MOST_ENTRIES),
+    "roles": lambda names: check_roles(names, MAX_ENTRIES),
     "tenants": each(check_id),
     "endpoints": each(_check_endpoint),
     "stripPrefix": paths.check_plain_path,
-    "setHeaders": lambda headers: check_headers(headers, most=20, allowed=["authorization"]),
+    "setHeaders": lambda headers: check_headers(headers, limit=20, allowed=["authorization"]),
     "host": _check_host,
     "identity": lambda mode: check_choice(mode, get_args(IdentityMode)),
     "timeout": check_timeout,

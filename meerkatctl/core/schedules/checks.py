@@ -28,18 +28,18 @@ from meerkatctl.core.wire import ScheduleView
 T = TypeVar("T")
 
 METHODS = ("POST", "PUT", "PATCH", "DELETE")
-LARGEST_BODY = 256 * 1024
-LONGEST_TIMEOUT = 2 * durations.MINUTE
+MAX_BODY = 256 * 1024
+MAX_TIMEOUT = 2 * durations.MINUTE
 READ_ONLY_FIELDS = decoding.field_names(ScheduleView) - decoding.field_names(Draft)
-_MOST_ROLES = 20
+_MAX_ROLES = 20
 
 
-class Written(NamedTuple):
+class CheckedDraft(NamedTuple):
     spec: Spec
     paused: bool | None
 
 
-def read_schedule(fields: decoding.Fields, min_every: int = 1) -> Written:
+def read_schedule(fields: decoding.Fields, min_every: int = 1) -> CheckedDraft:
     """Checks all that can be known without the daemon's routes and organisations."""
     draft = decoding.read_fields(fields, Draft, _CHECKS, ignored=READ_ONLY_FIELDS)
     values = msgspec.structs.asdict(draft)
@@ -51,7 +51,7 @@ def read_schedule(fields: decoding.Fields, min_every: int = 1) -> Written:
     spec = Spec(**values)
     if problems := list(_contradictions(spec, min_every)):
         raise Problems(problems)
-    return Written(spec, paused)
+    return CheckedDraft(spec, paused)
 
 
 def check_stored(spec: Spec) -> Spec:
@@ -80,8 +80,8 @@ def check_role(name: str) -> str:
     return check_word(name, "a role name")
 
 
-def check_roles(names: list[str], most: int = _MOST_ROLES) -> list[str]:
-    check_count(len(names), most)
+def check_roles(names: list[str], limit: int = _MAX_ROLES) -> list[str]:
+    check_count(len(names), limit)
     return [check_role(name) for name in dict.fromkeys(names)]
 
 
@@ -101,7 +101,7 @@ def check_metadata(metadata: dict[str, str]) -> dict[str, str]:
 
 
 def check_timeout(text: str) -> str:
-    if not 0 < durations.parse_iso(text) <= LONGEST_TIMEOUT:
+    if not 0 < durations.parse_iso(text) <= MAX_TIMEOUT:
         raise Invalid(f"{quoted(text)} is not between 1 ms and PT2M; for longer work, answer 202 and report")
     return text
 
@@ -114,13 +114,13 @@ def _check_name(name: str) -> str:
 def _check_body(body: Raw) -> Raw:
     compact = msgspec.json.format(body, indent=-1)
     size = len(msgspec.json.decode(compact, type=str).encode() if compact.startswith(b'"') else compact)
-    if size > LARGEST_BODY:
+    if size > MAX_BODY:
         raise Invalid(f"it has {size:,} bytes, over the limit of 256 KiB; send a reference to the data instead")
     return Raw(compact)
 
 
 def _check_catch_up(seconds: int) -> int:
-    if not 0 <= seconds * durations.SECOND <= durations.LONGEST:
+    if not 0 <= seconds * durations.SECOND <= durations.MAX_DURATION:
         raise Invalid("give seconds from 0 (any lateness is fine) up to ten years")
     return seconds
 
@@ -174,8 +174,8 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
         yield problem("target", "it is given together with routeId; keep one")
     if not spec.route_id and not spec.target:
         yield problem("routeId", "it is required, unless there is a target")
-    if len(spec.roles) > _MOST_ROLES:
-        yield problem("roles", f"with role it has {len(spec.roles)} names; at most {_MOST_ROLES} are allowed")
+    if len(spec.roles) > _MAX_ROLES:
+        yield problem("roles", f"with role it has {len(spec.roles)} names; at limit {_MAX_ROLES} are allowed")
     given = [name for name in ("every", "cron", "at") if getattr(spec, name)]
     if not given:
         yield Invalid("nothing says when to call; give one of every, cron or at", "every")

@@ -21,7 +21,7 @@ def differences(schedule: Schedule, spec: Spec, paused: bool | None) -> dict[str
         old, new = _written(schedule.spec), _written(spec)
         old_meaning, new_meaning = old | _meaning(schedule.spec), new | _meaning(spec)
         found = {name: (old[name], new[name]) for name in old if old_meaning[name] != new_meaning[name]}
-    if paused is not None and paused != bool(schedule.standing.pause):
+    if paused is not None and paused != bool(schedule.status.pause):
         found["paused"] = (not paused, paused)
     return found
 

@@ -102,7 +102,7 @@ class Pause(Struct, omit_defaults=True, gc=False):
     until: int | None = None
 
 
-class Standing(Struct, omit_defaults=True, gc=False):
+class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     """Where a schedule stands between runs."""
 
     next_at: int | None = None  # the rule's own next turn
@@ -129,21 +129,21 @@ class Schedule(Struct, kw_only=True, gc=False):
     created_at: int
     updated_at: int
     created_by: str
-    standing: Standing
+    status: ScheduleStatus
     runs: list[OpenRun] = []
     ended: list[EndedRun] = []
     fault: str | None = None  # why it is set aside, so that nothing of it leaves
 
     @property
     def state(self) -> ScheduleState:
-        standing = self.standing
-        if standing.pause:
+        status = self.status
+        if status.pause:
             return "paused"
         if self.runs:
             return "running"
-        if standing.next_at is None and not standing.waiting:
+        if status.next_at is None and not status.waiting:
             return "finished"
-        return "waiting" if standing.failing_since is None else "failing"
+        return "waiting" if status.failing_since is None else "failing"
 
     def find_run(self, run_id: str) -> OpenRun | None:
         for run in self.runs:

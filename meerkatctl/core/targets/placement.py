@@ -14,7 +14,7 @@ from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.targets.kinds import Target, holder_of
 from meerkatctl.core.values.moments import LATEST
 
-MOST_LAUNCHED = 32  # open runs of one launcher: each may be a process
+MAX_LAUNCHED = 32  # open runs of one launcher: each may be a process
 
 
 class Presence(NamedTuple):
@@ -50,7 +50,7 @@ class Roster:
 
 
 @dataclass
-class Viewpoint:
+class Observer:
     """A session that was cut off is waited for, for `grace` from then or from this node's start: it is reconnecting."""
 
     node: str
@@ -59,7 +59,7 @@ class Viewpoint:
     now: int
 
 
-def place(target: Target, roster: Roster, configuration: Configuration, here: Viewpoint, spec: Spec | None) -> Place:
+def place(target: Target, roster: Roster, configuration: Configuration, here: Observer, spec: Spec | None) -> Place:
     """With `spec`, a flow goes to a member whose role rule that schedule meets."""
     if reason := configuration.unknown_in(target):
         return Place(missing=reason)
@@ -83,14 +83,14 @@ def _least_busy(holders: list[Presence], open_runs: Counter[str], *, is_shared: 
     return Place(chosen.node, chosen.id, chosen.id, most=1 if is_shared else chosen.capacity - open_runs[chosen.id])
 
 
-def _host_local(target: Target, local: str, roster: Roster, here: Viewpoint) -> Place:
+def _host_local(target: Target, local: str, roster: Roster, here: Observer) -> Place:
     nodes = [node for node, offers in roster.offers.items() if local in offers]
     if not nodes:
         return Place(missing=f"no live node has the {local.replace(':', ' ')}")
     node = here.node if here.node in nodes else nodes[0]
     if target.runnable:
         return Place(node)
-    room = MOST_LAUNCHED - sum(runs for session, runs in roster.open_runs.items() if holder_of(session) == local)
+    room = MAX_LAUNCHED - sum(runs for session, runs in roster.open_runs.items() if holder_of(session) == local)
     return Place(node, worker=local, most=room) if room > 0 else Place(waits_until=LATEST)
 
 

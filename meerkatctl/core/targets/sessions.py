@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import UNSET, Raw, UnsetType
 
-from meerkatctl.core.routing.routes import DEFAULT_MAX_CONCURRENT, MOST_ENTRIES, check_max_concurrent, each, own_id
+from meerkatctl.core.routing.routes import DEFAULT_MAX_CONCURRENT, MAX_ENTRIES, check_max_concurrent, each, own_id
 from meerkatctl.core.schedules.checks import check_roles
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import check_id
@@ -98,7 +98,7 @@ class ForwardedAnswer(Wire, kw_only=True):
 
 
 def read_identity(name: str, fields: decoding.Fields) -> Identity:
-    checks: decoding.Checks = {"mobs": each(check_id), "roles": lambda names: check_roles(names, MOST_ENTRIES)}
+    checks: decoding.Checks = {"mobs": each(check_id), "roles": lambda names: check_roles(names, MAX_ENTRIES)}
     identity = decoding.read_fields(fields, Identity, checks)
     return Identity(name=own_id(name, identity.name), mobs=sorted(set(identity.mobs)), roles=identity.roles)
 

@@ -17,7 +17,7 @@ from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
 from meerkatctl.core.values.moments import LATEST, from_datetime, to_datetime
 
 _ONE_DAY = timedelta(days=1)
-_MOST_DAYS_COUNTED = 400  # keeps the work bounded when a clock leaps by years
+_MAX_DAYS_COUNTED = 400  # keeps the work bounded when a clock leaps by years
 
 
 class Passed(NamedTuple):
@@ -57,7 +57,7 @@ class Calendar:
         if following is None or following > until:
             return Passed(1, first)
         total, latest = 1, first
-        for day in islice(self.days(first), _MOST_DAYS_COUNTED):
+        for day in islice(self.days(first), _MAX_DAYS_COUNTED):
             reached = day.count_until(until)
             if fresh := reached - day.count_until(latest):
                 total, latest = total + fresh, day.origin + day.offsets[reached - 1]

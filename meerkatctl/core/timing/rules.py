@@ -31,14 +31,14 @@ def first_turn(schedule: Schedule, now: int) -> int | None:
         return moments.parse(spec.at)
     start = spec.start_at or 0
     if spec.every:
-        last_end = schedule.standing.last_turn_end
+        last_end = schedule.status.last_turn_end
         return _before_the_end(spec, max(now, start, 0 if last_end is None else last_end + parse_iso(spec.every)))
     return calendar_turn_after(schedule, max(now, start - 1) + jitter_offset(schedule))
 
 
 def carried_over_turn(schedule: Schedule, old: Spec, now: int) -> int | None:
     """After an edit, the turn of an occurrence that has passed without its call, if the new calendar has it too."""
-    spec, armed = schedule.spec, schedule.standing.next_at
+    spec, armed = schedule.spec, schedule.status.next_at
     if armed is None or not (old.cron and spec.cron):
         return None
     occurrence = armed - _offset(schedule.id, old)
@@ -73,7 +73,7 @@ def calendar_turns_passed(schedule: Schedule, first: int, until: int) -> Passed:
 def retained_from(schedule: Schedule) -> int | None:
     """When a finished single date's retention starts. Swept before its date is that old, an apply would recreate it."""
     at = schedule.spec.at
-    return max(schedule.standing.last_at or 0, moments.parse(at)) if at else None
+    return max(schedule.status.last_at or 0, moments.parse(at)) if at else None
 
 
 def jitter_offset(schedule: Schedule) -> int:

@@ -17,8 +17,8 @@ Fields = dict[str, Raw]
 Check = Callable[[Any], Any]
 Checks = Mapping[str, Check]
 
-DEEPEST = 64
-_TOO_DEEP = f"the JSON is nested deeper than {DEEPEST} levels; flatten it"
+MAX_DEPTH = 64
+_TOO_DEEP = f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it"
 _NULL = Raw(b"null")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -50,9 +50,9 @@ def check_syntax(data: bytes) -> bytes:
 
 
 def check_depth(document: bytes) -> bytes:
-    if document.count(b"[") + document.count(b"{") > DEEPEST:
+    if document.count(b"[") + document.count(b"{") > MAX_DEPTH:
         brackets = _STRING.sub(b"", document).translate(None, _NOT_BRACKETS)
-        if max(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)), default=0) > DEEPEST:
+        if max(accumulate(map(_DEPTH_CHANGE.__getitem__, brackets)), default=0) > MAX_DEPTH:
             raise Invalid(_TOO_DEEP)
     return document
 

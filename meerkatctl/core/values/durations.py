@@ -11,7 +11,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
-LONGEST = 3653 * DAY  # ten years, with their leap days
+MAX_DURATION = 3653 * DAY  # ten years, with their leap days
 
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 _NUMBER = r"[0-9]{1,15}(?:[.,][0-9]{1,9})?"
@@ -77,6 +77,6 @@ def _spell(length: int) -> str:
 def _length(match: re.Match[str]) -> int:
     amounts = ((unit, amount) for unit, amount in match.groupdict().items() if amount)
     length = round(sum(float(amount.replace(",", ".")) * _UNITS[unit] for unit, amount in amounts))
-    if length > LONGEST:
+    if length > MAX_DURATION:
         raise Invalid(f"{quoted(match.string)} is longer than ten years; use a shorter duration")
     return length

@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus
 
 from meerkatctl.core.values.text import one_line, shorten
 
-LONGEST_DETAIL = 300
+MAX_DETAIL = 300
 HIDDEN = "[secret]"
 _FIRST_WINDOW = 1024  # bytes
 # Every branch can end at the end of the text, so broken markup takes linear time too.
@@ -46,8 +46,8 @@ def _detail(body: bytes, secrets: Collection[str], *, is_page: bool, is_cut: boo
         # Again, because dropping markup and spaces may have put a secret together.
         line = one_line(text).encode()
         kept = _JWT.sub(HIDDEN, _hide(line, spellings, len(line)).decode())
-        if end == safe_end or len(kept) > 2 * LONGEST_DETAIL + margin:
-            return shorten(kept, LONGEST_DETAIL)
+        if end == safe_end or len(kept) > 2 * MAX_DETAIL + margin:
+            return shorten(kept, MAX_DETAIL)
         window *= 4
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from meerkatctl.core.errors import Invalid, Malformed, Refusal
 from meerkatctl.core.routing.routes import read_route
-from meerkatctl.core.schedules.checks import LONGEST_TIMEOUT, read_schedule
+from meerkatctl.core.schedules.checks import MAX_TIMEOUT, read_schedule
 from meerkatctl.core.schedules.fields import json_body
 from meerkatctl.core.schedules.overlay import Payload
 from meerkatctl.core.values import decoding, durations
@@ -142,9 +142,9 @@ def _timeout(request: Request) -> Payload:
     if not request.seconds or not re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,3})?", request.seconds):
         return {}
     length = durations.parse(f"{request.seconds}s")
-    if not 0 < length <= LONGEST_TIMEOUT:
+    if not 0 < length <= MAX_TIMEOUT:
         request.notes.append("its time limit is cut to 2m; for longer work, have the service answer 202")
-    return {"timeout": durations.spell(min(length or LONGEST_TIMEOUT, LONGEST_TIMEOUT))}
+    return {"timeout": durations.spell(min(length or MAX_TIMEOUT, MAX_TIMEOUT))}
 
 
 def _pop(headers: dict[str, str], name: str) -> str:

@@ -11,8 +11,8 @@ from textual.widgets import Footer
 
 from meerkat_tui.listing import spell_filter
 from meerkat_tui.screens.drawer import Drawer
-from meerkat_tui.state import LiveScreen, Session
-from meerkat_tui.widgets.header import Header, Line
+from meerkat_tui.state import DashboardState, LiveScreen
+from meerkat_tui.widgets.header import Header, TextLine
 from meerkat_tui.widgets.runs import Runs
 from meerkatctl.client import Filters
 from meerkatctl.core.values.text import printable
@@ -24,35 +24,33 @@ class Activity(LiveScreen):
         Binding("x", "only_trouble", "Only trouble"),
     ]
 
-    def __init__(self, session: Session, filters: Filters) -> None:
-        super().__init__(session)
+    def __init__(self, state: DashboardState, filters: Filters) -> None:
+        super().__init__(state)
         self._filters = Filters(meta=filters.meta, route=filters.route, tenant=filters.tenant)
-        self.runs = Runs(session, of_one_schedule=False)
+        self.runs = Runs(state, of_one_schedule=False)
 
     def compose(self) -> ComposeResult:
-        yield Header(self.session)
-        yield Line(id="title")
+        yield Header(self.state)
+        yield TextLine(id="title")
         yield self.runs
         yield Footer(compact=True, show_command_palette=False)
 
     async def reload(self) -> None:
         is_held = self.runs.table.cursor_row > 0  # a row cannot be read while thousands push it off the screen
         if not is_held:
-            self.runs.show(
-                await asyncio.to_thread(self.session.client.runs, None, self._filters, limit=self.size.height)
-            )
+            self.runs.show(await asyncio.to_thread(self.state.client.runs, None, self._filters, limit=self.size.height))
         title = "Activity" + (", held until the cursor is back at the top" if is_held else "")
-        self.query_one("#title", Line).show(Text(f"{title}  {printable(spell_filter(self._filters))}", "bold"))
+        self.query_one("#title", TextLine).show(Text(f"{title}  {printable(spell_filter(self._filters))}", "bold"))
 
     def action_only_trouble(self) -> None:
         self._filters = replace(self._filters, state=None if self._filters.state else "failed,lost,dropped")
         self.runs.table.move_cursor(row=0)
-        self.session.feed.poke()
+        self.state.feed.poke()
 
     def on_data_table_row_highlighted(self) -> None:
-        self.session.feed.poke()
+        self.state.feed.poke()
 
     async def on_data_table_row_selected(self) -> None:
         row = self.runs.current
-        if row and (view := await self.attempt(lambda: self.session.client.get(row.schedule_id))):
-            self.app.push_screen(Drawer(self.session, view))
+        if row and (view := await self.attempt(lambda: self.state.client.get(row.schedule_id))):
+            self.app.push_screen(Drawer(self.state, view))

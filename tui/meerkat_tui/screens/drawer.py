@@ -11,10 +11,10 @@ from textual.containers import Horizontal, HorizontalGroup, VerticalScroll
 from textual.widgets import Collapsible, Footer, OptionList, Sparkline, TabbedContent, TabPane
 
 from meerkat_tui import recipes
-from meerkat_tui.state import LiveScreen, Session
+from meerkat_tui.state import DashboardState, LiveScreen
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
-from meerkat_tui.widgets.header import Header, Line
+from meerkat_tui.widgets.header import Header, TextLine
 from meerkat_tui.widgets.runs import Runs
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleView, Why
@@ -45,26 +45,26 @@ class Drawer(LiveScreen):
         Binding("y", "copy", "Copy"),
     ]
 
-    def __init__(self, session: Session, view: ScheduleView) -> None:
-        super().__init__(session)
-        self.view, self.runs = view, Runs(session, of_one_schedule=True)
+    def __init__(self, state: DashboardState, view: ScheduleView) -> None:
+        super().__init__(state)
+        self.view, self.runs = view, Runs(state, of_one_schedule=True)
         self._wanted_rows = _PAGE
         self._recipes: dict[str, str] = {}
 
     def compose(self) -> ComposeResult:
-        yield Header(self.session)
-        yield Line(id="title")
+        yield Header(self.state)
+        yield TextLine(id="title")
         with TabbedContent():
             with TabPane("1 Runs", id="runs"):
                 with HorizontalGroup(id="plot"):
-                    yield Line(id="range")
+                    yield TextLine(id="range")
                     yield Sparkline()
                 with Horizontal():
                     yield self.runs
-                    yield Line(id="beside")
+                    yield TextLine(id="beside")
             with TabPane("2 Why and next", id="why"), VerticalScroll():
-                yield Line(id="reasons")
-                yield Collapsible(Line(id="payload"), title="The payload that recreates it (y copies)")
+                yield TextLine(id="reasons")
+                yield Collapsible(TextLine(id="payload"), title="The payload that recreates it (y copies)")
             with TabPane("3 API", id="api"):
                 yield OptionList()
         yield Footer(compact=True, show_command_palette=False)
@@ -81,8 +81,8 @@ class Drawer(LiveScreen):
         self.runs.show(runs)
         self._plot([row.duration_ms for row in reversed(runs) if row.run_id])
         for place in ("#reasons", "#beside"):
-            self.query_one(place, Line).show(self._explanation(why, coming))
-        self.query_one("#payload", Line).show(Text(shorten(recipes.payload(self.view), 20_000)))
+            self.query_one(place, TextLine).show(self._explanation(why, coming))
+        self.query_one("#payload", TextLine).show(Text(shorten(recipes.payload(self.view), 20_000)))
         self._show_recipes()
 
     def tick(self) -> None:
@@ -92,17 +92,17 @@ class Drawer(LiveScreen):
         name = toned(
             app, Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]), Cell(f"{view.name}  ", "strong"), call
         )
-        timing = toned(app, cells.rule(view, self.session), cells.next_turn(view, self.session), between=" · ")
-        lines = name, timing, toned(app, *cells.result(view, self.session), between=" · ")
-        self.query_one("#title", Line).show(Text("\n").join(fitted(line, width) for line in lines))
+        timing = toned(app, cells.rule(view, self.state), cells.next_turn(view, self.state), between=" · ")
+        lines = name, timing, toned(app, *cells.result(view, self.state), between=" · ")
+        self.query_one("#title", TextLine).show(Text("\n").join(fitted(line, width) for line in lines))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return True if action != "replay" or (self.session.may("operator") and self._tab == "runs") else None
+        return True if action != "replay" or (self.state.may("operator") and self._tab == "runs") else None
 
     def on_data_table_row_highlighted(self) -> None:
         if self.runs.table.cursor_row > self._wanted_rows - 20:
             self._wanted_rows += _PAGE
-            self.session.feed.poke()
+            self.state.feed.poke()
 
     def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
         event.pane.query("DataTable, CollapsibleTitle, OptionList").first().focus()
@@ -120,7 +120,7 @@ class Drawer(LiveScreen):
         row = self.runs.current
         if row is None:
             return
-        if await self.attempt(lambda: self.session.client.run(row.schedule_id, replay_of=row.id)):
+        if await self.attempt(lambda: self.state.client.run(row.schedule_id, replay_of=row.id)):
             self.tell(f"replaying #{ordinal_of(row.id)} of {quoted(row.schedule_name)}")
 
     def action_copy(self) -> None:
@@ -139,19 +139,18 @@ class Drawer(LiveScreen):
         return next((tabs.active for tabs in self.query(TabbedContent)), "runs")
 
     def _load(self) -> _Loaded:
-        client, own = self.session.client, self.view.id
+        client, own = self.state.client, self.view.id
         return _Loaded(
             client.get(own), client.runs(own, limit=self._wanted_rows), client.why(own), client.occurrences(own, 5)
         )
 
     def _explanation(self, why: Why, coming: list[Occurrence]) -> Text:
         lines = [
-            Cell(f"• {self.session.localised(each)}", "held" if each in why.warnings else "plain")
-            for each in why.reasons
+            Cell(f"• {self.state.localised(each)}", "held" if each in why.warnings else "plain") for each in why.reasons
         ]
         lines += [Cell(""), Cell("Coming turns" if coming else "No turn is coming", "strong")]
         lines += [
-            Cell(f"  {self.session.time(turn.due_at, '%a %F %H:%M:%S')}  {wording.occurrence(turn)}") for turn in coming
+            Cell(f"  {self.state.time(turn.due_at, '%a %F %H:%M:%S')}  {wording.occurrence(turn)}") for turn in coming
         ]
         return toned(self.app, *lines, between="\n")
 
@@ -160,11 +159,11 @@ class Drawer(LiveScreen):
         if lengths and self.query_one(Sparkline).data != lengths:
             self.query_one(Sparkline).data = lengths
             span = f"took {durations.roughly(min(lengths))} to {durations.roughly(max(lengths))}, oldest first"
-            self.query_one("#range", Line).show(Text(span))
+            self.query_one("#range", TextLine).show(Text(span))
 
     def _show_recipes(self) -> None:
-        assert self.session.status
-        if self._recipes != (lines := recipes.api_lines(self.view, self.session.status.internal_url)):
+        assert self.state.status
+        if self._recipes != (lines := recipes.api_lines(self.view, self.state.status.internal_url)):
             self._recipes, options = lines, self.query_one(OptionList)
             place = options.highlighted or 0
             options.set_options(

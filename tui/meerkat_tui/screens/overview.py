@@ -15,9 +15,9 @@ from meerkat_tui.listing import ORDERS, End, Query, load_window, parse_filter, s
 from meerkat_tui.screens.activity import Activity
 from meerkat_tui.screens.dialogs import Confirm, Form
 from meerkat_tui.screens.drawer import Drawer
-from meerkat_tui.state import LiveScreen, Session
+from meerkat_tui.state import DashboardState, LiveScreen
 from meerkat_tui.widgets.cells import Cell
-from meerkat_tui.widgets.header import Header, Line
+from meerkat_tui.widgets.header import Header, TextLine
 from meerkat_tui.widgets.schedule_list import ScheduleList
 from meerkat_tui.widgets.tones import toned
 from meerkatctl.client import Filters, Refusal, ScheduleView, Unreachable
@@ -26,7 +26,7 @@ from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.display import wording
 
-_MOST_MARKS = 1000
+_MAX_MARKS = 1000
 _NEEDS = dict.fromkeys(("pause", "resume", "run", "cancel", "delete"), "operator") | {"retention": "root"}
 _FILTER_HINT = "name text   station=42   station=~^st-   route:x   tenant:y   state:failing"
 _NO_SCHEDULES = """No schedules yet. Services create them; to try one from a shell:
@@ -57,23 +57,23 @@ class Overview(LiveScreen):
         Binding("end,G", "jump('bottom')", "Bottom", show=False),
     ]
 
-    def __init__(self, session: Session, filters: Filters) -> None:
-        super().__init__(session)
+    def __init__(self, state: DashboardState, filters: Filters) -> None:
+        super().__init__(state)
         self.wanted = Query(filters)
         self.marks: dict[str, ScheduleView] = {}
-        self.schedules = ScheduleList(session, self.marks)
+        self.schedules = ScheduleList(state, self.marks)
         self._jump: End | None = "top"
         self._retention_days = 0
 
     def compose(self) -> ComposeResult:
-        yield Header(self.session)
+        yield Header(self.state)
         yield self.schedules
-        yield Line(id="empty", classes="-empty")
-        yield Line(id="settings")
+        yield TextLine(id="empty", classes="-empty")
+        yield TextLine(id="settings")
         yield Footer(compact=True, show_command_palette=False)
 
     async def reload(self) -> None:
-        client, schedules, query = self.session.client, self.schedules, self.wanted
+        client, schedules, query = self.state.client, self.schedules, self.wanted
         rows, cursor = schedules.window.rows, schedules.window.cursor
         anchors = self._jump or [view.id for view in rows[cursor : cursor + 3] + rows[:cursor][-1:]] or "top"
         schedules.has_moved, under_cursor = False, schedules.current
@@ -85,7 +85,7 @@ class Overview(LiveScreen):
         self._jump = None
         if schedules.has_moved and (current := schedules.current):
             if current.id not in (ids := [view.id for view in window.rows]):
-                self.session.feed.poke()
+                self.state.feed.poke()
                 return
             window.cursor = ids.index(current.id)
         if window.anchor_is_gone and under_cursor:
@@ -98,10 +98,10 @@ class Overview(LiveScreen):
         self.schedules.tick()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return True if action not in _NEEDS or self.session.may(_NEEDS[action]) else None
+        return True if action not in _NEEDS or self.state.may(_NEEDS[action]) else None
 
     def on_schedule_list_moved(self) -> None:
-        self.session.feed.poke()
+        self.state.feed.poke()
 
     def on_schedule_list_chosen(self) -> None:
         self.action_open()
@@ -109,10 +109,10 @@ class Overview(LiveScreen):
     def action_open(self) -> None:
         if view := self.schedules.current:
             self.app.clear_notifications()  # they would cover the run's answer
-            self.app.push_screen(Drawer(self.session, view))
+            self.app.push_screen(Drawer(self.state, view))
 
     def action_activity(self) -> None:
-        self.app.push_screen(Activity(self.session, self.wanted.filters))
+        self.app.push_screen(Activity(self.state, self.wanted.filters))
 
     def action_jump(self, end: End) -> None:
         self._ask_for(self.wanted, end)
@@ -147,16 +147,16 @@ class Overview(LiveScreen):
             self.schedules.action_move(1)
 
     async def action_mark_all(self) -> None:
-        matches = await self.attempt(lambda: self.wanted.read(self.session.client, _MOST_MARKS + 1)) or []
-        if len(matches) > _MOST_MARKS:
-            self.tell(f"more than {_MOST_MARKS:,} match; narrow the filter, or use the command line", is_error=True)
+        matches = await self.attempt(lambda: self.wanted.read(self.state.client, _MAX_MARKS + 1)) or []
+        if len(matches) > _MAX_MARKS:
+            self.tell(f"more than {_MAX_MARKS:,} match; narrow the filter, or use the command line", is_error=True)
         else:
             self._mark(matches)
 
     @work
     async def action_pause(self) -> None:
         def read(note: str, length: str) -> tuple[str, float | None]:
-            return note, self.session.clock() + durations.parse(length) / 1000 if length else None
+            return note, self.state.clock() + durations.parse(length) / 1000 if length else None
 
         chosen = self._chosen()
         # Those that were paused before keep their own note, and are not resumed with these.
@@ -164,7 +164,7 @@ class Overview(LiveScreen):
             fields = {"Note": "", "For (such as 2h; empty is until resumed)": ""}
             if answer := await self.app.push_screen_wait(Form(f"Pause {wording.naming(chosen)}", fields, read)):
                 self._mark(chosen if self.marks else [])
-                pause = self.session.client.pause
+                pause = self.state.client.pause
                 await self._each(chosen, "paused", lambda each: pause(each, note=answer[0], until=answer[1]))
 
     @work
@@ -177,27 +177,27 @@ class Overview(LiveScreen):
             question = Confirm(f"These pauses differ ({'; '.join(pauses[:5])}). Lift them all?", "Resume")
             if not await self.app.push_screen_wait(question):
                 return
-        await self._each(paused, "resumed", lambda each: self.session.client.resume(each, skip_missed=skip_missed))
+        await self._each(paused, "resumed", lambda each: self.state.client.resume(each, skip_missed=skip_missed))
 
     @work
     async def action_run(self) -> None:
         chosen = await self._confirmed("Run {} now?", "Run") if len(self.marks) > 1 else self._chosen()
-        await self._each(chosen, "started", self.session.client.run)
+        await self._each(chosen, "started", self.state.client.run)
 
     @work
     async def action_cancel(self) -> None:
         if chosen := await self._confirmed("Cancel the run of {}?", "Cancel"):
-            await self._each(chosen, "cancelled the run of", self.session.client.cancel)
+            await self._each(chosen, "cancelled the run of", self.state.client.cancel)
 
     @work
     async def action_delete(self) -> None:
         if chosen := await self._confirmed("Delete {}, with all history?", "Delete"):
-            await self._each(chosen, "deleted", self.session.client.delete)
+            await self._each(chosen, "deleted", self.state.client.delete)
             self._mark([])
 
     @work
     async def action_retention(self) -> None:
-        client = self.session.client
+        client = self.state.client
         if (kept := await self.attempt(client.retention_days)) is not None:
             question = "Keep history and finished single dates for how long? Anything older is deleted."
             if days := await self.app.push_screen_wait(Form(question, {"Days": str(kept)}, read_days)):
@@ -246,7 +246,7 @@ class Overview(LiveScreen):
         if query.filters != self.wanted.filters:
             self._mark([])  # or a key would act on rows that are out of sight
         self.wanted, self._jump = query, jump
-        self.session.feed.poke()
+        self.state.feed.poke()
 
     def _describe(self) -> None:
         text, hidden = spell_filter(self.wanted.filters), self.wanted.hide_finished_dates
@@ -259,7 +259,7 @@ class Overview(LiveScreen):
             ),
             Cell("v: activity", "quiet"),
         ]
-        self.query_one("#settings", Line).show(
+        self.query_one("#settings", TextLine).show(
             toned(self.app, *(each for each in settings if each.text), between="  ·  ")
         )
         empty = (
@@ -269,4 +269,4 @@ class Overview(LiveScreen):
             if hidden
             else _NO_SCHEDULES
         )
-        self.query_one("#empty", Line).show(Text("" if self.schedules.window.rows else empty))
+        self.query_one("#empty", TextLine).show(Text("" if self.schedules.window.rows else empty))

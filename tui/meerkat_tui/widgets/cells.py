@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from meerkat_tui.state import Session
+from meerkat_tui.state import DashboardState
 from meerkatctl.client import ScheduleView
 from meerkatctl.core.values import moments
 from meerkatctl.display import wording
@@ -35,11 +35,11 @@ def run_sign(state: str) -> Cell:
     return Cell(RUN_SIGNS.get(state, "·"), TONES.get(state, "plain"))
 
 
-def rule(view: ScheduleView, session: Session) -> Cell:
-    return Cell(f"once, {session.when(moments.parse(view.at) // 1000)}" if view.at else wording.rule(view))
+def rule(view: ScheduleView, state: DashboardState) -> Cell:
+    return Cell(f"once, {state.when(moments.parse(view.at) // 1000)}" if view.at else wording.rule(view))
 
 
-def next_turn(view: ScheduleView, session: Session) -> Cell:
+def next_turn(view: ScheduleView, state: DashboardState) -> Cell:
     if view.paused:
         return Cell("paused", "held")
     if view.run_state and not view.next_at:
@@ -47,17 +47,17 @@ def next_turn(view: ScheduleView, session: Session) -> Cell:
     if not view.next_at:
         return Cell("finished", "quiet")
     what = f"{wording.cause(view.next_cause)} " if view.next_cause and view.next_cause != "manual" else ""
-    wait = view.next_at - session.now
+    wait = view.next_at - state.now
     if wait < -5:
-        return Cell(f"{session.span(-wait)} late", "bad")
-    return Cell(f"{what}in {session.span(wait)}" if wait > 0 else f"{what}now")
+        return Cell(f"{state.span(-wait)} late", "bad")
+    return Cell(f"{what}in {state.span(wait)}" if wait > 0 else f"{what}now")
 
 
-def result(view: ScheduleView, session: Session) -> list[Cell]:
+def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
     """The run in flight, or else who paused it and the last result in the service's own sentence."""
     cells = [Cell(f"set aside: {view.fault}", "bad")] if view.fault else []
     if view.paused:
-        until = f", until {session.when(view.paused_until)}" if view.paused_until else ""
+        until = f", until {state.when(view.paused_until)}" if view.paused_until else ""
         cells.append(Cell(wording.pause(view) + until, "held"))
     if view.run_state:
         filled = round((view.progress or 0) * _BAR / 100)
@@ -65,9 +65,9 @@ def result(view: ScheduleView, session: Session) -> list[Cell]:
         cells.append(Cell(f"{view.run_state}, attempt {view.attempts}{bar}", "busy"))
         return [*cells, Cell(view.run_detail)] if view.run_detail else cells
     if view.failing_since:
-        cells.append(Cell(f"failing since {session.when(view.failing_since)}", "bad"))
+        cells.append(Cell(f"failing since {state.when(view.failing_since)}", "bad"))
         return [*cells, Cell(view.last_detail or "")]
     if view.last_at is None:
         return cells or [Cell("has not run yet", "quiet")]
-    ended = Cell(f"{view.last_state} {session.when(view.last_at)}", "quiet" if view.last_state == "done" else "held")
+    ended = Cell(f"{view.last_state} {state.when(view.last_at)}", "quiet" if view.last_state == "done" else "held")
     return [*cells, ended, Cell(view.last_detail or "", "quiet")]

@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.widgets import Static
 
-from meerkat_tui.state import Session
+from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.tones import fitted, toned
@@ -14,7 +14,7 @@ from meerkatctl.core.values.text import counted, printable
 from meerkatctl.display import wording
 
 
-class Line(Static):
+class TextLine(Static):
     """Drawn again only when its text has changed."""
 
     _shown: Text | None = None
@@ -27,12 +27,12 @@ class Line(Static):
 
 
 class Header(VerticalGroup):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, state: DashboardState) -> None:
         super().__init__()
-        self._session = session
+        self._state = state
 
     def compose(self) -> ComposeResult:
-        yield from (Line(id=name) for name in ("place", "counts", "banner"))
+        yield from (TextLine(id=name) for name in ("place", "counts", "banner"))
 
     def on_mount(self) -> None:
         self.tick()
@@ -41,24 +41,22 @@ class Header(VerticalGroup):
         self.tick()
 
     def tick(self) -> None:
-        for line, text in zip(self.query(Line), (self._place(), self._counts(), self._banner()), strict=False):
+        for line, text in zip(self.query(TextLine), (self._place(), self._counts(), self._banner()), strict=False):
             line.show(text)
 
     def _place(self) -> Text:
-        session, status = self._session, self._session.status
-        colour = session.client.context.colour
-        left = Text.assemble((" meerkatctl ", "bold"), (f" {printable(session.name)} ", f"bold reverse {colour or ''}"))
+        state, status = self._state, self._state.status
+        colour = state.client.context.colour
+        left = Text.assemble((" meerkatctl ", "bold"), (f" {printable(state.name)} ", f"bold reverse {colour or ''}"))
         if status:
             names = ", ".join(node.name + ("" if node.firing else f" ({wording.node(node)})") for node in status.nodes)
             left += Text(f"  {counted(len(status.nodes), 'node')}: {printable(names)}")
             left += Text(f"  attached: {', '.join(status.attached)}" if status.attached else "")
-        right = ("" if session.may("operator") or not status else " read-only ") + session.time(
-            session.now, " %H:%M %Z "
-        )
+        right = ("" if state.may("operator") or not status else " read-only ") + state.time(state.now, " %H:%M %Z ")
         return fitted(left, self.app.size.width - len(right)) + Text(right)
 
     def _counts(self) -> Text:
-        if not (status := self._session.status):
+        if not (status := self._state.status):
             return Text()
         shown = wording.counts(status)
         counts = [
@@ -70,11 +68,11 @@ class Header(VerticalGroup):
         return Text(" ") + toned(self.app, *alarming, *counts, between="  ")
 
     def _banner(self) -> Text:
-        session = self._session
-        if session.trouble is None:
-            stalled = [node for node in session.status.nodes if node.trouble] if session.status else []
+        state = self._state
+        if state.trouble is None:
+            stalled = [node for node in state.status.nodes if node.trouble] if state.status else []
             return Text(printable(f"! {stalled[0].name} makes no calls: {stalled[0].trouble}") if stalled else "")
-        age = session.span(max(session.now - session.fresh_at, 0))
-        headline = f"! What is shown is {age} old." if session.status else "! Nothing could be read."
-        step = " Reconnecting." if isinstance(session.trouble, Unreachable) else " Trying again."
-        return Text.assemble((headline + step, "bold"), f"\n{printable(str(session.trouble))}")
+        age = state.span(max(state.now - state.fresh_at, 0))
+        headline = f"! What is shown is {age} old." if state.status else "! Nothing could be read."
+        step = " Reconnecting." if isinstance(state.trouble, Unreachable) else " Trying again."
+        return Text.assemble((headline + step, "bold"), f"\n{printable(str(state.trouble))}")

@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import DataTable
 
-from meerkat_tui.state import Session
+from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
-from meerkat_tui.widgets.header import Line
+from meerkat_tui.widgets.header import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import RunView
 from meerkatctl.core.schedules.state import ordinal_of
@@ -42,9 +42,9 @@ class _Table(DataTable[Text]):
 
 
 class Runs(Vertical):
-    def __init__(self, session: Session, *, of_one_schedule: bool) -> None:
+    def __init__(self, state: DashboardState, *, of_one_schedule: bool) -> None:
         super().__init__()
-        self._session, self._of_one_schedule = session, of_one_schedule
+        self._state, self._of_one_schedule = state, of_one_schedule
         self.table = _Table(cursor_type="row", cursor_foreground_priority="renderable", cell_padding=0)
         self.rows: list[RunView] = []
         self._drawn: object = None
@@ -55,12 +55,12 @@ class Runs(Vertical):
 
     def compose(self) -> ComposeResult:
         yield self.table
-        yield Line(classes="detail")
+        yield TextLine(classes="detail")
 
     def show(self, rows: Sequence[RunView]) -> None:
         """At the top, the cursor stays with the newest. Anywhere else it stays on its row."""
         width = (self.size.width or self.app.size.width) - 2
-        if self._drawn == (drawn := (rows, width, self._session.in_utc, self.app.theme)):
+        if self._drawn == (drawn := (rows, width, self._state.in_utc, self.app.theme)):
             return
         self._drawn, kept = drawn, self.current if self.table.cursor_row else None
         linked = list(chained(rows)) if self._of_one_schedule else [(row, "") for row in rows]
@@ -91,20 +91,20 @@ class Runs(Vertical):
     def _explain(self) -> None:
         if row := self.current:
             late = f"left {durations.roughly(row.late_ms)} late" if row.run_id else "never sent"
-            facts = f"due {self._session.when(row.due_at, '%H:%M:%S')} · {late} · {row.id}"
+            facts = f"due {self._state.when(row.due_at, '%H:%M:%S')} · {late} · {row.id}"
             text = toned(self.app, Cell(row.detail)) + "\n" + toned(self.app, Cell(facts, "quiet"))
         else:
             text = toned(
                 self.app, Cell("No run has ended yet." if self._of_one_schedule else "No ended run matches.", "quiet")
             )
-        self.query_one(Line).show(text)
+        self.query_one(TextLine).show(text)
 
     def _cells(self, row: RunView, link: str) -> list[Text]:
         origin = f" {wording.cause(row.cause)}" if row.cause else ""
         sign = cells.run_sign(row.state)
         columns = [
             Cell(f" {link} #{ordinal_of(row.id)}{origin}" if self._of_one_schedule else f" {row.schedule_name}"),
-            Cell(self._session.when(row.ended_at, "%H:%M:%S")),
+            Cell(self._state.when(row.ended_at, "%H:%M:%S")),
             Cell(f"{sign.text} {row.state}", sign.tone),
             Cell(row.node or "", "quiet"),
             Cell(str(row.attempt), "quiet"),

@@ -11,7 +11,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from meerkat_tui.listing import Window
-from meerkat_tui.state import Session
+from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.tones import fitted, toned
@@ -37,10 +37,10 @@ class ScheduleList(Widget, can_focus=True):
     class Chosen(Message):
         pass
 
-    def __init__(self, session: Session, marks: dict[str, ScheduleView]) -> None:
+    def __init__(self, state: DashboardState, marks: dict[str, ScheduleView]) -> None:
         super().__init__()
         self.window, self.has_moved = Window(), False
-        self._session, self._marks = session, marks
+        self._state, self._marks = state, marks
         self._top = 0
         self._countdowns: list[Cell] = []
 
@@ -61,7 +61,7 @@ class ScheduleList(Widget, can_focus=True):
             self.refresh()
 
     def tick(self) -> None:
-        before, self._countdowns = self._countdowns, [cells.next_turn(view, self._session) for view in self._visible()]
+        before, self._countdowns = self._countdowns, [cells.next_turn(view, self._state) for view in self._visible()]
         for place, countdown in enumerate(self._countdowns):
             if before[place : place + 1] != [countdown]:
                 self.refresh(Region(0, 1 + place * self._lines_each, self.size.width, 1))
@@ -136,7 +136,7 @@ class ScheduleList(Widget, can_focus=True):
         app, state = self.app, cells.shown_state(view)
         edge = Cell("▌" if is_current else " ", "busy")
         recent = toned(app, *map(cells.run_sign, view.recent))
-        result = toned(app, *cells.result(view, self._session), between=" · ")
+        result = toned(app, *cells.result(view, self._state), between=" · ")
         if line:
             return toned(app, edge, Cell("   ")) + (recent + " " if view.recent else Text()) + result
         gutter = (
@@ -147,8 +147,8 @@ class ScheduleList(Widget, can_focus=True):
         columns = (
             Cell(view.name, "strong"),
             Cell(wording.destination(view)),
-            cells.rule(view, self._session),
-            cells.next_turn(view, self._session),
+            cells.rule(view, self._state),
+            cells.next_turn(view, self._state),
         )
         first = toned(app, *gutter) + self._columns(*(toned(app, cell) for cell in columns))
         return first + " " + fitted(recent, _RECENT) + "  " + result if self._lines_each == 1 else first

@@ -6,7 +6,7 @@ from functools import partial
 from aiohttp import web
 
 from meerkat_daemon.api import reached, responses
-from meerkat_daemon.api.endpoint import ACTORS, REPORTERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import ACTORS, REPORTERS, Endpoints, RequestContext
 from meerkat_daemon.api.handlers.schedules import tagged
 from meerkat_daemon.store import faults, history, schedules, search
 from meerkat_daemon.store.schedules import Stored
@@ -27,28 +27,24 @@ _BULK = (*SCHEDULE_FILTERS, "all")
 
 
 @endpoints("POST /api/schedules/pause", ACTORS, takes=PauseRequest, gives=list[ScheduleView], query=_BULK)
-async def pause_schedules(ask: Ask) -> web.StreamResponse:
+async def pause_schedules(ask: RequestContext) -> web.StreamResponse:
     """Pause every schedule that matches the filters. One that is paused already keeps its own pause."""
     return await _act_on_matches(ask, _pausing(ask, keep_existing=True))
 
 
 @endpoints("POST /api/schedules/resume", ACTORS, takes=ResumeRequest, gives=list[ScheduleView], query=_BULK)
-async def resume_schedules(ask: Ask) -> web.StreamResponse:
+async def resume_schedules(ask: RequestContext) -> web.StreamResponse:
     """Resume every schedule that matches the filters."""
     return await _act_on_matches(ask, _resuming(ask))
 
 
 @endpoints("POST /api/schedules/recheck", ACTORS, gives=Recheck)
-async def recheck_schedules(ask: Ask) -> Recheck:
+async def recheck_schedules(ask: RequestContext) -> Recheck:
     """Try again every schedule that is set aside."""
 
     def find(tx: Transaction) -> list[int]:
         reach, found = ask.reach(tx), schedules.entries(tx, faults.keys(tx))
-        return [
-            each.key
-            for each in found
-            if reach.holds(each.touched.destination, each.touched.tenant_id, each.touched.roles)
-        ]
+        return [each.key for each in found if reach.holds(each.ref.destination, each.ref.tenant_id, each.ref.roles)]
 
     def restore(batch: list[int], tx: Transaction) -> int:
         restored = schedules.restore(tx, batch, ask.now())
@@ -62,19 +58,19 @@ async def recheck_schedules(ask: Ask) -> Recheck:
 
 
 @endpoints("POST /api/schedules/{id}/pause", ACTORS, takes=PauseRequest, gives=ScheduleView)
-async def pause_schedule(ask: Ask) -> web.Response:
+async def pause_schedule(ask: RequestContext) -> web.Response:
     """Stop new calls. A run in flight is left alone."""
     return tagged(await _act_on_one(ask, _pausing(ask)))
 
 
 @endpoints("POST /api/schedules/{id}/resume", ACTORS, takes=ResumeRequest, gives=ScheduleView)
-async def resume_schedule(ask: Ask) -> web.Response:
+async def resume_schedule(ask: RequestContext) -> web.Response:
     """End a pause. The latest missed turn goes out, unless it is skipped or too late."""
     return tagged(await _act_on_one(ask, _resuming(ask)))
 
 
 @endpoints("POST /api/schedules/{id}/run", ACTORS, status=202, takes=RunRequest, gives=ScheduleView)
-async def run_schedule(ask: Ask) -> web.Response:
+async def run_schedule(ask: RequestContext) -> web.Response:
     """Run now, or replay a history row."""
     replay_of = decoding.read(ask.optional_body, RunRequest).replay_of
 
@@ -95,7 +91,7 @@ async def run_schedule(ask: Ask) -> web.Response:
 
 
 @endpoints("DELETE /api/schedules/{id}/run", ACTORS, status=204)
-async def cancel_run(ask: Ask) -> None:
+async def cancel_run(ask: RequestContext) -> None:
     """Close the open runs as cancelled, and abandon their calls."""
 
     def cancel(tx: Transaction, batch: Sequence[Stored]) -> None:
@@ -107,7 +103,7 @@ async def cancel_run(ask: Ask) -> None:
 
 
 @endpoints("PATCH /api/schedules/{id}/run", REPORTERS, status=204, takes=Report)
-async def report_on_run(ask: Ask) -> None:
+async def report_on_run(ask: RequestContext) -> None:
     """Report on accepted work. A 410 tells the job to stop."""
     said = read_report(ask.body)
 
@@ -129,12 +125,12 @@ async def report_on_run(ask: Ask) -> None:
         lifecycle.check_repeated_report(row, said)
 
 
-def _pausing(ask: Ask, *, keep_existing: bool = False) -> Action:
+def _pausing(ask: RequestContext, *, keep_existing: bool = False) -> Action:
     pause = read_pause(ask.optional_body, ask.token.name, ask.now())
 
     def act(tx: Transaction, batch: Sequence[Stored]) -> None:
         # A maintenance window's end must not start what someone stopped on purpose.
-        batch = [schedule for schedule in batch if not (keep_existing and schedule.standing.pause)]
+        batch = [schedule for schedule in batch if not (keep_existing and schedule.status.pause)]
         for schedule in batch:
             lifecycle.pause(schedule, pause)
         note = f": {pause.note}" if pause.note else ""
@@ -143,12 +139,12 @@ def _pausing(ask: Ask, *, keep_existing: bool = False) -> Action:
     return act
 
 
-def _resuming(ask: Ask) -> Action:
+def _resuming(ask: RequestContext) -> Action:
     skip_missed = decoding.read(ask.optional_body, ResumeRequest).skip_missed
     only_by = ask.request.query.get("pausedBy")  # someone else may have paused it since it was found
 
     def act(tx: Transaction, batch: Sequence[Stored]) -> None:
-        paused = [each for each in batch if (pause := each.standing.pause) and only_by in (None, pause.by)]
+        paused = [each for each in batch if (pause := each.status.pause) and only_by in (None, pause.by)]
         for schedule in paused:
             lifecycle.resume(schedule, ask.now(), skip_missed=skip_missed)
         note = ": skipping missed turns" if skip_missed else ""
@@ -157,7 +153,7 @@ def _resuming(ask: Ask) -> Action:
     return act
 
 
-async def _act_on_one(ask: Ask, action: Action) -> Stored:
+async def _act_on_one(ask: RequestContext, action: Action) -> Stored:
     def work(tx: Transaction) -> Stored:
         schedule = reached.schedule(ask, tx, lock=True)
         action(tx, [schedule])
@@ -167,7 +163,7 @@ async def _act_on_one(ask: Ask, action: Action) -> Stored:
     return await ask.store.write(work)
 
 
-async def _act_on_matches(ask: Ask, action: Action) -> web.StreamResponse:
+async def _act_on_matches(ask: RequestContext, action: Action) -> web.StreamResponse:
     """A batch to a transaction, so that claims go on in between."""
     wanted = read_filter(ask.request.query.items())
     if not responses.switch(ask.request, "all") and wanted in (Filter(), Filter(q="")):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from meerkat_daemon.api.endpoint import MEBIBYTE, WRITERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import MEBIBYTE, WRITERS, Endpoints, RequestContext
 from meerkat_daemon.api.responses import json_response
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import config, schedules, scopes
@@ -20,7 +20,7 @@ from meerkatctl.manifests.planning import ApplyRequest, Plan, Steps
 endpoints = Endpoints()
 
 _BATCH = 1000
-_MOST_PLANS = 3
+_MAX_PLANS = 3
 
 
 class _Planned(NamedTuple):
@@ -30,17 +30,17 @@ class _Planned(NamedTuple):
     version: object  # of what it was planned against
 
 
-@endpoints("POST /api/schedules/apply", WRITERS, takes=ApplyRequest, gives=Plan, largest_body=64 * MEBIBYTE)
-async def apply_schedules(ask: Ask) -> web.Response:
+@endpoints("POST /api/schedules/apply", WRITERS, takes=ApplyRequest, gives=Plan, max_body=64 * MEBIBYTE)
+async def apply_schedules(ask: RequestContext) -> web.Response:
     """Make the schedules in a scope the ones listed, in one transaction."""
     request = await asyncio.to_thread(planning.read_request, ask.body)
     # Planning is the slow part, so it is done before the write lock is taken, and again only if it has gone stale.
     planned = await ask.store.scan(lambda tx: _plan(ask, request, tx))
 
     def write(tx: Transaction) -> _Planned:
-        tx.take_turn("apply")
+        tx.advisory_lock("apply")
         current = planned
-        for _ in range(_MOST_PLANS):
+        for _ in range(_MAX_PLANS):
             # One statement locks them all in key order, as every other writer does. Only then can the plan be trusted.
             items = current.steps.plan.update + current.steps.plan.delete
             locked = schedules.entries(tx, [current.keys[item.id] for item in items if item.id], lock=True)
@@ -60,7 +60,7 @@ def _version(tx: Transaction, request: ApplyRequest) -> object:
     return config.current(tx).revision, scopes.version(tx, request.scope)
 
 
-def _plan(ask: Ask, request: ApplyRequest, tx: Transaction) -> _Planned:
+def _plan(ask: RequestContext, request: ApplyRequest, tx: Transaction) -> _Planned:
     version, now, keys = _version(tx, request), ask.now(), dict[str, int]()
 
     def in_scope() -> Iterator[Schedule]:
@@ -78,14 +78,14 @@ def _plan(ask: Ask, request: ApplyRequest, tx: Transaction) -> _Planned:
     return _Planned(steps, made, keys, version)
 
 
-def _carry_out(ask: Ask, planned: _Planned, locked: list[schedules.Entry], tx: Transaction) -> None:
+def _carry_out(ask: RequestContext, planned: _Planned, locked: list[schedules.Entry], tx: Transaction) -> None:
     plan, now = planned.steps.plan, ask.now()
     updates = {item.id: written for item, written in zip(plan.update, planned.steps.updates, strict=True)}
-    edited = schedules.load(tx, [entry.key for entry in locked if entry.touched.id in updates])
+    edited = schedules.load(tx, [entry.key for entry in locked if entry.ref.id in updates])
     for schedule in edited:
         lifecycle.edit(schedule, *updates[schedule.id], ask.token.name, now)
     schedules.save(tx, edited, now)
-    schedules.delete(tx, [entry for entry in locked if entry.touched.id not in updates])
+    schedules.delete(tx, [entry for entry in locked if entry.ref.id not in updates])
     for start in range(0, len(planned.made), _BATCH):
         schedules.insert(tx, planned.made[start : start + _BATCH], now)
     for item, made in zip(plan.create, planned.made, strict=True):

@@ -5,7 +5,7 @@ from typing import Any
 from cryptography import x509
 
 from meerkat_daemon.api import documents, responses
-from meerkat_daemon.api.endpoint import ROOT, VIEWERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import ROOT, VIEWERS, Endpoints, RequestContext
 from meerkat_daemon.store import config, search
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.organisations import Tenant, read_tenant
@@ -28,13 +28,13 @@ endpoints = Endpoints()
 
 
 @endpoints("GET /api/routes", VIEWERS, gives=list[Route])
-async def list_routes(ask: Ask) -> list[dict[str, Any]]:
+async def list_routes(ask: RequestContext) -> list[dict[str, Any]]:
     """List the routes."""
     return [route.shown() for route in (await ask.store.read(config.current)).routes.values()]
 
 
 @endpoints("GET /api/routes/{id}", VIEWERS, gives=Route)
-async def get_route(ask: Ask) -> dict[str, Any]:
+async def get_route(ask: RequestContext) -> dict[str, Any]:
     """Read a route."""
     routes = (await ask.store.read(config.current)).routes
     if ask["id"] not in routes:
@@ -43,7 +43,7 @@ async def get_route(ask: Ask) -> dict[str, Any]:
 
 
 @endpoints("PUT /api/routes/{id}", ROOT, takes=Route, gives=Route)
-async def put_route(ask: Ask) -> dict[str, Any]:
+async def put_route(ask: RequestContext) -> dict[str, Any]:
     """Create or replace a route."""
     route = read_route(ask["id"], documents.fields(ask))
     if route.ca:
@@ -53,19 +53,19 @@ async def put_route(ask: Ask) -> dict[str, Any]:
 
 
 @endpoints("DELETE /api/routes/{id}", ROOT, status=204, query=("force",))
-async def delete_route(ask: Ask) -> None:
+async def delete_route(ask: RequestContext) -> None:
     """Delete a route. One that schedules use needs force."""
     await _delete_unless_used(ask, "route", "destination")
 
 
 @endpoints("GET /api/roles", VIEWERS, gives=list[Role])
-async def list_roles(ask: Ask) -> list[Role]:
+async def list_roles(ask: RequestContext) -> list[Role]:
     """List the role catalogue."""
     return list((await ask.store.read(config.current)).roles.values())
 
 
 @endpoints("PUT /api/roles/{name}", ROOT, takes=Role, gives=Role)
-async def put_role(ask: Ask) -> Role:
+async def put_role(ask: RequestContext) -> Role:
     """Say which roles a role implies."""
     role = read_role(ask["name"], documents.fields(ask))
 
@@ -78,19 +78,19 @@ async def put_role(ask: Ask) -> Role:
 
 
 @endpoints("DELETE /api/roles/{name}", ROOT, status=204)
-async def delete_role(ask: Ask) -> None:
+async def delete_role(ask: RequestContext) -> None:
     """Take a role out of the catalogue. Schedules keep it, without what it implied."""
     await ask.store.write(lambda tx: documents.delete(ask, tx, "role", ask["name"]))
 
 
 @endpoints("GET /api/tenants", VIEWERS, gives=list[Tenant])
-async def list_tenants(ask: Ask) -> list[Tenant]:
+async def list_tenants(ask: RequestContext) -> list[Tenant]:
     """List the organisations."""
     return list((await ask.store.read(config.current)).tenants.values())
 
 
 @endpoints("PUT /api/tenants/{id}", ROOT, takes=Tenant, gives=Tenant)
-async def put_tenant(ask: Ask) -> Tenant:
+async def put_tenant(ask: RequestContext) -> Tenant:
     """Create or replace an organisation."""
     tenant = read_tenant(ask["id"], documents.fields(ask))
     await ask.store.write(lambda tx: documents.put(ask, tx, "tenant", tenant.id, tenant, tenant.name))
@@ -98,20 +98,20 @@ async def put_tenant(ask: Ask) -> Tenant:
 
 
 @endpoints("DELETE /api/tenants/{id}", ROOT, status=204, query=("force",))
-async def delete_tenant(ask: Ask) -> None:
+async def delete_tenant(ask: RequestContext) -> None:
     """Delete an organisation with its secrets. One that has schedules needs force."""
     await _delete_unless_used(ask, "tenant", "tenant_id")
 
 
 @endpoints("GET /api/secrets", ROOT, gives=list[SecretView], query=("tenant",))
-async def list_secrets(ask: Ask) -> list[SecretView]:
+async def list_secrets(ask: RequestContext) -> list[SecretView]:
     """List the secrets, without their values."""
     secrets, tenant_id = (await ask.store.read(config.current)).secrets.values(), ask.request.query.get("tenant")
     return [_without_value(secret) for secret in secrets if tenant_id in (None, secret.tenant_id or "")]
 
 
 @endpoints("PUT /api/secrets/{name}", ROOT, takes=SecretRequest, gives=SecretView, query=("tenant",))
-async def put_secret(ask: Ask) -> SecretView:
+async def put_secret(ask: RequestContext) -> SecretView:
     """Store a secret, for the application or for one organisation."""
     name, tenant_id = ask["name"], ask.request.query.get("tenant") or None
     request, key = read_secret(name, ask.body), secret_key(name, tenant_id)
@@ -130,7 +130,7 @@ async def put_secret(ask: Ask) -> SecretView:
 
 
 @endpoints("DELETE /api/secrets/{name}", ROOT, status=204, query=("tenant",))
-async def delete_secret(ask: Ask) -> None:
+async def delete_secret(ask: RequestContext) -> None:
     """Delete a secret."""
     await ask.store.write(
         lambda tx: documents.delete(ask, tx, "secret", secret_key(ask["name"], ask.request.query.get("tenant")))
@@ -138,13 +138,13 @@ async def delete_secret(ask: Ask) -> None:
 
 
 @endpoints("GET /api/settings/schedules", VIEWERS, gives=Retention)
-async def get_retention(ask: Ask) -> Retention:
+async def get_retention(ask: RequestContext) -> Retention:
     """Read how long history and finished single dates are kept."""
     return Retention(retention_days=(await ask.store.read(config.current)).retention_days)
 
 
 @endpoints("PUT /api/settings/schedules", ROOT, takes=Retention, gives=Retention)
-async def put_retention(ask: Ask) -> Retention:
+async def put_retention(ask: RequestContext) -> Retention:
     """Set how long history and finished single dates are kept."""
     retention = read_retention(ask.body)
 
@@ -156,7 +156,7 @@ async def put_retention(ask: Ask) -> Retention:
     return retention
 
 
-async def _delete_unless_used(ask: Ask, noun: str, column: str) -> None:
+async def _delete_unless_used(ask: RequestContext, noun: str, column: str) -> None:
     name, force = ask["id"], responses.switch(ask.request, "force")
 
     def delete(tx: Transaction) -> None:

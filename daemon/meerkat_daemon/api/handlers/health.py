@@ -6,7 +6,7 @@ from typing import get_args
 
 from aiohttp import web
 
-from meerkat_daemon.api.endpoint import OPEN, VIEWERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import OPEN, VIEWERS, Endpoints, RequestContext
 from meerkat_daemon.api.metrics import Snapshot
 from meerkat_daemon.store import agenda, config, faults, nodes, search, sessions, tally
 from meerkat_daemon.store.errors import StoreError
@@ -24,13 +24,13 @@ _OVERDUE_AFTER = SECOND
 
 
 @endpoints("GET /healthz", OPEN, gives=Probe)
-async def check_health(ask: Ask) -> Probe:
+async def check_health(ask: RequestContext) -> Probe:
     """Answer while the process lives. A scheduler loop that dies takes the process with it."""
     return Probe(status="alive")
 
 
 @endpoints("GET /readyz", OPEN, gives=Probe)
-async def check_readiness(ask: Ask) -> Probe:
+async def check_readiness(ask: RequestContext) -> Probe:
     """Answer 200 when the node can do its work and is not draining."""
     if ask.services.scheduler.is_draining:
         raise Unavailable("this node is stopping; use another")
@@ -41,18 +41,18 @@ async def check_readiness(ask: Ask) -> Probe:
 
 
 @endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)
-async def list_keys(ask: Ask) -> KeySet:
+async def list_keys(ask: RequestContext) -> KeySet:
     """List the public keys that verify a call's JWT."""
     return KeySet(keys=[ask.services.signer.public_jwk])
 
 
 @endpoints("GET /api/status", VIEWERS, gives=Status)
-async def get_status(ask: Ask) -> Status:
+async def get_status(ask: RequestContext) -> Status:
     """Summarise the installation."""
     return await _status(ask)
 
 
-async def _status(ask: Ask) -> Status:
+async def _status(ask: RequestContext) -> Status:
     membership = ask.services.membership
 
     def read(tx: Transaction) -> Status:
@@ -77,7 +77,7 @@ async def _status(ask: Ask) -> Status:
 
 
 @endpoints("GET /metrics", VIEWERS, gives=str, media_type="text/plain")
-async def get_metrics(ask: Ask) -> web.Response:
+async def get_metrics(ask: RequestContext) -> web.Response:
     """Give this node's metrics, as Prometheus text."""
     services, status, routes = ask.services, None, list(ask.services.membership.offers)
     with suppress(StoreError):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from meerkat_daemon.api import event_streams, reached, responses
-from meerkat_daemon.api.endpoint import READERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import READERS, Endpoints, RequestContext
 from meerkat_daemon.store import history
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.errors import NotFound, Refusal
@@ -25,19 +25,19 @@ _COALESCE = 0.05  # seconds; it paces a socket, not a schedule, so it is real ti
 @endpoints(
     "GET /api/schedules/{id}/runs", READERS, gives=list[RunView], query=("state", "since", "until", *responses.PAGING)
 )
-async def list_schedule_runs(ask: Ask) -> web.Response:
+async def list_schedule_runs(ask: RequestContext) -> web.Response:
     """List a schedule's ended runs, newest first."""
     return await _page(ask, ask["id"])
 
 
 @endpoints("GET /api/runs", READERS, gives=list[RunView], query=(*RUN_FILTERS, *responses.PAGING))
-async def list_runs(ask: Ask) -> web.Response:
+async def list_runs(ask: RequestContext) -> web.Response:
     """List ended runs across schedules, newest first."""
     return await _page(ask, None)
 
 
 @endpoints("GET /api/runs/{id}", READERS, gives=RunView)
-async def get_run(ask: Ask) -> RunView:
+async def get_run(ask: RequestContext) -> RunView:
     """Read one history row."""
 
     def read(tx: Transaction) -> RunView:
@@ -52,7 +52,7 @@ async def get_run(ask: Ask) -> RunView:
 
 
 @endpoints("GET /api/events", READERS, gives=Event, media_type="text/event-stream")
-async def stream_events(ask: Ask) -> web.StreamResponse:
+async def stream_events(ask: RequestContext) -> web.StreamResponse:
     """Stream the changes made on any node, as server-sent events."""
     services = ask.services
     response = event_streams.response()
@@ -62,7 +62,7 @@ async def stream_events(ask: Ask) -> web.StreamResponse:
         while not services.hub.closed:
             await services.clock.sleep(_KEEP_ALIVE, subscription.stirred)
             # The token may have been revoked, or its roles changed, since the stream began.
-            await services.keyring.identify(ask.request.headers["Authorization"])
+            await services.authenticator.authenticate(ask.request.headers["Authorization"])
             reach = await ask.store.read(ask.reach)
             events = subscription.take(reach, with_config=ask.token.opens("viewer"))
             frames = [event_streams.frame(each, each.kind) for each in events]
@@ -71,7 +71,7 @@ async def stream_events(ask: Ask) -> web.StreamResponse:
     return response
 
 
-async def _page(ask: Ask, schedule_id: str | None) -> web.Response:
+async def _page(ask: RequestContext, schedule_id: str | None) -> web.Response:
     request = ask.request
     wanted, limit = read_filter(request.query.items(), of_runs=True), responses.limit(request) or 100
     after = responses.cursor(request, tuple[int, int, int])

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from meerkat_daemon.api import reached, responses
-from meerkat_daemon.api.endpoint import ACTORS, READERS, WRITERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import ACTORS, READERS, WRITERS, Endpoints, RequestContext
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import config, idempotency, nodes, schedules, search, sessions
 from meerkat_daemon.store.transaction import Transaction
@@ -11,7 +11,7 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Stale, about
 from meerkatctl.core.explaining import views, why
-from meerkatctl.core.schedules.checks import Written, read_schedule
+from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.filters import SCHEDULE_FILTERS, SORTS, read_filter
@@ -29,7 +29,7 @@ _LISTING = ("hideFinishedDates", "sort", "reverse", "from")
 
 
 @endpoints("POST /api/schedules", WRITERS, status=201, takes=Draft, gives=ScheduleView, headers=(_KEY,))
-async def create_schedule(ask: Ask) -> web.Response:
+async def create_schedule(ask: RequestContext) -> web.Response:
     """Create a schedule."""
     spec, paused = _written(ask)
     with about(_KEY):
@@ -59,7 +59,7 @@ async def create_schedule(ask: Ask) -> web.Response:
 @endpoints(
     "GET /api/schedules", READERS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, *_LISTING, *responses.PAGING)
 )
-async def list_schedules(ask: Ask) -> web.StreamResponse:
+async def list_schedules(ask: RequestContext) -> web.StreamResponse:
     """List every schedule that matches the filters."""
     request = ask.request
     wanted, limit = read_filter(request.query.items()), responses.limit(request)
@@ -81,13 +81,13 @@ async def list_schedules(ask: Ask) -> web.StreamResponse:
 
 
 @endpoints("GET /api/schedules/{id}", READERS, gives=ScheduleView)
-async def get_schedule(ask: Ask) -> web.Response:
+async def get_schedule(ask: RequestContext) -> web.Response:
     """Read a schedule. Its ETag follows the written fields."""
     return tagged(await ask.store.read(lambda tx: reached.schedule(ask, tx)))
 
 
 @endpoints("PUT /api/schedules/{id}", WRITERS, takes=Draft, gives=ScheduleView, headers=("If-Match",))
-async def replace_schedule(ask: Ask) -> web.Response:
+async def replace_schedule(ask: RequestContext) -> web.Response:
     """Replace a schedule's written fields."""
     spec, paused = _written(ask)
 
@@ -110,7 +110,7 @@ async def replace_schedule(ask: Ask) -> web.Response:
 
 
 @endpoints("DELETE /api/schedules/{id}", ACTORS, status=204)
-async def delete_schedule(ask: Ask) -> None:
+async def delete_schedule(ask: RequestContext) -> None:
     """Delete a schedule with its history."""
 
     def delete(tx: Transaction) -> None:
@@ -122,20 +122,20 @@ async def delete_schedule(ask: Ask) -> None:
 
 
 @endpoints("GET /api/schedules/{id}/occurrences", READERS, gives=list[Occurrence], query=("count",))
-async def list_occurrences(ask: Ask) -> list[Occurrence]:
+async def list_occurrences(ask: RequestContext) -> list[Occurrence]:
     """List the open runs, then the turns to come."""
-    count = responses.whole_number(ask.request, "count", views.MOST_OCCURRENCES) or 10
+    count = responses.whole_number(ask.request, "count", views.MAX_OCCURRENCES) or 10
     return await ask.store.read(lambda tx: views.occurrences(reached.schedule(ask, tx), count, ask.now()))
 
 
 @endpoints("GET /api/schedules/{id}/why", READERS, gives=Why)
-async def explain_schedule(ask: Ask) -> Why:
+async def explain_schedule(ask: RequestContext) -> Why:
     """Say why a schedule is not firing, or is failing."""
     membership = ask.services.membership
 
     def read(tx: Transaction) -> tuple[Schedule, Configuration, list[NodeView], Place | None]:
         schedule, configuration = reached.schedule(ask, tx), config.current(tx)
-        target, here = schedule.spec.target, ask.services.membership.viewpoint(ask.now())
+        target, here = schedule.spec.target, ask.services.membership.observer(ask.now())
         place = placement.place(target, sessions.roster(tx), configuration, here, schedule.spec) if target else None
         return schedule, configuration, nodes.listed(tx, membership.id, membership.trouble), place
 
@@ -148,18 +148,18 @@ def tagged(schedule: Schedule, status: int = 200) -> web.Response:
     return responses.json_response(views.schedule_view(schedule), status, {"ETag": views.etag(schedule)})
 
 
-def _written(ask: Ask) -> Written:
+def _written(ask: RequestContext) -> CheckedDraft:
     return read_schedule(decoding.fields_of(decoding.check_json(ask.body)), ask.services.settings.min_every)
 
 
-def _made_earlier(ask: Ask, tx: Transaction, schedule_id: str) -> Schedule:
+def _made_earlier(ask: RequestContext, tx: Transaction, schedule_id: str) -> Schedule:
     entry = schedules.entry(tx, schedule_id)
     for schedule in reached.among(ask, tx, [entry.key] if entry else []):
         return schedule
     raise Conflict(f"this {_KEY} made {schedule_id}, which has since been deleted; send a new key")
 
 
-def _check_if_match(ask: Ask, schedule: Schedule) -> None:
+def _check_if_match(ask: RequestContext, schedule: Schedule) -> None:
     # Proxies that compress weaken a tag, and shells eat its quotes.
     given = {tag.strip().removeprefix("W/").strip('"') for tag in ask.request.headers.get("If-Match", "*").split(",")}
     if given.isdisjoint({"*", views.etag(schedule).strip('"')}):

@@ -7,8 +7,8 @@ from contextlib import suppress
 from aiohttp import web
 
 from meerkat_daemon.api import event_streams, reached
-from meerkat_daemon.api.endpoint import SESSIONS, VIEWERS, Access, Ask, Endpoints
-from meerkat_daemon.delivery.sessions.registry import Line
+from meerkat_daemon.api.endpoint import SESSIONS, VIEWERS, Access, Endpoints, RequestContext
+from meerkat_daemon.delivery.sessions.registry import SessionConnection
 from meerkat_daemon.ids import new_id, new_session_id
 from meerkat_daemon.store import schedules, sessions
 from meerkat_daemon.store.errors import StoreError
@@ -36,16 +36,16 @@ _farewells: set[asyncio.Task[None]] = set()
 
 
 @endpoints("GET /api/sessions", VIEWERS, gives=list[SessionView])
-async def list_sessions(ask: Ask) -> list[SessionView]:
+async def list_sessions(ask: RequestContext) -> list[SessionView]:
     """List the sessions that are attached or can be resumed, newest first."""
     return await ask.store.read(sessions.listed)
 
 
 @endpoints("POST /api/sessions", SESSIONS, takes=AttachRequest, gives=Message, media_type="text/event-stream")
-async def attach_session(ask: Ask) -> web.StreamResponse:
+async def attach_session(ask: RequestContext) -> web.StreamResponse:
     """Attach as the token's identity, and receive its runs as server-sent events."""
     request, services, identity = read_attach(ask.optional_body), ask.services, ask.token.identity or ""
-    launched = services.keyring.launched.get(ask.token.id)
+    launched = services.authenticator.launched.get(ask.token.id)
     if request.identity not in (None, identity) and not launched:
         raise Forbidden(f"this token attaches as {identity}, not as {quoted(request.identity or '')}", "identity")
     session_id = launched.session if launched else request.resume or new_session_id(identity)
@@ -58,8 +58,8 @@ async def attach_session(ask: Ask) -> web.StreamResponse:
 
     if not is_new and (CONTROL.search(session_id) or holder_of(session_id) != identity):
         raise NotFound(f"the session {quoted(session_id)} is not {identity}'s; start a new one", "resume")
-    with services.switchboard.line(session_id) as line:
-        line.outbox.put_nowait(
+    with services.registry.connection(session_id) as connection:
+        connection.outbox.put_nowait(
             Welcome(
                 session=session_id,
                 link=link,
@@ -71,15 +71,15 @@ async def attach_session(ask: Ask) -> web.StreamResponse:
         attaching = asyncio.create_task(ask.store.write(attach))
         try:
             await asyncio.shield(attaching)
-            services.switchboard.end_waiting_for(session_id)
-            return await _speak(ask, line, session_id, link)
+            services.registry.end_waiting_for(session_id)
+            return await _speak(ask, connection, session_id, link)
         finally:
             _farewells.add(farewell := asyncio.create_task(_cut_off(ask, link, attaching)))
             farewell.add_done_callback(_farewells.discard)
 
 
 @endpoints("DELETE /api/sessions/{id}", Access(("identity",), "root"), status=204, query=("link",))
-async def end_session(ask: Ask) -> None:
+async def end_session(ask: RequestContext) -> None:
     """Leave, so that the session can be resumed; or, as root, end it for good.
 
     With the `link` of its welcome, a process cannot detach another that has resumed the session since.
@@ -94,12 +94,12 @@ async def end_session(ask: Ask) -> None:
             ask.audit(tx, "session.end", (session_id, ""))
 
     await ask.store.write(part)
-    if line := ask.services.switchboard.lines.get(session_id):
-        line.hang_up()
+    if connection := ask.services.registry.connections.get(session_id):
+        connection.disconnect()
 
 
 @endpoints("PUT /api/schedules/{id}/run", SESSIONS, status=204, takes=ForwardedAnswer)
-async def answer_run(ask: Ask) -> None:
+async def answer_run(ask: RequestContext) -> None:
     """Give a local server's answer to a run, which counts as a route's would."""
     said = decoding.read(ask.body, ForwardedAnswer)
     if said.status is not None and not 100 <= said.status <= 999:
@@ -111,7 +111,7 @@ async def answer_run(ask: Ask) -> None:
         if said.status is None:
             outcome = outcomes.timed_out(parse_iso(schedule.spec.timeout))
         else:
-            body = said.body[: outcomes.LONGEST_ANSWER]
+            body = said.body[: outcomes.MAX_ANSWER]
             heard = outcomes.Answer(said.status, body, said.content_type, said.retry_after, said.location)
             outcome = outcomes.of_answer(heard, now)
         if lifecycle.answer(schedule, said.run, said.attempt, outcome, ask.services.settings.policy, now):
@@ -121,29 +121,31 @@ async def answer_run(ask: Ask) -> None:
     await ask.store.write(answer)
 
 
-async def _speak(ask: Ask, line: Line, session_id: str, link: str) -> web.StreamResponse:
+async def _speak(ask: RequestContext, connection: SessionConnection, session_id: str, link: str) -> web.StreamResponse:
     response = event_streams.response()
     with suppress(Refusal, ConnectionError):
         await response.prepare(ask.request)
         check_at = time.monotonic() + _KEEP_ALIVE
         while True:
-            if time.monotonic() >= check_at:  # on this node the switchboard sees a takeover, but not on another
+            if time.monotonic() >= check_at:  # on this node the registry sees a takeover, but not on another
                 check_at = time.monotonic() + _KEEP_ALIVE
                 if await ask.store.read(lambda tx: sessions.is_taken_over(tx, session_id, link)):
-                    line.hang_up(Stop())
+                    connection.disconnect(Stop())
             try:
-                message = await asyncio.wait_for(line.outbox.get(), _KEEP_ALIVE)
+                message = await asyncio.wait_for(connection.outbox.get(), _KEEP_ALIVE)
                 if message is None:
                     break
                 frame = event_streams.frame(message)
             except TimeoutError:
                 frame = event_streams.STILL_HERE
-            await ask.services.keyring.identify(ask.request.headers["Authorization"])  # it may have been revoked
+            await ask.services.authenticator.authenticate(
+                ask.request.headers["Authorization"]
+            )  # it may have been revoked
             await response.write(frame)
     return response
 
 
-async def _cut_off(ask: Ask, link: str, attaching: asyncio.Task[None]) -> None:
+async def _cut_off(ask: RequestContext, link: str, attaching: asyncio.Task[None]) -> None:
     """Until it is written, this node passes over the session's turns. If the node stops first, its leaving does it."""
     await asyncio.gather(attaching, return_exceptions=True)  # or it could be written first, and find nothing
     while not ask.services.scheduler.is_draining:

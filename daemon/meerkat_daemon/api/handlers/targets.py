@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from meerkat_daemon.api import documents, responses
-from meerkat_daemon.api.endpoint import ROOT, VIEWERS, Ask, Endpoints
+from meerkat_daemon.api.endpoint import ROOT, VIEWERS, Endpoints, RequestContext
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import config, search, sessions, tokens
 from meerkat_daemon.store.transaction import Transaction
@@ -16,13 +16,13 @@ endpoints = Endpoints()
 
 
 @endpoints("GET /api/identities", VIEWERS, gives=list[Identity])
-async def list_identities(ask: Ask) -> list[Identity]:
+async def list_identities(ask: RequestContext) -> list[Identity]:
     """List the identities."""
     return list((await ask.store.read(config.current)).identities.values())
 
 
 @endpoints("PUT /api/identities/{name}", ROOT, takes=Identity, gives=Identity)
-async def put_identity(ask: Ask) -> Identity:
+async def put_identity(ask: RequestContext) -> Identity:
     """Create or replace an identity, and any mob that it names. A new one's token is in this answer alone."""
     identity = read_identity(ask["name"], documents.fields(ask))
 
@@ -42,7 +42,7 @@ async def put_identity(ask: Ask) -> Identity:
 
 
 @endpoints("DELETE /api/identities/{name}", ROOT, status=204, query=("force",))
-async def delete_identity(ask: Ask) -> None:
+async def delete_identity(ask: RequestContext) -> None:
     """Delete an identity, revoke its tokens and end its sessions. One that schedules name needs force."""
     name, force = ask["name"], responses.switch(ask.request, "force")
 
@@ -63,14 +63,14 @@ async def delete_identity(ask: Ask) -> None:
 
 
 @endpoints("GET /api/mobs", VIEWERS, gives=list[Mob])
-async def list_mobs(ask: Ask) -> list[Mob]:
+async def list_mobs(ask: RequestContext) -> list[Mob]:
     """List the mobs, with their members."""
     configuration = await ask.store.read(config.current)
     return [Mob(name=name, members=configuration.members(name)) for name in configuration.mobs]
 
 
 @endpoints("PUT /api/mobs/{name}", ROOT, takes=Mob, gives=Mob)
-async def put_mob(ask: Ask) -> Mob:
+async def put_mob(ask: RequestContext) -> Mob:
     """Create a mob. Identities join it by naming it, so members sent here are ignored."""
     mob = Mob(name=own_id(ask["name"], decoding.read(ask.optional_body, Mob).name))
 
@@ -83,7 +83,7 @@ async def put_mob(ask: Ask) -> Mob:
 
 
 @endpoints("DELETE /api/mobs/{name}", ROOT, status=204, query=("force",))
-async def delete_mob(ask: Ask) -> None:
+async def delete_mob(ask: RequestContext) -> None:
     """Delete a mob. Its members leave it. One that schedules name needs force."""
     name, force = ask["name"], responses.switch(ask.request, "force")
 

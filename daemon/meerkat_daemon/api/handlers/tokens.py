@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from meerkat_daemon.api import responses
-from meerkat_daemon.api.endpoint import ROOT, Ask, Endpoints
+from meerkat_daemon.api.endpoint import ROOT, Endpoints, RequestContext
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import audit, config, tokens
 from meerkat_daemon.store.transaction import Transaction
@@ -17,13 +17,13 @@ endpoints = Endpoints()
 
 
 @endpoints("GET /api/tokens", ROOT, gives=list[Token])
-async def list_tokens(ask: Ask) -> list[Token]:
+async def list_tokens(ask: RequestContext) -> list[Token]:
     """List the tokens that have not been revoked."""
     return await ask.store.read(tokens.listed)
 
 
 @endpoints("POST /api/tokens", ROOT, status=201, takes=TokenRequest, gives=Token)
-async def create_token(ask: Ask) -> Token:
+async def create_token(ask: RequestContext) -> Token:
     """Mint a token. Its secret is in this answer and nowhere else."""
     token = read_token(ask.body, new_id("tok"), ask.now())
 
@@ -39,7 +39,7 @@ async def create_token(ask: Ask) -> Token:
 
 
 @endpoints("DELETE /api/tokens/{id}", ROOT, status=204)
-async def revoke_token(ask: Ask) -> None:
+async def revoke_token(ask: RequestContext) -> None:
     """Revoke a token. The schedules that it wrote stay."""
 
     def revoke(tx: Transaction) -> None:
@@ -51,7 +51,7 @@ async def revoke_token(ask: Ask) -> None:
 
 
 @endpoints("GET /api/audit", ROOT, gives=list[AuditEntry], query=responses.PAGING)
-async def list_audit(ask: Ask) -> web.Response:
+async def list_audit(ask: RequestContext) -> web.Response:
     """List the changes made through the API, newest first."""
     limit, (before,) = responses.limit(ask.request) or 100, responses.cursor(ask.request, tuple[int]) or (None,)
     entries, last = await ask.store.read(lambda tx: audit.page(tx, before, limit))

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.local.threads import on_its_own_thread
-from meerkat_daemon.delivery.sessions.registry import Switchboard
+from meerkat_daemon.delivery.sessions.registry import SessionRegistry
 from meerkat_daemon.runtime.settings import Launcher
 from meerkat_daemon.store.changes import Changes
 from meerkatctl.core.outcomes import Outcome
@@ -26,8 +26,8 @@ log = logging.getLogger("meerkat")
 
 
 class Launchers:
-    def __init__(self, switchboard: Switchboard, credentials: Credentials) -> None:
-        self._switchboard, self._credentials = switchboard, credentials
+    def __init__(self, registry: SessionRegistry, credentials: Credentials) -> None:
+        self._registry, self._credentials = registry, credentials
         self._processes: dict[str, asyncio.Task[str]] = {}
         self._dying: set[asyncio.Future[None]] = set()
         self._for_one_run: set[str] = set()
@@ -38,14 +38,14 @@ class Launchers:
         if session not in self._processes:
             self._processes[session] = asyncio.create_task(self._keep(name, launcher, session, once))
         process = self._processes[session]
-        if session not in self._switchboard.lines:
+        if session not in self._registry.connections:
             await self._await_arrival(session, process, timeout)
-        if session not in self._switchboard.lines:
+        if session not in self._registry.connections:
             reason = process.result() if process.done() else f"it did not attach within the {spell(timeout)} timeout"
             if not self._awaited[session]:  # a run with a longer timeout may still be served
                 process.cancel()
             return Outcome("retryable", scrubbing.safe_detail(f"the launcher {name} failed: {reason}"))
-        await self._switchboard.hand_over(call)
+        await self._registry.hand_over(call)
         if once:
             process.cancel()
         return None
@@ -61,11 +61,11 @@ class Launchers:
         await asyncio.gather(*self._processes.values(), return_exceptions=True)
         await asyncio.gather(*self._dying)
 
-    async def _await_arrival(self, session: str, process: asyncio.Task[str], patience: int) -> None:
-        arrival = asyncio.create_task(self._switchboard.arrival(session).wait())
+    async def _await_arrival(self, session: str, process: asyncio.Task[str], limit: int) -> None:
+        arrival = asyncio.create_task(self._registry.arrival(session).wait())
         self._awaited[session] += 1
         try:
-            await asyncio.wait([process, arrival], timeout=patience / 1000, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([process, arrival], timeout=limit / 1000, return_when=asyncio.FIRST_COMPLETED)
         finally:
             arrival.cancel()
             self._awaited -= Counter([session])
@@ -88,7 +88,7 @@ class Launchers:
         finally:
             # Forgotten at once, so that the next run starts another without waiting for this one's children.
             self._for_one_run.discard(session)
-            self._switchboard.end_waiting_for(session)
+            self._registry.end_waiting_for(session)
             del self._processes[session]
             if child:
                 self._dying.add(dying := on_its_own_thread(child.end))

@@ -15,35 +15,35 @@ from meerkatctl.core.values.moments import rfc3339
 _ANSWER_MARGIN = 5  # seconds for a forwarded call's own timeout to be told
 
 
-class Line:
+class SessionConnection:
     """None in the outbox hangs up."""
 
     def __init__(self) -> None:
         self.outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         self.closed = asyncio.Event()
 
-    def hang_up(self, last: Message | None = None) -> None:
+    def disconnect(self, last: Message | None = None) -> None:
         for message in filter(None, [last]):
             self.outbox.put_nowait(message)
         self.outbox.put_nowait(None)
 
 
-class Switchboard:
+class SessionRegistry:
     def __init__(self) -> None:
-        self.lines: dict[str, Line] = {}
+        self.connections: dict[str, SessionConnection] = {}
         self._arrivals: dict[str, asyncio.Event] = {}
 
     @contextmanager
-    def line(self, session_id: str) -> Iterator[Line]:
-        if older := self.lines.get(session_id):
-            older.hang_up(Stop())
-        line = self.lines[session_id] = Line()
+    def connection(self, session_id: str) -> Iterator[SessionConnection]:
+        if older := self.connections.get(session_id):
+            older.disconnect(Stop())
+        connection = self.connections[session_id] = SessionConnection()
         try:
-            yield line
+            yield connection
         finally:
-            line.closed.set()
-            if self.lines.get(session_id) is line:
-                del self.lines[session_id]
+            connection.closed.set()
+            if self.connections.get(session_id) is connection:
+                del self.connections[session_id]
 
     def end_waiting_for(self, session_id: str) -> None:
         self._arrivals.pop(session_id, asyncio.Event()).set()
@@ -53,22 +53,22 @@ class Switchboard:
 
     async def hand_over(self, call: Call) -> None:
         """Returns only if the run was not acknowledged, and so must be resent. An acknowledgement cancels it."""
-        if line := self.lines.get(call.session or ""):
-            line.outbox.put_nowait(handover(call))
+        if connection := self.connections.get(call.session or ""):
+            connection.outbox.put_nowait(handover(call))
             with suppress(TimeoutError):
-                await asyncio.wait_for(line.closed.wait(), parse_iso(call.spec.timeout) / 1000 + _ANSWER_MARGIN)
-            line.hang_up()  # its far end may be a laptop that has gone to sleep
+                await asyncio.wait_for(connection.closed.wait(), parse_iso(call.spec.timeout) / 1000 + _ANSWER_MARGIN)
+            connection.disconnect()  # its far end may be a laptop that has gone to sleep
             with suppress(TimeoutError):
-                await asyncio.wait_for(line.closed.wait(), _ANSWER_MARGIN)
+                await asyncio.wait_for(connection.closed.wait(), _ANSWER_MARGIN)
 
     def hear(self, changes: Changes) -> None:
         for session_id, run_id in changes.stopped:
-            if line := self.lines.get(session_id):
-                line.outbox.put_nowait(Stop(run_id=run_id)) if run_id else line.hang_up(Stop())
+            if connection := self.connections.get(session_id):
+                connection.outbox.put_nowait(Stop(run_id=run_id)) if run_id else connection.disconnect(Stop())
 
-    def hang_up(self) -> None:
-        for line in self.lines.values():
-            line.hang_up()
+    def disconnect(self) -> None:
+        for connection in self.connections.values():
+            connection.disconnect()
 
 
 def handover(call: Call) -> Handover:

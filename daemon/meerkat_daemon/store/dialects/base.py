@@ -30,7 +30,7 @@ class Dialect(Hashable, Protocol):
     keep_row: str
     in_keys: str
     contains: str
-    named_lock: str | None
+    advisory_lock: str | None
     table_names: str  # a query
 
     def check_path(self) -> None:
@@ -57,7 +57,7 @@ class Dialect(Hashable, Protocol):
 
     def translate(self, error: Exception) -> StoreError: ...
 
-    def ring(self, database: peewee.Database, changes: Changes) -> None:
+    def notify(self, database: peewee.Database, changes: Changes) -> None:
         """Tells the other nodes of the changes, when the open transaction commits."""
 
     async def listen(self, heard: Callable[[Changes], None]) -> None:

@@ -16,7 +16,7 @@ from meerkat_daemon.store.dialects import postgres_errors
 from meerkat_daemon.store.dialects.base import Columns, Purpose, Row
 from meerkat_daemon.store.errors import StoreError
 
-_LARGEST_NOTICE = 7900  # Postgres refuses 8,000 bytes
+_MAX_NOTICE = 7900  # Postgres refuses 8,000 bytes
 _notice = msgspec.json.Decoder(tuple[str, Changes])
 # A server that has vanished must be noticed in seconds, not in the kernel's hours.
 _CONNECTION_DEFAULTS = {
@@ -40,13 +40,13 @@ class Postgres:
     lock = "FOR UPDATE OF standing"
     lock_or_skip = "FOR UPDATE OF standing SKIP LOCKED"
     keep_row = "FOR KEY SHARE"
-    named_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"
+    advisory_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"
     in_keys = "= ANY(CAST(? AS bigint[]))"
     contains = "strpos"
     table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
 
-    def __init__(self, url: str, patience: int, schema: str | None = None) -> None:
-        """A transaction that stalls for `patience` milliseconds is ended, so a frozen node cannot keep its locks."""
+    def __init__(self, url: str, timeout: int, schema: str | None = None) -> None:
+        """A transaction that stalls for `timeout` milliseconds is ended, so a frozen node cannot keep its locks."""
         try:
             given = conninfo_to_dict(url)
             # An unencoded @ or / puts part of the password in these, and messages show them.
@@ -58,7 +58,7 @@ class Postgres:
                 "with special characters percent-encoded"
             ) from None
         self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | given | {"client_encoding": "utf8"}
-        self._patience, self._schema = patience, schema
+        self._stall_timeout, self._schema = timeout, schema
         self._channel = f"meerkat_{schema}" if schema else "meerkat"
         self._sender = secrets.token_hex(6)
         self.place = f"Postgres at {given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
@@ -89,10 +89,10 @@ class Postgres:
     def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
         settings = {"jit": "off"} | ({"search_path": f'"{self._schema}"'} if self._schema else {})
         if purpose is Purpose.WRITE:
-            patience = str(self._patience)
+            timeout = str(self._stall_timeout)
             settings |= _PLANS_BY_INDEX | {
-                "idle_in_transaction_session_timeout": patience,
-                "tcp_user_timeout": patience,
+                "idle_in_transaction_session_timeout": timeout,
+                "tcp_user_timeout": timeout,
             }
         calls = ", ".join("set_config(%s, %s, false)" for _ in settings)
         values = [text for setting in settings.items() for text in setting]
@@ -130,9 +130,9 @@ class Postgres:
     def translate(self, error: Exception) -> StoreError:
         return postgres_errors.translate(error)
 
-    def ring(self, database: peewee.Database, changes: Changes) -> None:
+    def notify(self, database: peewee.Database, changes: Changes) -> None:
         notice = msgspec.json.encode((self._sender, msgspec.structs.replace(changes, ended=[])))
-        if len(notice) > _LARGEST_NOTICE:
+        if len(notice) > _MAX_NOTICE:
             notice = msgspec.json.encode(
                 (self._sender, Changes(stopped=changes.stopped[:30], abandoned=changes.abandoned, unknown=True))
             )

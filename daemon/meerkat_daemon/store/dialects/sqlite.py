@@ -36,7 +36,7 @@ class Sqlite:
     errors: tuple[type[Exception], ...] = (peewee.DatabaseError, sqlite3.DatabaseError)
     # A write transaction holds the whole file, so rows need no locks.
     lock = lock_or_skip = keep_row = ""
-    named_lock: str | None = None
+    advisory_lock: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"
     table_names = "SELECT name FROM sqlite_schema WHERE type = 'table'"
@@ -119,7 +119,7 @@ class Sqlite:
             return DatabaseAway(reason, "check the file and its disk", _OUTLOOKS[code])
         return RowRefused(reason) if code == sqlite3.SQLITE_CONSTRAINT else StatementFault(reason)
 
-    def ring(self, database: peewee.Database, changes: Changes) -> None:
+    def notify(self, database: peewee.Database, changes: Changes) -> None:
         """There are no other nodes."""
 
     async def listen(self, heard: Callable[[Changes], None]) -> None:

@@ -116,7 +116,7 @@ MIGRATIONS: list[list[str | Callable[[Transaction], None]]] = [
 
 
 def migrate(tx: Transaction) -> None:
-    tx.take_turn("schema")
+    tx.advisory_lock("schema")
     tx.dialect.prepare_migration(tx.database)
     applied = _applied(tx)
     if applied > len(MIGRATIONS):
