@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from meerkatctl.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from meerkatctl.client import Client, Session
 
 __all__ = ["Client", "Session"]
-__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:

@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl import __version__
 from meerkatctl.cli.framework import declaring
 from meerkatctl.cli.framework.declaring import ContextOption, ExitCode
 from meerkatctl.cli.output.printing import on_terminal, say
 from meerkatctl.core.errors import Refusal, Unreachable, problems_of
 from meerkatctl.core.values.text import one_line
+from meerkatctl.version import __version__
 
 _MODULES = {
     "daemon": ("serve", "demo", "backup", "migrate-db"),

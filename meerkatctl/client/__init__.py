@@ -1,7 +1,8 @@
 """The Python SDK: `Client()` connects as the command line does."""
 
-from meerkatctl.client.client import Client, Filters
+from meerkatctl.client.client import Client
 from meerkatctl.client.contexts import Context
+from meerkatctl.client.filters import Filters
 from meerkatctl.client.listening.run import Run
 from meerkatctl.client.listening.session import Session
 from meerkatctl.core.access.organisations import Hours, Tenant
@@ -20,12 +21,13 @@ from meerkatctl.core.errors import (
     Unavailable,
     Unreachable,
 )
-from meerkatctl.core.explaining.views import draft_of
 from meerkatctl.core.routing.routes import EndpointRule, Route
-from meerkatctl.core.schedules.fields import Draft, json_body
+from meerkatctl.core.schedules.body import json_body
+from meerkatctl.core.schedules.fields import Draft
+from meerkatctl.core.schedules.view import ScheduleView, draft_of
 from meerkatctl.core.targets.kinds import Target
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
-from meerkatctl.core.wire import Event, Occurrence, Recheck, Report, RunView, ScheduleView, Status, Why
+from meerkatctl.core.wire import Event, Occurrence, Reason, Recheck, Report, RunView, Status, Why
 from meerkatctl.manifests.planning import ApplyRequest, Plan
 
 __all__ = [
@@ -45,6 +47,7 @@ __all__ = [
     "NotFound",
     "Occurrence",
     "Plan",
+    "Reason",
     "Recheck",
     "Refusal",
     "Report",

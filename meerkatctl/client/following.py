@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 
-from meerkatctl.client.client import Client, Filters
+from meerkatctl.client.client import Client
+from meerkatctl.client.filters import Filters
 from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
-from meerkatctl.core.explaining.views import MAX_OCCURRENCES
+from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.schedules.state import ordinal_of
-from meerkatctl.core.wire import RunView, ScheduleView
+from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.wire import RunView
 
 _POLL = 0.2  # seconds
 _TIMEOUT = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited

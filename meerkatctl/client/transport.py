@@ -1,57 +1,37 @@
-"""Sends a request to the right plane, and turns a refusal back into an exception."""
+"""Sends a request to the right plane, and waits for its answer."""
 
 import ssl
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Literal, TypeVar
-from urllib.parse import quote, urlencode
+from typing import TypeVar
+from urllib.parse import urlencode
 
 import httpx
 import msgspec
+from httpx_sse import EventSource
 
-from meerkatctl import __version__
+from meerkatctl.client.answers import origin, refusal_of
 from meerkatctl.client.contexts import Context
-from meerkatctl.core import errors
-from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal, RunClosed, Unreachable
+from meerkatctl.client.operations import Request, Steps, Wait
+from meerkatctl.core.errors import Forbidden, Invalid, Refusal, Unreachable
 from meerkatctl.core.values.text import quoted
-from meerkatctl.core.wire import Problem
 from meerkatctl.system import certificates
+from meerkatctl.version import __version__
 
 T = TypeVar("T")
-Plane = Literal["internal", "console", "either"]
-Parameters = Sequence[tuple[str, object]]
 
-_KINDS = (errors.Malformed, errors.Unauthenticated, Forbidden, errors.NotFound, errors.Conflict, errors.Stale)
-_REFUSALS = {kind.status: kind for kind in (*_KINDS, errors.TooLarge, errors.Unavailable)}
 _ADVICE = {
     "mismatch": f"use a name that its certificate has, or make one for this name with: {certificates.SELF_SIGNED}",
     "has expired": "renew its certificate",
     "CERTIFICATE_VERIFY_FAILED": "give the context its --ca, or set MEERKAT_CA beside the other variables",
     "WRONG_VERSION_NUMBER": "that port speaks plain HTTP, so use http://",
 }
-_FROM_A_PROXY = {
-    413: "a proxy there takes no request of this size; raise its limit (client_max_body_size in nginx)",
-    **dict.fromkeys((502, 503, 504), "a proxy there cannot reach the daemon behind it; is meerkatctl serve running?"),
-}
 _NEEDS = {
     "internal": "the internal plane; set MEERKAT_URL and MEERKAT_TOKEN, or use a context that has --url and --token",
     "console": "the console plane; set MEERKAT_CONSOLE_URL and MEERKAT_CONSOLE_TOKEN, or use a context that has them",
     "either": "an address and a token; see meerkatctl context add --help",
 }
-
-
-def path(template: str, *names: str) -> str:
-    """Each name stays one segment, whatever it holds."""
-    if not all(names):
-        raise Invalid("a name or an id is empty; give it a value")
-    return template.format(*(quote(name, safe="", errors="replace").replace(".", "%2E") for name in names))
-
-
-def decode(response: httpx.Response, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(response.content, type=shape)
-    except msgspec.DecodeError:
-        raise _stranger(response) from None
 
 
 class Transport:
@@ -67,34 +47,43 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def send(
-        self,
-        plane: Plane,
-        method: str,
-        target: str,
-        parameters: Parameters = (),
-        body: object = None,
-        headers: Mapping[str, str] | None = None,
-    ) -> httpx.Response:
+    def carry_out(self, steps: Steps[T]) -> T:
+        try:
+            step = next(steps)
+            while True:
+                if isinstance(step, Wait):
+                    time.sleep(step.seconds)
+                    step = next(steps)
+                    continue
+                try:
+                    response = self.send(step)
+                except (Refusal, Unreachable) as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(response)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+    def send(self, request: Request) -> httpx.Response:
         """Where either plane would do, the console's is asked first, and the internal one if that token may not."""
-        *others, last = self._requests(plane, method, target, parameters, body, headers or {})
-        for request in others:
+        *others, last = self._for_each_plane(request)
+        for each in others:
             try:
-                return self._send(request)
+                return self._send(each)
             except Forbidden:
                 continue
         return self._send(last)
 
     @contextmanager
-    def events(self, plane: Plane, method: str, target: str, body: object = None) -> Iterator[Iterator[bytes]]:
+    def events(self, request: Request) -> Iterator[Iterator[str]]:
         """The data of each server-sent event."""
-        request = self._requests(plane, method, target, (), body, {})[0]
-        with closing(self._send(request, stream=True)) as response, _reaching(request):
-            yield (line[5:] for line in _lines(response) if line.startswith(b"data:"))
+        first = self._for_each_plane(request)[0]
+        with closing(self._send(first, stream=True)) as response, _reaching(first):
+            yield (event.data for event in EventSource(response).iter_sse())
 
-    def _requests(
-        self, plane: Plane, method: str, target: str, parameters: Parameters, body: object, headers: Mapping[str, str]
-    ) -> list[httpx.Request]:
+    def _for_each_plane(self, request: Request) -> list[httpx.Request]:
+        plane, method, target, parameters, body, headers = request
         context = self._context
         pairs = {"console": (context.console_url, context.console_token), "internal": (context.url, context.token)}
         usable = [(url, token) for name, (url, token) in pairs.items() if url and token and plane in (name, "either")]
@@ -128,49 +117,18 @@ class Transport:
             if response.is_success:
                 return response
             response.read()
-        raise _refusal(response)
-
-
-def _lines(response: httpx.Response) -> Iterator[bytes]:
-    """Not `iter_lines`, which also breaks at separators that a JSON string may hold."""
-    rest = b""
-    for chunk in response.iter_bytes():
-        *lines, rest = (rest + chunk).split(b"\n")
-        yield from lines
-
-
-def _refusal(response: httpx.Response) -> Refusal:
-    problem = decode(response, Problem)
-    if problem.stop:
-        return RunClosed(problem.error, problem.stop)
-    status = response.status_code
-    kind = _REFUSALS.get(status, errors.ServerError if status >= 500 else Invalid)
-    refusals: list[Refusal] = [kind(each.error, each.field, entry=each.entry) for each in problem.problems or [problem]]
-    if len(refusals) == 1:
-        return refusals[0]
-    return errors.ForbiddenProblems(refusals) if kind is Forbidden else Problems(refusals)
-
-
-def _stranger(response: httpx.Response) -> Unreachable:
-    answer = f"{_origin(response.request)} answered {response.status_code}"
-    if advice := _FROM_A_PROXY.get(response.status_code):
-        return Unreachable(f"{answer}: {advice}")
-    return Unreachable(f"{answer}, but not as a meerkatctl daemon does; check the address")
+        raise refusal_of(response)
 
 
 @contextmanager
 def _reaching(request: httpx.Request) -> Iterator[None]:
     try:
         yield
-    except httpx.RequestError as error:
+    except httpx.RequestError as error:  # also an answer that should be a stream of events and is not
         advice = next(
             (advice for sign, advice in _ADVICE.items() if sign in str(error)), "is meerkatctl serve running there?"
         )
-        raise Unreachable(f"cannot reach {_origin(request)} ({error or type(error).__name__}); {advice}") from None
-
-
-def _origin(request: httpx.Request) -> str:
-    return f"{request.url.scheme}://{request.url.netloc.decode()}"
+        raise Unreachable(f"cannot reach {origin(request)} ({error or type(error).__name__}); {advice}") from None
 
 
 def _trust(context: Context) -> ssl.SSLContext:

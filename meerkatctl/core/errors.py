@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class Refusal(Exception):
-    """One sentence that says what is wrong and what would work."""
+    """One sentence that says what is wrong and what would work, as `message`. `status` is the HTTP status."""
 
     status = 422
 
@@ -17,22 +17,32 @@ class Refusal(Exception):
 
 
 class Malformed(Refusal):
+    """The request is not JSON."""
+
     status = 400
 
 
 class Unauthenticated(Refusal):
+    """The token is missing, unknown, revoked or expired."""
+
     status = 401
 
 
 class Forbidden(Refusal):
+    """The token is for the other plane, or this is beyond its perimeter or its bounds."""
+
     status = 403
 
 
 class NotFound(Refusal):
+    """There is no such thing, or it is out of the token's reach."""
+
     status = 404
 
 
 class Conflict(Refusal):
+    """The request does not fit the present state."""
+
     status = 409
 
 
@@ -47,18 +57,26 @@ class RunClosed(Refusal):
 
 
 class Stale(Refusal):
+    """Someone else has written the schedule since it was read."""
+
     status = 412
 
 
 class TooLarge(Refusal):
+    """The request is over a limit of size."""
+
     status = 413
 
 
 class Invalid(Refusal):
+    """A value breaks a rule. `field` names it."""
+
     status = 422
 
 
 class Unavailable(Refusal):
+    """The daemon cannot use its database, or is stopping. Try again."""
+
     status = 503
 
 

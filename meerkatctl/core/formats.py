@@ -6,7 +6,7 @@ A release that stores anything new raises `CURRENT`, and adds to `_FIELDS` what 
 from functools import cache
 from typing import Any
 
-from msgspec import NODEFAULT, Struct, structs
+from msgspec import NODEFAULT, UNSET, Raw, Struct, structs
 
 FIRST = 1
 CURRENT = 2
@@ -31,7 +31,9 @@ _FIELDS = {
 
 
 def first_values(value: Struct) -> tuple[Any, ...]:
-    return tuple(getattr(value, name) for name in _first_names(type(value)))
+    """As the first release held them, where a body that is not set was no bytes at all."""
+    values = (getattr(value, name) for name in _first_names(type(value)))
+    return tuple(Raw() if each is UNSET else each for each in values)
 
 
 def later_values(value: Struct) -> dict[str, Any]:

@@ -1,78 +1,10 @@
 """The JSON that the API takes and gives, apart from drafts and configuration. Times are epoch seconds."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
+from typing import Any, Literal
 
-from msgspec import UNSET, Meta, Raw, Struct, UnsetType
-
-from meerkatctl.core.schedules.fields import OnMissingTarget, Overlap
-from meerkatctl.core.schedules.state import Cause, Phase, RunState, ScheduleState
-from meerkatctl.core.targets.kinds import Target
-
-if TYPE_CHECKING:
-    T = TypeVar("T")
-    Open = Annotated[T, "open"]
-else:
-
-    class Open:
-        """Today's values of a field, to which a later daemon may add. Any text is decoded."""
-
-        def __class_getitem__(cls, known):
-            return Annotated[str, Meta(extra_json_schema={"enum": sorted(get_args(known))})]
-
-
-class Wire(Struct, rename="camel", omit_defaults=True, kw_only=True):
-    """What has no value is left out."""
-
-
-class ScheduleView(Wire, kw_only=True):
-    """A schedule as read: its written fields, and where it stands."""
-
-    id: str
-    name: str
-    description: str | None = None
-    route_id: str = ""
-    target: Target | None = None
-    path: str
-    method: str
-    roles: list[str]
-    tenant_id: str | None = None
-    headers: dict[str, str]
-    body: Raw | UnsetType = UNSET
-    content_type: str | None = None
-    metadata: dict[str, str]
-    every: str | None = None
-    cron: str | None = None
-    at: str | None = None
-    timezone: str | None = None
-    start_at: int | float | None = None
-    end_at: int | float | None = None
-    jitter: str | None = None
-    catch_up: int
-    timeout: str
-    overlap: Open[Overlap]
-    on_missing_target: Open[OnMissingTarget]
-    paused: bool
-    state: Open[ScheduleState]
-    next_at: int
-    next_cause: Open[Cause] | None = None
-    last_state: Open[RunState] | None = None
-    last_detail: str | None = None
-    last_at: int | None = None
-    failing_since: int | None = None
-    recent: list[Open[RunState]] = []
-    run_id: str | None = None
-    run_state: Open[Phase] | None = None
-    attempts: int | None = None
-    progress: int | float | None = None
-    run_detail: str | None = None
-    claimed_by: str | None = None
-    pause_note: str | None = None
-    paused_by: str | None = None
-    paused_until: int | None = None
-    created_at: int
-    updated_at: int
-    created_by: str
-    fault: str | None = None  # why it is set aside
+from meerkatctl.core.schedules.state import Cause, RunState
+from meerkatctl.core.schedules.view import ScheduleView as ScheduleView  # SDK users may import it from here
+from meerkatctl.core.values.structs import Open, Wire
 
 
 class RunView(Wire, kw_only=True):
@@ -109,11 +41,20 @@ class Occurrence(Wire, kw_only=True):
     run_id: str | None = None
 
 
+class Reason(Wire, kw_only=True):
+    """One of `why`'s sentences, for a program: `kind` names the matter, and in `parts` a number is a moment."""
+
+    kind: str
+    parts: list[str | int]
+    is_warning: bool = False
+
+
 class Why(Wire, kw_only=True):
-    """`warnings` are those of the reasons that will spoil the next call."""
+    """`warnings` are those of the reasons that will spoil the next call. `details` has a `Reason` for each reason."""
 
     reasons: list[str]
     warnings: list[str] = []
+    details: list[Reason] = []
 
 
 class Report(Wire, kw_only=True):
@@ -141,6 +82,8 @@ class RunRequest(Wire, kw_only=True):
 
 
 class NodeView(Wire, kw_only=True):
+    """A daemon that shares the database."""
+
     name: str
     firing: bool
     seen_at: int
@@ -180,6 +123,8 @@ class Status(Wire, kw_only=True, omit_defaults=False):
 
 
 class AuditEntry(Wire, kw_only=True):
+    """A change made through the API: who made it, when, and to what."""
+
     at: int
     actor: str
     action: str

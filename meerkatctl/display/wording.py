@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from meerkatctl.core.schedules.state import ordinal_of
+from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, listed, quoted
-from meerkatctl.core.wire import NodeView, Occurrence, RunView, ScheduleView, Status
+from meerkatctl.core.wire import NodeView, Occurrence, RunView, Status
 
 _CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
 
@@ -39,10 +40,6 @@ def pauses(views: Iterable[ScheduleView]) -> list[str]:
 
 def duration(iso: str) -> str:
     return durations.spell(durations.parse_iso(iso))
-
-
-def destination(view: ScheduleView) -> str:
-    return view.target.destination if view.target else view.route_id
 
 
 def rule(view: ScheduleView) -> str:

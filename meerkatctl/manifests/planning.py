@@ -12,14 +12,15 @@ from meerkatctl.core.access.tokens import Reach
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
 from meerkatctl.core.explaining import why
-from meerkatctl.core.schedules.checks import CheckedDraft, check_metadata, check_metadata_key, read_schedule
+from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_key
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.durations import DAY
+from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import check_count, counted, quoted
-from meerkatctl.core.wire import Wire
 
 MAX_ENTRIES = 250_000
 _MAX_PROBLEMS = 10_000
@@ -41,6 +42,8 @@ class ApplyRequest(Wire, kw_only=True):
 
 
 class PlanItem(Wire, kw_only=True):
+    """A schedule in a plan. `changes` holds the old and the new value of each field that differs."""
+
     name: str
     id: str | None = None
     changes: dict[str, tuple[Any, Any]] = {}
@@ -58,6 +61,7 @@ class Plan(Wire, kw_only=True, omit_defaults=False):
 
     @property
     def changes_anything(self) -> bool:
+        """Whether it creates, updates or deletes a schedule."""
         return bool(self.create or self.update or self.delete)
 
 
@@ -164,7 +168,7 @@ def plan(
     for schedule in in_scope:
         spec = schedule.spec
         identity = _identity(spec, request.key)
-        if not reach.holds(spec.destination, spec.tenant_id, spec.roles):
+        if not reach.holds(spec):
             if identity in wanted:
                 raise Conflict(f"{quoted(identity)} is held by a schedule out of this token's reach; use another")
             continue
@@ -184,10 +188,10 @@ def plan(
     return steps
 
 
-def check_deletions(plan: Plan, most: int | None) -> None:
-    if most is not None and len(plan.delete) > most:
+def check_deletions(plan: Plan, limit: int | None) -> None:
+    if limit is not None and len(plan.delete) > limit:
         doomed = counted(len(plan.delete), "schedule")
-        raise Invalid(f"this would delete {doomed}, more than maxDelete ({most}); check the diff", "maxDelete")
+        raise Invalid(f"this would delete {doomed}, more than maxDelete ({limit}); check the diff", "maxDelete")
 
 
 def _plan_update(steps: Steps, schedule: Schedule, written: CheckedDraft) -> None:

@@ -15,16 +15,18 @@ from meerkatctl.core.access.organisations import Tenant, read_tenant
 from meerkatctl.core.access.roles import Role, read_role
 from meerkatctl.core.errors import Invalid, Problems, Refusal, about, problems_of
 from meerkatctl.core.routing.routes import Route, read_route
-from meerkatctl.core.schedules.checks import check_metadata_key
-from meerkatctl.core.schedules.fields import Draft, Spec, json_body
+from meerkatctl.core.schedules.body import json_body
+from meerkatctl.core.schedules.fields import Draft, Spec
+from meerkatctl.core.schedules.metadata import check_metadata_key
 from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
 from meerkatctl.core.values import decoding, durations
+from meerkatctl.core.values.declarations import Kind, declared_fields
 from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.planning import ApplyRequest
 
 KEYS = ("scope", "key", "defaults", "schedule", "route", "role", "tenant")
-_DURATIONS = ("every", "jitter", "timeout")
+_TYPED_LOOSELY = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}
 _to_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -162,10 +164,10 @@ class _Reader:
             del entry[key]
         if isinstance(entry.get("metadata"), dict):
             entry["metadata"] = _as_text(entry["metadata"])
-        return _with_iso_durations(entry)
+        return _with_exact_durations(entry, Draft)
 
     def _add_configuration(self, noun: str, key: str, read: Callable[[str, decoding.Fields], Any], raw: Raw) -> None:
-        fields = _with_iso_durations(payload_of(raw))
+        fields = _with_exact_durations(payload_of(raw), Route)
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
         item = read(fields[key], decoding.fields_of(json_body(fields)))
@@ -180,10 +182,11 @@ def _tables(document: decoding.Fields, name: str) -> list[Raw]:
         raise Invalid(f"{name}: expected a list; in TOML, head each entry with [[{name}]]") from None
 
 
-def _with_iso_durations(fields: Payload) -> Payload:
+def _with_exact_durations(fields: Payload, shape: type[msgspec.Struct]) -> Payload:
     """What cannot be read is left for the checks, which refuse it with all the rest."""
-    for name, read in (*((name, durations.to_iso) for name in _DURATIONS), ("catchUp", durations.whole_seconds)):
-        if isinstance(fields.get(name), str):
+    for _, name, declared in declared_fields(shape):
+        read = _TYPED_LOOSELY.get(declared.kind)
+        if read and isinstance(fields.get(name), str):
             with suppress(Invalid):
                 fields[name] = read(fields[name])
     return fields

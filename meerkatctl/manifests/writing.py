@@ -10,14 +10,14 @@ import tomli_w
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.errors import Conflict, Refusal
-from meerkatctl.core.explaining import views
 from meerkatctl.core.routing.routes import Route
-from meerkatctl.core.schedules.differences import body_meaning
+from meerkatctl.core.schedules.body import body_meaning
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.overlay import Payload, payload_of
+from meerkatctl.core.schedules.view import ScheduleView, draft_of
 from meerkatctl.core.values import decoding
+from meerkatctl.core.values.declarations import Kind, declared_fields
 from meerkatctl.core.values.text import escaped_json, printable
-from meerkatctl.core.wire import ScheduleView
 from meerkatctl.manifests import reading
 
 _DEFAULTS = {field.encode_name: field.default for field in msgspec.structs.fields(Draft)}
@@ -45,8 +45,14 @@ def render(document: dict[str, Any]) -> str:
 
 def json_schema() -> dict[str, Any]:
     _, shapes = msgspec.json.schema_components([Draft, Route, Role, Tenant])
-    loose_text = {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}
-    shapes["Draft"]["properties"] |= {"metadata": loose_text, "catchUp": {"type": ["integer", "string"]}}
+    loose_text: dict[str, Any] = {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}
+    loose: dict[Kind, dict[str, Any]] = {Kind.PAIRS: loose_text, Kind.SECONDS: {"type": ["integer", "string"]}}
+    for field in declared_fields(Draft):
+        if field.declared.kind in loose:
+            shapes["Draft"]["properties"][field.spelt] = {
+                "description": field.declared.help,
+                **loose[field.declared.kind],
+            }
     for name, required in (("Draft", []), ("Route", ["id", "upstream"]), ("Role", ["name"]), ("Tenant", ["id"])):
         shapes[name]["required"] = required
     for shape in shapes.values():
@@ -75,7 +81,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _entry(view: ScheduleView, scope: dict[str, str]) -> Payload:
-    entry = payload_of(msgspec.json.encode(views.draft_of(view)))
+    entry = payload_of(msgspec.json.encode(draft_of(view)))
     entry["metadata"] = {key: value for key, value in view.metadata.items() if key not in scope}
     return {name: value for name, value in entry.items() if value not in (_DEFAULTS[name], {})}
 
@@ -101,4 +107,4 @@ def _toml(document: dict[str, Any]) -> str:
 
 def _body(entry: bytes | msgspec.Raw) -> object:
     body = decoding.fields_of(entry).get("body")
-    return body and body_meaning(bytes(body))
+    return body and body_meaning(body)

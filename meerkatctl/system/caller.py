@@ -14,11 +14,11 @@ from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError
 from pyreqwest.response import Response
 
-from meerkatctl import __version__
 from meerkatctl.core.outcomes import MAX_ANSWER, Answer, is_success
 from meerkatctl.core.values.durations import spell
 from meerkatctl.system import certificates
 from meerkatctl.system.shortage import Shortage, is_out_of_files
+from meerkatctl.version import __version__
 
 CONNECT_TIMEOUT = 10_000
 _IDLE_CONNECTION = timedelta(milliseconds=500)  # servers keep one for a second or more, so ours always closes first

@@ -149,7 +149,7 @@ def test_every_close_waits_for_the_handlers(node, attach):
 
 
 def test_resuming_on_another_node_stops_the_old_holder(node, listen, attach, tokens, start_node, monkeypatch):
-    monkeypatch.setattr("meerkat_daemon.api.handlers.sessions._KEEP_ALIVE", 0.1)
+    monkeypatch.setattr("meerkat_daemon.api.session_streams._KEEP_ALIVE", 0.1)
     other = start_node(db=node.settings.db, node="b") if node.settings.db else node
     old = listen()
     attach("reports", lambda run, body: "new", other, resume=old.session)
@@ -239,6 +239,7 @@ def test_a_forwarded_answer_counts_as_a_routes(node, listen, service):
 def test_a_forwarded_answer_that_trickles_meets_its_deadline(node, listen):
     def trickle():
         with server.accept()[0] as caller, suppress(OSError):
+            caller.recv(65536)
             caller.sendall(b"HTTP/1.1 200 OK\r\n")
             while not done.wait(0.05):
                 caller.sendall(b"X-More: soon\r\n")

@@ -38,11 +38,15 @@ def test_a_spec_that_is_not_utf_8_stops_no_other(start_node, service, text):
     assert (node.rows(good, 1)[0].state, set_aside(node), len(service.calls)) == ("done", [bad], 1)
 
 
-@pytest.mark.parametrize("rule", ["lifecycle.claim", "timing.rules.retained_from", "routing.door.sealed_secrets"])
+@pytest.mark.parametrize(
+    "rule", ["lifecycle.claim", "schedules.state.Schedule.retained_from", "routing.door.sealed_secrets"]
+)
 def test_a_schedule_on_which_a_rule_raises_can_be_read_and_is_tried_again_on_request(node, monkeypatch, rule):
     job = node.create(at=node.moment(SECOND))
     with monkeypatch.context() as patch:
-        patch.setattr(f"meerkatctl.core.{rule}", lambda *_: 1 / 0)
+        patch.setattr(
+            f"meerkatctl.core.{rule}", property(lambda _: 1 / 0) if rule.endswith("from") else lambda *_: 1 / 0
+        )
         node.leap(SECOND)
         assert until(lambda: set_aside(node)) == [job]
     assert "ZeroDivisionError" in node.client.find("job").fault

@@ -8,7 +8,7 @@ from tests.support.relay import Relay
 
 
 def ask_each_writer(node, statement):
-    store = node.daemon.services.store
+    store = node.daemon.store
     writers = store.write, store.step, store.beat
     return {node.wait_for(write(lambda tx: tx.sql(statement)[0][0])) for write in writers}
 

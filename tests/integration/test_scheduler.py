@@ -4,7 +4,8 @@ import pytest
 
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store import tables
-from meerkat_daemon.store.transaction import as_json, columns_of, name_of
+from meerkat_daemon.store.tables import columns_of, name_of
+from meerkat_daemon.store.transaction import as_json
 from meerkatctl.client import Conflict, Filters, NotFound, Report, Route, RunClosed
 from meerkatctl.core.schedules.state import OpenRun, Turn
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
@@ -180,7 +181,7 @@ def test_a_bad_row_is_set_aside_and_can_be_replaced(node, damage):
 
 def test_a_claim_whose_commit_went_unheard_is_resent(node, service):
     job = node.create(at=node.moment(DAY))
-    owner = node.daemon.services.membership.id
+    owner = node.daemon.parts.membership.id
     run = as_json(OpenRun("r", Turn(1, 1, 1), "a", started_at=1, owner=owner))
     node.sql("INSERT INTO open_run SELECT key, 'r', 1, ?, NULL, NULL, ? FROM schedule", owner, run)
     node.sql("UPDATE standing SET open_runs = 1, due_at = NULL")

@@ -6,7 +6,7 @@ import threading
 import msgspec
 import pytest
 
-from meerkat_daemon.store import agenda, config, schedules
+from meerkat_daemon.store import agenda, config, saving
 from meerkatctl import Session
 from meerkatctl.client import Client, Conflict, Context, Route
 from meerkatctl.core import formats, lifecycle
@@ -27,12 +27,12 @@ LaterRoute = msgspec.defstruct("Route", [("new_field", int, 0)], bases=(Route,),
 def store_schedule(node, **fields):
     written = LaterSpec(name="job", route_id="svc", cron="@yearly", timezone="UTC", **fields)
     schedule = lifecycle.create(f"sch_{len(fields)}", written, None, "tests", node.clock.now())
-    node.wait_for(node.daemon.services.store.write(lambda tx: schedules.insert(tx, [schedule], node.clock.now())))
+    node.wait_for(node.daemon.store.write(lambda tx: saving.insert(tx, [schedule], node.clock.now())))
 
 
 def store_route(node, **fields):
     route = LaterRoute(id="later", upstream="http://orders.test", **fields)
-    node.wait_for(node.daemon.services.store.write(lambda tx: config.put(tx, "routes", "later", route)))
+    node.wait_for(node.daemon.store.write(lambda tx: config.put(tx, "routes", "later", route)))
 
 
 @pytest.mark.parametrize("store", [store_schedule, store_route])
@@ -67,7 +67,7 @@ def test_rows_from_a_newer_version_are_left_to_others(node, service):
     before = node.sql("SELECT * FROM standing ORDER BY schedule_key")
     node.live(6 * MINUTE)
     node.leap(31 * DAY)
-    assert node.wait_for(node.daemon.services.store.read(agenda.survey)) == ({}, None, None)  # or it would never rest
+    assert node.wait_for(node.daemon.store.read(agenda.survey)) == ({}, None, None)  # or it would never rest
     assert node.rows(node.create(), 1)[0].state == "done"
     for act in (node.client.get, node.client.delete, lambda job: node.client.replace(job, node.payload())):
         with pytest.raises(Conflict, match="written by a newer meerkatctl"):
@@ -99,7 +99,7 @@ def test_the_client_reads_values_and_fields_that_only_a_later_daemon_knows(node,
 
 
 def test_events_and_messages_of_a_later_kind_do_no_harm():
-    stream = b'HTTP/1.1 200 OK\r\n\r\ndata: {"kind": "later"}\n\n'
+    stream = b'HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {"kind": "later"}\n\n'
     welcome = b'data: {"kind": "welcome", "session": "s", "link": "l", "identity": "i", "leaseMs": 1}\n\n'
     with Service() as later:
         context = Context(url=later.url, token="any")

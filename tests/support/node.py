@@ -110,7 +110,7 @@ class Node:
         running.result()
 
     def _let_a_stalled_drain_end(self):
-        if self.daemon.services.membership.trouble:
+        if self.daemon.parts.membership.trouble:
             self.clock.advance(self.settings.node_lease)
 
     async def _run(self, ready, stop):

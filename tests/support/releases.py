@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from meerkatctl import Session, __version__
+from meerkatctl import Session
 from meerkatctl.client import Context, Hours, Identity, Report, Role, Route, Tenant
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.version import __version__
 from tests.support.node import Node, ok
 from tests.support.postgres import Postgres, server_binaries
 from tests.support.service import Service

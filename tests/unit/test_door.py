@@ -9,7 +9,7 @@ from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import admission, door, paths
 from meerkatctl.core.routing.headers import expand
 from meerkatctl.core.routing.routes import read_route
-from meerkatctl.core.schedules.fields import json_body
+from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.moments import parse
 from tests.support.clock import START

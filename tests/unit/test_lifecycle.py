@@ -2,7 +2,7 @@ import pytest
 
 from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.errors import Conflict, RunClosed
-from meerkatctl.core.explaining import views
+from meerkatctl.core.explaining import occurrences, views
 from meerkatctl.core.schedules.state import Pause
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from meerkatctl.core.values.moments import rfc3339
@@ -345,7 +345,7 @@ def test_occurrences_list_the_open_run_and_estimate_a_cadence():
     life = Life(**HOURLY)
     life.call(202)
     listed = [
-        (each.due_at * 1000 - START, each.phase, each.estimated) for each in views.occurrences(life.schedule, 2, START)
+        (each.due_at * 1000 - START, each.phase, each.estimated) for each in occurrences.listed(life.schedule, 2, START)
     ]
     assert listed == [(0, "accepted", False), (HOUR, "planned", True), (2 * HOUR, "planned", True)]
 
@@ -404,7 +404,7 @@ def test_a_turn_that_falls_due_during_a_replay_goes_out_after_it(status):
     life.call(500)
     lifecycle.replay(life.schedule, life.rows[0], life.now)
     replay = life.claim(59 * MINUTE)
-    coming = views.occurrences(life.schedule, 1, life.now + 2 * MINUTE)[-1]
+    coming = occurrences.listed(life.schedule, 1, life.now + 2 * MINUTE)[-1]
     life.answer(replay, status, after=2 * MINUTE)
     assert life.claim().turn.due_at == coming.due_at * 1000 == START + 2 * HOUR
     assert "skipped" not in life.states

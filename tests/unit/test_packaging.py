@@ -9,9 +9,9 @@ import tomli
 import yaml
 from packaging.requirements import Requirement
 
-from meerkatctl import __version__
-from meerkatctl.core.schedules.checks import MAX_TIMEOUT
+from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.values import durations
+from meerkatctl.version import __version__
 from tests.support.generated import PROJECT
 
 REQUIRED = [*map(Requirement, tomli.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"])]

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meerkatctl.core.errors import Invalid, Malformed, problems_of
+from meerkatctl.core.schedules.body import payload
 from meerkatctl.core.schedules.checks import read_schedule
-from meerkatctl.core.schedules.fields import Draft, payload
+from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.values import decoding, durations, moments
 from tests.support.life import spec_of
 
@@ -94,7 +95,7 @@ def test_a_refusal_names_its_field(field, fields):
         (HOURLY, "path", "/"),
         (HOURLY | {"path": "/a b/é/?next=//x/../y"}, "path", "/a b/é/?next=//x/../y"),
         (HOURLY | {"method": "patch"}, "method", "PATCH"),
-        (HOURLY | {"roles": ["a", "b"], "role": "a"}, "roles", ("a", "b")),
+        (HOURLY | {"roles": ["a", "b"], "role": "a"}, "roles", ["a", "b"]),
         (HOURLY | {"timezone": "Europe/Paris", "cron": "", "at": ""}, "timezone", None),
         (HOURLY | {"startAt": "2031-01-01T01:00:00.25+01:00"}, "start_at", 1924992000250),
         (HOURLY | {"id": "sch_x", "state": "waiting", "nextAt": 5, "name": "締め"}, "name", "締め"),
@@ -125,7 +126,7 @@ def test_every_problem_is_told_at_once_with_the_nearest_name():
 )
 def test_a_body_goes_out_as_written(body, sent):
     fields = decoding.fields_of(b'{"name": "n", "routeId": "r", "every": "PT1H", "body": %s}' % body)
-    assert payload(bytes(read_schedule(fields).spec.body)) == sent
+    assert payload(read_schedule(fields).spec.body) == sent
 
 
 @pytest.mark.parametrize("data", [b"", b"{", b"name=x", b'{"a": "\xff"}', b"{} {}", b'{"a": NaN}'])

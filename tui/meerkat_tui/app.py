@@ -16,12 +16,13 @@ from textual.screen import Screen
 
 from meerkat_tui.feed import SILENCE, Feed
 from meerkat_tui.screens.dialogs import Help
+from meerkat_tui.screens.live import LiveScreen
 from meerkat_tui.screens.overview import Overview
-from meerkat_tui.state import DashboardState, LiveScreen
+from meerkat_tui.state import DashboardState
 from meerkat_tui.typeahead import Typeahead
 from meerkat_tui.widgets.header import Header
 from meerkatctl.client import Client, Context, Filters, Invalid, Refusal, Unreachable
-from meerkatctl.client.client import NO_FILTERS
+from meerkatctl.client.filters import NO_FILTERS
 from meerkatctl.core.schedules.filters import read_filter
 from meerkatctl.core.values import zones
 

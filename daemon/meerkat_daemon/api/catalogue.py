@@ -5,10 +5,10 @@ from functools import cache
 from msgspec import Raw
 
 from meerkat_daemon.api import openapi
-from meerkat_daemon.api.endpoint import OPEN, Endpoints, RequestContext
+from meerkat_daemon.api.context import RequestContext
+from meerkat_daemon.api.endpoint import OPEN, Endpoints
 from meerkat_daemon.api.handlers import (
     actions,
-    apply,
     configuration,
     health,
     runs,
@@ -20,7 +20,7 @@ from meerkat_daemon.api.handlers import (
 
 ENDPOINTS = Endpoints(
     endpoint
-    for module in (schedules, apply, actions, runs, configuration, targets, sessions, tokens, health)
+    for module in (schedules, actions, runs, configuration, targets, sessions, tokens, health)
     for endpoint in module.endpoints
 )
 

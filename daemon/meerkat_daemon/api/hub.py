@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from meerkat_daemon.store.changes import Changes, ScheduleRef
+from meerkat_daemon import events
+from meerkat_daemon.events import ScheduleRef
 from meerkatctl.core.access.tokens import Reach
 from meerkatctl.core.wire import Event
 
@@ -13,34 +14,39 @@ _MAX_PENDING = 1000
 
 class Subscription:
     def __init__(self) -> None:
-        self.stirred = asyncio.Event()
+        self.has_news = asyncio.Event()
         self._changed: dict[str, ScheduleRef] = {}
         self._deleted: dict[str, ScheduleRef] = {}
         self._config = self._behind = False
 
-    def add(self, changes: Changes) -> None:
-        pending = len(self._changed) + len(self._deleted) + len(changes.changed) + len(changes.deleted)
-        self._behind |= changes.unknown or pending > _MAX_PENDING
-        self._config |= changes.config or changes.nodes or changes.sessions
-        if not self._behind:
-            self._changed.update((ref.id, ref) for ref in changes.changed)
-            self._deleted.update((ref.id, ref) for ref in changes.deleted)
-        self.stirred.set()
+    def add(self, event: events.Event) -> None:
+        match event:
+            case events.SchedulesChanged(schedules):
+                self._note(self._changed, schedules)
+            case events.SchedulesDeleted(schedules):
+                self._note(self._deleted, schedules)
+            case events.AnythingChanged():
+                self._behind = True
+            case _:
+                self._config = True
+        self.has_news.set()
 
     def take(self, reach: Reach, *, with_config: bool) -> list[Event]:
-        def reached(schedules: dict[str, ScheduleRef]) -> list[str]:
-            return [each.id for each in schedules.values() if reach.holds(each.destination, each.tenant_id, each.roles)]
-
-        changed = [each for each in reached(self._changed) if each not in self._deleted]
-        deleted = reached(self._deleted)
-        events = [Event(kind="config")] if self._config and with_config else []
+        changed = [each.id for each in self._changed.values() if each.id not in self._deleted and reach.holds(each)]
+        deleted = [each.id for each in self._deleted.values() if reach.holds(each)]
+        found = [Event(kind="config")] if self._config and with_config else []
         if self._behind:
-            events.append(Event(kind="reload"))
+            found.append(Event(kind="reload"))
         elif changed or deleted:
-            events.append(Event(kind="change", changed=changed, deleted=deleted))
+            found.append(Event(kind="change", changed=changed, deleted=deleted))
         self._changed, self._deleted, self._config, self._behind = {}, {}, False, False
-        self.stirred.clear()
-        return events
+        self.has_news.clear()
+        return found
+
+    def _note(self, pending: dict[str, ScheduleRef], schedules: list[ScheduleRef]) -> None:
+        self._behind |= len(self._changed) + len(self._deleted) + len(schedules) > _MAX_PENDING
+        if not self._behind:
+            pending.update((each.id, each) for each in schedules)
 
 
 class Hub:
@@ -48,9 +54,9 @@ class Hub:
         self.closed = False
         self._subscriptions: set[Subscription] = set()
 
-    def publish(self, changes: Changes) -> None:
+    def pass_on(self, event: events.Event) -> None:
         for subscription in self._subscriptions:
-            subscription.add(changes)
+            subscription.add(event)
 
     @contextmanager
     def subscription(self) -> Iterator[Subscription]:
@@ -62,4 +68,5 @@ class Hub:
 
     def close(self) -> None:
         self.closed = True
-        self.publish(Changes())
+        for subscription in self._subscriptions:
+            subscription.has_news.set()

@@ -9,9 +9,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.events import RunsEnded
 from meerkatctl.core.schedules.state import RunState
-from meerkatctl.core.targets.kinds import route_label
+from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.wire import Status
 from meerkatctl.system import log_writer
 
@@ -54,8 +54,8 @@ class Metrics:
         self._runs: Counter[tuple[str, str]] = Counter()
         self._lateness, self._duration = _Histogram(), _Histogram()
 
-    def hear(self, changes: Changes) -> None:
-        for schedule, row in changes.ended:
+    def on_runs_ended(self, event: RunsEnded) -> None:
+        for schedule, row in event.rows:
             self._runs[route_label(schedule.spec.destination), row.state] += 1
             if row.run_id:
                 self._lateness.observe(row.late)

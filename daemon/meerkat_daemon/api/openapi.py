@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from meerkat_daemon.api.endpoint import OPEN, Endpoint
-from meerkat_daemon.api.responses import MAX_PAGE
-from meerkatctl import __version__
-from meerkatctl.core.explaining.views import MAX_OCCURRENCES
+from meerkat_daemon.api.paging import MAX_PAGE
+from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.schedules.filters import META, SORTS
 from meerkatctl.core.wire import Problem
+from meerkatctl.version import __version__
 
 Json = dict[str, Any]
 

@@ -9,9 +9,9 @@ from aiohttp.typedefs import Handler
 
 from meerkat_daemon.api.catalogue import ENDPOINTS
 from meerkat_daemon.api.connections import Connections
-from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Endpoint, RequestContext, Services
+from meerkat_daemon.api.context import Backend, RequestContext
+from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Endpoint
 from meerkat_daemon.api.responses import json_response, refusal_response
-from meerkat_daemon.store.errors import StatementFault
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Forbidden, Invalid, Malformed, NotFound, Refusal, TooLarge
 from meerkatctl.core.schedules.filters import META
@@ -23,10 +23,10 @@ Plane = Literal["internal", "console"]
 log = logging.getLogger("meerkat")
 
 
-def build_plane(plane: Plane, services: Services, connections: Connections) -> web.Application:
+def build_plane(plane: Plane, backend: Backend, connections: Connections) -> web.Application:
     application = web.Application(middlewares=[connections.note_requests, _answer_in_json])
     for endpoint in ENDPOINTS:
-        application.router.add_route(endpoint.method, endpoint.path, partial(_serve, plane, services, endpoint))
+        application.router.add_route(endpoint.method, endpoint.path, partial(_serve, plane, backend, endpoint))
     return application
 
 
@@ -34,10 +34,9 @@ def build_plane(plane: Plane, services: Services, connections: Connections) -> w
 async def _answer_in_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except StatementFault as fault:
-        log.error("%s %s failed, because %s", request.method, quoted(request.path), fault.message)
-        return refusal_response(fault)
     except Refusal as refusal:
+        if refusal.status == 500:
+            log.error("%s %s failed, because %s", request.method, quoted(request.path), refusal.message)
         return refusal_response(refusal)
     except web.HTTPMethodNotAllowed as error:
         allowed = sorted(error.allowed_methods)
@@ -52,27 +51,24 @@ async def _answer_in_json(request: web.Request, handler: Handler) -> web.StreamR
         return json_response(Problem(error="the daemon met a fault of its own; its log has the details"), 500)
 
 
-async def _serve(plane: Plane, services: Services, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
-    ask = RequestContext(request, services)
+async def _serve(plane: Plane, backend: Backend, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
+    context = RequestContext(request, backend)
     if endpoint.access is not OPEN:
-        authorization = request.headers.get("Authorization", "")
-        ask.bearer = await services.authenticator.authenticate(
-            authorization, through_an_outage=endpoint.path == "/metrics"
-        )
-        _authorise(ask.bearer, plane, endpoint, services)
+        context.token = await context.authenticate(through_an_outage=endpoint.path == "/metrics")
+        _authorise(context.token, plane, endpoint, backend)
         _check_parameters(request, endpoint)
-        ask.body = await _read_body(request, endpoint.max_body)
-        if ask.body:  # it may have taken long to come, and the token have been revoked meanwhile
-            await services.authenticator.authenticate(authorization)
-    answer = await endpoint.handler(ask)
+        context.body = await _read_body(request, endpoint.max_body)
+        if context.body:  # it may have taken long to come
+            await context.authenticate()
+    answer = await endpoint.handler(context)
     if isinstance(answer, web.StreamResponse):
         return answer
     return web.Response(status=endpoint.status) if answer is None else json_response(answer, endpoint.status)
 
 
-def _authorise(token: Token, plane: Plane, endpoint: Endpoint, services: Services) -> None:
-    internal = f"the internal plane, at {services.internal_url}"
-    console = f"the console plane, at {services.console_url}"
+def _authorise(token: Token, plane: Plane, endpoint: Endpoint, backend: Backend) -> None:
+    internal = f"the internal plane, at {backend.resources.internal_url}"
+    console = f"the console plane, at {backend.console_url}"
     is_internal_token = token.perimeter in ("schedules", "identity")
     if plane == "internal":
         if not is_internal_token:
@@ -109,15 +105,15 @@ def _check_parameters(request: web.Request, endpoint: Endpoint) -> None:
             raise Invalid(f"{name} is given more than once; keep one", name)
 
 
-async def _read_body(request: web.Request, largest: int) -> bytes:
-    too_large = TooLarge(f"the request is over {largest // MEBIBYTE} MiB; send less at once")
-    if (request.content_length or 0) > largest:
+async def _read_body(request: web.Request, limit: int) -> bytes:
+    too_large = TooLarge(f"the request is over {limit // MEBIBYTE} MiB; send less at once")
+    if (request.content_length or 0) > limit:
         raise too_large
     body = bytearray()
     try:
         async for chunk in request.content.iter_any():
             body += chunk
-            if len(body) > largest:
+            if len(body) > limit:
                 raise too_large
     except web.RequestPayloadError:
         raise Malformed("the request's body is cut short or badly framed; send it again") from None

@@ -1,18 +1,21 @@
-"""Answers: JSON, refusals, and pages."""
+"""Answers: JSON, refusals, and schedules."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 
 import msgspec
 from aiohttp import web
+from aiohttp_sse import EventSourceResponse, sse_response
 
-from meerkatctl.core.errors import Invalid, Refusal, RunClosed, problems_of
-from meerkatctl.core.values.text import CONTROL, printable, quoted
+from meerkat_daemon.api.context import RequestContext
+from meerkat_daemon.services import queries
+from meerkat_daemon.services.operation import batches
+from meerkatctl.core.errors import Refusal, RunClosed, problems_of
+from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import Problem
 
-PAGING = ("limit", "cursor")
-MAX_PAGE = 100_000
 _EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -34,41 +37,36 @@ def refusal_response(refusal: Refusal) -> web.Response:
     return json_response(answer, refusal.status, _EXTRA_HEADERS.get(refusal.status))
 
 
-def whole_number(request: web.Request, name: str, most: int) -> int | None:
-    text = request.query.get(name)
-    if text is None:
-        return None
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= most):
-        raise Invalid(f"{name}: {quoted(text)} is not a whole number from 1 to {most:,}", name)
-    return int(text)
+def schedule_response(schedule: Schedule, status: int = 200) -> web.Response:
+    return json_response(views.schedule_view(schedule), status, {"ETag": views.etag(schedule)})
 
 
-def switch(request: web.Request, name: str) -> bool:
-    text = request.query.get(name, "false")
-    if text.lower() not in ("true", "false"):
-        raise Invalid(f"{name}: {quoted(text)} is neither true nor false", name)
-    return text.lower() == "true"
-
-
-def limit(request: web.Request) -> int | None:
-    return whole_number(request, "limit", MAX_PAGE)
-
-
-def cursor(request: web.Request, shape: Any) -> tuple[Any, ...] | None:
-    """The position that `next_page` put in a link."""
-    if "cursor" not in request.query:
-        return None
+async def stream_schedules(
+    context: RequestContext, keys: Sequence[int], headers: Mapping[str, str] | None = None
+) -> web.StreamResponse:
+    """Answers with the schedules as an array, holding one batch of them at a time."""
+    first, *others = batches(keys) or [keys]
+    first_views = await queries.schedule_views(context.actor, first)
+    if not others:
+        return json_response(first_views, headers=headers)
+    response = web.StreamResponse(headers={**(headers or {}), "Content-Type": "application/json"})
+    await response.prepare(context.request)
+    await response.write(msgspec.json.encode(first_views).removesuffix(b"]"))
+    separator = b"," if first_views else b""
     try:
-        position: tuple[Any, ...] = msgspec.json.decode(urlsafe_b64decode(request.query["cursor"] + "=="), type=shape)
-        if not any(CONTROL.search(part) if isinstance(part, str) else abs(part) >= 2**63 for part in position):
-            return position
-    except (ValueError, msgspec.DecodeError):
-        pass
-    raise Invalid("cursor: it does not belong to this list; follow the Link header as it is given", "cursor")
+        for batch in others:
+            if found := await queries.schedule_views(context.actor, batch):
+                await response.write(separator + msgspec.json.encode(found)[1:-1])
+                separator = b","
+    except Refusal:
+        # Too late for a 503. A broken connection is the one way left to say that the list is not whole.
+        if transport := context.request.transport:
+            transport.abort()
+        return response
+    await response.write(b"]")
+    return response
 
 
-def next_page(request: web.Request, position: tuple[Any, ...] | None) -> dict[str, str]:
-    if position is None:
-        return {}
-    text = urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
-    return {"Link": f'<{request.rel_url.update_query(cursor=text)}>; rel="next"'}
+def event_stream(context: RequestContext, keep_alive: float) -> AbstractAsyncContextManager[EventSourceResponse]:
+    """Server-sent events, with a comment every `keep_alive` seconds. It asks nginx not to buffer them."""
+    return sse_response(context.request, sep="\n", ping_interval=keep_alive, allow_all_methods=True)

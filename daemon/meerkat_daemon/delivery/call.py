@@ -7,7 +7,7 @@ from msgspec import Struct
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.targets.kinds import Target
+from meerkatctl.core.targets.destinations import Destination
 from meerkatctl.core.targets.placement import Place
 
 
@@ -29,7 +29,7 @@ class Call(Struct, frozen=True, gc=False):
 class Delivery(Protocol):
     def is_connected(self, session_id: str) -> bool: ...
 
-    def session_for(self, target: Target, place: Place) -> str | None:
+    def session_for(self, to: Destination, place: Place) -> str | None:
         """The session that a run claimed now will be handed to."""
 
     async def deliver(self, call: Call) -> Outcome | None:

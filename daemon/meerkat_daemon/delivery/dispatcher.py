@@ -4,15 +4,22 @@ from collections.abc import Callable, Mapping
 
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.http.front_door import FrontDoor
-from meerkat_daemon.delivery.local.launchers import Launchers
+from meerkat_daemon.delivery.local.launchers import Launcher, Launchers
 from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
 from meerkat_daemon.ids import new_session_id
-from meerkat_daemon.runtime.settings import Launcher
 from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import door
-from meerkatctl.core.targets.kinds import Target, holder_of
+from meerkatctl.core.targets.destinations import (
+    Destination,
+    ToHelper,
+    ToLauncher,
+    holder_of,
+    launcher_offer,
+    offer_needed,
+)
+from meerkatctl.core.targets.directory import RoleRule
 from meerkatctl.core.targets.placement import Place
 
 
@@ -34,30 +41,28 @@ class Dispatcher:
     def is_connected(self, session_id: str) -> bool:
         return session_id in self._registry.connections
 
-    def session_for(self, target: Target, place: Place) -> str | None:
-        if place.missing or not (local := target.host_local) or target.runnable:
-            return place.session
-        return new_session_id(local) if target.helper else self._lasting_sessions[local]
+    def session_for(self, to: Destination, place: Place) -> str | None:
+        match to:
+            case ToHelper(_, launcher) if not place.missing:
+                return new_session_id(launcher_offer(launcher))
+            case ToLauncher(launcher) if not place.missing:
+                return self._lasting_sessions[launcher_offer(launcher)]
+        return place.session
 
     async def deliver(self, call: Call) -> Outcome | None:
-        target = call.spec.target
-        if target is None:
+        if call.spec.target is None:
             return await self._front_door.deliver(call)
         if call.missing:
             return outcomes.missing(call.missing)
-        local = self._local.get(target.host_local or "")
-        rule = (
-            (target.host_local or "", local.roles)
-            if local
-            else door.identity_rule(holder_of(call.session or ""), call.configuration)
-        )
+        to = call.spec.to
+        offer = offer_needed(to) or ""
+        local = self._local.get(offer)
+        rule = RoleRule(offer, local.roles) if local else call.configuration.role_rule(holder_of(call.session or ""))
         if refusal := door.refusal_of_target(call.spec, rule, call.configuration, self._now()):
             return refusal
         if isinstance(local, Runnable):
             return await self._runnables.deliver(call, local)
-        if local:
-            return await self._launchers.deliver(
-                call, target.launcher or target.helper or "", local, once=bool(target.helper)
-            )
+        if local and isinstance(to, ToLauncher | ToHelper):
+            return await self._launchers.deliver(call, to.launcher, local, once=isinstance(to, ToHelper))
         await self._registry.hand_over(call)
         return None

@@ -11,15 +11,18 @@ class Timer(Protocol):
 
 
 class Clock:
-    """Everything is in milliseconds."""
+    """The time as a daemon sees it, in milliseconds. Subclass it to run a daemon on a clock that you move."""
 
     def now(self) -> int:
+        """The wall clock, since the epoch."""
         return time.time_ns() // 1_000_000
 
     def monotonic(self) -> int:
+        """A clock that never jumps."""
         return time.monotonic_ns() // 1_000_000
 
     def call_later(self, delay: int, callback: Callable[[], None]) -> Timer:
+        """Calls back on the daemon's event loop, unless the result is cancelled first."""
         return asyncio.get_running_loop().call_later(delay / 1000, callback)
 
     async def sleep(self, delay: int, woken: asyncio.Event | None = None) -> None:

@@ -5,17 +5,16 @@ Silence is timed on this node's own monotonic clock, so clocks that differ or ju
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.options import EngineOptions
+from meerkat_daemon.events import Bus, Claim, ClockPutBack, HeartbeatWritten, NodeRejoined
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.store import nodes, sessions, tally
-from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.errors import StoreError
-from meerkat_daemon.store.nodes import Claim, Heartbeat
+from meerkat_daemon.store.nodes import Heartbeat
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.targets.placement import Observer
@@ -32,25 +31,21 @@ class _Beat(NamedTuple):
 
 
 class Membership:
-    def __init__(self, store: Store, clock: Clock, settings: Settings, offers: list[str]) -> None:
+    def __init__(self, store: Store, bus: Bus, clock: Clock, options: EngineOptions, offers: list[str]) -> None:
         self.offers, self._in_touch_since = offers, clock.now()
-        self._store, self._clock, self._settings = store, clock, settings
+        self._store, self._bus, self._clock, self._options = store, bus, clock, options
         self.id = new_id("node")
         self.fires = False
         self._steady = False
-        self.outage: StoreError | None = None
+        self._outage: StoreError | None = None
         self._step_failure: StoreError | None = None
-        self.on_beat: Callable[[list[Claim], bool], None] = lambda suspects, news: None
-        self.on_clock_back: Callable[[], None] = lambda: None
-        self.on_rejoin: Callable[[], None] = lambda: None
-        self._interval = max(settings.node_lease // _BEATS_PER_LEASE, 1)
+        self._interval = max(options.node_lease // _BEATS_PER_LEASE, 1)
         self.retry_wait = min(self._interval, 500)
         self._joined = False
         self._last_beat = self._steady_since = clock.monotonic()
         self._clock_offset = clock.now() - clock.monotonic()
         self._first_seen: dict[Heartbeat, int] = {}
         self._woken = asyncio.Event()
-        store.listeners.append(self._hear)
 
     @property
     def may_judge(self) -> bool:
@@ -60,15 +55,18 @@ class Membership:
     @property
     def trouble(self) -> str | None:
         """Why this node can do no work. A heartbeat may get through where the scheduler's steps do not."""
-        error = self._step_failure or self.outage
+        error = self._step_failure or self._outage
         return error.message if error else None
 
     def observer(self, now: int) -> Observer:
-        return Observer(self.id, self._in_touch_since, self._settings.node_lease, now)
+        return Observer(self.id, self._in_touch_since, self._options.node_lease, now)
+
+    def wake(self) -> None:
+        self._woken.set()
 
     async def run(self) -> None:
         while True:
-            await self._clock.sleep(self.retry_wait if self.outage else self._interval, self._woken)
+            await self._clock.sleep(self.retry_wait if self._outage else self._interval, self._woken)
             self._woken.clear()
             try:
                 await self.beat()
@@ -81,27 +79,32 @@ class Membership:
             await self._clock.sleep(self.retry_wait)
 
     async def beat(self) -> None:
-        beat = await self._store.beat(self._write_beat)
-        if beat is None:
-            log.warning("this node was silent for too long and was given up for dead; it joins again")
-            self.id, self._joined, self.fires = new_id("node"), False, False
-            self.on_rejoin()
-            await self.beat()
-            return
-        before, jumped = (self.fires, self.may_judge, self.outage), self._clock_jumped()
-        if self.outage and not self._step_failure:
+        while (beat := await self._store.beat(self._write_beat)) is None:
+            self._rejoin()
+        could_before = self.fires, self.may_judge
+        was_interrupted = self._note_being_in_touch()
+        self._first_seen = {each: self._first_seen.get(each, self._last_beat) for each in beat.heartbeats}
+        is_executor = any(each.id == self.id and each.is_executor for each in beat.heartbeats)
+        self.fires = self._options.firing == "shared" or is_executor
+        has_news = was_interrupted or could_before != (self.fires, self.may_judge)
+        self._bus.publish(HeartbeatWritten(beat.suspects, has_news))
+
+    def _rejoin(self) -> None:
+        log.warning("this node was silent for too long and was given up for dead; it joins again")
+        self.id, self._joined, self.fires = new_id("node"), False, False
+        self._bus.publish(NodeRejoined())
+
+    def _note_being_in_touch(self) -> bool:
+        """Says whether the database was away, or the clock jumped, since the last heartbeat."""
+        jumped, was_away = self._clock_jumped(), self._outage is not None
+        if was_away and not self._step_failure:
             log.info("the database is back")
         if jumped or self.trouble or not self._joined or not self._is_on_time():
             self._break_streak()
-        self._joined, self.outage, self._last_beat = True, None, self._clock.monotonic()
-        self._first_seen = {
-            heartbeat: self._first_seen.get(heartbeat, self._last_beat) for heartbeat in beat.heartbeats
-        }
-        self._steady = self._last_beat - self._steady_since >= self._settings.node_lease
-        self.fires = self._settings.firing == "shared" or any(
-            p.id == self.id and p.is_executor for p in beat.heartbeats
-        )
-        self.on_beat(beat.suspects, jumped or before != (self.fires, self.may_judge, None))
+        self._joined, self._outage = True, None
+        self._last_beat = self._clock.monotonic()
+        self._steady = self._last_beat - self._steady_since >= self._options.node_lease
+        return jumped or was_away
 
     async def leave(self) -> None:
         with suppress(StoreError):
@@ -112,7 +115,7 @@ class Membership:
         if error:
             self._announce(error)
             self._break_streak()
-        elif self._step_failure and not self.outage:
+        elif self._step_failure and not self._outage:
             log.info("the database is back")
         if bool(error) != bool(self._step_failure):
             self._woken.set()  # so that the other nodes hear of it
@@ -120,7 +123,7 @@ class Membership:
 
     def _note_outage(self, error: StoreError) -> None:
         self._announce(error)
-        self.outage = error
+        self._outage = error
         self._break_streak()
 
     def _announce(self, error: StoreError) -> None:
@@ -128,9 +131,9 @@ class Membership:
             log.error("calls wait, because %s", error.message)
 
     def _write_beat(self, tx: Transaction) -> _Beat | None:
-        settings, failure, now = self._settings, self._step_failure, self._clock.now()
+        options, failure, now = self._options, self._step_failure, self._clock.now()
         if not self._joined:
-            nodes.join(tx, self.id, settings.node, settings.firing == "shared", settings.node_lease, self.offers, now)
+            nodes.join(tx, self.id, options.node, options.firing == "shared", options.node_lease, self.offers, now)
         elif not nodes.beat(tx, self.id, failure.message if failure else None, now):
             return None
         heartbeats = [
@@ -138,7 +141,7 @@ class Membership:
             for heartbeat in nodes.heartbeats(tx)
             if not (self._is_dead(heartbeat) and self._evict(tx, heartbeat))
         ]
-        if settings.firing == "single" and not any(heartbeat.is_executor for heartbeat in heartbeats):
+        if options.firing == "single" and not any(heartbeat.is_executor for heartbeat in heartbeats):
             nodes.take_executor_lease(tx, self.id)
             heartbeats = nodes.heartbeats(tx)
         sessions.cut_off_from_absent_nodes(tx, now)
@@ -149,9 +152,7 @@ class Membership:
         now = self._clock.monotonic()
         silence = now - self._first_seen.get(heartbeat, now)
         return (
-            heartbeat.id != self.id
-            and self._is_on_time()
-            and silence >= max(heartbeat.lease, self._settings.node_lease)
+            heartbeat.id != self.id and self._is_on_time() and silence >= max(heartbeat.lease, self._options.node_lease)
         )
 
     def _evict(self, tx: Transaction, heartbeat: Heartbeat) -> bool:
@@ -160,7 +161,7 @@ class Membership:
         return evicted
 
     def _is_on_time(self) -> bool:
-        return self._clock.monotonic() - self._last_beat <= self._settings.node_lease // 2
+        return self._clock.monotonic() - self._last_beat <= self._options.node_lease // 2
 
     def _break_streak(self) -> None:
         """Whatever kept this node from the database may have kept the others and the services too."""
@@ -171,12 +172,8 @@ class Membership:
         drift = self._clock_drift()
         self._clock_offset += drift
         if drift < -_CLOCK_STEP:
-            self.on_clock_back()
+            self._bus.publish(ClockPutBack())
         return abs(drift) > _CLOCK_STEP
 
     def _clock_drift(self) -> int:
         return self._clock.now() - self._clock.monotonic() - self._clock_offset
-
-    def _hear(self, changes: Changes) -> None:
-        if changes.nodes:
-            self._woken.set()

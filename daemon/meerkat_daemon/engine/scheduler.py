@@ -3,22 +3,23 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Collection
+from functools import partial
 
 from meerkat_daemon.delivery.call import Call, Delivery
+from meerkat_daemon.engine import step as steps
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.membership import Membership
-from meerkat_daemon.engine.step import MAX_PER_STEP, Ending, Step
+from meerkat_daemon.engine.options import EngineOptions
+from meerkat_daemon.engine.step import MAX_PER_STEP, Ending, Step, StepResult
+from meerkat_daemon.events import Claim, HeartbeatWritten, SchedulesChanged
 from meerkat_daemon.ids import new_run_id
-from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.errors import RowRefused, StoreError
-from meerkat_daemon.store.nodes import Claim
 from meerkat_daemon.store.store import Store
-from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.outcomes import UNSENT, Outcome
+from meerkatctl.core.routing import admission
+from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Claimant
-from meerkatctl.core.targets.kinds import is_route
 from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.system import shortage
 
@@ -29,35 +30,43 @@ _FIRST_BACK_OFF, _MAX_BACK_OFF = 5, 250
 
 class Scheduler:
     def __init__(
-        self, store: Store, delivery: Delivery, membership: Membership, clock: Clock, settings: Settings
+        self, store: Store, delivery: Delivery, membership: Membership, clock: Clock, options: EngineOptions
     ) -> None:
         self._store, self._delivery, self._membership = store, delivery, membership
-        self._clock, self._settings = clock, settings
+        self._clock, self._options = clock, options
         self._woken = asyncio.Event()
         self._settled = asyncio.Event()
         self._calls: dict[Claim, asyncio.Task[None]] = {}
         self._in_flight: Counter[str] = Counter()
         self._endings: list[Ending] = []
         self._suspects: list[Claim] = []
-        self._own_changes: Changes | None = None
         self._claiming = True
         self._back_off = self._quiet_until = 0
         self._careful = False
-        store.listeners.append(self._hear)
-        membership.on_beat = self._review
 
-    @property
     def is_draining(self) -> bool:
         return not self._claiming
 
-    @property
-    def calls_in_flight(self) -> int:
-        return len(self._calls)
+    def load(self) -> Load:
+        return Load(dict(self._in_flight), self._options.max_concurrent - len(self._calls))
 
-    def is_full(self, destination: str, configuration: Configuration) -> tuple[bool, bool]:
-        """Whether the destination is full, and whether this node is."""
-        capacity = configuration.capacity(destination)
-        return self._in_flight[destination] >= capacity, len(self._calls) >= self._settings.max_concurrent
+    def wake(self) -> None:
+        self._woken.set()
+
+    def abandon(self, run_ids: Collection[str]) -> None:
+        """These runs need no answer any more."""
+        for claim, task in self._calls.items():
+            if claim.run_id in run_ids:
+                _abandon(task)
+
+    def on_schedules_changed(self, event: SchedulesChanged) -> None:
+        if not event.by_scheduler:
+            self.wake()
+
+    def on_heartbeat(self, event: HeartbeatWritten) -> None:
+        self._suspects = [claim for claim in event.suspects if claim not in self._calls]
+        if event.has_news or self._suspects:
+            self.wake()
 
     async def run(self) -> None:
         while True:
@@ -67,10 +76,10 @@ class Scheduler:
     async def drain(self) -> None:
         """Stops claiming, waits for answers, and hands back the calls that have none. `run` must still be going."""
         self._claiming = False
-        await self._settle(self._settings.drain)
+        await self._settle(self._options.drain)
         for task in self._calls.values():
             _abandon(task)
-        await self._settle(min(self._settings.node_lease, 5000))
+        await self._settle(min(self._options.node_lease, 5000))
 
     async def _settle(self, limit: int) -> None:
         self._settled.clear()
@@ -80,13 +89,8 @@ class Scheduler:
     async def _step(self) -> int:
         """Returns how long there is nothing to do."""
         step = self._next_step()
-
-        def work(tx: Transaction) -> None:
-            self._own_changes = tx.changes
-            step.run(tx)
-
         try:
-            await self._store.step(work)
+            result = await self._store.step(partial(steps.run, step))
         except Exception as error:
             self._endings[:0] = step.endings
             may_be_one_row = isinstance(error, RowRefused) or not isinstance(error, StoreError)
@@ -100,16 +104,16 @@ class Scheduler:
             return 0
         self._careful = False
         self._membership.note_step_failure(None)
-        self._endings[:0] = step.put_back
+        self._endings[:0] = result.put_back
         loop = asyncio.get_running_loop()
-        for call in step.calls:
+        for call in result.calls:
             assert step.claimant
             claim = Claim(call.schedule_key, call.run_id, call.attempt, step.claimant.id)
             self._in_flight[call.spec.destination] += 1
             self._calls[claim] = loop.create_task(self._deliver(claim, call))
         if not (self._claiming or self._calls or self._endings):
             self._settled.set()
-        return self._rest_after(step)
+        return self._rest_after(step, result)
 
     def _next_step(self) -> Step:
         if self._suspects:
@@ -119,32 +123,30 @@ class Scheduler:
             self._suspects = []
         endings, self._endings = self._endings[:MAX_PER_STEP], self._endings[MAX_PER_STEP:]
         return Step(
-            self._settings.policy,
-            self._delivery,
-            self._clock.now,
-            endings,
-            Claimant(self._membership.id, self._settings.node, new_run_id) if self._claiming else None,
-            fires=self._membership.fires,
+            policy=self._options.policy,
+            delivery=self._delivery,
+            clock=self._clock.now,
             observer=self._membership.observer,
-            free=self._settings.max_concurrent - len(self._calls),
-            in_flight=dict(self._in_flight),
+            endings=endings,
+            claimant=Claimant(self._membership.id, self._options.node, new_run_id) if self._claiming else None,
+            load=self.load(),
             judges_leases=self._membership.may_judge,
             careful=self._careful,
         )
 
-    def _rest_after(self, step: Step) -> int:
-        owed = step.agenda
+    def _rest_after(self, step: Step, result: StepResult) -> int:
+        owed, load = result.agenda, self.load()
         moments = [owed.resume_at, owed.lease_until if step.judges_leases else None, 0 if self._endings else None]
         if step.claimant:
             moments += [
-                max(due_at, step.elsewhere.get(to, 0))
-                for to, due_at in owed.due_at.items()
-                if (step.fires or not is_route(to)) and not any(self.is_full(to, step.configuration))
+                max(due_at, result.not_before.get(destination, 0))
+                for destination, due_at in owed.due_at.items()
+                if admission.admit(destination, result.configuration, load).calls
             ]
         now = self._clock.now()
-        rest = min([self._settings.backstop, *(moment - now for moment in moments if moment is not None)])
+        rest = min([self._options.backstop, *(moment - now for moment in moments if moment is not None)])
         # Work that is owed but held by another transaction must not be asked for in a tight loop.
-        blocked = rest <= 0 and not step.changed
+        blocked = rest <= 0 and not result.changed_anything
         self._back_off = min(max(self._back_off * 2, _FIRST_BACK_OFF), _MAX_BACK_OFF) if blocked else 0
         return max(rest, self._back_off)
 
@@ -171,19 +173,6 @@ class Scheduler:
             self._quiet_until = self._clock.monotonic() + MINUTE
             log.error("this process is short of files or memory, so calls wait; raise its limits (ulimit -n)")
         return UNSENT
-
-    def _hear(self, changes: Changes) -> None:
-        if over := {*changes.abandoned, *changes.taken, *(run_id for _, run_id in changes.stopped)}:
-            for claim, task in self._calls.items():
-                if claim.run_id in over:
-                    _abandon(task)
-        if changes is not self._own_changes:
-            self._woken.set()
-
-    def _review(self, suspects: list[Claim], news: bool) -> None:
-        self._suspects = [claim for claim in suspects if claim not in self._calls]
-        if news or self._suspects:
-            self._woken.set()
 
 
 def _abandon(call: asyncio.Task[None]) -> None:

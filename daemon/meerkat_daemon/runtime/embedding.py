@@ -10,9 +10,8 @@ from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.runtime.first_start import set_up_local_context
 from meerkat_daemon.runtime.server import Server
 from meerkat_daemon.runtime.settings import Settings
-from meerkatctl.client import Client, Context
+from meerkatctl.client import Client
 from meerkatctl.client.listening.run import Handler
-from meerkatctl.core.access.tokens import Perimeter
 
 
 class Daemon:
@@ -68,13 +67,9 @@ class Daemon:
 
     def client(self, name: str = "embedder") -> Client:
         """With every right, on both planes. The audit trail calls it by `name`."""
-        server = self.server
-        perimeters: tuple[Perimeter, ...] = ("schedules", "root")
-        token, console_token = (server.services.authenticator.issue(name, perimeter) for perimeter in perimeters)
-        url, console_url = server.url("internal"), server.url("console")
-        return Client(
-            Context(url=url, token=token, console_url=console_url, console_token=console_token, ca=server.own_ca)
-        )
+        context, issue = self.server.addresses(), self.server.parts.authenticator.issue
+        context.token, context.console_token = issue(name, "schedules"), issue(name, "root")
+        return Client(context)
 
     async def _serve(self, ready: Future[None]) -> None:
         stop = asyncio.Event()

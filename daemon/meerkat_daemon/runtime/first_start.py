@@ -18,7 +18,7 @@ log = logging.getLogger("meerkat")
 
 async def set_up_local_context(daemon: Server) -> None:
     if not daemon.settings.root_token:
-        await daemon.services.store.step(lambda tx: _set_up(tx, daemon))
+        await daemon.store.step(lambda tx: _set_up(tx, daemon))
 
 
 def mint_locally(tx: Transaction, name: str, perimeter: Perimeter, now: int) -> Token:
@@ -29,8 +29,8 @@ def mint_locally(tx: Transaction, name: str, perimeter: Perimeter, now: int) -> 
 
 
 def _set_up(tx: Transaction, daemon: Server) -> None:
-    now = daemon.services.clock.now()
-    here = Context(url=daemon.url("internal"), console_url=daemon.url("console"), ca=daemon.own_ca)
+    now = daemon.clock.now()
+    here = daemon.addresses()
     config.lock(tx)
     if not tokens.none_ever(tx):
         _follow_addresses(tx, here)

@@ -4,7 +4,7 @@ import logging
 
 import msgspec
 
-from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.events import RunsEnded
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.state import row_id
 from meerkatctl.core.values.moments import rfc3339
@@ -44,12 +44,10 @@ def _time(record: logging.LogRecord) -> str:
     return rfc3339(int(record.created) * 1000)
 
 
-def write_ended_runs(log_format: str, changes: Changes) -> None:
+def write_ended_runs(log_format: str, event: RunsEnded) -> None:
     """One line a run and one write a commit. Through `logging`, a line would cost half as much as its call."""
-    if not changes.ended:
-        return
-    time, lines = rfc3339(changes.ended[0][1].ended_at // 1000 * 1000), []
-    for schedule, row in changes.ended:
+    time, lines = rfc3339(event.rows[0][1].ended_at // 1000 * 1000), []
+    for schedule, row in event.rows:
         level, spec = "warning" if row.state in _TROUBLE else "info", schedule.spec
         if log_format == "json":
             entry = {"time": time, "level": level, "message": "run ended", "route": spec.destination}

@@ -19,10 +19,10 @@ from meerkat_daemon.runtime.server import Server
 from meerkat_daemon.runtime.settings import Settings, ignored_variables
 from meerkat_daemon.store import config
 from meerkat_daemon.store.errors import StoreError
-from meerkatctl import __version__
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.values.durations import spell
 from meerkatctl.system import log_writer
+from meerkatctl.version import __version__
 
 log = logging.getLogger("meerkat")
 
@@ -47,12 +47,12 @@ def serve(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    daemon, stop = Server(settings), asyncio.Event()
+    daemon, stop = Server(settings, on_runs_ended=partial(logs.write_ended_runs, settings.log_format)), asyncio.Event()
     loop = asyncio.get_running_loop()
     for stopping in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stopping, stop.set)
     loop.add_signal_handler(signal.SIGHUP, _reload, daemon)
-    async with daemon.running(_prepare, stop):
+    async with daemon.running(set_up_local_context, stop):
         await _greet(daemon)
         gc.freeze()  # what start-up made lives for ever, so collections need not walk it
         await stop.wait()
@@ -60,13 +60,8 @@ async def _serve(settings: Settings) -> None:
     log.info("stopped")
 
 
-async def _prepare(daemon: Server) -> None:
-    await set_up_local_context(daemon)
-    daemon.services.store.listeners.append(partial(logs.write_ended_runs, daemon.settings.log_format))
-
-
 async def _greet(daemon: Server) -> None:
-    store = daemon.services.store
+    store = daemon.store
     log.info("meerkatctl %s, node %s, on %s", __version__, daemon.settings.node, store.dialect.place)
     for plane, ports in daemon.ports.items():
         log.info("%s plane: %s", plane, " and ".join(port.url for port in ports))

@@ -1,68 +1,68 @@
-"""Puts the parts together, starts them, and stops them in order."""
+"""Starts the daemon's parts, and stops them in order."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
 from aiohttp import web
 
 from meerkat_daemon.api.connections import KEEP_ALIVE, Connections
-from meerkat_daemon.api.endpoint import Services
-from meerkat_daemon.api.hub import Hub
-from meerkat_daemon.api.metrics import Metrics
 from meerkat_daemon.api.planes import Plane, build_plane
-from meerkat_daemon.delivery.dispatcher import Dispatcher
-from meerkat_daemon.delivery.http.front_door import FrontDoor
-from meerkat_daemon.delivery.local.launchers import Launchers
-from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
-from meerkat_daemon.delivery.sessions.registry import SessionRegistry
+from meerkat_daemon.delivery.local.launchers import Launcher
+from meerkat_daemon.delivery.local.runnables import Runnable
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.engine.housekeeping import Housekeeping
-from meerkat_daemon.engine.membership import Membership
-from meerkat_daemon.engine.scheduler import Scheduler
+from meerkat_daemon.events import Bus, RunsEnded
 from meerkat_daemon.runtime import databases, open_files
 from meerkat_daemon.runtime.ports import Certificate, Port, open_ports
-from meerkat_daemon.runtime.settings import Launcher, Settings
-from meerkat_daemon.security.authenticator import Authenticator
-from meerkat_daemon.security.signer import Signer
-from meerkat_daemon.security.vault import Vault, open_vault
+from meerkat_daemon.runtime.settings import Settings
+from meerkat_daemon.runtime.wiring import Blueprint, Parts
+from meerkat_daemon.security.vault import open_vault
 from meerkat_daemon.store.migrations.runner import migrate
 from meerkat_daemon.store.store import Store
-from meerkatctl.client import Client, Context, Report
+from meerkatctl.client import Context
+from meerkatctl.core.targets.destinations import launcher_offer, runnable_offer
 from meerkatctl.core.values.text import check_id
 
+Loop = Coroutine[None, None, None]
+
 # aiohttp logs a traceback for every malformed request. Real faults are logged by the planes.
-_UNHEARD = logging.Logger("aiohttp", logging.CRITICAL)
+_SILENT = logging.Logger("aiohttp", logging.CRITICAL)
 
 
 class Server:
     """Both planes and the scheduler, on the running event loop."""
 
-    services: Services
+    store: Store
+    parts: Parts
     ports: dict[Plane, list[Port]]
 
     def __init__(
-        self, settings: Settings, clock: Clock | None = None, runnables: Mapping[str, Runnable] | None = None
+        self,
+        settings: Settings,
+        clock: Clock | None = None,
+        runnables: Mapping[str, Runnable] | None = None,
+        on_runs_ended: Callable[[RunsEnded], None] | None = None,
     ) -> None:
+        self.settings = open_files.fit_to_limit(settings)
+        self.clock = clock or Clock()
         self.runnables_loop: asyncio.AbstractEventLoop | None = None
         self._local: dict[str, Launcher | Runnable] = {
-            f"launcher:{name}": each for name, each in settings.launchers.items()
+            **{launcher_offer(name): each for name, each in settings.launchers.items()},
+            **{runnable_offer(check_id(name)): each for name, each in (runnables or {}).items()},
         }
-        self._local |= {f"runnable:{check_id(name)}": each for name, each in (runnables or {}).items()}
-        self.settings = open_files.fit_to_limit(settings)
-        self._clock = clock or Clock()
+        self._on_runs_ended = on_runs_ended
         self._certificate: Certificate | None = None
 
     def url(self, plane: Plane) -> str:
         return self.ports[plane][0].url
 
-    @property
-    def own_ca(self) -> str | None:
-        """What a client on this machine must trust, when there is no plain port."""
+    def addresses(self) -> Context:
+        """How a client on this machine reaches it. With no plain port, it must trust the daemon's certificate."""
         settings = self.settings
-        return str(settings.tls_cert.resolve()) if settings.tls_cert and settings.tls_only else None
+        ca = str(settings.tls_cert.resolve()) if settings.tls_cert and settings.tls_only else None
+        return Context(url=self.url("internal"), console_url=self.url("console"), ca=ca)
 
     def reload_certificate(self) -> bool:
         if self._certificate:
@@ -77,32 +77,25 @@ class Server:
 
         `stop` ends a start that is waiting for its database.
         """
-        settings = self.settings
         async with AsyncExitStack() as stack:
-            store = Store(stack.enter_context(databases.for_a_daemon(settings)))
-            stack.push_async_callback(store.close)
+            bus = Bus()
+            self.store = Store(stack.enter_context(databases.for_a_daemon(self.settings)), bus)
+            stack.push_async_callback(self.store.close)
             self._open_ports(stack.enter_context(ExitStack()))
-            patiently = partial(databases.patiently, store.dialect, stop=stop or asyncio.Event())
-            vault, signer = await patiently(partial(self._open_database, store))
-            self._assemble(store, vault, signer, stack)
+            patiently = partial(databases.patiently, self.store.dialect, stop=stop or asyncio.Event())
+            self.parts = parts = Parts(await patiently(partial(self._open_database, bus)), stack)
             if before_serving:
                 await patiently(partial(before_serving, self))
-            housekeeping = Housekeeping(store, self._clock)
-            membership, scheduler = self.services.membership, self.services.scheduler
-            membership.on_clock_back = housekeeping.note_clock_back
-            await patiently(membership.beat)
-            stack.push_async_callback(membership.leave)
-            connections = Connections(settings.max_connections)
-            stack.push_async_callback(connections.close)
-            acceptors = [acceptor for plane in self.ports for acceptor in await self._serve(plane, connections, stack)]
-            stack.callback(self.services.hub.close)
-            stack.callback(self.services.registry.disconnect)
-            stack.push_async_callback(self._launchers.close)
-            async with _in_background(
-                scheduler.run(), membership.run(), membership.listen(), housekeeping.run(), *acceptors
-            ):
+            await patiently(parts.membership.beat)
+            stack.push_async_callback(parts.membership.leave)
+            acceptors = await self._serve_planes(stack)
+            stack.callback(parts.hub.close)
+            stack.callback(parts.registry.disconnect_all)
+            stack.push_async_callback(parts.launchers.close)
+            engine = parts.scheduler.run(), parts.membership.run(), parts.membership.listen(), parts.housekeeping.run()
+            async with _in_background(*engine, *acceptors):
                 yield self
-                await scheduler.drain()
+                await parts.scheduler.drain()
 
     def _open_ports(self, stack: ExitStack) -> None:
         settings = self.settings
@@ -111,70 +104,47 @@ class Server:
         planes: tuple[Plane, ...] = ("internal", "console")
         self.ports = {plane: open_ports(plane, settings, self._certificate, stack) for plane in planes}
 
-    async def _open_database(self, store: Store) -> tuple[Vault, Signer]:
+    async def _open_database(self, bus: Bus) -> Blueprint:
+        settings, store = self.settings, self.store
         await store.check_path()
         await store.step(migrate)
-        return await store.step(lambda tx: open_vault(tx, self.settings.vault_key, self.settings.vault_key_file))
-
-    def _assemble(self, store: Store, vault: Vault, signer: Signer, stack: AsyncExitStack) -> None:
-        settings, clock = self.settings, self._clock
-        door = FrontDoor(vault, signer, clock.now)
-        stack.push_async_callback(door.close)
-        authenticator, registry, hub = Authenticator(store, clock, settings.root_token), SessionRegistry(), Hub()
-        self._launchers = Launchers(registry, self._credentials)
-        runnables = Runnables(self._reporter(authenticator, stack), self.runnables_loop)
-        dispatcher = Dispatcher(door, registry, self._launchers, runnables, self._local, clock.now)
-        membership = Membership(store, clock, settings, offers=list(self._local))
-        membership.on_rejoin = registry.disconnect  # the database has them as cut off, so they must attach again
-        metrics = Metrics()
-        store.listeners += [hub.publish, metrics.hear, registry.hear, self._launchers.hear, runnables.hear]
-        self.services = Services(
+        vault, signer = await store.step(lambda tx: open_vault(tx, settings.vault_key, settings.vault_key_file))
+        return Blueprint(
             settings=settings,
-            clock=clock,
+            clock=self.clock,
             store=store,
-            authenticator=authenticator,
-            registry=registry,
-            hub=hub,
-            metrics=metrics,
+            bus=bus,
             vault=vault,
             signer=signer,
-            scheduler=Scheduler(store, dispatcher, membership, clock, settings),
-            membership=membership,
-            internal_url=settings.internal_url or self.url("internal"),
-            console_url=self.url("console"),
+            addresses=self.addresses(),
+            local=self._local,
+            runnables_loop=self.runnables_loop,
+            on_runs_ended=self._on_runs_ended,
         )
 
-    @contextmanager
-    def _credentials(self, session: str, once: bool) -> Iterator[dict[str, str]]:
-        with self.services.authenticator.lend(session, once) as secret:
-            yield {"MEERKAT_URL": self.url("internal"), "MEERKAT_TOKEN": secret, "MEERKAT_CA": self.own_ca or ""}
-
-    def _reporter(self, authenticator: Authenticator, stack: AsyncExitStack) -> Callable[[str, Report], None]:
-        """Runnables report as any service does, so that there is one way for a report to go."""
-        context = Context(url=self.url("internal"), token=authenticator.issue("runnables", "schedules"), ca=self.own_ca)
-        return stack.enter_context(Client(context)).report
-
-    async def _serve(
-        self, plane: Plane, connections: Connections, stack: AsyncExitStack
-    ) -> list[Coroutine[None, None, None]]:
-        application = build_plane(plane, self.services, connections)
-        runner = web.AppRunner(
-            application,
-            access_log=None,
-            logger=_UNHEARD,
-            shutdown_timeout=1,
-            keepalive_timeout=KEEP_ALIVE,
-            auto_decompress=False,
-            handler_cancellation=True,
-        )
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        assert runner.server
-        return [connections.accept(port.socket, port.tls, runner.server) for port in self.ports[plane]]
+    async def _serve_planes(self, stack: AsyncExitStack) -> list[Loop]:
+        """Returns the loops that accept their connections."""
+        connections, acceptors = Connections(self.settings.max_connections), []
+        stack.push_async_callback(connections.close)
+        for plane, ports in self.ports.items():
+            runner = web.AppRunner(
+                build_plane(plane, self.parts.backend, connections),
+                access_log=None,
+                logger=_SILENT,
+                shutdown_timeout=1,
+                keepalive_timeout=KEEP_ALIVE,
+                auto_decompress=False,
+                handler_cancellation=True,
+            )
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            assert runner.server
+            acceptors += [connections.accept(port.socket, port.tls, runner.server) for port in ports]
+        return acceptors
 
 
 @asynccontextmanager
-async def _in_background(*loops: Coroutine[None, None, None]) -> AsyncIterator[None]:
+async def _in_background(*loops: Loop) -> AsyncIterator[None]:
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop) for loop in loops]

@@ -11,6 +11,7 @@ from typing import Annotated, Any, get_type_hints
 import msgspec
 import platformdirs
 
+from meerkat_daemon.delivery.local.launchers import Launcher
 from meerkat_daemon.errors import CannotStart
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.state import Policy
@@ -26,13 +27,6 @@ POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _DEFAULT = Policy()
 _OF_THE_CLIENT = ("url", "token", "console_url", "console_token", "ca")
 _SERVICE_LINK = "tcp://"  # Kubernetes sets NAME_PORT to such an address for every Service, meerkat-console too
-
-
-class Launcher(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A command that attaches as a session. With `roles`, a run must hold one of them."""
-
-    command: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
-    roles: tuple[str, ...] = ()
 
 
 def _whole_number(least: int, most: int) -> Reader:

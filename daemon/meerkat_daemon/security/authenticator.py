@@ -1,20 +1,18 @@
 """Finds the token that a request bears."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import tokens
-from meerkat_daemon.store.changes import Changes
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.store import Store
 from meerkatctl.core.access.tokens import Perimeter, Token
 from meerkatctl.core.errors import Unauthenticated
-from meerkatctl.core.targets.kinds import holder_of
+from meerkatctl.core.targets.destinations import holder_of
 
-# How long a token is trusted without asking the database, and so how long a revocation can take if no doorbell rings.
+# How long a token is trusted without asking the database, and so how long a revocation can take if its event is lost.
 _MEMORY = 1000
 _SUPPLIED_ROOT = Token(id="tok_root", name="root", perimeter="root", created_at=0)
 
@@ -25,14 +23,15 @@ class Launched(NamedTuple):
 
 
 class Authenticator:
-    def __init__(self, store: Store, clock: Clock, root_token: str | None) -> None:
-        self._store, self._clock = store, clock
+    def __init__(
+        self, store: Store, now: Callable[[], int], monotonic: Callable[[], int], root_token: str | None
+    ) -> None:
+        self._store, self._now, self._monotonic = store, now, monotonic
         self._unstored = {tokens.digest(root_token): _SUPPLIED_ROOT} if root_token else {}
         self.launched: dict[str, Launched] = {}  # by token id
         self._recent: dict[str, Token] = {}
         self._scrapers: dict[str, Token] = {}
         self._forget_at = 0
-        store.listeners.append(self._hear)
 
     def issue(self, name: str, perimeter: Perimeter) -> str:
         """A token that this process alone knows, and that ends with it."""
@@ -59,8 +58,8 @@ class Authenticator:
         digest = tokens.digest(secret.strip())
         if digest in self._unstored:
             return self._unstored[digest]
-        if self._clock.monotonic() >= self._forget_at:
-            self._recent, self._forget_at = {}, self._clock.monotonic() + _MEMORY
+        if self._monotonic() >= self._forget_at:
+            self._recent, self._forget_at = {}, self._monotonic() + _MEMORY
         recent = self._recent  # if it is forgotten during the query, so is the query's answer
         try:
             token = recent.get(digest) or await self._store.read(lambda tx: tokens.by_digest(tx, digest))
@@ -70,11 +69,11 @@ class Authenticator:
         if token is None:
             self._scrapers.pop(digest, None)
             raise Unauthenticated("the token is unknown or revoked; ask root for one, or see meerkatctl token recover")
-        if token.has_expired(self._clock.now()):
+        if token.has_expired(self._now()):
             raise Unauthenticated("the token has expired; ask root for a new one (meerkatctl token create)")
         (self._scrapers if through_an_outage else recent)[digest] = token
         return token
 
-    def _hear(self, changes: Changes) -> None:
-        if changes.config:
-            self._recent = {}
+    def forget_tokens(self) -> None:
+        """One of them may have been revoked."""
+        self._recent = {}

@@ -8,8 +8,8 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from meerkat_daemon.delivery.call import Call
 from meerkatctl.core.routing.door import CALLER
+from meerkatctl.core.schedules.fields import Spec
 
 _LIFETIME = 300  # seconds
 _LEEWAY = 60  # verifiers refuse a token from the future, and their clocks may be behind
@@ -36,16 +36,16 @@ class Signer:
         form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         return self._key.private_bytes(*form).decode()
 
-    def sign(self, call: Call, roles: Collection[str], now: int) -> str:
+    def sign(self, spec: Spec, run_id: str, roles: Collection[str], now: int) -> str:
         claims = {
             "iss": CALLER,
             "sub": CALLER,
-            "aud": call.spec.route_id,
+            "aud": spec.route_id,
             "roles": sorted(roles),
-            "jti": call.run_id,
+            "jti": run_id,
             "iat": now // 1000 - _LEEWAY,
             "exp": now // 1000 + _LIFETIME,
         }
-        if call.spec.tenant_id:
-            claims["tenant"] = call.spec.tenant_id
+        if spec.tenant_id:
+            claims["tenant"] = spec.tenant_id
         return jwt.encode(claims, self._key, "ES256", self._headers)

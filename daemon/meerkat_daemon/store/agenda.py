@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from peewee import fn
 
+from meerkat_daemon.store.loading import KNOWN
 from meerkat_daemon.store.tables import OpenRun, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import formats
 
 # Steps through the index from one destination to the next, so a backlog is never read.
-_KNOWN = f"format <= {formats.CURRENT}"
 _SURVEY = f"""
     WITH RECURSIVE walk (destination) AS (
         SELECT min(destination) FROM standing WHERE due_at IS NOT NULL
@@ -18,15 +18,15 @@ _SURVEY = f"""
         FROM walk WHERE destination IS NOT NULL
     )
     SELECT destination, (
-        SELECT due_at FROM standing WHERE due_at IS NOT NULL AND destination = walk.destination AND {_KNOWN}
+        SELECT due_at FROM standing WHERE due_at IS NOT NULL AND destination = walk.destination AND {KNOWN}
         ORDER BY due_at LIMIT 1
     ) FROM walk WHERE destination IS NOT NULL
     UNION ALL SELECT ' resume', (
-        SELECT resume_at FROM standing WHERE resume_at IS NOT NULL AND {_KNOWN} ORDER BY resume_at LIMIT 1
+        SELECT resume_at FROM standing WHERE resume_at IS NOT NULL AND {KNOWN} ORDER BY resume_at LIMIT 1
     )
     UNION ALL SELECT ' lease', (
         SELECT lease_until FROM open_run CROSS JOIN standing
-        WHERE lease_until IS NOT NULL AND standing.schedule_key = open_run.schedule_key AND {_KNOWN}
+        WHERE lease_until IS NOT NULL AND standing.schedule_key = open_run.schedule_key AND {KNOWN}
         ORDER BY lease_until LIMIT 1
     )
 """

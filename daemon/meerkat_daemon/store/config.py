@@ -4,13 +4,15 @@ import logging
 
 import msgspec
 
+from meerkat_daemon.events import ConfigurationChanged
 from meerkat_daemon.store import nodes
 from meerkat_daemon.store.tables import Config, Revision
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
-from meerkatctl.core.configuration import Configuration, Retention, SealedSecret
+from meerkatctl.core.configuration import Configuration, Retention
 from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.routing.secrets import SealedSecret
 from meerkatctl.core.targets.sessions import Identity, Mob
 
 # The kinds that a snapshot holds, under the names of its fields.
@@ -33,7 +35,7 @@ def current(tx: Transaction) -> Configuration:
     known = tx.memory.configuration
     if known.revision != revision:
         known = _load(tx, revision)
-        if not tx.changes.config:  # what this transaction changed may yet be rolled back
+        if ConfigurationChanged() not in tx.events:  # what this transaction changed may yet be rolled back
             tx.memory.configuration = known
     return known
 
@@ -58,12 +60,12 @@ def put(tx: Transaction, kind: str, name: str, document: msgspec.Struct) -> None
 
 def remove(tx: Transaction, kind: str, name: str) -> bool:
     tx.run(Revision.update(number=Revision.number + 1))
-    tx.changes.config = True
+    tx.events.append(ConfigurationChanged())
     return tx.run(Config.delete().where(Config.kind == kind, Config.name == name)) == 1
 
 
 def _load(tx: Transaction, revision: int) -> Configuration:
-    loaded = Configuration(revision)
+    loaded = Configuration(revision=revision)
     for kind, name, data in tx.rows(Config.select(Config.kind, Config.name, Config.data).order_by(Config.name)):
         try:
             if kind in _SHAPES:

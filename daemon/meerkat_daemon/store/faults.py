@@ -1,17 +1,34 @@
 """A schedule that cannot be read, or on which a rule fails, is set aside so that the others carry on."""
 
 import logging
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
 
 import msgspec
 
+from meerkat_daemon.events import AnythingChanged
 from meerkat_daemon.store.tables import OpenRun, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.values.text import one_line, shorten
 from meerkatctl.core.wire import FaultyRow
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 FAULTY = "faulty"
 
 log = logging.getLogger("meerkat")
+
+
+def guarded(tx: Transaction, key: int, rule: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
+    """Applies a rule to one schedule of a batch. If it fails, that schedule is set aside and the others go on."""
+    try:
+        return rule(*args, **kwargs)
+    except (OSError, MemoryError):
+        raise  # the machine's trouble, not the schedule's
+    except Exception as error:
+        tx.faults[key] = error
+        return None
 
 
 def describe(error: Exception) -> str:
@@ -35,7 +52,7 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         )
         tx.run(OpenRun.update(owner=None, lease_until=None).where(OpenRun.schedule_key == key))
         tx.tally.update({found[0][0]: -1, FAULTY: 1})
-        tx.changes.unknown = True
+        tx.events.append(AnythingChanged())
         log.error("a schedule is set aside (%s); see meerkatctl status", fault)
 
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import msgspec
 from peewee import Tuple
 
-from meerkat_daemon.store.search import Position, Selection
+from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.tables import History, Schedule
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.filters import Position
 from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.wire import RunView
 
@@ -50,8 +51,11 @@ def page(tx: Transaction, selection: Selection, key: int | None, after: Position
     if wanted.until is not None:
         query = query.where(History.ended_at < wanted.until + 1000)  # answers show whole seconds
     rows = list(selection.rows(tx, query, limit + 1))
-    runs = [views.run_view(row[3], row[4], _read(row[5], row[2])) for row in rows[:limit]]
-    return Page(runs, rows[limit - 1][:3] if len(rows) > limit else None)
+    runs = [
+        views.run_view(schedule_id, name, _read(data, ordinal))
+        for _, _, ordinal, schedule_id, name, data in rows[:limit]
+    ]
+    return Page(runs, rows[limit - 1][: len(position)] if len(rows) > limit else None)
 
 
 def _read(data: str, ordinal: int) -> EndedRun:

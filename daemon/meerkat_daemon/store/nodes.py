@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from meerkat_daemon.events import Claim, NodeLeft, SessionsChanged
 from meerkat_daemon.store.tables import Node, OpenRun
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl import __version__
 from meerkatctl.core import formats
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.values.text import listed as in_words
 from meerkatctl.core.wire import NodeView
+from meerkatctl.version import __version__
 
 
 class Heartbeat(NamedTuple):
@@ -20,13 +21,6 @@ class Heartbeat(NamedTuple):
     beats: int
     lease: int
     is_executor: bool
-
-
-class Claim(NamedTuple):
-    schedule_key: int
-    run_id: str
-    attempt: int
-    owner: str
 
 
 def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offers: list[str], now: int) -> None:
@@ -44,7 +38,7 @@ def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offe
         version=__version__,
     )
     tx.run(query.on_conflict_ignore())
-    tx.changes.sessions = True
+    tx.events.append(SessionsChanged())
 
 
 def beat(tx: Transaction, node_id: str, trouble: str | None, now: int) -> bool:
@@ -68,7 +62,7 @@ def evict(tx: Transaction, heartbeat: Heartbeat) -> bool:
 
 def leave(tx: Transaction, node_id: str) -> None:
     tx.run(Node.delete().where(Node.id == node_id))
-    tx.changes.nodes = True
+    tx.events.append(NodeLeft())
 
 
 def take_executor_lease(tx: Transaction, node_id: str) -> None:

@@ -5,9 +5,10 @@ from collections import Counter
 import msgspec
 from peewee import JOIN, fn
 
-from meerkat_daemon.store.tables import Node, OpenRun, Session
+from meerkat_daemon.events import SessionEnded, SessionsChanged
+from meerkat_daemon.store.tables import Node, OpenRun, SessionTable
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core.targets.kinds import holder_of
+from meerkatctl.core.targets.destinations import holder_of, launcher_offer
 from meerkatctl.core.targets.placement import Presence, Roster
 from meerkatctl.core.targets.sessions import AttachRequest, SessionView
 
@@ -18,48 +19,59 @@ def attach(
     tx: Transaction, session_id: str, request: AttachRequest, node_id: str, link: str, now: int, *, is_new: bool
 ) -> bool:
     """False if the session is unknown or has ended. `link` tells this connection from any before or after it."""
-    tx.changes.sessions = True
+    tx.events.append(SessionsChanged())
     attached = {"node": node_id, "link": link, "seen_at": now, "parting": _CUT_OFF}
     attached |= {"flows": as_json(request.flows), "capacity": request.max_concurrent}
     if is_new:
-        newest = tx.value(Session.select(fn.MAX(Session.created_at))) or 0  # whatever the nodes' clocks say
-        tx.run(Session.insert(id=session_id, created_at=max(now, newest + 1), **attached).on_conflict_ignore())
-    return tx.run(Session.update(**attached).where(Session.id == session_id, Session.parting != _ENDED)) == 1
+        newest = tx.value(SessionTable.select(fn.MAX(SessionTable.created_at))) or 0  # whatever the nodes' clocks say
+        tx.run(SessionTable.insert(id=session_id, created_at=max(now, newest + 1), **attached).on_conflict_ignore())
+    return (
+        tx.run(SessionTable.update(**attached).where(SessionTable.id == session_id, SessionTable.parting != _ENDED))
+        == 1
+    )
 
 
 def is_taken_over(tx: Transaction, session_id: str, link: str) -> bool:
     """Whether another connection has resumed it."""
-    return tx.value(Session.select(Session.link).where(Session.id == session_id)) not in (None, link)
+    return tx.value(SessionTable.select(SessionTable.link).where(SessionTable.id == session_id)) not in (None, link)
 
 
 def cut_off(tx: Transaction, link: str, now: int) -> None:
     # A launcher's session cannot be resumed, so nothing of it is kept.
-    gone = tx.run(Session.delete().where(Session.link == link, Session.id.contains("launcher:")))
-    tx.changes.sessions |= (
-        gone + tx.run(Session.update(node=None, link=None, seen_at=now).where(Session.link == link)) > 0
-    )
+    gone = tx.run(SessionTable.delete().where(SessionTable.link == link, SessionTable.id.contains(launcher_offer(""))))
+    detached = tx.run(SessionTable.update(node=None, link=None, seen_at=now).where(SessionTable.link == link))
+    if gone or detached:
+        tx.events.append(SessionsChanged())
 
 
 def cut_off_from_absent_nodes(tx: Transaction, now: int) -> None:
-    absent = Session.node.is_null(False) & Session.node.not_in(Node.select(Node.id))
-    tx.changes.sessions |= tx.run(Session.update(node=None, link=None, seen_at=now).where(absent)) > 0
+    absent = SessionTable.node.is_null(False) & SessionTable.node.not_in(Node.select(Node.id))
+    if tx.run(SessionTable.update(node=None, link=None, seen_at=now).where(absent)):
+        tx.events.append(SessionsChanged())
 
 
 def part(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: str | None = None) -> bool:
     """With `link`, only if no other connection has resumed it."""
-    query = Session.update(node=None, seen_at=now, parting=_ENDED if for_good else _LEFT)
-    tx.changes.sessions = True
+    query = SessionTable.update(node=None, seen_at=now, parting=_ENDED if for_good else _LEFT)
+    tx.events.append(SessionsChanged())
     if for_good:
-        tx.changes.stopped.append((session_id, None))
+        tx.events.append(SessionEnded(session_id))
     if link:
-        query = query.where(Session.link.is_null() | (Session.link == link))
-    return tx.run(query.where(Session.id == session_id, Session.parting != _ENDED)) == 1
+        query = query.where(SessionTable.link.is_null() | (SessionTable.link == link))
+    return tx.run(query.where(SessionTable.id == session_id, SessionTable.parting != _ENDED)) == 1
 
 
 def roster(tx: Transaction) -> Roster:
-    columns = Session.id, Node.id, Session.flows, Session.capacity, Session.seen_at, Session.parting
-    query = Session.select(*columns).join(Node, JOIN.LEFT_OUTER, on=Node.id == Session.node)
-    rows = tx.rows(query.where(Session.parting != _ENDED).order_by(Session.created_at.desc()))
+    columns = (
+        SessionTable.id,
+        Node.id,
+        SessionTable.flows,
+        SessionTable.capacity,
+        SessionTable.seen_at,
+        SessionTable.parting,
+    )
+    query = SessionTable.select(*columns).join(Node, JOIN.LEFT_OUTER, on=Node.id == SessionTable.node)
+    rows = tx.rows(query.where(SessionTable.parting != _ENDED).order_by(SessionTable.created_at.desc()))
     return Roster(
         [
             Presence(own, node, _words(flows), capacity, seen_at, parting == _CUT_OFF)
@@ -72,8 +84,8 @@ def roster(tx: Transaction) -> Roster:
 
 def listed(tx: Transaction) -> list[SessionView]:
     """Those that have not ended, newest first."""
-    columns = Session.id, Node.name, Session.flows, Session.created_at, Session.seen_at
-    query = Session.select(*columns).join(Node, JOIN.LEFT_OUTER, on=Node.id == Session.node)
+    columns = SessionTable.id, Node.name, SessionTable.flows, SessionTable.created_at, SessionTable.seen_at
+    query = SessionTable.select(*columns).join(Node, JOIN.LEFT_OUTER, on=Node.id == SessionTable.node)
     busy = _open_runs(tx)
     return [
         SessionView(
@@ -87,7 +99,7 @@ def listed(tx: Transaction) -> list[SessionView]:
             seen_at=seen_at // 1000,
         )
         for own, node, flows, created_at, seen_at in tx.rows(
-            query.where(Session.parting != _ENDED).order_by(Session.created_at.desc())
+            query.where(SessionTable.parting != _ENDED).order_by(SessionTable.created_at.desc())
         )
     ]
 

@@ -1,80 +1,20 @@
 """Runs transactions on threads, so that no query holds the event loop."""
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from meerkat_daemon.store import faults, tally
-from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.events import Bus
+from meerkat_daemon.store import faults
+from meerkat_daemon.store.connection import Connection, Work
 from meerkat_daemon.store.dialects.base import Dialect, Purpose
 from meerkat_daemon.store.errors import DatabaseAway, StoreError
-from meerkat_daemon.store.transaction import Memory, Transaction
+from meerkat_daemon.store.transaction import Memory
 
 T = TypeVar("T")
-Work = Callable[[Transaction], T]
 
 _PROBE_AFTER = _PROBE_TIMEOUT = 2.0  # seconds; together they stay under the five that the API promises
-
-
-class Connection:
-    """One connection, used by one thread at a time, and opened again after it fails."""
-
-    def __init__(self, dialect: Dialect, purpose: Purpose, memory: Memory) -> None:
-        self._dialect, self._purpose, self._memory = dialect, purpose, memory
-        self._database = dialect.database(purpose)
-
-    def transaction(self) -> Transaction:
-        return Transaction(self._database, self._dialect, self._memory)
-
-    def run(self, work: Work[T], tx: Transaction | None = None) -> T:
-        tx = tx or self.transaction()
-        try:
-            self._begin()
-            try:
-                result = work(tx)
-                tally.write(tx)
-                if tx.changes:
-                    self._dialect.notify(self._database, tx.changes)
-            except BaseException:
-                self._roll_back()
-                raise
-            self._database.execute_sql("COMMIT")
-        except self._dialect.errors as error:
-            self.close()
-            raise self._dialect.translate(error) from error
-        except OSError as error:  # such as no file descriptor left for a zone's file
-            raise DatabaseAway(str(error)) from error
-        return result
-
-    def check_path(self) -> None:
-        try:
-            self._dialect.check_path()
-        except self._dialect.errors as error:
-            raise self._dialect.translate(error) from error
-
-    def close(self) -> None:
-        with suppress(*self._dialect.errors):
-            self._database.close()
-
-    def _begin(self) -> None:
-        begin = self._dialect.begin(self._purpose)
-        if not self._database.is_closed():
-            try:
-                self._database.execute_sql(begin)
-                return
-            except self._dialect.errors:
-                self.close()  # it broke while idle, and the server may be back by now
-        self._database.connect()
-        self._dialect.prepare(self._database, self._purpose)
-        self._database.execute_sql(begin)
-
-    def _roll_back(self) -> None:
-        try:
-            self._database.execute_sql("ROLLBACK")
-        except self._dialect.errors:
-            self.close()
 
 
 class _Worker:
@@ -95,9 +35,8 @@ class _Pool:
 
 
 class Store:
-    def __init__(self, dialect: Dialect) -> None:
-        self.dialect = dialect
-        self.listeners: list[Callable[[Changes], None]] = []
+    def __init__(self, dialect: Dialect, bus: Bus) -> None:
+        self.dialect, self._bus = dialect, bus
         self._memory = Memory()
         self._workers: list[_Worker] = []
         self._probe: asyncio.Task[object] | None = None
@@ -143,9 +82,9 @@ class Store:
             raise DatabaseAway("it does not answer") from None
 
     async def listen(self) -> None:
-        """Hears the other nodes' changes until the connection fails."""
+        """Publishes the other nodes' events until the connection fails."""
         with suppress(*self.dialect.errors):
-            await self.dialect.listen(self._publish)
+            await self.dialect.listen(self._bus.publish)
 
     async def close(self) -> None:
         closing = [asyncio.wrap_future(worker.thread.submit(worker.connection.close)) for worker in self._workers]
@@ -174,8 +113,8 @@ class Store:
 
         def finished(job: asyncio.Future[T]) -> None:
             pool.idle.put_nowait(worker)
-            if job.exception() is None and tx.changes:
-                self._publish(tx.changes)
+            if job.exception() is None:
+                self._bus.publish(*tx.events)
 
         job = asyncio.get_running_loop().run_in_executor(worker.thread, worker.connection.run, work, tx)
         job.add_done_callback(finished)
@@ -193,10 +132,6 @@ class Store:
                 await self._run(
                     self._engine if by_the_scheduler else self._writers, lambda tx: faults.set_aside(tx, chosen)
                 )
-
-    def _publish(self, changes: Changes) -> None:
-        for listener in self.listeners:
-            listener(changes)
 
 
 def _ignore_outcome(task: asyncio.Task[T]) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from peewee import ModelSelect, Tuple
 
-from meerkat_daemon.store import config, idempotency, schedules
-from meerkat_daemon.store.tables import History, Idempotency, Session, Standing
+from meerkat_daemon.store import config, entries, idempotency
+from meerkat_daemon.store.tables import History, Idempotency, SessionTable, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import formats
 from meerkatctl.core.values.durations import DAY
@@ -20,8 +20,8 @@ def sweep_batch(tx: Transaction, now: int) -> bool:
         Standing.finished_at < cutoff, Standing.format <= formats.CURRENT
     )
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
-    schedules.delete(tx, schedules.entries(tx, keys))
-    tx.run(Session.delete().where(Session.node.is_null(), Session.seen_at < cutoff))
+    entries.delete(tx, entries.by_keys(tx, keys))
+    tx.run(SessionTable.delete().where(SessionTable.node.is_null(), SessionTable.seen_at < cutoff))
     swept = [len(keys)]
     for table, columns, is_old in (
         (History, (History.schedule_key, History.ordinal), History.ended_at < cutoff),

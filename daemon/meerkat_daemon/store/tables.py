@@ -1,4 +1,4 @@
-"""The tables, for building queries. migrations.py creates them, and says what each is for.
+"""The tables, for building queries. The first migration says what each is for.
 
 The models are bound to no database: a transaction runs their queries on its own.
 """
@@ -98,7 +98,7 @@ class Node(Table):
     trouble = TextField(null=True)
 
 
-class Session(Table):
+class SessionTable(Table):
     id = TextField(primary_key=True)
     node = TextField(null=True)
     link = TextField(null=True)
@@ -107,6 +107,9 @@ class Session(Table):
     parting = TextField()
     created_at = BigIntegerField()
     seen_at = BigIntegerField()
+
+    class Meta:
+        table_name = "session"
 
 
 class Config(Table):
@@ -160,10 +163,21 @@ ALL = (
     History,
     Tally,
     Node,
-    Session,
+    SessionTable,
     Config,
     Revision,
     Token,
     Idempotency,
     Audit,
 )
+
+
+def name_of(table: type[Table]) -> str:
+    name: str = table._meta.table_name
+    return name
+
+
+def columns_of(table: type[Table]) -> tuple[tuple[str, type], ...]:
+    return tuple(
+        (field.name, int if isinstance(field, BigIntegerField) else str) for field in table._meta.sorted_fields
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from peewee import ModelSelect
 
+from meerkat_daemon.events import ConfigurationChanged
 from meerkat_daemon.store import tables
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.tokens import Token
@@ -45,7 +46,7 @@ def revoke(tx: Transaction, token_id: str, now: int) -> Token | None:
     row = tables.Token
     query = row.update(revoked_at=now).where(row.id == token_id, row.revoked_at.is_null())
     data = tx.value(query.returning(row.data))
-    tx.changes.config = True
+    tx.events.append(ConfigurationChanged())
     return None if data is None else _decode(data)
 
 

@@ -1,4 +1,4 @@
-"""One open transaction: the ways to run a query, and what it has changed so far."""
+"""One open transaction: the ways to run a query, and what has happened in it so far."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 import peewee
 
-from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.dialects.base import Columns, Dialect, Row
+from meerkat_daemon.events import Event
+from meerkat_daemon.store.dialects.base import Columns, Dialect, Values
+from meerkat_daemon.store.rows import Row
 from meerkatctl.core.configuration import Configuration
 
 _encode = msgspec.json.Encoder().encode
@@ -28,11 +29,13 @@ class Memory:
 
 
 class Transaction:
+    """Outside the store it is only handed to the store's functions, and given `events`."""
+
     def __init__(self, database: peewee.Database, dialect: Dialect, memory: Memory) -> None:
         self.database = database
         self.dialect = dialect
         self.memory = memory
-        self.changes = Changes()
+        self.events: list[Event] = []
         self.tally: Counter[str] = Counter()
         self.faults: dict[int, Exception] = {}  # why schedules could not be read or changed, by key
 
@@ -41,8 +44,8 @@ class Transaction:
         changed: int = self.database.execute(query).rowcount
         return changed
 
-    def rows(self, query: peewee.Query) -> list[Row]:
-        rows: list[Row] = self.database.execute(query).fetchall()
+    def rows(self, query: peewee.Query) -> list[Values]:
+        rows: list[Values] = self.database.execute(query).fetchall()
         return rows
 
     def value(self, query: peewee.Query) -> Any:
@@ -50,13 +53,13 @@ class Transaction:
         rows = self.rows(query)
         return rows[0][0] if rows else None
 
-    def stream(self, query: peewee.Query) -> Iterator[Row]:
+    def stream(self, query: peewee.Query) -> Iterator[Values]:
         return self.dialect.stream(self.database, query)
 
-    def sql(self, statement: str, *parameters: object) -> list[Row]:
+    def sql(self, statement: str, *parameters: object) -> list[Values]:
         """For claims and closes, where building a query would cost more than running it. Parameters are `?`."""
         cursor = self.database.execute_sql(statement.replace("?", self.dialect.param), parameters)
-        rows: list[Row] = cursor.fetchall() if cursor.description else []
+        rows: list[Values] = cursor.fetchall() if cursor.description else []
         return rows
 
     def advisory_lock(self, name: str) -> None:
@@ -64,49 +67,37 @@ class Transaction:
         if self.dialect.advisory_lock:
             self.sql(self.dialect.advisory_lock, name)
 
-    def insert(
-        self, table: type[peewee.Model], rows: Sequence[Row], *, skip: int = 0, returning: str = ""
-    ) -> list[Row]:
-        """Inserts rows that hold the table's columns in order, after the first `skip`, in one statement."""
+    def insert(self, rows: Sequence[Row], returning: str = "") -> list[Values]:
+        """In one statement."""
         if not rows:
             return []
-        columns = columns_of(table)[skip:]
-        names = ", ".join(name for name, _ in columns)
-        source = _source(self.dialect, columns)
-        return self.sql(f"INSERT INTO {name_of(table)} ({names}) {source} {returning}", as_json(rows))
+        shape = type(rows[0])
+        return self.sql(f"{insert_statement(self.dialect, shape.table, _columns(shape))} {returning}", as_json(rows))
 
-    def update(self, table: type[peewee.Model], rows: Sequence[Row]) -> None:
-        """Replaces whole rows, found by their first column, in one statement."""
+    def update(self, rows: Sequence[Row]) -> None:
+        """In one statement."""
         if rows:
-            self.sql(_update(self.dialect, table), as_json(rows))
+            self.sql(_update_statement(self.dialect, type(rows[0])), as_json(rows))
 
-    def delete(self, table: type[peewee.Model], schedule_keys: Sequence[int]) -> None:
-        """Deletes the rows whose first column is one of these keys."""
+    def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:
         if schedule_keys:
-            where = f"{columns_of(table)[0][0]} {self.dialect.in_keys}"
-            self.sql(f"DELETE FROM {name_of(table)} WHERE {where}", self.dialect.keys(schedule_keys))
-
-
-def name_of(table: type[peewee.Model]) -> str:
-    name: str = table._meta.table_name
-    return name
+            self.sql(f"DELETE FROM {table} WHERE {column} {self.dialect.in_keys}", self.dialect.keys(schedule_keys))
 
 
 @cache
-def columns_of(table: type[peewee.Model]) -> Columns:
-    fields = table._meta.sorted_fields
-    return tuple((field.name, int if isinstance(field, peewee.IntegerField) else str) for field in fields)
+def insert_statement(dialect: Dialect, table: str, columns: Columns) -> str:
+    """Its one parameter is a JSON array of rows."""
+    return f"INSERT INTO {table} ({', '.join(name for name, _ in columns)}) {dialect.rows_from_json(columns)}"
 
 
 @cache
-def _source(dialect: Dialect, columns: Columns) -> str:
-    return dialect.rows_from_json(columns)
+def _update_statement(dialect: Dialect, shape: type[Row]) -> str:
+    key, *others = shape.__struct_fields__
+    assignments = ", ".join(f"{column} = given.{column}" for column in others)
+    source = dialect.rows_from_json(_columns(shape))
+    return f"UPDATE {shape.table} SET {assignments} FROM ({source}) AS given WHERE {shape.table}.{key} = given.{key}"
 
 
 @cache
-def _update(dialect: Dialect, table: type[peewee.Model]) -> str:
-    (key, _), *others = columns = columns_of(table)
-    name, assignments = name_of(table), ", ".join(f"{column} = given.{column}" for column, _ in others)
-    return (
-        f"UPDATE {name} SET {assignments} FROM ({_source(dialect, columns)}) AS given WHERE {name}.{key} = given.{key}"
-    )
+def _columns(shape: type[Row]) -> Columns:
+    return tuple((each.name, int if each.type in (int, int | None) else str) for each in msgspec.structs.fields(shape))

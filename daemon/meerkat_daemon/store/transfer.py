@@ -5,7 +5,8 @@ from itertools import islice
 
 from meerkat_daemon.store import tables
 from meerkat_daemon.store.migrations.runner import migrate
-from meerkat_daemon.store.transaction import Transaction, name_of
+from meerkat_daemon.store.tables import columns_of, name_of
+from meerkat_daemon.store.transaction import Transaction, as_json, insert_statement
 from meerkatctl.core.errors import Conflict
 
 _COPIED = [table for table in tables.ALL if table is not tables.Node]
@@ -19,9 +20,12 @@ def copy_everything(source: Transaction, target: Transaction, progress: Callable
         if target.rows(table.select().limit(1)):
             raise Conflict(f"{target.dialect.place} already holds meerkatctl's data; name an empty database")
     for table in _COPIED:
-        rows = source.stream(table.select())
+        rows, insert = (
+            source.stream(table.select()),
+            insert_statement(target.dialect, name_of(table), columns_of(table)),
+        )
         while batch := list(islice(rows, 200)):
-            target.insert(table, batch)
+            target.sql(insert, as_json(batch))
             progress(name_of(table), len(batch))
     for name in map(name_of, (tables.Schedule, tables.Audit)):
         target.sql(f"SELECT setval(pg_get_serial_sequence(?, 'key'), max(key)) FROM {name}", name)

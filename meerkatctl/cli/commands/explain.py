@@ -10,10 +10,11 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
 from meerkatctl.cli.framework.inputs import Ref
 from meerkatctl.cli.output import schedule_views
-from meerkatctl.cli.output.printing import Format, Output, Times, on_terminal, print_json, print_lines, say, wrapped
+from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_json, print_lines, say, wrapped
+from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
-from meerkatctl.core.explaining.views import MAX_OCCURRENCES
+from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import moments, zones

@@ -14,7 +14,7 @@ from meerkatctl.cli.framework.declaring import WrongUsage, command, group
 from meerkatctl.cli.output.printing import say
 from meerkatctl.client import Client, Session
 from meerkatctl.client.listening.command import run_command
-from meerkatctl.core.routing.routes import DEFAULT_MAX_CONCURRENT
+from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 from meerkatctl.core.values.text import printable, quoted
 from meerkatctl.system import log_writer
 

@@ -1,13 +1,13 @@
 """meerkatctl route."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import typer
 
-from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework import declared_flags, inputs
+from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import Force, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output.printing import (
     Column,
@@ -21,6 +21,7 @@ from meerkatctl.cli.output.printing import (
 )
 from meerkatctl.client import Client, Conflict, EndpointRule, Route
 from meerkatctl.core.errors import about
+from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values.text import check_choice, quoted, suggestion
 from meerkatctl.system.files import read_text
 
@@ -30,45 +31,20 @@ RouteId = Annotated[str, typer.Argument(metavar="ID", help="The name that schedu
 Many = list[str] | None
 
 
-@dataclass
+@with_flags_of(Route)
 class RouteFlags:
-    upstream: Annotated[str | None, typer.Option(metavar="URL", help="The service, with an optional base path.")] = None
-    path: Annotated[Many, typer.Option(metavar="PATTERN", help="Take only such paths, as /jobs/**. Repeats.")] = None
-    method: Annotated[Many, typer.Option(metavar="VERB", help="Take only these methods. Repeats.")] = None
-    role: Annotated[Many, typer.Option(metavar="NAME", help="A call must hold one of these. Repeats.")] = None
-    tenant: Annotated[Many, typer.Option(metavar="ID", help="Only these organisations. Repeats.")] = None
     endpoint: Annotated[
         Many, typer.Option(metavar="'[VERB] PATTERN=ROLES'", help="A further rule for some paths. Repeats, in order.")
     ] = None
-    strip_prefix: Annotated[str | None, typer.Option(metavar="PATH", help="Cut this from each path's start.")] = None
-    header: Annotated[
-        Many, typer.Option("--header", "--set-header", "-H", metavar="'Name: value'", help="Set a header. Repeats.")
-    ] = None
-    host: Annotated[str | None, typer.Option(metavar="NAME", help="The Host header.")] = None
-    identity: Annotated[str | None, typer.Option(metavar="MODE", help="headers (default), remote-user, jwt, none.")] = (
-        None
-    )
-    timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Answer 504 after this long.")] = None
-    max_concurrent: Annotated[int | None, typer.Option(metavar="N", help="Calls at once a node. Default 64.")] = None
     ca: Annotated[Path | None, typer.Option(metavar="FILE", help="A private authority's PEM certificate.")] = None
 
     def over(self, route: Route) -> Route:
-        given: dict[str, Any] = {
-            "upstream": self.upstream,
-            "paths": self.path,
-            "methods": self.method and inputs.names(self.method),
-            "roles": self.role and inputs.names(self.role),
-            "tenants": self.tenant and inputs.names(self.tenant),
-            "endpoints": self.endpoint and [_endpoint(text) for text in self.endpoint],
-            "strip_prefix": self.strip_prefix,
-            "set_headers": self.header and dict(inputs.pairs("--header", self.header, ":")),
-            "host": self.host,
-            "identity": self.identity,
-            "timeout": self.timeout and inputs.iso_duration("--timeout", self.timeout),
-            "max_concurrent": self.max_concurrent,
-            "ca": self.ca and read_text(self.ca),
-        }
-        return msgspec.structs.replace(route, **{name: value for name, value in given.items() if value is not None})
+        given = {field.name: value for field, value in declared_flags.given(self, Route).items()}
+        if self.endpoint:
+            given["endpoints"] = [_endpoint(text) for text in self.endpoint]
+        if self.ca:
+            given["ca"] = read_text(self.ca)
+        return msgspec.structs.replace(route, **given)
 
 
 @command(
@@ -88,9 +64,9 @@ def add(
     output: Output = Format.TABLE,
 ) -> None:
     """Add a route."""
-    if flags.upstream is None:
+    route = flags.over(Route(id=route_id, upstream=""))
+    if not route.upstream:
         raise WrongUsage("a route needs --upstream URL")
-    route = flags.over(Route(id=route_id, upstream=flags.upstream))
     old = next((each for each in client.routes() if each.id == route_id), None)
     if old and not replace and old != route:
         raise Conflict(f"route {route_id} exists, to {old.upstream}; change it with route update, or add --replace")
@@ -157,7 +133,7 @@ def delete(
 def warn_of_unknown_routes(client: Client, names: list[str]) -> None:
     known = [route.id for route in client.routes()] if names else []
     for name in names:
-        if name not in known and ":" not in name:
+        if name not in known and is_route(name):
             say(
                 f"warning: there is no route {quoted(name)} yet; {suggestion(name, known, 'see meerkatctl route list')}"
             )

@@ -8,7 +8,8 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
 from meerkatctl.cli.framework.inputs import FilterFlags, Limit
 from meerkatctl.cli.output import schedule_views, waiting
-from meerkatctl.cli.output.printing import Format, Output, Times, say
+from meerkatctl.cli.output.printing import Format, Output, say
+from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
 from meerkatctl.client import Client, RunView, ScheduleView
 from meerkatctl.client.following import Tail

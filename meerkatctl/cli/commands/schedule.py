@@ -10,7 +10,8 @@ from meerkatctl.cli.framework.declaring import WrongUsage, Yes, can_ask, command
 from meerkatctl.cli.framework.field_flags import FieldFlags, unset
 from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Ref
 from meerkatctl.cli.output import schedule_views, waiting
-from meerkatctl.cli.output.printing import Format, Output, Times, print_json, print_lines, print_result, say
+from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_result, say
+from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
 from meerkatctl.client import Client, Conflict, Draft, Filters, ScheduleView, draft_of, json_body
 from meerkatctl.core.schedules.overlay import Payload, payload_of
@@ -48,13 +49,13 @@ def create(
     If the daemon does not answer, it is asked again under the same key, so a lost answer never makes two.
     """
     if flags.file is None:
-        timing = flags.every or flags.cron or flags.at or flags.after
-        for needed, given in (
-            ("a NAME", name),
-            ("--route, or another target", flags.route or flags.target()),
-            ("--every, --cron, --at or --in", timing),
+        given = flags.given().keys()
+        for needed, is_there in (
+            ("a NAME", name is not None),
+            ("--route, or another target", given & {"routeId", "target"}),
+            ("--every, --cron, --at or --in", given & {"every", "cron", "at"}),
         ):
-            if given is None:
+            if not is_there:
                 raise WrongUsage(f"a schedule needs {needed}")
     payload = flags.over({}) | ({} if name is None else {"name": name})
     _announce(client, client.create(payload, idempotency_key=idempotency_key), "created", "first", output)

@@ -9,7 +9,8 @@ import typer
 from meerkatctl.cli.commands.route import warn_of_unknown_routes
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.output.printing import Column, Format, Output, Times, print_list, print_result, say
+from meerkatctl.cli.output.printing import Column, Format, Output, print_list, print_result, say
+from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.system.files import read_text
 

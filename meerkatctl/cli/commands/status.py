@@ -6,16 +6,8 @@ import typer
 
 from meerkatctl.cli.framework.declaring import command, group
 from meerkatctl.cli.framework.inputs import Limit
-from meerkatctl.cli.output.printing import (
-    Column,
-    Format,
-    Output,
-    Times,
-    print_fields,
-    print_json,
-    print_lines,
-    print_list,
-)
+from meerkatctl.cli.output.printing import Column, Format, Output, print_fields, print_json, print_lines, print_list
+from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.configuration import Retention, read_days
 from meerkatctl.core.values.text import counted, quoted

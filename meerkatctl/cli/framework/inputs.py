@@ -56,6 +56,11 @@ def iso_duration(flag: str, text: str) -> str:
         return durations.to_iso(text)
 
 
+def whole_seconds(flag: str, text: str) -> int:
+    with about(flag):
+        return durations.whole_seconds(text)
+
+
 def from_now(flag: str, text: str) -> str:
     with about(flag):
         return moments.rfc3339(now() + durations.parse(text))

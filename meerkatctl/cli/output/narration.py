@@ -3,8 +3,9 @@
 import time
 from contextlib import suppress
 
-from meerkatctl.cli.output.printing import Times, print_lines, say
+from meerkatctl.cli.output.printing import print_lines, say
 from meerkatctl.cli.output.schedule_views import run_line
+from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Context, Filters
 from meerkatctl.display import wording
 

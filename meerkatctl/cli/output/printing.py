@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 import textwrap
-import time
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated, NamedTuple, TypeVar
@@ -12,9 +11,7 @@ from typing import Annotated, NamedTuple, TypeVar
 import msgspec
 import typer
 
-from meerkatctl.core.values import moments, zones
 from meerkatctl.core.values.text import escaped_json, printable
-from meerkatctl.display import wording
 
 T = TypeVar("T")
 
@@ -137,25 +134,6 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
     if not (colour or bold) or os.environ.get("NO_COLOR") or not on_terminal():
         return text
     return typer.style(text, fg=colour, bold=bold or None)
-
-
-class Times:
-    """Shows epoch seconds: relative or in the operator's zone on a terminal, and in RFC 3339 in a pipe."""
-
-    def __init__(self, timezone: str | None = None) -> None:
-        self._zone = zones.zone(timezone) if timezone else None
-        self.now = int(time.time())
-
-    def brief(self, moment: int | None) -> str:
-        if not moment:
-            return ""
-        return wording.relative(moment, self.now) if on_terminal() else moments.rfc3339(moment * 1000)
-
-    def exact(self, moment: float, form: str = "%a %Y-%m-%d %H:%M:%S %Z") -> str:
-        return f"{moments.to_datetime(int(moment * 1000), self._zone):{form}}"
-
-    def full(self, moment: float | None) -> str:
-        return f"{self.exact(moment)} ({wording.relative(int(moment), self.now)})" if moment else ""
 
 
 def _fitted(columns: Sequence[Column], widths: list[int]) -> list[int]:

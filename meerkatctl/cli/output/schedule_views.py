@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from meerkatctl.cli.output.printing import (
     Column,
     Format,
-    Times,
     on_terminal,
     print_fields,
     print_json,
     print_lines,
     print_list,
 )
-from meerkatctl.client import RunView, ScheduleView
+from meerkatctl.cli.output.times import Times
+from meerkatctl.client import Draft, RunView, ScheduleView
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import shorten
-from meerkatctl.display import wording
+from meerkatctl.display import fields, wording
 
 _SCHEDULE_COLUMNS = (
     Column("ID", 1),
@@ -38,12 +38,19 @@ _RUN_COLUMNS = (
 )
 
 
+# Any other field of a schedule gets a line by its kind.
+_SHOWN_BY_HAND = (
+    *("name", "description", "route_id", "target", "path", "method", "roles", "role", "tenant_id", "headers", "body"),
+    *("every", "cron", "at", "timezone", "start_at", "end_at", "jitter", "catch_up", "on_missing_target", "paused"),
+)
+
+
 def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times, if_empty: str) -> None:
     def cells(view: ScheduleView) -> list[str]:
         last = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else view.last_detail
         last = f"set aside: {view.fault}" if view.fault else last
         next_at = "" if view.paused or view.fault else times.brief(view.next_at)
-        return [view.id, view.name, wording.destination(view), wording.rule(view), view.state, next_at, last or ""]
+        return [view.id, view.name, view.destination, wording.rule(view), view.state, next_at, last or ""]
 
     print_list(views, output, _SCHEDULE_COLUMNS, cells, lambda view: view.id, if_empty)
 
@@ -55,7 +62,7 @@ def print_schedule(view: ScheduleView, times: Times) -> None:
             ("name", view.name),
             ("id", view.id),
             ("description", view.description),
-            ("call", f"{view.method} {view.path} on {wording.destination(view)}"),
+            ("call", f"{view.method} {view.path} on {view.destination}"),
             ("rule", f"{view.cron}: {wording.rule(view)}" if view.cron else wording.rule(view)),
             ("starts", times.full(view.start_at)),
             ("ends", times.full(view.end_at)),
@@ -71,12 +78,9 @@ def print_schedule(view: ScheduleView, times: Times) -> None:
             ("organisation", view.tenant_id),
             *(("header", f"{name}: {value}") for name, value in view.headers.items()),
             ("body", shorten(bytes(view.body or b"").decode(), 200)),
-            ("content type", view.content_type),
-            *(("metadata", f"{key}={value}") for key, value in view.metadata.items()),
-            ("timeout", wording.duration(view.timeout)),
             ("catch up", durations.spell(view.catch_up * durations.SECOND) if view.catch_up else "any lateness"),
-            ("overlap", view.overlap),
             ("missing target", view.on_missing_target),
+            *fields.lines(view, Draft, _SHOWN_BY_HAND, times.full),
             ("created", f"{times.full(view.created_at)} by {view.created_by}"),
         ]
     )

@@ -8,7 +8,8 @@ import typer
 
 from meerkatctl.cli.framework.declaring import ExitCode
 from meerkatctl.cli.output import schedule_views
-from meerkatctl.cli.output.printing import Format, Times, print_json, print_lines, say
+from meerkatctl.cli.output.printing import Format, print_json, print_lines, say
+from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, RunView, ScheduleView
 from meerkatctl.client.following import Chain
 from meerkatctl.core.values.text import quoted

@@ -9,7 +9,7 @@ import msgspec
 
 from meerkatctl.core.errors import NotFound, RunClosed
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.schedules.fields import payload
+from meerkatctl.core.schedules.body import payload
 from meerkatctl.core.targets.sessions import Handover
 from meerkatctl.core.values import durations, scrubbing
 from meerkatctl.core.wire import Report
@@ -32,11 +32,12 @@ class Run:
 
     @property
     def body(self) -> Any:
+        """The schedule's body as a Python value, or None."""
         return msgspec.json.decode(self.given.body) if self.given.body else None
 
     def payload(self) -> tuple[bytes, str | None]:
         """The body's bytes and type, as a route would get them."""
-        content, default_type = payload(bytes(self.given.body or b""))
+        content, default_type = payload(self.given.body)
         return content, self.given.content_type or default_type
 
     def defer(self, wait: str, reason: str = "asked to be called later") -> Outcome:

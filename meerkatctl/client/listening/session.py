@@ -13,10 +13,11 @@ import msgspec
 from meerkatctl.client import contexts
 from meerkatctl.client.contexts import Context
 from meerkatctl.client.listening.run import Handler, Run, perform
-from meerkatctl.client.transport import Transport, path
+from meerkatctl.client.operations import Request, path
+from meerkatctl.client.transport import Transport
 from meerkatctl.core.errors import Conflict, Refusal, Unavailable, Unreachable
-from meerkatctl.core.routing.routes import DEFAULT_MAX_CONCURRENT
 from meerkatctl.core.targets.sessions import AttachRequest, ForwardedAnswer, Handover, Message, Stop, Welcome
+from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 from meerkatctl.core.wire import Report
 from meerkatctl.system.shortage import wait_out_shortage
 
@@ -102,7 +103,7 @@ class Session:
 
     def _converse(self, take: Callable[[Run], None]) -> None:
         request = msgspec.structs.replace(self._request, resume=self.id)
-        with self._transport.events("internal", "POST", "/api/sessions", request) as events:
+        with self._transport.events(Request("internal", "POST", "/api/sessions", body=request)) as events:
             for message in map(_decode, events):
                 match message:
                     case Welcome():
@@ -171,7 +172,7 @@ class Session:
         """Through an outage, for as long as the session is open."""
         while True:
             try:
-                self._transport.send("internal", method, path("/api/schedules/{}/run", schedule_id), body=body)
+                self._transport.send(Request("internal", method, path("/api/schedules/{}/run", schedule_id), body=body))
                 return
             except (Unreachable, Unavailable):
                 if self._closing.is_set():
@@ -182,10 +183,10 @@ class Session:
         if self.id and self._welcome:
             with suppress(Refusal, Unreachable):
                 own = [("link", self._welcome.link)]
-                self._transport.send("internal", "DELETE", path("/api/sessions/{}", self.id), own)
+                self._transport.send(Request("internal", "DELETE", path("/api/sessions/{}", self.id), own))
 
 
-def _decode(data: bytes) -> Message | None:
+def _decode(data: str) -> Message | None:
     """None for a kind of message that only a later daemon knows."""
     kind = msgspec.json.decode(data, type=_Kind).kind
     if kind not in ("welcome", "run", "stop"):

@@ -3,11 +3,11 @@
 import re
 
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.routing.routes import each, own_id
 from meerkatctl.core.timing.cron import WEEKDAYS
 from meerkatctl.core.values import decoding, moments, zones
+from meerkatctl.core.values.names import each, own_id
+from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import check_choice, check_line, quoted
-from meerkatctl.core.wire import Wire
 
 _TIME = re.compile(r"([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00")
 
@@ -32,6 +32,7 @@ class Tenant(Wire, kw_only=True, omit_defaults=False):
     hours: list[Hours] = []
 
     def is_open(self, now: int) -> bool:
+        """`now` is in milliseconds since the epoch."""
         if not self.hours:
             return True
         local = moments.to_datetime(now, zones.zone(self.timezone))

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from meerkatctl.core.errors import Invalid, about
-from meerkatctl.core.routing.routes import MAX_ENTRIES
-from meerkatctl.core.schedules.checks import check_role, check_roles
 from meerkatctl.core.values import decoding
+from meerkatctl.core.values.names import check_role, check_roles
+from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import quoted
-from meerkatctl.core.wire import Wire
 
 
 class Role(Wire, kw_only=True, omit_defaults=False):
@@ -19,7 +18,7 @@ class Role(Wire, kw_only=True, omit_defaults=False):
 
 
 def read_role(name: str, fields: decoding.Fields) -> Role:
-    role = decoding.read_fields(fields, Role, {"implies": lambda names: check_roles(names, MAX_ENTRIES)})
+    role = decoding.read_fields(fields, Role, {"implies": check_roles})
     with about("name"):
         if role.name not in ("", name):
             raise Invalid(f"the body says {quoted(role.name)} but the path {quoted(name)}; leave it out")

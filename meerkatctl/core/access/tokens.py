@@ -1,18 +1,16 @@
 """Tokens: what each perimeter opens, and which schedules a bounded token reaches."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
 
 from meerkatctl.core.access import roles
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.errors import Forbidden, Invalid, about
-from meerkatctl.core.routing.routes import MAX_ENTRIES, each
-from meerkatctl.core.schedules.checks import check_roles
-from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.targets.kinds import bounds_needed, is_route
+from meerkatctl.core.targets.destinations import bounds_needed, is_route
 from meerkatctl.core.values import decoding, moments
+from meerkatctl.core.values.names import check_roles, each
+from meerkatctl.core.values.structs import Open, Wire
 from meerkatctl.core.values.text import check_id, check_line, check_word, listed
-from meerkatctl.core.wire import Open, Wire
 
 Perimeter = Literal["schedules", "identity", "viewer", "operator", "root"]
 CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "root")  # each opens what those before it do
@@ -45,9 +43,11 @@ class Token(Wire, kw_only=True):
     token: str | None = None
 
     def has_expired(self, now: int) -> bool:
+        """`now` is in milliseconds since the epoch."""
         return self.expires_at is not None and now >= self.expires_at * 1000
 
     def opens(self, needed: Perimeter) -> bool:
+        """Whether its perimeter is that one, or a greater one of the console plane."""
         return opens(self.perimeter, needed)
 
 
@@ -55,6 +55,17 @@ def opens(held: str, needed: str) -> bool:
     """On the console plane, each perimeter opens what the lesser ones do."""
     ranks: Sequence[str] = CONSOLE_PERIMETERS
     return held == needed or (needed in ranks and held in ranks[ranks.index(needed) :])
+
+
+class Bounded(Protocol):
+    """The parts of a schedule that decide which tokens reach it."""
+
+    @property
+    def destination(self) -> str: ...
+    @property
+    def tenant_id(self) -> str | None: ...
+    @property
+    def roles(self) -> Sequence[str]: ...
 
 
 class Reach(NamedTuple):
@@ -72,20 +83,21 @@ class Reach(NamedTuple):
             token.tenant_id,
         )
 
-    def holds(self, destination: str, tenant_id: str | None, held: Iterable[str]) -> bool:
-        return self._objection(destination, tenant_id, held) is None
+    def holds(self, schedule: Bounded) -> bool:
+        return self._objection(schedule) is None
 
-    def check_writable(self, spec: Spec) -> None:
-        if objection := self._objection(spec.destination, spec.tenant_id, spec.roles):
+    def check_writable(self, schedule: Bounded) -> None:
+        if objection := self._objection(schedule):
             field, bound = objection
             raise Forbidden(f"{field}: this token is bounded to {bound}; stay within that, or use another", field)
 
-    def _objection(self, destination: str, tenant_id: str | None, held: Iterable[str]) -> tuple[str, str] | None:
+    def _objection(self, schedule: Bounded) -> tuple[str, str] | None:
+        destination = schedule.destination
         if self.destinations is not None and not self.destinations.issuperset(bounds_needed(destination)):
             return "routeId" if is_route(destination) else "target", _bound("route", self.destinations)
-        if self.tenant_id is not None and tenant_id != self.tenant_id:
+        if self.tenant_id is not None and schedule.tenant_id != self.tenant_id:
             return "tenantId", f"the organisation {self.tenant_id}"
-        if self.roles is not None and not self.roles.issuperset(held):
+        if self.roles is not None and not self.roles.issuperset(schedule.roles):
             return "roles", _bound("role", self.roles)
         return None
 
@@ -124,7 +136,7 @@ def _bound(noun: str, names: frozenset[str]) -> str:
 
 _CHECKS: decoding.Checks = {
     "name": lambda text: check_line(text, 100, least=1),
-    "roles": lambda names: check_roles(names, MAX_ENTRIES),
+    "roles": check_roles,
     "routes": each(lambda text: check_word(text, "a route's id", 120)),
     "tenantId": check_id,
     "identity": check_id,

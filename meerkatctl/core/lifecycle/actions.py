@@ -3,6 +3,7 @@
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.lifecycle.claims import MAX_OPEN_TURNS
+from meerkatctl.core.schedules.differences import timing_differs
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import EndedRun, Pause, Schedule, ScheduleStatus, Turn, row_id
 from meerkatctl.core.timing import rules
@@ -12,7 +13,7 @@ from meerkatctl.core.values.text import quoted
 def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: int) -> Schedule:
     status = ScheduleStatus(pause=Pause(actor) if paused else None)
     schedule = Schedule(id=schedule_id, spec=spec, created_at=now, updated_at=now, created_by=actor, status=status)
-    status.next_at = rules.first_turn(schedule, now)
+    status.next_at = rules.first_turn(schedule, None, now)
     return schedule
 
 
@@ -20,7 +21,7 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     """Replaces the written fields. A `paused` of None keeps the stored pause."""
     old = schedule.spec
     schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
-    if rules.meaning(spec) != rules.meaning(old):
+    if timing_differs(old, spec):
         _rearm(schedule, old, now)
     if paused is False:
         resume(schedule, now)
@@ -91,7 +92,8 @@ def _rearm(schedule: Schedule, old: Spec, now: int) -> None:
     if schedule.spec.every and turns.has_open_turn(schedule):
         status.next_at = None  # the new length counts from that turn's end
     else:
-        status.next_at = rules.carried_over_turn(schedule, old, now) or rules.first_turn(schedule, now)
+        carried_over = rules.carried_over_turn(schedule, old, status.next_at, now)
+        status.next_at = carried_over or rules.first_turn(schedule, status.last_turn_end, now)
 
 
 def _drop_what_is_owed(schedule: Schedule, now: int) -> None:

@@ -29,4 +29,4 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
         status.outage_at -= lead
     cadence_is_idle = spec.every and not has_open_turn(schedule)
     if cadence_is_idle or (spec.cron and lead > _CALENDAR_TOLERANCE):
-        status.next_at = rules.first_turn(schedule, now)
+        status.next_at = rules.first_turn(schedule, status.last_turn_end, now)

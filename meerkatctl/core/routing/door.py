@@ -3,70 +3,61 @@
 from collections.abc import Collection, Sequence
 
 from meerkatctl.core import outcomes
-from meerkatctl.core.configuration import Configuration, secret_key
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import paths
 from meerkatctl.core.routing.headers import canonical, references
 from meerkatctl.core.routing.routes import IdentityMode, Route
-from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.routing.secrets import secret_key
+from meerkatctl.core.routing.table import Outgoing, RoutingTable
+from meerkatctl.core.targets.directory import RoleRule
 from meerkatctl.core.values.text import listed, quoted
 
 CALLER = "meerkat"
-Rule = tuple[str, Sequence[str]]  # what has the rule, and the roles of which it wants one
 
 
-def refusal(spec: Spec, configuration: Configuration, now: int | None) -> Outcome | None:
+def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | None:
     """The door's own answer to a call that may not pass. Without `now`, opening hours are not looked at."""
-    route = configuration.routes.get(spec.route_id)
+    route = table.routes.get(call.route_id)
     if route is None:
-        return outcomes.missing(f"the route {quoted(spec.route_id)} no longer exists")
-    if reason := _unmatched(spec, route):
+        return outcomes.missing(f"the route {quoted(call.route_id)} no longer exists")
+    if reason := _unmatched(call, route):
         return outcomes.refused(404, reason)
-    if reason := _wrong_organisation(spec, route, configuration, now) or _wrong_roles(spec, route, configuration):
+    if reason := _wrong_organisation(call, route, table, now) or _wrong_roles(call, route, table):
         return outcomes.refused(403, reason)
-    if route.strip_prefix and paths.without_prefix(spec.path, route.strip_prefix) is None:
+    if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
     return None
 
 
-def refusal_of_target(spec: Spec, rule: Rule, configuration: Configuration, now: int | None) -> Outcome | None:
-    reason = _closed_organisation(spec, configuration, now) or _unmet([rule], spec, configuration)
+def refusal_of_target(call: Outgoing, rule: RoleRule, table: RoutingTable, now: int | None) -> Outcome | None:
+    reason = _closed_organisation(call, table, now) or _unmet([rule], call, table)
     return outcomes.refused(403, reason) if reason else None
 
 
-def identity_rule(name: str | None, configuration: Configuration) -> Rule:
-    identity = configuration.identities.get(name or "")
-    return (f"identity {identity.name}", identity.roles) if identity else ("", ())
-
-
-def admits(identity: str, spec: Spec, configuration: Configuration) -> bool:
-    return _unmet([identity_rule(identity, configuration)], spec, configuration) is None
-
-
-def url(spec: Spec, route: Route) -> str:
-    path = paths.without_prefix(spec.path, route.strip_prefix) if route.strip_prefix else spec.path
+def url(call: Outgoing, route: Route) -> str:
+    path = paths.without_prefix(call.path, route.strip_prefix) if route.strip_prefix else call.path
     assert path is not None
     return route.upstream.removesuffix("/") + paths.encode(path)
 
 
-def written_headers(spec: Spec, route: Route) -> dict[str, str]:
+def written_headers(call: Outgoing, route: Route) -> dict[str, str]:
     """The schedule's headers under its contentType and the route's, with their vault references still in them."""
-    if not spec.headers:
+    if not call.headers:
         return route.set_headers
-    overridden = {*map(canonical, route.set_headers), *(["content-type"] if spec.content_type else [])}
-    own = {name: value for name, value in spec.headers.items() if canonical(name) not in overridden}
+    overridden = {*map(canonical, route.set_headers), *(["content-type"] if call.content_type else [])}
+    own = {name: value for name, value in call.headers.items() if canonical(name) not in overridden}
     return own | route.set_headers
 
 
-def secret_names(spec: Spec, configuration: Configuration) -> list[str]:
-    route = configuration.routes.get(spec.route_id)
-    headers = written_headers(spec, route) if route else {}
+def secret_names(call: Outgoing, table: RoutingTable) -> list[str]:
+    route = table.routes.get(call.route_id)
+    headers = written_headers(call, route) if route else {}
     return list(dict.fromkeys(name for value in headers.values() for name in references(value))) if headers else []
 
 
-def sealed_secrets(spec: Spec, configuration: Configuration) -> dict[str, str]:
+def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
     """Those that a call made now would carry, by their labels."""
-    released = (configuration.secret_released(name, spec) for name in secret_names(spec, configuration))
+    released = (table.secret_released(name, call) for name in secret_names(call, table))
     return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
 
 
@@ -93,47 +84,47 @@ def identity_headers(mode: IdentityMode, roles: Collection[str], tenant_id: str 
     return headers
 
 
-def _unmatched(spec: Spec, route: Route) -> str | None:
-    if route.methods and spec.method not in route.methods:
-        return f"route {route.id} takes {listed(route.methods)}, not {spec.method}"
-    if route.paths and not any(paths.matches(pattern, spec.path) for pattern in route.paths):
-        return f"route {route.id} does not take {quoted(spec.path)}; it takes {listed(route.paths)}"
+def _unmatched(call: Outgoing, route: Route) -> str | None:
+    if route.methods and call.method not in route.methods:
+        return f"route {route.id} takes {listed(route.methods)}, not {call.method}"
+    if route.paths and not any(paths.matches(pattern, call.path) for pattern in route.paths):
+        return f"route {route.id} does not take {quoted(call.path)}; it takes {listed(route.paths)}"
     return None
 
 
-def _wrong_organisation(spec: Spec, route: Route, configuration: Configuration, now: int | None) -> str | None:
-    if route.tenants and spec.tenant_id not in route.tenants:
-        own = f"belongs to {spec.tenant_id}" if spec.tenant_id else "has no organisation"
+def _wrong_organisation(call: Outgoing, route: Route, table: RoutingTable, now: int | None) -> str | None:
+    if route.tenants and call.tenant_id not in route.tenants:
+        own = f"belongs to {call.tenant_id}" if call.tenant_id else "has no organisation"
         return f"route {route.id} is for {listed(route.tenants)}, and the schedule {own}"
-    return _closed_organisation(spec, configuration, now)
+    return _closed_organisation(call, table, now)
 
 
-def _closed_organisation(spec: Spec, configuration: Configuration, now: int | None) -> str | None:
-    if not spec.tenant_id:
+def _closed_organisation(call: Outgoing, table: RoutingTable, now: int | None) -> str | None:
+    if not call.tenant_id:
         return None
-    tenant = configuration.tenants.get(spec.tenant_id)
+    tenant = table.tenants.get(call.tenant_id)
     if tenant is None:
-        return f"the organisation {spec.tenant_id} no longer exists"
+        return f"the organisation {call.tenant_id} no longer exists"
     if now is not None and not tenant.is_open(now):
         return f"{tenant.id} is closed; its hours are {listed(map(str, tenant.hours), 'and')} in {tenant.timezone}"
     return None
 
 
-def _wrong_roles(spec: Spec, route: Route, configuration: Configuration) -> str | None:
-    rules = [(f"route {route.id}", route.roles)] if route.roles else []
+def _wrong_roles(call: Outgoing, route: Route, table: RoutingTable) -> str | None:
+    rules = [RoleRule(f"route {route.id}", route.roles)] if route.roles else []
     # Servlet containers drop `;parameters` before they route, so a rule holds for that reading of the path too.
-    for path in {spec.path, paths.without_parameters(spec.path)} if route.endpoints else ():
+    for path in {call.path, paths.without_parameters(call.path)} if route.endpoints else ():
         for endpoint in route.endpoints:
-            if endpoint.method in ("*", spec.method) and paths.matches(endpoint.path, path):
-                rules.append((f"{endpoint.path} on route {route.id}", endpoint.roles))
+            if endpoint.method in ("*", call.method) and paths.matches(endpoint.path, path):
+                rules.append(RoleRule(f"{endpoint.path} on route {route.id}", endpoint.roles))
                 break
-    return _unmet(rules, spec, configuration)
+    return _unmet(rules, call, table)
 
 
-def _unmet(rules: Sequence[Rule], spec: Spec, configuration: Configuration) -> str | None:
-    for what, wanted in rules:
-        held = configuration.effective_roles(spec)
-        if wanted and held.isdisjoint(wanted):
+def _unmet(rules: Sequence[RoleRule], call: Outgoing, table: RoutingTable) -> str | None:
+    for rule in rules:
+        held = table.effective_roles(call)
+        if not rule.admits(held):
             holds = listed(sorted(held), "and") if held else "no role"
-            return f"{what} wants the role {listed(wanted)}, and the schedule holds {holds}"
+            return f"{rule.owner} wants the role {listed(rule.roles)}, and the schedule holds {holds}"
     return None

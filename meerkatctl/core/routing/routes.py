@@ -1,69 +1,34 @@
 """Routes: where calls go, and who may make them."""
 
 import re
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from msgspec.structs import astuple
 
-from meerkatctl.core.errors import Invalid, about
-from meerkatctl.core.routing import paths
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.calls import check_method, check_timeout
 from meerkatctl.core.routing.headers import canonical, check_headers
-from meerkatctl.core.schedules.checks import check_method, check_roles, check_timeout
+from meerkatctl.core.routing.paths import check_path, check_pattern, check_plain_path
 from meerkatctl.core.values import decoding
-from meerkatctl.core.values.text import check_choice, check_count, check_id, check_length, check_line, quoted
-from meerkatctl.core.wire import Open, Wire
+from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max_concurrent
+from meerkatctl.core.values.declarations import Kind, declare
+from meerkatctl.core.values.names import check_roles, each, own_id
+from meerkatctl.core.values.structs import Open, Wire
+from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, quoted
 
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 
-DEFAULT_MAX_CONCURRENT = 64
-MAX_ENTRIES = 200
 _HOST = re.compile(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
 
 
 class EndpointRule(Wire, kw_only=True, omit_defaults=False):
+    """A call whose method and path match must hold one of `roles`. A method of `*` is any."""
+
     method: str = "*"
     path: str
     roles: list[str] = []
-
-
-class Route(Wire, kw_only=True):
-    """A service's address and its rules. The id comes from the request's path."""
-
-    id: str = ""
-    upstream: str
-    paths: list[str] = []
-    methods: list[str] = []
-    roles: list[str] = []
-    tenants: list[str] = []
-    endpoints: list[EndpointRule] = []
-    strip_prefix: str | None = None
-    set_headers: dict[str, str] = {}
-    host: str | None = None
-    identity: Open[IdentityMode] = "headers"
-    timeout: str | None = None
-    max_concurrent: int = DEFAULT_MAX_CONCURRENT
-    ca: str | None = None
-
-    def shown(self) -> dict[str, Any]:
-        """As the API shows it: with the defaults filled in, and without what has no value."""
-        fields = zip(self.__struct_encode_fields__, astuple(self), strict=True)
-        return {name: value for name, value in fields if value is not None}
-
-
-def read_route(route_id: str, fields: decoding.Fields) -> Route:
-    route = decoding.read_fields(fields, Route, _CHECKS)
-    route.id = own_id(route_id, route.id)
-    if route.identity == "jwt" and "authorization" in map(canonical, route.set_headers):
-        raise Invalid("setHeaders: Authorization carries the JWT on this route; choose another identity", "setHeaders")
-    return route
-
-
-def own_id(from_path: str, from_body: str) -> str:
-    with about("id"):
-        if from_body not in ("", from_path):
-            raise Invalid(f"the body says {quoted(from_body)} but the path {quoted(from_path)}; leave it out")
-        return check_id(from_path)
 
 
 def check_upstream(url: str) -> str:
@@ -79,7 +44,7 @@ def check_upstream(url: str) -> str:
         raise unusable from None
     if "?" in url or "#" in url:
         raise Invalid("the schedule's path is appended to it, so it cannot have a query or a fragment")
-    paths.check_path(parts.path or "/")
+    check_path(parts.path or "/")
     return url
 
 
@@ -89,37 +54,71 @@ def _check_host(host: str) -> str:
     return host
 
 
-def check_max_concurrent(calls: int) -> int:
-    if not 1 <= calls <= 100_000:
-        raise Invalid("give a number of calls from 1 to 100,000")
-    return calls
-
-
 def _check_endpoint(rule: EndpointRule) -> EndpointRule:
     method = rule.method if rule.method == "*" else check_method(rule.method)
-    return EndpointRule(method=method, path=paths.check_pattern(rule.path), roles=check_roles(rule.roles, MAX_ENTRIES))
+    return EndpointRule(method=method, path=check_pattern(rule.path), roles=check_roles(rule.roles))
 
 
-def each(check: decoding.Check) -> decoding.Check:
-    def check_all(items: list[object]) -> list[object]:
-        check_count(len(items), MAX_ENTRIES)
-        return [check(item) for item in items]
-
-    return check_all
+def _check_identity(mode: str) -> str:
+    return check_choice(mode, get_args(IdentityMode))
 
 
-_CHECKS: decoding.Checks = {
-    "upstream": check_upstream,
-    "paths": each(paths.check_pattern),
-    "methods": each(check_method),
-    "roles": lambda names: check_roles(names, MAX_ENTRIES),
-    "tenants": each(check_id),
-    "endpoints": each(_check_endpoint),
-    "stripPrefix": paths.check_plain_path,
-    "setHeaders": lambda headers: check_headers(headers, limit=20, allowed=["authorization"]),
-    "host": _check_host,
-    "identity": lambda mode: check_choice(mode, get_args(IdentityMode)),
-    "timeout": check_timeout,
-    "maxConcurrent": check_max_concurrent,
-    "ca": lambda pem: check_length(pem, 100_000, least=1),
-}
+_check_headers = partial(check_headers, limit=20, allowed=["authorization"])
+_check_ca = partial(check_length, limit=100_000, least=1)
+
+
+class Route(Wire, kw_only=True):
+    """A service's address and its rules. The id comes from the request's path."""
+
+    id: Annotated[str, declare(Kind.OWN, "The name that schedules use for it.")] = ""
+    upstream: Annotated[
+        str, declare(Kind.TEXT, "The service, with an optional base path.", check_upstream, metavar="URL")
+    ]
+    paths: Annotated[
+        list[str],
+        declare(
+            Kind.TEXTS, "Take only such paths, as /jobs/**.", each(check_pattern), flags=("--path",), metavar="PATTERN"
+        ),
+    ] = []
+    methods: Annotated[
+        list[str],
+        declare(Kind.NAMES, "Take only these methods.", each(check_method), flags=("--method",), metavar="VERB"),
+    ] = []
+    roles: Annotated[
+        list[str], declare(Kind.NAMES, "A call must hold one of these.", check_roles, flags=("--role",))
+    ] = []
+    tenants: Annotated[
+        list[str], declare(Kind.NAMES, "Only these organisations.", each(check_id), flags=("--tenant",), metavar="ID")
+    ] = []
+    endpoints: Annotated[
+        list[EndpointRule], declare(Kind.OWN, "Further rules for some paths, in order.", each(_check_endpoint))
+    ] = []
+    strip_prefix: Annotated[
+        str | None, declare(Kind.TEXT, "Cut this from each path's start.", check_plain_path, metavar="PATH")
+    ] = None
+    set_headers: Annotated[
+        dict[str, str], declare(Kind.HEADERS, "Set a header.", _check_headers, flags=("--header", "--set-header", "-H"))
+    ] = {}
+    host: Annotated[str | None, declare(Kind.TEXT, "The Host header.", _check_host, metavar="NAME")] = None
+    identity: Annotated[
+        Open[IdentityMode],
+        declare(Kind.TEXT, "headers (default), remote-user, jwt or none.", _check_identity, metavar="MODE"),
+    ] = "headers"
+    timeout: Annotated[str | None, declare(Kind.DURATION, "Answer 504 after this long.", check_timeout)] = None
+    max_concurrent: Annotated[
+        int, declare(Kind.NUMBER, "Calls at once from each node. Default 64.", check_max_concurrent)
+    ] = DEFAULT_MAX_CONCURRENT
+    ca: Annotated[str | None, declare(Kind.OWN, "A private authority's PEM certificate.", _check_ca)] = None
+
+    def shown(self) -> dict[str, Any]:
+        """As the API shows it: with the defaults filled in, and without what has no value."""
+        fields = zip(self.__struct_encode_fields__, astuple(self), strict=True)
+        return {name: value for name, value in fields if value is not None}
+
+
+def read_route(route_id: str, fields: decoding.Fields) -> Route:
+    route = decoding.read_fields(fields, Route)
+    route.id = own_id(route_id, route.id)
+    if route.identity == "jwt" and "authorization" in map(canonical, route.set_headers):
+        raise Invalid("setHeaders: Authorization carries the JWT on this route; choose another identity", "setHeaders")
+    return route

@@ -1,52 +1,50 @@
 """What an edit would change. Two spellings of one value are no difference."""
 
-from decimal import Decimal
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import msgspec
+from msgspec import UNSET
 
-from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.fields import Draft, Spec, as_draft
 from meerkatctl.core.schedules.state import Schedule
-from meerkatctl.core.timing import rules
-from meerkatctl.core.values.durations import parse_iso
-from meerkatctl.core.values.moments import exact_seconds
+from meerkatctl.core.values import durations, moments
+from meerkatctl.core.values.declarations import Field, Kind, declared_fields
 
-_read_body = msgspec.json.Decoder(float_hook=Decimal).decode
+_MEANINGS: dict[Kind, Callable[[Any], object]] = {
+    Kind.DURATION: lambda text: durations.parse_iso(text) or None,
+    Kind.MOMENT: moments.parse,
+    Kind.NAMES: set,
+    Kind.HEADERS: lambda headers: {name.lower(): value for name, value in headers.items()},
+}
 
 
 def differences(schedule: Schedule, spec: Spec, paused: bool | None) -> dict[str, tuple[Any, Any]]:
     """The old and the new value of each field that differs. A `paused` of None keeps the stored pause."""
-    found = {}
-    if spec != schedule.spec:
-        old, new = _written(schedule.spec), _written(spec)
-        old_meaning, new_meaning = old | _meaning(schedule.spec), new | _meaning(spec)
-        found = {name: (old[name], new[name]) for name in old if old_meaning[name] != new_meaning[name]}
+    found = {field.spelt: (old, new) for field, old, new in _differing(schedule.spec, spec)}
     if paused is not None and paused != bool(schedule.status.pause):
         found["paused"] = (not paused, paused)
     return found
 
 
-def _written(spec: Spec) -> dict[str, Any]:
-    fields = dict(zip(spec.__struct_encode_fields__, msgspec.structs.astuple(spec), strict=True))
-    return fields | {
-        "body": spec.body or None,
-        "startAt": exact_seconds(spec.start_at),
-        "endAt": exact_seconds(spec.end_at),
-    }
+def timing_differs(old: Spec, new: Spec) -> bool:
+    return any(field.declared.is_timing for field, _, _ in _differing(old, new))
 
 
-def _meaning(spec: Spec) -> dict[str, Any]:
-    return rules.meaning(spec) | {
-        "roles": set(spec.roles),
-        "timeout": parse_iso(spec.timeout),
-        "headers": {name.lower(): value for name, value in spec.headers.items()},
-        "body": spec.body and body_meaning(bytes(spec.body)),
-    }
+def _differing(old: Spec, new: Spec) -> Iterator[tuple[Field, Any, Any]]:
+    if old == new:
+        return
+    drafts = as_draft(old), as_draft(new)
+    for field in declared_fields(Draft):
+        before, after = (_value(draft, field) for draft in drafts)
+        if before != after and _meaning(field, before) != _meaning(field, after):
+            yield field, before, after
 
 
-def body_meaning(body: bytes) -> object:
-    """Key order and digits reach the service, so they count. How a character is escaped does not."""
-    try:
-        return repr(_read_body(body))
-    except (msgspec.DecodeError, ArithmeticError):
-        return body
+def _value(draft: Draft, field: Field) -> Any:
+    value = getattr(draft, field.name)
+    return None if value is UNSET else value
+
+
+def _meaning(field: Field, value: Any) -> object:
+    meaning = field.declared.meaning or _MEANINGS.get(field.declared.kind)
+    return meaning(value) if meaning and value is not None else value

@@ -1,92 +1,222 @@
-"""What a writer says about a schedule: as it is sent, and as it is kept."""
+"""What a writer says about a schedule. Each field is declared here, once.
 
-from typing import Literal
+A spec is stored as JSON without its defaults, so a new field needs a default, and a default never changes.
+"""
 
-import msgspec
-from msgspec import UNSET, Raw, Struct, UnsetType
+from functools import partial
+from typing import Annotated, Any, Literal, get_args
 
+from msgspec import UNSET, Raw, UnsetType
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.calls import check_method, check_timeout
+from meerkatctl.core.routing.headers import check_headers
+from meerkatctl.core.routing.paths import check_path
+from meerkatctl.core.schedules.body import body_meaning, check_body
+from meerkatctl.core.schedules.metadata import check_metadata
+from meerkatctl.core.targets import destinations
 from meerkatctl.core.targets.kinds import Target
+from meerkatctl.core.timing import cron as crons
+from meerkatctl.core.values import durations, moments, zones
+from meerkatctl.core.values.declarations import Kind, declare, optional, readable_by
+from meerkatctl.core.values.names import check_role, check_roles
+from meerkatctl.core.values.structs import Open, Wire
+from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, check_word
 
 DEFAULT_TIMEOUT = "PT30S"
-NO_BODY = Raw()
+MAX_ROLES = 20
 
 Overlap = Literal["skip", "allow"]
 OnMissingTarget = Literal["fail", "skip"]
 
 
-class Draft(Struct, rename="camel", omit_defaults=True, kw_only=True):
-    """A schedule as a writer sends it. It needs a route or a target, and exactly one of `every`, `cron` and `at`."""
-
-    name: str
-    description: str | None = None
-    route_id: str = ""
-    target: Target | None = None
-    path: str = "/"
-    method: str = "POST"
-    roles: list[str] = []
-    role: str | None = None
-    tenant_id: str | None = None
-    headers: dict[str, str] = {}
-    body: Raw | UnsetType = UNSET
-    content_type: str | None = None
-    metadata: dict[str, str] = {}
-    every: str | None = None
-    cron: str | None = None
-    at: str | None = None
-    timezone: str | None = None
-    start_at: str | float | None = None
-    end_at: str | float | None = None
-    jitter: str | None = None
-    catch_up: int = 0
-    timeout: str = DEFAULT_TIMEOUT
-    overlap: str = "skip"
-    on_missing_target: str = "fail"
-    paused: bool | None = None
+def _check_name(name: str) -> str:
+    check_line(name.strip(), 200, least=1)
+    return check_line(name, 200)
 
 
-class Spec(Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=True, gc=False):
-    """A checked draft. Durations keep the writer's text; `start_at` and `end_at` are milliseconds.
+def _check_catch_up(seconds: int) -> int:
+    if not 0 <= seconds * durations.SECOND <= durations.MAX_DURATION:
+        raise Invalid("give seconds from 0 (any lateness is fine) up to ten years")
+    return seconds
 
-    It is stored as JSON without its defaults, so a default here can never change.
-    """
 
-    name: str
-    description: str | None = None
-    route_id: str = ""
-    target: Target | None = None
-    path: str = "/"
-    method: str = "POST"
-    roles: tuple[str, ...] = ()
-    tenant_id: str | None = None
-    headers: dict[str, str] = {}
-    body: Raw = NO_BODY
-    content_type: str | None = None
-    metadata: dict[str, str] = {}
-    every: str | None = None
-    cron: str | None = None
-    at: str | None = None
-    timezone: str | None = None
-    start_at: int | None = None
-    end_at: int | None = None
-    jitter: str | None = None
-    catch_up: int = 0
-    timeout: str = DEFAULT_TIMEOUT
-    overlap: Overlap = "skip"
-    on_missing_target: OnMissingTarget = "fail"
+def _check_overlap(policy: str) -> str:
+    return check_choice("allow" if policy == "run" else policy, get_args(Overlap))
+
+
+class Fields(Wire, kw_only=True):
+    """The written fields that a draft, a spec and a schedule as read all have."""
+
+    name: Annotated[str, declare(Kind.OWN, "It need not be unique.", _check_name)]
+    description: Annotated[
+        str | None, declare(Kind.TEXT, "What it is for.", optional(partial(check_length, limit=1000)))
+    ] = None
+
+    # Where the call goes
+    route_id: Annotated[
+        str,
+        declare(
+            Kind.TEXT, "The route to call.", lambda text: text and check_id(text), flags=("--route",), metavar="ID"
+        ),
+    ] = ""
+    target: Annotated[Target | None, declare(Kind.OWN, "Where runs go instead of a route.", Target.checked)] = None
+    path: Annotated[
+        str,
+        declare(
+            Kind.TEXT, "The path, with its query. Default /.", lambda text: check_path(text or "/"), metavar="PATH"
+        ),
+    ] = "/"
+
+    # What it carries
+    method: Annotated[
+        str,
+        declare(
+            Kind.TEXT, "POST (default), PUT, PATCH or DELETE.", check_method, flags=("--method", "-X"), metavar="VERB"
+        ),
+    ] = "POST"
+    roles: Annotated[
+        list[str],
+        declare(Kind.NAMES, "The roles that the call holds.", partial(check_roles, limit=MAX_ROLES), flags=("--role",)),
+    ] = []
+    tenant_id: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT,
+            "The organisation that it belongs to.",
+            optional(partial(check_word, what="an organisation's id")),
+            flags=("--tenant",),
+            metavar="ID",
+        ),
+    ] = None
+    headers: Annotated[
+        dict[str, str], declare(Kind.HEADERS, "The call's own headers.", check_headers, flags=("--header", "-H"))
+    ] = {}
+    body: Annotated[
+        Raw | UnsetType,
+        declare(Kind.OWN, "Any JSON. A string goes out as plain text.", check_body, meaning=body_meaning),
+    ] = UNSET
+    content_type: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT,
+            "The body's type, instead of the default.",
+            optional(partial(check_line, limit=200)),
+            metavar="TYPE",
+        ),
+    ] = None
+    metadata: Annotated[
+        dict[str, str], declare(Kind.PAIRS, "Metadata to file it under.", check_metadata, flags=("--meta",))
+    ] = {}
+
+    # When
+    every: Annotated[
+        str | None,
+        declare(
+            Kind.DURATION,
+            "A cadence, counted from the end of the last turn.",
+            readable_by(durations.parse_iso),
+            is_timing=True,
+        ),
+    ] = None
+    cron: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT,
+            "A calendar: five fields, or @daily and the like.",
+            readable_by(crons.parse),
+            metavar="EXPRESSION",
+            meaning=crons.parse,
+            is_timing=True,
+        ),
+    ] = None
+    at: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT,
+            "Once, at this RFC 3339 moment.",
+            readable_by(moments.parse),
+            metavar="MOMENT",
+            meaning=moments.parse,
+            is_timing=True,
+        ),
+    ] = None
+    timezone: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT, "The calendar's IANA zone. Default UTC.", readable_by(zones.zone), metavar="ZONE", is_timing=True
+        ),
+    ] = None
+    jitter: Annotated[
+        str | None,
+        declare(
+            Kind.DURATION,
+            "Put a calendar's turns back by a fixed part of this.",
+            readable_by(durations.parse_iso),
+            is_timing=True,
+        ),
+    ] = None
+
+    # When things go wrong
+    catch_up: Annotated[
+        int, declare(Kind.SECONDS, "Drop a turn later than this. Default 0: never.", _check_catch_up)
+    ] = 0
+    timeout: Annotated[
+        str,
+        declare(
+            Kind.DURATION,
+            "For the whole answer. Default 30s, at most 2m.",
+            lambda text: check_timeout(text or DEFAULT_TIMEOUT),
+        ),
+    ] = DEFAULT_TIMEOUT
+    overlap: Annotated[
+        Open[Overlap], declare(Kind.TEXT, "skip (default), or allow for a calendar.", _check_overlap, metavar="POLICY")
+    ] = "skip"
+    on_missing_target: Annotated[
+        Open[OnMissingTarget],
+        declare(
+            Kind.TEXT,
+            "fail (default) or skip.",
+            partial(check_choice, choices=get_args(OnMissingTarget)),
+            metavar="POLICY",
+        ),
+    ] = "fail"
 
     @property
     def destination(self) -> str:
-        """Where calls go, as one key: the unit of claiming, of concurrency limits and of token bounds."""
+        """Where calls go, as one key: a route's id, or a target's such as `identity:reports`."""
         return self.target.destination if self.target else self.route_id
 
 
-def payload(body: bytes) -> tuple[bytes, str | None]:
-    """The bytes that go out for a body, and the content type that they have unless another is written."""
-    if body.startswith(b'"'):
-        return msgspec.json.decode(body, type=str).encode(), "text/plain; charset=utf-8"
-    return body, "application/json" if body else None
+class Draft(Fields, kw_only=True):
+    """A schedule as a writer sends it. It needs a route or a target, and exactly one of `every`, `cron` and `at`."""
+
+    start_at: Annotated[
+        str | float | None, declare(Kind.MOMENT, "No turn before this.", readable_by(moments.parse), is_timing=True)
+    ] = None
+    end_at: Annotated[
+        str | float | None, declare(Kind.MOMENT, "No turn after this.", readable_by(moments.parse), is_timing=True)
+    ] = None
+    role: Annotated[str | None, declare(Kind.OWN, "One more role.", optional(check_role))] = None
+    paused: Annotated[bool | None, declare(Kind.SWITCH, "Hold its calls.")] = None
 
 
-def json_body(value: object) -> Raw:
-    """A Python value as a draft's body."""
-    return Raw(msgspec.json.encode(value))
+class Spec(Fields, kw_only=True, gc=False):
+    """A checked draft, which an edit replaces whole. Durations keep the writer's text; the bounds are milliseconds."""
+
+    start_at: int | None = None
+    end_at: int | None = None
+
+    @property
+    def to(self) -> destinations.Destination:
+        return destinations.parse(self.destination)
+
+
+def shared_values(source: Fields) -> dict[str, Any]:
+    """What is copied unchanged between a draft, a spec and a schedule as read."""
+    return {name: getattr(source, name) for name in Fields.__struct_fields__}
+
+
+def as_draft(spec: Spec) -> Draft:
+    bounds = moments.exact_seconds(spec.start_at), moments.exact_seconds(spec.end_at)
+    return Draft(**shared_values(spec), start_at=bounds[0], end_at=bounds[1])

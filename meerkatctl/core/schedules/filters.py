@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any, NamedTuple, get_args
 
 from meerkatctl.core.errors import Invalid, about
-from meerkatctl.core.schedules.checks import check_metadata_key
+from meerkatctl.core.schedules.metadata import MAX_PAIRS, check_metadata_key
 from meerkatctl.core.schedules.state import RunState, ScheduleState
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.text import check_choice, check_count, printable, quoted
@@ -15,7 +15,21 @@ Search = Callable[[str], object]
 META = "meta."
 SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
 RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until")
-SORTS = ("name", "next", "last", "attention")
+
+# A row's place in an order: the values that it is sorted by, and last its key.
+Position = tuple[int | str, ...]
+POSITION_SHAPES: dict[str, Any] = {
+    "name": tuple[str, int],
+    "next": tuple[int, int],
+    "last": tuple[int, int],
+    "attention": tuple[int, str, int],
+}
+SORTS = tuple(POSITION_SHAPES)
+
+
+class Order(NamedTuple):
+    sort: str = "name"
+    reverse: bool = False
 
 
 @dataclass
@@ -69,7 +83,7 @@ def compile_search(expression: str) -> Search:
 
 
 def _add_metadata(found: Filter, key: str, value: str) -> None:
-    check_count(len(found.exact) + len(found.searches) + 1, 20)
+    check_count(len(found.exact) + len(found.searches) + 1, MAX_PAIRS)
     if value.startswith("~"):
         found.searches.append((key, compile_search(value[1:])))
     else:

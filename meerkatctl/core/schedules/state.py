@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import MINUTE, SECOND
 
 RunState = Literal["done", "failed", "lost", "dropped", "skipped", "cancelled"]
@@ -144,6 +145,14 @@ class Schedule(Struct, kw_only=True, gc=False):
         if status.next_at is None and not status.waiting:
             return "finished"
         return "waiting" if status.failing_since is None else "failing"
+
+    @property
+    def retained_from(self) -> int | None:
+        """When a finished single date's retention starts.
+
+        If it were swept before its date is that old, an apply would create it again.
+        """
+        return max(self.status.last_at or 0, moments.parse(self.spec.at)) if self.spec.at else None
 
     def find_run(self, run_id: str) -> OpenRun | None:
         for run in self.runs:

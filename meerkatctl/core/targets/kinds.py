@@ -1,10 +1,11 @@
-"""Targets other than a route, and the destination keys that stand for them."""
+"""A target other than a route, as it is written and sent. Inside, it is one of the kinds in destinations.py."""
 
 import re
 
 import msgspec
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.targets import destinations
 from meerkatctl.core.values.text import check_id, listed, quoted
 
 _SHAPES = [
@@ -35,29 +36,41 @@ class Target(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
 
     @property
     def destination(self) -> str:
-        """Such as `mob:ops/flow:triage`. A session's is filed under its identity, which bounds who may name it."""
-        if self.session:
-            return f"identity:{holder_of(self.session)}/{'resumable' if self.resumable else 'session'}:{self.session}"
-        return "/".join(f"{kind}:{name}" for kind, name in self._given().items())
+        """The key that stands for it, such as `mob:ops/flow:triage`."""
+        return destinations.key_of(self._given())
 
     @classmethod
     def of(cls, destination: str) -> "Target":
-        parts = dict(part.split(":", 1) for part in destination.split("/"))
-        if session := parts.get("session") or parts.get("resumable"):
-            return cls(session=session, resumable="resumable" in parts)
-        return msgspec.convert(parts, cls)
+        """The target for which a key stands."""
+        match destinations.parse(destination):
+            case destinations.ToSession(session, resumable):
+                return cls(session=session, resumable=resumable)
+            case destinations.ToIdentity(name):
+                return cls(identity=name)
+            case destinations.ToMember(mob, name):
+                return cls(mob=mob, member=name)
+            case destinations.ToRunnable(name):
+                return cls(runnable=name)
+            case destinations.ToHelper(mob, launcher):
+                return cls(mob=mob, helper=launcher)
+            case destinations.ToFlow(mob, flow):
+                return cls(mob=mob, flow=flow)
+            case destinations.ToLauncher(launcher):
+                return cls(launcher=launcher)
+        raise ValueError(f"{destination} is not a target's key")
 
     @property
     def named_identity(self) -> str | None:
-        return holder_of(self.session) if self.session else self.identity or self.member
+        """The identity that it names, directly or through a session or a mob."""
+        return destinations.identity_of(destinations.parse(self.destination))
 
     @property
     def host_local(self) -> str | None:
-        """What a node must have, for those that only some nodes can deliver."""
-        launcher = self.launcher or self.helper
-        return f"launcher:{launcher}" if launcher else f"runnable:{self.runnable}" if self.runnable else None
+        """The launcher or runnable that a node must have to deliver to it."""
+        return destinations.offer_needed(destinations.parse(self.destination))
 
     def checked(self) -> "Target":
+        """Returns it, or raises `Invalid` if its fields make no target."""
         given = self._given()
         if set(given) not in _SHAPES:
             raise Invalid(
@@ -72,23 +85,3 @@ class Target(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
 
     def _given(self) -> dict[str, str]:
         return {kind: name for kind, name in msgspec.structs.asdict(self).items() if name not in (None, False)}
-
-
-def is_route(destination: str) -> bool:
-    return ":" not in destination
-
-
-def route_label(destination: str) -> str:
-    """A route's id, or what stands for one in metrics, such as `mob:ops`."""
-    return destination.partition("/")[0]
-
-
-def bounds_needed(destination: str) -> list[str]:
-    """What a bounded token must list to use a destination. A helper starts a launcher, so it needs that too."""
-    first, _, rest = destination.partition("/")
-    return [first, rest.replace("helper:", "launcher:")] if rest.startswith("helper:") else [first]
-
-
-def holder_of(session_id: str) -> str:
-    """A session's id ends in its identity's name, or in `launcher:NAME`."""
-    return session_id.split("_", 2)[-1]

@@ -8,10 +8,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.routing import door
-from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.targets.kinds import Target, holder_of
+from meerkatctl.core.targets.destinations import (
+    Destination,
+    ToFlow,
+    ToRunnable,
+    ToSession,
+    holder_of,
+    identity_of,
+    offer_needed,
+)
+from meerkatctl.core.targets.directory import Directory
 from meerkatctl.core.values.moments import LATEST
 
 MAX_LAUNCHED = 32  # open runs of one launcher: each may be a process
@@ -31,13 +37,13 @@ class Presence(NamedTuple):
 class Place(NamedTuple):
     """With `node`, only that node claims. With `waits_until`, none does yet. With `missing`, any that fires does.
 
-    `most` is the room that is left in `worker`, a session or a launcher which other destinations may name too.
+    `room` is what is left in `worker`, a session or a launcher which other destinations may name too.
     """
 
     node: str | None = None
     session: str | None = None
     worker: str | None = None
-    most: int | None = None
+    room: int | None = None
     waits_until: int | None = None
     missing: str | None = None
 
@@ -51,7 +57,7 @@ class Roster:
 
 @dataclass
 class Observer:
-    """A session that was cut off is waited for, for `grace` from then or from this node's start: it is reconnecting."""
+    """The node that asks. It gives a session that was cut off `grace` to reconnect, from then or from its own start."""
 
     node: str
     started_at: int
@@ -59,57 +65,63 @@ class Observer:
     now: int
 
 
-def place(target: Target, roster: Roster, configuration: Configuration, here: Observer, spec: Spec | None) -> Place:
-    """With `spec`, a flow goes to a member whose role rule that schedule meets."""
-    if reason := configuration.unknown_in(target):
+def place(
+    to: Destination, roster: Roster, directory: Directory, here: Observer, roles: frozenset[str] | None = None
+) -> Place:
+    """With the `roles` of the turn in question, a flow goes to a member whose role rule it meets."""
+    if reason := directory.unknown_in(to):
         return Place(missing=reason)
-    if local := target.host_local:
-        return _host_local(target, local, roster, here)
-    candidates = list(_candidates(target, roster, configuration))
-    if holders := _holders(candidates, target.flow):
-        admitting = [each for each in holders if spec and door.admits(holder_of(each.id), spec, configuration)]
+    if offer := offer_needed(to):
+        return _on_a_node(to, offer, roster, here)
+    candidates = _candidates(to, roster, directory)
+    if holders := [each for each in _newest_attached(candidates) if _offers_flow(each, to)]:
+        admitting = [each for each in holders if directory.role_rule(holder_of(each.id)).admits(roles or frozenset())]
         return _least_busy(admitting or holders, roster.open_runs, is_shared=len(holders) > 1)
-    if target.resumable and candidates:
+    if isinstance(to, ToSession) and to.resumable and candidates:
         return Place(waits_until=LATEST)
-    returning = (each for each in candidates if each.cut_off and (not target.flow or target.flow in each.flows))
+    returning = (each for each in candidates if each.cut_off and _offers_flow(each, to))
     until = max((max(each.seen_at, here.started_at) + here.grace for each in returning), default=0)
-    return Place(waits_until=until) if until > here.now else Place(missing=_absence(target))
+    return Place(waits_until=until) if until > here.now else Place(missing=_absence(to))
 
 
 def _least_busy(holders: list[Presence], open_runs: Counter[str], *, is_shared: bool) -> Place:
     if not (with_room := [each for each in holders if open_runs[each.id] < each.capacity]):
         return Place(waits_until=LATEST)
     chosen = min(with_room, key=lambda session: (open_runs[session.id], session.id))
-    return Place(chosen.node, chosen.id, chosen.id, most=1 if is_shared else chosen.capacity - open_runs[chosen.id])
+    return Place(chosen.node, chosen.id, chosen.id, room=1 if is_shared else chosen.capacity - open_runs[chosen.id])
 
 
-def _host_local(target: Target, local: str, roster: Roster, here: Observer) -> Place:
-    nodes = [node for node, offers in roster.offers.items() if local in offers]
+def _on_a_node(to: Destination, offer: str, roster: Roster, here: Observer) -> Place:
+    nodes = [node for node, offers in roster.offers.items() if offer in offers]
     if not nodes:
-        return Place(missing=f"no live node has the {local.replace(':', ' ')}")
+        return Place(missing=f"no live node has the {offer.replace(':', ' ')}")
     node = here.node if here.node in nodes else nodes[0]
-    if target.runnable:
+    if isinstance(to, ToRunnable):
         return Place(node)
-    room = MAX_LAUNCHED - sum(runs for session, runs in roster.open_runs.items() if holder_of(session) == local)
-    return Place(node, worker=local, most=room) if room > 0 else Place(waits_until=LATEST)
+    room = MAX_LAUNCHED - sum(runs for session, runs in roster.open_runs.items() if holder_of(session) == offer)
+    return Place(node, worker=offer, room=room) if room > 0 else Place(waits_until=LATEST)
 
 
-def _candidates(target: Target, roster: Roster, configuration: Configuration) -> Iterable[Presence]:
-    if target.session:
-        return (session for session in roster.sessions if session.id == target.session)
-    names = configuration.members(target.mob) if target.mob and target.flow else [target.named_identity]
-    return (session for session in roster.sessions if holder_of(session.id) in names)
+def _candidates(to: Destination, roster: Roster, directory: Directory) -> list[Presence]:
+    if isinstance(to, ToSession):
+        return [session for session in roster.sessions if session.id == to.id]
+    names = directory.members(to.mob) if isinstance(to, ToFlow) else [identity_of(to)]
+    return [session for session in roster.sessions if holder_of(session.id) in names]
 
 
-def _holders(candidates: list[Presence], flow: str | None) -> list[Presence]:
-    """Each identity's newest attached session."""
-    newest = {holder_of(session.id): session for session in reversed(candidates) if session.node}
-    return [session for session in newest.values() if not flow or flow in session.flows]
+def _newest_attached(sessions: list[Presence]) -> Iterable[Presence]:
+    """One for each identity."""
+    return {holder_of(session.id): session for session in reversed(sessions) if session.node}.values()
 
 
-def _absence(target: Target) -> str:
-    if target.session:
-        return f"the session {target.session} has ended"
-    if target.flow:
-        return f"no attached member of the mob {target.mob} offers the flow {target.flow}"
-    return f"no session is attached as {target.named_identity}"
+def _offers_flow(session: Presence, to: Destination) -> bool:
+    return not isinstance(to, ToFlow) or to.flow in session.flows
+
+
+def _absence(to: Destination) -> str:
+    match to:
+        case ToSession(session):
+            return f"the session {session} has ended"
+        case ToFlow(mob, flow):
+            return f"no attached member of the mob {mob} offers the flow {flow}"
+    return f"no session is attached as {identity_of(to)}"

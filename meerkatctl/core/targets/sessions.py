@@ -4,11 +4,12 @@ from typing import Literal
 
 from msgspec import UNSET, Raw, UnsetType
 
-from meerkatctl.core.routing.routes import DEFAULT_MAX_CONCURRENT, MAX_ENTRIES, check_max_concurrent, each, own_id
-from meerkatctl.core.schedules.checks import check_roles
+from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values import decoding
+from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max_concurrent
+from meerkatctl.core.values.names import check_roles, each, own_id
+from meerkatctl.core.values.structs import Open, Wire
 from meerkatctl.core.values.text import check_id
-from meerkatctl.core.wire import Open, Wire
 
 SessionState = Literal["attached", "detached"]
 
@@ -30,6 +31,8 @@ class Mob(Wire, kw_only=True, omit_defaults=False):
 
 
 class SessionView(Wire, kw_only=True):
+    """A process that is attached as an identity, or that was and can be resumed."""
+
     id: str
     identity: str
     state: Open[SessionState]
@@ -98,10 +101,17 @@ class ForwardedAnswer(Wire, kw_only=True):
 
 
 def read_identity(name: str, fields: decoding.Fields) -> Identity:
-    checks: decoding.Checks = {"mobs": each(check_id), "roles": lambda names: check_roles(names, MAX_ENTRIES)}
+    checks: decoding.Checks = {"mobs": each(check_id), "roles": check_roles}
     identity = decoding.read_fields(fields, Identity, checks)
     return Identity(name=own_id(name, identity.name), mobs=sorted(set(identity.mobs)), roles=identity.roles)
 
 
 def read_attach(data: bytes) -> AttachRequest:
     return decoding.read(data, AttachRequest, {"flows": each(check_id), "maxConcurrent": check_max_concurrent})
+
+
+def read_answer(data: bytes) -> ForwardedAnswer:
+    answer = decoding.read(data, ForwardedAnswer)
+    if answer.status is not None and not 100 <= answer.status <= 999:
+        raise Invalid("status: give an HTTP status", "status")
+    return answer

@@ -1,44 +1,49 @@
 """The turns that a schedule's rule owes."""
 
-from collections.abc import Hashable
+from typing import Protocol
 from zlib import crc32
 
-from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.calendars import Calendar, Passed, calendar
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import parse_iso
 
 
-def meaning(spec: Spec) -> dict[str, Hashable]:
-    """The timing fields, such that two spellings of one timing are equal."""
-    return {
-        "every": spec.every and parse_iso(spec.every),
-        "cron": spec.cron and cron.parse(spec.cron),
-        "at": spec.at and moments.parse(spec.at),
-        "timezone": spec.timezone,
-        "jitter": parse_iso(spec.jitter) if spec.jitter else 0,
-        "startAt": spec.start_at,
-        "endAt": spec.end_at,
-    }
+class Rule(Protocol):
+    """A schedule's spec is one."""
+
+    every: str | None
+    cron: str | None
+    at: str | None
+    timezone: str | None
+    jitter: str | None
+    start_at: int | None
+    end_at: int | None
 
 
-def first_turn(schedule: Schedule, now: int) -> int | None:
+class Timed(Protocol):
+    """A schedule is one. Its id decides its share of the jitter."""
+
+    id: str
+
+    @property
+    def spec(self) -> Rule: ...
+
+
+def first_turn(schedule: Timed, last_end: int | None, now: int) -> int | None:
     """The turn to arm when a schedule is created or given new timing."""
     spec = schedule.spec
     if spec.at:
         return moments.parse(spec.at)
     start = spec.start_at or 0
     if spec.every:
-        last_end = schedule.status.last_turn_end
         return _before_the_end(spec, max(now, start, 0 if last_end is None else last_end + parse_iso(spec.every)))
     return calendar_turn_after(schedule, max(now, start - 1) + jitter_offset(schedule))
 
 
-def carried_over_turn(schedule: Schedule, old: Spec, now: int) -> int | None:
+def carried_over_turn(schedule: Timed, old: Rule, armed: int | None, now: int) -> int | None:
     """After an edit, the turn of an occurrence that has passed without its call, if the new calendar has it too."""
-    spec, armed = schedule.spec, schedule.status.next_at
+    spec = schedule.spec
     if armed is None or not (old.cron and spec.cron):
         return None
     occurrence = armed - _offset(schedule.id, old)
@@ -53,41 +58,35 @@ def carried_over_turn(schedule: Schedule, old: Spec, now: int) -> int | None:
     return None
 
 
-def cadence_turn_after(spec: Spec, end: int) -> int | None:
+def cadence_turn_after(spec: Rule, end: int) -> int | None:
     assert spec.every
     return _before_the_end(spec, max(end + parse_iso(spec.every), spec.start_at or 0))
 
 
-def calendar_turn_after(schedule: Schedule, moment: int) -> int | None:
+def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
     offset = jitter_offset(schedule)
     firing = _calendar(schedule.spec).after(moment - offset)
     return None if firing is None else _before_the_end(schedule.spec, firing + offset)
 
 
-def calendar_turns_passed(schedule: Schedule, first: int, until: int) -> Passed:
+def calendar_turns_passed(schedule: Timed, first: int, until: int) -> Passed:
     offset, end = jitter_offset(schedule), schedule.spec.end_at
     passed = _calendar(schedule.spec).passed(first - offset, min(until, end or until) - offset)
     return passed._replace(latest=passed.latest + offset) if offset else passed
 
 
-def retained_from(schedule: Schedule) -> int | None:
-    """When a finished single date's retention starts. Swept before its date is that old, an apply would recreate it."""
-    at = schedule.spec.at
-    return max(schedule.status.last_at or 0, moments.parse(at)) if at else None
-
-
-def jitter_offset(schedule: Schedule) -> int:
+def jitter_offset(schedule: Timed) -> int:
     return _offset(schedule.id, schedule.spec)
 
 
-def _offset(schedule_id: str, spec: Spec) -> int:
+def _offset(schedule_id: str, spec: Rule) -> int:
     return parse_iso(spec.jitter) * crc32(schedule_id.encode()) >> 32 if spec.jitter else 0
 
 
-def _calendar(spec: Spec) -> Calendar:
+def _calendar(spec: Rule) -> Calendar:
     assert spec.cron and spec.timezone
     return calendar(spec.cron, spec.timezone)
 
 
-def _before_the_end(spec: Spec, turn: int) -> int | None:
+def _before_the_end(spec: Rule, turn: int) -> int | None:
     return turn if turn <= (moments.LATEST if spec.end_at is None else spec.end_at) else None

@@ -1,7 +1,7 @@
 """Reads JSON into typed structs, with refusals that name the field."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from itertools import accumulate, count
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from meerkatctl.core.errors import Invalid, Malformed, Problems, Refusal, in_field
+from meerkatctl.core.values.declarations import Check, declared_fields
 from meerkatctl.core.values.text import listed, printable, quoted, shorten, suggestion
 
 S = TypeVar("S", bound=Struct)
 Fields = dict[str, Raw]
-Check = Callable[[Any], Any]
 Checks = Mapping[str, Check]
 
 MAX_DEPTH = 64
@@ -84,8 +84,12 @@ def read(data: bytes, shape: type[S], checks: Checks | None = None, ignored: Col
 
 
 def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ignored: Collection[str] = ()) -> S:
-    """Fills `shape`, passing each value through its check, and refuses with every problem found. Null is absence."""
+    """Fills `shape`, passing each value through its check, and refuses with every problem found.
+
+    The checks are those that the shape declares, unless others are given. Null is absence.
+    """
     known, required = _readers(shape)
+    checks = checks or _declared_checks(shape)
     values: dict[str, Any] = {}
     problems: list[Refusal] = []
     for name, raw in fields.items():
@@ -97,7 +101,7 @@ def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ig
             try:
                 value = decoder.decode(raw)
                 _check_inner_names(value, raw)
-                values[attribute] = checks[name](value) if checks and name in checks else value
+                values[attribute] = checks[name](value) if name in checks else value
             except msgspec.DecodeError as error:
                 choices = get_args(decoder.type) if get_origin(decoder.type) is Literal else ()
                 hint = f"; use {listed(choices)}" if choices else ""
@@ -129,6 +133,11 @@ def _check_inner_names(value: object, raw: Raw) -> None:
 def _unknown_field(name: str, known: Collection[str]) -> str:
     hint = suggestion(name, known, f"the fields are {listed(known, 'and')}")
     return f"{quoted(name)} is not a field; {hint}"
+
+
+@cache
+def _declared_checks(shape: type[Struct]) -> Checks:
+    return {field.spelt: field.declared.check for field in declared_fields(shape) if field.declared.check}
 
 
 @cache

@@ -29,8 +29,8 @@ def one_line(text: str) -> str:
     return " ".join(_UNPRINTABLE.sub(" ", text).split())
 
 
-def shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def quoted(text: str) -> str:
@@ -60,23 +60,23 @@ def suggestion(word: str, known: Iterable[str], otherwise: str) -> str:
     return f"did you mean {quoted(match)}?" if match else otherwise
 
 
-def check_length(text: str, most: int, least: int = 0) -> str:
+def check_length(text: str, limit: int, least: int = 0) -> str:
     if len(text) < least:
         raise Invalid("it is empty; give it a value")
-    if len(text) > most:
-        raise Invalid(f"it has {len(text):,} characters; at most {most:,} are allowed")
+    if len(text) > limit:
+        raise Invalid(f"it has {len(text):,} characters; at most {limit:,} are allowed")
     return text
 
 
-def check_line(text: str, most: int, least: int = 0) -> str:
-    if control := CONTROL.search(check_length(text, most, least)):
+def check_line(text: str, limit: int, least: int = 0) -> str:
+    if control := CONTROL.search(check_length(text, limit, least)):
         raise Invalid(f"it holds the control character {quoted(control[0])}; write it on one line without it")
     return text
 
 
-def check_word(text: str, what: str, most: int = 100) -> str:
-    if len(text) > most or not _WORD.fullmatch(text):
-        raise Invalid(f"{quoted(text)} is not {what}; use 1 to {most} letters, digits and _.:-")
+def check_word(text: str, what: str, limit: int = 100) -> str:
+    if len(text) > limit or not _WORD.fullmatch(text):
+        raise Invalid(f"{quoted(text)} is not {what}; use 1 to {limit} letters, digits and _.:-")
     return text
 
 
@@ -93,6 +93,6 @@ def check_choice(text: str, choices: Iterable[str]) -> str:
     return text
 
 
-def check_count(items: int, most: int) -> None:
-    if items > most:
-        raise Invalid(f"it has {items:,} entries; at most {most:,} are allowed")
+def check_count(items: int, limit: int) -> None:
+    if items > limit:
+        raise Invalid(f"it has {items:,} entries; at most {limit:,} are allowed")

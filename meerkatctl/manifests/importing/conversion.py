@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 import msgspec
 
 from meerkatctl.core.errors import Invalid, Malformed, Refusal
+from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.routing.routes import read_route
-from meerkatctl.core.schedules.checks import MAX_TIMEOUT, read_schedule
-from meerkatctl.core.schedules.fields import json_body
+from meerkatctl.core.schedules.body import json_body
+from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.overlay import Payload
 from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.text import shorten

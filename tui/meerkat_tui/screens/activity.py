@@ -11,9 +11,11 @@ from textual.widgets import Footer
 
 from meerkat_tui.listing import spell_filter
 from meerkat_tui.screens.drawer import Drawer
-from meerkat_tui.state import DashboardState, LiveScreen
-from meerkat_tui.widgets.header import Header, TextLine
+from meerkat_tui.screens.live import LiveScreen
+from meerkat_tui.state import DashboardState
+from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.runs import Runs
+from meerkat_tui.widgets.text_line import TextLine
 from meerkatctl.client import Filters
 from meerkatctl.core.values.text import printable
 

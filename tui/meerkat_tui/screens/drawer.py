@@ -11,16 +11,19 @@ from textual.containers import Horizontal, HorizontalGroup, VerticalScroll
 from textual.widgets import Collapsible, Footer, OptionList, Sparkline, TabbedContent, TabPane
 
 from meerkat_tui import recipes
-from meerkat_tui.state import DashboardState, LiveScreen
+from meerkat_tui.screens.live import LiveScreen
+from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
-from meerkat_tui.widgets.header import Header, TextLine
+from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.runs import Runs
+from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleView, Why
 from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import quoted, shorten
+from meerkatctl.core.wire import Reason
 from meerkatctl.display import wording
 
 _PAGE = 100
@@ -88,7 +91,7 @@ class Drawer(LiveScreen):
     def tick(self) -> None:
         view, app, width = self.view, self.app, self.size.width - 2
         state = cells.shown_state(view)
-        call = Cell(f"{view.method} {view.path} on {wording.destination(view)}", "quiet")
+        call = Cell(f"{view.method} {view.path} on {view.destination}", "quiet")
         name = toned(
             app, Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]), Cell(f"{view.name}  ", "strong"), call
         )
@@ -145,9 +148,8 @@ class Drawer(LiveScreen):
         )
 
     def _explanation(self, why: Why, coming: list[Occurrence]) -> Text:
-        lines = [
-            Cell(f"• {self.state.localised(each)}", "held" if each in why.warnings else "plain") for each in why.reasons
-        ]
+        reasons = why.details or [Reason(kind="", parts=[text]) for text in why.reasons]  # 0.1.0 gives only the text
+        lines = [Cell(f"• {self.state.sentence(each)}", "held" if each.is_warning else "plain") for each in reasons]
         lines += [Cell(""), Cell("Coming turns" if coming else "No turn is coming", "strong")]
         lines += [
             Cell(f"  {self.state.time(turn.due_at, '%a %F %H:%M:%S')}  {wording.occurrence(turn)}") for turn in coming

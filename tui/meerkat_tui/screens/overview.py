@@ -15,10 +15,12 @@ from meerkat_tui.listing import ORDERS, End, Query, load_window, parse_filter, s
 from meerkat_tui.screens.activity import Activity
 from meerkat_tui.screens.dialogs import Confirm, Form
 from meerkat_tui.screens.drawer import Drawer
-from meerkat_tui.state import DashboardState, LiveScreen
+from meerkat_tui.screens.live import LiveScreen
+from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets.cells import Cell
-from meerkat_tui.widgets.header import Header, TextLine
+from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.schedule_list import ScheduleList
+from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import toned
 from meerkatctl.client import Filters, Refusal, ScheduleView, Unreachable
 from meerkatctl.core.configuration import read_days
@@ -125,7 +127,7 @@ class Overview(LiveScreen):
 
     def action_same_route(self) -> None:
         if view := self.schedules.current:
-            self._ask_for(replace(self.wanted, filters=Filters(route=wording.destination(view))))
+            self._ask_for(replace(self.wanted, filters=Filters(route=view.destination)))
 
     def action_sort(self) -> None:
         orders = [*ORDERS, *ORDERS]

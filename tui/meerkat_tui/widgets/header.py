@@ -3,27 +3,15 @@
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
-from textual.widgets import Static
 
 from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
+from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import Unreachable
 from meerkatctl.core.values.text import counted, printable
 from meerkatctl.display import wording
-
-
-class TextLine(Static):
-    """Drawn again only when its text has changed."""
-
-    _shown: Text | None = None
-
-    def show(self, text: Text) -> None:
-        if text != self._shown:
-            self._shown = text
-            self.update(text)
-            self.set_class(not text, "-empty")
 
 
 class Header(VerticalGroup):

@@ -13,7 +13,7 @@ from textual.widgets import DataTable
 from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
-from meerkat_tui.widgets.header import TextLine
+from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import RunView
 from meerkatctl.core.schedules.state import ordinal_of

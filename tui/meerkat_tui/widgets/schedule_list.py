@@ -16,7 +16,6 @@ from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import ScheduleView
-from meerkatctl.display import wording
 
 _WIDE = 150  # from here a schedule fits on one line
 _GUTTER, _NEXT, _RECENT = 4, 17, 10
@@ -146,7 +145,7 @@ class ScheduleList(Widget, can_focus=True):
         )
         columns = (
             Cell(view.name, "strong"),
-            Cell(wording.destination(view)),
+            Cell(view.destination),
             cells.rule(view, self._state),
             cells.next_turn(view, self._state),
         )

@@ -10,7 +10,7 @@ from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import door
 from meerkatctl.core.routing.headers import canonical, expand
 from meerkatctl.core.routing.routes import Route
-from meerkatctl.core.schedules.fields import payload
+from meerkatctl.core.schedules.body import payload
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso, spell
 from meerkatctl.core.values.moments import rfc3339
@@ -27,7 +27,7 @@ class FrontDoor:
         if refusal := door.refusal(spec, call.configuration, self._now()):
             return refusal
         route = call.configuration.routes[spec.route_id]
-        body, content_type = payload(bytes(spec.body))
+        body, content_type = payload(spec.body)
         headers, secrets = self._headers(call, route, content_type)
         timeout = parse_iso(spec.timeout)
         deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
@@ -65,6 +65,6 @@ class FrontDoor:
         roles = configuration.effective_roles(spec)
         headers |= door.identity_headers(route.identity, roles, spec.tenant_id)
         if route.identity == "jwt":
-            secrets.append(self._signer.sign(call, roles, self._now()))
+            secrets.append(self._signer.sign(spec, call.run_id, roles, self._now()))
             headers["Authorization"] = f"Bearer {secrets[-1]}"
         return headers | door.job_headers(call.schedule_id, call.run_id, call.attempt, rfc3339(call.due_at)), secrets

@@ -7,12 +7,14 @@ import subprocess
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import Annotated
+
+import msgspec
 
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.local.threads import on_its_own_thread
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
-from meerkat_daemon.runtime.settings import Launcher
-from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.events import SessionEnded, SessionRunEnded
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso, spell
@@ -23,6 +25,13 @@ from meerkatctl.system.shortage import is_shortage
 Credentials = Callable[[str, bool], AbstractContextManager[dict[str, str]]]
 
 log = logging.getLogger("meerkat")
+
+
+class Launcher(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A command that attaches as a session. With `roles`, a run must hold one of them."""
+
+    command: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    roles: tuple[str, ...] = ()
 
 
 class Launchers:
@@ -50,10 +59,13 @@ class Launchers:
             process.cancel()
         return None
 
-    def hear(self, changes: Changes) -> None:
-        for session, run_id in changes.stopped:
-            if session in self._processes and (run_id is None or session in self._for_one_run):
-                self._processes[session].cancel()
+    def on_session_ended(self, event: SessionEnded) -> None:
+        if process := self._processes.get(event.session):
+            process.cancel()
+
+    def on_session_run_ended(self, event: SessionRunEnded) -> None:
+        if event.session in self._for_one_run:
+            self._processes[event.session].cancel()
 
     async def close(self) -> None:
         for process in self._processes.values():

@@ -1,7 +1,7 @@
 """Calls the functions that an embedding program registered."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.local.threads import on_its_own_thread
 from meerkat_daemon.delivery.sessions.registry import handover
-from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.events import RunsCancelled, RunsEnded, SchedulesDeleted
 from meerkatctl.client.listening.run import Handler, Run, perform
 from meerkatctl.core import outcomes
 from meerkatctl.core.errors import Refusal, Unreachable
@@ -53,12 +53,17 @@ class Runnables:
             working.add_done_callback(lambda _: self._overtime.discard(call.schedule_id))
         return outcomes.timed_out(timeout)
 
-    def hear(self, changes: Changes) -> None:
-        if not self._runs:
-            return
-        over = {*changes.abandoned, *(row.run_id for _, row in changes.ended if row.state == "lost")}
-        if over or changes.deleted:
-            deleted = {each.id for each in changes.deleted}
-            for run in list(self._runs.values()):
-                if run.id in over or run.schedule_id in deleted:
-                    run.stopped.set()
+    def on_runs_cancelled(self, event: RunsCancelled) -> None:
+        self._stop(event.run_ids)
+
+    def on_runs_ended(self, event: RunsEnded) -> None:
+        if self._runs:
+            self._stop(row.run_id for _, row in event.rows if row.run_id and row.state == "lost")
+
+    def on_schedules_deleted(self, event: SchedulesDeleted) -> None:
+        deleted = {each.id for each in event.schedules}
+        self._stop([run.id for run in list(self._runs.values()) if run.schedule_id in deleted])
+
+    def _stop(self, run_ids: Iterable[str]) -> None:
+        for run in filter(None, map(self._runs.get, run_ids)):
+            run.stopped.set()

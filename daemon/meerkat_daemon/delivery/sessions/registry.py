@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from msgspec import UNSET
-
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.events import SessionEnded, SessionRunEnded
 from meerkatctl.core.targets.sessions import Handover, Message, Stop
 from meerkatctl.core.values.durations import parse_iso
 from meerkatctl.core.values.moments import rfc3339
@@ -16,15 +14,15 @@ _ANSWER_MARGIN = 5  # seconds for a forwarded call's own timeout to be told
 
 
 class SessionConnection:
-    """None in the outbox hangs up."""
+    """None in the outbox closes it."""
 
     def __init__(self) -> None:
         self.outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         self.closed = asyncio.Event()
 
     def disconnect(self, last: Message | None = None) -> None:
-        for message in filter(None, [last]):
-            self.outbox.put_nowait(message)
+        if last:
+            self.outbox.put_nowait(last)
         self.outbox.put_nowait(None)
 
 
@@ -61,12 +59,18 @@ class SessionRegistry:
             with suppress(TimeoutError):
                 await asyncio.wait_for(connection.closed.wait(), _ANSWER_MARGIN)
 
-    def hear(self, changes: Changes) -> None:
-        for session_id, run_id in changes.stopped:
-            if connection := self.connections.get(session_id):
-                connection.outbox.put_nowait(Stop(run_id=run_id)) if run_id else connection.disconnect(Stop())
+    def on_session_run_ended(self, event: SessionRunEnded) -> None:
+        if connection := self.connections.get(event.session):
+            connection.outbox.put_nowait(Stop(run_id=event.run_id))
 
-    def disconnect(self) -> None:
+    def on_session_ended(self, event: SessionEnded) -> None:
+        self.disconnect(event.session, Stop())
+
+    def disconnect(self, session_id: str, last: Message | None = None) -> None:
+        if connection := self.connections.get(session_id):
+            connection.disconnect(last)
+
+    def disconnect_all(self) -> None:
         for connection in self.connections.values():
             connection.disconnect()
 
@@ -85,7 +89,7 @@ def handover(call: Call) -> Handover:
         method=spec.method,
         path=spec.path,
         headers=spec.headers,
-        body=spec.body or UNSET,
+        body=spec.body,
         content_type=spec.content_type,
         timeout_ms=parse_iso(spec.timeout),
     )

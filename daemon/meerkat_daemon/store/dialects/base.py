@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import peewee
 
-from meerkat_daemon.store.changes import Changes
+from meerkat_daemon.events import Event
 from meerkat_daemon.store.errors import StoreError
 
-Row = tuple[Any, ...]
+Values = tuple[Any, ...]
 Columns = tuple[tuple[str, type], ...]
 
 
@@ -52,13 +52,13 @@ class Dialect(Hashable, Protocol):
     def keys(self, keys: Sequence[int]) -> str:
         """The parameter of `in_keys`."""
 
-    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Row]:
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Values]:
         """The rows of a query, without holding them all."""
 
     def translate(self, error: Exception) -> StoreError: ...
 
-    def notify(self, database: peewee.Database, changes: Changes) -> None:
-        """Tells the other nodes of the changes, when the open transaction commits."""
+    def notify(self, database: peewee.Database, events: Sequence[Event]) -> None:
+        """Tells the other nodes of the events, when the open transaction commits."""
 
-    async def listen(self, heard: Callable[[Changes], None]) -> None:
-        """Hears the other nodes until the connection fails."""
+    async def listen(self, publish: Callable[..., None]) -> None:
+        """Publishes the other nodes' events until the connection fails."""

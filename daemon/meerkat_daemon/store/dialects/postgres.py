@@ -1,23 +1,20 @@
-"""Postgres: shared by the nodes of a cluster, with LISTEN and NOTIFY as their doorbell."""
+"""Postgres: shared by the nodes of a cluster, which tell each other of changes by NOTIFY."""
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import msgspec
 import peewee
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from meerkat_daemon.errors import CannotStart
-from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.dialects import postgres_errors
-from meerkat_daemon.store.dialects.base import Columns, Purpose, Row
+from meerkat_daemon.events import AnythingChanged, Event
+from meerkat_daemon.store.dialects import notices, postgres_errors
+from meerkat_daemon.store.dialects.base import Columns, Purpose, Values
 from meerkat_daemon.store.errors import StoreError
 
-_MAX_NOTICE = 7900  # Postgres refuses 8,000 bytes
-_notice = msgspec.json.Decoder(tuple[str, Changes])
 # A server that has vanished must be noticed in seconds, not in the kernel's hours.
 _CONNECTION_DEFAULTS = {
     "application_name": "meerkatctl",
@@ -45,8 +42,8 @@ class Postgres:
     contains = "strpos"
     table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
 
-    def __init__(self, url: str, timeout: int, schema: str | None = None) -> None:
-        """A transaction that stalls for `timeout` milliseconds is ended, so a frozen node cannot keep its locks."""
+    def __init__(self, url: str, stall_timeout: int, schema: str | None = None) -> None:
+        """A transaction that stalls for that many milliseconds is ended, so a frozen node cannot keep its locks."""
         try:
             given = conninfo_to_dict(url)
             # An unencoded @ or / puts part of the password in these, and messages show them.
@@ -58,7 +55,7 @@ class Postgres:
                 "with special characters percent-encoded"
             ) from None
         self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | given | {"client_encoding": "utf8"}
-        self._stall_timeout, self._schema = timeout, schema
+        self._stall_timeout, self._schema = stall_timeout, schema
         self._channel = f"meerkat_{schema}" if schema else "meerkat"
         self._sender = secrets.token_hex(6)
         self.place = f"Postgres at {given.get('host', 'localhost')}:{given.get('port', 5432)}/{given.get('dbname', '')}"
@@ -122,7 +119,7 @@ class Postgres:
     def keys(self, keys: Sequence[int]) -> str:
         return "{" + ",".join(map(str, keys)) + "}"
 
-    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Row]:
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Values]:
         with database.connection().cursor(name="stream") as cursor:
             cursor.itersize = 1000
             yield from cursor.execute(*database.get_sql_context().sql(query).query())
@@ -130,22 +127,12 @@ class Postgres:
     def translate(self, error: Exception) -> StoreError:
         return postgres_errors.translate(error)
 
-    def notify(self, database: peewee.Database, changes: Changes) -> None:
-        notice = msgspec.json.encode((self._sender, msgspec.structs.replace(changes, ended=[])))
-        if len(notice) > _MAX_NOTICE:
-            notice = msgspec.json.encode(
-                (self._sender, Changes(stopped=changes.stopped[:30], abandoned=changes.abandoned, unknown=True))
-            )
-        database.execute_sql("SELECT pg_notify(%s, %s)", (self._channel, notice.decode()))
+    def notify(self, database: peewee.Database, events: Sequence[Event]) -> None:
+        database.execute_sql("SELECT pg_notify(%s, %s)", (self._channel, notices.encode(self._sender, events)))
 
-    async def listen(self, heard: Callable[[Changes], None]) -> None:
+    async def listen(self, publish: Callable[..., None]) -> None:
         async with await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters) as connection:
             await connection.execute(f"LISTEN {self._channel}")
-            heard(Changes(unknown=True))  # whatever rang before this moment is lost
+            publish(AnythingChanged())  # whatever was notified before this moment is lost
             async for notice in connection.notifies():
-                try:
-                    sender, changes = _notice.decode(notice.payload)
-                except msgspec.DecodeError:
-                    sender, changes = "", Changes(unknown=True)
-                if sender != self._sender:
-                    heard(changes)
+                publish(*notices.decode(notice.payload, self._sender))

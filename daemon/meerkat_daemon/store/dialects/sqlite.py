@@ -13,8 +13,8 @@ import msgspec
 import peewee
 
 from meerkat_daemon.errors import CannotStart
-from meerkat_daemon.store.changes import Changes
-from meerkat_daemon.store.dialects.base import Columns, Purpose, Row
+from meerkat_daemon.events import Event
+from meerkat_daemon.store.dialects.base import Columns, Purpose, Values
 from meerkat_daemon.store.errors import DatabaseAway, DatabaseDamaged, Outlook, RowRefused, StatementFault, StoreError
 from meerkatctl.core.values.text import one_line
 
@@ -107,7 +107,7 @@ class Sqlite:
     def keys(self, keys: Sequence[int]) -> str:
         return msgspec.json.encode(list(keys)).decode()
 
-    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Row]:
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Values]:
         with closing(database.execute(query)) as cursor:
             yield from cursor
 
@@ -119,8 +119,8 @@ class Sqlite:
             return DatabaseAway(reason, "check the file and its disk", _OUTLOOKS[code])
         return RowRefused(reason) if code == sqlite3.SQLITE_CONSTRAINT else StatementFault(reason)
 
-    def notify(self, database: peewee.Database, changes: Changes) -> None:
+    def notify(self, database: peewee.Database, events: Sequence[Event]) -> None:
         """There are no other nodes."""
 
-    async def listen(self, heard: Callable[[Changes], None]) -> None:
+    async def listen(self, publish: Callable[..., None]) -> None:
         await asyncio.Future()

@@ -1,0 +1,86 @@
+"""What a handler is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from meerkat_daemon.api.hub import Hub
+from meerkat_daemon.api.metrics import Metrics
+from meerkat_daemon.delivery.sessions.registry import SessionRegistry
+from meerkat_daemon.security.authenticator import Authenticator
+from meerkat_daemon.security.signer import Signer
+from meerkat_daemon.services.operation import Actor, Resources
+from meerkatctl.core.access.tokens import Token
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.schedules.filters import Filter, read_filter
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.text import quoted
+
+
+@dataclass
+class Backend:
+    """What stands behind both planes."""
+
+    resources: Resources
+    authenticator: Authenticator
+    signer: Signer
+    registry: SessionRegistry
+    hub: Hub
+    metrics: Metrics
+    is_draining: Callable[[], bool]
+    console_url: str
+
+
+@dataclass
+class RequestContext:
+    """A request that has passed the access checks."""
+
+    request: web.Request
+    backend: Backend
+    body: bytes = b""
+    token: Token | None = None
+
+    def __getitem__(self, path_parameter: str) -> str:
+        return self.request.match_info[path_parameter]
+
+    @property
+    def actor(self) -> Actor:
+        assert self.token
+        launched = self.backend.authenticator.launched.get(self.token.id)
+        return Actor(self.backend.resources, self.token, launched.session if launched else None)
+
+    @property
+    def now(self) -> int:
+        return self.backend.resources.now()
+
+    @property
+    def optional_body(self) -> bytes:
+        return self.body.strip() or b"{}"
+
+    def fields(self) -> decoding.Fields:
+        return decoding.fields_of(decoding.check_json(self.body))
+
+    def parameter(self, name: str) -> str | None:
+        return self.request.query.get(name)
+
+    def filter(self, *, of_runs: bool = False) -> Filter:
+        return read_filter(self.request.query.items(), of_runs=of_runs)
+
+    def whole_number(self, name: str, limit: int) -> int | None:
+        if (text := self.parameter(name)) is None:
+            return None
+        if not (text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= limit):
+            raise Invalid(f"{name}: {quoted(text)} is not a whole number from 1 to {limit:,}", name)
+        return int(text)
+
+    def switch(self, name: str) -> bool:
+        text = self.request.query.get(name, "false")
+        if text.lower() not in ("true", "false"):
+            raise Invalid(f"{name}: {quoted(text)} is neither true nor false", name)
+        return text.lower() == "true"
+
+    async def authenticate(self, *, through_an_outage: bool = False) -> Token:
+        """Asked again wherever time has passed, because the token may have been revoked meanwhile."""
+        authorization = self.request.headers.get("Authorization", "")
+        return await self.backend.authenticator.authenticate(authorization, through_an_outage=through_an_outage)

@@ -1,0 +1,138 @@
+"""Builds the daemon's parts, and says who listens to which event."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass
+
+from meerkat_daemon import events
+from meerkat_daemon.api.context import Backend
+from meerkat_daemon.api.hub import Hub
+from meerkat_daemon.api.metrics import Metrics
+from meerkat_daemon.delivery.dispatcher import Dispatcher
+from meerkat_daemon.delivery.http.front_door import FrontDoor
+from meerkat_daemon.delivery.local.launchers import Launcher, Launchers
+from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
+from meerkat_daemon.delivery.sessions.registry import SessionRegistry
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.housekeeping import Housekeeping
+from meerkat_daemon.engine.membership import Membership
+from meerkat_daemon.engine.options import EngineOptions
+from meerkat_daemon.engine.scheduler import Scheduler
+from meerkat_daemon.events import Bus
+from meerkat_daemon.runtime.settings import Settings
+from meerkat_daemon.security.authenticator import Authenticator
+from meerkat_daemon.security.signer import Signer
+from meerkat_daemon.security.vault import Vault
+from meerkat_daemon.services.operation import Actor, Resources
+from meerkat_daemon.store.store import Store
+from meerkatctl.client import Client, Context
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What the parts are built from."""
+
+    settings: Settings
+    clock: Clock
+    store: Store
+    bus: Bus
+    vault: Vault
+    signer: Signer
+    addresses: Context  # this node's own, without tokens
+    local: Mapping[str, Launcher | Runnable]  # by what the node offers
+    runnables_loop: asyncio.AbstractEventLoop | None
+    on_runs_ended: Callable[[events.RunsEnded], None] | None
+
+
+class Parts:
+    def __init__(self, blueprint: Blueprint, stack: AsyncExitStack) -> None:
+        settings, clock, store = blueprint.settings, blueprint.clock, blueprint.store
+        self._addresses = blueprint.addresses
+        self.authenticator = Authenticator(store, clock.now, clock.monotonic, settings.root_token)
+        self.registry, self.hub, self.metrics = SessionRegistry(), Hub(), Metrics()
+        dispatcher = self._build_delivery(blueprint, stack)
+        options = _engine_options(settings)
+        self.membership = Membership(store, blueprint.bus, clock, options, offers=list(blueprint.local))
+        self.scheduler = Scheduler(store, dispatcher, self.membership, clock, options)
+        self.resources = Resources(
+            store=store,
+            now=clock.now,
+            policy=settings.policy,
+            vault=blueprint.vault,
+            node=self.membership,
+            load=self.scheduler.load,
+            internal_url=settings.internal_url or self._addresses.url or "",
+        )
+        self.housekeeping = Housekeeping(Actor.daemon(self.resources), clock)
+        self.backend = Backend(
+            resources=self.resources,
+            authenticator=self.authenticator,
+            signer=blueprint.signer,
+            registry=self.registry,
+            hub=self.hub,
+            metrics=self.metrics,
+            is_draining=self.scheduler.is_draining,
+            console_url=self._addresses.console_url or "",
+        )
+        self._subscribe(blueprint.bus)
+        if blueprint.on_runs_ended:
+            blueprint.bus.subscribe(events.RunsEnded, blueprint.on_runs_ended)
+
+    def _subscribe(self, bus: Bus) -> None:
+        scheduler, registry, launchers, runnables = self.scheduler, self.registry, self.launchers, self._runnables
+        tell_readers, wake_scheduler = self.hub.pass_on, _ignoring_the_event(scheduler.wake)
+        bus.subscribe(events.SchedulesChanged, tell_readers, scheduler.on_schedules_changed)
+        bus.subscribe(events.SchedulesDeleted, tell_readers, wake_scheduler, runnables.on_schedules_deleted)
+        bus.subscribe(events.RunsEnded, self.metrics.on_runs_ended, runnables.on_runs_ended)
+        bus.subscribe(events.RunsCancelled, lambda event: scheduler.abandon(event.run_ids), runnables.on_runs_cancelled)
+        bus.subscribe(events.RunAcknowledged, lambda event: scheduler.abandon([event.run_id]))
+        bus.subscribe(events.SessionRunEnded, lambda event: scheduler.abandon([event.run_id]))
+        bus.subscribe(events.SessionRunEnded, registry.on_session_run_ended, launchers.on_session_run_ended)
+        bus.subscribe(events.SessionEnded, registry.on_session_ended, launchers.on_session_ended)
+        bus.subscribe(events.SessionsChanged, tell_readers, wake_scheduler)
+        bus.subscribe(events.ConfigurationChanged, tell_readers, wake_scheduler)
+        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.authenticator.forget_tokens))
+        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.housekeeping.wake))  # a shorter retention
+        bus.subscribe(events.NodeLeft, tell_readers, wake_scheduler, _ignoring_the_event(self.membership.wake))
+        bus.subscribe(events.AnythingChanged, tell_readers, wake_scheduler)
+        bus.subscribe(events.HeartbeatWritten, scheduler.on_heartbeat)
+        bus.subscribe(events.ClockPutBack, _ignoring_the_event(self.housekeeping.note_clock_back))
+        # The database has this node's sessions as cut off, so they must attach again.
+        bus.subscribe(events.NodeRejoined, _ignoring_the_event(registry.disconnect_all))
+
+    def _build_delivery(self, blueprint: Blueprint, stack: AsyncExitStack) -> Dispatcher:
+        now = blueprint.clock.now
+        front_door = FrontDoor(blueprint.vault, blueprint.signer, now)
+        stack.push_async_callback(front_door.close)
+        self.launchers = Launchers(self.registry, self._launcher_credentials)
+        # Runnables report as any service does, so that there is one way for a report to go.
+        token = self.authenticator.issue("runnables", "schedules")
+        reporter = stack.enter_context(Client(Context(url=self._addresses.url, token=token, ca=self._addresses.ca)))
+        self._runnables = Runnables(reporter.report, blueprint.runnables_loop)
+        return Dispatcher(front_door, self.registry, self.launchers, self._runnables, blueprint.local, now)
+
+    @contextmanager
+    def _launcher_credentials(self, session: str, once: bool) -> Iterator[dict[str, str]]:
+        with self.authenticator.lend(session, once) as secret:
+            yield {
+                "MEERKAT_URL": self._addresses.url or "",
+                "MEERKAT_TOKEN": secret,
+                "MEERKAT_CA": self._addresses.ca or "",
+            }
+
+
+def _engine_options(settings: Settings) -> EngineOptions:
+    return EngineOptions(
+        node=settings.node,
+        firing=settings.firing,
+        node_lease=settings.node_lease,
+        backstop=settings.backstop,
+        drain=settings.drain,
+        max_concurrent=settings.max_concurrent,
+        policy=settings.policy,
+    )
+
+
+def _ignoring_the_event(action: Callable[[], None]) -> Callable[[events.Event], None]:
+    return lambda event: action()

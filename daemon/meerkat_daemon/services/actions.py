@@ -1,0 +1,102 @@
+"""What operators do to schedules: pause, resume, run, replay and cancel."""
+
+from collections.abc import Sequence
+
+from meerkat_daemon.events import RunsCancelled
+from meerkat_daemon.services import queries, reach
+from meerkat_daemon.services.operation import Actor, Operation, batches, writes
+from meerkat_daemon.store import history, saving
+from meerkatctl.core import lifecycle
+from meerkatctl.core.errors import NotFound
+from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.schedules.state import Pause, Schedule, split_row_id
+from meerkatctl.core.values.text import quoted
+
+
+@writes
+def pause(op: Operation, schedule_id: str, pause: Pause) -> Schedule:
+    with reach.changing(op, schedule_id) as schedule:
+        _pause(op, [schedule], pause)
+    return schedule
+
+
+@writes
+def resume(op: Operation, schedule_id: str, *, skip_missed: bool) -> Schedule:
+    with reach.changing(op, schedule_id) as schedule:
+        _resume(op, [schedule], skip_missed)
+    return schedule
+
+
+async def pause_matching(actor: Actor, wanted: Filter, pause: Pause) -> Sequence[int]:
+    """Returns the keys of the matches."""
+    keys = (await queries.matches(actor, queries.Listing(wanted))).keys
+    for batch in batches(keys):
+        await _pause_batch(actor, batch, pause)
+    return keys
+
+
+async def resume_matching(actor: Actor, wanted: Filter, *, skip_missed: bool) -> Sequence[int]:
+    """Returns the keys of the matches."""
+    keys = (await queries.matches(actor, queries.Listing(wanted))).keys
+    for batch in batches(keys):
+        await _resume_batch(actor, batch, wanted.paused_by, skip_missed)
+    return keys
+
+
+@writes
+def run_now(op: Operation, schedule_id: str) -> Schedule:
+    with reach.changing(op, schedule_id) as schedule:
+        lifecycle.run_now(schedule, op.now)
+    op.audit("schedule.run", (schedule.id, schedule.spec.name))
+    return schedule
+
+
+@writes
+def replay(op: Operation, schedule_id: str, row_id: str) -> Schedule:
+    owner, ordinal = split_row_id(row_id) or (None, 0)
+    with reach.changing(op, schedule_id) as schedule:
+        row = history.by_ordinal(op.tx, schedule.key, ordinal) if owner == schedule.id else None
+        if row is None:
+            raise NotFound(f"this schedule has no history row {quoted(row_id)}; list its runs", "replayOf")
+        lifecycle.replay(schedule, row, op.now)
+    op.audit("schedule.replay", (schedule.id, f"{schedule.spec.name}: {row_id}"))
+    return schedule
+
+
+@writes
+def cancel(op: Operation, schedule_id: str) -> None:
+    with reach.changing(op, schedule_id) as schedule:
+        op.tx.events.append(RunsCancelled(lifecycle.cancel(schedule, op.actor.token.name, op.now)))
+    op.audit("schedule.cancel", (schedule.id, schedule.spec.name))
+
+
+@writes
+def _pause_batch(op: Operation, keys: Sequence[int], pause: Pause) -> None:
+    # A pause that is there already stays: a maintenance window's end must not start what someone stopped on purpose.
+    batch = [each for each in reach.among(op, keys, lock=True) if not each.status.pause]
+    _pause(op, batch, pause)
+    saving.save(op.tx, batch, op.now)
+
+
+@writes
+def _resume_batch(op: Operation, keys: Sequence[int], only_by: str | None, skip_missed: bool) -> None:
+    # Someone else may have paused one since it was found.
+    locked = reach.among(op, keys, lock=True)
+    batch = [each for each in locked if each.status.pause and only_by in (None, each.status.pause.by)]
+    _resume(op, batch, skip_missed)
+    saving.save(op.tx, batch, op.now)
+
+
+def _pause(op: Operation, schedules: Sequence[Schedule], pause: Pause) -> None:
+    for schedule in schedules:
+        lifecycle.pause(schedule, pause)
+    note = f": {pause.note}" if pause.note else ""
+    op.audit("schedule.pause", *((each.id, each.spec.name + note) for each in schedules))
+
+
+def _resume(op: Operation, schedules: Sequence[Schedule], skip_missed: bool) -> None:
+    paused = [each for each in schedules if each.status.pause]
+    for schedule in paused:
+        lifecycle.resume(schedule, op.now, skip_missed=skip_missed)
+    note = ": skipping missed turns" if skip_missed else ""
+    op.audit("schedule.resume", *((each.id, each.spec.name + note) for each in paused))

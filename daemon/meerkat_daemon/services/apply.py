@@ -1,0 +1,91 @@
+"""Apply: many schedules, all or nothing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from meerkat_daemon.ids import new_id
+from meerkat_daemon.services.operation import Actor, Operation, scans, writes
+from meerkat_daemon.store import config, entries, loading, saving, scopes
+from meerkat_daemon.store.entries import Entry
+from meerkatctl.core import lifecycle
+from meerkatctl.core.errors import Conflict
+from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.manifests import planning
+from meerkatctl.manifests.planning import ApplyRequest, Plan, PlanItem, Steps
+
+_BATCH = 1000
+_MAX_PLANS = 3
+
+
+class _Planned(NamedTuple):
+    steps: Steps
+    made: list[Schedule]
+    keys: dict[str, int]  # of the schedules in scope, by id
+    version: object  # of what it was planned against
+
+
+async def apply(actor: Actor, request: ApplyRequest) -> Plan:
+    """Planning is the slow part, so it is done before the write lock is taken, and again only if it has gone stale."""
+    planned = await scans(_plan)(actor, request)
+    if planned.steps.plan.changes_anything and not request.dry_run:
+        async with actor.resources.applying:  # applies that wait must not take every writer's thread
+            planned = await _write(actor, request, planned)
+    return planned.steps.plan
+
+
+@writes
+def _write(op: Operation, request: ApplyRequest, planned: _Planned) -> _Planned:
+    scopes.lock(op.tx)
+    for _ in range(_MAX_PLANS):
+        # One statement locks them all in key order, as every other writer does. Only then can the plan be trusted.
+        items = planned.steps.plan.update + planned.steps.plan.delete
+        locked = entries.by_keys(op.tx, [planned.keys[item.id] for item in items if item.id], lock=True)
+        if _version(op, request) == planned.version:
+            _carry_out(op, planned, locked)
+            return planned
+        planned = _plan(Operation(op.actor, op.tx), request)  # a new operation reads the configuration again
+    raise Conflict("the schedules in this scope keep changing under the plan; apply again")
+
+
+def _version(op: Operation, request: ApplyRequest) -> object:
+    return config.current(op.tx).revision, scopes.version(op.tx, request.scope)
+
+
+def _plan(op: Operation, request: ApplyRequest) -> _Planned:
+    version, now, keys = _version(op, request), op.now, dict[str, int]()
+    in_scope = _in_scope(op, request.scope, keys)
+    steps = planning.plan(request, op.resources.policy.min_every, in_scope, op.reach, op.configuration, now)
+    creations = [] if request.dry_run else steps.creations
+    made = [lifecycle.create(new_id("sch"), *draft, op.actor.token.name, now) for draft in creations]
+    return _Planned(steps, made, keys, version)
+
+
+def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Iterator[Schedule]:
+    """Notes each one's key in `keys` as it goes."""
+    members = scopes.keys(op.tx, scope)
+    for start in range(0, len(members), _BATCH):
+        for schedule in loading.read(op.tx, members[start : start + _BATCH]):
+            keys[schedule.id] = schedule.key
+            yield schedule
+    if entries.by_keys(op.tx, [*set(members) - set(keys.values())]):
+        raise Conflict("a schedule in this scope cannot be read; find it with meerkatctl status, and delete it")
+
+
+def _carry_out(op: Operation, planned: _Planned, locked: list[Entry]) -> None:
+    plan, now = planned.steps.plan, op.now
+    updates = {item.id: draft for item, draft in zip(plan.update, planned.steps.updates, strict=True)}
+    edited = loading.read(op.tx, [entry.key for entry in locked if entry.id in updates])
+    for schedule in edited:
+        lifecycle.edit(schedule, *updates[schedule.id], op.actor.token.name, now)
+    saving.save(op.tx, edited, now)
+    entries.delete(op.tx, [entry for entry in locked if entry.id not in updates])
+    for start in range(0, len(planned.made), _BATCH):
+        saving.insert(op.tx, planned.made[start : start + _BATCH], now)
+    for item, made in zip(plan.create, planned.made, strict=True):
+        item.id = made.id
+    for action, items in (("create", plan.create), ("update", plan.update), ("delete", plan.delete)):
+        op.audit(f"schedule.{action}", *map(_audit_entry, items))
+
+
+def _audit_entry(item: PlanItem) -> tuple[str, str]:
+    return item.id or "", f"{item.name}: {', '.join(item.changes)}" if item.changes else item.name

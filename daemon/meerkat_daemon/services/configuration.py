@@ -1,0 +1,112 @@
+"""Routes, roles, organisations, secrets and the retention."""
+
+from cryptography import x509
+
+from meerkat_daemon.services import documents
+from meerkat_daemon.services.operation import Operation, reads, writes
+from meerkat_daemon.store import config, counts
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role, check_no_cycle
+from meerkatctl.core.configuration import Configuration, Retention, unknown_tenant
+from meerkatctl.core.errors import Invalid, NotFound
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.routing.secrets import SealedSecret, SecretRequest, SecretView, secret_key
+from meerkatctl.core.values.text import counted, quoted, suggestion
+
+
+@reads
+def current(op: Operation) -> Configuration:
+    return op.configuration
+
+
+@reads
+def route(op: Operation, route_id: str) -> Route:
+    routes = op.configuration.routes
+    if route_id not in routes:
+        raise NotFound(f"there is no route {quoted(route_id)}; {suggestion(route_id, routes, 'list the routes')}")
+    return routes[route_id]
+
+
+@writes
+def put_route(op: Operation, route: Route) -> None:
+    if route.ca:
+        _check_authority(route.ca)
+    documents.put(op, "route", route.id, route, route.upstream)
+
+
+@writes
+def delete_route(op: Operation, route_id: str, *, force: bool) -> None:
+    documents.delete(op, "route", route_id)
+    if not force:
+        documents.check_unused("route", route_id, counts.on_route(op.tx, route_id))
+
+
+@writes
+def put_role(op: Operation, role: Role) -> None:
+    check_no_cycle(config.lock(op.tx).roles | {role.name: role})
+    documents.put(op, "role", role.name, role, f"implies {', '.join(role.implies) or 'nothing'}")
+
+
+@writes
+def delete_role(op: Operation, name: str) -> None:
+    documents.delete(op, "role", name)
+
+
+@writes
+def put_tenant(op: Operation, tenant: Tenant) -> None:
+    documents.put(op, "tenant", tenant.id, tenant, tenant.name)
+
+
+@writes
+def delete_tenant(op: Operation, tenant_id: str, *, force: bool) -> None:
+    secrets = config.lock(op.tx).secrets
+    documents.delete(op, "tenant", tenant_id)
+    if not force:
+        documents.check_unused("tenant", tenant_id, counts.of_tenant(op.tx, tenant_id))
+    for key, secret in secrets.items():
+        if secret.tenant_id == tenant_id:  # a later organisation of that id must not inherit them
+            documents.delete(op, "secret", key)
+
+
+@reads
+def secrets(op: Operation, tenant_id: str | None) -> list[SecretView]:
+    """None is all of them, and an empty id the application's own."""
+    stored = op.configuration.secrets.values()
+    return [_without_value(secret) for secret in stored if tenant_id in (None, secret.tenant_id or "")]
+
+
+@writes
+def put_secret(op: Operation, name: str, tenant_id: str | None, request: SecretRequest) -> SecretView:
+    if tenant_id and tenant_id not in config.lock(op.tx).tenants:
+        raise unknown_tenant(tenant_id, "tenant")
+    key = secret_key(name, tenant_id)
+    sealed = op.resources.vault.seal(request.value, key)
+    secret = SealedSecret(
+        name=name, tenant_id=tenant_id, routes=request.routes, updated_at=op.now // 1000, sealed=sealed
+    )
+    documents.put(op, "secret", key, secret, f"released to {', '.join(request.routes) or 'every route'}")
+    return _without_value(secret)
+
+
+@writes
+def delete_secret(op: Operation, name: str, tenant_id: str | None) -> None:
+    documents.delete(op, "secret", secret_key(name, tenant_id))
+
+
+@writes
+def put_retention(op: Operation, retention: Retention) -> None:
+    config.put(op.tx, *config.RETENTION, retention)
+    op.audit("settings.put", ("schedules", f"retention {counted(retention.retention_days, 'day')}"))
+
+
+def _without_value(secret: SealedSecret) -> SecretView:
+    return SecretView(name=secret.name, tenant_id=secret.tenant_id, routes=secret.routes, updated_at=secret.updated_at)
+
+
+def _check_authority(pem: str) -> None:
+    if "PRIVATE KEY" in pem:
+        raise Invalid("ca: it holds a private key, which every viewer could read; give the certificate alone", "ca")
+    try:
+        x509.load_pem_x509_certificates(pem.encode())
+    except (ValueError, x509.InvalidVersion):
+        raise Invalid("ca: it is not a certificate; give PEM text, from -----BEGIN CERTIFICATE-----", "ca") from None

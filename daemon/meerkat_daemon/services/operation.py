@@ -1,0 +1,120 @@
+"""What every use case is given, and how one is declared.
+
+A use case is a plain function of an `Operation`. `@writes`, `@reads` or `@scans` turn it into a coroutine of an
+`Actor`, which runs it in a transaction of its own.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from meerkat_daemon.security.vault import Vault
+from meerkat_daemon.store import audit, config
+from meerkat_daemon.store.connection import Work
+from meerkat_daemon.store.store import Store
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.access.tokens import EVERYTHING, Reach, Token
+from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.routing.admission import Load
+from meerkatctl.core.schedules.state import Policy
+from meerkatctl.core.targets.destinations import holder_of
+from meerkatctl.core.targets.placement import Observer
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+BATCH = 200  # schedules to a transaction in bulk work, so that claims go on in between
+
+
+class LocalNode(Protocol):
+    id: str
+    offers: list[str]
+
+    @property
+    def trouble(self) -> str | None: ...
+
+    def observer(self, now: int) -> Observer: ...
+
+
+@dataclass
+class Resources:
+    """The parts of the daemon that use cases need."""
+
+    store: Store
+    now: Callable[[], int]
+    policy: Policy
+    vault: Vault
+    node: LocalNode
+    load: Callable[[], Load]
+    internal_url: str
+    applying: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Whoever acts: the bearer of a token, or the daemon itself. The audit trail calls it by its token's name."""
+
+    resources: Resources
+    token: Token
+    session: str | None = None  # a launched process's token is for this one alone
+
+    @classmethod
+    def daemon(cls, resources: Resources) -> "Actor":
+        return cls(resources, Token(id="tok_daemon", name="meerkatctl", perimeter="root", created_at=0))
+
+    def speaks_for(self, session_id: str) -> bool:
+        return session_id == self.session if self.session else holder_of(session_id) == self.token.identity
+
+
+class Operation:
+    def __init__(self, actor: Actor, tx: Transaction) -> None:
+        self.actor, self.tx, self.resources = actor, tx, actor.resources
+
+    @property
+    def now(self) -> int:
+        return self.resources.now()
+
+    @cached_property
+    def configuration(self) -> Configuration:
+        return config.current(self.tx)
+
+    @cached_property
+    def reach(self) -> Reach:
+        token = self.actor.token
+        is_bounded = (token.roles, token.routes, token.tenant_id) != (None, None, None)
+        return Reach.of(token, self.configuration.roles) if is_bounded else EVERYTHING
+
+    def audit(self, action: str, *targets: tuple[str, str]) -> None:
+        """One entry for each target and its detail."""
+        audit.record(self.tx, self.actor.token.name, action, targets, self.now)
+
+
+UseCase = Callable[Concatenate[Operation, P], T]
+Service = Callable[Concatenate[Actor, P], Coroutine[Any, Any, T]]
+
+
+def writes(use_case: UseCase[P, T]) -> Service[P, T]:
+    return _in_a_transaction(Store.write, use_case)
+
+
+def reads(use_case: UseCase[P, T]) -> Service[P, T]:
+    return _in_a_transaction(Store.read, use_case)
+
+
+def scans(use_case: UseCase[P, T]) -> Service[P, T]:
+    """For a read that may be long."""
+    return _in_a_transaction(Store.scan, use_case)
+
+
+def batches(keys: Sequence[int]) -> list[Sequence[int]]:
+    return [keys[start : start + BATCH] for start in range(0, len(keys), BATCH)]
+
+
+def _in_a_transaction(run: Callable[[Store, Work[T]], Awaitable[T]], use_case: UseCase[P, T]) -> Service[P, T]:
+    @wraps(use_case)
+    async def service(actor: Actor, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await run(actor.resources.store, lambda tx: use_case(Operation(actor, tx), *args, **kwargs))
+
+    return service

@@ -1,0 +1,92 @@
+"""Reading schedules and their history."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from meerkat_daemon.services import reach
+from meerkat_daemon.services.operation import Actor, Operation, reads, scans
+from meerkat_daemon.store import history, nodes, search, sessions
+from meerkat_daemon.store.selection import Selection
+from meerkatctl.core.access.tokens import Reach
+from meerkatctl.core.errors import NotFound
+from meerkatctl.core.explaining import occurrences, views, why
+from meerkatctl.core.schedules.filters import Filter, Order, Position
+from meerkatctl.core.schedules.state import Schedule, split_row_id
+from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.targets import placement
+from meerkatctl.core.values.text import quoted
+from meerkatctl.core.wire import Occurrence, RunView, Why
+
+
+class Listing(NamedTuple):
+    wanted: Filter
+    order: Order = Order()
+    after: Position | None = None
+    starting_with: str | None = None  # a schedule's id, where there is no `after`
+    limit: int | None = None
+
+
+@reads
+def schedule(op: Operation, schedule_id: str) -> Schedule:
+    return reach.schedule(op, schedule_id)
+
+
+async def matches(actor: Actor, listing: Listing) -> search.Matches:
+    """Only the keys, so that a list of any length can be read a batch at a time."""
+    wanted = listing.wanted
+    is_quick = not wanted.searches and not wanted.q and (wanted.exact or wanted.name or listing.limit)
+    return await (reads if is_quick else scans)(_matches)(actor, listing)
+
+
+@reads
+def schedule_views(op: Operation, keys: Sequence[int]) -> list[ScheduleView]:
+    return [views.schedule_view(each) for each in reach.among(op, keys)]
+
+
+@reads
+def coming_turns(op: Operation, schedule_id: str, count: int) -> list[Occurrence]:
+    return occurrences.listed(reach.schedule(op, schedule_id), count, op.now)
+
+
+@reads
+def explain(op: Operation, schedule_id: str) -> Why:
+    found, node, configuration = reach.schedule(op, schedule_id), op.resources.node, op.configuration
+    place = None
+    if found.spec.target:
+        roles = configuration.effective_roles(found.spec)
+        place = placement.place(found.spec.to, sessions.roster(op.tx), configuration, node.observer(op.now), roles)
+    cluster = nodes.listed(op.tx, node.id, node.trouble)
+    return why.explain(found, why.Surroundings(configuration, op.resources.load(), cluster, place), op.now)
+
+
+@reads
+def runs_of(op: Operation, schedule_id: str, wanted: Filter, after: Position | None, limit: int) -> history.Page:
+    return history.page(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, after, limit)
+
+
+@scans
+def runs(op: Operation, wanted: Filter, after: Position | None, limit: int) -> history.Page:
+    return history.page(op.tx, Selection(wanted, op.reach), None, after, limit)
+
+
+@reads
+def run(op: Operation, row_id: str) -> RunView:
+    schedule_id, ordinal = split_row_id(row_id) or ("", 0)
+    with suppress(NotFound):
+        entry = reach.entry(op, schedule_id)
+        if row := history.by_ordinal(op.tx, entry.key, ordinal):
+            return views.run_view(schedule_id, entry.name, row)
+    raise NotFound(f"there is no history row {quoted(row_id)}; list the runs to find its id")
+
+
+@reads
+def reach_of(op: Operation) -> Reach:
+    return op.reach
+
+
+def _matches(op: Operation, listing: Listing) -> search.Matches:
+    after = listing.after
+    if after is None and listing.starting_with is not None:
+        after = search.just_before(op.tx, reach.entry(op, listing.starting_with).key, listing.order)
+    return search.find(op.tx, Selection(listing.wanted, op.reach), listing.order, after, listing.limit)

@@ -1,0 +1,49 @@
+"""The way from an operation to stored schedules, within its token's reach."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from meerkat_daemon.services.operation import Operation
+from meerkat_daemon.store import entries, faults, loading, saving
+from meerkat_daemon.store.entries import Entry
+from meerkat_daemon.store.loading import Stored
+from meerkatctl.core.errors import Conflict, NotFound
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.values.text import quoted
+
+
+def entry(op: Operation, schedule_id: str, *, lock: bool = False) -> Entry:
+    found = entries.by_id(op.tx, schedule_id, lock=lock)
+    if not found or not op.reach.holds(found):
+        raise NotFound(f"there is no schedule {quoted(schedule_id)}; list the schedules to find its id")
+    if found.is_newer:
+        raise Conflict(f"{schedule_id} was written by a newer meerkatctl than this node's; ask a node that is upgraded")
+    return found
+
+
+def schedule(op: Operation, schedule_id: str, *, lock: bool = False) -> Stored:
+    key = entry(op, schedule_id, lock=lock).key
+    for loaded in loading.read(op.tx, [key]):
+        return loaded
+    cause = faults.describe(op.tx.faults[key])
+    raise Conflict(f"{schedule_id} cannot be read ({cause}), so it is set aside; replace it with a PUT, or delete it")
+
+
+@contextmanager
+def changing(op: Operation, schedule_id: str) -> Iterator[Stored]:
+    """Locks a schedule for the block, and saves it afterwards."""
+    locked = schedule(op, schedule_id, lock=True)
+    yield locked
+    saving.save(op.tx, [locked], op.now)
+
+
+def among(op: Operation, keys: Sequence[int], *, lock: bool = False) -> list[Stored]:
+    """Those of an earlier selection that are still there and still within reach, in its order."""
+    loaded = {each.key: each for each in (loading.lock if lock else loading.read)(op.tx, keys)}
+    return [loaded[key] for key in keys if key in loaded and op.reach.holds(loaded[key].spec)]
+
+
+def check_writable(op: Operation, spec: Spec) -> None:
+    # Bounds come first, so that a bounded token learns nothing of the routes outside them.
+    op.reach.check_writable(spec)
+    op.configuration.check_references(spec)

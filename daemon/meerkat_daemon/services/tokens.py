@@ -1,0 +1,47 @@
+"""Tokens, and the audit trail of what they did."""
+
+from meerkat_daemon.services.operation import Operation, reads, writes
+from meerkat_daemon.store import audit, config, tokens
+from meerkatctl.core.access.tokens import Token
+from meerkatctl.core.configuration import unknown_tenant
+from meerkatctl.core.errors import Invalid, NotFound
+from meerkatctl.core.values.text import quoted
+from meerkatctl.core.wire import AuditEntry
+
+
+@reads
+def listed(op: Operation) -> list[Token]:
+    return tokens.listed(op.tx)
+
+
+@writes
+def create(op: Operation, token: Token) -> Token:
+    if token.tenant_id and token.tenant_id not in op.configuration.tenants:
+        raise unknown_tenant(token.tenant_id, "tenantId")
+    if token.identity and token.identity not in config.lock(op.tx).identities:
+        raise Invalid(f"identity: there is no {quoted(token.identity)}; see meerkatctl identity list", "identity")
+    return mint_and_audit(op, token)
+
+
+@writes
+def revoke(op: Operation, token_id: str) -> None:
+    if (token := tokens.revoke(op.tx, token_id, op.now)) is None:
+        raise NotFound(f"there is no token {quoted(token_id)}; list the tokens to find its id")
+    op.audit("token.revoke", (token.id, token.name))
+
+
+@reads
+def audit_trail(op: Operation, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:
+    return audit.page(op.tx, before, limit)
+
+
+def mint_and_audit(op: Operation, token: Token) -> Token:
+    op.audit("token.create", (token.id, f"{token.name} ({token.perimeter})"))
+    return tokens.mint(op.tx, token)
+
+
+def revoke_those_of(op: Operation, identity: str) -> None:
+    for token in tokens.listed(op.tx):
+        if token.identity == identity:
+            tokens.revoke(op.tx, token.id, op.now)
+            op.audit("token.revoke", (token.id, token.name))

@@ -1,0 +1,27 @@
+"""Counts of schedules that no tally keeps."""
+
+from peewee import fn
+
+from meerkat_daemon.store.search import IS_FAILING
+from meerkat_daemon.store.tables import Schedule, Standing
+from meerkat_daemon.store.transaction import Transaction
+
+
+def on_route(tx: Transaction, route_id: str) -> int:
+    count: int = tx.value(Schedule.select(fn.COUNT(Schedule.key)).where(Schedule.destination == route_id))
+    return count
+
+
+def of_tenant(tx: Transaction, tenant_id: str) -> int:
+    count: int = tx.value(Schedule.select(fn.COUNT(Schedule.key)).where(Schedule.tenant_id == tenant_id))
+    return count
+
+
+def by_destination(tx: Transaction) -> dict[str, int]:
+    return dict(tx.rows(Schedule.select(Schedule.destination, fn.COUNT(Schedule.key)).group_by(Schedule.destination)))
+
+
+def failing_by_destination(tx: Transaction) -> dict[str, int]:
+    """As many as the list of failing schedules holds."""
+    query = Standing.select(Standing.destination, fn.COUNT(Standing.schedule_key)).where(IS_FAILING)
+    return dict(tx.rows(query.group_by(Standing.destination)))

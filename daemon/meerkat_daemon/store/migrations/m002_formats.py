@@ -1,0 +1,21 @@
+"""What 0.2.0 adds."""
+
+from meerkat_daemon.store.transaction import Transaction
+
+# A row's format is the least that a node must know to read it. 0.1.0 names neither column, and so writes format 1.
+_FORMATS = """
+    ALTER TABLE standing ADD COLUMN format {int} NOT NULL DEFAULT 1;
+    ALTER TABLE node ADD COLUMN format {int} NOT NULL DEFAULT 1;
+    ALTER TABLE node ADD COLUMN version {text};
+    ALTER TABLE node ADD COLUMN trouble {text}
+"""
+
+
+def _identify_rows_for_replication(tx: Transaction) -> None:
+    """Once a database is published, Postgres refuses to update a table whose rows it cannot tell apart."""
+    if tx.dialect.kind == "postgres":
+        tx.sql("ALTER TABLE tally REPLICA IDENTITY FULL")
+        tx.sql("ALTER TABLE revision REPLICA IDENTITY FULL")
+
+
+STEPS = (_FORMATS, _identify_rows_for_replication)

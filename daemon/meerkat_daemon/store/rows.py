@@ -1,0 +1,86 @@
+"""The rows that are written a batch to a statement. A row's fields name its columns, so their order is its own."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+
+class Row(Struct, array_like=True, gc=False):
+    """It is found by its first field, for an update."""
+
+    table: ClassVar[str]
+
+
+class Schedule(Row):
+    table = "schedule"
+    id: str
+    name: str
+    folded_name: str
+    destination: str
+    tenant_id: str | None
+    roles: str
+    created_at: int
+    updated_at: int
+    created_by: str
+    spec: str
+
+
+class Metadata(Row):
+    table = "metadata"
+    schedule_key: int
+    name: str
+    value: str
+
+
+class Standing(Row):
+    table = "standing"
+    schedule_key: int
+    destination: str
+    state: str
+    failing: int
+    open_runs: int
+    due_at: int | None
+    next_at: int | None
+    last_at: int | None
+    resume_at: int | None
+    finished_at: int | None
+    written_at: int
+    fault: str | None
+    data: str
+    format: int
+
+
+class OpenRun(Row):
+    table = "open_run"
+    schedule_key: int
+    id: str
+    attempt: int
+    owner: str | None
+    lease_until: int | None
+    session: str | None
+    data: str
+
+
+class History(Row):
+    table = "history"
+    schedule_key: int
+    ordinal: int
+    run_id: str | None
+    state: str
+    ended_at: int
+    data: str
+
+
+class Tally(Row):
+    table = "tally"
+    state: str
+    change: int
+
+
+class Audit(Row):
+    table = "audit"
+    at: int
+    actor: str
+    action: str
+    target: str
+    detail: str

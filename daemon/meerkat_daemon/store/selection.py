@@ -1,0 +1,81 @@
+"""Narrows a query on schedules to a filter and a token's reach. Every list passes through here."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import Any, NamedTuple
+
+from peewee import Expression, ModelSelect, fn
+
+from meerkat_daemon.events import ScheduleRef
+from meerkat_daemon.store.dialects.base import Values
+from meerkat_daemon.store.entries import split_roles
+from meerkat_daemon.store.tables import Metadata, Schedule
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.access.tokens import EVERYTHING, Reach
+from meerkatctl.core.schedules.filters import Filter, Search
+from meerkatctl.core.targets.destinations import is_route
+
+
+class Selection(NamedTuple):
+    wanted: Filter
+    reach: Reach
+
+    def rows(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Values]:
+        """The rows of a query on `schedule` that the selection holds."""
+        query = with_metadata(query, self.wanted.exact)
+        for condition in self._conditions(tx):
+            query = query.where(condition)
+        if not self.wanted.searches and self.reach == EVERYTHING:
+            yield from tx.rows(query.limit(limit)) if limit else tx.stream(query)
+            return
+        with closing(self._filtered_here(tx, query)) as rows:
+            yield from islice(rows, limit)
+
+    def _filtered_here(self, tx: Transaction, query: "ModelSelect[Any]") -> Generator[Values, None, None]:
+        """Searches run in Python, so that they are RE2 on both databases. So does the reach, which SQL only narrows.
+
+        What they need is selected after the query's own columns, and cut off again.
+        """
+        own_columns = len(query.selected_columns)
+        query = query.select_extend(Schedule.destination, Schedule.tenant_id, Schedule.roles)
+        for key, _ in self.wanted.searches:
+            pair = Metadata.alias()
+            query = query.join_from(Schedule, pair, on=pair.schedule_key == Schedule.key)
+            query = query.where(pair.name == key).select_extend(pair.value)
+        searches = [search for _, search in self.wanted.searches]
+        for row in tx.stream(query):
+            destination, tenant_id, roles, *values = row[own_columns:]
+            if _all_match(searches, values) and self._reaches(destination, tenant_id, roles):
+                yield row[:own_columns]
+
+    def _reaches(self, destination: str, tenant_id: str | None, roles: str) -> bool:
+        return self.reach == EVERYTHING or self.reach.holds(ScheduleRef("", destination, tenant_id, split_roles(roles)))
+
+    def _conditions(self, tx: Transaction) -> Iterator[Expression]:
+        wanted, reach = self
+        for column, value in (
+            (Schedule.tenant_id, wanted.tenant),
+            (Schedule.tenant_id, reach.tenant_id),
+            (Schedule.destination, wanted.route),
+            (Schedule.name, wanted.name),
+        ):
+            if value is not None:
+                yield column == value
+        if reach.destinations is not None and all(map(is_route, reach.destinations)):
+            yield Schedule.destination.in_(sorted(reach.destinations))
+        if wanted.q:
+            place = getattr(fn, tx.dialect.contains)
+            yield (place(Schedule.folded_name, wanted.q.casefold()) > 0) | (place(Schedule.id, wanted.q) == 1)
+
+
+def with_metadata(query: "ModelSelect[Any]", pairs: Iterable[tuple[str, str]]) -> "ModelSelect[Any]":
+    for key, value in pairs:
+        pair = Metadata.alias()
+        query = query.join_from(Schedule, pair, on=pair.schedule_key == Schedule.key)
+        query = query.where(pair.name == key, pair.value == value)
+    return query
+
+
+def _all_match(searches: list[Search], values: list[str]) -> bool:
+    return all(search(value) for search, value in zip(searches, values, strict=True))

@@ -1,0 +1,74 @@
+"""Makes a flag for each declared field of a struct."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform
+
+import typer
+from msgspec import Struct
+
+from meerkatctl.cli.framework import inputs
+from meerkatctl.core.values.declarations import Field, Kind, declared_fields
+
+T = TypeVar("T")
+
+
+class _Flag(NamedTuple):
+    type: Any
+    metavar: str | None
+    read: Callable[[str, Any], object] = lambda flag, typed: typed  # gives the value as the API takes it
+
+
+_FLAGS = {
+    Kind.TEXT: _Flag(str, "TEXT"),
+    Kind.NUMBER: _Flag(int, "N"),
+    Kind.SWITCH: _Flag(bool, None),
+    Kind.DURATION: _Flag(str, "DURATION", lambda flag, text: text and inputs.iso_duration(flag, text)),
+    Kind.SECONDS: _Flag(str, "DURATION", inputs.whole_seconds),
+    Kind.MOMENT: _Flag(str, "MOMENT", lambda flag, text: text and inputs.moment(flag, text)),
+    Kind.NAMES: _Flag(list[str], "NAME", lambda flag, texts: inputs.names(texts)),
+    Kind.TEXTS: _Flag(list[str], "TEXT"),
+    Kind.PAIRS: _Flag(list[str], "KEY=VALUE", lambda flag, texts: dict(inputs.pairs(flag, texts))),
+    Kind.HEADERS: _Flag(list[str], "'Name: value'", lambda flag, texts: dict(inputs.pairs(flag, texts, ":"))),
+}
+
+
+@dataclass_transform()
+def with_flags_of(shape: type[Struct]) -> Callable[[type[T]], type[T]]:
+    """Makes a dataclass of flags: those of `shape`, and then the class's own."""
+
+    def extend(own: type[T]) -> type[T]:
+        made = {word_for(field): _annotation(field) for field in _flagged(shape)}
+        for name in made:
+            setattr(own, name, None)
+        own.__annotations__ = made | own.__annotations__
+        return dataclass(own)
+
+    return extend
+
+
+def given(flags: object, shape: type[Struct]) -> dict[Field, object]:
+    """The value of each field of `shape` whose flag was given."""
+    typed = {field: getattr(flags, word_for(field)) for field in _flagged(shape)}
+    return {
+        field: _FLAGS[field.declared.kind].read(field.flags[0], text)
+        for field, text in typed.items()
+        if text is not None
+    }
+
+
+def word_for(field: Field) -> str:
+    """Its first flag as a Python name, such as `tenant` for `tenantId`."""
+    return field.flags[0].removeprefix("--").replace("-", "_")
+
+
+def _flagged(shape: type[Struct]) -> list[Field]:
+    return [field for field in declared_fields(shape) if field.declared.kind is not Kind.OWN]
+
+
+def _annotation(field: Field) -> object:
+    declared, flag, names = field.declared, _FLAGS[field.declared.kind], field.flags
+    if declared.kind is Kind.SWITCH:
+        names = (f"{names[0]}/--no-{names[0].removeprefix('--')}",)
+    summary = declared.help + (" Repeats." if flag.type == list[str] else "")
+    return Annotated[flag.type | None, typer.Option(*names, metavar=declared.metavar or flag.metavar, help=summary)]

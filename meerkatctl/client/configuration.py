@@ -1,0 +1,161 @@
+"""The SDK's requests to the console plane: configuration, tokens and status."""
+
+from collections.abc import Sequence
+
+from meerkatctl.client.operations import Operations, Request, Steps, fetch, fetch_pages, operation, path
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role
+from meerkatctl.core.access.tokens import Token, TokenRequest
+from meerkatctl.core.configuration import Retention
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.routing.secrets import SecretRequest, SecretView
+from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
+from meerkatctl.core.wire import AuditEntry, Status
+
+
+class ConfigurationOperations(Operations):
+    @operation
+    def status(self) -> Steps[Status]:
+        """Counts of schedules, the nodes, and anything that needs attention."""
+        return fetch(Status, Request("console", "GET", "/api/status"))
+
+    @operation
+    def routes(self) -> Steps[list[Route]]:
+        """Every route."""
+        return fetch(list[Route], Request("console", "GET", "/api/routes"))
+
+    @operation
+    def route(self, route_id: str) -> Steps[Route]:
+        """One route. Raises `NotFound`."""
+        return fetch(Route, Request("console", "GET", path("/api/routes/{}", route_id)))
+
+    @operation
+    def put_route(self, route: Route) -> Steps[Route]:
+        """Creates a route, or replaces the one that has its id."""
+        return fetch(Route, Request("console", "PUT", path("/api/routes/{}", route.id), body=route))
+
+    @operation
+    def delete_route(self, route_id: str, *, force: bool = False) -> Steps[None]:
+        """Raises `Conflict` if schedules use the route, unless `force` is set."""
+        yield Request("console", "DELETE", path("/api/routes/{}", route_id), [("force", force)])
+
+    @operation
+    def roles(self) -> Steps[list[Role]]:
+        """The catalogue of roles that imply others."""
+        return fetch(list[Role], Request("console", "GET", "/api/roles"))
+
+    @operation
+    def put_role(self, role: Role) -> Steps[Role]:
+        """Says which roles a role implies. A cycle is refused."""
+        return fetch(Role, Request("console", "PUT", path("/api/roles/{}", role.name), body=role))
+
+    @operation
+    def delete_role(self, name: str) -> Steps[None]:
+        """Takes a role out of the catalogue. Schedules keep it, without what it implied."""
+        yield Request("console", "DELETE", path("/api/roles/{}", name))
+
+    @operation
+    def tenants(self) -> Steps[list[Tenant]]:
+        """Every organisation."""
+        return fetch(list[Tenant], Request("console", "GET", "/api/tenants"))
+
+    @operation
+    def put_tenant(self, tenant: Tenant) -> Steps[Tenant]:
+        """Creates an organisation, or replaces the one that has its id."""
+        return fetch(Tenant, Request("console", "PUT", path("/api/tenants/{}", tenant.id), body=tenant))
+
+    @operation
+    def delete_tenant(self, tenant_id: str, *, force: bool = False) -> Steps[None]:
+        """Deletes an organisation with its secrets. Raises `Conflict` if it has schedules, unless `force` is set."""
+        yield Request("console", "DELETE", path("/api/tenants/{}", tenant_id), [("force", force)])
+
+    @operation
+    def secrets(self, *, tenant: str | None = None) -> Steps[list[SecretView]]:
+        """The secrets, without their values: all of them, or one organisation's."""
+        return fetch(list[SecretView], Request("console", "GET", "/api/secrets", [("tenant", tenant)]))
+
+    @operation
+    def put_secret(
+        self, name: str, value: str, *, tenant: str | None = None, routes: Sequence[str] = ()
+    ) -> Steps[SecretView]:
+        """Stores a secret, for one organisation or for all. With `routes`, it is released to those alone."""
+        request = SecretRequest(value=value, routes=list(routes))
+        return fetch(
+            SecretView, Request("console", "PUT", path("/api/secrets/{}", name), [("tenant", tenant)], request)
+        )
+
+    @operation
+    def delete_secret(self, name: str, *, tenant: str | None = None) -> Steps[None]:
+        """Deletes a secret. References to it then go out as they are written."""
+        yield Request("console", "DELETE", path("/api/secrets/{}", name), [("tenant", tenant)])
+
+    @operation
+    def identities(self) -> Steps[list[Identity]]:
+        """Every identity."""
+        return fetch(list[Identity], Request("console", "GET", "/api/identities"))
+
+    @operation
+    def put_identity(self, identity: Identity) -> Steps[Identity]:
+        """Creates or replaces an identity. A new one comes back with its token, which is not shown again."""
+        return fetch(Identity, Request("console", "PUT", path("/api/identities/{}", identity.name), body=identity))
+
+    @operation
+    def delete_identity(self, name: str, *, force: bool = False) -> Steps[None]:
+        """Revokes its tokens and ends its sessions. Raises `Conflict` if schedules name it, unless `force` is set."""
+        yield Request("console", "DELETE", path("/api/identities/{}", name), [("force", force)])
+
+    @operation
+    def mobs(self) -> Steps[list[Mob]]:
+        """Every mob, with its members."""
+        return fetch(list[Mob], Request("console", "GET", "/api/mobs"))
+
+    @operation
+    def put_mob(self, name: str) -> Steps[Mob]:
+        """Creates a mob. Identities join it by naming it."""
+        return fetch(Mob, Request("console", "PUT", path("/api/mobs/{}", name), body=Mob()))
+
+    @operation
+    def delete_mob(self, name: str, *, force: bool = False) -> Steps[None]:
+        """Its members stay as identities. Raises `Conflict` if schedules name it, unless `force` is set."""
+        yield Request("console", "DELETE", path("/api/mobs/{}", name), [("force", force)])
+
+    @operation
+    def sessions(self) -> Steps[list[SessionView]]:
+        """The sessions that are attached or can be resumed, newest first."""
+        return fetch(list[SessionView], Request("console", "GET", "/api/sessions"))
+
+    @operation
+    def end_session(self, session_id: str) -> Steps[None]:
+        """Ends a session for good. Its process exits."""
+        yield Request("console", "DELETE", path("/api/sessions/{}", session_id))
+
+    @operation
+    def tokens(self) -> Steps[list[Token]]:
+        """The tokens that have not been revoked, without their secrets."""
+        return fetch(list[Token], Request("console", "GET", "/api/tokens"))
+
+    @operation
+    def create_token(self, request: TokenRequest) -> Steps[Token]:
+        """Mints a token. Its secret is in the answer's `token`, and is not shown again."""
+        return fetch(Token, Request("console", "POST", "/api/tokens", body=request))
+
+    @operation
+    def revoke_token(self, token_id: str) -> Steps[None]:
+        """Revokes a token. The schedules that it wrote stay."""
+        yield Request("console", "DELETE", path("/api/tokens/{}", token_id))
+
+    @operation
+    def audit(self, *, limit: int | None = 100) -> Steps[list[AuditEntry]]:
+        """The audit trail, newest first. A limit of None is all of it."""
+        return fetch_pages(list[AuditEntry], Request("console", "GET", "/api/audit"), limit)
+
+    @operation
+    def retention_days(self) -> Steps[int]:
+        """How long history and finished single dates are kept."""
+        retention = yield from fetch(Retention, Request("console", "GET", "/api/settings/schedules"))
+        return retention.retention_days
+
+    @operation
+    def set_retention_days(self, days: int) -> Steps[None]:
+        """From 1 to 3650. Whatever is older is deleted."""
+        yield Request("console", "PUT", "/api/settings/schedules", body=Retention(retention_days=days))

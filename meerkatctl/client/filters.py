@@ -1,0 +1,33 @@
+"""Which schedules or runs a request is about."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from meerkatctl.client.operations import Parameters
+from meerkatctl.core.schedules.filters import META
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """All must hold. A metadata value that starts with `~` is an RE2 search.
+
+    `state` may hold several, with commas. `q` is part of a name or the start of an id. `paused_by` is a token's name.
+    """
+
+    meta: Mapping[str, str] | Sequence[tuple[str, str]] = field(default_factory=dict)
+    route: str | None = None
+    tenant: str | None = None
+    state: str | None = None
+    name: str | None = None
+    q: str | None = None
+    paused_by: str | None = None
+
+    def parameters(self) -> Parameters:
+        """As the API's query spells them."""
+        pairs = self.meta.items() if isinstance(self.meta, Mapping) else self.meta
+        named = {"route": self.route, "tenant": self.tenant, "state": self.state, "name": self.name, "q": self.q}
+        plain = [(name, value) for name, value in (named | {"pausedBy": self.paused_by}).items() if value is not None]
+        return [*((META + key, value) for key, value in pairs), *plain]
+
+
+NO_FILTERS = Filters()

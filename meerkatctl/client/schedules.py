@@ -1,0 +1,209 @@
+"""The SDK's requests about schedules and their runs."""
+
+import uuid
+from collections.abc import Callable, Mapping
+
+from meerkatctl.client.answers import decode
+from meerkatctl.client.filters import NO_FILTERS, Filters
+from meerkatctl.client.operations import Operations, Request, Steps, Wait, fetch, fetch_pages, operation, path
+from meerkatctl.core.errors import Conflict, NotFound, Unavailable, Unreachable
+from meerkatctl.core.schedules.fields import Draft
+from meerkatctl.core.schedules.view import ScheduleView, draft_of
+from meerkatctl.core.values.text import quoted
+from meerkatctl.core.wire import Occurrence, PauseRequest, Recheck, Report, ResumeRequest, RunRequest, RunView, Why
+from meerkatctl.manifests.planning import ApplyRequest, Plan
+
+_ALL, _ONE = "/api/schedules", "/api/schedules/{}"
+_CREATE_WAITS = (0.1, 0.4)  # seconds between tries
+_CANDIDATES_SHOWN = 10
+
+
+class ScheduleOperations(Operations):
+    @operation
+    def create(self, draft: Draft | Mapping[str, object], *, idempotency_key: str | None = None) -> Steps[ScheduleView]:
+        """Creates a schedule. If the daemon does not answer it tries again under one key, so it never makes two.
+
+        With your own `idempotency_key`, a repeat within a day gets the first schedule back.
+        """
+        request = Request(
+            "internal", "POST", _ALL, body=draft, headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        )
+        for seconds in _CREATE_WAITS:
+            try:
+                return (yield from fetch(ScheduleView, request))
+            except (Unreachable, Unavailable):
+                yield Wait(seconds)
+        return (yield from fetch(ScheduleView, request))
+
+    @operation
+    def schedules(
+        self,
+        filters: Filters = NO_FILTERS,
+        *,
+        sort: str | None = None,
+        reverse: bool = False,
+        start: str | None = None,
+        hide_finished_dates: bool = False,
+        limit: int | None = None,
+    ) -> Steps[list[ScheduleView]]:
+        """The schedules that match, by `name` unless `sort` is `next`, `last` or `attention`.
+
+        `start` is the id of a schedule at whose place in the order the list begins.
+        """
+        listing = {"sort": sort, "reverse": reverse, "from": start, "hideFinishedDates": hide_finished_dates}
+        return _list(filters, limit, **listing)
+
+    @operation
+    def get(self, schedule_id: str) -> Steps[ScheduleView]:
+        """One schedule. Raises `NotFound`."""
+        return _get(schedule_id)
+
+    @operation
+    def find(self, reference: str) -> Steps[ScheduleView]:
+        """One schedule by its id, its name, or the start of its id. Raises `Conflict` if several fit."""
+        matches = (yield from _list(Filters(name=reference), _CANDIDATES_SHOWN + 1)) if reference else []
+        if reference.startswith("sch_"):
+            try:
+                return (yield from _get(reference))
+            except NotFound:
+                by_prefix = yield from _list(Filters(q=reference), 100)
+                matches += [each for each in by_prefix if each.id.startswith(reference) and each not in matches]
+        return _the_only_one(reference, matches)
+
+    @operation
+    def replace(
+        self, schedule_id: str, draft: Draft | Mapping[str, object], *, if_match: str | None = None
+    ) -> Steps[ScheduleView]:
+        """Replaces all the written fields. With `if_match`, an ETag, it raises `Stale` if they have changed since."""
+        return _replace(schedule_id, draft, if_match)
+
+    @operation
+    def update(self, schedule_id: str, change: Callable[[Draft], Draft | Mapping[str, object]]) -> Steps[ScheduleView]:
+        """Reads, changes and writes back. Raises `Stale` if someone else wrote in between."""
+        response = yield Request("internal", "GET", path(_ONE, schedule_id))
+        draft = change(draft_of(decode(response, ScheduleView)))
+        return (yield from _replace(schedule_id, draft, response.headers["ETag"]))
+
+    @operation
+    def delete(self, schedule_id: str) -> Steps[None]:
+        """Deletes a schedule with its history."""
+        yield Request("either", "DELETE", path(_ONE, schedule_id))
+
+    @operation
+    def apply(self, request: ApplyRequest) -> Steps[Plan]:
+        """Makes the schedules in a scope the ones listed, all or nothing."""
+        return fetch(Plan, Request("internal", "POST", f"{_ALL}/apply", body=request))
+
+    @operation
+    def pause(
+        self, schedule_id: str, *, note: str | None = None, until: str | float | None = None
+    ) -> Steps[ScheduleView]:
+        """Stops new calls, retries included. `until` is RFC 3339 or epoch seconds."""
+        return _act(schedule_id, "pause", PauseRequest(note=note, until=until))
+
+    @operation
+    def resume(self, schedule_id: str, *, skip_missed: bool = False) -> Steps[ScheduleView]:
+        """Ends a pause. The latest missed turn goes out, unless `skip_missed` is set."""
+        return _act(schedule_id, "resume", ResumeRequest(skip_missed=skip_missed))
+
+    @operation
+    def pause_matching(
+        self, filters: Filters, *, everything: bool = False, note: str | None = None, until: str | float | None = None
+    ) -> Steps[list[ScheduleView]]:
+        """Pauses every match. One that is paused already keeps its own pause. No filter at all needs `everything`."""
+        return _act_on_matches(filters, everything, "pause", PauseRequest(note=note, until=until))
+
+    @operation
+    def resume_matching(
+        self, filters: Filters, *, everything: bool = False, skip_missed: bool = False
+    ) -> Steps[list[ScheduleView]]:
+        """Resumes every match, whoever paused it, unless the filters have `paused_by`."""
+        return _act_on_matches(filters, everything, "resume", ResumeRequest(skip_missed=skip_missed))
+
+    @operation
+    def recheck(self) -> Steps[Recheck]:
+        """Tries again every schedule that is set aside."""
+        return fetch(Recheck, Request("either", "POST", f"{_ALL}/recheck"))
+
+    @operation
+    def run(self, schedule_id: str, *, replay_of: str | None = None) -> Steps[ScheduleView]:
+        """Brings the next turn forward to now or, given a history row's id, sends that row's turn again."""
+        return _act(schedule_id, "run", RunRequest(replay_of=replay_of))
+
+    @operation
+    def cancel(self, schedule_id: str) -> Steps[None]:
+        """Ends the open runs as cancelled. Raises `Conflict` if there is none."""
+        yield Request("either", "DELETE", path(f"{_ONE}/run", schedule_id))
+
+    @operation
+    def report(self, schedule_id: str, report: Report) -> Steps[None]:
+        """Reports on work that was accepted with a 202. Raises `RunClosed` when the job should stop."""
+        yield Request("internal", "PATCH", path(f"{_ONE}/run", schedule_id), body=report)
+
+    @operation
+    def runs(
+        self,
+        schedule_id: str | None = None,
+        filters: Filters = NO_FILTERS,
+        *,
+        since: str | float | None = None,
+        until: str | float | None = None,
+        limit: int | None = 100,
+    ) -> Steps[list[RunView]]:
+        """Ended runs, newest first, of one schedule or of all. `state` is the run's. A limit of None is all."""
+        target = path(f"{_ONE}/runs", schedule_id) if schedule_id else "/api/runs"
+        parameters = [*filters.parameters(), ("since", since), ("until", until)]
+        return fetch_pages(list[RunView], Request("either", "GET", target, parameters), limit)
+
+    @operation
+    def get_run(self, row_id: str) -> Steps[RunView]:
+        """One history row. Raises `NotFound`."""
+        return fetch(RunView, Request("either", "GET", path("/api/runs/{}", row_id)))
+
+    @operation
+    def occurrences(self, schedule_id: str, count: int = 10) -> Steps[list[Occurrence]]:
+        """The open runs, then the next `count` turns."""
+        return fetch(
+            list[Occurrence], Request("either", "GET", path(f"{_ONE}/occurrences", schedule_id), [("count", count)])
+        )
+
+    @operation
+    def why(self, schedule_id: str) -> Steps[Why]:
+        """Why a schedule is not firing, or is failing."""
+        return fetch(Why, Request("either", "GET", path(f"{_ONE}/why", schedule_id)))
+
+
+def _get(schedule_id: str) -> Steps[ScheduleView]:
+    return fetch(ScheduleView, Request("either", "GET", path(_ONE, schedule_id)))
+
+
+def _list(filters: Filters, limit: int | None, **listing: object) -> Steps[list[ScheduleView]]:
+    parameters = [*filters.parameters(), *((name, value) for name, value in listing.items() if value)]
+    request = Request("either", "GET", _ALL, parameters)
+    return fetch_pages(list[ScheduleView], request, limit) if limit else fetch(list[ScheduleView], request)
+
+
+def _replace(schedule_id: str, draft: object, if_match: str | None) -> Steps[ScheduleView]:
+    return fetch(
+        ScheduleView,
+        Request("internal", "PUT", path(_ONE, schedule_id), body=draft, headers={"If-Match": if_match or "*"}),
+    )
+
+
+def _act(schedule_id: str, verb: str, body: object) -> Steps[ScheduleView]:
+    return fetch(ScheduleView, Request("either", "POST", path(f"{_ONE}/{verb}", schedule_id), body=body))
+
+
+def _act_on_matches(filters: Filters, everything: bool, verb: str, body: object) -> Steps[list[ScheduleView]]:
+    parameters = [*filters.parameters(), ("all", everything)]
+    return fetch(list[ScheduleView], Request("either", "POST", f"{_ALL}/{verb}", parameters, body))
+
+
+def _the_only_one(reference: str, matches: list[ScheduleView]) -> ScheduleView:
+    if not matches:
+        raise NotFound(f"no schedule is named {quoted(reference)} or has such an id; see meerkatctl schedule list")
+    if len(matches) > 1:
+        shown = [f"{each.id} ({each.name}, {each.destination} {each.path})" for each in matches[:_CANDIDATES_SHOWN]]
+        more = " and more" if len(matches) > _CANDIDATES_SHOWN else ""
+        raise Conflict(f"{quoted(reference)} could be {', '.join(shown)}{more}; use one id")
+    return matches[0]

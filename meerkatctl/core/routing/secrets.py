@@ -1,0 +1,43 @@
+"""The vault's secrets, as they are sent, shown and kept."""
+
+import re
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.headers import SECRET_NAME, check_value
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.names import each
+from meerkatctl.core.values.structs import Wire
+from meerkatctl.core.values.text import check_id, quoted
+
+
+class SecretRequest(Wire, kw_only=True):
+    value: str
+    routes: list[str] = []
+
+
+class SecretView(Wire, kw_only=True):
+    """A secret without its value. With `routes`, it is released to those alone."""
+
+    name: str
+    tenant_id: str | None = None
+    routes: list[str]
+    updated_at: int
+
+
+class SealedSecret(Wire, kw_only=True):
+    name: str
+    tenant_id: str | None = None
+    routes: list[str]
+    updated_at: int
+    sealed: str
+
+
+def secret_key(name: str, tenant_id: str | None) -> str:
+    return f"{tenant_id}/{name}" if tenant_id else name
+
+
+def read_secret(name: str, data: bytes) -> SecretRequest:
+    if len(name) > 100 or not re.fullmatch(SECRET_NAME, name):
+        raise Invalid(f"name: {quoted(name)} is not a secret's name; use 1 to 100 letters, digits, _ and -", "name")
+    checks: decoding.Checks = {"value": lambda value: check_value(value, 8192, least=1), "routes": each(check_id)}
+    return decoding.read(data, SecretRequest, checks)

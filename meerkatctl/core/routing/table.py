@@ -1,0 +1,41 @@
+"""What the front door reads: the configuration of routes, and the parts of a schedule that make its call."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from meerkatctl.core.access import roles
+from meerkatctl.core.access.organisations import Tenant
+from meerkatctl.core.access.roles import Role
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.routing.secrets import SealedSecret, secret_key
+
+
+class Outgoing(Protocol):
+    """A schedule's spec is one."""
+
+    route_id: str
+    method: str
+    path: str
+    headers: dict[str, str]
+    content_type: str | None
+    roles: list[str]
+    tenant_id: str | None
+
+
+@dataclass(kw_only=True)
+class RoutingTable:
+    routes: dict[str, Route] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
+    tenants: dict[str, Tenant] = field(default_factory=dict)
+    secrets: dict[str, SealedSecret] = field(default_factory=dict)
+
+    def effective_roles(self, call: Outgoing) -> frozenset[str]:
+        return roles.effective(call.roles, self.roles)
+
+    def secret_named(self, name: str, call: Outgoing) -> SealedSecret | None:
+        """The organisation's secret if it holds that name, and otherwise the application's."""
+        return self.secrets.get(secret_key(name, call.tenant_id)) or self.secrets.get(secret_key(name, None))
+
+    def secret_released(self, name: str, call: Outgoing) -> SealedSecret | None:
+        secret = self.secret_named(name, call)
+        return secret if secret and (not secret.routes or call.route_id in secret.routes) else None

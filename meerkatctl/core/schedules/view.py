@@ -1,0 +1,51 @@
+"""A schedule as the API shows it. Times are epoch seconds."""
+
+from meerkatctl.core.schedules.fields import Draft, Fields, OnMissingTarget, Overlap, shared_values
+from meerkatctl.core.schedules.state import Cause, Phase, RunState, ScheduleState
+from meerkatctl.core.values.structs import Open
+
+
+class ScheduleView(Fields, kw_only=True):
+    """A schedule as read: its written fields, and where it stands."""
+
+    # These are sent even at their defaults, as the first release did.
+    path: str
+    method: str
+    roles: list[str]
+    headers: dict[str, str]
+    metadata: dict[str, str]
+    catch_up: int
+    timeout: str
+    overlap: Open[Overlap]
+    on_missing_target: Open[OnMissingTarget]
+
+    start_at: int | float | None = None
+    end_at: int | float | None = None
+    id: str
+    paused: bool
+    state: Open[ScheduleState]
+    next_at: int
+    next_cause: Open[Cause] | None = None
+    last_state: Open[RunState] | None = None
+    last_detail: str | None = None
+    last_at: int | None = None
+    failing_since: int | None = None
+    recent: list[Open[RunState]] = []
+    run_id: str | None = None
+    run_state: Open[Phase] | None = None
+    attempts: int | None = None
+    progress: int | float | None = None
+    run_detail: str | None = None
+    claimed_by: str | None = None
+    pause_note: str | None = None
+    paused_by: str | None = None
+    paused_until: int | None = None
+    created_at: int
+    updated_at: int
+    created_by: str
+    fault: str | None = None  # why it is set aside
+
+
+def draft_of(view: ScheduleView) -> Draft:
+    """The payload that recreates a schedule."""
+    return Draft(**shared_values(view), start_at=view.start_at, end_at=view.end_at)

@@ -1,0 +1,95 @@
+"""How a field is declared: once, with its kind, its help and its check.
+
+Decoding, flags, manifests, schemas, comparing and showing all read the declaration.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from typing import Any, NamedTuple
+
+from msgspec import Meta, Struct, structs
+
+Check = Callable[[Any], Any]  # returns the value as it is to be kept, or raises `Invalid`
+
+
+class Kind(Enum):
+    """It decides how a value is typed, compared and shown."""
+
+    TEXT = auto()
+    NUMBER = auto()
+    SWITCH = auto()
+    DURATION = auto()  # ISO 8601, typed as 90m
+    SECONDS = auto()  # a whole number, typed as 90m
+    MOMENT = auto()
+    NAMES = auto()  # a list in no order, typed with commas
+    TEXTS = auto()  # a list in order
+    PAIRS = auto()
+    HEADERS = auto()
+    OWN = auto()  # none of these: its flags and its line in `show` are written by hand
+
+
+@dataclass(frozen=True)
+class Declaration:
+    kind: Kind
+    help: str
+    check: Check | None
+    flags: tuple[str, ...]
+    metavar: str | None
+    meaning: Callable[[Any], object] | None
+    is_timing: bool
+
+
+class Field(NamedTuple):
+    name: str
+    spelt: str  # in JSON
+    declared: Declaration
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return self.declared.flags or (f"--{self.name.replace('_', '-')}",)
+
+
+def declare(
+    kind: Kind,
+    help: str,
+    check: Check | None = None,
+    *,
+    flags: tuple[str, ...] = (),
+    metavar: str | None = None,
+    meaning: Callable[[Any], object] | None = None,
+    is_timing: bool = False,
+) -> Meta:
+    """For `Annotated`. `flags` replace the one made from the name, and `meaning` the kind's way to compare values.
+
+    A change to a field that `is_timing` arms the schedule's next turn afresh.
+    """
+    return Meta(
+        description=help, extra={"declared": Declaration(kind, help, check, flags, metavar, meaning, is_timing)}
+    )
+
+
+@cache
+def declared_fields(shape: type[Struct]) -> tuple[Field, ...]:
+    return tuple(
+        Field(field.name, field.encode_name, note.extra["declared"])
+        for field in structs.fields(shape)
+        for note in getattr(field.type, "__metadata__", ())
+        if isinstance(note, Meta) and note.extra and "declared" in note.extra
+    )
+
+
+def optional(check: Check) -> Check:
+    """An empty string counts as absent."""
+    return lambda value: None if value == "" else check(value)
+
+
+def readable_by(parse: Check) -> Check:
+    """The value is optional, and is kept as it was written."""
+
+    def check(value: object) -> object:
+        parse(value)
+        return value
+
+    return optional(check)
