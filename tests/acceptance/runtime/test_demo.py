@@ -1,0 +1,14 @@
+import subprocess
+
+from tests.support.process import MEERKATCTL
+
+
+def test_the_demo_shows_each_kind_of_run(tmp_path):
+    with subprocess.Popen([*MEERKATCTL, "demo", "--for", "60s"], stdout=subprocess.PIPE, text=True) as demo:
+        unseen = {"close orders: done", "done (retry of", "done (deferral of", "%: ", "done: 12,000 rows"}
+        while unseen:
+            line = demo.stdout.readline()
+            assert line, unseen
+            unseen = {sign for sign in unseen if sign not in line}
+        demo.terminate()
+        assert demo.wait(30) == 0

@@ -1,0 +1,23 @@
+from meerkatctl.client import Report
+
+CREATE = "schedule create job --route svc"
+
+
+def test_wait_follows_the_chain_and_exits_by_its_end(sh, service):
+    def reports_first(handler):
+        job, run = handler.headers["Meerkat-Job"], handler.headers["Meerkat-Job-Run"]
+        sh.node.client.report(job, Report(run=run, state="done", detail="12 rows"))
+        return 202
+
+    sh(f"{CREATE} --cron @yearly")
+    service.answers(503, reports_first, 500)
+    assert sh.json("schedule run job --wait")["detail"] == "12 rows"
+    failed = sh.json("schedule run job --wait", code=1)
+    service.answers(200)
+    assert sh("replay --route svc --since 1h --dry-run -o ids").out.split() == [failed["id"]]
+    assert sh.json("replay --route svc --since 1h --wait")[0]["ofRun"] == failed["id"]
+    assert sh.json("replay --route svc --since 1h") == []
+    sh(f"replay {failed['id']} --wait")
+    chain = [line.split("\t")[4] for line in sh("runs job").out.splitlines()]
+    assert chain == ["replay of #3", "replay of #3", "run now", "retry of #1", "run now"]
+    assert len(sh.json("runs --state failed")) == 2

@@ -1,0 +1,72 @@
+import json
+
+CREATE = "schedule create job --route svc"
+
+
+def test_every_flag_reaches_its_field_and_the_payload_recreates_it(sh):
+    sh("tenant add acme")
+    flags = """--path /x --cron @daily --timezone Europe/Paris --jitter 90m --start-at 2100-01-01T00:00:00Z -X put
+        --end-at 4200000000 --role a,b --role c --tenant acme -H 'X-A: 1: 2' --body - --content-type a/b --meta k=v=w
+        --description why --catch-up 1h30m --timeout 5s --overlap allow --on-missing-target skip"""
+    assert "2100-01-0" in sh(f"{CREATE} {flags}", stdin='\ufeff{"b": 1.10,\r\n "a": 2}').out
+    payload = sh("schedule show job --payload").out
+    assert '"b": 1.10' in payload
+    assert json.loads(payload) == {
+        "name": "job",
+        "description": "why",
+        "routeId": "svc",
+        "path": "/x",
+        "method": "PUT",
+        "roles": ["a", "b", "c"],
+        "tenantId": "acme",
+        "headers": {"X-A": "1: 2"},
+        "body": {"b": 1.1, "a": 2},
+        "contentType": "a/b",
+        "metadata": {"k": "v=w"},
+        "cron": "@daily",
+        "timezone": "Europe/Paris",
+        "startAt": 4102444800,
+        "jitter": "PT1H30M",
+        "endAt": 4200000000,
+        "catchUp": 5400,
+        "timeout": "PT5S",
+        "overlap": "allow",
+        "onMissingTarget": "skip",
+    }
+    copy = sh("schedule create -f - -o ids", stdin=payload).out.strip()
+    assert sh(f"schedule show {copy[:10]} --payload").out == payload
+    assert copy in sh("schedule delete job --yes", code=1).err
+    assert len(sh.json("schedule list")) == 2
+
+
+def test_update_changes_only_what_is_given(sh):
+    sh(f"{CREATE} --cron @daily --timezone Asia/Tokyo --meta a=1 --meta b=2 -H 'X-A: 1' --text hi --paused")
+    view = sh.json("schedule update job --in 2h --meta c=3 --unset meta.a -H 'x-a: 2' --name new")
+    kept = [view.get(field) for field in ("name", "cron", "timezone", "metadata", "headers", "body", "paused")]
+    assert kept == ["new", None, None, {"b": "2", "c": "3"}, {"x-a": "2"}, "hi", True]
+    assert "body" not in sh.json("schedule update new --unset body")
+
+
+def test_create_warns_without_refusing_and_can_be_repeated(sh, service):
+    sh("route update svc --role fetch")
+    for _ in range(2):
+        warnings = sh(f"{CREATE} --cron '*/7 * * * *' -H 'X-Key: $key' --idempotency-key once").err
+    assert all(sign in warnings for sign in ("*/7", "wants the role fetch", "secret key is missing"))
+    assert len(sh.json("schedule list")) == 1
+
+
+def test_pause_resume_cancel_and_delete(sh, service):
+    service.answers(service.hold())
+    sh(f"{CREATE} --every 1h --meta svc=a")
+    sh("schedule create other --route svc --in 1h")
+    service.call()
+    sh("schedule pause --meta svc=a --note upgrade --for 2h")
+    assert "paused by root (upgrade)" in sh("why job").out
+    sh("schedule cancel job")
+    sh("schedule pause other unknown", code=1)
+    assert [view["state"] for view in sh.json("schedule list")] == ["paused", "waiting"]
+    assert sh.json("schedule resume job --skip-missed")[0]["lastState"] == "cancelled"
+    assert [turn.get("estimated") for turn in sh.json("next job -n 2")] == [None, True]
+    assert "--yes" in sh("schedule delete job", code=2).err
+    sh("schedule delete --state waiting --yes")
+    assert sh("schedule list").out == ""

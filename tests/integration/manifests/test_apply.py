@@ -1,0 +1,78 @@
+from meerkatctl.client import Client
+from tests.support.manifests import HEAD, entry, stored, write
+
+
+def test_a_pipeline_converges_writes_nothing_twice_and_keeps_a_pause(both):
+    both.node.create(name="foreign", cron="@yearly")
+    write(entry("one", 'every = "60m"\nstartAt = 2100-01-01T01:00:00+01:00\nroles = ["a", "b"]'), entry("two"))
+    assert both("diff -f m.toml", code=3).out == "+ one\n+ two\n"
+    created = both.json("apply -f m.toml")["create"]
+    both("schedule pause one --note mine")
+    before = stored(both), both.node.client.audit()
+    write(
+        entry("one", 'every = "PT1H"\nstartAt = 4102444800\nroles = ["b", "a"]'), entry("two", 'cron = "0 0 1 JAN *"')
+    )
+    both("diff -f m.toml"), both("apply -f m.toml")
+    assert (stored(both), both.node.client.audit()) == before
+    write(entry("one", 'every = "2h"\nstartAt = 4102444800'))
+    assert '    every: "PT1H" -> "PT2H"\n' in both("diff -f m.toml", code=3).out
+    assert "maxDelete" in both("apply -f m.toml --prune --max-delete 0", code=1).err
+    both("apply -f m.toml --prune --dry-run")
+    assert stored(both) == before[0]
+    both("apply -f m.toml --prune --max-delete 1")
+    now = stored(both)
+    assert (now.keys(), now["one"].id, now["one"].pause_note) == ({"one", "foreign"}, created[0]["id"], "mine")
+    write()
+    assert "--allow-empty" in both("apply -f m.toml --prune", code=1).err
+    both("apply -f m.toml --prune --allow-empty")
+    assert stored(both).keys() == {"foreign"}
+
+
+def test_an_apply_that_stops_between_scopes_says_what_it_did(sh, monkeypatch):
+    write(entry("one"))
+    write(entry("two", 'cron = "@yearly"\nrouteId = "brief"'), name="n.toml", head=HEAD.replace("stations", "other"))
+    sh("route add brief --upstream " + sh.node.client.routes()[0].upstream)
+    apply = Client.apply
+
+    def apply_while_the_route_goes(client, request):
+        if not request.dry_run and request.scope == {"svc": "other"}:
+            sh.node.client.delete_route("brief")
+        return apply(client, request)
+
+    monkeypatch.setattr(Client, "apply", apply_while_the_route_goes)
+    said = sh("apply -f .", code=1)
+    assert said.out == "+ one\n" and "apply again" in said.err and "n.toml: entry 1" in said.err
+
+
+def test_what_only_the_daemon_can_refuse_stops_every_scope_and_the_configuration(sh):
+    write(entry("fine"), head=HEAD + '[[role]]\nname = "admin"\n')
+    write(
+        entry("fine"),
+        entry("lost", 'cron = "@daily"\nrouteId = "nowhere"'),
+        name="n.toml",
+        head=HEAD.replace("stations", "b"),
+    )
+    assert sh("apply -f m.toml n.toml", code=1).err.startswith("error: n.toml: entry 2 'lost': routeId:")
+    assert (stored(sh), sh.node.client.roles()) == ({}, [])
+
+
+def test_defaults_and_a_file_saved_on_windows(sh):
+    defaults = (
+        'cron = "@daily"\ntimezone = "Asia/Tokyo"\nrole = "a"\nheaders = { A = "1", B = "1" }\nmetadata = { n = 1 }\n'
+    )
+    own = 'at = 2100-01-01T00:00:00Z\nroles = ["b"]\nheaders = { b = "2" }\nmetadata = { on = true }\ncatchUp = "1m"'
+    text = f"\ufeff{HEAD}{defaults}[[schedule]]\n{entry('one', own)}\nbody = {{ z = 1.10, a = 2 }}\n"
+    sh("apply -f - --meta env=prod", stdin=text.replace("\n", "\r\n"))
+    view = stored(sh)["one"]
+    assert (view.cron, view.roles, view.headers, view.catch_up) == (None, ["b"], {"A": "1", "b": "2"}, 60)
+    assert (view.metadata, bytes(view.body)) == (
+        {"n": "1", "on": "true", "svc": "stations", "env": "prod"},
+        b'{"z":1.10,"a":2}',
+    )
+
+
+def test_configuration_is_passed_over_without_root(sh, monkeypatch):
+    monkeypatch.setenv("MEERKAT_CONSOLE_TOKEN", sh.node.mint("operator").token)
+    write(entry("one"), head=HEAD + '[[tenant]]\nid = "acme"\n')
+    assert "passed over" in sh("apply -f m.toml").err
+    assert (stored(sh).keys(), sh.node.client.tenants()) == ({"one"}, [])

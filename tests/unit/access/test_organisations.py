@@ -1,0 +1,22 @@
+import pytest
+
+from meerkatctl.core.values.moments import parse
+from tests.support.configuration import tenant_of
+
+
+@pytest.mark.parametrize(
+    ("local", "is_open"),
+    [
+        ("07T07:59", False),
+        ("07T08:00", True),
+        ("07T18:00", False),
+        ("08T09:00", False),
+        ("12T23:00", True),
+        ("13T05:59", True),
+        ("13T06:00", False),
+        ("12T05:00", False),
+    ],
+)
+def test_opening_hours(local, is_open):
+    hours = [{"days": ["mon"], "from": "8:00", "to": "18:00"}, {"days": ["SAT"], "from": "22:00", "to": "06:00"}]
+    assert tenant_of(timezone="Asia/Tokyo", hours=hours).is_open(parse(f"2030-01-{local}:00+09:00")) == is_open

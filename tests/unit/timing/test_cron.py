@@ -1,0 +1,47 @@
+import pytest
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.timing import cron
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("0 9-9 * * *", "0 9 * * *"),
+        ("0 0 * * sat-sun", "0 0 * * 0,6"),
+        ("5/15 * * * *", "5-59/15 * * * *"),
+        ("0 0 * * 7", "@WEEKLY"),
+        (" 0\t0  1 jan * ", "@annually"),
+        ("0 0 * JUL,MAR WED,THU", "0 0 * 3,7 3-4"),
+    ],
+)
+def test_spellings_of_one_rule(one, other):
+    assert cron.parse(one) == cron.parse(other)
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("0 0 0 * * *", "6 fields"),
+        ("0 0 0 * * * 2030", "7 fields"),
+        ("* * *", "3 fields"),
+        ("@reboot", "use at"),
+        ("@often", "@hourly"),
+        *((f"0 0 {day} * *", "not supported") for day in ("L", "15W", "LW", "?", "H", "R")),
+        ("0 0 * * MON#2", "not supported"),
+        ("*/90 * * * *", "use every"),
+        ("*/0 * * * *", "step"),
+        ("0 0 * * FRI-MON", "reversed"),
+        ("0 0 30 2 *", "never comes"),
+        ("0 0 */2 * MON", "1-31/2"),
+        ("60 * * * *", "0 to 59"),
+        ("1,,2 * * * *", "cannot be read"),
+    ],
+)
+def test_refusals(expression, reason):
+    with pytest.raises(Invalid, match=reason):
+        cron.parse(expression)
+
+
+def test_only_a_step_that_is_no_period_is_warned_of():
+    assert [len(cron.uneven_steps(each)) for each in ("*/15 */6 * * *", "*/7 * * * *", "0 0 */2 * *")] == [0, 1, 1]
