@@ -17,7 +17,7 @@ from meerkatctl.core.wire import Event
 T = TypeVar("T")
 
 
-class Client(ScheduleOperations, ConfigurationOperations):
+class Client(ConfigurationOperations, ScheduleOperations):
     """Speaks to both planes, picking one for each call. It raises a `Refusal`, or `Unreachable`.
 
     Without a context it connects as the command line does; a string names a saved context. `timeout` is in seconds.

@@ -1,5 +1,6 @@
 """The files that are made from the code. `make generated` writes them."""
 
+from tests.support import sdk_reference
 import json
 from pathlib import Path
 
@@ -18,6 +19,7 @@ def generated():
     heading = "# Command reference\n\n`make generated` writes this page from the commands' own `--help`.\n"
     return {PROJECT / "completions" / name: SCRIPTS[shell] for shell, name in scripts.items()} | {
         PROJECT / "docs/manifest.schema.json": json.dumps(json_schema(), indent=2) + "\n",
+        PROJECT / "docs/sdk.md": sdk_reference.page(),
         PROJECT / "docs/commands.md": "\n".join([heading, *_sections(root, "meerkatctl", None)]),
     }
 

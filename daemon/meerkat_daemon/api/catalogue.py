@@ -26,7 +26,7 @@ ENDPOINTS = Endpoints(
 
 
 @ENDPOINTS("GET /openapi.json", OPEN, gives=dict)
-async def describe_api(ask: RequestContext) -> Raw:
+async def describe_api(context: RequestContext) -> Raw:
     """Describe every endpoint, in OpenAPI 3.1."""
     return _document()
 
