@@ -35,7 +35,7 @@ def on_a_terminal(line, folder, environment):
     printed = b""
     with subprocess.Popen(["bash", "-c", line], cwd=folder, env=environment, stdout=terminal, stderr=terminal):
         os.close(terminal)
-        with open(screen, "rb", buffering=0) as reader, suppress(OSError):  # Linux ends a terminal with an error
+        with os.fdopen(screen, "rb", buffering=0) as reader, suppress(OSError):  # Linux ends a terminal with an error
             while chunk := reader.read(4096):
                 printed += chunk
     return printed.decode()

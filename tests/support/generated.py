@@ -1,6 +1,5 @@
 """The files that are made from the code. `make generated` writes them."""
 
-from tests.support import sdk_reference
 import json
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import typer
 from meerkatctl.cli.commands.completion import SCRIPTS
 from meerkatctl.cli.main import build
 from meerkatctl.manifests.writing import json_schema
+from tests.support import sdk_reference
 
 PROJECT = Path(__file__).parents[2]
 

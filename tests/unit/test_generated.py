@@ -1,9 +1,9 @@
-from tests.support.sdk_reference import public_names
 import re
 
 import pytest
 
 from tests.support.generated import PROJECT, generated
+from tests.support.sdk_reference import public_names
 
 
 def test_generated_files_are_up_to_date():
