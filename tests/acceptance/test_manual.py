@@ -15,7 +15,7 @@ from tests.support.process import Process, bare_environment
 TUTORIAL = (PROJECT / "docs/tutorial.md").read_text()
 # What differs from one day to the next: ids, dates and lengths of time.
 _VARYING = (
-    r"(?<=sch_)\w+|(?<=run-)\w+|(\w{3} )?\d{4}-\d\d-\d\d [\d:]+|(?<!run )\bnow\b|\b(\d[\d.]*(ms|[dhms]))+\b( ago)?"
+    r"(?<=sch_)\w+|(?<=run-)\w+|(\w{3} )?[\d-]{10} |\d\d:\d\d:\d\d|(?<!run )\bnow\b|\b(\d[\d.]*(ms|[dhms]))+\b( ago)?"
 )
 
 

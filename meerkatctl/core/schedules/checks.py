@@ -68,7 +68,7 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
     if not spec.route_id and not spec.target:
         yield problem("routeId", "it is required, unless there is a target")
     if len(spec.roles) > MAX_ROLES:
-        yield problem("roles", f"with role it has {len(spec.roles)} names; at limit {MAX_ROLES} are allowed")
+        yield problem("roles", f"with role it has {len(spec.roles)} names; at most {MAX_ROLES} are allowed")
     given = [name for name in ("every", "cron", "at") if getattr(spec, name)]
     if not given:
         yield Invalid("nothing says when to call; give one of every, cron or at", "every")
