@@ -15,7 +15,7 @@ main()
 """
 
 
-def test_a_short_drill(tmp_path):
+def test_a_short_drill_breaks_no_promise(tmp_path):
     result = drill(tmp_path, turns=2000, faults=4, seed=1)
     assert (result.violations, set(result.faults)) == ([], set(FAULTS))
     assert result.turns >= 2000 and result.resends

@@ -16,7 +16,7 @@ from tests.support.clock import START
         ([301, 307, 400, 409, 424, 429, 500, 599], "failed"),
     ],
 )
-def test_what_a_status_means(statuses, kind):
+def test_the_status_decides_the_outcome(statuses, kind):
     assert {of_answer(Answer(status), START).kind for status in statuses} == {kind}
 
 
@@ -30,7 +30,7 @@ def test_what_a_status_means(statuses, kind):
         (429, "120", "failed", 0),
     ],
 )
-def test_retry_after(status, header, kind, wait):
+def test_only_a_424_with_a_readable_retry_after_defers(status, header, kind, wait):
     outcome = of_answer(Answer(status, retry_after=header), START)
     assert (outcome.kind, outcome.wait) == (kind, wait)
 

@@ -59,7 +59,7 @@ def terminal(shell, folder):
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-def test_in_its_shell(shell, sh, tmp_path, need_program):
+def test_commands_names_flags_and_files_complete_in_the_real_shell(shell, sh, tmp_path, need_program):
     need_program(shell.split()[0])
     sh.node.create(name="close $(the) day's books", cron="@yearly", metadata={"station": "42"})
     (tmp_path / "stations.toml").touch()
@@ -80,7 +80,7 @@ def test_in_its_shell(shell, sh, tmp_path, need_program):
         ("--context 'a b' tok", "token\n"),
     ],
 )
-def test_without_a_daemon(offline, monkeypatch, line, found):
+def test_fixed_words_complete_without_a_daemon(offline, monkeypatch, line, found):
     monkeypatch.setenv("MEERKAT_URL", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("MEERKAT_TOKEN", "any")
     assert offline(f'__complete fish "meerkatctl {line}"') == (found, "")

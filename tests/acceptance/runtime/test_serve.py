@@ -33,7 +33,7 @@ def test_a_first_start_needs_no_set_up(tmp_path, service):
             assert len(root.tokens()) == 3
 
 
-def test_a_call_cut_by_a_kill_is_resent_and_a_backup_opens(tmp_path, service):
+def test_a_call_cut_by_a_kill_is_resent(tmp_path, service):
     service.answers(service.hold(), 200)
     with Process(tmp_path) as daemon:
         daemon.client.put_route(Route(id="svc", upstream=service.url))
@@ -46,6 +46,13 @@ def test_a_call_cut_by_a_kill_is_resent_and_a_backup_opens(tmp_path, service):
         until(
             lambda: f'state=done name="job" route=svc row={row.id} run={row.run_id} attempt=2' in daemon.log.read_text()
         )
+
+
+def test_a_backup_of_a_running_daemon_opens_and_is_never_overwritten(tmp_path, service):
+    with Process(tmp_path) as daemon:
+        daemon.client.put_route(Route(id="svc", upstream=service.url))
+        job = daemon.client.create(NOW).id
+        [row] = until(lambda: daemon.client.runs(job))
         (restored := tmp_path / "restored").mkdir()
         for code in (0, 1):
             command(tmp_path, "backup", restored / "meerkat.db", "--data-dir", tmp_path / "data", code=code)
@@ -68,28 +75,50 @@ def test_a_stop_waits_for_answers(tmp_path, service):
         assert [(row.state, row.attempt) for row in daemon.start().client.runs(job)] == [("done", 1)]
 
 
-def test_what_stops_a_start_is_one_line(tmp_path):
-    with Service() as stopped:
-        pass
+def refusal_to_start(home, *flags):
+    ports = {"MEERKAT_INTERNAL_PORT": "0", "MEERKAT_CONSOLE_PORT": "0"}
+    [line] = command(home, "serve", *flags, code=1, **ports).stderr.splitlines()
+    return line
+
+
+def test_a_second_daemon_on_one_file_is_pointed_to_postgres(tmp_path):
+    with Process(tmp_path):
+        assert "Postgres" in refusal_to_start(tmp_path, "--data-dir", tmp_path / "data")
+
+
+def test_a_data_folder_that_cannot_be_made_stops_a_start(tmp_path):
     (tmp_path / "file").touch()
+    assert "cannot write in" in refusal_to_start(tmp_path, "--data-dir", tmp_path / "file/data")
+
+
+def test_a_file_that_is_no_database_stops_a_start(tmp_path):
     (tmp_path / "damaged").mkdir()
     (tmp_path / "damaged/meerkat.db").write_text("not a database" * 100)
-    with Process(tmp_path), socket.create_server(("127.0.0.1", 0)) as busy:
-        for flags, cause in [
-            (["--data-dir", tmp_path / "data"], "Postgres"),
-            (["--data-dir", tmp_path / "file/data"], "cannot write in"),
-            (["--data-dir", tmp_path / "damaged"], "not a database"),
-            (["--internal-port", busy.getsockname()[1]], "is in use"),
-            (["--firing", "both"], "shared or single"),
-            (["--tls-cert", tmp_path / "file", "--tls-key", tmp_path / "file"], "not a PEM certificate"),
-            (["--db", f"postgresql://u:hunter2@127.0.0.1:{httpx.URL(stopped.url).port}/x"], "refused"),
-        ]:
-            ports = {"MEERKAT_INTERNAL_PORT": "0", "MEERKAT_CONSOLE_PORT": "0"}
-            [line] = command(tmp_path, "serve", *flags, code=1, **ports).stderr.splitlines()
-            assert cause in line and "hunter2" not in line
+    assert "not a database" in refusal_to_start(tmp_path, "--data-dir", tmp_path / "damaged")
 
 
-def test_https_and_its_reload(tmp_path):
+def test_a_port_in_use_stops_a_start(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert "is in use" in refusal_to_start(tmp_path, "--internal-port", busy.getsockname()[1])
+
+
+def test_a_bad_setting_stops_a_start(tmp_path):
+    assert "shared or single" in refusal_to_start(tmp_path, "--firing", "both")
+
+
+def test_a_file_that_is_no_certificate_stops_a_start(tmp_path):
+    (empty := tmp_path / "file").touch()
+    assert "not a PEM certificate" in refusal_to_start(tmp_path, "--tls-cert", empty, "--tls-key", empty)
+
+
+def test_a_postgres_that_is_down_stops_a_start_without_showing_the_password(tmp_path):
+    with Service() as stopped:
+        pass
+    line = refusal_to_start(tmp_path, "--db", f"postgresql://u:hunter2@127.0.0.1:{httpx.URL(stopped.url).port}/x")
+    assert "refused" in line and "hunter2" not in line
+
+
+def test_a_hangup_reloads_the_certificate_once_its_key_matches(tmp_path):
     old, new = Authority(tmp_path, "old"), Authority(tmp_path, "new")
     ports = {"internal_tls_port": free_port(), "console_tls_port": free_port()}
 

@@ -13,7 +13,7 @@ from tests.support.targets import REPORTS, aim, attached, is_alive, pids_in
 from tests.support.waiting import until
 
 
-def test_a_command_gets_the_run_and_its_exit_decides(node, listen, tmp_path):
+def test_a_command_gets_the_run_in_its_environment(node, listen, tmp_path):
     listen("--identity", "reports")
     job = aim(node, REPORTS, body="env > seen", role="a", path="/x; rm -rf ~")
     [row] = node.rows(job, 1)
@@ -22,14 +22,19 @@ def test_a_command_gets_the_run_and_its_exit_decides(node, listen, tmp_path):
     )
     given = [seen[f"MEERKAT_JOB{part}"] for part in ("", "_RUN", "_ATTEMPT", "_DUE", "_ROLES", "_PATH")]
     assert (row.state, given) == ("done", [job, row.run_id, "1", node.moment(), "a", "/x; rm -rf ~"])
-    failed, deferred = (
-        aim(node, REPORTS, body="seq 999 >&2; echo no disk >&2; exit 3"),
-        aim(node, REPORTS, body="exit 75"),
-    )
+
+
+def test_a_command_that_fails_leaves_its_exit_and_its_last_words(node, listen):
+    listen()
+    failed = aim(node, REPORTS, body="seq 999 >&2; echo no disk >&2; exit 3")
     detail = node.rows(failed, 1)[0].detail
-    assert (
-        detail.startswith("exit 3") and detail.endswith("999 no disk") and node.client.get(failed).state == "finished"
-    )
+    assert detail.startswith("exit 3") and detail.endswith("999 no disk")
+    assert node.client.get(failed).state == "finished"
+
+
+def test_exit_75_defers_the_run_by_a_minute(node, listen):
+    listen()
+    deferred = aim(node, REPORTS, body="exit 75")
     node.rows(deferred, 1)
     assert node.client.get(deferred).next_at == node.clock.now() // 1000 + 60
 
@@ -54,7 +59,7 @@ def test_a_scripts_children_get_time_to_clean_up(node, listen, tmp_path):
     assert (tmp_path / "cleaned").exists()
 
 
-def test_a_listener_killed_before_and_after_it_acknowledges(node, listen, tmp_path):
+def test_a_killed_listeners_run_is_resent_before_it_acknowledges_and_lost_after(node, listen, tmp_path):
     deaf = listen()
     deaf.send_signal(signal.SIGSTOP)
     job = aim(node, REPORTS, body="echo $$ > pids; exec sleep 600")
@@ -72,7 +77,7 @@ def test_a_listener_killed_before_and_after_it_acknowledges(node, listen, tmp_pa
     assert [(row.state, row.attempt) for row in node.rows(job, 1)] == [("lost", 2)]
 
 
-def test_a_daemon_restarted_under_a_listener(node, listen, tmp_path):
+def test_a_listener_and_its_work_outlive_a_restart_of_the_daemon(node, listen, tmp_path):
     listener = listen()
     working = aim(node, REPORTS, body="echo $$ > pids; until [ -e go ]; do sleep 0.05; done")
     later = aim(node, REPORTS, at=node.moment(HOUR), onMissingTarget="skip")
@@ -116,12 +121,15 @@ def test_a_forwarded_answer_that_trickles_meets_its_deadline(node, listen):
     assert (row.attempt, row.detail[:16]) == (1, "no answer within")
 
 
-def test_the_example_script_and_a_command_that_cannot_start(node, listen, tmp_path):
+def test_the_example_script_defers_until_its_extract_is_there(node, listen, tmp_path):
     listen("--", str(PROJECT / "examples/nightly.sh"))
     job = aim(node, REPORTS, body={"days": 1})
     assert "not published" in node.rows(job, 1)[0].detail
     (tmp_path / "extract.csv").touch()
     node.leap(MINUTE)
     assert (tmp_path / f"report-{node.rows(job, 2)[1].run_id}.json").read_text() == '{"days":1}'
+
+
+def test_a_command_that_cannot_start_is_named(node, listen):
     listen("--", "./no-such-program")
     assert node.rows(aim(node, REPORTS), 1)[0].detail == "cannot start ./no-such-program: No such file or directory"

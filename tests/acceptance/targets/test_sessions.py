@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from meerkatctl import Session
 from meerkatctl.client import Context, Identity
 from meerkatctl.core.values.durations import HOUR, SECOND
@@ -44,22 +46,37 @@ def test_resuming_on_another_node_stops_the_old_holder(node, listen, attach, tok
     assert node.rows(aim(node, REPORTS), 1)[0].detail == "new"
 
 
-def test_replaced_stopped_and_resumed(node, listen):
+def test_the_newest_session_takes_the_identitys_runs_and_the_older_keeps_its_own(node, listen):
     old, new = listen(), listen()
     assert [node.rows(aim(node, target), 1)[0].session for target in (REPORTS, {"session": old.session})] == [
         new.session,
         old.session,
     ]
+
+
+@pytest.fixture
+def stopped(listen):
+    """The id of a session whose listener has stopped."""
+    old = listen()
     old.terminate()
     assert old.wait(20) == 0
-    resumable = {"session": old.session, "resumable": True}
-    exact, patient, hasty = aim(node, {"session": old.session}), aim(node, resumable), aim(node, resumable, catchUp=10)
-    assert node.rows(exact, 1)[0].status == 404 and "turns wait" in node.client.why(patient).reasons[-1]
+    return old.session
+
+
+def test_a_stopped_session_is_missing_unless_the_target_is_resumable(node, stopped):
+    assert node.rows(aim(node, {"session": stopped}), 1)[0].status == 404
+
+
+def test_resumable_turns_wait_for_their_session_within_catch_up_and_until_it_is_ended(node, listen, stopped):
+    resumable = {"session": stopped, "resumable": True}
+    patient, hasty = aim(node, resumable), aim(node, resumable, catchUp=10)
+    node.settle()
+    assert "turns wait" in node.client.why(patient).reasons[-1]
     node.leap(11 * SECOND)
     assert ([row.state for row in node.rows(hasty, 1)], node.client.runs(patient)) == (["dropped"], [])
-    resumed = listen("--resume", old.session)
+    resumed = listen("--resume", stopped)
     assert node.rows(patient, 1)[0].state == "done"
-    node.client.end_session(old.session)
+    node.client.end_session(stopped)
     assert (resumed.wait(20), node.rows(aim(node, resumable), 1)[0].status) == (1, 404)
 
 

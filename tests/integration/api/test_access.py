@@ -59,7 +59,7 @@ def test_every_endpoint_has_a_row():
     assert set(TABLE) == {f"{endpoint.method} {endpoint.path}" for endpoint in ENDPOINTS}
 
 
-def test_every_endpoint_against_every_token_on_both_planes(node):
+def test_every_endpoint_admits_only_its_tokens_on_its_plane(node):
     tokens = {perimeter: node.mint(perimeter).token for perimeter in (S, V, O, R)}
     tokens[I] = node.client.put_identity(Identity(name="reports")).token
     revoked, expired = node.mint(R), node.mint(R, expires_at=node.moment(1000))
@@ -134,6 +134,12 @@ def test_revocation_ends_a_stream_and_spares_the_schedules(node):
             assert list(events) == []
     node.leap(1000)
     assert node.rows(job, 1)[0].state == "done"
+
+
+def test_a_token_is_neither_stored_nor_listed(node):
+    minted = node.mint()
+    ok(node.http(minted.token).post("/api/schedules", json=node.payload(cron="@yearly")), 201)
+    node.client.revoke_token(minted.id)
     assert minted.token not in repr(node.sql("SELECT * FROM token")) + node.root.get("/api/tokens").text
 
 

@@ -19,19 +19,37 @@ def test_a_prune_spares_a_schedule_that_left_its_scope_meanwhile(join, url):
     assert (applying.result().delete, node.client.get(job).id) == ([], job)
 
 
-def test_identities_and_expiry(node):
-    def apply(status, *entries, **fields):
-        request = {"scope": {"svc": "x"}, "schedules": [node.payload(**each) for each in entries]} | fields
-        return ok(node.api.post("/api/schedules/apply", json=request), status)
+def apply(node, status, *entries, **fields):
+    request = {"scope": {"svc": "x"}, "schedules": [node.payload(**each) for each in entries]} | fields
+    return ok(node.api.post("/api/schedules/apply", json=request), status)
 
-    first = apply(200, {"name": "old", "metadata": {"n": "1"}}, key="n")["create"][0]["id"]
-    assert apply(200, {"name": "new", "metadata": {"n": "1"}}, key="n")["update"] == [
+
+def test_an_entry_matched_by_its_key_can_be_renamed(node):
+    first = apply(node, 200, {"name": "old", "metadata": {"n": "1"}}, key="n")["create"][0]["id"]
+    assert apply(node, 200, {"name": "new", "metadata": {"n": "1"}}, key="n")["update"] == [
         {"name": "new", "id": first, "changes": {"name": ["old", "new"]}}
     ]
-    assert apply(200, {"at": "2001-01-01T00:00:00Z"})["expired"] == [{"name": "job"}]
-    refusal = apply(422, {}, {}, {"name": "b", "metadata": {"svc": "y"}}, {"name": "c", "routeId": "none"})
+    assert len(node.client.schedules()) == 1
+
+
+def test_a_date_long_past_is_expired_and_not_created(node):
+    assert apply(node, 200, {"at": "2001-01-01T00:00:00Z"})["expired"] == [{"name": "job"}]
+    assert node.client.schedules() == []
+
+
+def test_every_bad_entry_is_named_and_no_entry_is_applied(node):
+    refusal = apply(node, 422, {}, {}, {"name": "b", "metadata": {"svc": "y"}}, {"name": "c", "routeId": "none"})
     assert [problem["entry"] for problem in refusal["problems"]] == [1, 2, 3]
-    assert apply(422, {}, scope={})["field"] == "scope"
+    assert node.client.schedules() == []
+
+
+def test_an_empty_scope_is_refused(node):
+    assert apply(node, 422, {}, scope={})["field"] == "scope"
+    assert node.client.schedules() == []
+
+
+def test_two_schedules_that_match_one_entry_are_a_conflict(node):
+    first = apply(node, 200, {"name": "new"})["create"][0]["id"]
     second = node.create(name="new", metadata={"svc": "x"})
-    assert f"{first} and {second}" in apply(409, {"name": "new"})["error"]
+    assert f"{first} and {second}" in apply(node, 409, {"name": "new"})["error"]
     assert len(node.client.schedules()) == 2

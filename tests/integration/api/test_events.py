@@ -5,14 +5,22 @@ from meerkatctl.client import (
 )
 
 
-def test_events_name_what_changed_or_ask_for_a_reload(node):
+def test_an_event_names_the_schedule_that_changed_or_was_deleted(node):
     with node.client.events() as events:
         job = node.create(cron="@yearly")
         assert next(events).changed == [job]
         node.client.delete(job)
         assert next(events).deleted == [job]
+
+
+def test_a_change_of_configuration_is_an_event(node):
+    with node.client.events() as events:
         node.client.put_role(Role(name="a"))
         assert next(events).kind == "config"
+
+
+def test_over_a_thousand_changes_ask_for_a_reload(node):
+    with node.client.events() as events:
         entries = [json_body(node.payload(name=str(number), cron="@yearly")) for number in range(1001)]
         node.client.apply(ApplyRequest(scope={"svc": "x"}, schedules=entries))
         assert next(events).kind == "reload"

@@ -1,3 +1,5 @@
+import pytest
+
 from meerkatctl.client import (
     ApplyRequest,
     Filters,
@@ -13,50 +15,80 @@ def names(node, **params):
     return [each["name"] for each in ok(node.api.get("/api/schedules", params=params))]
 
 
-def test_filters_and_orders(node, service):
+@pytest.fixture
+def varied(node, service):
+    """A daemon with four schedules: "a" is paused, "b 100%" waits, "c" is failing and "Élan" has failed for good."""
     service.answers(500)
     node.client.put_route(Route(id="other", upstream=service.url))
     node.client.put_tenant(Tenant(id="acme"))
-    waits = node.create(name="b 100%", cron="@daily", metadata={"station": "42", "kind": "poll"})
+    node.create(name="b 100%", cron="@daily", metadata={"station": "42", "kind": "poll"})
     node.create(name="a", cron="@yearly", metadata={"station": "420", "kind": "poll"}, routeId="other", paused=True)
     node.rows(node.create(name="Élan", metadata={"station": "7"}, tenantId="acme"), 1)
     node.leap(1000)
     node.rows(node.create(name="c", every="PT1H"), 1)
+    return node
+
+
+def run_names(node, filters, **times):
+    return [row.schedule_name for row in node.client.runs(None, filters, **times)]
+
+
+def test_metadata_filters_match_a_value_or_an_expression(varied):
     for params, expected in [
-        ({}, ["a", "b 100%", "c", "Élan"]),
         ({"meta.station": "42"}, ["b 100%"]),
         ({"meta.station": "~2"}, ["a", "b 100%"]),
         ({"meta.station": r"~^\d{1,2}$", "meta.kind": "poll"}, ["b 100%"]),
         ({"meta.station": "~4", "meta.kind": "~^p", "limit": 1}, ["a"]),
         ({"meta.station": "' OR 1=1 --"}, []),
-        ({"route": "other"}, ["a"]),
-        ({"tenant": "acme"}, ["Élan"]),
-        ({"name": "c"}, ["c"]),
-        ({"q": "%"}, ["b 100%"]),
-        ({"q": "éL"}, ["Élan"]),
-        ({"q": waits[:12]}, ["b 100%"]),
-        ({"state": "failing"}, ["c", "Élan"]),
-        ({"state": "paused,failing"}, ["a", "c", "Élan"]),
-        ({"state": "finished"}, ["Élan"]),
-        ({"sort": "next"}, ["c", "b 100%", "a", "Élan"]),
-        ({"sort": "last"}, ["c", "Élan", "b 100%", "a"]),
-        ({"sort": "attention"}, ["c", "Élan", "a", "b 100%"]),
     ]:
-        assert names(node, **params) == expected, params
+        assert names(varied, **params) == expected, params
+
+
+def test_a_route_a_tenant_or_a_name_narrows_the_list(varied):
+    assert names(varied, route="other") == ["a"]
+    assert names(varied, tenant="acme") == ["Élan"]
+    assert names(varied, name="c") == ["c"]
+
+
+def test_a_search_finds_plain_text_in_any_case_or_the_start_of_an_id(varied):
+    assert names(varied, q="%") == ["b 100%"]
+    assert names(varied, q="éL") == ["Élan"]
+    assert names(varied, q=varied.client.find("b 100%").id[:12]) == ["b 100%"]
+
+
+def test_a_date_that_failed_for_good_is_listed_as_failing_and_as_finished(varied):
+    assert names(varied, state="failing") == ["c", "Élan"]
+    assert names(varied, state="paused,failing") == ["a", "c", "Élan"]
+    assert names(varied, state="finished") == ["Élan"]
+
+
+def test_the_list_is_in_order_of_name_unless_another_is_asked_for(varied):
+    assert names(varied) == ["a", "b 100%", "c", "Élan"]
+    assert names(varied, sort="next") == ["c", "b 100%", "a", "Élan"]
+    assert names(varied, sort="last") == ["c", "Élan", "b 100%", "a"]
+    assert names(varied, sort="attention") == ["c", "Élan", "a", "b 100%"]
+
+
+def test_pages_follow_every_order(varied):
     for sort in ("name", "next", "last", "attention"):
-        paged = [[each["name"] for each in page] for page in pages(node.api, f"/api/schedules?limit=1&sort={sort}")]
-        assert paged == [[name] for name in names(node, sort=sort)]
-    now = node.clock.now() // 1000
-    for filters, times, expected in [
-        (Filters(), {}, ["c", "Élan"]),
-        (Filters(meta={"station": "~7"}, tenant="acme", state="failed,lost"), {}, ["Élan"]),
-        (Filters(route="other"), {}, []),
-        (Filters(state="done"), {}, []),
-        (Filters(), {"since": now}, ["c"]),
-        (Filters(), {"until": node.moment(-1000)}, ["Élan"]),
-    ]:
-        assert [row.schedule_name for row in node.client.runs(None, filters, **times)] == expected
-    assert [len(page) for page in pages(node.api, "/api/runs?limit=1")] == [1, 1]
+        paged = [[each["name"] for each in page] for page in pages(varied.api, f"/api/schedules?limit=1&sort={sort}")]
+        assert paged == [[name] for name in names(varied, sort=sort)]
+
+
+def test_runs_come_newest_first_and_in_pages(varied):
+    assert run_names(varied, Filters()) == ["c", "Élan"]
+    assert [len(page) for page in pages(varied.api, "/api/runs?limit=1")] == [1, 1]
+
+
+def test_runs_are_filtered_by_their_schedule_and_their_state(varied):
+    assert run_names(varied, Filters(meta={"station": "~7"}, tenant="acme", state="failed,lost")) == ["Élan"]
+    assert run_names(varied, Filters(route="other")) == []
+    assert run_names(varied, Filters(state="done")) == []
+
+
+def test_runs_are_filtered_by_time(varied):
+    assert run_names(varied, Filters(), since=varied.clock.now() // 1000) == ["c"]
+    assert run_names(varied, Filters(), until=varied.moment(-1000)) == ["Élan"]
 
 
 def test_paging_keeps_its_place_while_rows_come_and_go(node):
@@ -72,8 +104,13 @@ def test_a_long_list_and_a_bulk_pause_are_whole(node):
     entries = [json_body(node.payload(name=f"{number:03}", cron="@yearly")) for number in range(450)]
     node.client.apply(ApplyRequest(scope={"svc": "x"}, schedules=entries))
     outsider = node.create(cron="@yearly")
-    assert ok(node.api.post("/api/schedules/pause"), 422)["field"] == "all"
     paused = node.client.pause_matching(Filters(meta={"svc": "x"}), note="upgrade")
     assert [(each.name, each.pause_note) for each in paused] == [(f"{number:03}", "upgrade") for number in range(450)]
     assert node.client.get(outsider).state == "waiting"
     assert {each.state for each in node.client.resume_matching(Filters(), everything=True)} == {"waiting"}
+
+
+def test_a_bulk_pause_with_no_filter_must_say_all(node):
+    job = node.create(cron="@yearly")
+    assert ok(node.api.post("/api/schedules/pause"), 422)["field"] == "all"
+    assert node.client.get(job).state == "waiting"

@@ -11,7 +11,7 @@ from tests.support.node import ok
 from tests.support.shell import Shell
 
 
-def test_runs_are_counted_and_the_alerts_name_real_metrics(node, service):
+def test_runs_are_counted_and_timed(node, service):
     service.answers(500, service.hold())
     node.rows(node.create(every="PT1H"), 1)
     slow = node.create(at=node.moment(-2000))
@@ -32,6 +32,11 @@ def test_runs_are_counted_and_the_alerts_name_real_metrics(node, service):
         ("meerkat_database_up",): 1,
     }
     assert {key: found[key] for key in expected} == expected and "sch_" not in repr(found)
+
+
+def test_the_example_alerts_name_real_metrics(node):
+    node.rows(node.create(), 1)
+    found = scrape(node.root)
     [group] = yaml.safe_load((PROJECT / "examples/alerts.yml").read_text())["groups"]
     named = set(re.findall(r"meerkat_\w+", " ".join(rule["expr"] for rule in group["rules"])))
     assert named and named <= {name for name, *_ in found}

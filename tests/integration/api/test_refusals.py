@@ -8,51 +8,83 @@ from meerkatctl.client import (
 from tests.support.node import ok
 
 
-def test_bad_requests_get_a_sentence_and_change_nothing(node):
-    job = node.create(cron="@yearly")
-    one, before = f"/api/schedules/{job}", (node.client.schedules(), node.client.audit())
-    for status, field, method, url, body in [
-        (400, None, "POST", "/api/schedules", b"name=x"),
-        (413, None, "POST", "/api/schedules", b" " * (2**20 + 1)),
-        (422, None, "POST", "/api/schedules", b"[]"),
-        (422, None, "POST", "/api/schedules", b"[" * 65 + b"]" * 65),
-        (422, "routeId", "PUT", one, node.payload(routeId="nowhere")),
-        (422, "tenantId", "PUT", one, node.payload(tenantId="nobody")),
-        (422, "meta.k", "GET", "/api/schedules?meta.k=~(a", None),
-        (422, "meta.k", "GET", r"/api/schedules?meta.k=~(a)\1", None),
-        (422, "metadata.k", "GET", "/api/schedules?metadata.k=v", None),
-        (422, "name", "GET", "/api/schedules?name=%00", None),
-        (422, "route", "GET", "/api/schedules?route=a&route=b", None),
-        (422, "state", "GET", "/api/schedules?state=done", None),
-        (422, "sort", "GET", "/api/schedules?sort=size", None),
-        (422, "limit", "GET", "/api/schedules?limit=0", None),
-        (422, "cursor", "GET", "/api/schedules?cursor=é", None),
-        (422, "since", "GET", "/api/runs?since=yesterday", None),
-        (422, "count", "GET", f"{one}/occurrences?count=99999", None),
-        (422, "until", "POST", f"{one}/pause", {"until": 5}),
-        (422, "skipmissed", "POST", f"{one}/resume", {"skipmissed": True}),
-        (422, "progress", "PATCH", f"{one}/run", {"run": "r", "progress": 101}),
-        (422, "retryIn", "PATCH", f"{one}/run", {"run": "r", "retryIn": "PT1M"}),
-        (409, "run", "PATCH", f"{one}/run", {"run": "r"}),
-        (409, None, "DELETE", f"{one}/run", None),
-        (404, "replayOf", "POST", f"{one}/run", {"replayOf": f"run-{job[4:]}-1"}),
-        (404, None, "GET", "/api/schedules/%00", None),
-        (404, None, "GET", "/api/runs/run-x-99999999999999999999", None),
-        (404, None, "GET", "/api/nothing", None),
-        (405, None, "PATCH", one, None),
-    ]:
+@pytest.fixture
+def job(node):
+    return node.create(cron="@yearly")
+
+
+@pytest.fixture
+def field_refused(node, job):
+    """Sends a request that must get a sentence and change nothing, and gives the field that is blamed."""
+
+    def send(status, method, url, body=None):
+        before = node.client.schedules(), node.client.audit()
         content = bytes(json_body(body)) if isinstance(body, dict) else body
         refusal = ok(node.api.request(method, url, content=content), status)
-        assert (refusal.get("field"), bool(refusal["error"])) == (field, True), url
-    assert (node.client.schedules(), node.client.audit()) == before
+        assert refusal["error"], url
+        assert (node.client.schedules(), node.client.audit()) == before
+        return refusal.get("field")
+
+    return send
 
 
-def test_bad_configuration_changes_nothing(node):
-    node.client.put_role(Role(name="a", implies=["b"]))
-    node.client.put_tenant(Tenant(id="acme"))
-    node.create(cron="@yearly", tenantId="acme")
-    before = node.sql("SELECT * FROM config ORDER BY kind, name")
-    for status, method, url, body in [
+def test_a_body_that_is_no_json_object_of_a_fair_size_is_refused(field_refused):
+    for status, body in [(400, b"name=x"), (413, b" " * (2**20 + 1)), (422, b"[]"), (422, b"[" * 65 + b"]" * 65)]:
+        assert field_refused(status, "POST", "/api/schedules", body) is None
+
+
+def test_a_route_or_a_tenant_that_does_not_exist_is_refused(node, job, field_refused):
+    assert field_refused(422, "PUT", f"/api/schedules/{job}", node.payload(routeId="nowhere")) == "routeId"
+    assert field_refused(422, "PUT", f"/api/schedules/{job}", node.payload(tenantId="nobody")) == "tenantId"
+
+
+def test_a_bad_query_parameter_is_named(job, field_refused):
+    for field, url in [
+        ("meta.k", "/api/schedules?meta.k=~(a"),
+        ("meta.k", r"/api/schedules?meta.k=~(a)\1"),
+        ("metadata.k", "/api/schedules?metadata.k=v"),
+        ("name", "/api/schedules?name=%00"),
+        ("route", "/api/schedules?route=a&route=b"),
+        ("state", "/api/schedules?state=done"),
+        ("sort", "/api/schedules?sort=size"),
+        ("limit", "/api/schedules?limit=0"),
+        ("cursor", "/api/schedules?cursor=é"),
+        ("since", "/api/runs?since=yesterday"),
+        ("count", f"/api/schedules/{job}/occurrences?count=99999"),
+    ]:
+        assert field_refused(422, "GET", url) == field, url
+
+
+def test_a_bad_field_of_a_pause_or_a_resume_is_named(job, field_refused):
+    assert field_refused(422, "POST", f"/api/schedules/{job}/pause", {"until": 5}) == "until"
+    assert field_refused(422, "POST", f"/api/schedules/{job}/resume", {"skipmissed": True}) == "skipmissed"
+
+
+def test_a_bad_field_of_a_report_is_named(job, field_refused):
+    url = f"/api/schedules/{job}/run"
+    assert field_refused(422, "PATCH", url, {"run": "r", "progress": 101}) == "progress"
+    assert field_refused(422, "PATCH", url, {"run": "r", "retryIn": "PT1M"}) == "retryIn"
+
+
+def test_a_run_that_never_was_cannot_be_reported_cancelled_or_replayed(job, field_refused):
+    url = f"/api/schedules/{job}/run"
+    assert field_refused(409, "PATCH", url, {"run": "r"}) == "run"
+    assert field_refused(409, "DELETE", url) is None
+    assert field_refused(404, "POST", url, {"replayOf": f"run-{job[4:]}-1"}) == "replayOf"
+
+
+def test_an_address_that_names_nothing_is_a_404(field_refused):
+    for url in ("/api/schedules/%00", "/api/runs/run-x-99999999999999999999", "/api/nothing"):
+        assert field_refused(404, "GET", url) is None, url
+
+
+def test_a_method_that_an_address_lacks_is_a_405(job, field_refused):
+    assert field_refused(405, "PATCH", f"/api/schedules/{job}") is None
+
+
+@pytest.mark.parametrize(
+    ("status", "method", "url", "body"),
+    [
         (422, "PUT", "/api/roles/b", {"implies": ["a"]}),
         (422, "PUT", "/api/routes/a:b", {"upstream": "http://127.0.0.1"}),
         (422, "PUT", "/api/tenants/t", {"hours": [{"days": ["MON"], "from": "8am", "to": "18:00"}]}),
@@ -63,8 +95,14 @@ def test_bad_configuration_changes_nothing(node):
         (409, "DELETE", "/api/routes/svc", None),
         (409, "DELETE", "/api/tenants/acme", None),
         (404, "DELETE", "/api/secrets/s", None),
-    ]:
-        ok(node.root.request(method, url, json=body), status)
+    ],
+)
+def test_bad_configuration_changes_nothing(node, status, method, url, body):
+    node.client.put_role(Role(name="a", implies=["b"]))
+    node.client.put_tenant(Tenant(id="acme"))
+    node.create(cron="@yearly", tenantId="acme")
+    before = node.sql("SELECT * FROM config ORDER BY kind, name")
+    ok(node.root.request(method, url, json=body), status)
     assert node.sql("SELECT * FROM config ORDER BY kind, name") == before
     assert [route.id for route in node.client.routes()] == ["svc"]
 

@@ -34,27 +34,50 @@ def test_a_schedule_as_read_can_be_written_back(node):
     assert (ok(written), written.headers["ETag"]) == (view, created.headers["ETag"])
 
 
-def test_the_tag_follows_the_written_fields_and_not_the_runs(node):
+def test_a_run_leaves_the_etag_valid(node):
     job = node.create(cron="@hourly")
     url = f"/api/schedules/{job}"
     guard = {"If-Match": node.api.get(url).headers["ETag"]}
     node.leap(HOUR)
     node.rows(job, 1)
     ok(node.api.put(url, json=node.payload(cron="@daily"), headers=guard))
-    ok(node.api.put(url, json=node.payload(cron="@weekly"), headers=guard), 412)
-    ok(node.api.put("/api/schedules/sch_unknown", json=node.payload()), 404)
     assert node.client.get(job).cron == "@daily"
 
 
-def test_an_idempotency_key_holds_for_one_token_one_body_and_one_day(node):
-    def post(http=node.api, **fields):
-        return http.post(
-            "/api/schedules", json=node.payload(cron="@yearly", **fields), headers={"Idempotency-Key": "k"}
-        )
+def test_a_stale_etag_is_refused(node):
+    job = node.create(cron="@hourly")
+    url = f"/api/schedules/{job}"
+    guard = {"If-Match": node.api.get(url).headers["ETag"]}
+    ok(node.api.put(url, json=node.payload(cron="@daily"), headers=guard))
+    ok(node.api.put(url, json=node.payload(cron="@weekly"), headers=guard), 412)
+    assert node.client.get(job).cron == "@daily"
 
+
+def test_replacing_an_unknown_schedule_is_a_404(node):
+    ok(node.api.put("/api/schedules/sch_unknown", json=node.payload()), 404)
+
+
+def post_with_a_key(node, http=None, **fields):
+    payload = node.payload(cron="@yearly", **fields)
+    return (http or node.api).post("/api/schedules", json=payload, headers={"Idempotency-Key": "k"})
+
+
+def test_racing_creates_with_one_idempotency_key_make_one_schedule(node):
     with ThreadPoolExecutor(4) as racers:
-        [first] = {ok(response, 201)["id"] for response in racers.map(lambda _: post(), range(4))}
-    ok(post(name="another"), 409)
-    assert ok(post(node.http(node.mint().token)), 201)["id"] != first
+        assert len({ok(response, 201)["id"] for response in racers.map(post_with_a_key, [node] * 4)}) == 1
+
+
+def test_an_idempotency_key_is_refused_with_another_body(node):
+    ok(post_with_a_key(node), 201)
+    ok(post_with_a_key(node, name="another"), 409)
+
+
+def test_an_idempotency_key_holds_only_for_its_token(node):
+    first = ok(post_with_a_key(node), 201)["id"]
+    assert ok(post_with_a_key(node, node.http(node.mint().token)), 201)["id"] != first
+
+
+def test_an_idempotency_key_is_forgotten_after_a_day(node):
+    first = ok(post_with_a_key(node), 201)["id"]
     node.leap(DAY)
-    assert ok(post(), 201)["id"] != first
+    assert ok(post_with_a_key(node), 201)["id"] != first

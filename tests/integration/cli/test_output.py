@@ -3,23 +3,40 @@ import re
 import pytest
 from rich.cells import cell_len
 
-CREATE = "schedule create job --route svc"
+from tests.support.commands import CREATE
+
+NAME = "job [/jobs/close] 締め" * 3
 
 
-@pytest.mark.parametrize("width", [60, 80, 200])
-def test_outside_text_is_only_text_and_tables_fit(sh, service, monkeypatch, width):
-    monkeypatch.setenv("COLUMNS", str(width))
+@pytest.fixture
+def job(sh, service, monkeypatch):
+    """Its name, its description and its answer hold markup, wide letters and escapes."""
     monkeypatch.setenv("NO_COLOR", "1")
     service.answers((500, {}, b"[/bold] " + b"word " * 50 + b"end"))
-    name = "job [/jobs/close] 締め" * 3
-    sh.node.rows(job := sh.node.create(name=name, description="\x1b[2J\x9b", every="PT1H"), 1)
+    sh.node.rows(job := sh.node.create(name=NAME, description="\x1b[2J\x9b", every="PT1H"), 1)
+    return job
+
+
+@pytest.fixture(params=[60, 80, 200])
+def width(request, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(request.param))
+    return request.param
+
+
+def test_tables_fit_the_terminal_and_wrap_a_long_detail(sh, job, width):
     for line in ("schedule list", "runs", f"runs {job}", f"why {job}", "status"):
         shown = sh(line, terminal=True).out
         assert max(map(cell_len, shown.splitlines())) <= width and "\x1b" not in shown, shown
     assert "word end" in " ".join(sh("runs", terminal=True).out.split())
+
+
+def test_control_characters_are_shown_as_escapes(sh, job, width):
     assert r"\x1b[2J\x9b" in sh(f"schedule show {job}").out and "\x9b" not in sh(f"schedule show {job} -o json").out
+
+
+def test_a_piped_list_keeps_whole_names_and_exact_times(sh, job, width):
     columns = sh("schedule list").out.split("\t")
-    assert columns[1] == name and re.fullmatch(r"[\d-]+T[\d:]+Z", columns[5])
+    assert columns[1] == NAME and re.fullmatch(r"[\d-]+T[\d:]+Z", columns[5])
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
+import pytest
+
 from meerkatctl.client import Report
+from tests.support.commands import CREATE
 
-CREATE = "schedule create job --route svc"
 
+@pytest.fixture
+def job(sh, service):
+    """Its first call gets a 503, its second is reported done, and the rest fail."""
 
-def test_wait_follows_the_chain_and_exits_by_its_end(sh, service):
     def reports_first(handler):
         job, run = handler.headers["Meerkat-Job"], handler.headers["Meerkat-Job-Run"]
         sh.node.client.report(job, Report(run=run, state="done", detail="12 rows"))
@@ -11,7 +15,19 @@ def test_wait_follows_the_chain_and_exits_by_its_end(sh, service):
 
     sh(f"{CREATE} --cron @yearly")
     service.answers(503, reports_first, 500)
+
+
+def test_wait_follows_a_retry_to_its_report(sh, job):
     assert sh.json("schedule run job --wait")["detail"] == "12 rows"
+
+
+def test_wait_exits_with_1_when_the_run_fails(sh, service, job):
+    service.answers(500)
+    assert sh.json("schedule run job --wait", code=1)["state"] == "failed"
+
+
+def test_a_replay_by_filter_takes_only_failures_that_nothing_has_mended(sh, service, job):
+    sh("schedule run job --wait")
     failed = sh.json("schedule run job --wait", code=1)
     service.answers(200)
     assert sh("replay --route svc --since 1h --dry-run -o ids").out.split() == [failed["id"]]

@@ -1,14 +1,21 @@
 import json
 
-CREATE = "schedule create job --route svc"
+import pytest
+
+from tests.support.commands import CREATE
 
 
-def test_every_flag_reaches_its_field_and_the_payload_recreates_it(sh):
+@pytest.fixture
+def created_with_every_flag(sh):
     sh("tenant add acme")
     flags = """--path /x --cron @daily --timezone Europe/Paris --jitter 90m --start-at 2100-01-01T00:00:00Z -X put
         --end-at 4200000000 --role a,b --role c --tenant acme -H 'X-A: 1: 2' --body - --content-type a/b --meta k=v=w
         --description why --catch-up 1h30m --timeout 5s --overlap allow --on-missing-target skip"""
-    assert "2100-01-0" in sh(f"{CREATE} {flags}", stdin='\ufeff{"b": 1.10,\r\n "a": 2}').out
+    return sh(f"{CREATE} {flags}", stdin='\ufeff{"b": 1.10,\r\n "a": 2}')
+
+
+def test_every_flag_reaches_its_field(sh, created_with_every_flag):
+    assert "2100-01-0" in created_with_every_flag.out
     payload = sh("schedule show job --payload").out
     assert '"b": 1.10' in payload
     assert json.loads(payload) == {
@@ -33,8 +40,17 @@ def test_every_flag_reaches_its_field_and_the_payload_recreates_it(sh):
         "overlap": "allow",
         "onMissingTarget": "skip",
     }
+
+
+def test_a_shown_payload_recreates_its_schedule(sh, created_with_every_flag):
+    payload = sh("schedule show job --payload").out
     copy = sh("schedule create -f - -o ids", stdin=payload).out.strip()
     assert sh(f"schedule show {copy[:10]} --payload").out == payload
+
+
+def test_a_name_that_two_schedules_share_deletes_neither(sh):
+    sh(f"{CREATE} --cron @daily")
+    copy = sh(f"{CREATE} --cron @daily -o ids").out.strip()
     assert copy in sh("schedule delete job --yes", code=1).err
     assert len(sh.json("schedule list")) == 2
 
@@ -47,7 +63,7 @@ def test_update_changes_only_what_is_given(sh):
     assert "body" not in sh.json("schedule update new --unset body")
 
 
-def test_create_warns_without_refusing_and_can_be_repeated(sh, service):
+def test_create_warns_without_refusing_and_warns_again_when_repeated(sh):
     sh("route update svc --role fetch")
     for _ in range(2):
         warnings = sh(f"{CREATE} --cron '*/7 * * * *' -H 'X-Key: $key' --idempotency-key once").err
@@ -55,18 +71,41 @@ def test_create_warns_without_refusing_and_can_be_repeated(sh, service):
     assert len(sh.json("schedule list")) == 1
 
 
-def test_pause_resume_cancel_and_delete(sh, service):
+@pytest.fixture
+def one_in_flight(sh, service):
+    """`job` is in the middle of a call, and `other` waits."""
     service.answers(service.hold())
     sh(f"{CREATE} --every 1h --meta svc=a")
     sh("schedule create other --route svc --in 1h")
     service.call()
+
+
+def test_a_pause_by_filter_keeps_who_and_why(sh, one_in_flight):
     sh("schedule pause --meta svc=a --note upgrade --for 2h")
     assert "paused by root (upgrade)" in sh("why job").out
-    sh("schedule cancel job")
+    assert [view["state"] for view in sh.json("schedule list")] == ["paused", "waiting"]
+
+
+def test_a_pause_that_names_an_unknown_schedule_pauses_none(sh, one_in_flight):
+    sh("schedule pause --meta svc=a --note upgrade --for 2h")
     sh("schedule pause other unknown", code=1)
     assert [view["state"] for view in sh.json("schedule list")] == ["paused", "waiting"]
+
+
+def test_a_schedule_cancelled_during_a_pause_resumes_with_its_coming_turns(sh, one_in_flight):
+    sh("schedule pause --meta svc=a --note upgrade --for 2h")
+    sh("schedule cancel job")
     assert sh.json("schedule resume job --skip-missed")[0]["lastState"] == "cancelled"
     assert [turn.get("estimated") for turn in sh.json("next job -n 2")] == [None, True]
+
+
+def test_a_delete_away_from_a_terminal_needs_yes(sh):
+    sh(f"{CREATE} --in 1h")
     assert "--yes" in sh("schedule delete job", code=2).err
+
+
+def test_a_delete_by_filter_takes_every_match(sh):
+    sh(f"{CREATE} --cron @yearly")
+    sh("schedule create other --route svc --in 1h")
     sh("schedule delete --state waiting --yes")
     assert sh("schedule list").out == ""

@@ -34,14 +34,18 @@ def test_the_client_reads_values_and_fields_that_only_a_later_daemon_knows(node,
             assert word in sh(line).out
 
 
-def test_events_and_messages_of_a_later_kind_do_no_harm():
-    stream = b'HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {"kind": "later"}\n\n'
+LATER_EVENT = b'HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {"kind": "later"}\n\n'
+
+
+def test_an_event_of_a_later_kind_is_passed_on(service):
+    service.answers(raw(LATER_EVENT))
+    with Client(Context(url=service.url, token="any")) as client, client.events() as events:
+        assert [event.kind for event in events] == ["later"]
+
+
+def test_a_session_passes_over_a_message_of_a_later_kind(service):
     welcome = b'data: {"kind": "welcome", "session": "s", "link": "l", "identity": "i", "leaseMs": 1}\n\n'
-    with Service() as later:
-        context = Context(url=later.url, token="any")
-        later.answers(raw(stream), raw(stream, welcome, lambda: later.released.wait(60)), 204)
-        with Client(context) as client, client.events() as events:
-            assert [event.kind for event in events] == ["later"]
-        with Session(context=context) as session:
-            threading.Thread(target=session.serve, args=[print], daemon=True).start()
-            assert session.attached.wait(20)
+    service.answers(raw(LATER_EVENT, welcome, lambda: service.released.wait(60)), 204)
+    with Session(context=Context(url=service.url, token="any")) as session:
+        threading.Thread(target=session.serve, args=[print], daemon=True).start()
+        assert session.attached.wait(20)

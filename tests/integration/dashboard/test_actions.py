@@ -45,33 +45,51 @@ async def test_keys_that_arrive_together_act_in_order(node, mend):
     assert len(node.client.audit()) == before + 3
 
 
-async def test_delete_asks_and_a_refusal_is_the_daemons_sentence(node):
-    names = ["[/bold] a", "b", "c"]
-    for name in names:
+@pytest.fixture
+def three_paused(node):
+    for name in ("[/bold] a", "b", "c"):
         node.create(name=name, cron="@yearly", paused=True)
+
+
+async def test_a_refusal_is_the_daemons_sentence(node, three_paused):
     async with dashboard(node) as operator:
         await operator.sees("▌ ‖ [/bold] a")
         await operator.press("r")
         await operator.sees("'[/bold] a' is paused; resume it")
+
+
+async def test_a_delete_asks_and_only_yes_carries_it_out(node, three_paused):
+    async with dashboard(node) as operator:
+        await operator.sees("▌ ‖ [/bold] a")
         await operator.press("space", "space", "d")
         await operator.sees("Delete 2 schedules: '[/bold] a' and 'b'")
         await operator.press("enter")
         assert len(node.client.schedules()) == 3
         await operator.press("d", "y")
         await operator.sees("‖ 1 paused")
+
+
+async def test_a_double_click_opens_a_schedule_and_its_deletion_closes_it(node):
+    node.create(name="c", cron="@yearly", paused=True)
+    async with dashboard(node) as operator:
+        await operator.sees("▌ ‖ c")
         await operator.pilot.click("ScheduleList", offset=(10, 1), times=2)
         await operator.sees("No run has ended yet")
         node.client.delete(node.client.find("c").id)
         await operator.sees("No schedules yet")
 
 
-async def test_a_viewer_cannot_act_and_the_palette_can(node):
+async def test_a_viewer_cannot_act(node):
     job = node.create(cron="@yearly")
     async with dashboard(node, console_token=node.mint("viewer").token) as operator:
         await operator.sees("read-only")
         await operator.press("r", "d", "question_mark")
         await operator.sees("Run now (off)")
     assert node.client.runs(job) == []
+
+
+async def test_the_palette_runs_a_schedule(node):
+    job = node.create(cron="@yearly")
     async with dashboard(node) as operator:
         await operator.sees("job")
         await operator.press("colon")

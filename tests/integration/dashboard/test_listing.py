@@ -8,7 +8,7 @@ from tests.support.scene import dashboard
 pytestmark = pytest.mark.anyio
 
 
-async def test_filters_orders_hiding_and_the_zone(node, mend):
+async def test_a_filter_can_be_edited_and_cleared(node, mend):
     async with dashboard(node, filters=Filters(meta={"station": "~^4"})) as operator:
         await operator.sees("station 42", "filter: station=~^4", "02:13 CET", without=["station 7"])
         await operator.press("slash")
@@ -17,10 +17,29 @@ async def test_filters_orders_hiding_and_the_zone(node, mend):
         await operator.sees("not an RE2 expression")
         await operator.press("backspace", "9", "enter")
         await operator.sees("Nothing matches")
-        await operator.press("escape", "z")
+        await operator.press("escape")
+        await operator.sees("welcome mail")
+
+
+async def test_times_can_be_shown_in_utc(node, mend):
+    async with dashboard(node) as operator:
+        await operator.sees("02:13 CET")
+        await operator.press("z")
         await operator.sees("welcome mail", "01:13 UTC", "failing since 01:00")
+
+
+async def test_finished_schedules_can_be_hidden_and_the_rest_ordered_by_name(node, mend):
+    async with dashboard(node) as operator:
+        await operator.sees("welcome mail")
         await operator.press("h", "s")
         await operator.sees("by name", "kept 30d", without=["welcome mail"])
+
+
+async def test_the_retention_can_be_changed(node, mend):
+    async with dashboard(node) as operator:
+        await operator.sees("welcome mail")
+        await operator.press("h")
+        await operator.sees("kept 30d")
         await operator.press("H", "backspace", "backspace", "7", "enter")
         await operator.sees("kept 7d")
 

@@ -19,8 +19,11 @@ def matches_snapshot(name, screen):
     assert screen == file.read_text()
 
 
-@pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
-async def test_the_main_screens(node, mend, size):
+SIZES = pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
+
+
+@SIZES
+async def test_the_main_screens_match_their_snapshots(node, mend, size):
     answer = "503 the ledger is locked" if size[0] == 80 else "503 Service Unavailable: the ledger is locked"
     async with dashboard(node, size) as operator:
         for name, keys, signs in [
@@ -36,16 +39,36 @@ async def test_the_main_screens(node, mend, size):
             screen = operator.screen()
             if name != "api":  # where its lines break depends on the ids in them
                 matches_snapshot(f"{name}-{size[0]}", screen)
+
+
+@SIZES
+async def test_the_api_tab_copies_its_request(node, mend, size):
+    async with dashboard(node, size) as operator:
+        await operator.sees("failing since")
+        await operator.press("enter")
+        await operator.sees("└ #1")
+        await operator.press("3")
+        await operator.sees("meerkat.internal:7070")
         await operator.press("y")
         assert operator.app.clipboard.startswith("curl -X POST http://meerkat.internal:7070/api/schedules/sch_")
-        await operator.press("escape", "v", "x")
+
+
+@SIZES
+async def test_the_activity_screen_can_show_only_failures(node, mend, size):
+    async with dashboard(node, size) as operator:
+        await operator.sees("failing since")
+        await operator.press("v", "x")
         await operator.sees("state:failed", "close the day", without=["✓ done"])
 
 
-async def test_trouble_is_a_banner_and_mends_by_itself(node):
+async def test_a_refused_token_is_a_banner(node):
     node.create(name="first", cron="@yearly")
     async with dashboard(node, console_token="wrong") as operator:
         await operator.sees("Nothing could be read", "unknown or revoked")
+
+
+async def test_a_lost_daemon_is_a_banner_that_clears_when_it_returns(node):
+    node.create(name="first", cron="@yearly")
     async with dashboard(node) as operator:
         await operator.sees("first")
         node.stop()

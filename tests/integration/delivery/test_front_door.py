@@ -1,21 +1,30 @@
 import jwt
+import pytest
 
 from meerkatctl.client import Hours, Role, Route, Tenant
 from tests.support.node import ok
 from tests.support.waiting import free_port
 
 
-def test_the_door_answers_for_a_service_that_is_down_slow_or_gone(node, service):
-    service.answers(service.hold())
+def test_a_service_that_is_down_is_a_502_and_is_retried(node):
     node.client.put_route(Route(id="down", upstream=f"http://127.0.0.1:{free_port()}"))
+    [row] = node.rows(job := node.create(routeId="down"), 1)
+    assert (row.status, node.client.get(job).next_cause) == (502, "retry") and "refused" in row.detail
+
+
+def test_a_service_slower_than_its_route_allows_is_a_504_and_is_retried(node, service):
+    service.answers(service.hold())
     node.client.put_route(Route(id="slow", upstream=service.url, timeout="PT0.1S"))
-    jobs = [node.create(routeId=route, at=node.moment(1000)) for route in ("down", "slow", "svc")]
+    [row] = node.rows(job := node.create(routeId="slow"), 1)
+    assert (row.status, node.client.get(job).next_cause) == (504, "retry")
+
+
+def test_a_route_that_is_gone_is_a_404_and_is_retried(node):
+    job = node.create(at=node.moment(1000))
     node.client.delete_route("svc", force=True)
     node.leap(1000)
-    rows = [node.rows(job, 1)[0] for job in jobs]
-    assert [row.status for row in rows] == [502, 504, 404]
-    assert "refused" in rows[0].detail and "'svc'" in rows[2].detail
-    assert {node.client.get(job).next_cause for job in jobs} == {"retry"}
+    [row] = node.rows(job, 1)
+    assert (row.status, node.client.get(job).next_cause) == (404, "retry") and "'svc'" in row.detail
 
 
 def test_a_route_and_its_roles_are_read_when_the_call_is_made(node, service):
@@ -41,22 +50,28 @@ def test_a_closed_organisation_is_turned_away(node, service):
     assert service.call().headers["X-Tenant"] == "acme"
 
 
-def test_identity_modes(node, service):
+def call_as(node, service, mode):
     node.client.put_tenant(Tenant(id="acme"))
-    for number, mode in enumerate(("remote-user", "none", "jwt"), 1):
-        node.client.put_route(Route(id="svc", upstream=service.url, identity=mode))
-        node.create(role="fetch", tenantId="acme")
-        service.call(number)
+    node.client.put_route(Route(id="svc", upstream=service.url, identity=mode))
+    node.create(role="fetch", tenantId="acme")
+    return service.call()
+
+
+@pytest.mark.parametrize(
+    ("mode", "sent"), [("remote-user", ["meerkat", "meerkat", "fetch", "acme"]), ("none", []), ("jwt", [])]
+)
+def test_the_routes_identity_mode_decides_which_headers_name_the_caller(node, service, mode, sent):
+    call = call_as(node, service, mode)
     names = ("REMOTE_USER", "Remote-User", "X-Roles", "X-Tenant", "X-Remote-User")
-    assert [[*filter(None, map(call.headers.get, names))] for call in service.calls] == [
-        ["meerkat"] * 2 + ["fetch", "acme"],
-        [],
-        [],
-    ]
-    token, now = service.calls[2].headers["Authorization"].removeprefix("Bearer "), node.clock.now() // 1000
+    assert [*filter(None, map(call.headers.get, names))] == sent
+
+
+def test_a_jwt_names_the_caller_and_still_verifies_after_a_restart(node, service):
+    call = call_as(node, service, "jwt")
+    token, now = call.headers["Authorization"].removeprefix("Bearer "), node.clock.now() // 1000
     node.restart()
     keys = jwt.PyJWKSet.from_dict(ok(node.http(None).get("/.well-known/jwks.json")))
     key = keys[jwt.get_unverified_header(token)["kid"]]
     claims = jwt.decode(token, key, ["ES256"], {"verify_iat": False, "verify_exp": False}, audience="svc")
     who = {"iss": "meerkat", "sub": "meerkat", "aud": "svc", "roles": ["fetch"], "tenant": "acme"}
-    assert claims == who | {"jti": service.calls[2].run, "iat": now - 60, "exp": now + 300}
+    assert claims == who | {"jti": call.run, "iat": now - 60, "exp": now + 300}

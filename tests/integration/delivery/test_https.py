@@ -17,6 +17,10 @@ def test_https_is_verified_against_the_routes_authority(node, tmp_path):
             node.client.put_route(Route(id="svc", upstream=service.url, ca=ca))
             statuses.append(node.rows(node.create(), 1)[0].status)
         assert (statuses, len(service.calls)) == ([502, 502, 200], 1)
+
+
+def test_an_authority_that_is_no_certificate_is_refused(node, service, tmp_path):
+    authority = Authority(tmp_path)
     for bad in ("not a certificate", authority.key.read_text()):
         with pytest.raises(Invalid, match="ca:"):
             node.client.put_route(Route(id="svc", upstream=service.url, ca=bad))

@@ -75,14 +75,18 @@ def test_one_executor_fires_and_an_old_fence_claims_nothing(join):
     assert first.rows(first.create(), 1)[0].node == "first"
 
 
-def test_changes_and_revocations_reach_the_other_node(join):
+def test_a_change_reaches_the_other_nodes_stream(join):
+    a, b = join("a"), join("b")
+    with b.client.events() as events:
+        job = a.create(cron="@yearly")
+        assert next(event for event in events if event.kind == "change").changed == [job]
+
+
+def test_a_revocation_reaches_the_other_node_within_a_second(join):
     a, b = join("a"), join("b")
     minted = a.mint()
     http = b.http(minted.token)
     ok(http.get("/api/schedules"))
-    with b.client.events() as events:
-        job = a.create(cron="@yearly")
-        assert next(event for event in events if event.kind == "change").changed == [job]
     a.sql("UPDATE token SET revoked_at = 1 WHERE id = ?", minted.id)  # rings no doorbell
     b.leap(SECOND)
     ok(http.get("/api/schedules"), 401)

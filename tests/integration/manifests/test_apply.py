@@ -1,27 +1,65 @@
+import pytest
+
 from meerkatctl.client import Client
 from tests.support.manifests import HEAD, entry, stored, write
 
+ONE = entry("one", 'every = "60m"\nstartAt = 2100-01-01T01:00:00+01:00\nroles = ["a", "b"]')
+ONE_SLOWER = entry("one", 'every = "2h"\nstartAt = 4102444800')
 
-def test_a_pipeline_converges_writes_nothing_twice_and_keeps_a_pause(both):
+
+@pytest.fixture
+def created(both):
+    """`one` and `two` are applied, `one` is then paused, and `foreign` is outside their scope."""
     both.node.create(name="foreign", cron="@yearly")
-    write(entry("one", 'every = "60m"\nstartAt = 2100-01-01T01:00:00+01:00\nroles = ["a", "b"]'), entry("two"))
-    assert both("diff -f m.toml", code=3).out == "+ one\n+ two\n"
+    write(ONE, entry("two"))
     created = both.json("apply -f m.toml")["create"]
     both("schedule pause one --note mine")
+    return created
+
+
+def test_a_diff_lists_what_would_be_created(both):
+    both.node.create(name="foreign", cron="@yearly")
+    write(ONE, entry("two"))
+    assert both("diff -f m.toml", code=3).out == "+ one\n+ two\n"
+    assert stored(both).keys() == {"foreign"}
+
+
+def test_another_spelling_of_the_same_schedules_writes_nothing(both, created):
     before = stored(both), both.node.client.audit()
     write(
         entry("one", 'every = "PT1H"\nstartAt = 4102444800\nroles = ["b", "a"]'), entry("two", 'cron = "0 0 1 JAN *"')
     )
     both("diff -f m.toml"), both("apply -f m.toml")
     assert (stored(both), both.node.client.audit()) == before
-    write(entry("one", 'every = "2h"\nstartAt = 4102444800'))
+
+
+def test_a_diff_shows_the_old_and_the_new_value(both, created):
+    write(ONE_SLOWER)
     assert '    every: "PT1H" -> "PT2H"\n' in both("diff -f m.toml", code=3).out
+
+
+def test_a_prune_beyond_max_delete_changes_nothing(both, created):
+    before = stored(both)
+    write(ONE_SLOWER)
     assert "maxDelete" in both("apply -f m.toml --prune --max-delete 0", code=1).err
+    assert stored(both) == before
+
+
+def test_a_dry_run_changes_nothing(both, created):
+    before = stored(both)
+    write(ONE_SLOWER)
     both("apply -f m.toml --prune --dry-run")
-    assert stored(both) == before[0]
+    assert stored(both) == before
+
+
+def test_a_prune_stays_in_its_scope_and_an_update_keeps_the_id_and_the_pause(both, created):
+    write(ONE_SLOWER)
     both("apply -f m.toml --prune --max-delete 1")
     now = stored(both)
     assert (now.keys(), now["one"].id, now["one"].pause_note) == ({"one", "foreign"}, created[0]["id"], "mine")
+
+
+def test_pruning_a_whole_scope_needs_allow_empty(both, created):
     write()
     assert "--allow-empty" in both("apply -f m.toml --prune", code=1).err
     both("apply -f m.toml --prune --allow-empty")
@@ -56,7 +94,7 @@ def test_what_only_the_daemon_can_refuse_stops_every_scope_and_the_configuration
     assert (stored(sh), sh.node.client.roles()) == ({}, [])
 
 
-def test_defaults_and_a_file_saved_on_windows(sh):
+def test_defaults_merge_into_an_entry_of_a_file_saved_on_windows(sh):
     defaults = (
         'cron = "@daily"\ntimezone = "Asia/Tokyo"\nrole = "a"\nheaders = { A = "1", B = "1" }\nmetadata = { n = 1 }\n'
     )

@@ -45,10 +45,14 @@ def test_a_row_that_the_database_refuses_stops_no_other(node):
     assert (len(node.rows(good, 2)), counts(node)) == (2, {"waiting": 1})
 
 
-def test_a_repair_and_a_bulk_pause_keep_a_pause(node):
+def test_a_repair_keeps_a_pause(node):
     job = node.create(every="PT1H", paused=True)
     node.sql("UPDATE schedule SET spec = ''")
     assert node.client.replace(job, node.payload()).paused
+
+
+def test_a_bulk_pause_puts_no_end_to_an_earlier_pause(node):
+    node.create(every="PT1H", paused=True)
     assert node.client.pause_matching(Filters(route="svc"), until=node.moment(HOUR))[0].paused_until is None
 
 
@@ -113,10 +117,13 @@ def test_reading_a_value_that_this_node_does_not_know_sets_nothing_aside(node):
     assert (node.client.schedules(), set_aside(node)) == ([], [])
 
 
-def test_a_damaged_token_or_list_of_offers_stops_nothing_else(node):
+def test_a_damaged_token_hides_no_other(node):
     node.sql("UPDATE token SET data = '{' WHERE id = ?", node.mint(name="damaged").id)
-    node.sql("UPDATE node SET offers = '{'")
     assert [token.name for token in node.client.tokens()] == ["tests"]
+
+
+def test_a_damaged_list_of_offers_stops_no_run(node):
+    node.sql("UPDATE node SET offers = '{'")
     assert node.rows(node.create(routeId=None, target={"runnable": "vacuum"}), 1)[0].status == 404
 
 

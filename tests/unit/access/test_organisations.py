@@ -17,6 +17,6 @@ from tests.support.configuration import tenant_of
         ("12T05:00", False),
     ],
 )
-def test_opening_hours(local, is_open):
+def test_an_organisation_is_open_only_in_its_local_hours(local, is_open):
     hours = [{"days": ["mon"], "from": "8:00", "to": "18:00"}, {"days": ["SAT"], "from": "22:00", "to": "06:00"}]
     assert tenant_of(timezone="Asia/Tokyo", hours=hours).is_open(parse(f"2030-01-{local}:00+09:00")) == is_open

@@ -33,16 +33,20 @@ class TestActions:
         turn = life.call(200).turn
         assert (turn.due_at, turn.cause, turn.of_run, life.wait) == (START, "replay", "run-one-1", 50 * MINUTE)
 
-    def test_run_now_is_refused_in_flight_and_while_paused(self):
+    def test_run_now_is_refused_in_flight(self):
         life = Life(**HOURLY)
         life.claim()
         with pytest.raises(Conflict, match="in flight"):
             lifecycle.run_now(life.schedule, life.now)
+
+    def test_run_now_is_refused_while_paused(self):
+        life = Life(**HOURLY)
+        life.claim()
         lifecycle.pause(life.schedule, Pause("tests"))
         with pytest.raises(Conflict, match="paused"):
             lifecycle.run_now(life.schedule, life.now)
 
-    def test_cancel(self):
+    def test_a_cancel_closes_the_run_once_and_its_late_answer_is_ignored(self):
         life = Life(**HOURLY)
         run = life.claim()
         assert lifecycle.cancel(life.schedule, "ops", life.now) == [run.id]

@@ -3,7 +3,6 @@ import pytest
 from meerkatctl.core import lifecycle
 from meerkatctl.core.explaining import occurrences
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE
-from meerkatctl.core.values.moments import rfc3339
 from tests.support.clock import START
 from tests.support.life import Life
 from tests.support.rules import HOURLY
@@ -11,10 +10,6 @@ from tests.support.rules import HOURLY
 
 @pytest.mark.parametrize("rule", [HOURLY, {"cron": "@hourly"}])
 class TestRepeatingRules:
-    def test_nothing_leaves_long_after_the_end(self, rule):
-        life = Life(**rule, endAt=rfc3339(START + HOUR))
-        assert (life.claim(DAY), life.states, life.schedule.state) == (None, ["dropped"], "finished")
-
     def test_a_deferred_replay_holds_no_turn(self, rule):
         life = Life(**rule)
         life.call(500)

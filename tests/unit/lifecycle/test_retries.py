@@ -48,7 +48,7 @@ class TestRetries:
     @pytest.mark.parametrize(
         ("policy", "row", "wait"), [("fail", ("failed", 404), 30 * SECOND), ("skip", ("skipped", None), HOUR)]
     )
-    def test_a_missing_target(self, policy, row, wait):
+    def test_a_missing_target_fails_or_is_skipped_as_the_schedule_says(self, policy, row, wait):
         life = Life(**HOURLY, onMissingTarget=policy)
         life.end(life.claim(), outcomes.missing("svc is gone"))
         assert ((life.rows[0].state, life.rows[0].status), life.wait) == (row, wait)

@@ -22,7 +22,7 @@ class TestWhen:
             ({"at": rfc3339(START - DAY)}, -DAY),
         ],
     )
-    def test_the_first_turn(self, fields, wait):
+    def test_the_rule_says_when_the_first_turn_is_due(self, fields, wait):
         assert Life(**fields).wait == wait
 
     def test_nothing_leaves_a_millisecond_early(self):
@@ -72,6 +72,11 @@ class TestLateTurns:
         life.call(503)
         assert life.claim(2 * HOUR + MINUTE).turn.due_at == START + 3 * HOUR
         assert life.states == ["failed", "dropped", "dropped"]
+
+    @pytest.mark.parametrize("rule", [HOURLY, {"cron": "@hourly"}])
+    def test_nothing_leaves_long_after_the_end(self, rule):
+        life = Life(**rule, endAt=rfc3339(START + HOUR))
+        assert (life.claim(DAY), life.states, life.schedule.state) == (None, ["dropped"], "finished")
 
 
 class TestOverlap:

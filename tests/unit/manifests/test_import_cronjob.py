@@ -13,7 +13,7 @@ def cronjob(name, container, **spec):
     }
 
 
-def test_cronjobs_in_documents_and_lists():
+def test_cronjobs_are_read_from_documents_and_lists():
     env = [{"name": "HOST", "value": "api.test"}, {"name": "WHO", "valueFrom": {"secretKeyRef": {}}}]
     script = 'set -e\necho start\ncurl -X POST \\\n  -H "X-Who: $WHO" \\\n  "https://${HOST}/b"\n'
     direct = {"image": "curlimages/curl", "args": ["-XPOST", "https://$(HOST)/a"], "env": env}

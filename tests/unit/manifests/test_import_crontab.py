@@ -33,7 +33,7 @@ FORM = {"body": "a=1", "contentType": "application/x-www-form-urlencoded"}
         (f"wget --post-data '' {URL}", {}),
     ],
 )
-def test_what_is_carried_over(command, fields):
+def test_a_curl_or_wget_line_becomes_a_schedule(command, fields):
     conversion = read_crontab(
         f'# jobs\nCRON_TZ = "Asia/Tokyo"\nBASE=https://api.test\n\n 5\t4 * *  sun {command}\r\n', None
     )

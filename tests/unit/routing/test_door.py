@@ -36,7 +36,7 @@ def refusal(route, **fields):
         ({"stripPrefix": "/api", "roles": ["x"]}, {"path": "/apiary"}, 403),
     ],
 )
-def test_the_order_of_the_rules(route, schedule, status):
+def test_the_first_rule_that_a_call_breaks_gives_its_status(route, schedule, status):
     outcome = refusal(route, **schedule)
     assert (outcome and outcome.status) == status
 
@@ -72,5 +72,5 @@ def test_no_spelling_of_a_path_passes_its_rule(path, pattern):
         ({"stripPrefix": "/api"}, "/api", "/base/"),
     ],
 )
-def test_the_url(route, path, sent):
+def test_the_url_is_the_upstream_and_the_encoded_path_without_its_prefix(route, path, sent):
     assert door.url(spec_of(every="PT1H", path=path), route_of(**route)) == f"http://127.0.0.1:1{sent}"

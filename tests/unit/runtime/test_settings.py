@@ -23,7 +23,7 @@ def test_the_flag_wins_then_the_variable(load):
 
 
 @pytest.mark.parametrize("waits", [b'"500ms, 1h30m"', b'["PT0.5S", "PT90M"]'])
-def test_a_file_saved_on_windows(load, waits):
+def test_a_file_saved_on_windows_is_read(load, waits):
     settings = load(b"\xef\xbb\xbfretry_waits = %s\r\ninternal_port = 1\r\n" % waits)
     assert (settings.retry_waits, settings.internal_port) == ((500, 5_400_000), 1)
 

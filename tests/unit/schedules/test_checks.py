@@ -100,7 +100,7 @@ def test_a_refusal_names_its_field(field, fields):
         (DAILY | {"overlap": "run"}, "overlap", "allow"),
     ],
 )
-def test_what_is_kept(fields, attribute, kept):
+def test_an_accepted_field_is_kept_in_its_normal_form(fields, attribute, kept):
     assert getattr(spec_of(**fields), attribute) == kept
 
 

@@ -15,7 +15,7 @@ CASES = json.loads((Path(__file__).parents[2] / "data/calendar-cases.json").read
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["why"])
-def test_firings(case):
+def test_a_calendar_fires_at_the_recorded_moments(case):
     firings = calendar(case["cron"], case["timezone"]).firings(moments.parse(case["after"]))
     assert [moments.rfc3339(each) for each in islice(firings, len(case["next"]))] == case["next"]
 

@@ -15,7 +15,7 @@ from meerkatctl.core.timing import cron
         ("0 0 * JUL,MAR WED,THU", "0 0 * 3,7 3-4"),
     ],
 )
-def test_spellings_of_one_rule(one, other):
+def test_spellings_of_one_rule_parse_alike(one, other):
     assert cron.parse(one) == cron.parse(other)
 
 
@@ -38,7 +38,7 @@ def test_spellings_of_one_rule(one, other):
         ("1,,2 * * * *", "cannot be read"),
     ],
 )
-def test_refusals(expression, reason):
+def test_a_bad_expression_is_refused_with_its_reason(expression, reason):
     with pytest.raises(Invalid, match=reason):
         cron.parse(expression)
 

@@ -32,7 +32,7 @@ def test_no_part_of_a_secret_is_kept(echo, padding, content_type):
     ],
     ids=["cut in two", "mangled", "a JWT", "a huge entity"],
 )
-def test_awkward_echoes(body, secret):
+def test_an_awkward_echo_leaks_nothing_and_keeps_the_outcome(body, secret):
     outcome = of_answer(Answer(503, body, "text/html"), START, [secret])
     assert outcome.kind == "retryable" and "PLU" not in outcome.detail
 
