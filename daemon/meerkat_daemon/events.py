@@ -97,7 +97,7 @@ class AnythingChanged(Event):
 
 
 class HeartbeatWritten(Event):
-    suspects: list[Claim]  # claims whose node is gone, and this node's own
+    possible_orphans: list[Claim]  # claims whose node is gone, and this node's own
     has_news: bool  # the scheduler may now do something that it could not before
 
 

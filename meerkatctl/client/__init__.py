@@ -25,8 +25,8 @@ from meerkatctl.core.routing.routes import EndpointRule, Route
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.view import ScheduleView, draft_of
-from meerkatctl.core.targets.kinds import Target
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
+from meerkatctl.core.targets.written import Target
 from meerkatctl.core.wire import Event, Occurrence, Reason, Recheck, Report, RunView, Status, Why
 from meerkatctl.manifests.planning import ApplyRequest, Plan
 

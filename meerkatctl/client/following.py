@@ -12,7 +12,7 @@ from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.wire import RunView
 
 _POLL = 0.2  # seconds
-_TIMEOUT = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited
+_MAX_ABSENCE = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited
 _OVERLAP = 10  # seconds: nodes' clocks differ, and a row is written a little after its end
 
 
@@ -35,7 +35,7 @@ class Chain:
                 on_progress(self._client.get(self._schedule.id))
                 heard_at = time.monotonic()
             except (Unreachable, Unavailable):
-                if time.monotonic() - heard_at > _TIMEOUT:
+                if time.monotonic() - heard_at > _MAX_ABSENCE:
                     raise
             time.sleep(_POLL)
 

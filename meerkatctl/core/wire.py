@@ -107,7 +107,7 @@ class Recheck(Wire, kw_only=True):
 
 
 class Status(Wire, kw_only=True, omit_defaults=False):
-    """`failing` also counts finished schedules whose last run failed, which `counts` has under `finished`."""
+    """`failing` also counts finished schedules that never recovered, which `counts` has under `finished`."""
 
     version: str
     database: str

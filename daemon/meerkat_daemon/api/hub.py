@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from meerkat_daemon import events
 from meerkat_daemon.events import ScheduleRef
-from meerkatctl.core.access.tokens import Reach
+from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.wire import Event
 
 _MAX_PENDING = 1000

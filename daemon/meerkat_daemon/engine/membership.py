@@ -27,7 +27,7 @@ _CLOCK_STEP = 1000  # a change of the wall clock against the monotonic one that 
 
 class _Beat(NamedTuple):
     heartbeats: list[Heartbeat]
-    suspects: list[Claim]
+    possible_orphans: list[Claim]
 
 
 class Membership:
@@ -48,7 +48,7 @@ class Membership:
         self._woken = asyncio.Event()
 
     @property
-    def may_judge(self) -> bool:
+    def may_expire_leases(self) -> bool:
         """Whether this node has been in touch for a whole lease, up to now, and so can blame a service for silence."""
         return self._steady and self._is_on_time() and abs(self._clock_drift()) <= _CLOCK_STEP
 
@@ -81,13 +81,13 @@ class Membership:
     async def beat(self) -> None:
         while (beat := await self._store.beat(self._write_beat)) is None:
             self._rejoin()
-        could_before = self.fires, self.may_judge
+        could_before = self.fires, self.may_expire_leases
         was_interrupted = self._note_being_in_touch()
         self._first_seen = {each: self._first_seen.get(each, self._last_beat) for each in beat.heartbeats}
         is_executor = any(each.id == self.id and each.is_executor for each in beat.heartbeats)
         self.fires = self._options.firing == "shared" or is_executor
-        has_news = was_interrupted or could_before != (self.fires, self.may_judge)
-        self._bus.publish(HeartbeatWritten(beat.suspects, has_news))
+        has_news = was_interrupted or could_before != (self.fires, self.may_expire_leases)
+        self._bus.publish(HeartbeatWritten(beat.possible_orphans, has_news))
 
     def _rejoin(self) -> None:
         log.warning("this node was silent for too long and was given up for dead; it joins again")
@@ -100,7 +100,7 @@ class Membership:
         if was_away and not self._step_failure:
             log.info("the database is back")
         if jumped or self.trouble or not self._joined or not self._is_on_time():
-            self._break_streak()
+            self._restart_grace_period()
         self._joined, self._outage = True, None
         self._last_beat = self._clock.monotonic()
         self._steady = self._last_beat - self._steady_since >= self._options.node_lease
@@ -114,7 +114,7 @@ class Membership:
         """None says that a step went through."""
         if error:
             self._announce(error)
-            self._break_streak()
+            self._restart_grace_period()
         elif self._step_failure and not self._outage:
             log.info("the database is back")
         if bool(error) != bool(self._step_failure):
@@ -124,7 +124,7 @@ class Membership:
     def _note_outage(self, error: StoreError) -> None:
         self._announce(error)
         self._outage = error
-        self._break_streak()
+        self._restart_grace_period()
 
     def _announce(self, error: StoreError) -> None:
         if not self.trouble:
@@ -163,7 +163,7 @@ class Membership:
     def _is_on_time(self) -> bool:
         return self._clock.monotonic() - self._last_beat <= self._options.node_lease // 2
 
-    def _break_streak(self) -> None:
+    def _restart_grace_period(self) -> None:
         """Whatever kept this node from the database may have kept the others and the services too."""
         self._in_touch_since = self._clock.now()
         self._steady_since, self._steady, self._first_seen = self._clock.monotonic(), False, {}

@@ -39,10 +39,10 @@ class Scheduler:
         self._calls: dict[Claim, asyncio.Task[None]] = {}
         self._in_flight: Counter[str] = Counter()
         self._endings: list[Ending] = []
-        self._suspects: list[Claim] = []
+        self._possible_orphans: list[Claim] = []
         self._claiming = True
         self._back_off = self._quiet_until = 0
-        self._careful = False
+        self._saves_one_by_one = False
 
     def is_draining(self) -> bool:
         return not self._claiming
@@ -64,8 +64,8 @@ class Scheduler:
             self.wake()
 
     def on_heartbeat(self, event: HeartbeatWritten) -> None:
-        self._suspects = [claim for claim in event.suspects if claim not in self._calls]
-        if event.has_news or self._suspects:
+        self._possible_orphans = [claim for claim in event.possible_orphans if claim not in self._calls]
+        if event.has_news or self._possible_orphans:
             self.wake()
 
     async def run(self) -> None:
@@ -94,15 +94,15 @@ class Scheduler:
         except Exception as error:
             self._endings[:0] = step.endings
             may_be_one_row = isinstance(error, RowRefused) or not isinstance(error, StoreError)
-            if may_be_one_row and not self._careful:
-                self._careful = True
+            if may_be_one_row and not self._saves_one_by_one:
+                self._saves_one_by_one = True
                 return 0
             if not isinstance(error, StoreError):
                 raise
             self._membership.note_step_failure(error)
             await self._clock.sleep(self._membership.retry_wait)
             return 0
-        self._careful = False
+        self._saves_one_by_one = False
         self._membership.note_step_failure(None)
         self._endings[:0] = result.put_back
         loop = asyncio.get_running_loop()
@@ -116,11 +116,11 @@ class Scheduler:
         return self._rest_after(step, result)
 
     def _next_step(self) -> Step:
-        if self._suspects:
+        if self._possible_orphans:
             # Between steps this node knows all of its claims, so any other is one that nobody will answer for.
             known = self._calls.keys() | {ending.claim for ending in self._endings}
-            self._endings += [Ending(claim, None, 0) for claim in self._suspects if claim not in known]
-            self._suspects = []
+            self._endings += [Ending(claim, None, 0) for claim in self._possible_orphans if claim not in known]
+            self._possible_orphans = []
         endings, self._endings = self._endings[:MAX_PER_STEP], self._endings[MAX_PER_STEP:]
         return Step(
             policy=self._options.policy,
@@ -130,13 +130,13 @@ class Scheduler:
             endings=endings,
             claimant=Claimant(self._membership.id, self._options.node, new_run_id) if self._claiming else None,
             load=self.load(),
-            judges_leases=self._membership.may_judge,
-            careful=self._careful,
+            expires_leases=self._membership.may_expire_leases,
+            saves_one_by_one=self._saves_one_by_one,
         )
 
     def _rest_after(self, step: Step, result: StepResult) -> int:
         owed, load = result.agenda, self.load()
-        moments = [owed.resume_at, owed.lease_until if step.judges_leases else None, 0 if self._endings else None]
+        moments = [owed.resume_at, owed.lease_until if step.expires_leases else None, 0 if self._endings else None]
         if step.claimant:
             moments += [
                 max(due_at, result.not_before.get(destination, 0))

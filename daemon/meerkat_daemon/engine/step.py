@@ -38,8 +38,8 @@ class Step(NamedTuple):
     endings: list[Ending]
     claimant: Claimant | None  # None once this node is draining
     load: Load
-    judges_leases: bool
-    careful: bool  # the last batch could not be saved
+    expires_leases: bool
+    saves_one_by_one: bool  # the last batch could not be saved
 
 
 class StepResult(NamedTuple):
@@ -74,7 +74,7 @@ def run(step: Step, tx: Transaction) -> StepResult:
     _end_what_has_run_out(step, tx, batch, owed, now)
     claiming = _Claiming(step, tx, batch, configuration, now)
     calls = claiming.claim(owed)
-    if step.careful:
+    if step.saves_one_by_one:
         saving.save_one_by_one(tx, batch.by_key.values(), now)
     else:
         saving.save(tx, batch.by_key.values(), now, by_scheduler=True)
@@ -111,7 +111,7 @@ def _end_what_has_run_out(step: Step, tx: Transaction, batch: _Batch, owed: Agen
     if owed.resume_at is not None and owed.resume_at <= now:
         for schedule in batch.take(agenda.pauses_ended(tx, now, MAX_PER_STEP)):
             faults.guarded(tx, schedule.key, lifecycle.end_timed_pause, schedule, now)
-    if step.judges_leases and owed.lease_until is not None and owed.lease_until <= now:
+    if step.expires_leases and owed.lease_until is not None and owed.lease_until <= now:
         for schedule in batch.take(agenda.leases_ended(tx, now, MAX_PER_STEP)):
             faults.guarded(tx, schedule.key, lifecycle.expire_leases, schedule, step.policy, now)
 

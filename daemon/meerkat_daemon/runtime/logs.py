@@ -6,12 +6,10 @@ import msgspec
 
 from meerkat_daemon.events import RunsEnded
 from meerkatctl.core.explaining import views
-from meerkatctl.core.schedules.state import row_id
+from meerkatctl.core.schedules.state import TROUBLE, row_id
 from meerkatctl.core.values.moments import rfc3339
 from meerkatctl.core.values.text import escaped_json, printable
 from meerkatctl.system import log_writer
-
-_TROUBLE = ("failed", "lost", "dropped")
 
 
 class _Text(logging.Formatter):
@@ -48,7 +46,7 @@ def write_ended_runs(log_format: str, event: RunsEnded) -> None:
     """One line a run and one write a commit. Through `logging`, a line would cost half as much as its call."""
     time, lines = rfc3339(event.rows[0][1].ended_at // 1000 * 1000), []
     for schedule, row in event.rows:
-        level, spec = "warning" if row.state in _TROUBLE else "info", schedule.spec
+        level, spec = "warning" if row.state in TROUBLE else "info", schedule.spec
         if log_format == "json":
             entry = {"time": time, "level": level, "message": "run ended", "route": spec.destination}
             lines.append(_encode(entry | {"run": views.run_view(schedule.id, spec.name, row)}))

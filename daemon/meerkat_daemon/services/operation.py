@@ -15,7 +15,8 @@ from meerkat_daemon.store import audit, config
 from meerkat_daemon.store.connection import Work
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.access.tokens import EVERYTHING, Reach, Token
+from meerkatctl.core.access.reach import EVERYTHING, Reach
+from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Policy

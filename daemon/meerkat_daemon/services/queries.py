@@ -8,7 +8,7 @@ from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Actor, Operation, reads, scans
 from meerkat_daemon.store import history, nodes, search, sessions
 from meerkat_daemon.store.selection import Selection
-from meerkatctl.core.access.tokens import Reach
+from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.explaining import occurrences, views, why
 from meerkatctl.core.schedules.filters import Filter, Order, Position

@@ -14,8 +14,9 @@ from meerkatctl.core.schedules.filters import Filter, Order, Position
 
 _NEVER = 2**62
 # Literal numbers, because only those let a planner use the partial index.
-_LAST_RUN_FAILED, _LAST_RUN_DID_NOT_FAIL = Standing.failing == SQL("1"), Standing.failing == SQL("0")
-IS_FAILING = _LAST_RUN_FAILED & Standing.state.in_(["failing", "finished"])
+_HAS_FAILURE, _HAS_NO_FAILURE = Standing.failing == SQL("1"), Standing.failing == SQL("0")
+# The `failing` column says that no run has succeeded since a failure. A finished schedule can have it too.
+IS_FAILING = _HAS_FAILURE & Standing.state.in_(["failing", "finished"])
 # An expression has no index, so the few failing schedules are found by theirs, and sorted afterwards.
 _NAME_OF_FEW = Schedule.name.concat("")
 _SORTED_BY = {
@@ -66,9 +67,9 @@ def just_before(tx: Transaction, key: int, order: Order) -> Position:
 
 def _failing_first(tx: Transaction, search: _Search, after: Position | None) -> Iterator[Values]:
     """Two lists by name, one after the other. A position begins with the number of its list."""
-    lists: list[tuple[int, Any, Expression]] = [(0, _NAME_OF_FEW, _LAST_RUN_FAILED)]
+    lists: list[tuple[int, Any, Expression]] = [(0, _NAME_OF_FEW, _HAS_FAILURE)]
     if search.selection.wanted.states != ["failing"]:
-        lists.append((1, Schedule.name, _LAST_RUN_DID_NOT_FAIL))
+        lists.append((1, Schedule.name, _HAS_NO_FAILURE))
     if search.reverse:
         lists.reverse()
     for number, by, condition in lists:

@@ -12,7 +12,7 @@ from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import split_roles
 from meerkat_daemon.store.tables import Metadata, Schedule
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.access.tokens import EVERYTHING, Reach
+from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.schedules.filters import Filter, Search
 from meerkatctl.core.targets.destinations import is_route
 

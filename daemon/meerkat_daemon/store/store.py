@@ -44,12 +44,12 @@ class Store:
         self._scanners = _Pool(*self._new_workers(Purpose.READ, 2))
         self._prober = _Pool(*self._new_workers(Purpose.READ, 1))
         if dialect.shared:
-            self._engine, self._heart = (_Pool(*self._new_workers(Purpose.WRITE, 1)) for _ in range(2))
+            self._engine, self._heartbeat = (_Pool(*self._new_workers(Purpose.WRITE, 1)) for _ in range(2))
             self._writers = _Pool(*self._new_workers(Purpose.WRITE, 3))
         else:
             # Three queues to the one writer, so a claim waits behind one request at most.
             [writer] = self._new_workers(Purpose.WRITE, 1)
-            self._engine, self._heart, self._writers = _Pool(writer), _Pool(writer), _Pool(writer)
+            self._engine, self._heartbeat, self._writers = _Pool(writer), _Pool(writer), _Pool(writer)
 
     async def check_path(self) -> None:
         await asyncio.to_thread(self._workers[0].connection.check_path)
@@ -69,7 +69,7 @@ class Store:
         return await self._run(self._engine, work)
 
     async def beat(self, work: Work[T]) -> T:
-        return await self._run(self._heart, work)
+        return await self._run(self._heartbeat, work)
 
     async def probe(self) -> None:
         """Raises unless the database answers promptly. Callers that ask together share one question."""

@@ -35,6 +35,8 @@ class Metadata(Table):
 
 
 class Standing(Table):
+    """Where a schedule stands: its `ScheduleStatus` in `data`, and the columns that queries need."""
+
     schedule_key = BigIntegerField(primary_key=True)
     destination = TextField()
     state = TextField()

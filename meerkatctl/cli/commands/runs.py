@@ -13,6 +13,7 @@ from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
 from meerkatctl.client import Client, RunView, ScheduleView
 from meerkatctl.client.following import Tail
+from meerkatctl.core.schedules.view import last_turn_went_wrong
 from meerkatctl.core.values.text import counted
 
 app = group()
@@ -95,7 +96,7 @@ def replay(
         views = [client.get(rows[0].schedule_id)]
     else:
         cutoff = inputs.ago_or_moment("--since", since or "")
-        views = [view for view in client.schedules(filters.filters()) if _last_turn_went_wrong(view, cutoff)]
+        views = [view for view in client.schedules(filters.filters()) if last_turn_went_wrong(view, cutoff)]
         latest = [(view, _last_result(client, view)) for view in waiting.with_progress(views, "reading history")]
         views, rows = [view for view, row in latest if row], [row for _, row in latest if row]
         say(f"found {counted(len(rows), 'schedule')} whose latest turn failed, was lost or was dropped")
@@ -104,11 +105,6 @@ def replay(
     else:
         wanted = [(view, row.id) for view, row in zip(views, rows, strict=True)]
         waiting.request_runs(client, wanted, wait, output, many=row_id is None)
-
-
-def _last_turn_went_wrong(view: ScheduleView, since: int) -> bool:
-    # A turn with a retry or a deferral waiting has not ended, and a replay beside it would do the work twice.
-    return view.last_state in ("failed", "lost", "dropped") and (view.last_at or 0) >= since and not view.next_cause
 
 
 def _last_result(client: Client, view: ScheduleView) -> RunView | None:

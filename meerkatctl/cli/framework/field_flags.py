@@ -13,7 +13,7 @@ from meerkatctl.core.errors import Invalid, Malformed, Refusal, about
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
-from meerkatctl.core.targets.kinds import Target
+from meerkatctl.core.targets.written import Target
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.declarations import declared_fields
 from meerkatctl.core.values.text import check_choice, listed

@@ -24,8 +24,8 @@ from meerkatctl.system.shortage import wait_out_shortage
 log = logging.getLogger("meerkat.session")
 
 _SILENCE = 15  # seconds; the daemon speaks at least every 5
-_RETRY = 0.25
-_MAX_RENEWAL = 30
+_RETRY = 0.25  # seconds
+_MAX_RENEWAL = 30  # seconds between the reports that keep a lease
 _REMEMBERED = 10_000
 
 

@@ -1,16 +1,13 @@
 """Tokens: what each perimeter opens, and which schedules a bounded token reaches."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Literal
 
-from meerkatctl.core.access import roles
-from meerkatctl.core.access.roles import Role
-from meerkatctl.core.errors import Forbidden, Invalid, about
-from meerkatctl.core.targets.destinations import bounds_needed, is_route
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.names import check_roles, each
 from meerkatctl.core.values.structs import Open, Wire
-from meerkatctl.core.values.text import check_id, check_line, check_word, listed
+from meerkatctl.core.values.text import check_id, check_line, check_word
 
 Perimeter = Literal["schedules", "identity", "viewer", "operator", "root"]
 CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "root")  # each opens what those before it do
@@ -57,54 +54,6 @@ def opens(held: str, needed: str) -> bool:
     return held == needed or (needed in ranks and held in ranks[ranks.index(needed) :])
 
 
-class Bounded(Protocol):
-    """The parts of a schedule that decide which tokens reach it."""
-
-    @property
-    def destination(self) -> str: ...
-    @property
-    def tenant_id(self) -> str | None: ...
-    @property
-    def roles(self) -> Sequence[str]: ...
-
-
-class Reach(NamedTuple):
-    """A token reaches exactly the schedules that it could have written. None is no bound."""
-
-    roles: frozenset[str] | None = None
-    destinations: frozenset[str] | None = None
-    tenant_id: str | None = None
-
-    @classmethod
-    def of(cls, token: Token, catalogue: Mapping[str, Role]) -> "Reach":
-        return cls(
-            None if token.roles is None else roles.effective(token.roles, catalogue),
-            None if token.routes is None else frozenset(token.routes),
-            token.tenant_id,
-        )
-
-    def holds(self, schedule: Bounded) -> bool:
-        return self._objection(schedule) is None
-
-    def check_writable(self, schedule: Bounded) -> None:
-        if objection := self._objection(schedule):
-            field, bound = objection
-            raise Forbidden(f"{field}: this token is bounded to {bound}; stay within that, or use another", field)
-
-    def _objection(self, schedule: Bounded) -> tuple[str, str] | None:
-        destination = schedule.destination
-        if self.destinations is not None and not self.destinations.issuperset(bounds_needed(destination)):
-            return "routeId" if is_route(destination) else "target", _bound("route", self.destinations)
-        if self.tenant_id is not None and schedule.tenant_id != self.tenant_id:
-            return "tenantId", f"the organisation {self.tenant_id}"
-        if self.roles is not None and not self.roles.issuperset(schedule.roles):
-            return "roles", _bound("role", self.roles)
-        return None
-
-
-EVERYTHING = Reach()
-
-
 def read_token(data: bytes, token_id: str, now: int) -> Token:
     request = decoding.read(data, TokenRequest, _CHECKS)
     for field, bound in (("roles", request.roles), ("routes", request.routes), ("tenantId", request.tenant_id)):
@@ -128,10 +77,6 @@ def read_token(data: bytes, token_id: str, now: int) -> Token:
         expires_at=None if expires_at is None else -(-expires_at // 1000),
         created_at=now // 1000,
     )
-
-
-def _bound(noun: str, names: frozenset[str]) -> str:
-    return f"the {noun}{'s' if len(names) > 1 else ''} {listed(sorted(names), 'and')}" if names else f"no {noun}"
 
 
 _CHECKS: decoding.Checks = {

@@ -62,7 +62,7 @@ def _calendar_turns(schedule: Schedule, now: int) -> Iterator[Occurrence]:
 
 
 def _held_until(schedule: Schedule, now: int) -> int:
-    return max([now, *(turn.leaves_at for turn in lifecycle.holds_on_the_rule(schedule))])
+    return max([now, *(turn.leaves_at for turn in lifecycle.tries_before_next_turn(schedule))])
 
 
 def _a_run_holds_the_rule(schedule: Schedule) -> bool:

@@ -1,4 +1,4 @@
-"""Schedules and runs as the API shows them."""
+"""Builds the API's view of a stored schedule or run, and a schedule's ETag."""
 
 from hashlib import blake2b
 

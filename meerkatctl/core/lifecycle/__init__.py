@@ -1,9 +1,10 @@
 """Every way in which a schedule changes. docs/concepts.md draws the states."""
 
+from meerkatctl.core.lifecycle.accepted_work import check_repeated_report, expire_leases, report
 from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pause, pause, replay, resume, run_now
-from meerkatctl.core.lifecycle.answers import answer, check_repeated_report, expire_leases, hand_back, report
-from meerkatctl.core.lifecycle.claims import claim, claimable_at, holds_on_the_rule, next_try, wait_for_target
-from meerkatctl.core.lifecycle.clock import SKEW_TOLERANCE, follow_clock_back
+from meerkatctl.core.lifecycle.answers import answer, hand_back
+from meerkatctl.core.lifecycle.claims import claim, claimable_at, next_try, tries_before_next_turn, wait_for_target
+from meerkatctl.core.lifecycle.clock_put_back import SKEW_TOLERANCE, follow_clock_back
 from meerkatctl.core.lifecycle.turns import MAX_ATTEMPTS, has_open_turn
 
 __all__ = [
@@ -21,12 +22,12 @@ __all__ = [
     "follow_clock_back",
     "hand_back",
     "has_open_turn",
-    "holds_on_the_rule",
     "next_try",
     "pause",
     "replay",
     "report",
     "resume",
     "run_now",
+    "tries_before_next_turn",
     "wait_for_target",
 ]

@@ -1,15 +1,13 @@
-"""How a run ends: by its call's answer, by the service's report, or by silence."""
+"""What a call's answer does to its run: it ends, is retried or deferred, or waits to be resent."""
 
 from msgspec.structs import replace
 
-from meerkatctl.core.errors import Conflict, RunClosed
 from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.outcomes import Outcome, with_status_line
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule, Turn, row_id
-from meerkatctl.core.values.durations import DAY, HOUR, parse_iso, spell
+from meerkatctl.core.values.durations import DAY, HOUR
 from meerkatctl.core.values.scrubbing import MAX_DETAIL
-from meerkatctl.core.values.text import quoted, shorten
-from meerkatctl.core.wire import Report
+from meerkatctl.core.values.text import shorten
 
 MAX_DEFERRALS = 5
 OUTAGE_MEMORY = 12 * HOUR
@@ -30,7 +28,7 @@ def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, poli
         case "accepted":
             run.owner, run.lease_until = None, now + policy.lease
         case "deferred":
-            _defer(schedule, run, outcome.detail, outcome.wait, policy, now)
+            defer(schedule, run, outcome.detail, outcome.wait, policy, now)
         case "retryable":
             _retry(schedule, run, outcome.detail, policy, now)
         case "missing" if schedule.spec.on_missing_target == "fail":
@@ -47,39 +45,6 @@ def hand_back(schedule: Schedule, run_id: str, attempt: int, owner: str) -> None
     run = _still_calling(schedule, run_id, attempt)
     if run and run.owner == owner:
         run.owner = None
-
-
-def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: int) -> None:
-    if said.session not in (None, run.session):
-        raise RunClosed("the run has been resent to another session; leave it to that one", stop="resent")
-    if said.state == "running":
-        run.owner, run.lease_until = None, now + policy.lease
-        run.progress = run.progress if said.progress is None else said.progress
-        run.detail = run.detail if said.detail is None else said.detail
-        return
-    detail = said.detail or f"the service reported {said.state}"
-    if said.retry_in:
-        row = _defer(schedule, run, detail, parse_iso(said.retry_in), policy, now)
-    else:
-        row = turns.close_run(schedule, run, said.state, detail, now)
-        turns.end_turn(schedule, run.turn, now)
-    row.reported = True
-
-
-def check_repeated_report(row: EndedRun | None, said: Report) -> None:
-    """Refuses a report on a run that is not open, unless it repeats the report that closed it."""
-    if row is None:
-        raise Conflict(f"this schedule never had the run {quoted(said.run)}; send the call's Meerkat-Job-Run", "run")
-    if not (row.reported and row.state == said.state):
-        raise RunClosed(f"the run has already ended as {row.state}; stop working on it", stop=row.state)
-
-
-def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
-    for run in [run for run in schedule.runs if run.lease_until is not None and run.lease_until <= now]:
-        last_words = f"; its last report said: {run.detail}" if run.detail else ""
-        detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
-        turns.close_run(schedule, run, "lost", shorten(detail, MAX_DETAIL), now)
-        turns.end_turn(schedule, run.turn, now)
 
 
 def _still_calling(schedule: Schedule, run_id: str, attempt: int) -> OpenRun | None:
@@ -104,7 +69,7 @@ def _outage_lasts(schedule: Schedule, turn: Turn, now: int) -> bool:
     return turn.requested is None and since is not None and now - since < OUTAGE_MEMORY
 
 
-def _defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Policy, now: int) -> EndedRun:
+def defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Policy, now: int) -> EndedRun:
     turn = run.turn
     let_go = turn.deferrals >= MAX_DEFERRALS
     if let_go:

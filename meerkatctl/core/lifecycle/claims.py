@@ -27,12 +27,12 @@ def next_try(schedule: Schedule) -> tuple[int | None, Cause | None]:
         return None, None
     if status.waiting:
         turn = min(status.waiting, key=lambda turn: turn.leaves_at)
-        if status.next_at is None or turn.leaves_at <= status.next_at or holds_on_the_rule(schedule):
+        if status.next_at is None or turn.leaves_at <= status.next_at or tries_before_next_turn(schedule):
             return turn.leaves_at, turn.cause
     return status.next_at, None
 
 
-def holds_on_the_rule(schedule: Schedule) -> list[Turn]:
+def tries_before_next_turn(schedule: Schedule) -> list[Turn]:
     """The waiting tries that the rule's own turn may not overtake. A replay's never hold it."""
     waiting = schedule.status.waiting if schedule.spec.overlap == "skip" else []
     return [turn for turn in waiting if turns.is_follow_up(turn) and turn.requested != "replay"]

@@ -15,7 +15,7 @@ from meerkatctl.core.routing.paths import check_path
 from meerkatctl.core.schedules.body import body_meaning, check_body
 from meerkatctl.core.schedules.metadata import check_metadata
 from meerkatctl.core.targets import destinations
-from meerkatctl.core.targets.kinds import Target
+from meerkatctl.core.targets.written import Target
 from meerkatctl.core.timing import cron as crons
 from meerkatctl.core.values import durations, moments, zones
 from meerkatctl.core.values.declarations import Kind, declare, optional, readable_by

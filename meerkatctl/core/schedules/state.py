@@ -18,6 +18,7 @@ Cause = Literal["retry", "asked", "manual", "replay"]
 Phase = Literal["calling", "accepted"]
 
 FAILURES = ("failed", "lost")
+TROUBLE = (*FAILURES, "dropped")  # the work was not done, and nobody chose that
 
 
 class Policy(Struct, frozen=True, kw_only=True):

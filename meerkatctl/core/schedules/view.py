@@ -1,7 +1,7 @@
 """A schedule as the API shows it. Times are epoch seconds."""
 
 from meerkatctl.core.schedules.fields import Draft, Fields, OnMissingTarget, Overlap, shared_values
-from meerkatctl.core.schedules.state import Cause, Phase, RunState, ScheduleState
+from meerkatctl.core.schedules.state import TROUBLE, Cause, Phase, RunState, ScheduleState
 from meerkatctl.core.values.structs import Open
 
 
@@ -49,3 +49,8 @@ class ScheduleView(Fields, kw_only=True):
 def draft_of(view: ScheduleView) -> Draft:
     """The payload that recreates a schedule."""
     return Draft(**shared_values(view), start_at=view.start_at, end_at=view.end_at)
+
+
+def last_turn_went_wrong(view: ScheduleView, since: int) -> bool:
+    # A turn with a retry or a deferral waiting has not ended, and a replay beside it would do the work twice.
+    return view.last_state in TROUBLE and (view.last_at or 0) >= since and not view.next_cause

@@ -1,4 +1,4 @@
-"""When a cron rule fires in a zone, clock changes included.
+"""When a cron rule fires in a zone.
 
 croniter finds the matching days. A day's times are resolved here, because croniter fires twice when clocks go back.
 """
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from meerkatctl.core.timing import cron
+from meerkatctl.core.timing.daylight_saving import is_steady, moments_of
 from meerkatctl.core.values import zones
 from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
 from meerkatctl.core.values.moments import LATEST, from_datetime, to_datetime
@@ -112,26 +113,8 @@ def _times_of_day(hours: tuple[int, ...], minutes: tuple[int, ...]) -> tuple[int
 def _firings_on(day: date, rule: cron.Cron, zone: ZoneInfo) -> _Day:
     times = _times_of_day(rule.hours, rule.minutes)
     midnight = datetime.combine(day, time(), zone)
-    if _is_steady(midnight):
+    if is_steady(midnight):
         return _Day(from_datetime(midnight), times)
     walls = (midnight + timedelta(milliseconds=offset) for offset in times)
-    moments = {moment for wall in walls for moment in _resolve(wall, rule.follows_wall_clock)}
+    moments = {moment for wall in walls for moment in moments_of(wall, rule.follows_wall_clock)}
     return _Day(0, tuple(sorted(moments)))
-
-
-def _is_steady(midnight: datetime) -> bool:
-    ends = (midnight, midnight + _ONE_DAY)
-    return len({end.replace(fold=fold).utcoffset() for end in ends for fold in (0, 1)}) == 1
-
-
-def _resolve(wall: datetime, follows_wall_clock: bool) -> tuple[int, ...]:
-    """The moments at which a wall time fires."""
-    first, second = from_datetime(wall), from_datetime(wall.replace(fold=1))
-    if first <= second:
-        return (first, second) if follows_wall_clock else (first,)
-    if follows_wall_clock:
-        return ()
-    # The time does not exist. Its two readings lie on either side of the change, whose instant is wanted.
-    before = wall.utcoffset()
-    span = range(second, first + SECOND, SECOND)
-    return (span[bisect_right(span, False, key=lambda at: to_datetime(at, wall.tzinfo).utcoffset() != before)],)

@@ -17,6 +17,7 @@ from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.runs import Runs
 from meerkat_tui.widgets.text_line import TextLine
 from meerkatctl.client import Filters
+from meerkatctl.core.schedules.state import TROUBLE
 from meerkatctl.core.values.text import printable
 
 
@@ -45,7 +46,7 @@ class Activity(LiveScreen):
         self.query_one("#title", TextLine).show(Text(f"{title}  {printable(spell_filter(self._filters))}", "bold"))
 
     def action_only_trouble(self) -> None:
-        self._filters = replace(self._filters, state=None if self._filters.state else "failed,lost,dropped")
+        self._filters = replace(self._filters, state=None if self._filters.state else ",".join(TROUBLE))
         self.runs.table.move_cursor(row=0)
         self.state.feed.poke()
 

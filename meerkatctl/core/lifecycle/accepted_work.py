@@ -1,0 +1,43 @@
+"""A run that the service accepted: its reports, and the lease that ends it if they stop."""
+
+from meerkatctl.core.errors import Conflict, RunClosed
+from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.lifecycle.answers import defer
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule
+from meerkatctl.core.values.durations import parse_iso, spell
+from meerkatctl.core.values.scrubbing import MAX_DETAIL
+from meerkatctl.core.values.text import quoted, shorten
+from meerkatctl.core.wire import Report
+
+
+def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: int) -> None:
+    if said.session not in (None, run.session):
+        raise RunClosed("the run has been resent to another session; leave it to that one", stop="resent")
+    if said.state == "running":
+        run.owner, run.lease_until = None, now + policy.lease
+        run.progress = run.progress if said.progress is None else said.progress
+        run.detail = run.detail if said.detail is None else said.detail
+        return
+    detail = said.detail or f"the service reported {said.state}"
+    if said.retry_in:
+        row = defer(schedule, run, detail, parse_iso(said.retry_in), policy, now)
+    else:
+        row = turns.close_run(schedule, run, said.state, detail, now)
+        turns.end_turn(schedule, run.turn, now)
+    row.reported = True
+
+
+def check_repeated_report(row: EndedRun | None, said: Report) -> None:
+    """Refuses a report on a run that is not open, unless it repeats the report that closed it."""
+    if row is None:
+        raise Conflict(f"this schedule never had the run {quoted(said.run)}; send the call's Meerkat-Job-Run", "run")
+    if not (row.reported and row.state == said.state):
+        raise RunClosed(f"the run has already ended as {row.state}; stop working on it", stop=row.state)
+
+
+def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
+    for run in [run for run in schedule.runs if run.lease_until is not None and run.lease_until <= now]:
+        last_words = f"; its last report said: {run.detail}" if run.detail else ""
+        detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
+        turns.close_run(schedule, run, "lost", shorten(detail, MAX_DETAIL), now)
+        turns.end_turn(schedule, run.turn, now)
