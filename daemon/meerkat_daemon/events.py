@@ -42,8 +42,20 @@ class SchedulesChanged(Event):
     by_scheduler: bool = False
 
 
+class WorkOwed(Event, omit_defaults=True):
+    """The earliest moments at which some schedules need the scheduler."""
+
+    due_at: dict[str, int] = {}  # by destination
+    resume_at: int | None = None
+    lease_until: int | None = None
+
+
 class SchedulesDeleted(Event):
     schedules: list[ScheduleRef]
+
+
+class ErasureQueued(Event):
+    """Deleted schedules have left history to be removed. Only the node that deleted them hears of it."""
 
 
 class RunsEnded(Event):
@@ -90,7 +102,9 @@ class NodeLeft(Event):
 
 
 class AnythingChanged(Event):
-    """Events were lost, or were too many to tell."""
+    """Events were lost, or were too many to tell. If they were a scheduler's, its `WorkOwed` was told all the same."""
+
+    by_scheduler: bool = False
 
 
 # The rest come from this node's heartbeat rather than from a transaction.

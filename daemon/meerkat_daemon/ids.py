@@ -2,11 +2,12 @@
 
 import os
 import random
-from base64 import urlsafe_b64encode
+import string
 
 _random = random.Random()
 os.register_at_fork(after_in_child=_random.seed)
 _BASE_32 = b"abcdefghijklmnopqrstuvwxyz234567" * 8
+_BASE_64 = f"{string.ascii_letters}{string.digits}-_".encode() * 4
 
 
 def new_id(prefix: str) -> str:
@@ -15,7 +16,7 @@ def new_id(prefix: str) -> str:
 
 
 def new_run_id() -> str:
-    return urlsafe_b64encode(_random.randbytes(12)).decode()
+    return _random.randbytes(16).translate(_BASE_64).decode()
 
 
 def new_session_id(holder: str) -> str:

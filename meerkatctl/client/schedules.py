@@ -44,14 +44,16 @@ class ScheduleOperations(Operations):
         reverse: bool = False,
         start: str | None = None,
         hide_finished_dates: bool = False,
+        hide_bodies: bool = False,
         limit: int | None = None,
     ) -> Steps[list[ScheduleView]]:
         """The schedules that match, by `name` unless `sort` is `next`, `last` or `attention`.
 
-        `start` is the id of a schedule at whose place in the order the list begins.
+        `start` is the id of a schedule at whose place in the order the list begins. With `hide_bodies`, each is
+        read as if it had no body, so do not write one back.
         """
         listing = {"sort": sort, "reverse": reverse, "from": start, "hideFinishedDates": hide_finished_dates}
-        return _list(filters, limit, **listing)
+        return _list(filters, limit, **listing, hideBodies=hide_bodies)
 
     @operation
     def get(self, schedule_id: str) -> Steps[ScheduleView]:

@@ -32,8 +32,8 @@ _FIELDS = {
 
 def first_values(value: Struct) -> tuple[Any, ...]:
     """As the first release held them, where a body that is not set was no bytes at all."""
-    values = (getattr(value, name) for name in _first_names(type(value)))
-    return tuple(Raw() if each is UNSET else each for each in values)
+    values = [getattr(value, name) for name in _first_names(type(value))]
+    return tuple([Raw() if each is UNSET else each for each in values])
 
 
 def later_values(value: Struct) -> dict[str, Any]:
@@ -43,7 +43,10 @@ def later_values(value: Struct) -> dict[str, Any]:
 
 
 def needed_for(value: Struct) -> int:
-    return CURRENT if later_values(value) else FIRST
+    for name, _, default in _later_fields(type(value)):
+        if getattr(value, name) != default:
+            return CURRENT
+    return FIRST
 
 
 @cache

@@ -7,9 +7,10 @@ import asyncio
 import socket
 from datetime import timedelta
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+from msgspec.structs import replace
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError
 from pyreqwest.response import Response
@@ -45,7 +46,7 @@ class CallFailed(Exception):
         return f"{self.reason.partition('; certificate is')[0]}, calling {upstream}{advice}"
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True, gc=False):
     method: str
     url: str
     headers: dict[str, str]
@@ -98,7 +99,7 @@ class Caller:
             raise CallFailed(502, str(error)) from None
         addresses = tuple(sorted(str(each[4][0]) for each in found))
         url = upstream._replace(netloc=f"{host}:{upstream.port or 443}").geturl()
-        return await _send(self._secure_client(request.ca, host, addresses), request._replace(url=url))
+        return await _send(self._secure_client(request.ca, host, addresses), replace(request, url=url))
 
     def _secure_client(self, ca: str | None, host: str = "", addresses: tuple[str, ...] = ()) -> Client:
         key = ca, host, addresses
@@ -109,10 +110,12 @@ class Caller:
 
 
 async def _send(client: Client, request: Request) -> Answer:
-    method, url, headers, body, timeout, _ = request
-    builder = client.request(method, url).headers(headers).body_bytes(body).timeout(_span(timeout))
+    method, headers, body = request.method, request.headers, request.body
     if not body and method in _NEED_A_LENGTH:
-        builder = builder.header("Content-Length", "0")  # pyreqwest sends none for an empty body
+        headers = headers | {"Content-Length": "0"}  # pyreqwest sends none for an empty body
+    builder = client.request(method, request.url).headers(headers).timeout(_span(request.timeout))
+    if body:
+        builder = builder.body_bytes(body)
     # With no buffer the status comes as soon as it is sent, whatever then becomes of the body.
     async with builder.streamed_read_buffer_limit(0).build_streamed() as response:
         status = response.status

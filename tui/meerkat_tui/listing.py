@@ -27,6 +27,7 @@ class Query:
             self.filters,
             sort=self.sort,
             hide_finished_dates=self.hide_finished_dates,
+            hide_bodies=True,
             start=start,
             reverse=reverse,
             limit=limit,

@@ -6,17 +6,18 @@ from contextlib import contextmanager
 
 from meerkat_daemon import events
 from meerkat_daemon.events import ScheduleRef
-from meerkatctl.core.access.reach import Reach
+from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.wire import Event
 
 _MAX_PENDING = 1000
+_LEAST_PAUSE, _PAUSE_A_READER = 0.05, 0.0025  # seconds
 
 
 class Subscription:
     def __init__(self) -> None:
         self.has_news = asyncio.Event()
-        self._changed: dict[str, ScheduleRef] = {}
-        self._deleted: dict[str, ScheduleRef] = {}
+        self._changed: list[ScheduleRef] = []
+        self._deleted: list[ScheduleRef] = []
         self._config = self._behind = False
 
     def add(self, event: events.Event) -> None:
@@ -32,27 +33,40 @@ class Subscription:
         self.has_news.set()
 
     def take(self, reach: Reach, *, with_config: bool) -> list[Event]:
-        changed = [each.id for each in self._changed.values() if each.id not in self._deleted and reach.holds(each)]
-        deleted = [each.id for each in self._deleted.values() if reach.holds(each)]
+        deleted = _ids_within(reach, self._deleted)
+        changed = [each for each in _ids_within(reach, self._changed) if each not in deleted]
         found = [Event(kind="config")] if self._config and with_config else []
         if self._behind:
             found.append(Event(kind="reload"))
         elif changed or deleted:
-            found.append(Event(kind="change", changed=changed, deleted=deleted))
-        self._changed, self._deleted, self._config, self._behind = {}, {}, False, False
+            found.append(Event(kind="change", changed=changed, deleted=list(deleted)))
+        self._changed, self._deleted, self._config, self._behind = [], [], False, False
         self.has_news.clear()
         return found
 
-    def _note(self, pending: dict[str, ScheduleRef], schedules: list[ScheduleRef]) -> None:
+    def _note(self, pending: list[ScheduleRef], schedules: list[ScheduleRef]) -> None:
         self._behind |= len(self._changed) + len(self._deleted) + len(schedules) > _MAX_PENDING
-        if not self._behind:
-            pending.update((each.id, each) for each in schedules)
+        if self._behind:
+            self._changed, self._deleted = [], []
+        else:
+            pending += schedules
+
+
+def _ids_within(reach: Reach, schedules: list[ScheduleRef]) -> dict[str, None]:
+    """Each once, in order."""
+    within = schedules if reach == EVERYTHING else filter(reach.holds, schedules)
+    return dict.fromkeys(each.id for each in within)
 
 
 class Hub:
     def __init__(self) -> None:
         self.closed = False
         self._subscriptions: set[Subscription] = set()
+
+    @property
+    def pause(self) -> float:
+        """Between two messages to one reader. It grows with their number, so that all of them cost calls little."""
+        return max(_LEAST_PAUSE, _PAUSE_A_READER * len(self._subscriptions))
 
     def pass_on(self, event: events.Event) -> None:
         for subscription in self._subscriptions:

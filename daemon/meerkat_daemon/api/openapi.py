@@ -29,6 +29,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "sort": ({"type": "string", "enum": SORTS}, "attention puts failing schedules first."),
     "reverse": ({"type": "boolean"}, "From the end of the order."),
     "from": (_TEXT, "A schedule's id: start at its place in the order."),
+    "hideBodies": ({"type": "boolean"}, "Leave out each schedule's body."),
     "hideFinishedDates": ({"type": "boolean"}, "Leave out single dates that are finished."),
     "limit": ({"type": "integer", "minimum": 1, "maximum": MAX_PAGE}, "A Link header leads to the next page."),
     "cursor": (_TEXT, "Given by the Link header."),

@@ -42,11 +42,11 @@ def schedule_response(schedule: Schedule, status: int = 200) -> web.Response:
 
 
 async def stream_schedules(
-    context: RequestContext, keys: Sequence[int], headers: Mapping[str, str] | None = None
+    context: RequestContext, keys: Sequence[int], headers: Mapping[str, str] | None = None, *, hide_bodies: bool = False
 ) -> web.StreamResponse:
     """Answers with the schedules as an array, holding one batch of them at a time."""
     first, *others = batches(keys) or [keys]
-    first_views = await queries.schedule_views(context.actor, first)
+    first_views = await queries.schedule_views(context.actor, first, hide_bodies)
     if not others:
         return json_response(first_views, headers=headers)
     response = web.StreamResponse(headers={**(headers or {}), "Content-Type": "application/json"})
@@ -55,7 +55,7 @@ async def stream_schedules(
     separator = b"," if first_views else b""
     try:
         for batch in others:
-            if found := await queries.schedule_views(context.actor, batch):
+            if found := await queries.schedule_views(context.actor, batch, hide_bodies):
                 await response.write(separator + msgspec.json.encode(found)[1:-1])
                 separator = b","
     except Refusal:

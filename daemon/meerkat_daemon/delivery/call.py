@@ -24,6 +24,7 @@ class Call(Struct, frozen=True, gc=False):
     secrets: dict[str, str]  # sealed, by label
     session: str | None = None
     missing: str | None = None  # why its target could not be found
+    leave_by: int | None = None  # only for a call that was claimed ahead
 
 
 class Delivery(Protocol):

@@ -17,7 +17,7 @@ class Housekeeping:
         self._actor, self._clock = actor, clock
         self._woken = asyncio.Event()
         self._clock_is_suspect = True  # it may have been put back while no node ran
-        self._has_rechecked = False
+        self._has_started = False
 
     def wake(self) -> None:
         self._woken.set()
@@ -34,10 +34,12 @@ class Housekeeping:
             await self._clock.sleep(_INTERVAL, self._woken)
 
     async def _do_chores(self) -> None:
-        if not self._has_rechecked:  # once a start: the row, or the program, may have been mended
-            await upkeep.recheck(self._actor)
-            self._has_rechecked = True
+        if not self._has_started:
+            await upkeep.recheck(self._actor)  # the row, or the program, may have been mended
+            await upkeep.discard_staged(self._actor)
+            self._has_started = True
         if self._clock_is_suspect:
             await upkeep.follow_clock_back(self._actor)
             self._clock_is_suspect = False
         await upkeep.sweep(self._actor)
+        await upkeep.erase(self._actor)

@@ -1,31 +1,32 @@
-"""The scheduler's loop. It commits at once when idle, and whatever arrives meanwhile forms the next batch."""
+"""The scheduler's loop. A step starts as soon as there is work, and what arrives meanwhile forms the next."""
 
 import asyncio
-import logging
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
+from meerkat_daemon import events
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine import step as steps
+from meerkat_daemon.engine.agenda import Agenda
+from meerkat_daemon.engine.batch import MAX_PER_STEP
+from meerkat_daemon.engine.claiming import Demand
 from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.lanes import Lanes
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
-from meerkat_daemon.engine.step import MAX_PER_STEP, Ending, Step, StepResult
-from meerkat_daemon.events import Claim, HeartbeatWritten, SchedulesChanged
+from meerkat_daemon.engine.step import Ending, Step, StepResult
 from meerkat_daemon.ids import new_run_id
+from meerkat_daemon.store import agenda
 from meerkat_daemon.store.errors import RowRefused, StoreError
 from meerkat_daemon.store.store import Store
-from meerkatctl.core.outcomes import UNSENT, Outcome
+from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission
 from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Claimant
-from meerkatctl.core.values.durations import MINUTE
-from meerkatctl.system import shortage
-
-log = logging.getLogger("meerkat")
+from meerkatctl.core.targets.destinations import is_route
 
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 5, 250
+_MAX_GATHERING = 100  # milliseconds for which answers are gathered while calls are queued
 
 
 class Scheduler:
@@ -34,65 +35,131 @@ class Scheduler:
     ) -> None:
         self._store, self._delivery, self._membership = store, delivery, membership
         self._clock, self._options = clock, options
-        self._woken = asyncio.Event()
-        self._settled = asyncio.Event()
-        self._calls: dict[Claim, asyncio.Task[None]] = {}
-        self._in_flight: Counter[str] = Counter()
-        self._endings: list[Ending] = []
-        self._possible_orphans: list[Claim] = []
+        self._woken, self._settled = asyncio.Event(), asyncio.Event()
+        self._lanes = Lanes(delivery, clock, options.max_concurrent, self._woken.set)
+        self._agenda, self._configuration = Agenda(), Configuration()
         self._claiming = True
-        self._back_off = self._quiet_until = 0
         self._saves_one_by_one = False
+        self._back_off = 0
+        self._survey_at = self._stepped_at = clock.monotonic()
+        # What has happened since the last step began. It is acted on once that step is over.
+        self._wants_step = self._unparks = False
+        self._news: list[events.WorkOwed] = []
+        self._withdrawals: list[Callable[[Call], bool]] | None = None
+        self._possible_orphans: list[events.Claim] = []
 
     def is_draining(self) -> bool:
         return not self._claiming
 
     def load(self) -> Load:
-        return Load(dict(self._in_flight), self._options.max_concurrent - len(self._calls))
-
-    def wake(self) -> None:
-        self._woken.set()
+        return self._lanes.load()
 
     def abandon(self, run_ids: Collection[str]) -> None:
-        """These runs need no answer any more."""
-        for claim, task in self._calls.items():
-            if claim.run_id in run_ids:
-                _abandon(task)
+        self._lanes.abandon(run_ids)
 
-    def on_schedules_changed(self, event: SchedulesChanged) -> None:
+    def on_work_owed(self, event: events.WorkOwed) -> None:
+        self._news.append(event)
+        self._woken.set()
+
+    def on_schedules_changed(self, event: events.SchedulesChanged | events.SchedulesDeleted) -> None:
+        if not all(is_route(each.destination) for each in event.schedules):
+            self.look_at_parked()  # a worker may have room again
+        if not (isinstance(event, events.SchedulesChanged) and event.by_scheduler):
+            ids = {each.id for each in event.schedules}
+            self._withdraw(lambda call: call.schedule_id in ids)
+
+    def on_anything_changed(self, event: events.AnythingChanged) -> None:
+        self.look_at_parked()
         if not event.by_scheduler:
-            self.wake()
+            self._survey_at = self._clock.monotonic()
+            self.reconsider()
 
-    def on_heartbeat(self, event: HeartbeatWritten) -> None:
-        self._possible_orphans = [claim for claim in event.possible_orphans if claim not in self._calls]
-        if event.has_news or self._possible_orphans:
-            self.wake()
+    def on_heartbeat(self, event: events.HeartbeatWritten) -> None:
+        held = self._lanes.claims() if event.possible_orphans else ()
+        self._possible_orphans = [claim for claim in event.possible_orphans if claim not in held]
+        if self._possible_orphans:
+            self._want_a_step()
+        if event.has_news:
+            self.on_anything_changed(events.AnythingChanged())
+
+    def look_at_parked(self) -> None:
+        self._unparks = True
+        self._woken.set()
+
+    def reconsider(self) -> None:
+        """What the queued calls were claimed under may no longer hold."""
+        self._withdraw(lambda call: True)
+        self.look_at_parked()
+        self._want_a_step()
 
     async def run(self) -> None:
         while True:
             self._woken.clear()
-            await self._clock.sleep(await self._step(), self._woken)
+            rest = self._rest() or await self._work()
+            await self._clock.sleep(rest, self._woken)
 
     async def drain(self) -> None:
         """Stops claiming, waits for answers, and hands back the calls that have none. `run` must still be going."""
         self._claiming = False
+        self.reconsider()
         await self._settle(self._options.drain)
-        for task in self._calls.values():
-            _abandon(task)
+        self._lanes.abandon()
         await self._settle(min(self._options.node_lease, 5000))
 
     async def _settle(self, limit: int) -> None:
         self._settled.clear()
-        self._woken.set()
+        self._want_a_step()
         await self._clock.sleep(limit, self._settled)
 
-    async def _step(self) -> int:
-        """Returns how long there is nothing to do."""
-        step = self._next_step()
+    def _want_a_step(self) -> None:
+        self._wants_step = True
+        self._woken.set()
+
+    def _withdraw(self, is_affected: Callable[[Call], bool]) -> None:
+        self._lanes.withdraw(is_affected)
+        if self._withdrawals is not None:  # the step that is running may have claimed before this change
+            self._withdrawals.append(is_affected)
+
+    def _rest(self) -> int:
+        """Takes in the news, and returns how long there is nothing to do."""
+        for owed in self._news:
+            self._agenda.note(owed)
+        if self._unparks:
+            self._agenda.unpark()
+        self._news, self._unparks = [], False
+        self._lanes.tidy()
+        now, elapsed = self._clock.now(), self._clock.monotonic()
+        next_due = self._agenda.advance(now)
+        if self._wants_step or self._lanes.has_urgent_endings or self._can_claim():
+            return 0
+        waits = [self._survey_at - elapsed, self._agenda.resume_at - now]
+        if self._claiming:
+            waits.append(next_due - now)
+        if self._membership.may_expire_leases:
+            waits.append(self._agenda.lease_until - now)
+        if self._lanes.queued:
+            waits.append(self._stepped_at + _MAX_GATHERING - elapsed if self._lanes.endings else _MAX_GATHERING)
+        return max(min(waits), 0)
+
+    def _can_claim(self) -> bool:
+        if not (self._claiming and self._agenda.due):
+            return False
+        load = self._load()
+        admitted = (admission.admit(destination, self._configuration, load) for destination in self._agenda.due)
+        return any(each.calls or each.ahead for each in admitted)
+
+    def _load(self) -> Load:
+        """A node that could not hear of a pause on another claims nothing ahead."""
+        return self._lanes.load(with_ahead=self._store.hears_other_nodes)
+
+    async def _work(self) -> int:
+        """Returns how long to back off."""
         try:
-            result = await self._store.step(partial(steps.run, step))
+            if self._clock.monotonic() >= self._survey_at:
+                await self._survey()
+            has_progressed = await self._step()
         except Exception as error:
-            self._endings[:0] = step.endings
+            self._wants_step, self._survey_at = True, self._clock.monotonic()
             may_be_one_row = isinstance(error, RowRefused) or not isinstance(error, StoreError)
             if may_be_one_row and not self._saves_one_by_one:
                 self._saves_one_by_one = True
@@ -104,77 +171,66 @@ class Scheduler:
             return 0
         self._saves_one_by_one = False
         self._membership.note_step_failure(None)
-        self._endings[:0] = result.put_back
-        loop = asyncio.get_running_loop()
-        for call in result.calls:
-            assert step.claimant
-            claim = Claim(call.schedule_key, call.run_id, call.attempt, step.claimant.id)
-            self._in_flight[call.spec.destination] += 1
-            self._calls[claim] = loop.create_task(self._deliver(claim, call))
-        if not (self._claiming or self._calls or self._endings):
+        if not self._claiming and self._lanes.is_idle:
             self._settled.set()
-        return self._rest_after(step, result)
+        # Work that is owed but held by another transaction must not be asked for in a tight loop.
+        is_blocked = not has_progressed and not self._rest()
+        self._back_off = min(max(self._back_off * 2, _FIRST_BACK_OFF), _MAX_BACK_OFF) if is_blocked else 0
+        return self._back_off
+
+    async def _survey(self) -> None:
+        self._survey_at = self._clock.monotonic() + self._options.backstop
+        owed = await self._store.step(agenda.survey)
+        self._agenda = Agenda()
+        self._agenda.note(owed)
+        self._agenda.advance(self._clock.now())
+
+    async def _step(self) -> bool:
+        """Returns whether it got anywhere."""
+        step = self._next_step()
+        withdrawals: list[Callable[[Call], bool]] = []
+        self._withdrawals = withdrawals
+        try:
+            result = await self._store.step(partial(steps.run, step))
+        except Exception:
+            self._lanes.endings[:0] = step.endings
+            raise
+        finally:
+            self._withdrawals, self._stepped_at = None, self._clock.monotonic()
+        self._take_in(step, result)
+        if withdrawals:
+            self._lanes.withdraw(lambda call: any(is_affected(call) for is_affected in withdrawals))
+        return result.saved_anything or result.owed.due_at != result.asked
 
     def _next_step(self) -> Step:
+        lanes, membership, now = self._lanes, self._membership, self._clock.now()
         if self._possible_orphans:
             # Between steps this node knows all of its claims, so any other is one that nobody will answer for.
-            known = self._calls.keys() | {ending.claim for ending in self._endings}
-            self._endings += [Ending(claim, None, 0) for claim in self._possible_orphans if claim not in known]
+            lanes.endings += [Ending(claim, None, now) for claim in set(self._possible_orphans) - lanes.claims()]
             self._possible_orphans = []
-        endings, self._endings = self._endings[:MAX_PER_STEP], self._endings[MAX_PER_STEP:]
+        endings, lanes.endings = lanes.endings[:MAX_PER_STEP], lanes.endings[MAX_PER_STEP:]
+        self._wants_step = False
+        demand = None
+        if self._claiming and (due := self._agenda.due):
+            claimant = Claimant(membership.id, self._options.node, new_run_id)
+            lapses, load = self._agenda.lapses, self._load()
+            demand = Demand(claimant, membership.fires, due, lapses, load, self._delivery, membership.observer)
         return Step(
             policy=self._options.policy,
-            delivery=self._delivery,
             clock=self._clock.now,
-            observer=self._membership.observer,
             endings=endings,
-            claimant=Claimant(self._membership.id, self._options.node, new_run_id) if self._claiming else None,
-            load=self.load(),
-            expires_leases=self._membership.may_expire_leases,
+            demand=demand,
+            ends_pauses=self._agenda.resume_at <= now,
+            expires_leases=self._agenda.lease_until <= now and membership.may_expire_leases,
             saves_one_by_one=self._saves_one_by_one,
         )
 
-    def _rest_after(self, step: Step, result: StepResult) -> int:
-        owed, load = result.agenda, self.load()
-        moments = [owed.resume_at, owed.lease_until if step.expires_leases else None, 0 if self._endings else None]
-        if step.claimant:
-            moments += [
-                max(due_at, result.not_before.get(destination, 0))
-                for destination, due_at in owed.due_at.items()
-                if admission.admit(destination, result.configuration, load).calls
-            ]
-        now = self._clock.now()
-        rest = min([self._options.backstop, *(moment - now for moment in moments if moment is not None)])
-        # Work that is owed but held by another transaction must not be asked for in a tight loop.
-        blocked = rest <= 0 and not result.changed_anything
-        self._back_off = min(max(self._back_off * 2, _FIRST_BACK_OFF), _MAX_BACK_OFF) if blocked else 0
-        return max(rest, self._back_off)
-
-    async def _deliver(self, claim: Claim, call: Call) -> None:
-        outcome = None
-        try:
-            outcome = await self._delivery.deliver(call)
-        except Exception as error:
-            outcome = self._outcome_of_fault(call, error)
-            if outcome is UNSENT:
-                await asyncio.sleep(shortage.RETRY_WAIT / 1000)  # it keeps its slot, so that nothing spins meanwhile
-        finally:
-            del self._calls[claim]
-            self._in_flight[call.spec.destination] -= 1
-            self._endings.append(Ending(claim, outcome, self._clock.now()))
-            self._woken.set()
-
-    def _outcome_of_fault(self, call: Call, error: Exception) -> Outcome:
-        if not shortage.is_shortage(error):
-            # Only its kind is told: the message could quote a header, and so a secret.
-            log.error("the call of %s could not be made: %s", call.schedule_id, type(error).__name__)
-            return Outcome("failed", f"the call could not be made ({type(error).__name__}); check its route")
-        if self._clock.monotonic() >= self._quiet_until:
-            self._quiet_until = self._clock.monotonic() + MINUTE
-            log.error("this process is short of files or memory, so calls wait; raise its limits (ulimit -n)")
-        return UNSENT
-
-
-def _abandon(call: asyncio.Task[None]) -> None:
-    # Not at once: a task that is cancelled before its first step never reaches its `finally`.
-    call.get_loop().call_soon(call.cancel)
+    def _take_in(self, step: Step, result: StepResult) -> None:
+        self._configuration = result.configuration
+        self._agenda.correct(result.asked, result.owed, with_timers=step.ends_pauses or step.expires_leases)
+        self._agenda.park(result.parked)
+        self._agenda.lapses |= result.lapses
+        self._lanes.endings[:0] = result.put_back
+        self._lanes.forget_pace(result.needing_room)
+        if step.demand:
+            self._lanes.add(result.calls, step.demand.claimant.id)

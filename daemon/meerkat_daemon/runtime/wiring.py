@@ -81,25 +81,29 @@ class Parts:
 
     def _subscribe(self, bus: Bus) -> None:
         scheduler, registry, launchers, runnables = self.scheduler, self.registry, self.launchers, self._runnables
-        tell_readers, wake_scheduler = self.hub.pass_on, _ignoring_the_event(scheduler.wake)
+        tell_readers, look_at_parked = self.hub.pass_on, _ignoring_the_event(scheduler.look_at_parked)
+        reconsider = _ignoring_the_event(scheduler.reconsider)
+        bus.subscribe(events.WorkOwed, scheduler.on_work_owed)
         bus.subscribe(events.SchedulesChanged, tell_readers, scheduler.on_schedules_changed)
-        bus.subscribe(events.SchedulesDeleted, tell_readers, wake_scheduler, runnables.on_schedules_deleted)
+        bus.subscribe(events.SchedulesDeleted, tell_readers, scheduler.on_schedules_changed)
+        bus.subscribe(events.SchedulesDeleted, runnables.on_schedules_deleted)
+        bus.subscribe(events.ErasureQueued, _ignoring_the_event(self.housekeeping.wake))
         bus.subscribe(events.RunsEnded, self.metrics.on_runs_ended, runnables.on_runs_ended)
         bus.subscribe(events.RunsCancelled, lambda event: scheduler.abandon(event.run_ids), runnables.on_runs_cancelled)
         bus.subscribe(events.RunAcknowledged, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, registry.on_session_run_ended, launchers.on_session_run_ended)
         bus.subscribe(events.SessionEnded, registry.on_session_ended, launchers.on_session_ended)
-        bus.subscribe(events.SessionsChanged, tell_readers, wake_scheduler)
-        bus.subscribe(events.ConfigurationChanged, tell_readers, wake_scheduler)
+        bus.subscribe(events.SessionsChanged, tell_readers, look_at_parked)
+        bus.subscribe(events.ConfigurationChanged, tell_readers, reconsider)
         bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.authenticator.forget_tokens))
         bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.housekeeping.wake))  # a shorter retention
-        bus.subscribe(events.NodeLeft, tell_readers, wake_scheduler, _ignoring_the_event(self.membership.wake))
-        bus.subscribe(events.AnythingChanged, tell_readers, wake_scheduler)
+        bus.subscribe(events.NodeLeft, tell_readers, look_at_parked, _ignoring_the_event(self.membership.wake))
+        bus.subscribe(events.AnythingChanged, tell_readers, scheduler.on_anything_changed)
         bus.subscribe(events.HeartbeatWritten, scheduler.on_heartbeat)
         bus.subscribe(events.ClockPutBack, _ignoring_the_event(self.housekeeping.note_clock_back))
         # The database has this node's sessions as cut off, so they must attach again.
-        bus.subscribe(events.NodeRejoined, _ignoring_the_event(registry.disconnect_all))
+        bus.subscribe(events.NodeRejoined, _ignoring_the_event(registry.disconnect_all), reconsider)
 
     def _build_delivery(self, blueprint: Blueprint, stack: AsyncExitStack) -> Dispatcher:
         now = blueprint.clock.now

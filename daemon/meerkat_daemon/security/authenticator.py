@@ -1,5 +1,6 @@
 """Finds the token that a request bears."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.store import tokens
 from meerkat_daemon.store.errors import StoreError
-from meerkat_daemon.store.store import Store
+from meerkat_daemon.store.store import Store, ignore_outcome
 from meerkatctl.core.access.tokens import Perimeter, Token
 from meerkatctl.core.errors import Unauthenticated
 from meerkatctl.core.targets.destinations import holder_of
@@ -31,6 +32,7 @@ class Authenticator:
         self.launched: dict[str, Launched] = {}  # by token id
         self._recent: dict[str, Token] = {}
         self._scrapers: dict[str, Token] = {}
+        self._lookups: dict[str, asyncio.Task[Token | None]] = {}
         self._forget_at = 0
 
     def issue(self, name: str, perimeter: Perimeter) -> str:
@@ -59,10 +61,11 @@ class Authenticator:
         if digest in self._unstored:
             return self._unstored[digest]
         if self._monotonic() >= self._forget_at:
-            self._recent, self._forget_at = {}, self._monotonic() + _MEMORY
+            self.forget_tokens()
+            self._forget_at = self._monotonic() + _MEMORY
         recent = self._recent  # if it is forgotten during the query, so is the query's answer
         try:
-            token = recent.get(digest) or await self._store.read(lambda tx: tokens.by_digest(tx, digest))
+            token = recent.get(digest) or await asyncio.shield(self._look_up(digest))
         except StoreError:
             if not (through_an_outage and (token := self._scrapers.get(digest))):
                 raise
@@ -76,4 +79,16 @@ class Authenticator:
 
     def forget_tokens(self) -> None:
         """One of them may have been revoked."""
-        self._recent = {}
+        self._recent, self._lookups = {}, {}
+
+    def _look_up(self, digest: str) -> asyncio.Task[Token | None]:
+        """Requests that bear one token at one time share a query."""
+
+        def finished(lookup: asyncio.Task[Token | None]) -> None:
+            del lookups[digest]
+            ignore_outcome(lookup)
+
+        if digest not in (lookups := self._lookups):
+            lookups[digest] = asyncio.create_task(self._store.read(lambda tx: tokens.by_digest(tx, digest)))
+            lookups[digest].add_done_callback(finished)
+        return lookups[digest]

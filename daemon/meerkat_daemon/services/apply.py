@@ -1,12 +1,15 @@
 """Apply: many schedules, all or nothing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services.operation import Actor, Operation, scans, writes
-from meerkat_daemon.store import config, entries, loading, saving, scopes
+from meerkat_daemon.store import config, entries, inserting, loading, saving, scopes
 from meerkat_daemon.store.entries import Entry
+from meerkat_daemon.store.errors import StoreError
+from meerkat_daemon.store.inserting import NewSchedules
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.state import Schedule
@@ -19,7 +22,7 @@ _MAX_PLANS = 3
 
 class _Planned(NamedTuple):
     steps: Steps
-    made: list[Schedule]
+    made: list[NewSchedules]
     keys: dict[str, int]  # of the schedules in scope, by id
     version: object  # of what it was planned against
 
@@ -29,8 +32,33 @@ async def apply(actor: Actor, request: ApplyRequest) -> Plan:
     planned = await scans(_plan)(actor, request)
     if planned.steps.plan.changes_anything and not request.dry_run:
         async with actor.resources.applying:  # applies that wait must not take every writer's thread
-            planned = await _write(actor, request, planned)
+            is_large = len(planned.made) > 1 and not actor.resources.store.dialect.shared
+            planned = await (_write_in_stages if is_large else _write)(actor, request, planned)
     return planned.steps.plan
+
+
+async def _write_in_stages(actor: Actor, request: ApplyRequest, planned: _Planned) -> _Planned:
+    """On SQLite, calls wait for any write. Between the stages they go on."""
+    written = None
+    try:
+        for batch in planned.made:
+            await _stage(actor, batch)
+        written = await _write(actor, request, planned)
+        return written
+    finally:
+        with suppress(StoreError):  # then the next start does it
+            for batch in planned.made if written is not planned else ():
+                await _discard(actor, batch)
+
+
+@writes
+def _stage(op: Operation, batch: NewSchedules) -> None:
+    batch.stage(op.tx)
+
+
+@writes
+def _discard(op: Operation, batch: NewSchedules) -> None:
+    inserting.discard_staged(op.tx, batch.keys)
 
 
 @writes
@@ -57,7 +85,10 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     steps = planning.plan(request, op.resources.policy.min_every, in_scope, op.reach, op.configuration, now)
     creations = [] if request.dry_run else steps.creations
     made = [lifecycle.create(new_id("sch"), *draft, op.actor.token.name, now) for draft in creations]
-    return _Planned(steps, made, keys, version)
+    for item, schedule in zip(steps.plan.create, made, strict=False):
+        item.id = schedule.id
+    batches = [NewSchedules(made[start : start + _BATCH], now) for start in range(0, len(made), _BATCH)]
+    return _Planned(steps, batches, keys, version)
 
 
 def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Iterator[Schedule]:
@@ -79,10 +110,8 @@ def _carry_out(op: Operation, planned: _Planned, locked: list[Entry]) -> None:
         lifecycle.edit(schedule, *updates[schedule.id], op.actor.token.name, now)
     saving.save(op.tx, edited, now)
     entries.delete(op.tx, [entry for entry in locked if entry.id not in updates])
-    for start in range(0, len(planned.made), _BATCH):
-        saving.insert(op.tx, planned.made[start : start + _BATCH], now)
-    for item, made in zip(plan.create, planned.made, strict=True):
-        item.id = made.id
+    for batch in planned.made:
+        batch.insert(op.tx)
     for action, items in (("create", plan.create), ("update", plan.update), ("delete", plan.delete)):
         op.audit(f"schedule.{action}", *map(_audit_entry, items))
 

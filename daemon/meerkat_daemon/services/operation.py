@@ -7,10 +7,11 @@ A use case is a plain function of an `Operation`. `@writes`, `@reads` or `@scans
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from meerkat_daemon.security.vault import Vault
+from meerkat_daemon.services.grouping import Grouping
 from meerkat_daemon.store import audit, config
 from meerkat_daemon.store.connection import Work
 from meerkat_daemon.store.store import Store
@@ -18,12 +19,14 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.errors import Refusal
 from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Policy
 from meerkatctl.core.targets.destinations import holder_of
 from meerkatctl.core.targets.placement import Observer
 
 P = ParamSpec("P")
+R = TypeVar("R")
 T = TypeVar("T")
 
 BATCH = 200  # schedules to a transaction in bulk work, so that claims go on in between
@@ -51,6 +54,7 @@ class Resources:
     load: Callable[[], Load]
     internal_url: str
     applying: asyncio.Lock = field(default_factory=asyncio.Lock)
+    groupings: dict[object, Grouping[Any, Any]] = field(default_factory=dict)  # by use case
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,7 @@ class Operation:
     @cached_property
     def reach(self) -> Reach:
         token = self.actor.token
-        is_bounded = (token.roles, token.routes, token.tenant_id) != (None, None, None)
-        return Reach.of(token, self.configuration.roles) if is_bounded else EVERYTHING
+        return Reach.of(token, self.configuration.roles) if token.is_bounded else EVERYTHING
 
     def audit(self, action: str, *targets: tuple[str, str]) -> None:
         """One entry for each target and its detail."""
@@ -107,6 +110,34 @@ def reads(use_case: UseCase[P, T]) -> Service[P, T]:
 def scans(use_case: UseCase[P, T]) -> Service[P, T]:
     """For a read that may be long."""
     return _in_a_transaction(Store.scan, use_case)
+
+
+def writes_together(
+    use_case: Callable[[Sequence[tuple[Operation, R]]], Sequence[T | Refusal]],
+) -> Callable[[Actor, R], Awaitable[T]]:
+    """For a write that many ask for at once. The use case takes their requests as a list, and answers each."""
+
+    def run(requests: Sequence[tuple[Actor, R]], tx: Transaction) -> Sequence[T | Refusal]:
+        configuration = config.current(tx)
+        operations = {actor.token.id: Operation(actor, tx) for actor, _ in requests}
+        for op in operations.values():
+            op.configuration = configuration
+        return use_case([(operations[actor.token.id], request) for actor, request in requests])
+
+    def service(actor: Actor, request: R) -> Awaitable[T]:
+        groupings, store = actor.resources.groupings, actor.resources.store
+        if use_case not in groupings:
+            groupings[use_case] = Grouping(lambda requests: store.write(partial(run, requests)))
+        return groupings[use_case].submit((actor, request))
+
+    return service
+
+
+def answer_or_refusal(answer: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Refusal:
+    try:
+        return answer(*args, **kwargs)
+    except Refusal as refusal:
+        return refusal
 
 
 def batches(keys: Sequence[int]) -> list[Sequence[int]]:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Actor, Operation, reads, scans
 from meerkat_daemon.store import history, nodes, search, sessions
 from meerkat_daemon.store.selection import Selection
-from meerkatctl.core.access.reach import Reach
+from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.explaining import occurrences, views, why
 from meerkatctl.core.schedules.filters import Filter, Order, Position
@@ -40,8 +42,11 @@ async def matches(actor: Actor, listing: Listing) -> search.Matches:
 
 
 @reads
-def schedule_views(op: Operation, keys: Sequence[int]) -> list[ScheduleView]:
-    return [views.schedule_view(each) for each in reach.among(op, keys)]
+def schedule_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[ScheduleView]:
+    found = [views.schedule_view(each) for each in reach.among(op, keys)]
+    for view in found if hide_bodies else ():
+        view.body = UNSET
+    return found
 
 
 @reads
@@ -80,8 +85,12 @@ def run(op: Operation, row_id: str) -> RunView:
     raise NotFound(f"there is no history row {quoted(row_id)}; list the runs to find its id")
 
 
+async def reach_of(actor: Actor) -> Reach:
+    return await _reach(actor) if actor.token.is_bounded else EVERYTHING
+
+
 @reads
-def reach_of(op: Operation) -> Reach:
+def _reach(op: Operation) -> Reach:
     return op.reach
 
 

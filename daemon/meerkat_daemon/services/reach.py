@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from meerkat_daemon.services.operation import Operation
 from meerkat_daemon.store import entries, faults, loading, saving
 from meerkat_daemon.store.entries import Entry
-from meerkat_daemon.store.loading import Stored
+from meerkat_daemon.store.stored import Stored
 from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values.text import quoted

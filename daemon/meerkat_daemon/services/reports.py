@@ -1,14 +1,16 @@
 """What a service or a session says of a run."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from meerkat_daemon.events import RunAcknowledged
 from meerkat_daemon.services import reach
-from meerkat_daemon.services.operation import Actor, Operation, reads, writes
-from meerkat_daemon.store import history, saving
+from meerkat_daemon.services.operation import Actor, Operation, answer_or_refusal, reads, writes, writes_together
+from meerkat_daemon.store import entries, history, loading, saving
 from meerkatctl.core import lifecycle, outcomes
-from meerkatctl.core.errors import NotFound
-from meerkatctl.core.schedules.state import EndedRun, OpenRun
+from meerkatctl.core.errors import NotFound, Refusal
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 from meerkatctl.core.targets.sessions import ForwardedAnswer
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso
@@ -17,7 +19,8 @@ from meerkatctl.core.wire import Report
 
 
 async def report(actor: Actor, schedule_id: str, said: Report) -> None:
-    if not await _report_on_open_run(actor, schedule_id, said):
+    is_taken = await _report_unless_held(actor, (schedule_id, said)) or await _report_alone(actor, schedule_id, said)
+    if not is_taken:
         await _check_is_a_repeat(actor, schedule_id, said)  # it may read much history, so it holds no lock
 
 
@@ -37,19 +40,44 @@ def answer(op: Operation, schedule_id: str, said: ForwardedAnswer) -> None:
         saving.save(op.tx, [schedule], op.now)
 
 
+@writes_together
+def _report_unless_held(requests: Sequence[tuple[Operation, tuple[str, Report]]]) -> list[bool | Refusal]:
+    """It waits for no lock, so one schedule that is held keeps no other report waiting."""
+    tx, now = requests[0][0].tx, requests[0][0].now
+    keys = entries.keys_by_id(tx, [schedule_id for _, (schedule_id, _) in requests])
+    locked = {each.id: each for each in loading.lock_unless_held(tx, list(keys.values()))}
+    answers, changed = list[bool | Refusal](), {}
+    for op, (schedule_id, said) in requests:
+        schedule = locked.get(schedule_id)
+        answers.append(
+            answer_or_refusal(_take, op, schedule, said) if schedule and op.reach.holds(schedule.spec) else False
+        )
+        if schedule and answers[-1] is True:
+            changed[schedule_id] = schedule
+    saving.save(tx, changed.values(), now)
+    return answers
+
+
 @writes
-def _report_on_open_run(op: Operation, schedule_id: str, said: Report) -> bool:
+def _report_alone(op: Operation, schedule_id: str, said: Report) -> bool:
     schedule = reach.schedule(op, schedule_id, lock=True)
+    if is_taken := _take(op, schedule, said):
+        saving.save(op.tx, [schedule], op.now)
+    return is_taken
+
+
+def _take(op: Operation, schedule: Schedule, said: Report) -> bool:
+    """False if the run is not open."""
     if (run := schedule.find_run(said.run)) is None:
         return False
-    _check_own_run(op, schedule_id, run)
-    if run.session and run.phase == "calling":
-        op.tx.events.append(RunAcknowledged(run.id))
+    _check_own_run(op, schedule.id, run)
+    acknowledges = run.session and run.phase == "calling"
     if said.detail is not None:
         secrets = op.resources.vault.opened(run.secrets).values()
         said = replace(said, detail=scrubbing.safe_detail(said.detail, secrets))
     lifecycle.report(schedule, run, said, op.resources.policy, op.now)
-    saving.save(op.tx, [schedule], op.now)
+    if acknowledges:
+        op.tx.events.append(RunAcknowledged(run.id))
     return True
 
 

@@ -1,34 +1,16 @@
-"""Creating, replacing and deleting a schedule."""
+"""Replacing and deleting a schedule."""
 
 from collections.abc import Collection
 
-from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Operation, writes
-from meerkat_daemon.store import entries, idempotency, loading, saving
+from meerkat_daemon.store import entries, loading, saving
 from meerkatctl.core import lifecycle
-from meerkatctl.core.errors import Conflict, Stale
+from meerkatctl.core.errors import Stale
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.checks import CheckedDraft
 from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.state import Schedule
-
-
-@writes
-def create(op: Operation, draft: CheckedDraft, idempotency_key: str = "") -> Schedule:
-    schedule_id, now = new_id("sch"), op.now
-    if idempotency_key:
-        fingerprint = views.fingerprint(draft.spec, bool(draft.paused))
-        held_for, holder = idempotency.reserve(op.tx, op.actor.token.id, idempotency_key, fingerprint, schedule_id, now)
-        if held_for != fingerprint:
-            raise Conflict("this Idempotency-Key was used with another body; send the same body, or a new key")
-        if holder != schedule_id:
-            return _made_earlier(op, holder)
-    reach.check_writable(op, draft.spec)
-    schedule = lifecycle.create(schedule_id, *draft, op.actor.token.name, now)
-    saving.insert(op.tx, [schedule], now)
-    op.audit("schedule.create", (schedule_id, draft.spec.name))
-    return schedule
 
 
 @writes
@@ -57,10 +39,3 @@ def delete(op: Operation, schedule_id: str) -> None:
     entry = reach.entry(op, schedule_id, lock=True)
     entries.delete(op.tx, [entry])
     op.audit("schedule.delete", (schedule_id, entry.name))
-
-
-def _made_earlier(op: Operation, schedule_id: str) -> Schedule:
-    entry = entries.by_id(op.tx, schedule_id)
-    for schedule in reach.among(op, [entry.key] if entry else []):
-        return schedule
-    raise Conflict(f"this Idempotency-Key made {schedule_id}, which has since been deleted; send a new key")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from meerkat_daemon.services.operation import Actor, Operation, batches, scans, writes
-from meerkat_daemon.store import agenda, entries, faults, loading, saving
+from meerkat_daemon.store import agenda, entries, erasure, faults, inserting, loading, saving
 from meerkat_daemon.store.sweep import sweep_batch
 from meerkatctl.core import lifecycle
 from meerkatctl.core.wire import Recheck
@@ -21,6 +21,20 @@ async def sweep(actor: Actor) -> None:
     """Removes what is past its retention."""
     while await _sweep_batch(actor):
         pass
+
+
+async def erase(actor: Actor) -> None:
+    """Removes the history that deleted schedules have left."""
+    while await _erase_batch(actor):
+        pass
+
+
+async def discard_staged(actor: Actor) -> None:
+    """Removes what a crash in the middle of an apply has left."""
+    if left := await _staged(actor):
+        async with actor.resources.applying:  # one that is running now will have finished with its own
+            for batch in batches(left):
+                await _discard_batch(actor, batch)
 
 
 async def follow_clock_back(actor: Actor) -> None:
@@ -44,6 +58,21 @@ def _restore(op: Operation, keys: Sequence[int]) -> int:
 @writes
 def _sweep_batch(op: Operation) -> bool:
     return sweep_batch(op.tx, op.now)
+
+
+@writes
+def _erase_batch(op: Operation) -> bool:
+    return erasure.go_on(op.tx)
+
+
+@scans
+def _staged(op: Operation) -> list[int]:
+    return inserting.staged(op.tx)
+
+
+@writes
+def _discard_batch(op: Operation, keys: Sequence[int]) -> None:
+    inserting.discard_staged(op.tx, keys)
 
 
 @scans

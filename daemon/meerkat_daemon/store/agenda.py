@@ -1,30 +1,37 @@
 """What is owed, and when: the scheduler's questions to the database."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from peewee import fn
 
+from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.store.loading import KNOWN
+from meerkat_daemon.store.pipeline import Reply
 from meerkat_daemon.store.tables import OpenRun, Standing
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core import formats
 
 # Steps through the index from one destination to the next, so a backlog is never read.
-_SURVEY = f"""
+_DESTINATIONS = """
     WITH RECURSIVE walk (destination) AS (
         SELECT min(destination) FROM standing WHERE due_at IS NOT NULL
         UNION ALL
         SELECT (SELECT min(destination) FROM standing WHERE due_at IS NOT NULL AND destination > walk.destination)
         FROM walk WHERE destination IS NOT NULL
     )
+    SELECT destination, 0 AS floor FROM walk WHERE destination IS NOT NULL
+"""
+_EARLIEST = f"""
     SELECT destination, (
-        SELECT due_at FROM standing WHERE due_at IS NOT NULL AND destination = walk.destination AND {KNOWN}
+        SELECT due_at FROM standing WHERE destination = given.destination AND due_at >= given.floor AND {KNOWN}
         ORDER BY due_at LIMIT 1
-    ) FROM walk WHERE destination IS NOT NULL
-    UNION ALL SELECT ' resume', (
-        SELECT resume_at FROM standing WHERE resume_at IS NOT NULL AND {KNOWN} ORDER BY resume_at LIMIT 1
     )
-    UNION ALL SELECT ' lease', (
+"""
+_TIMERS = f"""
+    SELECT (
+        SELECT resume_at FROM standing WHERE resume_at IS NOT NULL AND {KNOWN} ORDER BY resume_at LIMIT 1
+    ), (
         SELECT lease_until FROM open_run CROSS JOIN standing
         WHERE lease_until IS NOT NULL AND standing.schedule_key = open_run.schedule_key AND {KNOWN}
         ORDER BY lease_until LIMIT 1
@@ -32,17 +39,21 @@ _SURVEY = f"""
 """
 
 
-class Agenda(NamedTuple):
-    """The earliest moment of each kind."""
-
-    due_at: dict[str, int]  # by destination
-    resume_at: int | None = None
-    lease_until: int | None = None
+def survey(tx: Transaction) -> WorkOwed:
+    """All that is owed. It takes time for each destination that has a turn to come."""
+    return _read(tx.send(f"{_EARLIEST} FROM ({_DESTINATIONS}) AS given"), tx.send(_TIMERS))
 
 
-def survey(tx: Transaction) -> Agenda:
-    earliest = {name: moment for name, moment in tx.sql(_SURVEY) if moment is not None}
-    return Agenda(earliest, earliest.pop(" resume", None), earliest.pop(" lease", None))
+def look_again(tx: Transaction, floors: Mapping[str, int], *, with_timers: bool) -> Callable[[], WorkOwed]:
+    """Gives what is next for these destinations, each from its floor on."""
+    given = tx.dialect.rows_from_json((("destination", str), ("floor", int)))
+    earliest = tx.send(f"{_EARLIEST} FROM ({given}) AS given", as_json(list(floors.items()))) if floors else None
+    return partial(_read, earliest, tx.send(_TIMERS) if with_timers else None)
+
+
+def _read(earliest: Reply | None, timers: Reply | None) -> WorkOwed:
+    due_at = {destination: moment for destination, moment in earliest.rows if moment is not None} if earliest else {}
+    return WorkOwed(due_at, *timers.rows[0]) if timers else WorkOwed(due_at)
 
 
 def pauses_ended(tx: Transaction, now: int, limit: int) -> list[int]:

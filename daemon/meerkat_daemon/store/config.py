@@ -1,6 +1,7 @@
 """Routes, roles, organisations, secrets and settings: small documents, read as one snapshot."""
 
 import logging
+from collections.abc import Callable
 
 import msgspec
 
@@ -31,8 +32,17 @@ log = logging.getLogger("meerkat")
 
 def current(tx: Transaction) -> Configuration:
     """From memory, unless it has changed since."""
-    [(revision,)] = tx.sql("SELECT number FROM revision")
-    known = tx.memory.configuration
+    _, confirmed = check_later(tx)
+    return confirmed()
+
+
+def check_later(tx: Transaction) -> tuple[Configuration, Callable[[], Configuration]]:
+    """The one in memory, and a way to get the current one, which is most often the same."""
+    known, reply = tx.memory.configuration, tx.send("SELECT number FROM revision")
+    return known, lambda: _at_revision(tx, known, reply.rows[0][0])
+
+
+def _at_revision(tx: Transaction, known: Configuration, revision: int) -> Configuration:
     if known.revision != revision:
         known = _load(tx, revision)
         if ConfigurationChanged() not in tx.events:  # what this transaction changed may yet be rolled back

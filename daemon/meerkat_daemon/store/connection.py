@@ -1,13 +1,13 @@
 """One connection, and the transactions that run on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from meerkat_daemon.store import tally
-from meerkat_daemon.store.dialects.base import Dialect, Purpose
+from meerkat_daemon.store.dialects.base import Dialect, Purpose, Result, Statement
 from meerkat_daemon.store.errors import DatabaseAway
-from meerkat_daemon.store.transaction import Memory, Transaction
+from meerkat_daemon.store.pipeline import Pipeline
+from meerkat_daemon.store.transaction import COMMIT, Memory, Transaction
 
 T = TypeVar("T")
 Work = Callable[[Transaction], T]
@@ -19,23 +19,24 @@ class Connection:
     def __init__(self, dialect: Dialect, purpose: Purpose, memory: Memory) -> None:
         self._dialect, self._purpose, self._memory = dialect, purpose, memory
         self._database = dialect.database(purpose)
+        self._has_begun = False
 
     def transaction(self) -> Transaction:
-        return Transaction(self._database, self._dialect, self._memory)
+        return Transaction(self._database, self._dialect, self._memory, Pipeline(self._execute))
 
     def run(self, work: Work[T], tx: Transaction | None = None) -> T:
         tx = tx or self.transaction()
+        self._has_begun = False
         try:
-            self._begin()
+            if self._database.is_closed():
+                self._connect()
+            tx.send(self._dialect.begin(self._purpose))
             try:
                 result = work(tx)
-                tally.write(tx)
-                if tx.events:
-                    self._dialect.notify(self._database, tx.events)
             except BaseException:
                 self._roll_back()
                 raise
-            self._database.execute_sql("COMMIT")
+            tx.commit()
         except self._dialect.errors as error:
             self.close()
             raise self._dialect.translate(error) from error
@@ -53,20 +54,31 @@ class Connection:
         with suppress(*self._dialect.errors):
             self._database.close()
 
-    def _begin(self) -> None:
-        begin = self._dialect.begin(self._purpose)
-        if not self._database.is_closed():
-            try:
-                self._database.execute_sql(begin)
-                return
-            except self._dialect.errors:
-                self.close()  # it broke while idle, and the server may be back by now
+    def _connect(self) -> None:
         self._database.connect()
         self._dialect.prepare(self._database, self._purpose)
-        self._database.execute_sql(begin)
+
+    def _execute(self, statements: Sequence[Statement]) -> list[Result]:
+        if self._has_begun:
+            return self._dialect.execute(self._database, statements)
+        self._has_begun = True
+        if statements[-1] is COMMIT:  # whether it took effect could not be known, so it must not be tried twice
+            return self._begin_with(statements[:-1]) + self._execute([COMMIT])
+        return self._begin_with(statements)
+
+    def _begin_with(self, statements: Sequence[Statement]) -> list[Result]:
+        try:
+            return self._dialect.execute(self._database, statements)
+        except self._dialect.errors:
+            if not self._dialect.is_broken(self._database):
+                raise
+        self.close()  # it broke while idle, and the server may be back by now
+        self._connect()
+        return self._dialect.execute(self._database, statements)
 
     def _roll_back(self) -> None:
         try:
-            self._database.execute_sql("ROLLBACK")
+            if self._has_begun and not self._database.is_closed():
+                self._database.execute_sql("ROLLBACK")
         except self._dialect.errors:
             self.close()

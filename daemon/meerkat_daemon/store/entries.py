@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from meerkat_daemon.events import ScheduleRef, SchedulesDeleted, SessionRunEnded
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.store import copies, erasure
+from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core import formats
 from meerkatctl.core.targets.destinations import is_route
 
@@ -43,6 +44,12 @@ def by_id(tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry | N
     return next(iter(_select(tx, "id = ?", schedule_id, lock)), None)
 
 
+def keys_by_id(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
+    given = tx.dialect.rows_from_json((("id", str),))
+    query = f"SELECT schedule.id, key FROM ({given}) AS given JOIN schedule ON schedule.id = given.id"
+    return dict(tx.sql(query, as_json([[each] for each in ids])))
+
+
 def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
     """Deletes the schedules, with their history."""
     if not locked:
@@ -51,7 +58,9 @@ def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
     if with_targets := [each.key for each in locked if not is_route(each.destination)]:
         in_hand = f"SELECT session, id FROM open_run WHERE session IS NOT NULL AND schedule_key {tx.dialect.in_keys}"
         tx.events += (SessionRunEnded(*row) for row in tx.sql(in_hand, tx.dialect.keys(with_targets)))
-    for table in ("history", "open_run", "metadata", "standing"):
+    copies.forget(tx, keys)
+    erasure.begin(tx, keys)
+    for table in ("open_run", "metadata", "standing"):
         tx.delete(table, keys)
     tx.delete("schedule", keys, column="key")
     tx.tally.subtract(each.state for each in locked)

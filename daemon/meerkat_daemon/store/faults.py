@@ -7,6 +7,7 @@ from typing import ParamSpec, TypeVar
 import msgspec
 
 from meerkat_daemon.events import AnythingChanged
+from meerkat_daemon.store import copies
 from meerkat_daemon.store.tables import OpenRun, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.values.text import one_line, shorten
@@ -41,6 +42,7 @@ def beyond_doubt(faults: dict[int, Exception]) -> dict[int, Exception]:
 
 
 def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
+    copies.forget(tx, faults)
     for key in sorted(faults):
         fault = describe(faults[key])
         found = tx.sql(f"SELECT state FROM standing WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)

@@ -1,10 +1,12 @@
 """Reads ended runs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from peewee import Tuple
+from peewee import JOIN, Tuple
 
+from meerkat_daemon.store import narrowing
+from meerkat_daemon.store.narrowing import Narrowing
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.tables import History, Schedule
 from meerkat_daemon.store.transaction import Transaction
@@ -13,6 +15,7 @@ from meerkatctl.core.schedules.filters import Position
 from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.wire import RunView
 
+_FEW = 10_000
 _decoder = msgspec.json.Decoder(EndedRun)
 
 
@@ -36,10 +39,16 @@ def by_run_id(tx: Transaction, key: int, run_id: str) -> EndedRun | None:
 def page(tx: Transaction, selection: Selection, key: int | None, after: Position | None, limit: int) -> Page:
     """Newest first: of one schedule in the order written, whatever the clocks said, or else of all by their end."""
     position = (History.ended_at, History.schedule_key, History.ordinal)
-    order = position if key is None else position[2:]
+    order: tuple[Any, ...] = position if key is None else position[2:]
     query = History.select(*position, Schedule.id, Schedule.name, History.data)
-    query = query.join(Schedule, on=Schedule.key == History.schedule_key).order_by(*(part.desc() for part in order))
-    wanted = selection.wanted
+    query = query.join(Schedule, JOIN.CROSS).where(Schedule.key == History.schedule_key)
+    wanted, narrowings = selection.wanted, narrowing.narrowest_first(tx, selection.narrowings())
+    for each in narrowings:
+        query = query.where(each.following)
+    if key is None and narrowings and _has_little_history(tx, narrowings[0]):
+        # Sorting a few rows is quicker than looking for them among all. An expression has no index.
+        query, order = query.where(History.schedule_key.in_(narrowings[0].keys)), (History.ended_at + 0, *order[1:])
+    query = query.order_by(*(part.desc() for part in order))
     if key is not None:
         query = query.where(History.schedule_key == key)
     if after:
@@ -50,12 +59,17 @@ def page(tx: Transaction, selection: Selection, key: int | None, after: Position
         query = query.where(History.ended_at >= wanted.since)
     if wanted.until is not None:
         query = query.where(History.ended_at < wanted.until + 1000)  # answers show whole seconds
-    rows = list(selection.rows(tx, query, limit + 1))
+    rows = list(selection.among(tx, query, limit + 1))
     runs = [
         views.run_view(schedule_id, name, _read(data, ordinal))
         for _, _, ordinal, schedule_id, name, data in rows[:limit]
     ]
     return Page(runs, rows[limit - 1][: len(position)] if len(rows) > limit else None)
+
+
+def _has_little_history(tx: Transaction, schedules: Narrowing) -> bool:
+    rows = History.select(History.ordinal).where(History.schedule_key.in_(schedules.keys))
+    return all(narrowing.count_up_to(tx, _FEW, query)[0] < _FEW for query in (schedules.keys, rows))
 
 
 def _read(data: str, ordinal: int) -> EndedRun:

@@ -6,28 +6,19 @@ import msgspec
 
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import JOINED
+from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import formats
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.checks import check_stored
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import OpenRun, Schedule, ScheduleStatus
+from meerkatctl.core.schedules.state import OpenRun, ScheduleStatus
 
 KNOWN = f"format <= {formats.CURRENT}"  # a newer row is left to the nodes that can read it
 
 _read_spec = msgspec.json.Decoder(Spec).decode
 _read_run = msgspec.json.Decoder(OpenRun).decode
 read_status = msgspec.json.Decoder(ScheduleStatus).decode
-
-
-class Stored(Schedule, kw_only=True, gc=False):
-    """A schedule, with what saving it needs to know of the rows that it came from."""
-
-    key: int
-    stored_spec: Spec | None
-    stored_state: str
-    stored_runs: int
-    written_at: int
 
 
 class _Joined(msgspec.Struct, gc=False):
@@ -44,15 +35,15 @@ class _Joined(msgspec.Struct, gc=False):
     data: str
 
 
-_SELECT = f"SELECT {', '.join(_Joined.__struct_fields__)} {JOINED}"
+COLUMNS = ", ".join(_Joined.__struct_fields__)  # of `standing` joined with `schedule`
 
 
 def read(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
     """In key order. One that cannot be read is left out, and noted in the transaction's faults."""
     if not keys:
         return []
-    query = f"{_SELECT} WHERE schedule_key {tx.dialect.in_keys} AND {KNOWN} ORDER BY schedule_key"
-    return _decode(tx, tx.sql(query, tx.dialect.keys(keys)))
+    query = f"SELECT {COLUMNS} {JOINED} WHERE schedule_key {tx.dialect.in_keys} AND {KNOWN} ORDER BY schedule_key"
+    return decode(tx, tx.sql(query, tx.dialect.keys(keys)))
 
 
 def lock(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
@@ -64,20 +55,6 @@ def lock_unless_held(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
     return read(tx, _locked(tx, keys, tx.dialect.lock_or_skip))
 
 
-def lock_due(tx: Transaction, destination: str, now: int, limit: int) -> list[int]:
-    """The keys of the destination's longest-owed schedules that no other transaction holds."""
-    owed = (
-        f"SELECT schedule_key FROM standing WHERE destination = ? AND due_at <= ? AND {KNOWN} ORDER BY due_at LIMIT ?"
-    )
-    return [key for (key,) in tx.sql(f"{owed} {tx.dialect.lock_or_skip}", destination, now, limit)]
-
-
-def first_owed(tx: Transaction, destination: str) -> Stored | None:
-    """Without a lock, so that every node sees the same one."""
-    owed = "SELECT schedule_key FROM standing WHERE destination = ? AND due_at IS NOT NULL ORDER BY due_at LIMIT 1"
-    return next(iter(read(tx, [key for (key,) in tx.sql(owed, destination)])), None)
-
-
 def _locked(tx: Transaction, keys: Sequence[int], clause: str) -> Sequence[int]:
     """Locked first and read after: a join that waited for the lock would see the spec from before the wait."""
     if not (keys and tx.dialect.shared):
@@ -86,7 +63,8 @@ def _locked(tx: Transaction, keys: Sequence[int], clause: str) -> Sequence[int]:
     return [key for (key,) in tx.sql(query, tx.dialect.keys(keys))]
 
 
-def _decode(tx: Transaction, rows: list[Values]) -> list[Stored]:
+def decode(tx: Transaction, rows: list[Values]) -> list[Stored]:
+    """From rows of `COLUMNS`."""
     loaded: dict[int, Stored] = {}
     for values in rows:
         row = _Joined(*values)

@@ -1,6 +1,6 @@
 """The processes that share the database. A node's row is its lease: without it, no claim of its can be made."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -72,10 +72,10 @@ def take_executor_lease(tx: Transaction, node_id: str) -> None:
         tx.run(Node.update(executor=1, fires=1).where(Node.id == node_id))
 
 
-def fires(tx: Transaction, node_id: str) -> bool | None:
-    """The fence: None if the node may claim nothing. It holds the row, so the answer is true until the commit."""
-    found = tx.sql(f"SELECT fires FROM node WHERE id = ? {tx.dialect.keep_row}", node_id)
-    return bool(found[0][0]) if found else None
+def fires(tx: Transaction, node_id: str) -> Callable[[], bool | None]:
+    """Gives None if the node may claim nothing. It holds the row, so the answer is true until the commit."""
+    found = tx.send(f"SELECT fires FROM node WHERE id = ? {tx.dialect.keep_row}", node_id)
+    return lambda: bool(found.rows[0][0]) if found.rows else None
 
 
 def unattended_or_own(tx: Transaction, node_id: str) -> list[Claim]:

@@ -84,3 +84,17 @@ class Audit(Row):
     action: str
     target: str
     detail: str
+
+
+class Erasure(Row):
+    table = "erasure"
+    schedule_key: int
+
+
+class Idempotency(Row):
+    table = "idempotency"
+    token_id: str
+    name: str
+    fingerprint: str
+    schedule_id: str
+    created_at: int

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from peewee import ModelSelect, Node, fn
+from peewee import JOIN, ModelSelect, Node, fn
 
+from meerkat_daemon.store import narrowing
 from meerkat_daemon.store.dialects.base import Values
-from meerkat_daemon.store.selection import with_metadata
-from meerkat_daemon.store.tables import Schedule
+from meerkat_daemon.store.tables import Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
 
 
@@ -16,14 +16,16 @@ def lock(tx: Transaction) -> None:
 
 
 def keys(tx: Transaction, scope: dict[str, str]) -> list[int]:
-    return sorted(key for (key,) in tx.stream(_select(scope, Schedule.key)))
+    return sorted(key for (key,) in tx.stream(_select(tx, scope, Schedule.key)))
 
 
 def version(tx: Transaction, scope: dict[str, str]) -> Values:
     """Changes with any creation, edit or deletion in the scope: keys are never reused, and `updated_at` only grows."""
     edits = fn.SUM(Schedule.updated_at - Schedule.created_at)
-    return tx.rows(_select(scope, fn.COUNT(Schedule.key), fn.SUM(Schedule.key), edits))[0]
+    return tx.rows(_select(tx, scope, fn.COUNT(Schedule.key), fn.SUM(Schedule.key), edits))[0]
 
 
-def _select(scope: dict[str, str], *columns: Node) -> "ModelSelect[Any]":
-    return with_metadata(Schedule.select(*columns), scope.items())
+def _select(tx: Transaction, scope: dict[str, str], *columns: Node) -> "ModelSelect[Any]":
+    pairs = [narrowing.by_metadata(name, value) for name, value in scope.items()]
+    query = Schedule.select(*columns).join(Standing, JOIN.CROSS).where(Standing.schedule_key == Schedule.key)
+    return query.where(*narrowing.conditions(tx, pairs))

@@ -1,15 +1,17 @@
 """Narrows a query on schedules to a filter and a token's reach. Every list passes through here."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
 
-from peewee import Expression, ModelSelect, fn
+from peewee import ModelSelect, fn
 
 from meerkat_daemon.events import ScheduleRef
+from meerkat_daemon.store import narrowing
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import split_roles
+from meerkat_daemon.store.narrowing import Narrowing
 from meerkat_daemon.store.tables import Metadata, Schedule
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.reach import EVERYTHING, Reach
@@ -23,9 +25,15 @@ class Selection(NamedTuple):
 
     def rows(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Values]:
         """The rows of a query on `schedule` that the selection holds."""
-        query = with_metadata(query, self.wanted.exact)
-        for condition in self._conditions(tx):
+        for condition in narrowing.conditions(tx, self.narrowings()):
             query = query.where(condition)
+        return self.among(tx, query, limit)
+
+    def among(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Values]:
+        """As `rows`, for a query that has the conditions of the `narrowings` already."""
+        if text := self.wanted.q:
+            place = getattr(fn, tx.dialect.contains)
+            query = query.where((place(Schedule.folded_name, text.casefold()) > 0) | (place(Schedule.id, text) == 1))
         if not self.wanted.searches and self.reach == EVERYTHING:
             yield from tx.rows(query.limit(limit)) if limit else tx.stream(query)
             return
@@ -52,8 +60,9 @@ class Selection(NamedTuple):
     def _reaches(self, destination: str, tenant_id: str | None, roles: str) -> bool:
         return self.reach == EVERYTHING or self.reach.holds(ScheduleRef("", destination, tenant_id, split_roles(roles)))
 
-    def _conditions(self, tx: Transaction) -> Iterator[Expression]:
+    def narrowings(self) -> list[Narrowing]:
         wanted, reach = self
+        found = [narrowing.by_metadata(key, value) for key, value in wanted.exact]
         for column, value in (
             (Schedule.tenant_id, wanted.tenant),
             (Schedule.tenant_id, reach.tenant_id),
@@ -61,20 +70,10 @@ class Selection(NamedTuple):
             (Schedule.name, wanted.name),
         ):
             if value is not None:
-                yield column == value
+                found.append(narrowing.by_column(column, [value]))
         if reach.destinations is not None and all(map(is_route, reach.destinations)):
-            yield Schedule.destination.in_(sorted(reach.destinations))
-        if wanted.q:
-            place = getattr(fn, tx.dialect.contains)
-            yield (place(Schedule.folded_name, wanted.q.casefold()) > 0) | (place(Schedule.id, wanted.q) == 1)
-
-
-def with_metadata(query: "ModelSelect[Any]", pairs: Iterable[tuple[str, str]]) -> "ModelSelect[Any]":
-    for key, value in pairs:
-        pair = Metadata.alias()
-        query = query.join_from(Schedule, pair, on=pair.schedule_key == Schedule.key)
-        query = query.where(pair.name == key, pair.value == value)
-    return query
+            found.append(narrowing.by_column(Schedule.destination, sorted(reach.destinations)))
+        return found
 
 
 def _all_match(searches: list[Search], values: list[str]) -> bool:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from meerkat_daemon.events import Bus
+from meerkat_daemon.events import AnythingChanged, Bus, Event
 from meerkat_daemon.store import faults
 from meerkat_daemon.store.connection import Connection, Work
 from meerkat_daemon.store.dialects.base import Dialect, Purpose
@@ -37,6 +37,7 @@ class _Pool:
 class Store:
     def __init__(self, dialect: Dialect, bus: Bus) -> None:
         self.dialect, self._bus = dialect, bus
+        self.hears_other_nodes = not dialect.shared
         self._memory = Memory()
         self._workers: list[_Worker] = []
         self._probe: asyncio.Task[object] | None = None
@@ -75,7 +76,7 @@ class Store:
         """Raises unless the database answers promptly. Callers that ask together share one question."""
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self._run(self._prober, lambda tx: tx.sql("SELECT count(*) FROM node")))
-            self._probe.add_done_callback(_ignore_outcome)
+            self._probe.add_done_callback(ignore_outcome)
         try:
             await asyncio.wait_for(asyncio.shield(self._probe), _PROBE_TIMEOUT)
         except TimeoutError:
@@ -83,8 +84,14 @@ class Store:
 
     async def listen(self) -> None:
         """Publishes the other nodes' events until the connection fails."""
+
+        def publish(*events: Event) -> None:
+            self.hears_other_nodes = True
+            self._bus.publish(*events)
+
         with suppress(*self.dialect.errors):
-            await self.dialect.listen(self._bus.publish)
+            await self.dialect.listen(publish)
+        self.hears_other_nodes = False
 
     async def close(self) -> None:
         closing = [asyncio.wrap_future(worker.thread.submit(worker.connection.close)) for worker in self._workers]
@@ -99,7 +106,7 @@ class Store:
     async def _while_it_answers(self, pool: _Pool, work: Work[T]) -> T:
         """Waits as long as the work takes, but not for a database that has gone silent."""
         running = asyncio.create_task(self._run(pool, work))
-        running.add_done_callback(_ignore_outcome)
+        running.add_done_callback(ignore_outcome)
         try:
             while not (await asyncio.wait([running], timeout=_PROBE_AFTER))[0]:
                 await self.probe()
@@ -115,6 +122,8 @@ class Store:
             pool.idle.put_nowait(worker)
             if job.exception() is None:
                 self._bus.publish(*tx.events)
+            elif tx.events and isinstance(job.exception(), DatabaseAway):
+                self._bus.publish(AnythingChanged())  # the commit may have landed all the same
 
         job = asyncio.get_running_loop().run_in_executor(worker.thread, worker.connection.run, work, tx)
         job.add_done_callback(finished)
@@ -134,7 +143,7 @@ class Store:
                 )
 
 
-def _ignore_outcome(task: asyncio.Task[T]) -> None:
+def ignore_outcome(task: asyncio.Task[T]) -> None:
     """Keeps asyncio from logging a failure that came after every caller had given up."""
     if not task.cancelled():
         task.exception()

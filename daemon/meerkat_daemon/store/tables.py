@@ -157,6 +157,10 @@ class Audit(Table):
     detail = TextField()
 
 
+class Erasure(Table):
+    schedule_key = BigIntegerField(primary_key=True)
+
+
 ALL = (
     Schedule,
     Metadata,
@@ -171,6 +175,7 @@ ALL = (
     Token,
     Idempotency,
     Audit,
+    Erasure,
 )
 
 

@@ -4,13 +4,8 @@ from collections import Counter
 
 from peewee import fn
 
-from meerkat_daemon.store import rows
 from meerkat_daemon.store.tables import Tally
 from meerkat_daemon.store.transaction import Transaction
-
-
-def write(tx: Transaction) -> None:
-    tx.insert([rows.Tally(state, change) for state, change in tx.tally.items() if change])
 
 
 def counts(tx: Transaction) -> Counter[str]:

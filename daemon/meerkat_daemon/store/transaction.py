@@ -1,7 +1,7 @@
 """One open transaction: the ways to run a query, and what has happened in it so far."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -10,9 +10,13 @@ import msgspec
 import peewee
 
 from meerkat_daemon.events import Event
-from meerkat_daemon.store.dialects.base import Columns, Dialect, Values
-from meerkat_daemon.store.rows import Row
+from meerkat_daemon.store.dialects.base import Columns, Dialect, Statement, Values
+from meerkat_daemon.store.pipeline import Pipeline, Reply
+from meerkat_daemon.store.rows import Row, Tally
+from meerkat_daemon.store.stored import Stored
 from meerkatctl.core.configuration import Configuration
+
+COMMIT = Statement("COMMIT")
 
 _encode = msgspec.json.Encoder().encode
 
@@ -26,27 +30,47 @@ class Memory:
     """What a store keeps from one transaction to the next."""
 
     configuration: Configuration = field(default_factory=Configuration)
+    copies: dict[int, tuple[Stored, str | None]] = field(default_factory=dict)  # each with its version, by key
 
 
 class Transaction:
     """Outside the store it is only handed to the store's functions, and given `events`."""
 
-    def __init__(self, database: peewee.Database, dialect: Dialect, memory: Memory) -> None:
-        self.database = database
+    def __init__(self, database: peewee.Database, dialect: Dialect, memory: Memory, pipeline: Pipeline) -> None:
+        self._database, self._pipeline = database, pipeline
         self.dialect = dialect
         self.memory = memory
         self.events: list[Event] = []
         self.tally: Counter[str] = Counter()
         self.faults: dict[int, Exception] = {}  # why schedules could not be read or changed, by key
+        self.after_commit: list[Callable[[], None]] = []
+        self._is_committed = False
+
+    @property
+    def database(self) -> peewee.Database:
+        """For direct use, so with no statement waiting."""
+        self._pipeline.flush()
+        return self._database
+
+    def commit(self) -> None:
+        """It happens by itself when the work returns. Earlier, it saves a round trip for replies that are unread."""
+        if self._is_committed:
+            return
+        self.insert([Tally(state, change) for state, change in self.tally.items() if change])
+        if self.events and (notify := self.dialect.notify(self.events)):
+            self._pipeline.send(notify)
+        self._pipeline.send(COMMIT)
+        self._pipeline.flush()
+        self._is_committed = True
+        for action in self.after_commit:
+            action()
 
     def run(self, query: peewee.Query) -> int:
         """Returns how many rows it changed."""
-        changed: int = self.database.execute(query).rowcount
-        return changed
+        return self._send_query(query).changed
 
     def rows(self, query: peewee.Query) -> list[Values]:
-        rows: list[Values] = self.database.execute(query).fetchall()
-        return rows
+        return self._send_query(query).rows
 
     def value(self, query: peewee.Query) -> Any:
         """The first column of the first row, or None."""
@@ -58,30 +82,40 @@ class Transaction:
 
     def sql(self, statement: str, *parameters: object) -> list[Values]:
         """For claims and closes, where building a query would cost more than running it. Parameters are `?`."""
-        cursor = self.database.execute_sql(statement.replace("?", self.dialect.param), parameters)
-        rows: list[Values] = cursor.fetchall() if cursor.description else []
-        return rows
+        return self.send(statement, *parameters).rows
+
+    def send(self, statement: str, *parameters: object) -> Reply:
+        """As `sql`, but it does not wait for the database."""
+        return self._pipeline.send(Statement(statement.replace("?", self.dialect.param), parameters))
+
+    def discard_unsent(self) -> None:
+        self._pipeline.discard()
 
     def advisory_lock(self, name: str) -> None:
         """Waits for any other transaction that has taken this name. On SQLite every writer has waited already."""
         if self.dialect.advisory_lock:
             self.sql(self.dialect.advisory_lock, name)
 
-    def insert(self, rows: Sequence[Row], returning: str = "") -> list[Values]:
+    def insert(self, rows: Sequence[Row]) -> None:
         """In one statement."""
-        if not rows:
-            return []
+        if rows:
+            self.insert_with(rows, "")
+
+    def insert_with(self, rows: Sequence[Row], clause: str) -> Reply:
         shape = type(rows[0])
-        return self.sql(f"{insert_statement(self.dialect, shape.table, _columns(shape))} {returning}", as_json(rows))
+        return self.send(f"{insert_statement(self.dialect, shape.table, _columns(shape))} {clause}", as_json(rows))
 
     def update(self, rows: Sequence[Row]) -> None:
         """In one statement."""
         if rows:
-            self.sql(_update_statement(self.dialect, type(rows[0])), as_json(rows))
+            self.send(_update_statement(self.dialect, type(rows[0])), as_json(rows))
 
     def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:
         if schedule_keys:
-            self.sql(f"DELETE FROM {table} WHERE {column} {self.dialect.in_keys}", self.dialect.keys(schedule_keys))
+            self.send(f"DELETE FROM {table} WHERE {column} {self.dialect.in_keys}", self.dialect.keys(schedule_keys))
+
+    def _send_query(self, query: peewee.Query) -> Reply:
+        return self._pipeline.send(Statement(*self._database.get_sql_context().sql(query).query()))
 
 
 @cache

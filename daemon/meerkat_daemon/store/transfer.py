@@ -27,6 +27,7 @@ def copy_everything(source: Transaction, target: Transaction, progress: Callable
         while batch := list(islice(rows, 200)):
             target.sql(insert, as_json(batch))
             progress(name_of(table), len(batch))
-    for name in map(name_of, (tables.Schedule, tables.Audit)):
-        target.sql(f"SELECT setval(pg_get_serial_sequence(?, 'key'), max(key)) FROM {name}", name)
+    keys_used = "SELECT key FROM schedule UNION ALL SELECT schedule_key FROM erasure"
+    target.sql(f"SELECT setval(pg_get_serial_sequence('schedule', 'key'), max(key)) FROM ({keys_used}) AS used")
+    target.sql("SELECT setval(pg_get_serial_sequence('audit', 'key'), max(key)) FROM audit")
     target.sql("ANALYZE " + ", ".join(map(name_of, _COPIED)))

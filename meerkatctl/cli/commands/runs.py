@@ -96,7 +96,8 @@ def replay(
         views = [client.get(rows[0].schedule_id)]
     else:
         cutoff = inputs.ago_or_moment("--since", since or "")
-        views = [view for view in client.schedules(filters.filters()) if last_turn_went_wrong(view, cutoff)]
+        listed = client.schedules(filters.filters(), hide_bodies=True)
+        views = [view for view in listed if last_turn_went_wrong(view, cutoff)]
         latest = [(view, _last_result(client, view)) for view in waiting.with_progress(views, "reading history")]
         views, rows = [view for view, row in latest if row], [row for _, row in latest if row]
         say(f"found {counted(len(rows), 'schedule')} whose latest turn failed, was lost or was dropped")

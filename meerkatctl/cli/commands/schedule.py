@@ -78,7 +78,8 @@ def list_schedules(
     output: Output = Format.TABLE,
 ) -> None:
     """List schedules. The states are paused, running, finished, failing and waiting."""
-    found = client.schedules(replace(filters.filters(), q=search), sort=sort, limit=limit)
+    wanted = replace(filters.filters(), q=search)
+    found = client.schedules(wanted, sort=sort, limit=limit, hide_bodies=output is not Format.JSON)
     if_empty = "no schedule matches" if filters or search else "no schedules yet; see meerkatctl schedule create --help"
     schedule_views.print_schedules(found, output, Times(client.context.timezone), if_empty)
 

@@ -110,11 +110,11 @@ def _values(parameter: Any, path: list[str], typed: str, context: str | None) ->
 
 def _from_the_daemon(client: Client, name: str, typed: str) -> list[str]:
     if name.startswith("ref"):
-        views = client.schedules(Filters(q=typed or None), limit=_MAX_CANDIDATES)
+        views = client.schedules(Filters(q=typed or None), limit=_MAX_CANDIDATES, hide_bodies=True)
         return [view.id if typed.startswith("sch_") else view.name for view in views]
     if name != "meta" and client.context.console_token:
         return [each.id for each in (client.routes() if name.startswith("route") else client.tenants())]
-    views = client.schedules(limit=_MAX_CANDIDATES)  # a sample: completion must stay quick however many there are
+    views = client.schedules(limit=_MAX_CANDIDATES, hide_bodies=True)  # a sample, so that it stays quick
     if name == "meta":
         return [f"{key}={value if '=' in typed else ''}" for view in views for key, value in view.metadata.items()]
     return [view.route_id if name.startswith("route") else view.tenant_id or "" for view in views]

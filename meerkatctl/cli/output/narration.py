@@ -18,7 +18,7 @@ def narrate(context: Context, until: float) -> None:
         say("  meerkatctl schedule list")
         while time.monotonic() < until:
             news: dict[object, str] = {row.id: run_line(row, times) for row in reversed(client.runs(limit=50))}
-            for view in client.schedules(Filters(state="running")):
+            for view in client.schedules(Filters(state="running"), hide_bodies=True):
                 if view.run_state == "accepted":
                     line = f"{times.exact(time.time(), '%H:%M:%S %Z')}  {view.name}: {wording.activity(view)}"
                     news[view.run_id, view.progress] = line

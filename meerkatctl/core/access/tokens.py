@@ -39,6 +39,11 @@ class Token(Wire, kw_only=True):
     created_at: int
     token: str | None = None
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether it is kept to some roles, routes or organisation."""
+        return (self.roles, self.routes, self.tenant_id) != (None, None, None)
+
     def has_expired(self, now: int) -> bool:
         """`now` is in milliseconds since the epoch."""
         return self.expires_at is not None and now >= self.expires_at * 1000

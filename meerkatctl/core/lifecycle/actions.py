@@ -22,7 +22,7 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     old = schedule.spec
     schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
     if timing_differs(old, spec):
-        _rearm(schedule, old, now)
+        rearm(schedule, old, now)
     if paused is False:
         resume(schedule, now)
     elif paused and not schedule.status.pause:
@@ -84,7 +84,7 @@ def _check_ready(schedule: Schedule) -> None:
         raise Conflict(f"{name} already has {MAX_OPEN_TURNS} turns open; wait for one to end")
 
 
-def _rearm(schedule: Schedule, old: Spec, now: int) -> None:
+def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     status = schedule.status
     status.waiting = [turn for turn in status.waiting if not turns.is_follow_up(turn)]
     for run in schedule.runs:

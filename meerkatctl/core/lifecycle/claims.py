@@ -46,6 +46,12 @@ def claim(schedule: Schedule, claimant: Claimant, now: int) -> OpenRun | None:
     return None
 
 
+def may_claim_ahead(schedule: Schedule) -> bool:
+    """A crash spends the attempt of a queued call, so that must not be its last. And a resend cannot be unclaimed."""
+    is_on_last_attempt = any(turn.attempt >= turns.MAX_ATTEMPTS for turn in schedule.status.waiting)
+    return not is_on_last_attempt and not any(run.awaits_resend for run in schedule.runs)
+
+
 def wait_for_target(schedule: Schedule, now: int) -> int | None:
     """Nothing can leave yet. Lets go of what has passed `catchUp`, and returns when the next thing will."""
     while (moment := claimable_at(schedule)) is not None and moment <= now and schedule.spec.catch_up:

@@ -1,4 +1,4 @@
-"""How many calls a destination may start, and when to ask again. Every limit on starting a call is decided here."""
+"""How many calls a destination may start, and when to ask again. It holds a route's limit and a node's."""
 
 from collections.abc import Mapping
 from heapq import heapify, heappop, heappush
@@ -8,6 +8,10 @@ from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 
+AHEAD_WINDOW = 100  # milliseconds: a route claims ahead as many calls as it has just begun and ended in this time
+MAX_AHEAD = 1000
+MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
+
 Obstacle = Literal["destination is full", "node is full", "target is not ready"]
 
 
@@ -16,6 +20,7 @@ class Load(NamedTuple):
 
     in_flight: Mapping[str, int]  # by destination
     free: int  # of the node's own limit
+    ahead: Mapping[str, int] = {}  # how many calls each destination's queue wants, from `wanted_ahead`
 
 
 class Admission(NamedTuple):
@@ -24,6 +29,7 @@ class Admission(NamedTuple):
     calls: int
     obstacles: tuple[Obstacle, ...] = ()
     ask_again_at: int | None = None
+    ahead: int = 0  # claims beyond `calls`, which wait in memory for a slot
 
 
 def admit(destination: str, table: RoutingTable, load: Load, place: Place | None = None) -> Admission:
@@ -37,9 +43,27 @@ def admit(destination: str, table: RoutingTable, load: Load, place: Place | None
         obstacles.append("destination is full")
     if load.free <= 0:
         obstacles.append("node is full")
+    ahead = load.ahead.get(destination, 0) if route and load.free > 0 else 0
     if obstacles:
-        return Admission(0, tuple(obstacles))
-    return Admission(min(room, place.room) if place and place.room else room)
+        return Admission(0, tuple(obstacles), ahead=ahead)
+    return Admission(min(room, place.room) if place and place.room else room, ahead=ahead)
+
+
+def wanted_ahead(just_ended: int, queued: int) -> int:
+    """A queue is filled only once it is half empty, so that each step carries many calls."""
+    return just_ended - queued if queued <= just_ended // 2 else 0
+
+
+def allot(admitted: Mapping[str, Admission], load: Load, limit: int) -> dict[str, Admission]:
+    """Cuts admissions down to the node's free slots, and to `limit` claims in all.
+
+    A queue keeps its destination's slots taken, so nothing is claimed ahead while the node has none to spare.
+    """
+    calls = share(min(load.free, limit), {key: each.calls for key, each in admitted.items()}, load.in_flight)
+    started = sum(calls.values())
+    spare = limit - started if started < load.free else 0
+    ahead = share(spare, {key: each.ahead for key, each in admitted.items()}, {})
+    return {key: Admission(calls.get(key, 0), ahead=ahead.get(key, 0)) for key in calls | ahead}
 
 
 def share(free: int, admitted: Mapping[str, int], in_flight: Mapping[str, int]) -> dict[str, int]:

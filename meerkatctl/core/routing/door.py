@@ -57,6 +57,8 @@ def secret_names(call: Outgoing, table: RoutingTable) -> list[str]:
 
 def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
     """Those that a call made now would carry, by their labels."""
+    if not table.secrets:
+        return {}
     released = (table.secret_released(name, call) for name in secret_names(call, table))
     return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
 

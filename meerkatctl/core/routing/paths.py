@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import check_line, quoted
 
+_PLAIN = re.compile(r"[\w/?=&.-]*", re.ASCII)
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
@@ -40,8 +41,9 @@ def check_pattern(pattern: str) -> str:
     return pattern
 
 
-@lru_cache(maxsize=256)
 def encode(path: str) -> str:
+    if _PLAIN.fullmatch(path):
+        return path
     return quote(_STRAY_PERCENT.sub("%25", path), safe="%/?:@!$&'()*+,;=[]")
 
 

@@ -114,3 +114,9 @@ def test_a_bulk_pause_with_no_filter_must_say_all(node):
     job = node.create(cron="@yearly")
     assert ok(node.api.post("/api/schedules/pause"), 422)["field"] == "all"
     assert node.client.get(job).state == "waiting"
+
+
+def test_a_list_can_leave_bodies_out(node):
+    node.create(cron="@yearly", body={"large": True})
+    [whole], [short] = (ok(node.api.get("/api/schedules", params={"hideBodies": hide})) for hide in (False, True))
+    assert short | {"body": {"large": True}} == whole != short

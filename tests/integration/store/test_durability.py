@@ -28,7 +28,7 @@ def test_a_node_cannot_be_evicted_in_the_middle_of_a_claim(start_node, postgres)
         [heartbeat] = judging.run(nodes.heartbeats)
 
         def evict_during_a_claim(tx):
-            assert nodes.fires(tx, heartbeat.id)
+            assert nodes.fires(tx, heartbeat.id)()
             return judging.run(lambda other: nodes.evict(other, heartbeat))
 
         assert not claiming.run(evict_during_a_claim)

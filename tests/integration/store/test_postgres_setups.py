@@ -102,9 +102,9 @@ def test_a_connection_that_breaks_during_a_start_is_waited_out(start_node, url, 
             blocker.execute("LOCK TABLE revision")
             starting = thread.submit(start_node, db=url)
             end_the_waiter = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted"
-            until(lambda: blocker.execute(end_the_waiter).fetchall())
+            until(lambda: blocker.execute(end_the_waiter) and "waiting for Postgres" in caplog.text)
         node = starting.result()
-    assert "waiting for Postgres" in caplog.text and node.rows(node.create(), 1)[0].state == "done"
+    assert node.rows(node.create(), 1)[0].state == "done"
 
 
 def test_a_server_that_is_restarting_during_a_start_is_waited_for(start_node, postgres, url, monkeypatch):

@@ -3,7 +3,8 @@
 import msgspec
 import pytest
 
-from meerkat_daemon.store import agenda, config, saving
+from meerkat_daemon.events import WorkOwed
+from meerkat_daemon.store import agenda, config, inserting
 from meerkatctl.client import Conflict, Route
 from meerkatctl.core import formats, lifecycle
 from meerkatctl.core.explaining import views
@@ -21,7 +22,7 @@ LaterRoute = msgspec.defstruct("Route", [("new_field", int, 0)], bases=(Route,),
 def store_schedule(node, **fields):
     written = LaterSpec(name="job", route_id="svc", cron="@yearly", timezone="UTC", **fields)
     schedule = lifecycle.create(f"sch_{len(fields)}", written, None, "tests", node.clock.now())
-    node.wait_for(node.daemon.store.write(lambda tx: saving.insert(tx, [schedule], node.clock.now())))
+    node.wait_for(node.daemon.store.write(lambda tx: inserting.insert(tx, [schedule], node.clock.now())))
 
 
 def store_route(node, **fields):
@@ -61,7 +62,7 @@ def test_rows_from_a_newer_version_are_left_to_others(node, service):
     before = node.sql("SELECT * FROM standing ORDER BY schedule_key")
     node.live(6 * MINUTE)
     node.leap(31 * DAY)
-    assert node.wait_for(node.daemon.store.read(agenda.survey)) == ({}, None, None)  # or it would never rest
+    assert node.wait_for(node.daemon.store.read(agenda.survey)) == WorkOwed()  # or it would never rest
     assert node.rows(node.create(), 1)[0].state == "done"
     for act in (node.client.get, node.client.delete, lambda job: node.client.replace(job, node.payload())):
         with pytest.raises(Conflict, match="written by a newer meerkatctl"):

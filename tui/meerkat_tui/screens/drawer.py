@@ -128,6 +128,8 @@ class Drawer(LiveScreen):
 
     def action_copy(self) -> None:
         """Through the terminal itself (OSC 52), so it works over SSH."""
+        if not self._recipes:  # until it is loaded, the view is the list's, which has no body
+            return
         row, line = self.runs.current, self.query_one(OptionList).highlighted
         what, text = "the payload", recipes.payload(self.view)
         if self._tab == "runs" and row:

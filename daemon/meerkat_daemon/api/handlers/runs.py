@@ -8,24 +8,17 @@ from aiohttp import web
 
 from meerkat_daemon.api import paging, responses
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import (
-    READERS,
-    Endpoints,
-)
+from meerkat_daemon.api.endpoint import READERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import json_response
-from meerkat_daemon.services import (
-    queries,
-)
+from meerkat_daemon.services import queries
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.schedules.filters import RUN_FILTERS, Filter, Position
 from meerkatctl.core.wire import Event, RunView
 
 endpoints = Endpoints()
 
-# In seconds. They pace a socket, not a schedule, so they are real time.
-_KEEP_ALIVE = 15
-_COALESCE = 0.05
+_KEEP_ALIVE = 15  # seconds. It paces a socket, not a schedule, so it is real time
 
 
 @endpoints("GET /api/schedules/{id}/runs", READERS, gives=list[RunView], query=("state", "since", "until", *PAGING))
@@ -63,7 +56,7 @@ async def stream_events(context: RequestContext) -> web.StreamResponse:
                     reach = await queries.reach_of(actor)  # its roles may have changed since the stream began
                     for event in subscription.take(reach, with_config=actor.token.opens("viewer")):
                         await stream.send(msgspec.json.encode(event).decode(), event=event.kind)
-                    await asyncio.sleep(_COALESCE)
+                    await asyncio.sleep(hub.pause)
     return stream
 
 

@@ -9,7 +9,8 @@ from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import ACTORS, MEBIBYTE, READERS, WRITERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import schedule_response
-from meerkat_daemon.services import apply, queries, schedules
+from meerkat_daemon.services import apply, creation, queries, schedules
+from meerkat_daemon.services.creation import Creation
 from meerkatctl.core.errors import about
 from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
@@ -24,7 +25,7 @@ from meerkatctl.manifests.planning import ApplyRequest, Plan
 endpoints = Endpoints()
 
 _KEY = "Idempotency-Key"
-_LISTING = ("hideFinishedDates", "sort", "reverse", "from")
+_LISTING = ("hideFinishedDates", "sort", "reverse", "from", "hideBodies")
 
 
 @endpoints("POST /api/schedules", WRITERS, status=201, takes=Draft, gives=ScheduleView, headers=(_KEY,))
@@ -33,7 +34,7 @@ async def create_schedule(context: RequestContext) -> web.Response:
     draft = _draft(context)
     with about(_KEY):
         key = check_line(context.request.headers.get(_KEY, ""), 255)
-    schedule = await schedules.create(context.actor, draft, key)
+    schedule = await creation.create(context.actor, Creation(draft, key))
     response = schedule_response(schedule, 201)
     response.headers["Location"] = f"/api/schedules/{schedule.id}"
     return response
@@ -44,13 +45,15 @@ async def list_schedules(context: RequestContext) -> web.StreamResponse:
     """List every schedule that matches the filters."""
     wanted, limit = context.filter(), paging.limit(context)
     wanted.without_finished_dates = context.switch("hideFinishedDates")
+    hide_bodies = context.switch("hideBodies")
     with about("sort"):
         sort = check_choice(context.request.query.get("sort", "name"), SORTS)
     order, after = Order(sort, context.switch("reverse")), paging.cursor(context, POSITION_SHAPES[sort])
     found = await queries.matches(
         context.actor, queries.Listing(wanted, order, after, context.parameter("from"), limit)
     )
-    return await responses.stream_schedules(context, found.keys, paging.next_page(context, found.more_after))
+    headers = paging.next_page(context, found.more_after)
+    return await responses.stream_schedules(context, found.keys, headers, hide_bodies=hide_bodies)
 
 
 @endpoints("GET /api/schedules/{id}", READERS, gives=ScheduleView)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import peewee
 
@@ -11,6 +11,16 @@ from meerkat_daemon.store.errors import StoreError
 
 Values = tuple[Any, ...]
 Columns = tuple[tuple[str, type], ...]
+
+
+class Statement(NamedTuple):
+    text: str
+    parameters: Sequence[object] = ()
+
+
+class Result(NamedTuple):
+    rows: list[Values]
+    changed: int
 
 
 class Purpose(Enum):
@@ -46,6 +56,12 @@ class Dialect(Hashable, Protocol):
 
     def begin(self, purpose: Purpose) -> str: ...
 
+    def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:
+        """In order, and in one round trip."""
+
+    def is_broken(self, database: peewee.Database) -> bool:
+        """Whether the last error was the loss of the connection."""
+
     def rows_from_json(self, columns: Columns) -> str:
         """A SELECT of these columns from one parameter: a JSON array of arrays."""
 
@@ -57,8 +73,8 @@ class Dialect(Hashable, Protocol):
 
     def translate(self, error: Exception) -> StoreError: ...
 
-    def notify(self, database: peewee.Database, events: Sequence[Event]) -> None:
-        """Tells the other nodes of the events, when the open transaction commits."""
+    def notify(self, events: Sequence[Event]) -> Statement | None:
+        """What tells the other nodes of the events, when its transaction commits."""
 
     async def listen(self, publish: Callable[..., None]) -> None:
         """Publishes the other nodes' events until the connection fails."""

@@ -1,14 +1,15 @@
-"""A transaction's events as one Postgres notification. Nodes of 0.1.0 send and read the same keys."""
+"""A transaction's events as Postgres notifications. Nodes of 0.1.0 send and read the same keys, up to `unknown`."""
 
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from meerkat_daemon import events
-from meerkat_daemon.events import Event, ScheduleRef
+from meerkat_daemon.events import Event, ScheduleRef, WorkOwed
 
 _MAX_NOTICE = 7900  # Postgres refuses 8,000 bytes
 _STOPS_KEPT = 30
+_DESTINATIONS_A_NOTICE = 40  # of up to 160 bytes each
 
 
 class _Notice(msgspec.Struct, omit_defaults=True):
@@ -21,17 +22,28 @@ class _Notice(msgspec.Struct, omit_defaults=True):
     config: bool = False
     nodes: bool = False
     unknown: bool = False
+    by_scheduler: bool = False
+    owed: list[WorkOwed] | None = None  # 0.1.0 does not say
 
 
-def encode(sender: str, happened: Sequence[Event]) -> str:
-    notice = _Notice()
+def encode(sender: str, happened: Sequence[Event]) -> list[str]:
+    notice = _Notice(owed=[])
     for event in happened:
         _add(notice, event)
-    text = msgspec.json.encode((sender, notice))
-    if len(text) > _MAX_NOTICE:
-        summary = _Notice(stopped=notice.stopped[:_STOPS_KEPT], abandoned=notice.abandoned, unknown=True)
-        text = msgspec.json.encode((sender, summary))
-    return text.decode()
+    if len(text := msgspec.json.encode((sender, notice))) <= _MAX_NOTICE:
+        return [text.decode()]
+    return [msgspec.json.encode((sender, each)).decode() for each in _in_short(notice)]
+
+
+def _in_short(notice: _Notice) -> Iterator[_Notice]:
+    """A scheduler's steps are many, so the others are told exactly what those leave owed, and need not look."""
+    stopped = notice.stopped[:_STOPS_KEPT]
+    yield _Notice(stopped=stopped, abandoned=notice.abandoned, unknown=True, by_scheduler=notice.by_scheduler)
+    for owed in notice.owed or () if notice.by_scheduler else ():
+        pairs = list(owed.due_at.items())
+        for start in range(0, len(pairs) or 1, _DESTINATIONS_A_NOTICE):
+            part = dict(pairs[start : start + _DESTINATIONS_A_NOTICE])
+            yield _Notice(owed=[WorkOwed(part, owed.resume_at, owed.lease_until)])
 
 
 def decode(text: str, own_sender: str) -> list[Event]:
@@ -45,8 +57,11 @@ def decode(text: str, own_sender: str) -> list[Event]:
 
 def _add(notice: _Notice, event: Event) -> None:
     match event:
-        case events.SchedulesChanged(schedules):
+        case events.SchedulesChanged(schedules, by_scheduler):
             notice.changed += schedules
+            notice.by_scheduler = by_scheduler
+        case events.WorkOwed():
+            notice.owed = [*(notice.owed or ()), event]
         case events.SchedulesDeleted(schedules):
             notice.deleted += schedules
         case events.RunsCancelled(run_ids):
@@ -69,7 +84,11 @@ def _add(notice: _Notice, event: Event) -> None:
 
 def _events_in(notice: _Notice) -> Iterator[Event]:
     if notice.changed:
-        yield events.SchedulesChanged(notice.changed)
+        yield events.SchedulesChanged(notice.changed, notice.by_scheduler)
+    if notice.owed is not None:
+        yield from notice.owed
+    elif notice.changed:
+        yield WorkOwed({each.destination: 0 for each in notice.changed}, resume_at=0, lease_until=0)
     if notice.deleted:
         yield events.SchedulesDeleted(notice.deleted)
     if notice.abandoned:
@@ -84,4 +103,4 @@ def _events_in(notice: _Notice) -> Iterator[Event]:
     if notice.nodes:
         yield events.NodeLeft()
     if notice.unknown:
-        yield events.AnythingChanged()
+        yield events.AnythingChanged(notice.by_scheduler)

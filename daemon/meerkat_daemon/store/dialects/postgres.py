@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.events import AnythingChanged, Event
 from meerkat_daemon.store.dialects import notices, postgres_errors
-from meerkat_daemon.store.dialects.base import Columns, Purpose, Values
+from meerkat_daemon.store.dialects.base import Columns, Purpose, Result, Statement, Values
 from meerkat_daemon.store.errors import StoreError
 
 # A server that has vanished must be noticed in seconds, not in the kernel's hours.
@@ -109,6 +110,15 @@ class Postgres:
     def begin(self, purpose: Purpose) -> str:
         return "BEGIN ISOLATION LEVEL " + ("REPEATABLE READ READ ONLY" if purpose is Purpose.READ else "READ COMMITTED")
 
+    def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:
+        connection = database.connection()
+        with connection.pipeline() if len(statements) > 1 else nullcontext():
+            cursors = [connection.execute(*statement) for statement in statements]
+        return [Result(cursor.fetchall() if cursor.pgresult.nfields else [], cursor.rowcount) for cursor in cursors]
+
+    def is_broken(self, database: peewee.Database) -> bool:
+        return bool(database.connection().closed)
+
     def rows_from_json(self, columns: Columns) -> str:
         picks = (
             f"CAST(item ->> {place} AS {'bigint' if kind is int else 'text'}) AS {name}"
@@ -127,8 +137,11 @@ class Postgres:
     def translate(self, error: Exception) -> StoreError:
         return postgres_errors.translate(error)
 
-    def notify(self, database: peewee.Database, events: Sequence[Event]) -> None:
-        database.execute_sql("SELECT pg_notify(%s, %s)", (self._channel, notices.encode(self._sender, events)))
+    def notify(self, events: Sequence[Event]) -> Statement | None:
+        texts = notices.encode(self._sender, events)
+        return Statement(
+            "SELECT pg_notify(%s, notice) FROM unnest(CAST(%b AS text[])) AS notice", (self._channel, texts)
+        )
 
     async def listen(self, publish: Callable[..., None]) -> None:
         async with await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters) as connection:

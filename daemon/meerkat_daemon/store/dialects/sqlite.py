@@ -14,7 +14,7 @@ import peewee
 
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.events import Event
-from meerkat_daemon.store.dialects.base import Columns, Purpose, Values
+from meerkat_daemon.store.dialects.base import Columns, Purpose, Result, Statement, Values
 from meerkat_daemon.store.errors import DatabaseAway, DatabaseDamaged, Outlook, RowRefused, StatementFault, StoreError
 from meerkatctl.core.values.text import one_line
 
@@ -94,15 +94,24 @@ class Sqlite:
             # FULL, because an acknowledged write must survive a power cut. macOS needs fullfsync for that.
             pragmas = ["journal_mode = wal", "synchronous = full", "fullfsync = on", "cache_size = -32000"]
             pragmas += ["journal_size_limit = 67108864", "wal_autocheckpoint = 4000"]
+            pragmas += ["temp_store = memory"]  # or a statement that writes many rows keeps its undo log in a file
         for pragma in pragmas:
             database.execute_sql(f"PRAGMA {pragma}")
 
     def begin(self, purpose: Purpose) -> str:
         return "BEGIN" if purpose is Purpose.READ else "BEGIN IMMEDIATE"
 
+    def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:
+        cursors = (database.connection().execute(*statement) for statement in statements)
+        return [Result(cursor.fetchall(), cursor.rowcount) for cursor in cursors]
+
+    def is_broken(self, database: peewee.Database) -> bool:
+        return False
+
     def rows_from_json(self, columns: Columns) -> str:
         picks = (f"json_extract(value, '$[{place}]') AS {name}" for place, (name, _) in enumerate(columns))
-        return f"SELECT {', '.join(picks)} FROM json_each(?)"
+        # The offset keeps the subquery apart, so that a row is turned into text once and not for each column.
+        return f"SELECT {', '.join(picks)} FROM (SELECT value FROM json_each(?) LIMIT -1 OFFSET 0)"
 
     def keys(self, keys: Sequence[int]) -> str:
         return msgspec.json.encode(list(keys)).decode()
@@ -119,7 +128,7 @@ class Sqlite:
             return DatabaseAway(reason, "check the file and its disk", _OUTLOOKS[code])
         return RowRefused(reason) if code == sqlite3.SQLITE_CONSTRAINT else StatementFault(reason)
 
-    def notify(self, database: peewee.Database, events: Sequence[Event]) -> None:
+    def notify(self, events: Sequence[Event]) -> Statement | None:
         """There are no other nodes."""
 
     async def listen(self, publish: Callable[..., None]) -> None:

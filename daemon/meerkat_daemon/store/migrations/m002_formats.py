@@ -1,4 +1,4 @@
-"""What 0.2.0 adds."""
+"""Which format a row has and a node reads, and what logical replication needs."""
 
 from meerkat_daemon.store.transaction import Transaction
 

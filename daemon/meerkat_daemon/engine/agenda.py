@@ -1,0 +1,68 @@
+"""When each destination next needs the scheduler. It is kept in memory, so that an idle one costs a step nothing.
+
+Its moments may be too early, never too late. Commits bring them forward, and a step that finds nothing puts them back.
+"""
+
+from collections.abc import Iterable, Mapping
+from heapq import heappop, heappush
+
+from meerkat_daemon.events import WorkOwed
+from meerkatctl.core.values.moments import LATEST
+
+NEVER = LATEST + 1
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self.due: dict[str, int] = {}  # since when, for those that are not parked
+        self.lapses: dict[str, int] = {}  # for a target whose turns wait: none of them is too late before then
+        self.resume_at = self.lease_until = NEVER
+        self._earliest: dict[str, int] = {}
+        self._coming: list[tuple[int, str]] = []  # a heap. An entry that differs from `_earliest` is outdated
+        self._parked: set[str] = set()
+        self._parked_until = NEVER
+
+    def note(self, owed: WorkOwed) -> None:
+        for destination, moment in owed.due_at.items():
+            if moment < self._earliest.get(destination, NEVER):
+                self._earliest[destination] = moment
+                heappush(self._coming, (moment, destination))
+            if destination in self.lapses:
+                self.lapses[destination] = min(self.lapses[destination], moment)
+        if owed.resume_at is not None:
+            self.resume_at = min(self.resume_at, owed.resume_at)
+        if owed.lease_until is not None:
+            self.lease_until = min(self.lease_until, owed.lease_until)
+
+    def correct(self, destinations: Iterable[str], found: WorkOwed, *, with_timers: bool) -> None:
+        """The database was asked about these."""
+        for destination in destinations:
+            del self._earliest[destination], self.due[destination]
+        if with_timers:
+            self.resume_at = self.lease_until = NEVER
+        self.note(found)
+
+    def park(self, until: Mapping[str, int]) -> None:
+        """These have turns owed that cannot leave from this node yet."""
+        for destination, moment in until.items():
+            self.due.pop(destination, None)
+            self._parked.add(destination)
+            self._parked_until = min(self._parked_until, moment)
+
+    def unpark(self) -> None:
+        for destination in self._parked & self._earliest.keys():
+            heappush(self._coming, (self._earliest[destination], destination))
+        self._parked, self._parked_until = set(), NEVER
+
+    def advance(self, now: int) -> int:
+        """Brings `due` up to date, and returns when it will next gain a destination."""
+        if self._parked_until <= now:
+            self.unpark()
+        while self._coming:
+            moment, destination = self._coming[0]
+            if self._earliest.get(destination) == moment and destination not in self._parked:
+                if moment > now:
+                    return min(moment, self._parked_until)
+                self.due[destination] = moment
+            heappop(self._coming)
+        return self._parked_until

@@ -1,0 +1,148 @@
+"""The part of a step that claims. It asks for the schedules first and reads them later, to share a round trip."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from meerkat_daemon.delivery.call import Call, Delivery
+from meerkat_daemon.engine.batch import MAX_PER_STEP, Batch
+from meerkat_daemon.store import faults, nodes, owed, sessions
+from meerkat_daemon.store.owed import Share
+from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core import lifecycle
+from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.routing import admission, door
+from meerkatctl.core.routing.admission import MAX_QUEUED_FOR, Admission, Load
+from meerkatctl.core.schedules.state import Claimant
+from meerkatctl.core.targets import destinations, placement
+from meerkatctl.core.targets.placement import Observer, Place
+from meerkatctl.core.values.moments import LATEST
+
+_NO_SHARE = Admission(1)  # for a schedule whose stored destination is not its spec's
+
+
+class Demand(NamedTuple):
+    claimant: Claimant
+    fires: bool  # False for a standby
+    due: Mapping[str, int]  # destinations that may have turns owed, each with the earliest moment at which
+    lapses: Mapping[str, int]  # there is no use in looking for a destination's late turns before then
+    load: Load
+    delivery: Delivery
+    observer: Callable[[int], Observer]
+
+
+class Claiming:
+    def __init__(self, demand: Demand, tx: Transaction, batch: Batch, configuration: Configuration, now: int) -> None:
+        self._demand, self._tx, self._batch, self._configuration, self._now = demand, tx, batch, configuration, now
+        self.parked: dict[str, int] = {}  # destinations that this node need not ask about until then
+        self.needing_room: set[str] = set()  # their next turn may not be claimed ahead
+        self.lapses: dict[str, int] = {}  # for targets that are detached or busy, and may have late turns
+        self._fires = nodes.fires(tx, demand.claimant.id)
+        self._places = self._place_targets()
+        self._allotted = admission.allot(self._admitted(), demand.load, MAX_PER_STEP)
+        shares = [Share(key, demand.due[key], each.calls + each.ahead) for key, each in self._allotted.items()]
+        self._locked = owed.lock(tx, shares, now)
+
+    @property
+    def asked(self) -> dict[str, int]:
+        """The destinations whose earliest turn may have changed."""
+        return {destination: self._demand.due[destination] for destination in [*self._allotted, *self.lapses]}
+
+    def claim(self) -> list[Call]:
+        if (fires := self._fires()) is None or (self._demand.fires and not fires):
+            return []
+        for destination in self.lapses:
+            self.lapses[destination] = lapse = self._let_go_of_late_turns(destination)
+            self.parked[destination] = min(self.parked[destination], lapse)
+        calls, taken = [], Counter[str]()
+        for schedule in self._batch.known(self._locked()):
+            destination = schedule.spec.destination
+            is_ahead = taken[destination] >= self._allotted.get(destination, _NO_SHARE).calls
+            if is_ahead and (destination in self.needing_room or not self._may_queue(schedule)):
+                self.needing_room.add(destination)  # later turns do not overtake it, so that its room will come
+                continue
+            self._batch.by_key[schedule.key] = schedule
+            if call := faults.guarded(self._tx, schedule.key, self._claim_one, schedule, is_ahead):
+                taken[destination] += 1
+                calls.append(call)
+        return calls
+
+    def _place_targets(self) -> dict[str, Place]:
+        if not (targets := [key for key in self._demand.due if not destinations.is_route(key)]):
+            return {}
+        roster, here, places = sessions.roster(self._tx), self._demand.observer(self._now), {}
+        for key in targets:
+            to = destinations.parse(key)
+            first = owed.first(self._tx, key) if isinstance(to, destinations.ToFlow) else None
+            roles = self._configuration.effective_roles(first.spec) if first else None
+            places[key] = placement.place(to, roster, self._configuration, here, roles)
+        return places
+
+    def _admitted(self) -> dict[str, Admission]:
+        due, admitted = self._demand.due, {}
+        promised: set[str] = set()  # a worker's room is promised once a step
+        for destination in sorted(due, key=due.__getitem__):
+            place = self._places.get(destination)
+            if place and place.worker in promised:
+                continue
+            found = admission.admit(destination, self._configuration, self._demand.load, place)
+            if found.ask_again_at:
+                self._wait_for_target(destination, found.ask_again_at)
+            elif not self._is_for_this_node(place):
+                self.parked[destination] = LATEST
+            else:
+                admitted[destination] = found
+                promised.update([place.worker] if place and place.worker else [])
+        return admitted
+
+    def _wait_for_target(self, destination: str, until: int) -> None:
+        if (lapse := self._demand.lapses.get(destination, 0)) > self._now:
+            self.parked[destination] = min(until, lapse)
+        else:
+            self.parked[destination], self.lapses[destination] = until, lapse
+
+    def _is_for_this_node(self, place: Place | None) -> bool:
+        """A standby claims only what no other node can deliver."""
+        demand = self._demand
+        if place is None or place.node is None:
+            return demand.fires
+        return place.node == demand.claimant.id and (not place.session or demand.delivery.is_connected(place.session))
+
+    def _let_go_of_late_turns(self, destination: str) -> int:
+        """Returns when the first of the turns that go on waiting will be too late."""
+        tx, lapses = self._tx, [LATEST]
+        share = Share(destination, self._demand.due[destination], MAX_PER_STEP)
+        for schedule in self._batch.lock(owed.with_catch_up(tx, share, self._now)):
+            lapse = faults.guarded(tx, schedule.key, lifecycle.wait_for_target, schedule, self._now)
+            lapses.append(lapse or LATEST)
+            if schedule.ended:  # saving one that has not changed would wake the other nodes, and none would rest
+                self._batch.by_key[schedule.key] = schedule
+        return min(lapses)
+
+    def _may_queue(self, schedule: Stored) -> bool:
+        return schedule.spec.destination in self._configuration.routes and lifecycle.may_claim_ahead(schedule)
+
+    def _claim_one(self, schedule: Stored, is_ahead: bool) -> Call | None:
+        if (run := lifecycle.claim(schedule, self._demand.claimant, self._now)) is None:
+            return None
+        spec, missing, leave_by = schedule.spec, None, None
+        run.secrets, run.session = door.sealed_secrets(spec, self._configuration), None
+        if spec.target:
+            place = self._places.get(spec.destination) or Place(missing="its stored target is damaged; write it again")
+            run.session, missing = self._demand.delivery.session_for(spec.to, place), place.missing
+        if is_ahead:
+            leave_by = min(self._now + MAX_QUEUED_FOR, lifecycle.deadline(schedule, run.turn) or LATEST)
+        return Call(
+            schedule_key=schedule.key,
+            schedule_id=schedule.id,
+            run_id=run.id,
+            attempt=run.turn.attempt,
+            due_at=run.turn.due_at,
+            spec=spec,
+            configuration=self._configuration,
+            secrets=run.secrets,
+            session=run.session,
+            missing=missing,
+            leave_by=leave_by,
+        )

@@ -1,0 +1,89 @@
+"""A schedule as rows. The columns beside its JSON index what the core worked out."""
+
+from collections.abc import Sequence
+
+from meerkat_daemon.events import ScheduleRef, WorkOwed
+from meerkat_daemon.store import rows
+from meerkat_daemon.store.transaction import as_json
+from meerkatctl.core import formats, lifecycle
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
+
+
+def work_owed(standings: Sequence[rows.Standing], runs: Sequence[rows.OpenRun]) -> WorkOwed:
+    due_at: dict[str, int] = {}
+    for row in standings:
+        if row.due_at is not None:
+            due_at[row.destination] = min(row.due_at, due_at.get(row.destination, row.due_at))
+    return WorkOwed(
+        due_at,
+        resume_at=min((row.resume_at for row in standings if row.resume_at is not None), default=None),
+        lease_until=min((run.lease_until for run in runs if run.lease_until is not None), default=None),
+    )
+
+
+def schedule_row(schedule: Schedule) -> rows.Schedule:
+    spec = schedule.spec
+    return rows.Schedule(
+        id=schedule.id,
+        name=spec.name,
+        folded_name=spec.name.casefold(),
+        destination=spec.destination,
+        tenant_id=spec.tenant_id,
+        roles=",".join(spec.roles),
+        created_at=schedule.created_at,
+        updated_at=schedule.updated_at,
+        created_by=schedule.created_by,
+        spec=as_json(spec),
+    )
+
+
+def metadata_rows(key: int, schedule: Schedule) -> list[rows.Metadata]:
+    return [rows.Metadata(schedule_key=key, name=name, value=value) for name, value in schedule.spec.metadata.items()]
+
+
+def standing_row(key: int, schedule: Schedule, now: int) -> rows.Standing:
+    status, state = schedule.status, schedule.state
+    return rows.Standing(
+        schedule_key=key,
+        destination=schedule.spec.destination,
+        state=state,
+        failing=int(status.failing_since is not None),
+        open_runs=len(schedule.runs),
+        due_at=lifecycle.claimable_at(schedule),
+        next_at=lifecycle.next_try(schedule)[0],
+        last_at=status.last_at,
+        resume_at=status.pause.until if status.pause else None,
+        finished_at=schedule.retained_from if state == "finished" else None,
+        written_at=now,
+        fault=None,
+        data=as_json(status),
+        format=formats.needed_for(schedule.spec),
+    )
+
+
+def open_run_row(key: int, run: OpenRun) -> rows.OpenRun:
+    return rows.OpenRun(
+        schedule_key=key,
+        id=run.id,
+        attempt=run.turn.attempt,
+        owner=run.owner,
+        lease_until=run.lease_until,
+        session=run.session,
+        data=as_json(run),
+    )
+
+
+def history_row(key: int, row: EndedRun) -> rows.History:
+    return rows.History(
+        schedule_key=key,
+        ordinal=row.ordinal,
+        run_id=row.run_id,
+        state=row.state,
+        ended_at=row.ended_at,
+        data=as_json(row),
+    )
+
+
+def reference(schedule: Schedule) -> ScheduleRef:
+    spec = schedule.spec
+    return ScheduleRef(schedule.id, spec.destination, spec.tenant_id, spec.roles)

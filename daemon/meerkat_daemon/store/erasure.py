@@ -1,0 +1,35 @@
+"""Removes a deleted schedule's history. A long one goes in the background, a small batch to a transaction.
+
+Meanwhile its rows are found by no query, because their schedule is gone and its key is never used again.
+"""
+
+from collections.abc import Sequence
+
+from meerkat_daemon.events import ErasureQueued
+from meerkat_daemon.store import rows
+from meerkat_daemon.store.transaction import Transaction
+
+BATCH = 2000  # history rows
+
+
+def begin(tx: Transaction, keys: Sequence[int]) -> None:
+    if not _delete_some_history(tx, keys):
+        tx.insert([rows.Erasure(key) for key in keys])
+        tx.events.append(ErasureQueued())
+
+
+def go_on(tx: Transaction) -> bool:
+    """Returns whether more may be left."""
+    tx.advisory_lock("erasure")
+    keys = [key for (key,) in tx.sql("SELECT schedule_key FROM erasure ORDER BY schedule_key LIMIT ?", BATCH)]
+    if keys and _delete_some_history(tx, keys):
+        tx.delete("erasure", keys)
+    return bool(keys)
+
+
+def _delete_some_history(tx: Transaction, keys: Sequence[int]) -> bool:
+    """Returns whether that was all of it."""
+    some = f"SELECT schedule_key, ordinal FROM history WHERE schedule_key {tx.dialect.in_keys} LIMIT {BATCH}"
+    return (
+        tx.send(f"DELETE FROM history WHERE (schedule_key, ordinal) IN ({some})", tx.dialect.keys(keys)).changed < BATCH
+    )

@@ -1,0 +1,54 @@
+"""A claim that is undone leaves no trace, whatever was done to the schedule meanwhile."""
+
+from copy import deepcopy
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meerkatctl.core import lifecycle
+from meerkatctl.core.values.durations import HOUR, MINUTE
+from meerkatctl.core.values.moments import rfc3339
+from tests.support.clock import START
+from tests.support.life import Life
+
+timings = st.sampled_from(
+    [
+        {"every": "PT1M"},
+        {"every": "PT1H"},
+        {"cron": "@hourly"},
+        {"cron": "@hourly", "jitter": "PT5M"},
+        {"cron": "@daily", "overlap": "allow"},
+        {"at": rfc3339(START + MINUTE)},
+        {"at": rfc3339(START + 9 * HOUR)},
+    ]
+)
+
+
+@given(timings, st.sampled_from(["rule", "retry", "manual"]), st.none() | timings)
+def test_a_schedule_stands_as_if_it_had_not_been_claimed(timing, kind, edit):
+    life = Life(**timing)
+    if kind == "retry":
+        life.call(503)
+    elif kind == "manual":
+        lifecycle.run_now(life.schedule, life.now)
+    life.now = max(life.now, lifecycle.claimable_at(life.schedule))
+    unclaimed, spec = deepcopy(life), life.schedule.spec
+    run = life.claim()
+    for each in (life, unclaimed) if edit else ():
+        each.edit(**edit)
+    lifecycle.unclaim(life.schedule, run.id, run.owner, spec, life.now)
+    assert life.schedule == unclaimed.schedule
+
+
+def test_only_its_owner_can_undo_a_claim():
+    life = Life(every="PT1M")
+    run = life.claim()
+    lifecycle.unclaim(life.schedule, run.id, "another", life.schedule.spec, life.now)
+    assert life.schedule.runs == [run]
+
+
+def test_a_resend_is_not_claimed_ahead():
+    life = Life(every="PT1M")
+    assert lifecycle.may_claim_ahead(life.schedule)
+    life.crash(life.claim())
+    assert not lifecycle.may_claim_ahead(life.schedule)
