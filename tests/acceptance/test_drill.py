@@ -16,9 +16,9 @@ main()
 
 
 def test_a_short_drill_breaks_no_promise(tmp_path):
-    result = drill(tmp_path, turns=2000, faults=4, seed=1)
+    result = drill(tmp_path, turns=2000, faults=len(FAULTS), seed=1)
     assert (result.violations, set(result.faults)) == ([], set(FAULTS))
-    assert result.turns >= 2000 and result.resends
+    assert result.turns >= 2000 and result.resends and result.most_claimed_ahead
 
 
 def test_the_drill_fails_without_the_fence(tmp_path):

@@ -13,5 +13,6 @@ with TemporaryDirectory() as folder:
     result = drill(Path(folder), **vars(parser.parse_args()))
 print(f"{result.turns:,} turns, {result.calls:,} calls, {result.resends:,} of them resends")
 print(f"faults: {dict(result.faults)}\noutcomes: {dict(result.outcomes)}")
+print(f"calls seen claimed ahead at one time: {result.most_claimed_ahead}")
 print(*result.violations[:50], f"{len(result.violations)} violations", sep="\n")
 sys.exit(bool(result.violations))

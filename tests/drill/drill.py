@@ -1,6 +1,7 @@
 """Runs the nodes, the load and the faults."""
 
 import asyncio
+import math
 import random
 import signal
 import time
@@ -10,13 +11,13 @@ from dataclasses import dataclass
 
 from meerkatctl.client import Filters, Route
 from meerkatctl.core.values.moments import rfc3339
-from tests.drill.verdict import violations
+from tests.drill.verdict import Silence, violations
 from tests.drill.witness import Witness
 from tests.support.postgres import Postgres
 from tests.support.process import MEERKATCTL, Process
 from tests.support.waiting import until
 
-FAULTS = ("kill", "freeze", "stop", "database")
+FAULTS = ("kill", "freeze", "stop", "database", "pause", "delete")
 _NODE_LEASE = 1.5
 _FREEZE = 2 * _NODE_LEASE
 _SETTINGS = {
@@ -28,6 +29,8 @@ _SETTINGS = {
 }
 _PATHS = {"/quick": 84, "/slow": 10, "/flaky": 4, "/long": 2}
 _TURNS_A_SECOND = 300
+_BURST = 100  # of those, due together on a route with few slots, so that nodes claim ahead
+_NARROW_SLOTS = 2
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Result:
     resends: int
     faults: Counter
     outcomes: Counter
+    most_claimed_ahead: int
     violations: list
 
 
@@ -56,11 +60,14 @@ class _Drill:
         self.postgres, self.nodes, self.client = postgres, nodes, nodes[0].client
         self.load_dice, self.fault_dice = random.Random(seed), random.Random(seed)
         self.acknowledged, self.faults = set(), Counter()
+        self.silences, self.deleted, self.most_claimed_ahead = [], set(), 0
 
     async def run(self, turns, faults, kinds):
         urls = [node.client.context.url for node in self.nodes]
         async with Witness(urls, self.client.context.token, hold=_FREEZE) as self.witness:
             self.client.put_route(Route(id="witness", upstream=self.witness.url))
+            self.client.put_route(Route(id="narrow", upstream=self.witness.url, max_concurrent=_NARROW_SLOTS))
+            self.loop, watching = asyncio.get_running_loop(), asyncio.create_task(self.watch_the_narrow_route())
             repeating = [{"name": f"r{n}", **({"every": "PT1S"} if n else {"cron": "* * * * *"})} for n in range(10)]
             await self.apply("repeating", [each | {"path": "/quick"} for each in repeating])
             hurting = asyncio.create_task(asyncio.to_thread(self.hurt, faults, kinds))
@@ -69,18 +76,41 @@ class _Drill:
                 batches.append(asyncio.create_task(self.apply(str(len(batches)), self.one_second_of_turns())))
                 await asyncio.sleep(1)
             await asyncio.gather(hurting, *batches)
+            watching.cancel()
             return await asyncio.to_thread(self.judge)
+
+    async def watch_the_narrow_route(self):
+        while True:
+            await self.witness.burst_began()
+            _, running = await self.witness.ask("GET", "/api/schedules?route=narrow&state=running")
+            self.most_claimed_ahead = max(self.most_claimed_ahead, len(running) - _NARROW_SLOTS * len(self.nodes))
+
+    async def pause_a_burst(self):
+        await self.witness.burst_began()
+        _, paused = await self.witness.ask("POST", "/api/schedules/pause?route=narrow&state=running,waiting", {})
+        since = time.time()
+        await asyncio.sleep(_FREEZE)
+        self.silences.append(Silence({view["id"] for view in paused}, since, time.time()))
+        await self.witness.ask("POST", "/api/schedules/resume?route=narrow&state=paused", {})
+
+    async def delete_from_a_burst(self):
+        await self.witness.burst_began()
+        _, doomed = await self.witness.ask("GET", "/api/schedules?route=narrow&state=running,waiting&limit=20")
+        self.deleted |= (jobs := {view["id"] for view in doomed})
+        await asyncio.gather(*(self.witness.ask("DELETE", f"/api/schedules/{job}") for job in jobs))
+        self.silences.append(Silence(jobs, time.time(), math.inf))
 
     def one_second_of_turns(self):
         start = int(time.time() * 1000) + 500
-        paths = self.load_dice.choices(list(_PATHS), list(_PATHS.values()), k=_TURNS_A_SECOND)
-        return [
+        paths = self.load_dice.choices(list(_PATHS), list(_PATHS.values()), k=_TURNS_A_SECOND - _BURST)
+        burst = [{"name": f"b{n}", "routeId": "narrow", "path": "/burst", "at": rfc3339(start)} for n in range(_BURST)]
+        return burst + [
             {"name": str(n), "path": path, "at": rfc3339(start + self.load_dice.randrange(1000))}
             for n, path in enumerate(paths)
         ]
 
     async def apply(self, batch, entries):
-        request = {"scope": {"batch": batch}, "schedules": [entry | {"routeId": "witness"} for entry in entries]}
+        request = {"scope": {"batch": batch}, "schedules": [{"routeId": "witness"} | entry for entry in entries]}
         status, plan = await self.witness.ask("POST", "/api/schedules/apply", request)
         assert status == 200, plan
         self.acknowledged |= {item["id"] for item in plan["create"] + plan["unchanged"]}
@@ -96,6 +126,9 @@ class _Drill:
                 node.child.send_signal(signal.SIGSTOP)
                 time.sleep(_FREEZE)
                 node.child.send_signal(signal.SIGCONT)
+            elif kind in ("pause", "delete"):
+                act = self.pause_a_burst if kind == "pause" else self.delete_from_a_burst
+                asyncio.run_coroutine_threadsafe(act(), self.loop).result(120)
             elif kind == "database":
                 self.postgres.stop()
                 time.sleep(self.fault_dice.uniform(0, _FREEZE))
@@ -118,7 +151,8 @@ class _Drill:
             client.replace(view.id, {"name": view.name, "routeId": "witness", "cron": "@yearly", "endAt": 1})
         until(lambda: not any(count for state, count in client.status().counts.items() if state != "finished"), 120)
         rows, calls = client.runs(limit=None), self.witness.calls
-        found = list(violations(self.acknowledged, client.schedules(), rows, self.witness))
+        kept = self.acknowledged - self.deleted
+        found = list(violations(kept, self.deleted, self.silences, client.schedules(), rows, self.witness))
         found += [
             f"node {node.settings['node']} logged a traceback"
             for node in self.nodes
@@ -126,4 +160,6 @@ class _Drill:
         ]
         turns = len({(row.schedule_id, row.due_at) for row in rows})
         resends = len(calls) - len({call.run for call in calls})
-        return Result(turns, len(calls), resends, self.faults, Counter(row.state for row in rows), found)
+        return Result(
+            turns, len(calls), resends, self.faults, Counter(row.state for row in rows), self.most_claimed_ahead, found
+        )

@@ -1,13 +1,28 @@
 """The promises, held against the service's record and the daemon's history."""
 
 from collections import Counter, defaultdict
+from typing import NamedTuple
+
+_IN_FLIGHT = 2  # seconds for which a call that had left before a pause or a delete may still arrive
 
 
-def violations(acknowledged, schedules, rows, witness):
+class Silence(NamedTuple):
+    """These schedules were paused or deleted for this time."""
+
+    jobs: set
+    since: float
+    until: float
+
+
+def violations(acknowledged, deleted, silences, schedules, rows, witness):
     stored = {view.id: view for view in schedules}
     yield from (f"{job} was acknowledged and has vanished" for job in acknowledged - stored.keys())
     yield from _of_outcomes(stored, rows)
-    yield from _of_calls(rows, witness)
+    yield from (f"{job} was deleted and is back" for job in deleted & stored.keys())
+    yield from _of_calls(rows, witness, deleted)
+    for jobs, since, until in silences:
+        late = (call for call in witness.calls if call.job in jobs and since + _IN_FLIGHT < call.at < until)
+        yield from (f"run {call.run} left after a pause or a delete" for call in late)
 
 
 def _of_outcomes(stored, rows):
@@ -23,7 +38,7 @@ def _of_outcomes(stored, rows):
             yield f"{row.id} is a new run after one that ended as {by_id[row.of_run].state}"
 
 
-def _of_calls(rows, witness):
+def _of_calls(rows, witness, deleted):
     by_run, turns = defaultdict(list), defaultdict(list)
     for row in rows:
         by_run[row.run_id].append(row)
@@ -32,7 +47,7 @@ def _of_calls(rows, witness):
         turns[call.job, call.due].append(call.attempt)
         if call.at * 1000 < call.due:
             yield f"run {call.run} left early"
-        if len(by_run[call.run]) != 1:
+        if len(by_run[call.run]) != 1 and call.job not in deleted:
             yield f"run {call.run} has {len(by_run[call.run])} history rows, so a resend lost its identifier or its end"
         if call.attempt > witness.accepted_at_attempt.get(call.run, call.attempt):
             yield f"run {call.run} was sent again after it was accepted"

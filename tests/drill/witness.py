@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 import aiohttp
@@ -28,6 +29,7 @@ class Witness:
         self.calls = []
         self.accepted_at_attempt = {}  # by run, once the daemon has acknowledged a report
         self._urls, self._hold, self._jobs = urls, hold, {}
+        self._in_a_burst, self._burst_calls = asyncio.Event(), Counter()
         self._http = aiohttp.ClientSession(
             headers={"Authorization": f"Bearer {token}"}, timeout=aiohttp.ClientTimeout(5)
         )
@@ -57,6 +59,10 @@ class Witness:
                 pass
             await asyncio.sleep(0.1)
 
+    async def burst_began(self):
+        self._in_a_burst.clear()
+        await self._in_a_burst.wait()
+
     async def _answer(self, request):
         job, run, attempt, due = (request.headers[f"Meerkat-Job{part}"] for part in ("", "-Run", "-Attempt", "-Due"))
         status = SUCCESS_BY_ATTEMPT.get(int(attempt), 200)
@@ -67,6 +73,10 @@ class Witness:
             if run not in self._jobs:
                 self._jobs[run] = asyncio.create_task(self._work(job, run))
         self.calls.append(Seen(time.time(), job, run, int(attempt), parse(due), status))
+        if request.path == "/burst":
+            self._burst_calls[due] += 1
+            if self._burst_calls[due] == 20:
+                self._in_a_burst.set()
         if request.path == "/slow":
             # A resend is held for longer, so a node that thaws has its old answer ready first.
             await asyncio.sleep(0.5 if attempt == "1" else self._hold)
