@@ -25,6 +25,7 @@ drill: .venv/.dev
 # ONLY names some of the benchmarks, as in: make bench ONLY="burst lateness"
 bench: .venv/.dev
 	$(INSTALL) --editable '.[peers]'
+	if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix benchmarks/graphile; fi
 	$(BIN)/python -m benchmarks $(ONLY)
 
 binary: .venv/.runtime

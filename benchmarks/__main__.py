@@ -6,7 +6,20 @@ from importlib import import_module
 from benchmarks import sink
 from tests.support.postgres import Postgres
 
-ALL = ("burst", "lateness", "clients", "dashboard", "million", "soak")
+ALL = (
+    "burst",
+    "distance",
+    "neighbours",
+    "nodes",
+    "lateness",
+    "snapshot",
+    "writes",
+    "bulk",
+    "clients",
+    "dashboard",
+    "million",
+    "soak",
+)
 
 if unknown := set(sys.argv[1:]) - set(ALL):
     sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(ALL)}")

@@ -2,36 +2,45 @@
 
 import asyncio
 import time
-from statistics import median
 
 import uvloop
 
 from benchmarks import harness
 from benchmarks.harness import BURST
-from meerkatctl.client import Route
+from meerkatctl.client import Filters, Route
 from meerkatctl.system.caller import Caller, Request
 
-_ROUNDS = 3
+_SECONDS_TO_LOAD = {"apscheduler": 14, "pgqueuer": 3, "graphile": 2}
 
 
 def run(sink, postgres):
     contenders = {
-        "meerkatctl on SQLite": lambda: single_dates(sink),
-        "APScheduler on SQLite": lambda: _of_peer("apscheduler", sink, 16),
-        "meerkatctl on Postgres": lambda: single_dates(sink, postgres.new_database()),
-        "pgqueuer on Postgres": lambda: _of_peer("pgqueuer", sink, 4, postgres.new_database()),
-        "meerkatctl with cron, JWT and a vault header": lambda: dressed(sink),
+        "SQLite": lambda: single_dates(sink),
+        "APScheduler": lambda: of_peer("apscheduler", sink),
+        "Postgres": lambda: single_dates(sink, postgres.new_database()),
+        "pgqueuer": lambda: of_peer("pgqueuer", sink, postgres.new_database()),
         "the bare HTTP client": lambda: uvloop.run(_bare_client(sink)),
     }
-    for name, rates in harness.in_turns(contenders, _ROUNDS).items():
-        yield name, f"{median(rates):,.0f} calls/s ({min(rates):,.0f} to {max(rates):,.0f})"
+    if (harness.GRAPHILE / "node_modules").exists():
+        contenders["graphile-worker"] = lambda: of_peer("graphile", sink, postgres.new_database())
+    rates = harness.in_turns(contenders) | {"SQLite with cron, a JWT and a vault header": [dressed(sink)]}
+    ratios = [("SQLite", "APScheduler"), ("Postgres", "pgqueuer"), ("Postgres", "graphile-worker")]
+    yield from harness.compared(rates, [*ratios, ("SQLite with cron, a JWT and a vault header", "SQLite")])
 
 
-def single_dates(sink, db=None):
-    with harness.daemon(sink, db) as daemon:
-        due = int(time.time()) + 4
-        harness.load(daemon.client, "burst", ({"name": f"job-{n}", "at": harness.at(due)} for n in range(BURST)))
-        return _recorded(daemon, harness.burst_rate(sink, due))
+def single_dates(sink, db=None, routes=0):
+    """With `routes`, they are spread over that many."""
+    with harness.daemon(sink, db, routes) as daemon:
+        return rate_on(daemon, sink, routes)
+
+
+def rate_on(daemon, sink, routes=0):
+    due = round(time.time() + 2.5, 1)
+    entries = [{"name": f"job-{n}", "at": harness.at(due)} for n in range(BURST)]
+    for number, entry in enumerate(entries if routes else ()):
+        entry["routeId"] = f"route-{number % routes}"
+    harness.load(daemon.client, "burst", entries)
+    return _recorded(daemon, harness.burst_rate(sink, due))
 
 
 def dressed(sink):
@@ -52,13 +61,13 @@ def dressed(sink):
 
 
 def _recorded(daemon, rate):
-    rows = daemon.client.runs(limit=None)
+    rows = daemon.client.runs(filters=Filters(meta={"bench": "burst"}), limit=None)
     assert len(rows) == BURST and {row.state for row in rows} == {"done"}, "a run has no history row"
     return rate
 
 
-def _of_peer(name, sink, seconds_to_load, db=None):
-    due = int(time.time()) + seconds_to_load
+def of_peer(name, sink, db=None):
+    due = round(time.time() + _SECONDS_TO_LOAD[name], 1)
     with harness.peer(name, sink, {f"/job-{n}": due for n in range(BURST)}, db):
         return harness.burst_rate(sink, due)
 

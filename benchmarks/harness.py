@@ -12,27 +12,59 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from meerkat_daemon.runtime import databases
+from meerkat_daemon.runtime.settings import Settings
+from meerkat_daemon.store import config
+from meerkat_daemon.store.transaction import as_json
 from meerkatctl.client import ApplyRequest, Route, json_body
+from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.values.moments import rfc3339
 from tests.support.process import Process
 
 BURST = 10_000
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
 SPACING = 0.05
 SPACED_SECONDS = 10
+GRAPHILE = Path(__file__).parent / "graphile"
 FAR = "2199-01-01T00:00:00Z"
 
 
 @contextmanager
-def daemon(sink, db=None):
+def daemon(sink, db=None, routes=0):
+    """Its route `sink` leads to the sink, and so do `routes` more, from `route-0` on."""
     with TemporaryDirectory() as home, Process(Path(home), db=db) as process:
+        if routes:
+            _write_routes(process, [Route(id=f"route-{n}", upstream=sink.url) for n in range(routes)])
         process.client.put_route(Route(id="sink", upstream=sink.url))
         yield process
+
+
+def databases_of(postgres):
+    """By name, a function that gives the setting `db` for a new one."""
+    return {"SQLite": lambda: None, "Postgres": postgres.new_database}
+
+
+def in_the_store(process, work):
+    """One transaction beside the daemon, for a state that would take long to reach through it."""
+    with databases.connected(dialect_of(process)) as connection:
+        return connection.run(work)
+
+
+def dialect_of(process):
+    return databases.existing(Settings(data_dir=process.settings["data_dir"], db=process.settings["db"]))
+
+
+def _write_routes(process, routes):
+    in_the_store(process, lambda tx: [config.put(tx, "routes", route.id, route) for route in routes])
 
 
 @contextmanager
 def peer(name, sink, due, db=None):
     with TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "benchmarks.peers", name, sink.url, db or folder]
+        program = (
+            ["node", GRAPHILE / "peer.js"] if name == "graphile" else [sys.executable, "-m", "benchmarks.peers", name]
+        )
+        command = [*program, sink.url, db or folder]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
             try:
                 with child.stdin:
@@ -58,7 +90,7 @@ def sleep_until(moment):
     time.sleep(moment - time.time())
 
 
-def in_turns(contenders, rounds):
+def in_turns(contenders, rounds=ROUNDS):
     """Each contender's results. They take turns, so that a slow minute of the machine falls on all of them."""
     results = {name: [] for name in contenders}
     for _ in range(rounds):
@@ -67,11 +99,20 @@ def in_turns(contenders, rounds):
     return results
 
 
+def compared(rates, ratios):
+    """Each contender's median and range, and then each pair's ratio of medians."""
+    for name, each in rates.items():
+        yield name, f"{median(each):,.0f} a second ({min(each):,.0f} to {max(each):,.0f})"
+    for ours, other in ratios:
+        if other in rates:
+            yield f"{ours} / {other}", f"{median(rates[ours]) / median(rates[other]):.2f}"
+
+
 def burst_rate(sink, due, calls=BURST):
     """Calls a second, from the moment that they fell due to the last arrival. Each must have come exactly once."""
     sleep_until(due)
     sink.wait_for(calls)
-    time.sleep(0.5)
+    time.sleep(0.2)
     arrivals = sink.take()
     assert len(arrivals) == calls and set(Counter(each.path for each in arrivals).values()) == {1}, "a call came twice"
     assert min(each.at for each in arrivals) >= due - 0.001, "a call came early"
@@ -133,5 +174,16 @@ def fill(client, count, batch=50_000):
     for start in range(0, count, batch):
         numbers = range(start, min(start + batch, count))
         load(
-            client, f"stored-{start}", ({"name": f"stored-{n}", "at": FAR, "metadata": {"n": str(n)}} for n in numbers)
+            client,
+            f"stored-{start}",
+            ({"name": f"stored-{n}", "at": FAR, "metadata": {"env": "prod", "n": str(n)}} for n in numbers),
         )
+
+
+def add_history(process, rows_each, where="true"):
+    """A row a minute, up to now, for each of the schedules."""
+    numbers = f"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows_each}) SELECT i FROM n"
+    row = as_json(EndedRun(ordinal=1, state="done", detail="200 OK", due_at=0, started_at=0, ended_at=0, late=0))
+    ended_at = f"created_at - CAST({rows_each} - i AS bigint) * 60000"
+    rows = f"SELECT key, i, NULL, 'done', {ended_at}, ? FROM schedule, ({numbers}) AS numbers WHERE {where}"
+    in_the_store(process, lambda tx: tx.sql(f"INSERT INTO history {rows}", row))

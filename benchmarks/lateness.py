@@ -7,8 +7,6 @@ from benchmarks import harness
 from benchmarks.harness import BURST
 from meerkatctl.client import Route
 
-_ROUNDS = 5
-
 
 def run(sink, postgres):
     """Rounds are pooled, because the p99 of one is its second worst call, which is mostly luck."""
@@ -19,7 +17,7 @@ def run(sink, postgres):
         "APScheduler on SQLite": lambda: _of_peer("apscheduler", sink),
         "pgqueuer on Postgres": lambda: _of_peer("pgqueuer", sink, postgres.new_database()),
     }
-    for name, rounds in harness.in_turns(contenders, _ROUNDS).items():
+    for name, rounds in harness.in_turns(contenders).items():
         yield name, spread(sorted(chain.from_iterable(rounds)))
 
 

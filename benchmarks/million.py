@@ -1,27 +1,33 @@
 """A million stored schedules, beside a thousand."""
 
-import sqlite3
-from contextlib import closing
-
 import httpx
 
 from benchmarks import harness
 from benchmarks.lateness import spread
 from meerkat_tui.listing import Query, load_window
-from meerkatctl.client import Filters
+from meerkatctl.client import Filters, Route
 from tests.support.waiting import until
 
 MILLION = 1_000_000
 
 
 def run(sink, postgres):
-    for count in (1000, MILLION):
-        with harness.daemon(sink) as daemon:
-            harness.fill(daemon.client, count)
-            daemon.stop()
-            yield from ((f"{what}, {count:,} stored", figure) for what, figure in _at_rest(daemon))
-            if count == MILLION:
-                yield from _under_long_work(sink, daemon)
+    for database, new_database in harness.databases_of(postgres).items():
+        for count in (1000, MILLION):
+            with harness.daemon(sink, new_database()) as daemon:
+                _fill(daemon, sink, count)
+                daemon.stop()
+                yield from ((f"{database}, {count:,} stored: {what}", figure) for what, figure in _at_rest(daemon))
+                if count == MILLION:
+                    yield from ((f"{database}: {what}", figure) for what, figure in _under_long_work(sink, daemon))
+
+
+def _fill(daemon, sink, count):
+    """Each schedule has one history row. The oldest are ten of a route of their own."""
+    daemon.client.put_route(Route(id="small", upstream=sink.url))
+    harness.load(daemon.client, "small", ({"name": f"{n}", "routeId": "small", "at": harness.FAR} for n in range(10)))
+    harness.fill(daemon.client, count)
+    harness.add_history(daemon, 1)
 
 
 def _at_rest(daemon):
@@ -29,16 +35,22 @@ def _at_rest(daemon):
     yield "start-up", f"{harness.timed(daemon.start):,.0f} ms"
     for what, work in {
         "an exact metadata lookup": lambda: client.schedules(Filters(meta={"n": "500"})),
+        "two metadata filters, the narrow one first": lambda: client.schedules(
+            Filters(meta={"n": "500", "env": "prod"})
+        ),
+        "the wide one first": lambda: client.schedules(Filters(meta={"env": "prod", "n": "500"})),
+        "the runs of a small route": lambda: client.runs(filters=Filters(route="small")),
+        "the runs of a large route": lambda: client.runs(filters=Filters(route="sink")),
         "status": client.status,
         "the dashboard's first page": lambda: load_window(client, Query(), "top", 48),
     }.items():
-        yield what, f"{harness.timed(work, 51):.1f} ms"
+        yield what, f"{harness.timed(work, 21):.1f} ms"
     yield "memory", f"{harness.megabytes(daemon.child.pid):.0f} MB"
 
 
 def _under_long_work(sink, daemon):
     client = daemon.client
-    yield "lateness, 1,000,000 stored", spread(harness.lateness(sink, client, "spaced"))
+    yield "lateness", spread(harness.lateness(sink, client, "spaced"))
 
     def read_everything():
         headers = {"Authorization": f"Bearer {client.context.token}"}
@@ -52,7 +64,7 @@ def _under_long_work(sink, daemon):
 
     def sweep():
         client.set_retention_days(1)
-        until(lambda: client.status().counts["finished"] < 10_000, 400)
+        until(lambda: client.status().counts["finished"] < 10_000, 290)
 
     for what, work in {
         "an unpaged list": read_everything,
@@ -63,18 +75,21 @@ def _under_long_work(sink, daemon):
             _finish_them_last_week(daemon)
         took = []
         late = harness.lateness(
-            sink, client, "meanwhile", 400, lambda work=work, took=took: took.append(harness.timed(work))
+            sink, client, "meanwhile", 300, lambda work=work, took=took: took.append(harness.timed(work))
         )
         peak = harness.megabytes(daemon.child.pid, "VmHWM")
         yield f"{what} over the million", f"{took[0] / 1000:.0f} s; peak {peak:.0f} MB; calls meanwhile: {spread(late)}"
 
 
 def _finish_them_last_week(daemon):
-    """In the file itself, since a week cannot be waited for."""
+    """In the database itself, since a week cannot be waited for."""
+    week = 7 * 86_400_000
+    finished = f"state = 'finished', due_at = NULL, next_at = NULL, finished_at = written_at - {week}"
+
+    def finish(tx):
+        count = tx.send(f"UPDATE standing SET {finished}").changed
+        tx.tally.update({"waiting": -count, "finished": count})
+
     daemon.stop()
-    with closing(sqlite3.connect(daemon.settings["data_dir"] / "meerkat.db")) as database, database:
-        finished = "state = 'finished', due_at = NULL, next_at = NULL, finished_at = written_at - 7 * 86400000"
-        count = database.execute(f"UPDATE standing SET {finished}").rowcount
-        database.execute("INSERT INTO history SELECT schedule_key, 1, NULL, 'done', finished_at, '{}' FROM standing")
-        database.execute("INSERT INTO tally VALUES ('waiting', -?1), ('finished', ?1)", [count])
+    harness.in_the_store(daemon, finish)
     daemon.start()

@@ -13,6 +13,7 @@ import uvloop
 
 _OK = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s"
 _EMPTY = _OK % (0, b"")
+_ACCEPTED = _EMPTY.replace(b"200 OK", b"202 Accepted")
 
 
 class Arrival(NamedTuple):
@@ -21,10 +22,11 @@ class Arrival(NamedTuple):
 
 
 class Sink:
-    """Calls have no body. One to a path under /hang is never answered."""
+    """The answer under /hang never comes, under /slow it takes 50 ms, and under /accept it is 202."""
 
     def __init__(self, url):
         self.url = url
+        self._http = httpx.Client(base_url=url, verify=False, trust_env=False, timeout=60)
 
     def count(self):
         return self._ask("count")
@@ -40,7 +42,7 @@ class Sink:
             time.sleep(0.25)
 
     def _ask(self, what):
-        return httpx.get(f"{self.url}/{what}", verify=False, trust_env=False, timeout=60).json()
+        return self._http.get(f"/{what}").json()
 
 
 @contextmanager
@@ -67,7 +69,13 @@ class _Connection(asyncio.Protocol):
                 self.report(path)
             elif not path.startswith(b"/hang"):
                 self.arrivals.append((time.time(), path.decode()))
-                self.transport.write(_EMPTY)
+                self.answer(path)
+
+    def answer(self, path):
+        if path.startswith(b"/slow"):
+            asyncio.get_running_loop().call_later(0.05, self.transport.write, _EMPTY)
+        else:
+            self.transport.write(_ACCEPTED if path.startswith(b"/accept") else _EMPTY)
 
     def report(self, path):
         answer = json.dumps(self.arrivals if path == b"/take" else len(self.arrivals)).encode()

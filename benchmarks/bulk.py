@@ -1,0 +1,57 @@
+"""How late calls are on SQLite, whose one writer they share, during large changes; and what a run costs on disk."""
+
+from functools import partial
+
+from benchmarks import burst, harness
+from benchmarks.harness import BURST, FAR
+from meerkat_daemon.runtime import databases
+from meerkat_daemon.store.dialects.base import Purpose
+from meerkatctl.client import ApplyRequest
+from tests.support.waiting import until
+
+_MONTH = 30 * 24 * 60 - 60  # rows, at one a minute
+
+
+def run(sink, postgres):
+    def latest_call(daemon, work):
+        took = []
+        late = harness.lateness(sink, daemon.client, "meanwhile", 60, lambda: took.append(harness.timed(work)))
+        return f"{took[0] / 1000:.1f} s; the latest call meanwhile was {late[-1]:.0f} ms late"
+
+    for count in (BURST, BURST, BURST, 10 * BURST):
+        with harness.daemon(sink) as daemon:
+            for what, fields in (("new", {}), ("changed", {"method": "PUT"}))[: 2 if count == BURST else 1]:
+                entries = [{"name": f"job-{n}", "at": FAR} | fields for n in range(count)]
+                yield (
+                    f"an apply of {count:,} {what}",
+                    latest_call(daemon, partial(harness.load, daemon.client, "bulk", entries)),
+                )
+    with harness.daemon(sink) as daemon:
+        harness.load(daemon.client, "old", ({"name": f"old-{n}", "at": FAR} for n in range(20)))
+        harness.add_history(daemon, _MONTH)
+
+        def delete():
+            daemon.client.apply(ApplyRequest(scope={"bench": "old"}, schedules=[], prune=True, allow_empty=True))
+            until(lambda: not _read(daemon, "SELECT count(*) FROM erasure"), 55)
+
+        yield "deleting 20 schedules with a month of history each", latest_call(daemon, delete)
+    for database, new_database in harness.databases_of(postgres).items():
+        with harness.daemon(sink, new_database()) as daemon:
+            burst.rate_on(daemon, sink)
+            yield f"on {database}", _sizes(daemon)
+
+
+def _read(daemon, query):
+    with databases.connected(harness.dialect_of(daemon), Purpose.READ) as connection:
+        return connection.run(lambda tx: tx.sql(query))[0][0]
+
+
+def _sizes(daemon):
+    """With their indexes."""
+    if daemon.settings["db"]:
+        size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE relname IN ({})"
+    else:
+        size = "SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name IN ({})"
+    tables = "'history'", "'schedule', 'metadata', 'standing', 'audit'"
+    run, schedule = (_read(daemon, size.format(names)) / BURST for names in tables)
+    return f"a run takes {run:.0f} bytes, and a small schedule {schedule:.0f}"
