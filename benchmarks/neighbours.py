@@ -23,7 +23,8 @@ def run(sink, postgres):
     shapes = {
         "alone": (nullcontext, 0),
         "10,000 idle routes": (_idle_routes, _IDLE_ROUTES),
-        "ten busy listeners": (_busy_listeners, 0),
+        "ten busy listeners": (partial(_busy_listeners, 5), 0),
+        "ten that each end a run a second": (partial(_busy_listeners, 1), 0),
         "200 event streams": (_event_streams, 0),
     }
     for database, new_database in harness.databases_of(postgres).items():
@@ -42,8 +43,8 @@ def _idle_routes(client):
 
 
 @contextmanager
-def _busy_listeners(client):
-    """Each takes one run at a time, works on it for a second, and has 500 more waiting."""
+def _busy_listeners(seconds, client):
+    """Each takes one run at a time, works on it for `seconds`, and has 500 more waiting."""
     with ExitStack() as stack:
         for name in (f"worker-{n}" for n in range(10)):
             client.put_identity(Identity(name=name))
@@ -51,7 +52,7 @@ def _busy_listeners(client):
             session = stack.enter_context(
                 Session(name, max_concurrent=1, context=Context(url=client.context.url, token=token))
             )
-            threading.Thread(target=session.serve, args=[lambda run, body: time.sleep(1)], daemon=True).start()
+            threading.Thread(target=session.serve, args=[lambda run, body: time.sleep(seconds)], daemon=True).start()
             session.attached.wait(30)
             owed = {"routeId": "", "target": {"identity": name}, "at": harness.at(time.time())}
             harness.load(client, name, ({"name": f"{n}"} | owed for n in range(500)))

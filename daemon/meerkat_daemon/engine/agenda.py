@@ -27,6 +27,8 @@ class Agenda:
             if moment < self._earliest.get(destination, NEVER):
                 self._earliest[destination] = moment
                 heappush(self._coming, (moment, destination))
+            if destination in self._parked:
+                self._parked_until = min(self._parked_until, moment)
             if destination in self.lapses:
                 self.lapses[destination] = min(self.lapses[destination], moment)
         if owed.resume_at is not None:

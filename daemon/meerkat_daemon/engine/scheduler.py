@@ -23,7 +23,6 @@ from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission
 from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Claimant
-from meerkatctl.core.targets.destinations import is_route
 
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 5, 250
 _MAX_GATHERING = 100  # milliseconds for which answers are gathered while calls are queued
@@ -62,8 +61,6 @@ class Scheduler:
         self._woken.set()
 
     def on_schedules_changed(self, event: events.SchedulesChanged | events.SchedulesDeleted) -> None:
-        if not all(is_route(each.destination) for each in event.schedules):
-            self.look_at_parked()  # a worker may have room again
         if not (isinstance(event, events.SchedulesChanged) and event.by_scheduler):
             ids = {each.id for each in event.schedules}
             self._withdraw(lambda call: call.schedule_id in ids)

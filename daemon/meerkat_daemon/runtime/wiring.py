@@ -93,6 +93,7 @@ class Parts:
         bus.subscribe(events.RunAcknowledged, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, registry.on_session_run_ended, launchers.on_session_run_ended)
+        bus.subscribe(events.SessionRunEnded, look_at_parked)  # its worker has room again
         bus.subscribe(events.SessionEnded, registry.on_session_ended, launchers.on_session_ended)
         bus.subscribe(events.SessionsChanged, tell_readers, look_at_parked)
         bus.subscribe(events.ConfigurationChanged, tell_readers, reconsider)

@@ -85,5 +85,6 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
 def _save_specs(tx: Transaction, edited: Sequence[Stored]) -> None:
     nodes.check_all_can_read(tx, (schedule.spec for schedule in edited))
     tx.update([schedule_row(each) for each in edited])
-    tx.delete("metadata", [each.key for each in edited])
-    tx.insert([row for each in edited for row in metadata_rows(each.key, each)])
+    refiled = [each for each in edited if not each.stored_spec or each.stored_spec.metadata != each.spec.metadata]
+    tx.delete("metadata", [each.key for each in refiled])
+    tx.insert([row for each in refiled for row in metadata_rows(each.key, each)])

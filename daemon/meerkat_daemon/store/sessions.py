@@ -6,13 +6,17 @@ import msgspec
 from peewee import JOIN, fn
 
 from meerkat_daemon.events import SessionEnded, SessionsChanged
-from meerkat_daemon.store.tables import Node, OpenRun, SessionTable
+from meerkat_daemon.store.tables import Node, SessionTable
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.targets.destinations import holder_of, launcher_offer
 from meerkatctl.core.targets.placement import Presence, Roster
 from meerkatctl.core.targets.sessions import AttachRequest, SessionView
 
 _CUT_OFF, _LEFT, _ENDED = "cut off", "left", "ended"
+_PRESENCES = """
+    SELECT session.id, node.id, flows, capacity, session.seen_at, parting
+    FROM session LEFT JOIN node ON node.id = session.node WHERE parting != ? ORDER BY created_at DESC
+"""
 
 
 def attach(
@@ -62,23 +66,17 @@ def part(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: st
 
 
 def roster(tx: Transaction) -> Roster:
-    columns = (
-        SessionTable.id,
-        Node.id,
-        SessionTable.flows,
-        SessionTable.capacity,
-        SessionTable.seen_at,
-        SessionTable.parting,
-    )
-    query = SessionTable.select(*columns).join(Node, JOIN.LEFT_OUTER, on=Node.id == SessionTable.node)
-    rows = tx.rows(query.where(SessionTable.parting != _ENDED).order_by(SessionTable.created_at.desc()))
+    """Steps ask for it, so it is plain SQL in one round trip."""
+    presences = tx.send(_PRESENCES, _ENDED)
+    offers = tx.send("SELECT id, offers FROM node ORDER BY id")
+    open_runs = _open_runs(tx)
     return Roster(
         [
             Presence(own, node, _words(flows), capacity, seen_at, parting == _CUT_OFF)
-            for own, node, flows, capacity, seen_at, parting in rows
+            for own, node, flows, capacity, seen_at, parting in presences.rows
         ],
-        {node: _words(offers) for node, offers in tx.rows(Node.select(Node.id, Node.offers).order_by(Node.id))},
-        _open_runs(tx),
+        {node: _words(words) for node, words in offers.rows},
+        open_runs,
     )
 
 
@@ -105,8 +103,7 @@ def listed(tx: Transaction) -> list[SessionView]:
 
 
 def _open_runs(tx: Transaction) -> Counter[str]:
-    query = OpenRun.select(OpenRun.session, fn.COUNT(OpenRun.id)).where(OpenRun.session.is_null(False))
-    return Counter(dict(tx.rows(query.group_by(OpenRun.session))))
+    return Counter(dict(tx.sql("SELECT session, count(*) FROM open_run WHERE session IS NOT NULL GROUP BY session")))
 
 
 def _words(stored: str) -> list[str]:
