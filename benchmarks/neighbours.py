@@ -45,6 +45,7 @@ def _idle_routes(client):
 @contextmanager
 def _busy_listeners(seconds, client):
     """Each takes one run at a time, works on it for `seconds`, and has 500 more waiting."""
+    is_over = threading.Event()
     with ExitStack() as stack:
         for name in (f"worker-{n}" for n in range(10)):
             client.put_identity(Identity(name=name))
@@ -52,11 +53,12 @@ def _busy_listeners(seconds, client):
             session = stack.enter_context(
                 Session(name, max_concurrent=1, context=Context(url=client.context.url, token=token))
             )
-            threading.Thread(target=session.serve, args=[lambda run, body: time.sleep(seconds)], daemon=True).start()
+            threading.Thread(target=session.serve, args=[lambda run, body: is_over.wait(seconds)], daemon=True).start()
             session.attached.wait(30)
             owed = {"routeId": "", "target": {"identity": name}, "at": harness.at(time.time())}
             harness.load(client, name, ({"name": f"{n}"} | owed for n in range(500)))
         yield
+        is_over.set()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterable, Sequence
+from copy import copy
 from importlib import import_module
 from typing import Annotated
 
@@ -55,8 +56,10 @@ def run(arguments: Sequence[str]) -> int:
         from meerkatctl.cli.framework.completer import complete
 
         return complete(build(), arguments[1:])
-    word = next(iter(arguments[2:] if arguments[:1] == ["--context"] else arguments), "")
-    root = build([module for module, names in _MODULES.items() if word in names] or _MODULES)
+    word, verb, *_ = *(arguments[2:] if arguments[:1] == ["--context"] else arguments), "", ""
+    root = _with_one_verb(
+        build([module for module, names in _MODULES.items() if word in names] or _MODULES), word, verb
+    )
     try:
         return root(arguments, prog_name="meerkatctl", standalone_mode=False) or 0
     except Refusal as refusal:
@@ -87,6 +90,18 @@ def main() -> None:
     code = run(sys.argv[1:])
     gc.freeze()  # spares the interpreter a last walk through every module as it exits
     sys.exit(code)
+
+
+def _with_one_verb(app: typer.Typer, noun: str, verb: str) -> typer.Typer:
+    """A copy without the noun's other verbs, since typer would prepare the flags of them all."""
+    app = copy(app)
+    app.registered_groups = [*map(copy, app.registered_groups)]
+    for group in app.registered_groups:
+        assert group.typer_instance
+        group.typer_instance = verbs = _with_one_verb(group.typer_instance, noun, verb)
+        if group.name == noun and (asked := [each for each in verbs.registered_commands if each.name == verb]):
+            verbs.registered_commands = asked
+    return app
 
 
 def _explain_usage(error: typer.TyperException) -> None:

@@ -28,7 +28,7 @@ from meerkatctl.core.schedules.view import ScheduleView, draft_of
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
 from meerkatctl.core.targets.written import Target
 from meerkatctl.core.wire import Event, Occurrence, Reason, Recheck, Report, RunView, Status, Why
-from meerkatctl.manifests.planning import ApplyRequest, Plan
+from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 __all__ = [
     "ApplyRequest",

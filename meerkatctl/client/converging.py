@@ -13,7 +13,8 @@ from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.errors import Conflict, Forbidden, Invalid, Problems, Refusal
 from meerkatctl.core.routing.routes import Route
-from meerkatctl.manifests.planning import Plan, check_deletions
+from meerkatctl.manifests.planning import check_deletions
+from meerkatctl.manifests.plans import Plan
 from meerkatctl.manifests.reading import Manifests
 
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from meerkatctl.client.client import Client
 from meerkatctl.client.filters import Filters
 from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
-from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.schedules.view import ScheduleView
-from meerkatctl.core.wire import RunView
+from meerkatctl.core.wire import MAX_OCCURRENCES, RunView
 
 _POLL = 0.2  # seconds
 _MAX_ABSENCE = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited

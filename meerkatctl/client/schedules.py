@@ -11,7 +11,7 @@ from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.view import ScheduleView, draft_of
 from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import Occurrence, PauseRequest, Recheck, Report, ResumeRequest, RunRequest, RunView, Why
-from meerkatctl.manifests.planning import ApplyRequest, Plan
+from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 _ALL, _ONE = "/api/schedules", "/api/schedules/{}"
 _CREATE_WAITS = (0.1, 0.4)  # seconds between tries

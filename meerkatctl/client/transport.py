@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 
 import httpx
 import msgspec
-from httpx_sse import EventSource
 
 from meerkatctl.client.answers import origin, refusal_of
 from meerkatctl.client.contexts import Context
@@ -78,6 +77,8 @@ class Transport:
     @contextmanager
     def events(self, request: Request) -> Iterator[Iterator[str]]:
         """The data of each server-sent event."""
+        from httpx_sse import EventSource  # most commands never need it
+
         first = self._for_each_plane(request)[0]
         with closing(self._send(first, stream=True)) as response, _reaching(first):
             yield (event.data for event in EventSource(response).iter_sse())

@@ -6,6 +6,8 @@ from meerkatctl.core.schedules.state import Cause, RunState
 from meerkatctl.core.schedules.view import ScheduleView as ScheduleView  # SDK users may import it from here
 from meerkatctl.core.values.structs import Open, Wire
 
+MAX_OCCURRENCES = 2000
+
 
 class RunView(Wire, kw_only=True):
     """A history row: a run that has ended, or turns that never became one."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -19,50 +18,12 @@ from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_ke
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.durations import DAY
-from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import check_count, counted, quoted
+from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
 
 MAX_ENTRIES = 250_000
 _MAX_PROBLEMS = 10_000
 _MAX_PART = 2 * 1024 * 1024  # bytes of one entry, and of all that stands beside the entries
-
-
-class ApplyRequest(Wire, kw_only=True):
-    """Each of `schedules` is a draft. A dry run may assume routes and organisations that are yet to be made."""
-
-    scope: dict[str, str]
-    key: str | None = None
-    schedules: list[Raw]
-    prune: bool = False
-    dry_run: bool = False
-    allow_empty: bool = False
-    max_delete: int | None = None
-    assume_routes: list[str] = []
-    assume_tenants: list[str] = []
-
-
-class PlanItem(Wire, kw_only=True):
-    """A schedule in a plan. `changes` holds the old and the new value of each field that differs."""
-
-    name: str
-    id: str | None = None
-    changes: dict[str, tuple[Any, Any]] = {}
-    warnings: list[str] = []
-
-
-class Plan(Wire, kw_only=True, omit_defaults=False):
-    """An `expired` single date is older than the retention: it may have gone out and been swept."""
-
-    create: list[PlanItem] = []
-    update: list[PlanItem] = []
-    delete: list[PlanItem] = []
-    unchanged: list[PlanItem] = []
-    expired: list[PlanItem] = []
-
-    @property
-    def changes_anything(self) -> bool:
-        """Whether it creates, updates or deletes a schedule."""
-        return bool(self.create or self.update or self.delete)
 
 
 @dataclass

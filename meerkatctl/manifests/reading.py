@@ -23,7 +23,7 @@ from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.declarations import Kind, declared_fields
 from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.manifests import planning
-from meerkatctl.manifests.planning import ApplyRequest
+from meerkatctl.manifests.plans import ApplyRequest
 
 KEYS = ("scope", "key", "defaults", "schedule", "route", "role", "tenant")
 _TYPED_LOOSELY = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}

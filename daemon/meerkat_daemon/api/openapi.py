@@ -8,9 +8,8 @@ import msgspec
 
 from meerkat_daemon.api.endpoint import OPEN, Endpoint
 from meerkat_daemon.api.paging import MAX_PAGE
-from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.schedules.filters import META, SORTS
-from meerkatctl.core.wire import Problem
+from meerkatctl.core.wire import MAX_OCCURRENCES, Problem
 from meerkatctl.version import __version__
 
 Json = dict[str, Any]

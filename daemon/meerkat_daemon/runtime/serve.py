@@ -33,7 +33,6 @@ def serve(settings: Settings) -> None:
         log.warning("%s", warning)
     # A thread that waits for the GIL asks for it only after this long, and the store's threads wait after every query.
     sys.setswitchinterval(0.001)
-    gc.set_threshold(20_000)  # a burst has thousands of calls in hand, which each collection would walk in vain
     open_files.raise_limit(settings)
     import_module("croniter")  # now, rather than in the middle of the first claim of a calendar
     try:

@@ -14,7 +14,8 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.manifests import planning
-from meerkatctl.manifests.planning import ApplyRequest, Plan, PlanItem, Steps
+from meerkatctl.manifests.planning import Steps
+from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
 
 _BATCH = 1000
 _MAX_PLANS = 3

@@ -14,11 +14,11 @@ from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_js
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
-from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import moments, zones
 from meerkatctl.core.values.text import printable
+from meerkatctl.core.wire import MAX_OCCURRENCES
 from meerkatctl.display import wording
 
 app = group()

@@ -9,8 +9,6 @@ from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.timing import rules
 from meerkatctl.core.wire import Occurrence
 
-MAX_OCCURRENCES = 2000
-
 
 def listed(schedule: Schedule, count: int, now: int) -> list[Occurrence]:
     """The open runs, then the next `count` turns."""

@@ -12,15 +12,14 @@ from meerkat_daemon.api.responses import schedule_response
 from meerkat_daemon.services import apply, creation, queries, schedules
 from meerkat_daemon.services.creation import Creation
 from meerkatctl.core.errors import about
-from meerkatctl.core.explaining.occurrences import MAX_OCCURRENCES
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.filters import POSITION_SHAPES, SCHEDULE_FILTERS, SORTS, Order
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values.text import check_choice, check_line
-from meerkatctl.core.wire import Occurrence, Why
+from meerkatctl.core.wire import MAX_OCCURRENCES, Occurrence, Why
 from meerkatctl.manifests import planning
-from meerkatctl.manifests.planning import ApplyRequest, Plan
+from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 endpoints = Endpoints()
 

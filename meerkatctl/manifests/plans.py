@@ -1,0 +1,45 @@
+"""What an apply is asked, and what it answers. The SDK needs only these, and so need not load the planner."""
+
+from typing import Any
+
+from msgspec import Raw
+
+from meerkatctl.core.values.structs import Wire
+
+
+class ApplyRequest(Wire, kw_only=True):
+    """Each of `schedules` is a draft. A dry run may assume routes and organisations that are yet to be made."""
+
+    scope: dict[str, str]
+    key: str | None = None
+    schedules: list[Raw]
+    prune: bool = False
+    dry_run: bool = False
+    allow_empty: bool = False
+    max_delete: int | None = None
+    assume_routes: list[str] = []
+    assume_tenants: list[str] = []
+
+
+class PlanItem(Wire, kw_only=True):
+    """A schedule in a plan. `changes` holds the old and the new value of each field that differs."""
+
+    name: str
+    id: str | None = None
+    changes: dict[str, tuple[Any, Any]] = {}
+    warnings: list[str] = []
+
+
+class Plan(Wire, kw_only=True, omit_defaults=False):
+    """An `expired` single date is older than the retention: it may have gone out and been swept."""
+
+    create: list[PlanItem] = []
+    update: list[PlanItem] = []
+    delete: list[PlanItem] = []
+    unchanged: list[PlanItem] = []
+    expired: list[PlanItem] = []
+
+    @property
+    def changes_anything(self) -> bool:
+        """Whether it creates, updates or deletes a schedule."""
+        return bool(self.create or self.update or self.delete)
