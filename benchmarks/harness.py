@@ -126,7 +126,7 @@ def spaced(name, start, seconds=SPACED_SECONDS):
 
 def lateness(sink, client, name, seconds=SPACED_SECONDS, meanwhile=None):
     """Of calls 50 ms apart, in milliseconds and in order. With `meanwhile`, of those due while it ran."""
-    start = time.time() + 2
+    start = time.time() + 2 + seconds / 20  # time to load them
     due = spaced(name, start, seconds)
     load(client, name, ({"name": path[1:], "at": at(moment)} for path, moment in due.items()))
     sleep_until(start)
