@@ -1,5 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+
+from meerkat_daemon.runtime import databases
+from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.store import tables
+from meerkat_daemon.store.migrations import runner
 from meerkat_daemon.store.tables import columns_of, name_of
+from tests.support.waiting import until
 
 
 def test_the_models_are_the_migrated_schema(node):
@@ -8,3 +16,20 @@ def test_the_models_are_the_migrated_schema(node):
         query = "SELECT column_name FROM information_schema.columns WHERE table_name = ? ORDER BY ordinal_position"
     for table in tables.ALL:
         assert [name for (name,) in node.sql(query, name_of(table))] == [name for name, _ in columns_of(table)]
+
+
+def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, postgres, monkeypatch):
+    url = postgres.new_database()
+    with monkeypatch.context() as first_release, databases.connected(databases.postgres(url, Settings())) as connection:
+        first_release.setattr(runner, "MIGRATIONS", runner.MIGRATIONS[:1])
+        connection.run(runner.migrate)
+    waiting = "SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'revision'::regclass"
+    exclusive = "SELECT count(*) FROM pg_locks WHERE pid = waiter.pid AND granted AND mode = 'AccessExclusiveLock'"
+    held = f"SELECT ({exclusive}) FROM ({waiting}) AS waiter"
+    with ThreadPoolExecutor(1) as thread:
+        with psycopg.connect(url) as step:
+            step.execute("SELECT number FROM revision")
+            starting = thread.submit(start_node, db=url)
+            locks = until(lambda: step.execute(held).fetchone())
+        starting.result()
+    assert locks == (0,)

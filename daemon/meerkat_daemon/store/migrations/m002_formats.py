@@ -11,6 +11,12 @@ _FORMATS = """
 """
 
 
+def _lock_in_the_order_of_a_step(tx: Transaction) -> None:
+    """In any other order it would meet a busy node's step halfway, give way, and never get through."""
+    if tx.dialect.kind == "postgres":
+        tx.sql("LOCK TABLE revision, standing, node, tally")
+
+
 def _identify_rows_for_replication(tx: Transaction) -> None:
     """Once a database is published, Postgres refuses to update a table whose rows it cannot tell apart."""
     if tx.dialect.kind == "postgres":
@@ -18,4 +24,4 @@ def _identify_rows_for_replication(tx: Transaction) -> None:
         tx.sql("ALTER TABLE revision REPLICA IDENTITY FULL")
 
 
-STEPS = (_FORMATS, _identify_rows_for_replication)
+STEPS = (_lock_in_the_order_of_a_step, _FORMATS, _identify_rows_for_replication)
