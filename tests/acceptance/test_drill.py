@@ -23,5 +23,5 @@ def test_a_short_drill_breaks_no_promise(tmp_path):
 
 def test_the_drill_fails_without_the_fence(tmp_path):
     program = [sys.executable, "-c", WITHOUT_THE_FENCE]
-    result = drill(tmp_path, turns=1000, faults=3, seed=1, kinds=["freeze"], program=program)
+    result = drill(tmp_path, turns=1000, faults=5, seed=1, kinds=["freeze"], program=program)
     assert any("not its attempt's" in violation for violation in result.violations)

@@ -6,10 +6,10 @@ import random
 import signal
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from meerkatctl.client import Filters, Route
+from meerkatctl.client import Filters, Refusal, Route, Unreachable
 from meerkatctl.core.values.moments import rfc3339
 from tests.drill.verdict import Silence, violations
 from tests.drill.witness import Witness
@@ -123,6 +123,7 @@ class _Drill:
             kind, node = deck.pop(), self.fault_dice.choice(self.nodes)
             self.faults[kind] += 1
             if kind == "freeze":
+                node = self.with_most_slow_calls() or node
                 node.child.send_signal(signal.SIGSTOP)
                 time.sleep(_FREEZE)
                 node.child.send_signal(signal.SIGCONT)
@@ -138,6 +139,13 @@ class _Drill:
                 assert code == (-signal.SIGKILL if kind == "kill" else 0), node.log.read_text()
                 node.start()
             time.sleep(self.fault_dice.uniform(0, 1))
+
+    def with_most_slow_calls(self):
+        """Freezing a node that awaits no answer would try nothing."""
+        with suppress(Refusal, Unreachable):
+            running = self.client.schedules(Filters(route="witness", state="running"))
+            slow = Counter(view.claimed_by for view in running if view.path == "/slow" and view.attempts == 1)
+            return max(self.nodes, key=lambda node: slow[node.settings["node"]]) if slow else None
 
     def judge(self):
         for node in self.nodes:
