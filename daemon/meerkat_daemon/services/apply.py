@@ -1,13 +1,14 @@
 """Apply: many schedules, all or nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.services.operation import Actor, Operation, scans, writes
+from meerkat_daemon.services.operation import Actor, Operation, batches, scans, writes
 from meerkat_daemon.store import config, entries, inserting, loading, saving, scopes
-from meerkat_daemon.store.entries import Entry
+from meerkat_daemon.store.editing import EditedSchedules
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.inserting import NewSchedules
 from meerkatctl.core import lifecycle
@@ -24,6 +25,8 @@ _MAX_PLANS = 3
 class _Planned(NamedTuple):
     steps: Steps
     made: list[NewSchedules]
+    edited: list[EditedSchedules]
+    edit: Callable[[int, Schedule], None]  # makes a schedule's planned edit, at a moment
     keys: dict[str, int]  # of the schedules in scope, by id
     version: object  # of what it was planned against
 
@@ -68,9 +71,9 @@ def _write(op: Operation, request: ApplyRequest, planned: _Planned) -> _Planned:
     for _ in range(_MAX_PLANS):
         # One statement locks them all in key order, as every other writer does. Only then can the plan be trusted.
         items = planned.steps.plan.update + planned.steps.plan.delete
-        locked = entries.by_keys(op.tx, [planned.keys[item.id] for item in items if item.id], lock=True)
+        entries.lock(op.tx, [planned.keys[item.id] for item in items if item.id])
         if _version(op, request) == planned.version:
-            _carry_out(op, planned, locked)
+            _carry_out(op, planned)
             return planned
         planned = _plan(Operation(op.actor, op.tx), request)  # a new operation reads the configuration again
     raise Conflict("the schedules in this scope keep changing under the plan; apply again")
@@ -88,29 +91,34 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     made = [lifecycle.create(new_id("sch"), *draft, op.actor.token.name, now) for draft in creations]
     for item, schedule in zip(steps.plan.create, made, strict=False):
         item.id = schedule.id
-    batches = [NewSchedules(made[start : start + _BATCH], now) for start in range(0, len(made), _BATCH)]
-    return _Planned(steps, batches, keys, version)
+    drafts = {} if request.dry_run else dict(zip([item.id for item in steps.plan.update], steps.updates, strict=True))
+
+    def edit(moment: int, schedule: Schedule) -> None:
+        lifecycle.edit(schedule, *drafts[schedule.id], op.actor.token.name, moment)
+
+    to_edit = (loading.read(op.tx, batch) for batch in batches([keys[each] for each in drafts if each], _BATCH))
+    edited = [EditedSchedules(batch, partial(edit, now), now) for batch in to_edit]
+    return _Planned(steps, [NewSchedules(batch, now) for batch in batches(made, _BATCH)], edited, edit, keys, version)
 
 
 def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Iterator[Schedule]:
     """Notes each one's key in `keys` as it goes."""
     members = scopes.keys(op.tx, scope)
-    for start in range(0, len(members), _BATCH):
-        for schedule in loading.read(op.tx, members[start : start + _BATCH]):
+    for batch in batches(members, _BATCH):
+        for schedule in loading.read(op.tx, batch):
             keys[schedule.id] = schedule.key
             yield schedule
     if entries.by_keys(op.tx, [*set(members) - set(keys.values())]):
         raise Conflict("a schedule in this scope cannot be read; find it with meerkatctl status, and delete it")
 
 
-def _carry_out(op: Operation, planned: _Planned, locked: list[Entry]) -> None:
+def _carry_out(op: Operation, planned: _Planned) -> None:
     plan, now = planned.steps.plan, op.now
-    updates = {item.id: draft for item, draft in zip(plan.update, planned.steps.updates, strict=True)}
-    edited = loading.read(op.tx, [entry.key for entry in locked if entry.id in updates])
-    for schedule in edited:
-        lifecycle.edit(schedule, *updates[schedule.id], op.actor.token.name, now)
-    saving.save(op.tx, edited, now)
-    entries.delete(op.tx, [entry for entry in locked if entry.id not in updates])
+    moved_on = loading.read(op.tx, [key for batch in planned.edited for key in batch.write(op.tx)])
+    for schedule in moved_on:
+        planned.edit(now, schedule)
+    saving.save(op.tx, moved_on, now)
+    entries.delete(op.tx, entries.by_keys(op.tx, [planned.keys[item.id] for item in plan.delete if item.id]))
     for batch in planned.made:
         batch.insert(op.tx)
     for action, items in (("create", plan.create), ("update", plan.update), ("delete", plan.delete)):

@@ -140,8 +140,8 @@ def answer_or_refusal(answer: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
         return refusal
 
 
-def batches(keys: Sequence[int]) -> list[Sequence[int]]:
-    return [keys[start : start + BATCH] for start in range(0, len(keys), BATCH)]
+def batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _in_a_transaction(run: Callable[[Store, Work[T]], Awaitable[T]], use_case: UseCase[P, T]) -> Service[P, T]:

@@ -6,11 +6,9 @@ from functools import partial
 from peewee import fn
 
 from meerkat_daemon.events import WorkOwed
-from meerkat_daemon.store.loading import KNOWN
 from meerkat_daemon.store.pipeline import Reply
-from meerkat_daemon.store.tables import OpenRun, Standing
+from meerkat_daemon.store.tables import IS_KNOWN, KNOWN, OpenRun, Standing
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core import formats
 
 # Steps through the index from one destination to the next, so a backlog is never read.
 _DESTINATIONS = """
@@ -57,13 +55,13 @@ def _read(earliest: Reply | None, timers: Reply | None) -> WorkOwed:
 
 
 def pauses_ended(tx: Transaction, now: int, limit: int) -> list[int]:
-    query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now, Standing.format <= formats.CURRENT)
+    query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now, IS_KNOWN)
     return [key for (key,) in tx.rows(query.limit(limit))]
 
 
 def leases_ended(tx: Transaction, now: int, limit: int) -> list[int]:
     query = OpenRun.select(OpenRun.schedule_key).join(Standing, on=Standing.schedule_key == OpenRun.schedule_key)
-    query = query.where(OpenRun.lease_until <= now, Standing.format <= formats.CURRENT)
+    query = query.where(OpenRun.lease_until <= now, IS_KNOWN)
     return [key for (key,) in tx.rows(query.limit(limit))]
 
 

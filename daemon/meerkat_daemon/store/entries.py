@@ -36,12 +36,28 @@ class Entry(Struct, gc=False):
 _COLUMNS = "key, id, name, state, schedule.destination, tenant_id, roles, format"
 
 
-def by_keys(tx: Transaction, keys: Sequence[int], *, lock: bool = False) -> list[Entry]:
-    return _select(tx, f"schedule_key {tx.dialect.in_keys}", tx.dialect.keys(keys), lock)
+def lock(tx: Transaction, keys: Sequence[int], *, unless_held: bool = False) -> Sequence[int]:
+    """Returns those that it got. Every transaction waits for locks in key order, so none deadlocks.
+
+    Lock first and read after: a join that waited for the lock would see the schedule from before the wait.
+    """
+    if not (keys and tx.dialect.shared):
+        return keys
+    query = f"SELECT schedule_key FROM standing WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
+    clause = tx.dialect.lock_or_skip if unless_held else tx.dialect.lock
+    return [key for (key,) in tx.sql(f"{query} {clause}", tx.dialect.keys(keys))]
+
+
+def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Entry]:
+    query = f"SELECT {_COLUMNS} {JOINED} WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
+    return [Entry(*values) for values in tx.sql(query, tx.dialect.keys(keys))] if keys else []
 
 
 def by_id(tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry | None:
-    return next(iter(_select(tx, "id = ?", schedule_id, lock)), None)
+    if lock and tx.dialect.shared:
+        tx.send(f"SELECT 1 {JOINED} WHERE id = ? {tx.dialect.lock}", schedule_id)
+    found = tx.sql(f"SELECT {_COLUMNS} {JOINED} WHERE id = ?", schedule_id)
+    return Entry(*found[0]) if found else None
 
 
 def keys_by_id(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
@@ -69,11 +85,3 @@ def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
 
 def split_roles(column: str) -> list[str]:
     return column.split(",") if column else []
-
-
-def _select(tx: Transaction, where: str, parameter: str, lock: bool) -> list[Entry]:
-    source = f"{JOINED} WHERE {where} ORDER BY schedule_key"
-    if lock and tx.dialect.shared:
-        # Locked first and read after: a join that waited for the lock would see the schedule from before the wait.
-        tx.sql(f"SELECT 1 {source} {tx.dialect.lock}", parameter)
-    return [Entry(*values) for values in tx.sql(f"SELECT {_COLUMNS} {source}", parameter)]

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 import msgspec
 
+from meerkat_daemon.store import entries
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import JOINED
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import KNOWN
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import formats
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.checks import check_stored
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import OpenRun, ScheduleStatus
-
-KNOWN = f"format <= {formats.CURRENT}"  # a newer row is left to the nodes that can read it
 
 _read_spec = msgspec.json.Decoder(Spec).decode
 _read_run = msgspec.json.Decoder(OpenRun).decode
@@ -47,20 +46,11 @@ def read(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
 
 
 def lock(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
-    """Every transaction waits for locks in key order, so none deadlocks."""
-    return read(tx, _locked(tx, keys, tx.dialect.lock))
+    return read(tx, entries.lock(tx, keys))
 
 
 def lock_unless_held(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
-    return read(tx, _locked(tx, keys, tx.dialect.lock_or_skip))
-
-
-def _locked(tx: Transaction, keys: Sequence[int], clause: str) -> Sequence[int]:
-    """Locked first and read after: a join that waited for the lock would see the spec from before the wait."""
-    if not (keys and tx.dialect.shared):
-        return keys
-    query = f"SELECT schedule_key FROM standing WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key {clause}"
-    return [key for (key,) in tx.sql(query, tx.dialect.keys(keys))]
+    return read(tx, entries.lock(tx, keys, unless_held=True))
 
 
 def decode(tx: Transaction, rows: list[Values]) -> list[Stored]:

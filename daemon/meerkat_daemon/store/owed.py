@@ -7,8 +7,9 @@ from typing import NamedTuple
 from meerkat_daemon.store import loading
 from meerkat_daemon.store.dialects.base import Dialect
 from meerkat_daemon.store.entries import JOINED
-from meerkat_daemon.store.loading import COLUMNS, KNOWN
+from meerkat_daemon.store.loading import COLUMNS
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import KNOWN
 from meerkat_daemon.store.transaction import Transaction, as_json
 
 

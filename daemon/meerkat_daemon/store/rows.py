@@ -25,6 +25,15 @@ class Schedule(Row):
     spec: str
 
 
+class Spec(Row):
+    """What most edits change of a schedule's row. No index holds these columns."""
+
+    table = "schedule"
+    key: int
+    updated_at: int
+    spec: str
+
+
 class Metadata(Row):
     table = "metadata"
     schedule_key: int

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
 from meerkat_daemon.events import RunsEnded, SchedulesChanged, SessionRunEnded
-from meerkat_daemon.store import copies, loading, nodes
+from meerkat_daemon.store import copies, loading, nodes, rows
 from meerkat_daemon.store.columns import (
     history_row,
     metadata_rows,
@@ -20,8 +21,16 @@ from meerkat_daemon.store.columns import (
 from meerkat_daemon.store.entries import Entry
 from meerkat_daemon.store.errors import RowRefused
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.schedules.state import Schedule
+
+
+class WrittenRows(NamedTuple):
+    """What an edit leaves to be saved, beside where the schedule stands."""
+
+    key: int
+    schedule: rows.Spec | rows.Schedule
+    metadata: list[rows.Metadata] | None  # None if it has not changed
 
 
 def save(tx: Transaction, schedules: Iterable[Stored], now: int, *, by_scheduler: bool = False) -> None:
@@ -39,7 +48,9 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int, *, by_scheduler
     tx.delete("open_run", [each.key for each in sound if each.stored_runs])
     tx.insert(runs)
     tx.insert([history_row(each.key, row) for each, row in ended])
-    _save_specs(tx, [each for each in sound if each.spec is not each.stored_spec])
+    if edited := [each for each in sound if each.spec is not each.stored_spec]:
+        nodes.check_all_can_read(tx, (each.spec for each in edited))
+        save_written(tx, [written_rows(each) for each in edited])
     tx.tally.update([row.state for row in standings])
     tx.tally.subtract(Counter([each.stored_state for each in sound]))
     for schedule in sound:
@@ -61,7 +72,7 @@ def save_one_by_one(tx: Transaction, schedules: Iterable[Stored], now: int) -> N
         except Exception as error:
             if isinstance(error, tx.dialect.errors) and not isinstance(tx.dialect.translate(error), RowRefused):
                 raise
-            tx.discard_unsent()
+            tx.discard_unsent()  # a rule may have failed between two statements
             tx.sql("ROLLBACK TO one")
             tx.tally, tx.events = before
             tx.faults[schedule.key] = error
@@ -82,9 +93,23 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
     save(tx, [stored], now)
 
 
-def _save_specs(tx: Transaction, edited: Sequence[Stored]) -> None:
-    nodes.check_all_can_read(tx, (schedule.spec for schedule in edited))
-    tx.update([schedule_row(each) for each in edited])
-    refiled = [each for each in edited if not each.stored_spec or each.stored_spec.metadata != each.spec.metadata]
-    tx.delete("metadata", [each.key for each in refiled])
-    tx.insert([row for each in refiled for row in metadata_rows(each.key, each)])
+def written_rows(edited: Stored) -> WrittenRows:
+    old, new = edited.stored_spec, edited.spec
+    is_refiled = old is None or old.metadata != new.metadata
+    if old and (old.name, old.destination, old.tenant_id, old.roles) == (
+        new.name,
+        new.destination,
+        new.tenant_id,
+        new.roles,
+    ):
+        row: rows.Spec | rows.Schedule = rows.Spec(edited.key, edited.updated_at, as_json(new))
+    else:
+        row = schedule_row(edited)
+    return WrittenRows(edited.key, row, metadata_rows(edited.key, edited) if is_refiled else None)
+
+
+def save_written(tx: Transaction, edits: Sequence[WrittenRows]) -> None:
+    for shape in (rows.Spec, rows.Schedule):
+        tx.update([each.schedule for each in edits if isinstance(each.schedule, shape)])
+    tx.delete("metadata", [each.key for each in edits if each.metadata is not None])
+    tx.insert([row for each in edits for row in each.metadata or ()])

@@ -5,9 +5,8 @@ from typing import Any
 from peewee import ModelSelect, Tuple
 
 from meerkat_daemon.store import config, entries, idempotency
-from meerkat_daemon.store.tables import History, Idempotency, SessionTable, Standing
+from meerkat_daemon.store.tables import IS_KNOWN, History, Idempotency, SessionTable, Standing
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import formats
 from meerkatctl.core.values.durations import DAY
 
 BATCH = 500
@@ -16,9 +15,7 @@ BATCH = 500
 def sweep_batch(tx: Transaction, now: int) -> bool:
     """Returns whether more may be left. Rows that another transaction holds are left for the next sweep."""
     cutoff = now - config.current(tx).retention_days * DAY
-    finished = Standing.select(Standing.schedule_key).where(
-        Standing.finished_at < cutoff, Standing.format <= formats.CURRENT
-    )
+    finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff, IS_KNOWN)
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
     entries.delete(tx, entries.by_keys(tx, keys))
     tx.run(SessionTable.delete().where(SessionTable.node.is_null(), SessionTable.seen_at < cutoff))

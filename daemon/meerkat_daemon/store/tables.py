@@ -5,6 +5,8 @@ The models are bound to no database: a transaction runs their queries on its own
 
 from peewee import BigIntegerField, CompositeKey, Model, TextField
 
+from meerkatctl.core import formats
+
 
 class Table(Model):
     class Meta:
@@ -51,6 +53,10 @@ class Standing(Table):
     fault = TextField(null=True)
     data = TextField()
     format = BigIntegerField()
+
+
+IS_KNOWN = Standing.format <= formats.CURRENT  # a newer row is left to the nodes that can read it
+KNOWN = f"format <= {formats.CURRENT}"  # the same, for plain SQL
 
 
 class OpenRun(Table):

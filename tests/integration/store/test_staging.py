@@ -1,11 +1,13 @@
 """On SQLite a large apply writes in stages, and is still all or nothing."""
 
 import asyncio
+from collections import Counter
 
 import pytest
 
 from meerkat_daemon.services import apply
-from meerkatctl.client import ApplyRequest, Refusal, json_body
+from meerkatctl.client import ApplyRequest, Filters, Refusal, json_body
+from meerkatctl.core.values.durations import DAY
 from tests.support.waiting import until
 
 
@@ -66,3 +68,33 @@ def test_a_start_discards_what_a_crash_left_staged(node):
     node.sql("DELETE FROM standing WHERE schedule_key > 1")
     node.restart()
     until(lambda: rows(node) == (1, 1))
+
+
+def test_an_edit_made_ahead_gives_way_to_what_has_happened_since(node, service, before_the_last_stage):
+    ran, calling, paused, _, _ = [item.id for item in node.client.apply(five(node)).create]
+    service.answers(200, service.hold())
+
+    def meanwhile():
+        node.client.run(ran)
+        node.rows(ran, 1)
+        node.client.run(calling)
+        service.call(2)
+        node.client.pause(paused)
+
+    before_the_last_stage(meanwhile)
+    entries = [node.payload(name=str(n), cron="@daily", roles=["r"] * (n % 2), metadata={"n": "m"}) for n in range(5)]
+    node.client.apply(ApplyRequest(scope={"a": "b"}, schedules=[*map(json_body, entries)]))
+    views = node.client.schedules(Filters(meta={"n": "m"}))
+    assert [(view.cron, view.state, view.last_state) for view in views] == [
+        ("@daily", "waiting", "done"),
+        ("@daily", "running", None),
+        ("@daily", "paused", None),
+        *[("@daily", "waiting", None)] * 2,
+    ]
+    assert {state: count for state, count in node.client.status().counts.items() if count} == Counter(
+        view.state for view in views
+    )
+    service.released.set()
+    node.rows(calling, 1)
+    node.leap(DAY)
+    assert [len(node.rows(view.id, 1)) for view in views[3:]] == [1, 1]
