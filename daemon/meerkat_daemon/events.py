@@ -94,7 +94,11 @@ class SessionsChanged(Event):
 
 
 class ConfigurationChanged(Event):
-    """Also a token's revocation."""
+    """Also a token's revocation, and a breaker that holds or releases its route."""
+
+
+class BatchesChanged(Event):
+    """A batch of replays was begun, cancelled or closed."""
 
 
 class NodeLeft(Event):

@@ -8,6 +8,7 @@ from meerkatctl.client.listening.session import Session
 from meerkatctl.core.access.organisations import Hours, Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token, TokenRequest
+from meerkatctl.core.batches import ReplayBatch, ReplayRequest
 from meerkatctl.core.errors import (
     Conflict,
     Forbidden,
@@ -21,12 +22,14 @@ from meerkatctl.core.errors import (
     Unavailable,
     Unreachable,
 )
+from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import EndpointRule, Route
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.view import ScheduleView, draft_of
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
 from meerkatctl.core.targets.written import Target
+from meerkatctl.core.timing.retries import Retry
 from meerkatctl.core.wire import Event, Occurrence, Reason, Recheck, Report, RunView, Status, Why
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
@@ -40,6 +43,7 @@ __all__ = [
     "Event",
     "Filters",
     "Forbidden",
+    "Hold",
     "Hours",
     "Identity",
     "Invalid",
@@ -50,7 +54,10 @@ __all__ = [
     "Reason",
     "Recheck",
     "Refusal",
+    "ReplayBatch",
+    "ReplayRequest",
     "Report",
+    "Retry",
     "Role",
     "Route",
     "Run",

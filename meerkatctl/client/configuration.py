@@ -7,6 +7,7 @@ from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token, TokenRequest
 from meerkatctl.core.configuration import Retention
+from meerkatctl.core.routing.holds import HoldRequest
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SecretRequest, SecretView
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
@@ -38,6 +39,24 @@ class ConfigurationOperations(Operations):
     def delete_route(self, route_id: str, *, force: bool = False) -> Steps[None]:
         """Raises `Conflict` if schedules use the route, unless `force` is set."""
         yield Request("console", "DELETE", path("/api/routes/{}", route_id), [("force", force)])
+
+    @operation
+    def hold_route(
+        self,
+        route_id: str,
+        *,
+        start: str | float | None = None,
+        until: str | float | None = None,
+        note: str | None = None,
+    ) -> Steps[Route]:
+        """Makes a route's turns wait, from `start` or from now. Moments are RFC 3339 or epoch seconds."""
+        request = HoldRequest(start=start, until=until, note=note)
+        return fetch(Route, Request("console", "PUT", path("/api/routes/{}/hold", route_id), body=request))
+
+    @operation
+    def release_route(self, route_id: str) -> Steps[None]:
+        """Ends a route's hold, be it booked, in force or the breaker's."""
+        yield Request("console", "DELETE", path("/api/routes/{}/hold", route_id))
 
     @operation
     def roles(self) -> Steps[list[Role]]:

@@ -117,7 +117,7 @@ class Convergence:
         return [
             *_changes("tenant", wanted.tenants, {tenant.id: tenant for tenant in client.tenants()}),
             *_changes("role", {name: wanted.roles[name] for name in order if name in wanted.roles}, roles),
-            *_changes("route", wanted.routes, {route.id: route for route in client.routes()}),
+            *_changes("route", wanted.routes, {route.id: route.written() for route in client.routes()}),
         ]
 
 

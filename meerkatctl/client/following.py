@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 
 from meerkatctl.client.client import Client
 from meerkatctl.client.filters import Filters
+from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
-from meerkatctl.core.schedules.state import ordinal_of
+from meerkatctl.core.schedules.state import FAILURES, ordinal_of
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.wire import MAX_OCCURRENCES, RunView
 
@@ -45,7 +46,7 @@ class Chain:
         goes_on = any(self._is_next(each.cause, each.of_run) for each in pending)
         for row in reversed(self._client.runs(self._schedule.id, limit=50)):
             if ordinal_of(row.id) > self._seen and self._is_next(row.cause, row.of_run):
-                self.last, goes_on = row, row.state == "failed"
+                self.last, goes_on = row, row.state in FAILURES
                 on_row(row)
         if not goes_on and self.last is None:
             raise Conflict("the request was overtaken before it ran; see meerkatctl runs")
@@ -55,6 +56,20 @@ class Chain:
         if self.last is None:
             return (cause, of_run) == self._link
         return cause in ("retry", "asked") and of_run == self.last.id
+
+
+def follow_batch(client: Client, batch: ReplayBatch) -> Iterator[ReplayBatch]:
+    """How it stands, again and again until nothing of it is waiting."""
+    heard_at = time.monotonic()
+    yield batch
+    while batch.waiting:
+        time.sleep(_POLL)
+        try:
+            batch, heard_at = client.batch(batch.id), time.monotonic()
+        except (Unreachable, Unavailable):
+            if time.monotonic() - heard_at > _MAX_ABSENCE:
+                raise
+        yield batch
 
 
 class Tail:

@@ -150,11 +150,15 @@ class ScheduleOperations(Operations):
         *,
         since: str | float | None = None,
         until: str | float | None = None,
+        undone: bool = False,
         limit: int | None = 100,
     ) -> Steps[list[RunView]]:
-        """Ended runs, newest first, of one schedule or of all. `state` is the run's. A limit of None is all."""
+        """Ended runs, newest first, of one schedule or of all. `state` is the run's. A limit of None is all.
+
+        With `undone`, only the last row of each turn that went wrong and has not been made good.
+        """
         target = path(f"{_ONE}/runs", schedule_id) if schedule_id else "/api/runs"
-        parameters = [*filters.parameters(), ("since", since), ("until", until)]
+        parameters = [*filters.parameters(), ("since", since), ("until", until), ("undone", undone or None)]
         return fetch_pages(list[RunView], Request("either", "GET", target, parameters), limit)
 
     @operation

@@ -7,6 +7,7 @@ from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.routing.secrets import SecretView as SecretView  # SDK users import it from here
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.state import Policy
 from meerkatctl.core.targets.directory import Directory
 from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.structs import Wire
@@ -24,6 +25,10 @@ class Configuration(RoutingTable, Directory):
 
     def route_labels(self) -> list[str]:
         return [*self.routes, *(f"identity:{name}" for name in self.identities), *(f"mob:{name}" for name in self.mobs)]
+
+    def policy_of(self, spec: Spec, policy: Policy) -> Policy:
+        """The daemon's, with what the schedule's route adds to it."""
+        return policy.on(self.routes.get(spec.route_id))
 
     def check_references(
         self, spec: Spec, routes_to_come: Container[str] = (), tenants_to_come: Container[str] = ()

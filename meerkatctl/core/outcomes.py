@@ -17,6 +17,7 @@ from meerkatctl.core.values.text import shorten
 MAX_ANSWER = 64 * 1024
 _MAX_LOCATION = 160
 _RETRIED = frozenset({401, 403, 404, 502, 503, 504})
+_AWAY = frozenset({429, 502, 503, 504})
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 
@@ -26,7 +27,8 @@ class Outcome(Struct, frozen=True, gc=False):
     kind: Literal["done", "accepted", "failed", "retryable", "deferred", "missing", "unsent"]
     detail: str
     status: int | None = None
-    wait: int = 0  # for a deferral
+    wait: int = 0  # what Retry-After asked for
+    service: Literal["away", "there"] | None = None  # None if the call never tried it
 
 
 UNSENT = Outcome("unsent", "")
@@ -49,11 +51,13 @@ def of_answer(answer: Answer, now: int, secrets: Collection[str] = ()) -> Outcom
         return _success(status)
     is_cut = answer.is_cut or len(answer.body) >= MAX_ANSWER
     detail = with_status_line(status, scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut))
-    if status == 424 and (wait := _retry_after(answer.retry_after or "", now)) is not None:
-        return Outcome("deferred", detail, status, wait)
+    wait = _retry_after(answer.retry_after or "", now)
+    if status == 424 and wait is not None:
+        return Outcome("deferred", detail, status, wait, "there")
     if note := _note(answer, secrets):
         detail = shorten(detail, MAX_DETAIL - len(note)) + note
-    return Outcome("retryable" if status in _RETRIED else "failed", detail, status)
+    service: Literal["away", "there"] = "away" if status in _AWAY else "there"
+    return Outcome("retryable" if status in _RETRIED else "failed", detail, status, wait or 0, service)
 
 
 def is_success(status: int) -> bool:
@@ -65,13 +69,18 @@ def refused(status: int, reason: str) -> Outcome:
     return Outcome("retryable", with_status_line(status, reason), status)
 
 
+def unanswered(status: int, reason: str) -> Outcome:
+    """No answer came. `status` is the one that a gateway would give."""
+    return Outcome("retryable", with_status_line(status, reason), status, service="away")
+
+
 def missing(reason: str) -> Outcome:
     return Outcome("missing", shorten(reason, MAX_DETAIL), 404)
 
 
 def timed_out(timeout: int) -> Outcome:
     bound = durations.spell(timeout)
-    return Outcome("retryable", f"no answer within the {bound} that the schedule's timeout allows")
+    return Outcome("retryable", f"no answer within the {bound} that the schedule's timeout allows", service="away")
 
 
 def with_status_line(status: int, said: str = "") -> str:
@@ -85,7 +94,7 @@ def with_status_line(status: int, said: str = "") -> str:
 
 @cache
 def _success(status: int) -> Outcome:
-    return Outcome("accepted" if status == 202 else "done", with_status_line(status), status)
+    return Outcome("accepted" if status == 202 else "done", with_status_line(status), status, service="there")
 
 
 def _note(answer: Answer, secrets: Collection[str]) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import Cause, RunState
 from meerkatctl.core.schedules.view import ScheduleView as ScheduleView  # SDK users may import it from here
 from meerkatctl.core.values.structs import Open, Wire
@@ -30,6 +31,7 @@ class RunView(Wire, kw_only=True):
     of_run: str | None = None
     turns: int | None = None
     session: str | None = None
+    turn_id: str | None = None
 
 
 class Occurrence(Wire, kw_only=True):
@@ -122,6 +124,8 @@ class Status(Wire, kw_only=True, omit_defaults=False):
     faulty: list[FaultyRow]
     failing: int = 0
     failing_by_route: dict[str, int] = {}
+    undone: int = 0  # turns, of the last 24 hours
+    holds: dict[str, Hold] = {}  # by route, booked or in force
 
 
 class AuditEntry(Wire, kw_only=True):

@@ -19,12 +19,16 @@ def lines(
         Kind.SECONDS: lambda seconds: [durations.spell(seconds * durations.SECOND)],
         Kind.MOMENT: lambda moment: [show_moment(moment)],
         Kind.SWITCH: lambda _: ["yes"],
-        Kind.NAMES: lambda names: [", ".join(names)],
+        Kind.NAMES: lambda names: [", ".join(map(str, names))],
         Kind.TEXTS: list,
         Kind.PAIRS: lambda pairs: [f"{key}={text}" for key, text in pairs.items()],
         Kind.HEADERS: lambda headers: [f"{name}: {text}" for name, text in headers.items()],
     }
     for field in declared_fields(shape):
         if field.name not in leaving_out and (held := getattr(value, field.name)):
+            if field.members:
+                keys = (f"{label} {text}" for label, text in lines(held, type(held), (), show_moment))
+                yield field.name, "; ".join(keys) or "a policy with the defaults"
+                continue
             texts = in_words.get(field.declared.kind, lambda plain: [str(plain)])(held)
             yield from ((field.name.replace("_", " "), text) for text in texts)

@@ -1,9 +1,11 @@
 """Schedules in words, for the command line and the dashboard."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from meerkatctl.core.batches import ReplayBatch
+from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
@@ -93,6 +95,17 @@ def activity(view: ScheduleView) -> str:
 
 def pause(view: ScheduleView) -> str:
     return f"paused by {view.paused_by}" + (f": {view.pause_note}" if view.pause_note else "")
+
+
+def hold(held: Hold, now: int, show: Callable[[int], str]) -> str:
+    """`now` is in epoch seconds, and so is what `show` is given."""
+    since = f"held by {held.by}" if held.start < now + 1 else f"to be held by {held.by} from {show(int(held.start))}"
+    return since + (f" until {show(int(held.until))}" if held.until else "") + (f": {held.note}" if held.note else "")
+
+
+def progress(batch: ReplayBatch) -> str:
+    counts = {"done": batch.done, "failed": batch.failed, "waiting": batch.waiting, "cancelled": batch.cancelled}
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing to send"
 
 
 def origin(row: RunView) -> str:

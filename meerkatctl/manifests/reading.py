@@ -1,6 +1,6 @@
 """Manifests: files that say which schedules a scope should hold."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -20,7 +20,7 @@ from meerkatctl.core.schedules.fields import Draft, Spec
 from meerkatctl.core.schedules.metadata import check_metadata_key
 from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
 from meerkatctl.core.values import decoding, durations
-from meerkatctl.core.values.declarations import Kind, declared_fields
+from meerkatctl.core.values.declarations import Field, Kind, declared_fields
 from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.plans import ApplyRequest
@@ -164,10 +164,10 @@ class _Reader:
             del entry[key]
         if isinstance(entry.get("metadata"), dict):
             entry["metadata"] = _as_text(entry["metadata"])
-        return _with_exact_durations(entry, Draft)
+        return _with_exact_durations(entry, declared_fields(Draft))
 
     def _add_configuration(self, noun: str, key: str, read: Callable[[str, decoding.Fields], Any], raw: Raw) -> None:
-        fields = _with_exact_durations(payload_of(raw), Route)
+        fields = _with_exact_durations(payload_of(raw), declared_fields(Route))
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
         item = read(fields[key], decoding.fields_of(json_body(fields)))
@@ -182,9 +182,11 @@ def _tables(document: decoding.Fields, name: str) -> list[Raw]:
         raise Invalid(f"{name}: expected a list; in TOML, head each entry with [[{name}]]") from None
 
 
-def _with_exact_durations(fields: Payload, shape: type[msgspec.Struct]) -> Payload:
+def _with_exact_durations(fields: Payload, declarations: Sequence[Field]) -> Payload:
     """What cannot be read is left for the checks, which refuse it with all the rest."""
-    for _, name, declared in declared_fields(shape):
+    for _, name, declared, members in declarations:
+        if members and isinstance(fields.get(name), dict):
+            _with_exact_durations(fields[name], members)
         read = _TYPED_LOOSELY.get(declared.kind)
         if read and isinstance(fields.get(name), str):
             with suppress(Invalid):

@@ -20,8 +20,6 @@ from meerkatctl.core.values.declarations import Kind, declared_fields
 from meerkatctl.core.values.text import escaped_json, printable
 from meerkatctl.manifests import reading
 
-_DEFAULTS = {field.encode_name: field.default for field in msgspec.structs.fields(Draft)}
-
 
 def exported(scope: dict[str, str], schedules: Sequence[ScheduleView], key: str | None) -> dict[str, Any]:
     """A manifest that applies with no change. It leaves out `paused`, so that it never undoes a pause."""
@@ -55,6 +53,7 @@ def json_schema() -> dict[str, Any]:
             }
     for name, required in (("Draft", []), ("Route", ["id", "upstream"]), ("Role", ["name"]), ("Tenant", ["id"])):
         shapes[name]["required"] = required
+    del shapes["Route"]["properties"]["hold"], shapes["Hold"]  # it is read, never written
     for shape in shapes.values():
         shape["additionalProperties"] = False
 
@@ -83,7 +82,9 @@ def json_schema() -> dict[str, Any]:
 def _entry(view: ScheduleView, scope: dict[str, str]) -> Payload:
     entry = payload_of(msgspec.json.encode(draft_of(view)))
     entry["metadata"] = {key: value for key, value in view.metadata.items() if key not in scope}
-    return {name: value for name, value in entry.items() if value not in (_DEFAULTS[name], {})}
+    if not entry["metadata"]:
+        del entry["metadata"]
+    return entry
 
 
 def _identifying_key(schedules: Sequence[ScheduleView], given: str | None) -> str | None:

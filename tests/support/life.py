@@ -20,7 +20,8 @@ def spec_of(**fields):
 
 
 class Life:
-    def __init__(self, schedule_id="sch_one", **fields):
+    def __init__(self, schedule_id="sch_one", policy=POLICY, **fields):
+        self.policy = policy
         self.now = START
         numbers = count(1)
         self._claimant = Claimant("process", "a", lambda: f"r{next(numbers)}")
@@ -39,18 +40,20 @@ class Life:
 
     def claim(self, after=0):
         self.now += after
-        return lifecycle.claim(self.schedule, self._claimant, self.now)
+        return lifecycle.claim(self.schedule, self._claimant, self.policy, self.now)
 
     def claim_next(self):
         return self.claim(max(0, lifecycle.claimable_at(self.schedule) - self.now))
 
-    def answer(self, run, status, after=0, retry_after=None, attempt=None):
+    def answer(self, run, status, after=0, retry_after=None, attempt=None, is_held=False):
         self.now += after
         outcome = outcomes.of_answer(outcomes.Answer(status, retry_after=retry_after), self.now)
-        self.end(run, outcome, attempt)
+        self.end(run, outcome, attempt, is_held)
 
-    def end(self, run, outcome, attempt=None):
-        lifecycle.answer(self.schedule, run.id, attempt or run.turn.attempt, outcome, POLICY, self.now)
+    def end(self, run, outcome, attempt=None, is_held=False):
+        lifecycle.answer(
+            self.schedule, run.id, attempt or run.turn.attempt, outcome, self.policy, self.now, is_held=is_held
+        )
 
     def call(self, status, **details):
         """Waits for the next call, and answers it."""
@@ -58,7 +61,7 @@ class Life:
         return run
 
     def report(self, run, **fields):
-        lifecycle.report(self.schedule, run, Report(run=run.id, **fields), POLICY, self.now)
+        lifecycle.report(self.schedule, run, Report(run=run.id, **fields), self.policy, self.now)
 
     def crash(self, run):
         lifecycle.hand_back(self.schedule, run.id, run.turn.attempt, self._claimant.id)

@@ -3,19 +3,21 @@
 import asyncio
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from uuid import uuid4
 
 import httpx
+from msgspec.structs import replace
 
 from meerkat_daemon.runtime import databases
 from meerkat_daemon.runtime.server import Server
 from meerkat_daemon.runtime.settings import Settings
-from meerkatctl.client import Client, Context, TokenRequest
+from meerkatctl.client import ApplyRequest, Client, Context, TokenRequest, json_body
 from meerkatctl.core.values.moments import rfc3339
 from tests.support.clock import ManualClock
 from tests.support.process import ROOT_TOKEN, VAULT_KEY
 from tests.support.waiting import until
 
-_LOOPS = 3  # the scheduler, the heartbeat and housekeeping
+_LOOPS = 4  # the scheduler, the heartbeat, housekeeping and the replayer
 
 
 class Node:
@@ -66,6 +68,18 @@ class Node:
 
     def create(self, **fields):
         return self.client.create(self.payload(**fields)).id
+
+    def load(self, count, **fields):
+        """Makes that many in one transaction, and returns their ids."""
+        entries = [json_body(self.payload(name=f"job-{number}", **fields)) for number in range(count)]
+        scope = {"load": uuid4().hex}
+        return [item.id for item in self.client.apply(ApplyRequest(scope=scope, schedules=entries)).create]
+
+    def change_route(self, **fields):
+        self.client.put_route(replace(self.client.route("svc"), **fields))
+
+    def why(self, schedule_id):
+        return " ".join(self.client.why(schedule_id).reasons)
 
     def rows(self, schedule_id, count):
         """The history, oldest first, once it is this long."""

@@ -21,6 +21,18 @@ class Call:
         return self.headers["Meerkat-Job-Run"]
 
     @property
+    def job(self):
+        return self.headers["Meerkat-Job"]
+
+    @property
+    def turn(self):
+        return self.headers["Meerkat-Job-Turn"]
+
+    @property
+    def due(self):
+        return self.headers["Meerkat-Job-Due"]
+
+    @property
     def attempt(self):
         return int(self.headers["Meerkat-Job-Attempt"])
 

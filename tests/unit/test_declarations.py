@@ -29,7 +29,7 @@ EVERY_FIELD = pytest.mark.parametrize(
 
 @pytest.mark.parametrize("shape", [Draft, Route])
 def test_every_written_field_is_declared(shape):
-    assert {field.name for field in declared_fields(shape)} == set(shape.__struct_fields__)
+    assert {field.name for field in declared_fields(shape)} == set(shape.__struct_fields__) - {"hold"}
 
 
 @EVERY_FIELD
@@ -37,7 +37,8 @@ def test_a_field_has_a_flag(shape, noun, field):
     by_hand = {"name": "name", "id": "route_id", "target": "--identity", "endpoints": "--endpoint"}
     flag = by_hand.get(field.name) if field.declared.kind is Kind.OWN else None
     create = COMMANDS[noun].commands["create" if shape is Draft else "add"]
-    assert (flag or field.flags[0]) in [word for parameter in create.params for word in parameter.opts]
+    wanted = {f"{field.flags[0]}-{member.flags[0][2:]}" for member in field.members} or {flag or field.flags[0]}
+    assert wanted <= {word for parameter in create.params for word in parameter.opts}
 
 
 @EVERY_FIELD

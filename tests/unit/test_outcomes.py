@@ -27,7 +27,7 @@ def test_the_status_decides_the_outcome(statuses, kind):
         (424, "Mon, 07 Jan 2030 12:10:00 GMT", "deferred", 600_000),
         (424, "soon", "failed", 0),
         (424, "-5", "failed", 0),
-        (429, "120", "failed", 0),
+        (429, "120", "failed", 120_000),
     ],
 )
 def test_only_a_424_with_a_readable_retry_after_defers(status, header, kind, wait):

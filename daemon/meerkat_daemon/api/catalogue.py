@@ -11,6 +11,8 @@ from meerkat_daemon.api.handlers import (
     actions,
     configuration,
     health,
+    replays,
+    routes,
     runs,
     schedules,
     sessions,
@@ -20,7 +22,7 @@ from meerkat_daemon.api.handlers import (
 
 ENDPOINTS = Endpoints(
     endpoint
-    for module in (schedules, actions, runs, configuration, targets, sessions, tokens, health)
+    for module in (schedules, actions, runs, replays, routes, configuration, targets, sessions, tokens, health)
     for endpoint in module.endpoints
 )
 

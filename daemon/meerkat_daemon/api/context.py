@@ -67,6 +67,12 @@ class RequestContext:
     def filter(self, *, of_runs: bool = False) -> Filter:
         return read_filter(self.request.query.items(), of_runs=of_runs)
 
+    def bulk_filter(self) -> Filter:
+        wanted = self.filter()
+        if not self.switch("all") and wanted.is_empty:
+            raise Invalid("with no filter this would act on every schedule; add a filter, or all=true", "all")
+        return wanted
+
     def whole_number(self, name: str, limit: int) -> int | None:
         if (text := self.parameter(name)) is None:
             return None

@@ -24,6 +24,7 @@ ACTORS = Access(("schedules",), "operator")
 REPORTERS = Access(("schedules", "identity"), None)
 SESSIONS = Access(("identity",), None)
 VIEWERS = Access((), "viewer")
+OPERATORS = Access((), "operator")
 ROOT = Access((), "root")
 
 

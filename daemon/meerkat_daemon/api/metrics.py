@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from meerkat_daemon.events import RunsEnded
+from meerkatctl.core.routing.holds import is_in_force
 from meerkatctl.core.schedules.state import RunState
 from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.wire import Status
@@ -47,6 +48,7 @@ class Snapshot(NamedTuple):
     routes: list[str]
     calls_in_flight: int
     is_working: bool
+    now: int
 
 
 class Metrics:
@@ -66,7 +68,7 @@ class Metrics:
         ProcessCollector(registry=registry)
         registry.register(_Families(self._of_the_node(snapshot)))
         if snapshot.status:
-            registry.register(_Families(_of_the_installation(snapshot.status, snapshot.routes)))
+            registry.register(_Families(_of_the_installation(snapshot.status, snapshot.routes, snapshot.now)))
         return generate_latest(registry)
 
     def _of_the_node(self, snapshot: Snapshot) -> Iterator[Metric]:
@@ -89,11 +91,14 @@ class Metrics:
         )
 
 
-def _of_the_installation(status: Status, routes: list[str]) -> Iterator[Metric]:
+def _of_the_installation(status: Status, routes: list[str], now: int) -> Iterator[Metric]:
     failing = dict.fromkeys(routes, 0) | status.failing_by_route
     yield _gauges("meerkat_schedules", "Schedules by state.", "state", status.counts)
     yield _gauges("meerkat_failing_schedules", "Schedules that are failing, finished ones too.", "route", failing)
     yield GaugeMetricFamily("meerkat_overdue_turns", "Turns owed for over a second.", status.overdue)
+    yield GaugeMetricFamily("meerkat_undone_turns", "Turns of the last 24 hours that are undone.", status.undone)
+    held = {route: int(route in status.holds and is_in_force(status.holds[route], now)) for route in routes}
+    yield _gauges("meerkat_route_held", "1 while a person or its breaker holds the route.", "route", held)
     yield GaugeMetricFamily("meerkat_faulty_schedules", "Schedules set aside, up to 100.", len(status.faulty))
     yield GaugeMetricFamily(
         "meerkat_firing_nodes", "Nodes that claim turns.", sum(node.firing for node in status.nodes)

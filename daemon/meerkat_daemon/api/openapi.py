@@ -25,6 +25,8 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "pausedBy": (_TEXT, "The name of the token that paused it."),
     "since": (_TEXT, "The earliest end, in RFC 3339 or epoch seconds."),
     "until": (_TEXT, "The latest end, in RFC 3339 or epoch seconds."),
+    "undone": ({"type": "boolean"}, "Only the last row of each turn that is undone."),
+    "schedule": (_TEXT, "One schedule's id."),
     "sort": ({"type": "string", "enum": SORTS}, "attention puts failing schedules first."),
     "reverse": ({"type": "boolean"}, "From the end of the order."),
     "from": (_TEXT, "A schedule's id: start at its place in the order."),

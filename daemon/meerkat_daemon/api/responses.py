@@ -9,7 +9,7 @@ from aiohttp_sse import EventSourceResponse, sse_response
 
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.services import queries
-from meerkat_daemon.services.operation import batches
+from meerkat_daemon.services.operation import in_parts
 from meerkatctl.core.errors import Refusal, RunClosed, problems_of
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.state import Schedule
@@ -45,7 +45,7 @@ async def stream_schedules(
     context: RequestContext, keys: Sequence[int], headers: Mapping[str, str] | None = None, *, hide_bodies: bool = False
 ) -> web.StreamResponse:
     """Answers with the schedules as an array, holding one batch of them at a time."""
-    first, *others = batches(keys) or [keys]
+    first, *others = in_parts(keys) or [keys]
     first_views = await queries.schedule_views(context.actor, first, hide_bodies)
     if not others:
         return json_response(first_views, headers=headers)

@@ -16,6 +16,7 @@ class Call(Struct, frozen=True, gc=False):
 
     schedule_key: int
     schedule_id: str
+    turn_id: str
     run_id: str
     attempt: int
     due_at: int

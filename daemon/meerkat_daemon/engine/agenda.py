@@ -19,16 +19,16 @@ class Agenda:
         self.resume_at = self.lease_until = NEVER
         self._earliest: dict[str, int] = {}
         self._coming: list[tuple[int, str]] = []  # a heap. An entry that differs from `_earliest` is outdated
-        self._parked: set[str] = set()
-        self._parked_until = NEVER
+        self._parked: dict[str, int] = {}  # until when
+        self._unparking: list[tuple[int, str]] = []  # a heap of the same
 
     def note(self, owed: WorkOwed) -> None:
         for destination, moment in owed.due_at.items():
             if moment < self._earliest.get(destination, NEVER):
                 self._earliest[destination] = moment
                 heappush(self._coming, (moment, destination))
-            if destination in self._parked:
-                self._parked_until = min(self._parked_until, moment)
+            if moment < self._parked.get(destination, 0):
+                self.park({destination: moment})
             if destination in self.lapses:
                 self.lapses[destination] = min(self.lapses[destination], moment)
         if owed.resume_at is not None:
@@ -48,23 +48,39 @@ class Agenda:
         """These have turns owed that cannot leave from this node yet."""
         for destination, moment in until.items():
             self.due.pop(destination, None)
-            self._parked.add(destination)
-            self._parked_until = min(self._parked_until, moment)
+            self._parked[destination] = moment
+            if moment < LATEST:
+                heappush(self._unparking, (moment, destination))
 
     def unpark(self) -> None:
-        for destination in self._parked & self._earliest.keys():
-            heappush(self._coming, (self._earliest[destination], destination))
-        self._parked, self._parked_until = set(), NEVER
+        for destination in list(self._parked):
+            self._unpark(destination)
+        self._unparking = []
 
     def advance(self, now: int) -> int:
         """Brings `due` up to date, and returns when it will next gain a destination."""
-        if self._parked_until <= now:
-            self.unpark()
+        unparks_at = self._unpark_until(now)
         while self._coming:
             moment, destination = self._coming[0]
             if self._earliest.get(destination) == moment and destination not in self._parked:
                 if moment > now:
-                    return min(moment, self._parked_until)
+                    return min(moment, unparks_at)
                 self.due[destination] = moment
             heappop(self._coming)
-        return self._parked_until
+        return unparks_at
+
+    def _unpark_until(self, now: int) -> int:
+        """Returns when the next is to be unparked."""
+        while self._unparking:
+            moment, destination = self._unparking[0]
+            if self._parked.get(destination) == moment:
+                if moment > now:
+                    return moment
+                self._unpark(destination)
+            heappop(self._unparking)
+        return NEVER
+
+    def _unpark(self, destination: str) -> None:
+        del self._parked[destination]
+        if destination in self._earliest:
+            heappush(self._coming, (self._earliest[destination], destination))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.batch import MAX_PER_STEP, Batch
+from meerkat_daemon.engine.route_states import RouteStates
 from meerkat_daemon.store import faults, nodes, owed, sessions
 from meerkat_daemon.store.owed import Share
 from meerkat_daemon.store.stored import Stored
@@ -13,8 +14,8 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, door
-from meerkatctl.core.routing.admission import MAX_QUEUED_FOR, Admission, Load
-from meerkatctl.core.schedules.state import Claimant
+from meerkatctl.core.routing.admission import Admission, Load
+from meerkatctl.core.schedules.state import Claimant, Policy
 from meerkatctl.core.targets import destinations, placement
 from meerkatctl.core.targets.placement import Observer, Place
 from meerkatctl.core.values.moments import LATEST
@@ -24,6 +25,7 @@ _NO_SHARE = Admission(1)  # for a schedule whose stored destination is not its s
 
 class Demand(NamedTuple):
     claimant: Claimant
+    policy: Policy
     fires: bool  # False for a standby
     due: Mapping[str, int]  # destinations that may have turns owed, each with the earliest moment at which
     lapses: Mapping[str, int]  # there is no use in looking for a destination's late turns before then
@@ -33,8 +35,11 @@ class Demand(NamedTuple):
 
 
 class Claiming:
-    def __init__(self, demand: Demand, tx: Transaction, batch: Batch, configuration: Configuration, now: int) -> None:
+    def __init__(
+        self, demand: Demand, tx: Transaction, batch: Batch, configuration: Configuration, states: RouteStates, now: int
+    ) -> None:
         self._demand, self._tx, self._batch, self._configuration, self._now = demand, tx, batch, configuration, now
+        self._states = states
         self.parked: dict[str, int] = {}  # destinations that this node need not ask about until then
         self.needing_room: set[str] = set()  # their next turn may not be claimed ahead
         self.lapses: dict[str, int] = {}  # for targets that are detached or busy, and may have late turns
@@ -84,11 +89,14 @@ class Claiming:
         promised: set[str] = set()  # a worker's room is promised once a step
         for destination in sorted(due, key=due.__getitem__):
             place = self._places.get(destination)
-            if place and place.worker in promised:
+            if destination in self._states.busy or (place and place.worker in promised):
                 continue
-            found = admission.admit(destination, self._configuration, self._demand.load, place)
-            if found.ask_again_at:
+            state = self._states.of(destination)
+            found = admission.admit(destination, self._configuration, self._demand.load, self._now, state, place)
+            if found.ask_again_at and place:
                 self._wait_for_target(destination, found.ask_again_at)
+            elif found.ask_again_at:
+                self.parked[destination] = found.ask_again_at
             elif not self._is_for_this_node(place):
                 self.parked[destination] = LATEST
             else:
@@ -121,10 +129,14 @@ class Claiming:
         return min(lapses)
 
     def _may_queue(self, schedule: Stored) -> bool:
-        return schedule.spec.destination in self._configuration.routes and lifecycle.may_claim_ahead(schedule)
+        is_routed = schedule.spec.destination in self._configuration.routes
+        return is_routed and lifecycle.may_claim_ahead(schedule, self._policy_of(schedule))
+
+    def _policy_of(self, schedule: Stored) -> Policy:
+        return self._configuration.policy_of(schedule.spec, self._demand.policy)
 
     def _claim_one(self, schedule: Stored, is_ahead: bool) -> Call | None:
-        if (run := lifecycle.claim(schedule, self._demand.claimant, self._now)) is None:
+        if (run := lifecycle.claim(schedule, self._demand.claimant, self._policy_of(schedule), self._now)) is None:
             return None
         spec, missing, leave_by = schedule.spec, None, None
         run.secrets, run.session = door.sealed_secrets(spec, self._configuration), None
@@ -132,10 +144,12 @@ class Claiming:
             place = self._places.get(spec.destination) or Place(missing="its stored target is damaged; write it again")
             run.session, missing = self._demand.delivery.session_for(spec.to, place), place.missing
         if is_ahead:
-            leave_by = min(self._now + MAX_QUEUED_FOR, lifecycle.deadline(schedule, run.turn) or LATEST)
+            queued_until = admission.leave_by(spec.destination, self._configuration, self._now)
+            leave_by = min(queued_until, lifecycle.deadline(schedule, run.turn) or LATEST)
         return Call(
             schedule_key=schedule.key,
             schedule_id=schedule.id,
+            turn_id=lifecycle.id_of(schedule, run.turn),
             run_id=run.id,
             attempt=run.turn.attempt,
             due_at=run.turn.due_at,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.engine.step import Ending
+from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.events import Claim
 from meerkatctl.core.outcomes import UNSENT, Outcome
 from meerkatctl.core.routing import admission
@@ -73,7 +73,7 @@ class Lanes:
             else:
                 lane.queue.append((claim, call))
                 self.queued += 1
-                if lane.in_flight < call.configuration.routes[destination].max_concurrent:
+                if lane.in_flight < admission.slots(destination, call.configuration):
                     self._start_next(lane)
 
     def forget_pace(self, destinations: Iterable[str]) -> None:
@@ -128,6 +128,11 @@ class Lanes:
             self._unclaim(claim, call)
         return None
 
+    def _hand_back_queue(self, lane: _Lane) -> None:
+        lane.quick_ends.clear()
+        while lane.queue:
+            self._unclaim(*lane.queue.popleft())
+
     def _unclaim(self, claim: Claim, call: Call) -> None:
         self.queued -= 1
         self.endings.append(Ending(claim, None, self._clock.now(), never_left=call.spec))
@@ -145,8 +150,10 @@ class Lanes:
                     outcome = await self._outcome_of_fault(call, error)
                 finally:
                     now, task = self._clock.now(), self._tasks.pop(claim)
-                    self.endings.append(Ending(claim, outcome, now, left_at))
-                if outcome and now - left_at <= AHEAD_WINDOW:
+                    self.endings.append(Ending(claim, outcome, now, left_at, call.spec.destination))
+                if outcome and admission.stops_the_queue(call.spec.route_id, call.configuration, outcome):
+                    self._hand_back_queue(lane)
+                elif outcome and now - left_at <= AHEAD_WINDOW:
                     lane.quick_ends.append(now)
                 if not (following := self._take_next(lane, now)):
                     return

@@ -11,10 +11,11 @@ from meerkat_daemon.engine.agenda import Agenda
 from meerkat_daemon.engine.batch import MAX_PER_STEP
 from meerkat_daemon.engine.claiming import Demand
 from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.engine.lanes import Lanes
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
-from meerkat_daemon.engine.step import Ending, Step, StepResult
+from meerkat_daemon.engine.step import Step, StepResult
 from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.store import agenda
 from meerkat_daemon.store.errors import RowRefused, StoreError
@@ -127,7 +128,7 @@ class Scheduler:
         self._lanes.tidy()
         now, elapsed = self._clock.now(), self._clock.monotonic()
         next_due = self._agenda.advance(now)
-        if self._wants_step or self._lanes.has_urgent_endings or self._can_claim():
+        if self._wants_step or self._lanes.has_urgent_endings or self._can_claim(now):
             return 0
         waits = [self._survey_at - elapsed, self._agenda.resume_at - now]
         if self._claiming:
@@ -138,12 +139,12 @@ class Scheduler:
             waits.append(self._stepped_at + _MAX_GATHERING - elapsed if self._lanes.endings else _MAX_GATHERING)
         return max(min(waits), 0)
 
-    def _can_claim(self) -> bool:
+    def _can_claim(self, now: int) -> bool:
         if not (self._claiming and self._agenda.due):
             return False
         load = self._load()
-        admitted = (admission.admit(destination, self._configuration, load) for destination in self._agenda.due)
-        return any(each.calls or each.ahead for each in admitted)
+        admitted = (admission.admit(destination, self._configuration, load, now) for destination in self._agenda.due)
+        return any(each.calls or each.ahead or each.ask_again_at for each in admitted)  # the step will park it
 
     def _load(self) -> Load:
         """A node that could not hear of a pause on another claims nothing ahead."""
@@ -211,7 +212,8 @@ class Scheduler:
         if self._claiming and (due := self._agenda.due):
             claimant = Claimant(membership.id, self._options.node, new_run_id)
             lapses, load = self._agenda.lapses, self._load()
-            demand = Demand(claimant, membership.fires, due, lapses, load, self._delivery, membership.observer)
+            fires, observer = membership.fires, membership.observer
+            demand = Demand(claimant, self._options.policy, fires, due, lapses, load, self._delivery, observer)
         return Step(
             policy=self._options.policy,
             clock=self._clock.now,

@@ -6,30 +6,20 @@ On Postgres it is two round trips: one that locks and reads, and one that writes
 from collections.abc import Callable
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.engine.batch import MAX_PER_STEP, Batch
 from meerkat_daemon.engine.claiming import Claiming, Demand
-from meerkat_daemon.events import Claim, WorkOwed
+from meerkat_daemon.engine.endings import Ending
+from meerkat_daemon.engine.route_states import RouteStates
+from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.store import agenda, config, copies, entries, faults, loading, saving
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Policy
-
-
-class Ending(Struct, frozen=True, gc=False):
-    """How a claim's delivery ended. Without an outcome, it is handed back."""
-
-    claim: Claim
-    outcome: Outcome | None
-    at: int
-    left_at: int = 0
-    never_left: Spec | None = None  # for a call that was still queued: the spec that it was claimed with
 
 
 class Step(NamedTuple):
@@ -54,17 +44,28 @@ class StepResult(NamedTuple):
     saved_anything: bool
 
 
+class _Rules(NamedTuple):
+    policy: Policy
+    configuration: Configuration
+    states: RouteStates
+
+    def policy_of(self, schedule: Stored) -> Policy:
+        return self.configuration.policy_of(schedule.spec, self.policy)
+
+
 def run(step: Step, tx: Transaction) -> StepResult:
     now, batch = step.clock(), Batch(tx)
     assumed, confirm_configuration = config.check_later(tx)
     answered = copies.lock_unless_held(tx, [ending.claim.schedule_key for ending in step.endings])
-    claiming = Claiming(step.demand, tx, batch, assumed, now) if step.demand else None
-    if (configuration := confirm_configuration()) is not assumed and step.demand:
-        claiming = Claiming(step.demand, tx, batch, configuration, now)
-    put_back = _record_endings(step, tx, batch, answered())
-    _end_what_has_run_out(step, tx, batch, now)
+    states, claiming = _ask(step, tx, batch, assumed, now)
+    if (configuration := confirm_configuration()) is not assumed:
+        states, claiming = _ask(step, tx, batch, configuration, now)
+    rules = _Rules(step.policy, configuration, states)
+    put_back = _record_endings(step.endings, rules, tx, batch, answered())
+    _end_what_has_run_out(step, rules, tx, batch, now)
     calls = claiming.claim() if claiming else []
     _save(step, tx, batch, calls, now)
+    states.save(calls, now)
     asked = claiming.asked if claiming else {}
     owed = agenda.look_again(tx, asked, with_timers=step.ends_pauses or step.expires_leases)
     tx.commit()
@@ -81,36 +82,47 @@ def run(step: Step, tx: Transaction) -> StepResult:
     )
 
 
-def _record_endings(step: Step, tx: Transaction, batch: Batch, locked: dict[int, Stored | None]) -> list[Ending]:
+def _ask(
+    step: Step, tx: Transaction, batch: Batch, configuration: Configuration, now: int
+) -> tuple[RouteStates, Claiming | None]:
+    due = step.demand.due if step.demand else {}
+    states = RouteStates(tx, configuration, due, step.endings, probe_wait=step.policy.retry_waits[0])
+    return states, step.demand and Claiming(step.demand, tx, batch, configuration, states, now)
+
+
+def _record_endings(
+    endings: list[Ending], rules: _Rules, tx: Transaction, batch: Batch, locked: dict[int, Stored | None]
+) -> list[Ending]:
     """Returns those that must wait for a later step."""
     batch.add(copy for copy in locked.values() if copy)
     batch.add(loading.read(tx, [key for key, copy in locked.items() if copy is None]))
-    passed_over = []
-    for ending in step.endings:
-        if schedule := batch.by_key.get(ending.claim.schedule_key):
-            faults.guarded(tx, schedule.key, _record, schedule, ending, step.policy)
+    uncounted, passed_over = [], []
+    for ending in endings:
+        if ending.destination in rules.states.busy and not ending.is_counted:
+            uncounted.append(ending)
+        elif schedule := batch.by_key.get(ending.claim.schedule_key):
+            faults.guarded(tx, schedule.key, _record, schedule, ending, rules)
         else:
-            passed_over.append(ending)
-    if not passed_over:
-        return []
+            passed_over.append(replace(ending, is_counted=True))
     found = entries.by_keys(tx, [ending.claim.schedule_key for ending in passed_over])
     held = {entry.key for entry in found if entry.state != faults.FAULTY and not entry.is_newer}
-    return [ending for ending in passed_over if ending.claim.schedule_key in held]
+    return uncounted + [ending for ending in passed_over if ending.claim.schedule_key in held]
 
 
-def _record(schedule: Stored, ending: Ending, policy: Policy) -> None:
+def _record(schedule: Stored, ending: Ending, rules: _Rules) -> None:
     _, run_id, attempt, owner = ending.claim
     if ending.never_left:
         lifecycle.unclaim(schedule, run_id, owner, ending.never_left, ending.at)
         return
     lifecycle.depart(schedule, run_id, attempt, ending.left_at)
     if ending.outcome:
-        lifecycle.answer(schedule, run_id, attempt, ending.outcome, policy, ending.at)
+        policy, is_held = rules.policy_of(schedule), rules.states.is_held(ending.destination)
+        lifecycle.answer(schedule, run_id, attempt, ending.outcome, policy, ending.at, is_held=is_held)
     else:
         lifecycle.hand_back(schedule, run_id, attempt, owner)
 
 
-def _end_what_has_run_out(step: Step, tx: Transaction, batch: Batch, now: int) -> None:
+def _end_what_has_run_out(step: Step, rules: _Rules, tx: Transaction, batch: Batch, now: int) -> None:
     if step.ends_pauses:
         batch.add(paused := batch.lock(agenda.pauses_ended(tx, now, MAX_PER_STEP)))
         for schedule in paused:
@@ -118,7 +130,7 @@ def _end_what_has_run_out(step: Step, tx: Transaction, batch: Batch, now: int) -
     if step.expires_leases:
         batch.add(silent := batch.lock(agenda.leases_ended(tx, now, MAX_PER_STEP)))
         for schedule in silent:
-            faults.guarded(tx, schedule.key, lifecycle.expire_leases, schedule, step.policy, now)
+            faults.guarded(tx, schedule.key, lifecycle.expire_leases, schedule, rules.policy_of(schedule), now)
 
 
 def _save(step: Step, tx: Transaction, batch: Batch, calls: list[Call], now: int) -> None:

@@ -92,8 +92,8 @@ class Server:
             stack.callback(parts.hub.close)
             stack.callback(parts.registry.disconnect_all)
             stack.push_async_callback(parts.launchers.close)
-            engine = parts.scheduler.run(), parts.membership.run(), parts.membership.listen(), parts.housekeeping.run()
-            async with _in_background(*engine, *acceptors):
+            engine = parts.scheduler.run(), parts.membership.run(), parts.membership.listen()
+            async with _in_background(*engine, parts.housekeeping.run(), parts.replayer.run(), *acceptors):
                 yield self
                 await parts.scheduler.drain()
 

@@ -18,6 +18,7 @@ from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.housekeeping import Housekeeping
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
+from meerkat_daemon.engine.replayer import Replayer
 from meerkat_daemon.engine.scheduler import Scheduler
 from meerkat_daemon.events import Bus
 from meerkat_daemon.runtime.settings import Settings
@@ -65,6 +66,7 @@ class Parts:
             internal_url=settings.internal_url or self._addresses.url or "",
         )
         self.housekeeping = Housekeeping(Actor.daemon(self.resources), clock)
+        self.replayer = Replayer(Actor.daemon(self.resources), clock, settings.backstop)
         self.backend = Backend(
             resources=self.resources,
             authenticator=self.authenticator,
@@ -102,6 +104,16 @@ class Parts:
         bus.subscribe(events.NodeLeft, tell_readers, look_at_parked, _ignoring_the_event(self.membership.wake))
         bus.subscribe(events.AnythingChanged, tell_readers, scheduler.on_anything_changed)
         bus.subscribe(events.HeartbeatWritten, scheduler.on_heartbeat)
+        bus.subscribe(events.BatchesChanged, _ignoring_the_event(self.replayer.wake))
+        for news in (
+            events.SchedulesChanged,
+            events.SchedulesDeleted,
+            events.SessionsChanged,
+            events.ConfigurationChanged,
+            events.AnythingChanged,
+            events.HeartbeatWritten,
+        ):
+            bus.subscribe(news, _ignoring_the_event(self.replayer.wake_if_at_work))
         bus.subscribe(events.ClockPutBack, _ignoring_the_event(self.housekeeping.note_clock_back))
         # The database has this node's sessions as cut off, so they must attach again.
         bus.subscribe(events.NodeRejoined, _ignoring_the_event(registry.disconnect_all), reconsider)

@@ -36,13 +36,14 @@ class Signer:
         form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         return self._key.private_bytes(*form).decode()
 
-    def sign(self, spec: Spec, run_id: str, roles: Collection[str], now: int) -> str:
+    def sign(self, spec: Spec, turn_id: str, run_id: str, roles: Collection[str], now: int) -> str:
         claims = {
             "iss": CALLER,
             "sub": CALLER,
             "aud": spec.route_id,
             "roles": sorted(roles),
             "jti": run_id,
+            "turn": turn_id,
             "iat": now // 1000 - _LEEWAY,
             "exp": now // 1000 + _LIFETIME,
         }

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from meerkat_daemon.events import RunsCancelled
 from meerkat_daemon.services import queries, reach
-from meerkat_daemon.services.operation import Actor, Operation, batches, writes
-from meerkat_daemon.store import history, saving
+from meerkat_daemon.services.operation import Actor, Operation, in_parts, writes
+from meerkat_daemon.store import history, saving, undone
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.schedules.filters import Filter
@@ -30,7 +30,7 @@ def resume(op: Operation, schedule_id: str, *, skip_missed: bool) -> Schedule:
 async def pause_matching(actor: Actor, wanted: Filter, pause: Pause) -> Sequence[int]:
     """Returns the keys of the matches."""
     keys = (await queries.matches(actor, queries.Listing(wanted))).keys
-    for batch in batches(keys):
+    for batch in in_parts(keys):
         await _pause_batch(actor, batch, pause)
     return keys
 
@@ -38,7 +38,7 @@ async def pause_matching(actor: Actor, wanted: Filter, pause: Pause) -> Sequence
 async def resume_matching(actor: Actor, wanted: Filter, *, skip_missed: bool) -> Sequence[int]:
     """Returns the keys of the matches."""
     keys = (await queries.matches(actor, queries.Listing(wanted))).keys
-    for batch in batches(keys):
+    for batch in in_parts(keys):
         await _resume_batch(actor, batch, wanted.paused_by, skip_missed)
     return keys
 
@@ -59,6 +59,7 @@ def replay(op: Operation, schedule_id: str, row_id: str) -> Schedule:
         if row is None:
             raise NotFound(f"this schedule has no history row {quoted(row_id)}; list its runs", "replayOf")
         lifecycle.replay(schedule, row, op.now)
+        undone.hand_to(op.tx, [undone.TurnKey(schedule.key, row.due_at)], undone.REPLAYING)
     op.audit("schedule.replay", (schedule.id, f"{schedule.spec.name}: {row_id}"))
     return schedule
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.services.operation import Actor, Operation, batches, scans, writes
+from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans, writes
 from meerkat_daemon.store import config, entries, inserting, loading, saving, scopes
 from meerkat_daemon.store.editing import EditedSchedules
 from meerkat_daemon.store.errors import StoreError
@@ -96,15 +96,15 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     def edit(moment: int, schedule: Schedule) -> None:
         lifecycle.edit(schedule, *drafts[schedule.id], op.actor.token.name, moment)
 
-    to_edit = (loading.read(op.tx, batch) for batch in batches([keys[each] for each in drafts if each], _BATCH))
+    to_edit = (loading.read(op.tx, batch) for batch in in_parts([keys[each] for each in drafts if each], _BATCH))
     edited = [EditedSchedules(batch, partial(edit, now), now) for batch in to_edit]
-    return _Planned(steps, [NewSchedules(batch, now) for batch in batches(made, _BATCH)], edited, edit, keys, version)
+    return _Planned(steps, [NewSchedules(batch, now) for batch in in_parts(made, _BATCH)], edited, edit, keys, version)
 
 
 def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Iterator[Schedule]:
     """Notes each one's key in `keys` as it goes."""
     members = scopes.keys(op.tx, scope)
-    for batch in batches(members, _BATCH):
+    for batch in in_parts(members, _BATCH):
         for schedule in loading.read(op.tx, batch):
             keys[schedule.id] = schedule.key
             yield schedule

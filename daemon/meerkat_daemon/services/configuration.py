@@ -1,6 +1,4 @@
-"""Routes, roles, organisations, secrets and the retention."""
-
-from cryptography import x509
+"""Roles, organisations, secrets and the retention."""
 
 from meerkat_daemon.services import documents
 from meerkat_daemon.services.operation import Operation, reads, writes
@@ -8,37 +6,13 @@ from meerkat_daemon.store import config, counts
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.configuration import Configuration, Retention, unknown_tenant
-from meerkatctl.core.errors import Invalid, NotFound
-from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SealedSecret, SecretRequest, SecretView, secret_key
-from meerkatctl.core.values.text import counted, quoted, suggestion
+from meerkatctl.core.values.text import counted
 
 
 @reads
 def current(op: Operation) -> Configuration:
     return op.configuration
-
-
-@reads
-def route(op: Operation, route_id: str) -> Route:
-    routes = op.configuration.routes
-    if route_id not in routes:
-        raise NotFound(f"there is no route {quoted(route_id)}; {suggestion(route_id, routes, 'list the routes')}")
-    return routes[route_id]
-
-
-@writes
-def put_route(op: Operation, route: Route) -> None:
-    if route.ca:
-        _check_authority(route.ca)
-    documents.put(op, "route", route.id, route, route.upstream)
-
-
-@writes
-def delete_route(op: Operation, route_id: str, *, force: bool) -> None:
-    documents.delete(op, "route", route_id)
-    if not force:
-        documents.check_unused("route", route_id, counts.on_route(op.tx, route_id))
 
 
 @writes
@@ -101,12 +75,3 @@ def put_retention(op: Operation, retention: Retention) -> None:
 
 def _without_value(secret: SealedSecret) -> SecretView:
     return SecretView(name=secret.name, tenant_id=secret.tenant_id, routes=secret.routes, updated_at=secret.updated_at)
-
-
-def _check_authority(pem: str) -> None:
-    if "PRIVATE KEY" in pem:
-        raise Invalid("ca: it holds a private key, which every viewer could read; give the certificate alone", "ca")
-    try:
-        x509.load_pem_x509_certificates(pem.encode())
-    except (ValueError, x509.InvalidVersion):
-        raise Invalid("ca: it is not a certificate; give PEM text, from -----BEGIN CERTIFICATE-----", "ca") from None

@@ -21,7 +21,7 @@ from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.routing.admission import Load
-from meerkatctl.core.schedules.state import Policy
+from meerkatctl.core.schedules.state import Policy, Schedule
 from meerkatctl.core.targets.destinations import holder_of
 from meerkatctl.core.targets.placement import Observer
 
@@ -35,6 +35,7 @@ BATCH = 200  # schedules to a transaction in bulk work, so that claims go on in 
 class LocalNode(Protocol):
     id: str
     offers: list[str]
+    fires: bool
 
     @property
     def trouble(self) -> str | None: ...
@@ -90,6 +91,9 @@ class Operation:
         token = self.actor.token
         return Reach.of(token, self.configuration.roles) if token.is_bounded else EVERYTHING
 
+    def policy_of(self, schedule: Schedule) -> Policy:
+        return self.configuration.policy_of(schedule.spec, self.resources.policy)
+
     def audit(self, action: str, *targets: tuple[str, str]) -> None:
         """One entry for each target and its detail."""
         audit.record(self.tx, self.actor.token.name, action, targets, self.now)
@@ -140,7 +144,7 @@ def answer_or_refusal(answer: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
         return refusal
 
 
-def batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
+def in_parts(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

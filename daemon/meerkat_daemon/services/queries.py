@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Actor, Operation, reads, scans
-from meerkat_daemon.store import history, nodes, search, sessions
+from meerkat_daemon.store import batch_turns, history, nodes, route_states, search, sessions
 from meerkat_daemon.store.selection import Selection
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.errors import NotFound
@@ -61,8 +61,16 @@ def explain(op: Operation, schedule_id: str) -> Why:
     if found.spec.target:
         roles = configuration.effective_roles(found.spec)
         place = placement.place(found.spec.to, sessions.roster(op.tx), configuration, node.observer(op.now), roles)
-    cluster = nodes.listed(op.tx, node.id, node.trouble)
-    return why.explain(found, why.Surroundings(configuration, op.resources.load(), cluster, place), op.now)
+    around = why.Surroundings(
+        configuration=configuration,
+        load=op.resources.load(),
+        nodes=nodes.listed(op.tx, node.id, node.trouble),
+        place=place,
+        policy=op.policy_of(found),
+        route_state=route_states.of(op.tx, found.spec.route_id),
+        replays_waiting=batch_turns.waiting_for(op.tx, found.key),
+    )
+    return why.explain(found, around, op.now)
 
 
 @reads

@@ -35,7 +35,7 @@ def answer(op: Operation, schedule_id: str, said: ForwardedAnswer) -> None:
         body = said.body[: outcomes.MAX_ANSWER]
         heard = outcomes.Answer(said.status, body, said.content_type, said.retry_after, said.location)
         outcome = outcomes.of_answer(heard, op.now)
-    if lifecycle.answer(schedule, said.run, said.attempt, outcome, op.resources.policy, op.now):
+    if lifecycle.answer(schedule, said.run, said.attempt, outcome, op.policy_of(schedule), op.now):
         op.tx.events.append(RunAcknowledged(said.run))
         saving.save(op.tx, [schedule], op.now)
 
@@ -75,7 +75,7 @@ def _take(op: Operation, schedule: Schedule, said: Report) -> bool:
     if said.detail is not None:
         secrets = op.resources.vault.opened(run.secrets).values()
         said = replace(said, detail=scrubbing.safe_detail(said.detail, secrets))
-    lifecycle.report(schedule, run, said, op.resources.policy, op.now)
+    lifecycle.report(schedule, run, said, op.policy_of(schedule), op.now)
     if acknowledges:
         op.tx.events.append(RunAcknowledged(run.id))
     return True

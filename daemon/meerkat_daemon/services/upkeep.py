@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from meerkat_daemon.services.operation import Actor, Operation, batches, scans, writes
+from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans, writes
 from meerkat_daemon.store import agenda, entries, erasure, faults, inserting, loading, saving
 from meerkat_daemon.store.sweep import sweep_batch
 from meerkatctl.core import lifecycle
@@ -12,7 +12,7 @@ from meerkatctl.core.wire import Recheck
 async def recheck(actor: Actor) -> Recheck:
     """Puts back those of the schedules set aside that can be read."""
     keys, restored = await _set_aside(actor), 0
-    for batch in batches(keys):
+    for batch in in_parts(keys):
         restored += await _restore(actor, batch)
     return Recheck(restored=restored, unreadable=len(keys) - restored)
 
@@ -33,12 +33,12 @@ async def discard_staged(actor: Actor) -> None:
     """Removes what a crash in the middle of an apply has left."""
     if left := await _staged(actor):
         async with actor.resources.applying:  # one that is running now will have finished with its own
-            for batch in batches(left):
+            for batch in in_parts(left):
                 await _discard_batch(actor, batch)
 
 
 async def follow_clock_back(actor: Actor) -> None:
-    for batch in batches(await _written_in_the_future(actor)):
+    for batch in in_parts(await _written_in_the_future(actor)):
         await _bring_back(actor, batch)
 
 

@@ -1,6 +1,6 @@
 """What is owed, and when: the scheduler's questions to the database."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 
 from peewee import fn
@@ -44,8 +44,8 @@ def survey(tx: Transaction) -> WorkOwed:
 
 def look_again(tx: Transaction, floors: Mapping[str, int], *, with_timers: bool) -> Callable[[], WorkOwed]:
     """Gives what is next for these destinations, each from its floor on."""
-    given = tx.dialect.rows_from_json((("destination", str), ("floor", int)))
-    earliest = tx.send(f"{_EARLIEST} FROM ({given}) AS given", as_json(list(floors.items()))) if floors else None
+    given = tx.given(destination=str, floor=int)
+    earliest = tx.send(f"{_EARLIEST} FROM {given}", as_json(list(floors.items()))) if floors else None
     return partial(_read, earliest, tx.send(_TIMERS) if with_timers else None)
 
 
@@ -71,7 +71,11 @@ def written_after(tx: Transaction, moment: int) -> list[int]:
     return [key for (key,) in tx.stream(query)]
 
 
-def overdue(tx: Transaction, moment: int) -> int:
-    late = [destination for destination, due_at in survey(tx).due_at.items() if due_at <= moment]
+def overdue(tx: Transaction, moment: int, excused: Container[str]) -> int:
+    late = [
+        destination
+        for destination, due_at in survey(tx).due_at.items()
+        if due_at <= moment and destination not in excused
+    ]
     owed = Standing.select(fn.COUNT(Standing.due_at)).where(Standing.due_at <= moment)
     return sum(tx.value(owed.where(Standing.destination == destination)) for destination in late)

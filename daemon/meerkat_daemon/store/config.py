@@ -12,6 +12,7 @@ from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.configuration import Configuration, Retention
+from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SealedSecret
 from meerkatctl.core.targets.sessions import Identity, Mob
@@ -24,6 +25,7 @@ _SHAPES = {
     "secrets": SealedSecret,
     "identities": Identity,
     "mobs": Mob,
+    "holds": Hold,
 }
 RETENTION = ("settings", "schedules")
 

@@ -19,7 +19,8 @@ def keep(tx: Transaction, saved: Sequence[Stored]) -> None:
     def remember() -> None:
         version = reply.rows[0][0] if reply else None
         for schedule in saved:
-            schedule.stored_state, schedule.stored_runs, schedule.ended = schedule.state, len(schedule.runs), []
+            schedule.stored_state, schedule.stored_runs = schedule.state, len(schedule.runs)
+            schedule.ended, schedule.ended_turns = [], []
             tx.memory.copies[schedule.key] = schedule, version
 
     tx.after_commit.append(remember)

@@ -26,7 +26,7 @@ class EditedSchedules:
         for schedule in schedules:
             status_before = as_json(schedule.status)
             edit(schedule)
-            if not (schedule.runs or schedule.fault or schedule.ended):
+            if not (schedule.runs or schedule.fault or schedule.ended or schedule.ended_turns):
                 self._edits[schedule.key] = _Edit(
                     status_before,
                     schedule.stored_state,

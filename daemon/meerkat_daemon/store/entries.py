@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from meerkat_daemon.events import ScheduleRef, SchedulesDeleted, SessionRunEnded
-from meerkat_daemon.store import copies, erasure
+from meerkat_daemon.store import batch_turns, copies, erasure
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core import formats
 from meerkatctl.core.targets.destinations import is_route
@@ -61,8 +61,7 @@ def by_id(tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry | N
 
 
 def keys_by_id(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
-    given = tx.dialect.rows_from_json((("id", str),))
-    query = f"SELECT schedule.id, key FROM ({given}) AS given JOIN schedule ON schedule.id = given.id"
+    query = f"SELECT schedule.id, key FROM {tx.given(id=str)} JOIN schedule ON schedule.id = given.id"
     return dict(tx.sql(query, as_json([[each] for each in ids])))
 
 
@@ -76,6 +75,7 @@ def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
         tx.events += (SessionRunEnded(*row) for row in tx.sql(in_hand, tx.dialect.keys(with_targets)))
     copies.forget(tx, keys)
     erasure.begin(tx, keys)
+    batch_turns.cancel_those_of(tx, keys)
     for table in ("open_run", "metadata", "standing"):
         tx.delete(table, keys)
     tx.delete("schedule", keys, column="key")

@@ -13,7 +13,7 @@ BATCH = 2000  # history rows
 
 
 def begin(tx: Transaction, keys: Sequence[int]) -> None:
-    if not _delete_some_history(tx, keys):
+    if not _delete_some(tx, keys):
         tx.insert([rows.Erasure(key) for key in keys])
         tx.events.append(ErasureQueued())
 
@@ -22,14 +22,17 @@ def go_on(tx: Transaction) -> bool:
     """Returns whether more may be left."""
     tx.advisory_lock("erasure")
     keys = [key for (key,) in tx.sql("SELECT schedule_key FROM erasure ORDER BY schedule_key LIMIT ?", BATCH)]
-    if keys and _delete_some_history(tx, keys):
+    if keys and _delete_some(tx, keys):
         tx.delete("erasure", keys)
     return bool(keys)
 
 
-def _delete_some_history(tx: Transaction, keys: Sequence[int]) -> bool:
+def _delete_some(tx: Transaction, keys: Sequence[int]) -> bool:
     """Returns whether that was all of it."""
-    some = f"SELECT schedule_key, ordinal FROM history WHERE schedule_key {tx.dialect.in_keys} LIMIT {BATCH}"
-    return (
-        tx.send(f"DELETE FROM history WHERE (schedule_key, ordinal) IN ({some})", tx.dialect.keys(keys)).changed < BATCH
-    )
+    deleted = []
+    for table, column in (("history", "ordinal"), ("undone", "due_at")):
+        some = f"SELECT schedule_key, {column} FROM {table} WHERE schedule_key {tx.dialect.in_keys} LIMIT {BATCH}"
+        deleted.append(
+            tx.send(f"DELETE FROM {table} WHERE (schedule_key, {column}) IN ({some})", tx.dialect.keys(keys))
+        )
+    return all(reply.changed < BATCH for reply in deleted)

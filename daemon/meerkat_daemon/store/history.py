@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import msgspec
 from peewee import JOIN, Tuple
 
-from meerkat_daemon.store import narrowing
+from meerkat_daemon.store import narrowing, undone
 from meerkat_daemon.store.narrowing import Narrowing
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import History, Schedule
+from meerkat_daemon.store.tables import History, Schedule, Undone
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.filters import Position
@@ -26,53 +26,57 @@ class Page(NamedTuple):
 
 def by_ordinal(tx: Transaction, key: int, ordinal: int) -> EndedRun | None:
     data = tx.value(History.select(History.data).where(History.schedule_key == key, History.ordinal == ordinal))
-    return None if data is None else _read(data, ordinal)
+    return None if data is None else decode(data, ordinal)
 
 
 def by_run_id(tx: Transaction, key: int, run_id: str) -> EndedRun | None:
     """Newest first through the schedule's rows: a late report is nearly always for a recent one."""
     query = History.select(History.data, History.ordinal).where(History.schedule_key == key, History.run_id == run_id)
     rows = tx.rows(query.order_by(History.ordinal.desc()).limit(1))
-    return _read(*rows[0]) if rows else None
+    return decode(*rows[0]) if rows else None
 
 
 def page(tx: Transaction, selection: Selection, key: int | None, after: Position | None, limit: int) -> Page:
     """Newest first: of one schedule in the order written, whatever the clocks said, or else of all by their end."""
-    position = (History.ended_at, History.schedule_key, History.ordinal)
-    order: tuple[Any, ...] = position if key is None else position[2:]
-    query = History.select(*position, Schedule.id, Schedule.name, History.data)
-    query = query.join(Schedule, JOIN.CROSS).where(Schedule.key == History.schedule_key)
     wanted, narrowings = selection.wanted, narrowing.narrowest_first(tx, selection.narrowings())
+    table = Undone if wanted.undone else History
+    position = (table.ended_at, table.schedule_key, table.ordinal)
+    order: tuple[Any, ...] = position if key is None else position[2:]
+    query = table.select(*position, Schedule.id, Schedule.name, History.data)
+    query = query.join(Schedule, JOIN.CROSS).where(Schedule.key == table.schedule_key)
+    if wanted.undone:
+        is_its_last_row = (History.schedule_key == Undone.schedule_key) & (History.ordinal == Undone.ordinal)
+        query = query.join(History, JOIN.CROSS).where(is_its_last_row, undone.IS_FREE)
     for each in narrowings:
         query = query.where(each.following)
-    if key is None and narrowings and _has_little_history(tx, narrowings[0]):
+    if key is None and narrowings and _has_few_rows(tx, table, narrowings[0]):
         # Sorting a few rows is quicker than looking for them among all. An expression has no index.
-        query, order = query.where(History.schedule_key.in_(narrowings[0].keys)), (History.ended_at + 0, *order[1:])
+        query, order = query.where(table.schedule_key.in_(narrowings[0].keys)), (table.ended_at + 0, *order[1:])
     query = query.order_by(*(part.desc() for part in order))
     if key is not None:
-        query = query.where(History.schedule_key == key)
+        query = query.where(table.schedule_key == key)
     if after:
         query = query.where(Tuple(*order) < Tuple(*after[-len(order) :]))
     if wanted.states:
         query = query.where(History.state.in_(wanted.states))
     if wanted.since is not None:
-        query = query.where(History.ended_at >= wanted.since)
+        query = query.where(table.ended_at >= wanted.since)
     if wanted.until is not None:
-        query = query.where(History.ended_at < wanted.until + 1000)  # answers show whole seconds
+        query = query.where(table.ended_at < wanted.until + 1000)  # answers show whole seconds
     rows = list(selection.among(tx, query, limit + 1))
     runs = [
-        views.run_view(schedule_id, name, _read(data, ordinal))
+        views.run_view(schedule_id, name, decode(data, ordinal))
         for _, _, ordinal, schedule_id, name, data in rows[:limit]
     ]
     return Page(runs, rows[limit - 1][: len(position)] if len(rows) > limit else None)
 
 
-def _has_little_history(tx: Transaction, schedules: Narrowing) -> bool:
-    rows = History.select(History.ordinal).where(History.schedule_key.in_(schedules.keys))
+def _has_few_rows(tx: Transaction, table: type[History | Undone], schedules: Narrowing) -> bool:
+    rows = table.select(table.ordinal).where(table.schedule_key.in_(schedules.keys))
     return all(narrowing.count_up_to(tx, _FEW, query)[0] < _FEW for query in (schedules.keys, rows))
 
 
-def _read(data: str, ordinal: int) -> EndedRun:
+def decode(data: str, ordinal: int) -> EndedRun:
     try:
         return _decoder.decode(data)
     except msgspec.DecodeError:

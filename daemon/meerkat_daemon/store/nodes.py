@@ -1,6 +1,6 @@
 """The processes that share the database. A node's row is its lease: without it, no claim of its can be made."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -87,12 +87,16 @@ def unattended_or_own(tx: Transaction, node_id: str) -> list[Claim]:
 
 def check_all_can_read(tx: Transaction, values: Iterable[Struct]) -> None:
     """Refuses to store what a node of the cluster would drop or set aside."""
-    if not (new_fields := sorted({name for value in values for name in formats.later_values(value)})):
+    check_all_know(tx, sorted({name for value in values for name in formats.later_values(value)}))
+
+
+def check_all_know(tx: Transaction, features: Sequence[str]) -> None:
+    if not features:
         return
     older = [name for (name,) in tx.rows(Node.select(Node.name).where(Node.format < formats.CURRENT))]
     if older:
         raise Conflict(
-            f"{in_words(new_fields, 'and')} cannot be used while {in_words(sorted(older), 'and')} runs an older "
+            f"{in_words(features, 'and')} cannot be used while {in_words(sorted(older), 'and')} runs an older "
             "meerkatctl; upgrade or stop that node first"
         )
 

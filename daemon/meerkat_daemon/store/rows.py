@@ -107,3 +107,35 @@ class Idempotency(Row):
     fingerprint: str
     schedule_id: str
     created_at: int
+
+
+class RouteState(Row):
+    table = "route_state"
+    route_id: str
+    paced_at: int
+    paced_calls: int
+    failures: int
+    held_since: int | None
+    tried_at: int
+    probe_wait: int
+    detail: str
+
+
+class Undone(Row):
+    table = "undone"
+    schedule_key: int
+    due_at: int
+    ordinal: int
+    ended_at: int
+    taken_by: int | None
+
+
+class ReplayTurn(Row):
+    table = "replay_turn"
+    schedule_key: int
+    batch_key: int
+    place: int
+    state: str
+    destination: str
+    due_at: int
+    ordinal: int | None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from meerkat_daemon.events import RunsEnded, SchedulesChanged, SessionRunEnded
-from meerkat_daemon.store import copies, loading, nodes, rows
+from meerkat_daemon.store import batch_turns, copies, loading, nodes, rows, undone
 from meerkat_daemon.store.columns import (
     history_row,
     metadata_rows,
@@ -48,6 +48,9 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int, *, by_scheduler
     tx.delete("open_run", [each.key for each in sound if each.stored_runs])
     tx.insert(runs)
     tx.insert([history_row(each.key, row) for each, row in ended])
+    if with_ends := [each for each in sound if each.ended_turns]:
+        undone.note_ends(tx, with_ends)
+        batch_turns.note_ends(tx, with_ends)
     if edited := [each for each in sound if each.spec is not each.stored_spec]:
         nodes.check_all_can_read(tx, (each.spec for each in edited))
         save_written(tx, [written_rows(each) for each in edited])
@@ -90,6 +93,7 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
         **fields, key=broken.key, stored_spec=None, stored_state=broken.state, stored_runs=1, written_at=now
     )
     tx.faults.pop(broken.key, None)
+    batch_turns.cancel_those_of(tx, [broken.key])
     save(tx, [stored], now)
 
 
@@ -111,5 +115,6 @@ def written_rows(edited: Stored) -> WrittenRows:
 def save_written(tx: Transaction, edits: Sequence[WrittenRows]) -> None:
     for shape in (rows.Spec, rows.Schedule):
         tx.update([each.schedule for each in edits if isinstance(each.schedule, shape)])
+    batch_turns.follow_destinations(tx, [each.key for each in edits if isinstance(each.schedule, rows.Schedule)])
     tx.delete("metadata", [each.key for each in edits if each.metadata is not None])
     tx.insert([row for each in edits for row in each.metadata or ()])

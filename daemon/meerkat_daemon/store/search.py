@@ -8,7 +8,7 @@ from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
 
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import Schedule, Standing
+from meerkat_daemon.store.tables import IS_KNOWN, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.schedules.filters import Filter, Order, Position
 
@@ -56,6 +56,14 @@ def find(
         keys.append(position[-1])
         last = position
     return Matches(keys, None)
+
+
+def narrowed(tx: Transaction, selection: Selection, query: "ModelSelect[Any]") -> Iterator[Values]:
+    """The rows of a query on `schedule` whose schedules a list would hold."""
+    query = query.join_from(Schedule, Standing, on=Standing.schedule_key == Schedule.key).where(IS_KNOWN)
+    for condition in _of_standing(tx, selection.wanted):
+        query = query.where(condition)
+    return selection.rows(tx, query, None)
 
 
 def just_before(tx: Transaction, key: int, order: Order) -> Position:

@@ -68,6 +68,7 @@ class Selection(NamedTuple):
             (Schedule.tenant_id, reach.tenant_id),
             (Schedule.destination, wanted.route),
             (Schedule.name, wanted.name),
+            (Schedule.id, wanted.id),
         ):
             if value is not None:
                 found.append(narrowing.by_column(column, [value]))

@@ -5,7 +5,16 @@ from typing import Any
 from peewee import ModelSelect, Tuple
 
 from meerkat_daemon.store import config, entries, idempotency
-from meerkat_daemon.store.tables import IS_KNOWN, History, Idempotency, SessionTable, Standing
+from meerkat_daemon.store.tables import (
+    IS_KNOWN,
+    History,
+    Idempotency,
+    ReplayBatch,
+    ReplayTurn,
+    SessionTable,
+    Standing,
+    Undone,
+)
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.values.durations import DAY
 
@@ -19,13 +28,21 @@ def sweep_batch(tx: Transaction, now: int) -> bool:
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
     entries.delete(tx, entries.by_keys(tx, keys))
     tx.run(SessionTable.delete().where(SessionTable.node.is_null(), SessionTable.seen_at < cutoff))
-    swept = [len(keys)]
+    swept, closed = [len(keys)], ReplayBatch.select(ReplayBatch.key).where(ReplayBatch.closed_at.is_null(False))
     for table, columns, is_old in (
         (History, (History.schedule_key, History.ordinal), History.ended_at < cutoff),
+        (Undone, (Undone.schedule_key, Undone.due_at), Undone.ended_at < cutoff),
+        (
+            ReplayTurn,
+            (ReplayTurn.schedule_key, ReplayTurn.batch_key, ReplayTurn.place),
+            ReplayTurn.batch_key.in_(closed),
+        ),
         (Idempotency, (Idempotency.token_id, Idempotency.name), Idempotency.created_at <= now - idempotency.MEMORY),
     ):
         old = _free_batch(tx, table.select(*columns).where(is_old))
         swept.append(tx.run(table.delete().where(Tuple(*columns).in_(old))))
+    if BATCH not in swept:  # by now nothing refers to such a batch
+        tx.run(ReplayBatch.delete().where(ReplayBatch.closed_at < cutoff))
     return BATCH in swept
 
 

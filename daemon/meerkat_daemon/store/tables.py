@@ -1,4 +1,4 @@
-"""The tables, for building queries. The first migration says what each is for.
+"""The tables, for building queries. The migrations say what each is for.
 
 The models are bound to no database: a transaction runs their queries on its own.
 """
@@ -167,6 +167,58 @@ class Erasure(Table):
     schedule_key = BigIntegerField(primary_key=True)
 
 
+class RouteState(Table):
+    route_id = TextField(primary_key=True)
+    paced_at = BigIntegerField()
+    paced_calls = BigIntegerField()
+    failures = BigIntegerField()
+    held_since = BigIntegerField(null=True)
+    tried_at = BigIntegerField()
+    probe_wait = BigIntegerField()
+    detail = TextField()
+
+
+class Undone(Table):
+    schedule_key = BigIntegerField()
+    due_at = BigIntegerField()
+    ordinal = BigIntegerField()
+    ended_at = BigIntegerField()
+    taken_by = BigIntegerField(null=True)
+
+    class Meta:
+        primary_key = CompositeKey("schedule_key", "due_at")
+
+
+class ReplayBatch(Table):
+    key = BigIntegerField(primary_key=True)
+    id = TextField()
+    state = TextField()
+    which = TextField()
+    rate = TextField(null=True)
+    token_id = TextField()
+    created_by = TextField()
+    created_at = BigIntegerField()
+    paced_at = BigIntegerField()
+    paced_calls = BigIntegerField()
+    closed_at = BigIntegerField(null=True)
+    total = BigIntegerField()
+    done = BigIntegerField()
+    failed = BigIntegerField()
+
+
+class ReplayTurn(Table):
+    schedule_key = BigIntegerField()
+    batch_key = BigIntegerField()
+    place = BigIntegerField()
+    state = TextField()
+    destination = TextField()
+    due_at = BigIntegerField()
+    ordinal = BigIntegerField(null=True)
+
+    class Meta:
+        primary_key = CompositeKey("schedule_key", "batch_key", "place")
+
+
 ALL = (
     Schedule,
     Metadata,
@@ -182,6 +234,10 @@ ALL = (
     Idempotency,
     Audit,
     Erasure,
+    RouteState,
+    Undone,
+    ReplayBatch,
+    ReplayTurn,
 )
 
 

@@ -110,6 +110,10 @@ class Transaction:
         if rows:
             self.send(_update_statement(self.dialect, type(rows[0])), as_json(rows))
 
+    def given(self, **columns: type) -> str:
+        """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
+        return f"({self.dialect.rows_from_json(tuple(columns.items()))}) AS given"
+
     def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:
         if schedule_keys:
             self.send(f"DELETE FROM {table} WHERE {column} {self.dialect.in_keys}", self.dialect.keys(schedule_keys))

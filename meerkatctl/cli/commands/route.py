@@ -1,7 +1,7 @@
 """meerkatctl route."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -19,16 +19,27 @@ from meerkatctl.cli.output.printing import (
     print_result,
     say,
 )
+from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, EndpointRule, Route
-from meerkatctl.core.errors import about
+from meerkatctl.core.routing.breaker import BREAKER
 from meerkatctl.core.targets.destinations import is_route
-from meerkatctl.core.values.text import check_choice, quoted, suggestion
+from meerkatctl.core.values.text import quoted, suggestion
+from meerkatctl.display import fields, wording
 from meerkatctl.system.files import read_text
 
 app, verbs = noun("route", "Say where calls go, and who may make them.")
 
 RouteId = Annotated[str, typer.Argument(metavar="ID", help="The name that schedules use for it.")]
 Many = list[str] | None
+_COLUMNS = (
+    Column("ID"),
+    Column("UPSTREAM", 2),
+    Column("IDENTITY"),
+    Column("ROLES", 1),
+    Column("AT ONCE"),
+    Column("RATE"),
+    Column("HOLD", 3, overflows=True),
+)
 
 
 @with_flags_of(Route)
@@ -38,13 +49,15 @@ class RouteFlags:
     ] = None
     ca: Annotated[Path | None, typer.Option(metavar="FILE", help="A private authority's PEM certificate.")] = None
 
-    def over(self, route: Route) -> Route:
-        given = {field.name: value for field, value in declared_flags.given(self, Route).items()}
+    def over(self, stored: dict[str, Any]) -> Route:
+        given = declared_flags.given(self, Route)
+        if "retry" in given:
+            given["retry"] = stored.get("retry", {}) | given["retry"]
         if self.endpoint:
-            given["endpoints"] = [_endpoint(text) for text in self.endpoint]
+            given["endpoints"] = msgspec.to_builtins([_endpoint(text) for text in self.endpoint])
         if self.ca:
             given["ca"] = read_text(self.ca)
-        return msgspec.structs.replace(route, **given)
+        return msgspec.convert(stored | given, Route)
 
 
 @command(
@@ -54,6 +67,7 @@ class RouteFlags:
     meerkatctl route add orders --upstream http://127.0.0.1:8000
     meerkatctl route add billing --upstream https://billing.internal --identity jwt --role biller \\
         --endpoint 'POST /admin/**=purge' -H 'X-Key: ${billing-key}'
+    meerkatctl route add mail --upstream https://mail.example --rate 5/s --retry-within 24h --hold-after 3
     """,
 )
 def add(
@@ -64,11 +78,11 @@ def add(
     output: Output = Format.TABLE,
 ) -> None:
     """Add a route."""
-    route = flags.over(Route(id=route_id, upstream=""))
+    route = flags.over({"id": route_id, "upstream": ""})
     if not route.upstream:
         raise WrongUsage("a route needs --upstream URL")
     old = next((each for each in client.routes() if each.id == route_id), None)
-    if old and not replace and old != route:
+    if old and not replace and old.written() != route:
         raise Conflict(f"route {route_id} exists, to {old.upstream}; change it with route update, or add --replace")
     _write(client, route, "replaced" if old else "added", output)
 
@@ -82,24 +96,24 @@ def update(
     output: Output = Format.TABLE,
 ) -> None:
     """Change only the fields given. A flag that repeats replaces its whole list."""
-    fields = msgspec.to_builtins(client.route(route_id))
-    with about("--unset"):
-        for name in inputs.names(unset):
-            fields.pop(check_choice(name, Route.__struct_encode_fields__[2:]), None)
-    _write(client, flags.over(msgspec.convert(fields, Route)), "updated", output)
+    stored = msgspec.to_builtins(client.route(route_id).written())
+    for name in inputs.names(unset):
+        declared_flags.unset(stored, Route, name, kept=("id", "upstream"))
+    _write(client, flags.over(stored), "updated", output)
 
 
 @command(verbs, "list", "meerkatctl route list")
 def list_routes(client: Client, output: Output = Format.TABLE) -> None:
     """List the routes."""
-    print_list(
-        [route.shown() for route in client.routes()],
-        output,
-        [Column("ID"), Column("UPSTREAM", 2), Column("IDENTITY"), Column("ROLES", 1), Column("AT ONCE")],
-        lambda it: [it["id"], it["upstream"], it["identity"], ",".join(it["roles"]), str(it["maxConcurrent"])],
-        lambda route: route["id"],
-        "no routes yet; see meerkatctl route add --help",
-    )
+    times = Times(client.context.timezone)
+
+    def cells(shown: dict[str, Any]) -> list[str]:
+        hold = wording.hold(shown["hold"], times.now, times.brief) if "hold" in shown else ""
+        limits = [str(shown["maxConcurrent"]), shown.get("rate", ""), hold]
+        return [shown["id"], shown["upstream"], shown["identity"], ",".join(shown["roles"]), *limits]
+
+    if_empty = "no routes yet; see meerkatctl route add --help"
+    print_list([route.shown() for route in client.routes()], output, _COLUMNS, cells, lambda it: it["id"], if_empty)
 
 
 @command(verbs, "show", "meerkatctl route show orders")
@@ -109,12 +123,59 @@ def show(client: Client, route_id: RouteId, output: Output = Format.TABLE) -> No
     if output is Format.JSON:
         print_json(route.shown())
         return
-    fields = route.shown() | {
+    times = Times(client.context.timezone)
+    shown = route.shown() | {
         "endpoints": [f"{rule.method} {rule.path}={','.join(rule.roles)}" for rule in route.endpoints],
         "setHeaders": [f"{name}: {value}" for name, value in route.set_headers.items()],
         "ca": route.ca and "a private authority",
+        "retry": dict(fields.lines(route, Route, (), times.full)).get("retry"),
+        "hold": route.hold and wording.hold(route.hold, times.now, times.full),
     }
-    print_fields((name, "; ".join(value) if isinstance(value, list) else value) for name, value in fields.items())
+    print_fields((name, "; ".join(value) if isinstance(value, list) else value) for name, value in shown.items())
+
+
+@command(
+    verbs,
+    "hold",
+    """
+    meerkatctl route hold orders --note 'database upgrade'
+    meerkatctl route hold orders --from 2030-01-31T02:00:00Z --for 2h
+    """,
+)
+def hold(
+    client: Client,
+    route_id: RouteId,
+    start: Annotated[str | None, typer.Option("--from", metavar="MOMENT", help="Book it, instead of now.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Release it at this moment.")] = None,
+    length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Release it after this long.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Make a route's turns wait, those of later schedules too. Calls in flight are left alone.
+
+    A route has one hold, so this replaces an earlier one.
+    """
+    if length and until:
+        raise WrongUsage("--for and --until are given together; keep one")
+    start = start and inputs.moment("--from", start)
+    until = inputs.from_now("--for", length, start) if length else until and inputs.moment("--until", until)
+    earlier, times = client.route(route_id).hold, Times(client.context.timezone)
+    route = client.hold_route(route_id, start=start, until=until, note=note)
+    held = wording.hold(route.hold, Times().now, times.full) if route.hold else "no longer held"
+    print_result(route.shown(), output, [route.id], f"route {route.id} is {held}")
+    if earlier and earlier.by != BREAKER:
+        say(f"  replaced: {wording.hold(earlier, times.now, times.full)}")
+
+
+@command(verbs, "release", "meerkatctl route release orders")
+def release(client: Client, route_id: RouteId) -> None:
+    """End a route's hold, be it booked, in force or the breaker's. The turns that waited then leave."""
+    held, times = client.route(route_id).hold, Times(client.context.timezone)
+    client.release_route(route_id)
+    if held:
+        say(f"released route {route_id}, which was {wording.hold(held, times.now, times.full)}")
+    else:
+        say(f"route {route_id} was not held")
 
 
 @command(verbs, "delete", "meerkatctl route delete orders")

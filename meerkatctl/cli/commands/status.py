@@ -24,6 +24,7 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
     if output is Format.JSON:
         print_json(found)
         return
+    undone = f"{counted(found.undone, 'turn')} in the last 24 hours; see meerkatctl runs --undone"
     print_fields(
         [
             ("context", client.context_name),
@@ -33,6 +34,11 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
             ("failing on", ", ".join(f"{route} ({count:,})" for route, count in found.failing_by_route.items())),
             ("attached", ", ".join(found.attached)),
             ("overdue", counted(found.overdue, "turn")),
+            ("undone", undone if found.undone else ""),
+            *(
+                ("route", f"{route}: {wording.hold(hold, times.now, times.full)}")
+                for route, hold in found.holds.items()
+            ),
             *(("node", f"{node.name}: {_node(node, times)}") for node in found.nodes),
             *(("set aside", f"{row.id} {quoted(row.name)}: {row.error}") for row in found.faulty),
         ]

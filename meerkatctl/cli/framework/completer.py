@@ -90,7 +90,7 @@ def _option(command: Any, word: str) -> Any:
 
 
 def _values(parameter: Any, path: list[str], typed: str, context: str | None) -> Iterable[str]:
-    name, noun = parameter.name, path[0] if path else ""
+    name, noun = "refs" if parameter.name == "names" else parameter.name, path[0] if path else ""
     if choices := getattr(parameter.type, "choices", None):
         return map(str, choices)
     if re.search("FILE|DIR", parameter.metavar or "") or name in ("file", "more"):

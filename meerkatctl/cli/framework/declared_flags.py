@@ -1,6 +1,6 @@
 """Makes a flag for each declared field of a struct."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform
 
@@ -8,7 +8,9 @@ import typer
 from msgspec import Struct
 
 from meerkatctl.cli.framework import inputs
+from meerkatctl.core.errors import about
 from meerkatctl.core.values.declarations import Field, Kind, declared_fields
+from meerkatctl.core.values.text import check_choice
 
 T = TypeVar("T")
 
@@ -38,7 +40,7 @@ def with_flags_of(shape: type[Struct]) -> Callable[[type[T]], type[T]]:
     """Makes a dataclass of flags: those of `shape`, and then the class's own."""
 
     def extend(own: type[T]) -> type[T]:
-        made = {word_for(field): _annotation(field) for field in _flagged(shape)}
+        made = {word_for(field): _annotation(field) for field in flagged(shape)}
         for name in made:
             setattr(own, name, None)
         own.__annotations__ = made | own.__annotations__
@@ -47,14 +49,24 @@ def with_flags_of(shape: type[Struct]) -> Callable[[type[T]], type[T]]:
     return extend
 
 
-def given(flags: object, shape: type[Struct]) -> dict[Field, object]:
-    """The value of each field of `shape` whose flag was given."""
-    typed = {field: getattr(flags, word_for(field)) for field in _flagged(shape)}
-    return {
-        field: _FLAGS[field.declared.kind].read(field.flags[0], text)
-        for field, text in typed.items()
-        if text is not None
-    }
+def given(flags: object, shape: type[Struct]) -> dict[str, Any]:
+    """The fields of `shape` whose flags were given, as the API takes them."""
+    values: dict[str, Any] = {}
+    for field in flagged(shape):
+        if (text := getattr(flags, word_for(field))) is not None:
+            group, _, name = field.spelt.rpartition(".")
+            among = values.setdefault(group, {}) if group else values
+            among[name] = _FLAGS[field.declared.kind].read(field.flags[0], text)
+    return values
+
+
+def unset(values: dict[str, Any], shape: type[Struct], name: str, kept: Collection[str]) -> None:
+    """Removes a field, which may be named as in JSON or by its flag. Those in `kept` cannot be removed."""
+    fields = [field for field in (*declared_fields(shape), *flagged(shape)) if field.spelt not in kept]
+    aliases = {alias: field.spelt for field in fields for alias in (field.flags[0][2:], field.name.replace("_", "-"))}
+    with about("--unset"):
+        group, _, key = check_choice(aliases.get(name, name), sorted({field.spelt for field in fields})).rpartition(".")
+    (values.get(group, {}) if group else values).pop(key, None)
 
 
 def word_for(field: Field) -> str:
@@ -62,8 +74,13 @@ def word_for(field: Field) -> str:
     return field.flags[0].removeprefix("--").replace("-", "_")
 
 
-def _flagged(shape: type[Struct]) -> list[Field]:
-    return [field for field in declared_fields(shape) if field.declared.kind is not Kind.OWN]
+def flagged(shape: type[Struct]) -> Iterator[Field]:
+    """A group's members stand in its place, under names such as `retry.maxBackoff`."""
+    for field in declared_fields(shape):
+        for member in field.members:
+            yield Field(f"{field.name}_{member.name}", f"{field.spelt}.{member.spelt}", member.declared)
+        if field.declared.kind in _FLAGS:
+            yield field
 
 
 def _annotation(field: Field) -> object:

@@ -9,14 +9,13 @@ import typer
 from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import WrongUsage
-from meerkatctl.core.errors import Invalid, Malformed, Refusal, about
+from meerkatctl.core.errors import Invalid, Malformed, Refusal
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
 from meerkatctl.core.targets.written import Target
 from meerkatctl.core.values import decoding
-from meerkatctl.core.values.declarations import declared_fields
-from meerkatctl.core.values.text import check_choice, listed
+from meerkatctl.core.values.text import listed
 from meerkatctl.system.files import read_text
 
 _NEVER_UNSET = ("name", "routeId", "target", "role")
@@ -51,7 +50,7 @@ class FieldFlags:
 
     def given(self) -> Payload:
         """The fields that flags set, apart from the body, which may have to be read."""
-        given: Payload = {field.spelt: value for field, value in declared_flags.given(self, Draft).items()}
+        given = declared_flags.given(self, Draft)
         timings = {f"--{name}": given.get(name) for name in ("every", "cron", "at")} | {"--in": self.after}
         for exclusive in (timings, {"--body": self.body, "--text": self.text}):
             if len(flags := [flag for flag, value in exclusive.items() if value]) > 1:
@@ -91,14 +90,7 @@ def unset(payload: Payload, name: str) -> None:
             raise Invalid(f"--unset: the schedule has no {name}; see meerkatctl schedule show")
         payload[table] = kept
     else:
-        removable = [field for field in declared_fields(Draft) if field.spelt not in _NEVER_UNSET]
-        aliases = {
-            spelling: field.spelt
-            for field in removable
-            for spelling in (field.flags[0][2:], field.name.replace("_", "-"))
-        }
-        with about("--unset"):
-            payload.pop(check_choice(aliases.get(name, name), sorted(field.spelt for field in removable)), None)
+        declared_flags.unset(payload, Draft, name, kept=_NEVER_UNSET)
 
 
 def _typed_or_read(text: str) -> str:

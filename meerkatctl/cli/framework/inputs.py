@@ -15,6 +15,7 @@ from meerkatctl.core.values import durations, moments
 from meerkatctl.core.values.text import quoted
 
 Ref = Annotated[str, typer.Argument(metavar="REF", help="A schedule's name, its id, or the start of its id.")]
+Since = Annotated[str | None, typer.Option(metavar="WHEN", help="How far back: a duration such as 12h, or a moment.")]
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")]
 
 
@@ -61,9 +62,10 @@ def whole_seconds(flag: str, text: str) -> int:
         return durations.whole_seconds(text)
 
 
-def from_now(flag: str, text: str) -> str:
+def from_now(flag: str, text: str, start: str | None = None) -> str:
+    """Or from `start`, if that is given."""
     with about(flag):
-        return moments.rfc3339(now() + durations.parse(text))
+        return moments.rfc3339((moments.parse(start) if start else now()) + durations.parse(text))
 
 
 def moment(flag: str, text: str) -> str:

@@ -8,10 +8,10 @@ import typer
 
 from meerkatctl.cli.framework.declaring import ExitCode
 from meerkatctl.cli.output import schedule_views
-from meerkatctl.cli.output.printing import Format, print_json, print_lines, say
+from meerkatctl.cli.output.printing import Format, print_json, print_lines, print_result, say
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, Conflict, RunView, ScheduleView
-from meerkatctl.client.following import Chain
+from meerkatctl.client import Client, Conflict, ReplayBatch, RunView, ScheduleView
+from meerkatctl.client.following import Chain, follow_batch
 from meerkatctl.core.values.text import quoted
 from meerkatctl.display import wording
 
@@ -48,6 +48,32 @@ def request_runs(
         schedule_views.print_runs(endings, output, Times(client.context.timezone))
     if len(asked) < len(wanted) or any(row.state != "done" for row in endings):
         raise typer.Exit(ExitCode.REFUSED)
+
+
+def tell_of_batch(client: Client, batch: ReplayBatch, wait: bool, output: Format) -> None:
+    if wait and batch.waiting:
+        say(f"waiting for batch {batch.id}; it goes on if you stop waiting")
+        batch = _await_batch(client, batch)
+    sentence = f"batch {batch.id} is {batch.state}: {wording.progress(batch)}"
+    if output is Format.TABLE:
+        print_lines([sentence])
+    else:
+        print_result(batch, output, [batch.id], sentence)
+    if batch.waiting and batch.state == "running":
+        say(f"follow it with: meerkatctl batch show {batch.id} --wait")
+    if wait and (batch.failed or batch.state == "cancelled"):
+        raise typer.Exit(ExitCode.REFUSED)
+
+
+def _await_batch(client: Client, batch: ReplayBatch) -> ReplayBatch:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("", total=batch.total)
+        for latest in follow_batch(client, batch):
+            bar.update(task, completed=latest.total - latest.waiting, description=wording.progress(latest))
+    return latest
 
 
 def with_progress(items: Sequence[T], doing: str) -> Iterable[T]:

@@ -44,6 +44,7 @@ def _variables(run: Run) -> dict[str, str]:
     job = {
         "": run.schedule_id,
         "_NAME": run.given.name,
+        "_TURN": run.turn_id,
         "_RUN": run.id,
         "_ATTEMPT": str(run.attempt),
         "_DUE": run.due,

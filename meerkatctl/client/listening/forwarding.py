@@ -54,5 +54,5 @@ class Forwarder:
         if content_type and (given.content_type or not own_type):
             headers[own_type or "Content-Type"] = content_type
         headers |= door.identity_headers("headers", given.roles, given.tenant_id)
-        headers |= door.job_headers(run.schedule_id, run.id, run.attempt, run.due)
+        headers |= door.job_headers(run.schedule_id, run.turn_id, run.id, run.attempt, run.due)
         return Request(given.method, self._url + paths.encode(given.path), headers, content, given.timeout_ms)

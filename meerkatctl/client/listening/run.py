@@ -26,6 +26,7 @@ class Run:
     def __init__(self, given: Handover, send: Callable[[str, Report], None]) -> None:
         self.given, self._send = given, send
         self.id, self.schedule_id, self.attempt, self.due = given.run_id, given.schedule_id, given.attempt, given.due
+        self.turn_id = given.turn_id  # the same for all of a turn's tries
         self.roles, self.path, self.flow = given.roles, given.path, given.flow
         self.stopped = threading.Event()  # set once the run has ended elsewhere, as by a cancel
         self.has_reported = False

@@ -6,7 +6,7 @@ import msgspec
 
 from meerkatctl.core import formats, lifecycle
 from meerkatctl.core.schedules.fields import Spec, shared_values
-from meerkatctl.core.schedules.state import EndedRun, Schedule, row_id
+from meerkatctl.core.schedules.state import EndedRun, Schedule, row_id, turn_id
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values.moments import exact_seconds, seconds
 from meerkatctl.core.wire import RunView
@@ -63,7 +63,15 @@ def run_view(schedule_id: str, schedule_name: str, row: EndedRun) -> RunView:
         of_run=row.of_run,
         turns=row.turns,
         session=row.session,
+        turn_id=_turn_id(schedule_id, row),
     )
+
+
+def _turn_id(schedule_id: str, row: EndedRun) -> str | None:
+    """A row that stands for several turns has none, and nor has a request that 0.1.0 recorded."""
+    if row.turn_id or row.turns or row.cause in ("manual", "replay"):
+        return row.turn_id
+    return turn_id(schedule_id, row.due_at)
 
 
 def etag(schedule: Schedule) -> str:

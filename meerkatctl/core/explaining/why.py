@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.lifecycle import MAX_ATTEMPTS
-from meerkatctl.core.routing import admission, door
-from meerkatctl.core.routing.admission import Load
+from meerkatctl.core.routing import admission, door, holds
+from meerkatctl.core.routing.admission import Load, RouteState
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import OpenRun, Schedule
+from meerkatctl.core.schedules.state import OpenRun, Policy, Schedule
 from meerkatctl.core.targets.destinations import holder_of, identity_of
 from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.durations import SECOND, roughly
 from meerkatctl.core.values.moments import LATEST, to_datetime
+from meerkatctl.core.values.text import counted
 from meerkatctl.core.wire import NodeView, Reason, Why
 
 _NEXT_TRIES = {
@@ -32,14 +32,20 @@ class Surroundings(NamedTuple):
     load: Load
     nodes: Sequence[NodeView]
     place: Place | None  # for a target
+    policy: Policy  # with its route's
+    route_state: RouteState
+    replays_waiting: int  # in batches
 
 
 def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
     reasons = [
         *_pause(schedule),
-        *map(_open_run, schedule.runs),
+        *(_open_run(run, lifecycle.attempts_allowed(schedule, around.policy)) for run in schedule.runs),
         *_next_try(schedule, around, now),
+        *_hold(schedule, around, now),
         *_results(schedule),
+        *_retrying(schedule, around.policy),
+        *_replays(around.replays_waiting),
         *_whereabouts(around.place),
         *_warnings(schedule, around, now),
     ]
@@ -84,8 +90,8 @@ def _pause(schedule: Schedule) -> Iterator[Reason]:
         yield _reason("paused", f"It is paused by {pause.by}{note}, until ", pause.until or "someone resumes it", ".")
 
 
-def _open_run(run: OpenRun) -> Reason:
-    attempt = f"attempt {run.turn.attempt} of {MAX_ATTEMPTS}"
+def _open_run(run: OpenRun, allowed: int) -> Reason:
+    attempt = f"attempt {run.turn.attempt} of {allowed:,}"
     if run.lease_until is not None:
         progress = "" if run.progress is None else f" and is at {run.progress:g}%"
         return _reason(
@@ -115,12 +121,35 @@ def _next_try(schedule: Schedule, around: Surroundings, now: int) -> Iterator[Re
     is_held = pause and next_at < (pause.until or LATEST)
     yield _reason("next", f"{_NEXT_TRIES[cause]} at ", next_at, ", but the pause holds it." if is_held else ".")
     if not pause and next_at <= now:
-        yield from _delays(schedule.spec, around)
+        yield from _delays(schedule.spec, around, now)
 
 
-def _delays(spec: Spec, around: Surroundings) -> Iterator[Reason]:
-    found = admission.admit(spec.destination, around.configuration, around.load).obstacles
-    if "destination is full" in found and (route := around.configuration.routes.get(spec.route_id)):
+def _hold(schedule: Schedule, around: Surroundings, now: int) -> Iterator[Reason]:
+    route_id, breaker = schedule.spec.route_id, around.route_state.breaker
+    hold = admission.hold_of(route_id, around.configuration, around.route_state, now)
+    if hold is None or (schedule.state == "finished" and not around.replays_waiting):
+        return
+    if hold == breaker.hold():
+        since = f"Route {route_id} has held itself since "
+        probe = f", because its service is away ({hold.note}). Its turns wait, and one goes as a probe at "
+        yield _reason("breaker", since, holds.starts_at(hold), probe, breaker.probe_at(now), ".")
+        return
+    by = f"by {hold.by}" + (f" ({hold.note})" if hold.note else "")
+    end = holds.ends_at(hold) if hold.until else "someone releases it"
+    if holds.is_in_force(hold, now):
+        yield _reason("held", f"Route {route_id} is held {by}, so its turns wait until ", end, ".")
+    else:
+        yield _reason(
+            "holdBooked", f"Route {route_id} will be held {by} from ", holds.starts_at(hold), " until ", end, "."
+        )
+
+
+def _delays(spec: Spec, around: Surroundings, now: int) -> Iterator[Reason]:
+    route = around.configuration.routes.get(spec.route_id)
+    found = admission.admit(spec.destination, around.configuration, around.load, now, around.route_state).obstacles
+    if route and route.rate:
+        yield _reason("rate", f"Route {route.id} allows {route.rate}, so its turns leave one after another.")
+    if route and "destination is full" in found:
         limit = f"all {route.max_concurrent} calls that its maxConcurrent allows"
         yield _reason("routeFull", f"Route {route.id} is full: {limit} are in flight.")
     if "node is full" in found:
@@ -137,10 +166,32 @@ def _results(schedule: Schedule) -> Iterator[Reason]:
         yield _reason(
             "last", f"Its last run ended as {status.last_state} at ", status.last_at, f": {status.last_detail}"
         )
-    if status.outage_at is not None and not status.waiting and status.next_at is not None:
+
+
+def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
+    status, spec = schedule.status, schedule.spec
+    if retry := lifecycle.retry_policy(schedule, policy):
+        for turn in (turn for turn in status.waiting if turn.cause == "retry"):
+            attempt = f"That is attempt {turn.attempt} of the {retry.attempts:,} that its retry policy allows"
+            end = (", until ", turn.first_tried_at + retry.within) if retry.within and turn.first_tried_at else ()
+            yield _reason("policy", attempt, *end, ".")
+        return
+    if status.waiting or schedule.runs:
+        return
+    if status.outage_at is not None and status.next_at is not None:
         yield _reason(
             "outage", "Its last turn ended in an outage, so a turn within 12 hours of it gets one call and no retry."
         )
+    was_turned_away = (status.last_detail or "").startswith(("408 ", "429 "))
+    if status.last_state == "failed" and (status.outage_at is not None or was_turned_away):
+        what = f"route update {spec.route_id}" if spec.route_id else f"schedule update {schedule.id}"
+        yield _reason("noPolicy", f"It has no retry policy. To keep trying: meerkatctl {what} --retry-within 24h")
+
+
+def _replays(waiting: int) -> Iterator[Reason]:
+    if waiting:
+        turns = counted(waiting, "past turn")
+        yield _reason("batch", f"A batch will send {turns} again, one at a time, whenever nothing else is owed.")
 
 
 def _whereabouts(place: Place | None) -> Iterator[Reason]:

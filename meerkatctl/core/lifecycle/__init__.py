@@ -1,7 +1,7 @@
 """Every way in which a schedule changes. docs/concepts.md draws the states."""
 
 from meerkatctl.core.lifecycle.accepted_work import check_repeated_report, expire_leases, report
-from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pause, pause, replay, resume, run_now
+from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pause, pause, resume, run_now
 from meerkatctl.core.lifecycle.answers import answer, hand_back
 from meerkatctl.core.lifecycle.claims import (
     claim,
@@ -13,12 +13,14 @@ from meerkatctl.core.lifecycle.claims import (
 )
 from meerkatctl.core.lifecycle.clock_put_back import SKEW_TOLERANCE, follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
-from meerkatctl.core.lifecycle.turns import MAX_ATTEMPTS, deadline, has_open_turn
+from meerkatctl.core.lifecycle.replays import may_take_batch_turn, replay, take_batch_turn, withdraw_batch
+from meerkatctl.core.lifecycle.retries import attempts_allowed, retry_policy
+from meerkatctl.core.lifecycle.turns import deadline, has_open_turn, id_of
 
 __all__ = [
-    "MAX_ATTEMPTS",
     "SKEW_TOLERANCE",
     "answer",
+    "attempts_allowed",
     "cancel",
     "check_repeated_report",
     "claim",
@@ -32,14 +34,19 @@ __all__ = [
     "follow_clock_back",
     "hand_back",
     "has_open_turn",
+    "id_of",
     "may_claim_ahead",
+    "may_take_batch_turn",
     "next_try",
     "pause",
     "replay",
     "report",
     "resume",
+    "retry_policy",
     "run_now",
+    "take_batch_turn",
     "tries_before_next_turn",
     "unclaim",
     "wait_for_target",
+    "withdraw_batch",
 ]

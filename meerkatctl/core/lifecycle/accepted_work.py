@@ -1,7 +1,7 @@
 """A run that the service accepted: its reports, and the lease that ends it if they stop."""
 
 from meerkatctl.core.errors import Conflict, RunClosed
-from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.lifecycle import retries, turns
 from meerkatctl.core.lifecycle.answers import defer
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule
 from meerkatctl.core.values.durations import parse_iso, spell
@@ -21,8 +21,11 @@ def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: 
     detail = said.detail or f"the service reported {said.state}"
     if said.retry_in:
         row = defer(schedule, run, detail, parse_iso(said.retry_in), policy, now)
+    elif said.state == "failed":
+        row = turns.close_run(schedule, run, "failed", detail, now)
+        retries.after_other_failure(schedule, run, "reported", policy, now)
     else:
-        row = turns.close_run(schedule, run, said.state, detail, now)
+        row = turns.close_run(schedule, run, "done", detail, now)
         turns.end_turn(schedule, run.turn, now)
     row.reported = True
 
@@ -40,4 +43,4 @@ def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
         last_words = f"; its last report said: {run.detail}" if run.detail else ""
         detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
         turns.close_run(schedule, run, "lost", shorten(detail, MAX_DETAIL), now)
-        turns.end_turn(schedule, run.turn, now)
+        retries.after_other_failure(schedule, run, "lost", policy, now)

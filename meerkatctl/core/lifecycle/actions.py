@@ -2,10 +2,9 @@
 
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.lifecycle.claims import MAX_OPEN_TURNS
 from meerkatctl.core.schedules.differences import timing_differs
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import EndedRun, Pause, Schedule, ScheduleStatus, Turn, row_id
+from meerkatctl.core.schedules.state import Pause, Schedule, ScheduleStatus, Turn
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values.text import quoted
 
@@ -48,19 +47,13 @@ def end_timed_pause(schedule: Schedule, now: int) -> None:
 
 def run_now(schedule: Schedule, now: int) -> None:
     """Brings the next turn forward, be it the rule's own or a retry that waits."""
-    _check_ready(schedule)
-    status = schedule.status
+    turns.check_ready(schedule)
+    status, own_id = schedule.status, turns.requested_id(schedule, now, now)
     if schedule.spec.overlap == "skip":
         status.waiting = [turn for turn in status.waiting if turn.requested == "replay"]
     if not schedule.spec.cron:
         status.next_at = None
-    status.waiting.append(Turn(now, now, now, cause="manual", requested="manual"))
-
-
-def replay(schedule: Schedule, row: EndedRun, now: int) -> None:
-    _check_ready(schedule)
-    of_run = row_id(schedule.id, row.ordinal)
-    schedule.status.waiting.append(Turn(row.due_at, now, now, cause="replay", of_run=of_run, requested="replay"))
+    status.waiting.append(Turn(now, now, now, cause="manual", requested="manual", id=own_id))
 
 
 def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
@@ -74,19 +67,11 @@ def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
     return [run.id for run in runs]
 
 
-def _check_ready(schedule: Schedule) -> None:
-    name = quoted(schedule.spec.name)
-    if schedule.status.pause:
-        raise Conflict(f"{name} is paused; resume it first")
-    if schedule.runs and schedule.spec.overlap == "skip":
-        raise Conflict(f"{name} has a run in flight; wait for it to end, or cancel it")
-    if len(schedule.runs) + len(schedule.status.waiting) >= MAX_OPEN_TURNS:
-        raise Conflict(f"{name} already has {MAX_OPEN_TURNS} turns open; wait for one to end")
-
-
 def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     status = schedule.status
-    status.waiting = [turn for turn in status.waiting if not turns.is_follow_up(turn)]
+    for turn in [turn for turn in status.waiting if turns.is_follow_up(turn)]:
+        status.waiting.remove(turn)
+        turns.abandon(schedule, turn, now)
     for run in schedule.runs:
         run.turn.disarmed = True
     if schedule.spec.every and turns.has_open_turn(schedule):

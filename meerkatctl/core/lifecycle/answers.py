@@ -2,26 +2,30 @@
 
 from msgspec.structs import replace
 
-from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.lifecycle import retries, turns
 from meerkatctl.core.outcomes import Outcome, with_status_line
-from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule, Turn, row_id
-from meerkatctl.core.values.durations import DAY, HOUR
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule
+from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.scrubbing import MAX_DETAIL
 from meerkatctl.core.values.text import shorten
 
 MAX_DEFERRALS = 5
-OUTAGE_MEMORY = 12 * HOUR
 
 
-def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, policy: Policy, now: int) -> bool:
-    """Applies a delivery's outcome. False if its claim has been overtaken."""
+def answer(
+    schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, policy: Policy, now: int, *, is_held: bool = False
+) -> bool:
+    """Applies a delivery's outcome. False if its claim has been overtaken.
+
+    While the breaker holds its route, as `is_held` says, finding the service away spends no attempt.
+    """
     run = _still_calling(schedule, run_id, attempt)
     if run is None:
         return False
     run.status = outcome.status
     match outcome.kind:
-        case "done" | "failed":
-            turns.close_run(schedule, run, outcome.kind, outcome.detail, now)
+        case "done":
+            turns.close_run(schedule, run, "done", outcome.detail, now)
             turns.end_turn(schedule, run.turn, now)
         case "unsent":
             run.owner, run.unsent = None, True
@@ -29,10 +33,12 @@ def answer(schedule: Schedule, run_id: str, attempt: int, outcome: Outcome, poli
             run.owner, run.lease_until = None, now + policy.lease
         case "deferred":
             defer(schedule, run, outcome.detail, outcome.wait, policy, now)
-        case "retryable":
-            _retry(schedule, run, outcome.detail, policy, now)
+        case "failed" | "retryable":
+            turns.close_run(schedule, run, "failed", outcome.detail, now)
+            retries.after_answer(schedule, run, outcome, policy, is_held, now)
         case "missing" if schedule.spec.on_missing_target == "fail":
-            _retry(schedule, run, with_status_line(404, outcome.detail), policy, now)
+            turns.close_run(schedule, run, "failed", with_status_line(404, outcome.detail), now)
+            retries.after_answer(schedule, run, outcome, policy, is_held, now)
         case "missing":
             row = turns.close_run(schedule, run, "skipped", outcome.detail, now)
             row.run_id = row.status = None
@@ -53,22 +59,6 @@ def _still_calling(schedule: Schedule, run_id: str, attempt: int) -> OpenRun | N
     return run if run and run.turn.attempt == attempt and run.lease_until is None else None
 
 
-def _retry(schedule: Schedule, run: OpenRun, detail: str, policy: Policy, now: int) -> None:
-    turn = run.turn
-    row = turns.close_run(schedule, run, "failed", detail, now)
-    leaves_at = now + policy.retry_waits[min(turn.attempt, len(policy.retry_waits)) - 1]
-    spent = turn.disarmed or turn.attempt >= turns.MAX_ATTEMPTS or turns.too_late(schedule, turn, leaves_at)
-    if spent or _outage_lasts(schedule, turn, now):
-        turns.end_turn(schedule, turn, now, outage=True)
-    else:
-        _follow(schedule, row, replace(turn, cause="retry", leaves_at=leaves_at, attempt=turn.attempt + 1))
-
-
-def _outage_lasts(schedule: Schedule, turn: Turn, now: int) -> bool:
-    since = schedule.status.outage_at
-    return turn.requested is None and since is not None and now - since < OUTAGE_MEMORY
-
-
 def defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Policy, now: int) -> EndedRun:
     turn = run.turn
     let_go = turn.deferrals >= MAX_DEFERRALS
@@ -76,15 +66,11 @@ def defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Poli
         why = f" (let go after {MAX_DEFERRALS} deferrals in a row)"
         detail = shorten(detail, MAX_DETAIL - len(why)) + why
     row = turns.close_run(schedule, run, "failed", detail, now)
-    if let_go or turn.disarmed:
+    if let_go or turn.disarmed or turn.withdrawn:
         turns.end_turn(schedule, turn, now)
     else:
         at = now + min(max(wait, policy.min_defer), DAY)
-        asked = replace(turn, cause="asked", leaves_at=at, catch_up_from=at, attempt=1, deferrals=turn.deferrals + 1)
-        _follow(schedule, row, asked)
+        asked = replace(turn, cause="asked", leaves_at=at, catch_up_from=at, deferrals=turn.deferrals + 1)
+        asked.attempt, asked.first_tried_at = 1, None
+        retries.follow(schedule, asked)
     return row
-
-
-def _follow(schedule: Schedule, row: EndedRun, turn: Turn) -> None:
-    turn.of_run = row_id(schedule.id, row.ordinal)
-    schedule.status.waiting.append(turn)

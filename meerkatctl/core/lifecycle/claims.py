@@ -1,11 +1,12 @@
 """Deciding what leaves next."""
 
-from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Turn
+from meerkatctl.core.lifecycle import retries, turns
+from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Policy, Schedule, Turn
 from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import MINUTE, SECOND, roughly, spell
+from meerkatctl.core.values.text import counted
 
-MAX_OPEN_TURNS = 10
+MAX_RESENDS = 2
 _GRACE_AFTER_THE_END = MINUTE  # a turn that is due at the very end is claimed a little after it
 
 
@@ -38,17 +39,18 @@ def tries_before_next_turn(schedule: Schedule) -> list[Turn]:
     return [turn for turn in waiting if turns.is_follow_up(turn) and turn.requested != "replay"]
 
 
-def claim(schedule: Schedule, claimant: Claimant, now: int) -> OpenRun | None:
+def claim(schedule: Schedule, claimant: Claimant, policy: Policy, now: int) -> OpenRun | None:
     """Opens the next run that is owed, recording whatever is too late on the way."""
     while (moment := claimable_at(schedule)) is not None and moment <= now:
-        if run := _claim_one(schedule, moment, claimant, now):
+        if run := _claim_one(schedule, moment, claimant, policy, now):
             return run
     return None
 
 
-def may_claim_ahead(schedule: Schedule) -> bool:
+def may_claim_ahead(schedule: Schedule, policy: Policy) -> bool:
     """A crash spends the attempt of a queued call, so that must not be its last. And a resend cannot be unclaimed."""
-    is_on_last_attempt = any(turn.attempt >= turns.MAX_ATTEMPTS for turn in schedule.status.waiting)
+    allowed = retries.attempts_allowed(schedule, policy)
+    is_on_last_attempt = allowed == 1 or any(turn.attempt >= allowed for turn in schedule.status.waiting)
     return not is_on_last_attempt and not any(run.awaits_resend for run in schedule.runs)
 
 
@@ -74,10 +76,10 @@ def wait_for_target(schedule: Schedule, now: int) -> int | None:
     return None
 
 
-def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, now: int) -> OpenRun | None:
+def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, policy: Policy, now: int) -> OpenRun | None:
     for run in schedule.runs:
         if run.awaits_resend:
-            return _resend(schedule, run, claimant, now)
+            return _resend(schedule, run, claimant, policy, now)
     turn = _take_turn(schedule, moment, now)
     if turn is None:
         return None
@@ -100,18 +102,19 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
     if schedule.spec.end_at is not None and now > schedule.spec.end_at + _GRACE_AFTER_THE_END:
         turns.drop(schedule, turn, "still owed when the schedule reached its endAt", now)
         return None
-    if len(schedule.runs) + len(waiting) < MAX_OPEN_TURNS or schedule.spec.overlap == "skip":
+    if schedule.spec.overlap == "skip" or turns.has_room(schedule):
         return turn
-    reason = f"passed while {MAX_OPEN_TURNS} earlier ones were still open"
+    reason = f"passed while {turns.MAX_OPEN_TURNS} earlier ones were still open"
     turns.pass_over(schedule, turn.due_at, Passed(1, turn.due_at), "skipped", reason, now)
     return None
 
 
-def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, now: int) -> OpenRun | None:
-    stopped = turns.why_unanswered(run)
-    if run.turn.attempt >= turns.MAX_ATTEMPTS and not run.unsent:
-        turns.close_run(schedule, run, "lost", f"{stopped}, on the last of {turns.MAX_ATTEMPTS} attempts", now)
-        turns.end_turn(schedule, run.turn, now)
+def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, policy: Policy, now: int) -> OpenRun | None:
+    stopped, allowed = turns.why_unanswered(run), retries.attempts_allowed(schedule, policy)
+    if not run.unsent and (run.turn.attempt >= allowed or run.resends >= MAX_RESENDS):
+        spent = f"on the last of {counted(allowed, 'attempt')}" if run.turn.attempt >= allowed else "after two resends"
+        turns.close_run(schedule, run, "lost", f"{stopped}, {spent}", now)
+        retries.after_other_failure(schedule, run, "lost", policy, now)
         return None
     if turns.too_late(schedule, run.turn, now):
         turns.close_run(schedule, run, "lost", f"{stopped}, and a resend would be later than catchUp allows", now)
@@ -119,5 +122,6 @@ def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, now: int) -> O
         return None
     if not run.unsent:
         run.turn.attempt += 1
+        run.resends += 1
     run.owner, run.node, run.started_at, run.unsent = claimant.id, claimant.node, now, False
     return run

@@ -16,9 +16,11 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
     if lead <= SKEW_TOLERANCE:
         return
     spec, status = schedule.spec, schedule.status
-    for turn in status.waiting + [run.turn for run in schedule.runs]:
+    for turn in schedule.open_turns:
         turn.leaves_at -= lead
         turn.catch_up_from -= lead
+        if turn.first_tried_at is not None:
+            turn.first_tried_at -= lead
     for run in schedule.runs:
         run.started_at -= lead
         if run.lease_until is not None:

@@ -1,5 +1,6 @@
 """What becomes of a claim before its call leaves: it leaves later than it was claimed, or never."""
 
+from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.lifecycle.actions import rearm
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Schedule
@@ -20,7 +21,9 @@ def unclaim(schedule: Schedule, run_id: str, owner: str, claimed_with: Spec, now
     schedule.runs.remove(run)
     turn, was_edited = run.turn, run.turn.disarmed
     turn.disarmed = False
-    if turn.cause:
+    if turn.withdrawn:
+        turns.abandon(schedule, turn, now)
+    elif turn.cause:
         status.waiting.append(turn)
     else:
         status.next_at = turn.due_at

@@ -1,17 +1,53 @@
 """Writing history and ending turns: the steps that claims, answers and actions share."""
 
-from meerkatctl.core.schedules.state import FAILURES, EndedRun, OpenRun, RunState, Schedule, Turn
+from meerkatctl.core.errors import Conflict
+from meerkatctl.core.schedules.state import (
+    FAILURES,
+    TROUBLE,
+    EndedRun,
+    EndedTurn,
+    OpenRun,
+    RunState,
+    Schedule,
+    Turn,
+    ordinal_of,
+    turn_id,
+)
 from meerkatctl.core.timing import rules
 from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import SECOND
-from meerkatctl.core.values.text import counted
+from meerkatctl.core.values.text import counted, quoted
 
-MAX_ATTEMPTS = 3
+MAX_OPEN_TURNS = 10
 _RECENT = 10
 
 
 def rule_turn(due_at: int) -> Turn:
     return Turn(due_at, due_at, due_at)
+
+
+def requested_id(schedule: Schedule, due_at: int, now: int) -> str:
+    """Two requests in one millisecond differ in what the schedule had in hand by then."""
+    return turn_id(schedule.id, due_at, f"{now} {schedule.status.rows + len(schedule.open_turns)}")
+
+
+def id_of(schedule: Schedule, turn: Turn) -> str:
+    return turn.id or turn_id(schedule.id, turn.due_at, turn.requested or "")
+
+
+def has_room(schedule: Schedule) -> bool:
+    return len(schedule.open_turns) < MAX_OPEN_TURNS
+
+
+def check_ready(schedule: Schedule) -> None:
+    """Refuses a request for one more turn."""
+    name = quoted(schedule.spec.name)
+    if schedule.status.pause:
+        raise Conflict(f"{name} is paused; resume it first")
+    if schedule.runs and schedule.spec.overlap == "skip":
+        raise Conflict(f"{name} has a run in flight; wait for it to end, or cancel it")
+    if not has_room(schedule):
+        raise Conflict(f"{name} already has {MAX_OPEN_TURNS} turns open; wait for one to end")
 
 
 def is_follow_up(turn: Turn) -> bool:
@@ -20,7 +56,7 @@ def is_follow_up(turn: Turn) -> bool:
 
 def has_open_turn(schedule: Schedule) -> bool:
     """Whether a turn is open from whose end a cadence will count."""
-    return any(turn.requested != "replay" for turn in schedule.status.waiting + [run.turn for run in schedule.runs])
+    return any(turn.requested != "replay" for turn in schedule.open_turns)
 
 
 def deadline(schedule: Schedule, turn: Turn) -> int | None:
@@ -58,6 +94,15 @@ def pass_over(schedule: Schedule, first: int, passed: Passed, state: RunState, r
     """One row for calendar turns that never became runs. It is not the schedule's last result."""
     turns = ("" if passed.all_counted else "at least ") + counted(passed.total, "turn")
     _write_row(schedule, rule_turn(first), state, f"{turns} {reason}", now, now).turns = passed.total
+    _note_end(schedule, rule_turn(first))
+
+
+def abandon(schedule: Schedule, turn: Turn, now: int) -> None:
+    """Ends a turn whose next try will not be made after all. It gains no row."""
+    if turn.of_run and is_follow_up(turn):
+        schedule.ended_turns.append(EndedTurn(turn, "failed", ordinal_of(turn.of_run), now))
+    else:
+        schedule.ended_turns.append(EndedTurn(turn, "cancelled", 0, now))
 
 
 def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Turn:
@@ -79,6 +124,7 @@ def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Tu
 def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, open_until: int | None = None) -> None:
     """Nothing more follows from `turn`, so the rule's own timing takes over."""
     spec, status = schedule.spec, schedule.status
+    _note_end(schedule, turn)
     if not (outage and turn.requested == "replay"):
         status.outage_at = now if outage else None
     if turn.requested == "replay":
@@ -116,9 +162,16 @@ def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, sta
         attempt=turn.attempt,
         cause=turn.cause,
         of_run=turn.of_run,
+        turn_id=turn.id,
     )
     schedule.ended.append(row)
     return row
+
+
+def _note_end(schedule: Schedule, turn: Turn) -> None:
+    row = schedule.ended[-1]
+    if row.state in TROUBLE or turn.requested == "replay":
+        schedule.ended_turns.append(EndedTurn(turn, row.state, row.ordinal, row.ended_at))
 
 
 def _note_result(schedule: Schedule, turn: Turn, row: EndedRun) -> None:

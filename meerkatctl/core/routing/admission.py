@@ -1,9 +1,15 @@
-"""How many calls a destination may start, and when to ask again. It holds a route's limit and a node's."""
+"""How many calls a destination may start, and when to ask again. Holds, rates, the breaker and limits all meet here."""
 
 from collections.abc import Mapping
 from heapq import heapify, heappop, heappush
 from typing import Literal, NamedTuple
 
+from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.routing import holds, rates
+from meerkatctl.core.routing.breaker import Breaker
+from meerkatctl.core.routing.holds import Hold
+from meerkatctl.core.routing.rates import Pace
+from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
@@ -12,7 +18,17 @@ AHEAD_WINDOW = 100  # milliseconds: a route claims ahead as many calls as it has
 MAX_AHEAD = 1000
 MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
 
-Obstacle = Literal["destination is full", "node is full", "target is not ready"]
+Obstacle = Literal["destination is full", "node is full", "target is not ready", "held", "breaker", "rate"]
+
+
+class RouteState(NamedTuple):
+    """What all nodes share of a route that has a rate or a breaker."""
+
+    pace: Pace = Pace()
+    breaker: Breaker = Breaker()
+
+
+FRESH = RouteState()
 
 
 class Load(NamedTuple):
@@ -32,21 +48,88 @@ class Admission(NamedTuple):
     ahead: int = 0  # claims beyond `calls`, which wait in memory for a slot
 
 
-def admit(destination: str, table: RoutingTable, load: Load, place: Place | None = None) -> Admission:
+def admit(
+    destination: str, table: RoutingTable, load: Load, now: int, state: RouteState = FRESH, place: Place | None = None
+) -> Admission:
     """`place` is where a target's turn can go. A route has none."""
     if place and place.waits_until:
         return Admission(0, ("target is not ready",), place.waits_until)
     route = table.routes.get(destination)
-    room = (route.max_concurrent if route else DEFAULT_MAX_CONCURRENT) - load.in_flight.get(destination, 0)
+    if route and (waits := _waits(route, table.holds.get(destination), state, now)):
+        return Admission(0, tuple(waits), max(waits.values()))
+    limit = _limit_of_one_step(route, state) if route else place and place.room
+    room = slots(destination, table) - load.in_flight.get(destination, 0)
     obstacles: list[Obstacle] = []
     if room <= 0:
         obstacles.append("destination is full")
     if load.free <= 0:
         obstacles.append("node is full")
-    ahead = load.ahead.get(destination, 0) if route and load.free > 0 else 0
+    ahead = load.ahead.get(destination, 0) if route and not limit and load.free > 0 else 0
     if obstacles:
         return Admission(0, tuple(obstacles), ahead=ahead)
-    return Admission(min(room, place.room) if place and place.room else room, ahead=ahead)
+    return Admission(min(room, limit or room), ahead=ahead)
+
+
+def slots(destination: str, table: RoutingTable) -> int:
+    route = table.routes.get(destination)
+    return route.max_concurrent if route else DEFAULT_MAX_CONCURRENT
+
+
+def after_claims(route: Route, state: RouteState, calls: int, probe_wait: int, now: int) -> RouteState:
+    pace, breaker = state
+    if breaker.held_since is not None:
+        breaker = breaker._replace(tried_at=now, probe_wait=probe_wait)
+    return RouteState(Pace(now, calls) if route.rate else pace, breaker)
+
+
+def leave_by(destination: str, table: RoutingTable, now: int) -> int:
+    """The last moment at which a call that is claimed ahead now may leave."""
+    hold = table.holds.get(destination)
+    is_booked = hold and holds.starts_at(hold) > now
+    return min(now + MAX_QUEUED_FOR, holds.starts_at(hold) - 1) if hold and is_booked else now + MAX_QUEUED_FOR
+
+
+def stops_the_queue(route_id: str, table: RoutingTable, outcome: Outcome) -> bool:
+    """A refused connection is quick, so calls claimed ahead would all be gone before the breaker had counted one."""
+    return outcome.service == "away" and route_id in table.routes and bool(table.routes[route_id].hold_after)
+
+
+def room_for_replays(destination: str, table: RoutingTable, load: Load, admitted: Admission) -> int:
+    """A batch of replays leaves a quarter of the slots free, so that a destination's own turns find room at once."""
+    own = slots(destination, table)
+    return max(min(admitted.calls, load.free * 3 // 4 or 1, own - own // 4 - load.in_flight.get(destination, 0)), 0)
+
+
+def hold_of(route_id: str, table: RoutingTable, state: RouteState, now: int) -> Hold | None:
+    """The hold that is in force, or else the one that is booked."""
+    hold = table.holds.get(route_id)
+    if hold and holds.is_in_force(hold, now):
+        return hold
+    return state.breaker.hold() or (hold if hold and now < holds.starts_at(hold) else None)
+
+
+def makes_turns_wait(route: Route, table: RoutingTable, state: RouteState, now: int) -> bool:
+    """Whether a backlog on the route is meant, so that its turns are not overdue."""
+    hold = hold_of(route.id, table, state, now)
+    return bool(route.rate or (hold and holds.is_in_force(hold, now)))
+
+
+def _waits(route: Route, hold: Hold | None, state: RouteState, now: int) -> dict[Obstacle, int]:
+    """What keeps the route shut, and until when."""
+    waits: dict[Obstacle, int] = {}
+    if hold and holds.is_in_force(hold, now):
+        waits["held"] = holds.ends_at(hold)
+    if state.breaker.held_since is not None and (moment := state.breaker.probe_at(now)) > now:
+        waits["breaker"] = moment
+    if route.rate and (moment := rates.parse(route.rate).next_at(state.pace, now)) > now:
+        waits["rate"] = moment
+    return waits
+
+
+def _limit_of_one_step(route: Route, state: RouteState) -> int | None:
+    if state.breaker.held_since is not None:
+        return 1  # the probe
+    return rates.parse(route.rate).group if route.rate else None
 
 
 def wanted_ahead(just_ended: int, queued: int) -> int:

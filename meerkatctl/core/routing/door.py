@@ -63,9 +63,10 @@ def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
     return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
 
 
-def job_headers(schedule_id: str, run_id: str, attempt: int, due: str) -> dict[str, str]:
+def job_headers(schedule_id: str, turn_id: str, run_id: str, attempt: int, due: str) -> dict[str, str]:
     return {
         "Meerkat-Job": schedule_id,
+        "Meerkat-Job-Turn": turn_id,
         "Meerkat-Job-Run": run_id,
         "Meerkat-Job-Attempt": str(attempt),
         "Meerkat-Job-Due": due,

@@ -5,15 +5,19 @@ from functools import partial
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing import rates
+from meerkatctl.core.routing.breaker import check_hold_after
 from meerkatctl.core.routing.calls import check_method, check_timeout
 from meerkatctl.core.routing.headers import canonical, check_headers
+from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.paths import check_path, check_pattern, check_plain_path
+from meerkatctl.core.timing.retries import Retry, check_retry, retry_meaning
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max_concurrent
-from meerkatctl.core.values.declarations import Kind, declare
+from meerkatctl.core.values.declarations import Kind, declare, readable_by
 from meerkatctl.core.values.names import check_roles, each, own_id
 from meerkatctl.core.values.structs import Open, Wire
 from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, quoted
@@ -109,6 +113,22 @@ class Route(Wire, kw_only=True):
         int, declare(Kind.NUMBER, "Calls at once from each node. Default 64.", check_max_concurrent)
     ] = DEFAULT_MAX_CONCURRENT
     ca: Annotated[str | None, declare(Kind.OWN, "A private authority's PEM certificate.", _check_ca)] = None
+    retry: Annotated[
+        Retry | None, declare(Kind.GROUP, "The retry policy of its schedules.", check_retry, meaning=retry_meaning)
+    ] = None
+    rate: Annotated[
+        str | None,
+        declare(Kind.TEXT, "At most so many calls, as 5/s, 300/m or 1000/h.", readable_by(rates.parse), metavar="RATE"),
+    ] = None
+    hold_after: Annotated[
+        int | None,
+        declare(Kind.NUMBER, "Hold it after so many calls in a row that find the service away.", check_hold_after),
+    ] = None
+    hold: Hold | None = None  # as read, while one is booked or in force. Writing the route leaves it alone
+
+    def written(self) -> "Route":
+        """Without its hold, which is not one of the written fields."""
+        return replace(self, hold=None)
 
     def shown(self) -> dict[str, Any]:
         """As the API shows it: with the defaults filled in, and without what has no value."""
@@ -117,7 +137,7 @@ class Route(Wire, kw_only=True):
 
 
 def read_route(route_id: str, fields: decoding.Fields) -> Route:
-    route = decoding.read_fields(fields, Route)
+    route = decoding.read_fields(fields, Route).written()
     route.id = own_id(route_id, route.id)
     if route.identity == "jwt" and "authorization" in map(canonical, route.set_headers):
         raise Invalid("setHeaders: Authorization carries the JWT on this route; choose another identity", "setHeaders")

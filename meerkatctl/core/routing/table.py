@@ -1,11 +1,13 @@
 """What the front door reads: the configuration of routes, and the parts of a schedule that make its call."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from meerkatctl.core.access import roles
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
+from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SealedSecret, secret_key
 
@@ -28,6 +30,12 @@ class RoutingTable:
     roles: dict[str, Role] = field(default_factory=dict)
     tenants: dict[str, Tenant] = field(default_factory=dict)
     secrets: dict[str, SealedSecret] = field(default_factory=dict)
+    holds: dict[str, Hold] = field(default_factory=dict)  # by route. One that has ended may still be here
+
+    @cached_property
+    def stateful_routes(self) -> frozenset[str]:
+        """Those that have a rate or a breaker, and so a `RouteState`."""
+        return frozenset(route.id for route in self.routes.values() if route.rate or route.hold_after)
 
     def effective_roles(self, call: Outgoing) -> frozenset[str]:
         return roles.effective(call.roles, self.roles)

@@ -7,6 +7,7 @@ from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.schedules.fields import MAX_ROLES, Draft, OnMissingTarget, Overlap, Spec, shared_values
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
+from meerkatctl.core.timing.retries import check_retry
 from meerkatctl.core.values import decoding, durations, moments, zones
 from meerkatctl.core.values.text import (
     check_choice,
@@ -52,6 +53,8 @@ def check_stored(spec: Spec) -> Spec:
         check_choice(spec.on_missing_target, get_args(OnMissingTarget))
     if spec.target:
         spec.target.checked()
+    if spec.retry:
+        check_retry(spec.retry)
     return spec
 
 

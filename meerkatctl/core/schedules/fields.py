@@ -17,6 +17,7 @@ from meerkatctl.core.schedules.metadata import check_metadata
 from meerkatctl.core.targets import destinations
 from meerkatctl.core.targets.written import Target
 from meerkatctl.core.timing import cron as crons
+from meerkatctl.core.timing.retries import Retry, check_retry, retry_meaning
 from meerkatctl.core.values import durations, moments, zones
 from meerkatctl.core.values.declarations import Kind, declare, optional, readable_by
 from meerkatctl.core.values.names import check_role, check_roles
@@ -169,6 +170,9 @@ class Fields(Wire, kw_only=True):
             lambda text: check_timeout(text or DEFAULT_TIMEOUT),
         ),
     ] = DEFAULT_TIMEOUT
+    retry: Annotated[
+        Retry | None, declare(Kind.GROUP, "Its retry policy, over its route's.", check_retry, meaning=retry_meaning)
+    ] = None
     overlap: Annotated[
         Open[Overlap], declare(Kind.TEXT, "skip (default), or allow for a calendar.", _check_overlap, metavar="POLICY")
     ] = "skip"

@@ -14,7 +14,7 @@ Search = Callable[[str], object]
 
 META = "meta."
 SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
-RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until")
+RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until", "undone")
 
 # A row's place in an order: the values that it is sorted by, and last its key.
 Position = tuple[int | str, ...]
@@ -34,12 +34,13 @@ class Order(NamedTuple):
 
 @dataclass
 class Filter:
-    """All of it must hold. `states`, `since` and `until` are of the run where runs are listed."""
+    """All of it must hold. `states`, `since`, `until` and `undone` are of the run where runs are listed."""
 
     exact: list[tuple[str, str]] = field(default_factory=list)
     searches: list[tuple[str, Search]] = field(default_factory=list)
     tenant: str | None = None
     route: str | None = None
+    id: str | None = None
     name: str | None = None
     q: str | None = None
     states: list[str] = field(default_factory=list)
@@ -47,6 +48,11 @@ class Filter:
     without_finished_dates: bool = False
     since: int | None = None
     until: int | None = None
+    undone: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        return self in (Filter(), Filter(q=""))
 
 
 def read_filter(parameters: Iterable[tuple[str, str]], *, of_runs: bool = False) -> Filter:
@@ -64,6 +70,8 @@ def read_filter(parameters: Iterable[tuple[str, str]], *, of_runs: bool = False)
                 setattr(found, name, moments.parse_text(value[:11] + value[11:].replace(" ", "+")))
             elif name in ("tenant", "route", "name", "q"):
                 setattr(found, name, value)
+            elif name == "schedule":
+                found.id = value
             elif name == "pausedBy":
                 found.paused_by = value
     return found

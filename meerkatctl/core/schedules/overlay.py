@@ -30,12 +30,12 @@ def payload_of(document: bytes | msgspec.Raw) -> Payload:
 
 
 def overlay(under: Payload, over: Payload) -> Payload:
-    """Headers and metadata merge. Timing is replaced as a whole, and so are the roles and the destination."""
+    """Headers, metadata and retry merge. Timing is replaced as a whole, and so are the roles and the destination."""
     dropped = {name for timing in _TIMINGS if over.get(timing) for name in (*_TIMINGS, *_LEFT_BEHIND[timing])}
     for together in ({"role", "roles"}, {"routeId", "target"}):
         dropped |= together if over.keys() & together else set()
     merged = {name: value for name, value in under.items() if name not in dropped} | over
-    for table, fold in (("headers", str.lower), ("metadata", str)):
+    for table, fold in (("headers", str.lower), ("metadata", str), ("retry", str)):
         if isinstance(under.get(table), dict) and isinstance(over.get(table), dict):
             replaced = set(map(fold, over[table]))
             merged[table] = {name: value for name, value in under[table].items() if fold(name) not in replaced} | over[

@@ -4,11 +4,15 @@ These structs are stored as JSON without their defaults: a new field needs a def
 """
 
 from collections.abc import Callable
-from typing import Literal
+from hashlib import blake2b
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.timing.retries import Retry
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import MINUTE, SECOND
 
@@ -28,6 +32,14 @@ class Policy(Struct, frozen=True, kw_only=True):
     retry_waits: tuple[int, ...] = (30 * SECOND, 2 * MINUTE)
     min_every: int = MINUTE
     min_defer: int = MINUTE
+    # These two are the route's.
+    retry: Retry | None = None
+    has_breaker: bool = False
+
+    def on(self, route: Route | None) -> "Policy":
+        if route is None or not (route.retry or route.hold_after):
+            return self
+        return replace(self, retry=route.retry, has_breaker=bool(route.hold_after))
 
 
 class Claimant(Struct, frozen=True):
@@ -36,6 +48,13 @@ class Claimant(Struct, frozen=True):
     id: str
     node: str
     new_run_id: Callable[[], str]
+
+
+class BatchPlace(NamedTuple):
+    """Where a turn stands among those that a batch replays of one schedule."""
+
+    batch_key: int
+    place: int
 
 
 class Turn(Struct, omit_defaults=True, gc=False):
@@ -50,6 +69,10 @@ class Turn(Struct, omit_defaults=True, gc=False):
     deferrals: int = 0
     requested: Literal["manual", "replay"] | None = None  # unlike `cause`, it lasts through retries
     disarmed: bool = False  # the timing changed under it, so nothing follows from how it ends
+    id: str | None = None  # of a requested turn. The rule's own are told apart by when they are due
+    first_tried_at: int | None = None  # set by the first retry under a policy
+    batch: BatchPlace | None = None
+    withdrawn: bool = False  # its batch was cancelled while it was in flight, so this try is its last
 
 
 class OpenRun(Struct, omit_defaults=True, gc=False):
@@ -67,6 +90,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     session: str | None = None
     secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
     unsent: bool = False  # it was handed back before its call left, so the next claim is the same attempt
+    resends: int = 0
 
     @property
     def phase(self) -> Phase:
@@ -96,6 +120,16 @@ class EndedRun(Struct, omit_defaults=True, kw_only=True, gc=False):
     turns: int | None = None  # for a row that stands for calendar turns passed over
     session: str | None = None
     reported: bool = False
+    turn_id: str | None = None  # of a requested turn
+
+
+class EndedTurn(NamedTuple):
+    """The end of a turn that is left undone, or of a replay, which may have made one good."""
+
+    turn: Turn
+    state: RunState
+    ordinal: int  # of its last row
+    at: int
 
 
 class Pause(Struct, omit_defaults=True, gc=False):
@@ -134,6 +168,7 @@ class Schedule(Struct, kw_only=True, gc=False):
     status: ScheduleStatus
     runs: list[OpenRun] = []
     ended: list[EndedRun] = []
+    ended_turns: list[EndedTurn] = []
     fault: str | None = None  # why it is set aside, so that nothing of it leaves
 
     @property
@@ -155,11 +190,20 @@ class Schedule(Struct, kw_only=True, gc=False):
         """
         return max(self.status.last_at or 0, moments.parse(self.spec.at)) if self.spec.at else None
 
+    @property
+    def open_turns(self) -> list[Turn]:
+        return self.status.waiting + [run.turn for run in self.runs]
+
     def find_run(self, run_id: str) -> OpenRun | None:
         for run in self.runs:
             if run.id == run_id:
                 return run
         return None
+
+
+def turn_id(schedule_id: str, due_at: int, request: str = "") -> str:
+    """It is derived, so a turn that is sent again after a restore from backup has the same one."""
+    return "turn_" + blake2b(f"{schedule_id} {due_at} {request}".encode(), digest_size=16).hexdigest()
 
 
 def row_id(schedule_id: str, ordinal: int) -> str:

@@ -1,5 +1,6 @@
 """The turns that a schedule's rule owes."""
 
+from collections.abc import Iterator
 from typing import Protocol
 from zlib import crc32
 
@@ -67,6 +68,12 @@ def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
     offset = jitter_offset(schedule)
     firing = _calendar(schedule.spec).after(moment - offset)
     return None if firing is None else _before_the_end(schedule.spec, firing + offset)
+
+
+def calendar_turns_from(schedule: Timed, since: int) -> Iterator[int]:
+    """All that the calendar names, whatever the schedule's start and end."""
+    offset = jitter_offset(schedule)
+    return (firing + offset for firing in _calendar(schedule.spec).firings(since - offset - 1))
 
 
 def calendar_turns_passed(schedule: Timed, first: int, until: int) -> Passed:

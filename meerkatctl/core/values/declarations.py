@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from msgspec import Meta, Struct, structs
 
@@ -27,6 +27,7 @@ class Kind(Enum):
     TEXTS = auto()  # a list in order
     PAIRS = auto()
     HEADERS = auto()
+    GROUP = auto()  # a struct of declared fields, whose flags begin with its name. They merge one by one
     OWN = auto()  # none of these: its flags and its line in `show` are written by hand
 
 
@@ -45,6 +46,7 @@ class Field(NamedTuple):
     name: str
     spelt: str  # in JSON
     declared: Declaration
+    members: tuple["Field", ...] = ()  # of a group
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -73,11 +75,18 @@ def declare(
 @cache
 def declared_fields(shape: type[Struct]) -> tuple[Field, ...]:
     return tuple(
-        Field(field.name, field.encode_name, note.extra["declared"])
+        _field(field, note.extra["declared"])
         for field in structs.fields(shape)
         for note in getattr(field.type, "__metadata__", ())
         if isinstance(note, Meta) and note.extra and "declared" in note.extra
     )
+
+
+def _field(field: structs.FieldInfo, declared: Declaration) -> Field:
+    if declared.kind is not Kind.GROUP:
+        return Field(field.name, field.encode_name, declared)
+    group, _none = get_args(field.type.__origin__)
+    return Field(field.name, field.encode_name, declared, declared_fields(group))
 
 
 def optional(check: Check) -> Check:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import msgspec
 from msgspec import Raw, Struct
 
-from meerkatctl.core.errors import Invalid, Malformed, Problems, Refusal, in_field
+from meerkatctl.core.errors import Invalid, Malformed, Problems, Refusal, about, in_field
 from meerkatctl.core.values.declarations import Check, declared_fields
 from meerkatctl.core.values.text import listed, printable, quoted, shorten, suggestion
 
@@ -112,6 +112,15 @@ def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ig
     if problems:
         raise Problems(problems)
     return shape(**values)
+
+
+def check_group(group: S) -> S:
+    """Passes each value of a struct inside another through its declared check."""
+    for field in declared_fields(type(group)):
+        if field.declared.check and (value := getattr(group, field.name)) is not None:
+            with about(field.spelt):
+                group = msgspec.structs.replace(group, **{field.name: field.declared.check(value)})
+    return group
 
 
 def field_names(shape: type[Struct]) -> frozenset[str]:

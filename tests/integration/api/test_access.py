@@ -28,12 +28,15 @@ ALLOWED = {
             "GET /api/schedules/{id}/why",
         ),
         *("GET /api/schedules/{id}/occurrences", "GET /api/runs", "GET /api/runs/{id}", "GET /api/events"),
+        *("GET /api/replays", "GET /api/replays/{id}"),
     ],
     (S, O, R): [
         *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
         *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
         *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck"),
+        *("POST /api/replays", "DELETE /api/replays/{id}"),
     ],
+    (O, R): ["PUT /api/routes/{id}/hold", "DELETE /api/routes/{id}/hold"],
     (V, O, R): [
         *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
         *("GET /api/settings/schedules", "GET /api/identities", "GET /api/mobs", "GET /api/sessions"),

@@ -74,4 +74,4 @@ def test_a_jwt_names_the_caller_and_still_verifies_after_a_restart(node, service
     key = keys[jwt.get_unverified_header(token)["kid"]]
     claims = jwt.decode(token, key, ["ES256"], {"verify_iat": False, "verify_exp": False}, audience="svc")
     who = {"iss": "meerkat", "sub": "meerkat", "aud": "svc", "roles": ["fetch"], "tenant": "acme"}
-    assert claims == who | {"jti": call.run, "iat": now - 60, "exp": now + 300}
+    assert claims == who | {"jti": call.run, "turn": call.turn, "iat": now - 60, "exp": now + 300}

@@ -49,6 +49,6 @@ def test_only_its_owner_can_undo_a_claim():
 
 def test_a_resend_is_not_claimed_ahead():
     life = Life(every="PT1M")
-    assert lifecycle.may_claim_ahead(life.schedule)
+    assert lifecycle.may_claim_ahead(life.schedule, life.policy)
     life.crash(life.claim())
-    assert not lifecycle.may_claim_ahead(life.schedule)
+    assert not lifecycle.may_claim_ahead(life.schedule, life.policy)

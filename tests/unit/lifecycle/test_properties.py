@@ -10,11 +10,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.schedules.state import Pause, ScheduleStatus, row_id
-from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.core.schedules.state import TROUBLE, BatchPlace, Pause, Policy, ScheduleStatus, ordinal_of, row_id
+from meerkatctl.core.timing import rules
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND, parse_iso
 from meerkatctl.core.values.moments import rfc3339
 from tests.support.clock import START
-from tests.support.life import POLICY, Life
+from tests.support.life import Life
 
 timings = st.sampled_from(
     [
@@ -26,15 +27,31 @@ timings = st.sampled_from(
         {"at": rfc3339(START + MINUTE)},
     ]
 )
-specs = st.builds(lambda timing, catch_up: timing | {"catchUp": catch_up}, timings, st.sampled_from([0, 0, 45, 600]))
+policies = st.sampled_from(
+    [
+        None,
+        None,
+        {"attempts": 1},
+        {"attempts": 6, "backoff": "PT1S", "on": ["5xx", "lost", "reported"]},
+        {"within": "PT10M", "backoff": "PT20S", "on": ["lost"]},
+    ]
+)
+specs = st.builds(
+    lambda timing, catch_up, retry: timing | {"catchUp": catch_up, "retry": retry},
+    timings,
+    st.sampled_from([0, 0, 45, 600]),
+    policies,
+)
 has_calls = precondition(lambda self: self.calls)
 
 
 class Machine(RuleBasedStateMachine):
-    @initialize(fields=specs)
-    def create(self, fields):
-        self.life, self.calls, self.accepted = Life(**fields), [], set()
-        self.schedule = self.life.schedule
+    @initialize(fields=specs, has_breaker=st.booleans())
+    def create(self, fields, has_breaker):
+        self.life, self.calls, self.accepted = Life(policy=Policy(has_breaker=has_breaker), **fields), [], set()
+        self.schedule, self.turn_ids, self.batches = self.life.schedule, {}, 0
+        self.brought_forward = set()  # the rows whose retry gave way to a run now
+        self.most_attempts = 0  # that any of its policies so far allowed
 
     @rule(after=st.sampled_from([0, SECOND, 31 * SECOND, MINUTE, 6 * MINUTE, HOUR, DAY]))
     def time_passes(self, after):
@@ -43,7 +60,9 @@ class Machine(RuleBasedStateMachine):
         if run:
             turn, catch_up = run.turn, self.schedule.spec.catch_up
             assert not self.schedule.status.pause and run.id not in self.accepted
-            assert turn.leaves_at <= self.life.now and turn.attempt <= 3 and turn.deferrals <= 5
+            assert turn.leaves_at <= self.life.now and turn.attempt <= self.most_attempts and turn.deferrals <= 5
+            assert [each.id for each, _ in self.calls].count(run.id) < 3
+            assert self.turn_ids.setdefault(run.id, own := lifecycle.id_of(self.schedule, turn)) == own
             assert not catch_up or self.life.now <= turn.catch_up_from + catch_up * SECOND
             assert (run.id, turn.attempt) not in [(each.id, attempt) for each, attempt in self.calls]
             is_resend = len(self.schedule.runs) <= others
@@ -52,16 +71,29 @@ class Machine(RuleBasedStateMachine):
         else:
             moment = lifecycle.claimable_at(self.schedule)
             assert moment is None or moment > self.life.now, "the scheduler would spin"
-        lifecycle.expire_leases(self.schedule, POLICY, self.life.now)
+        lifecycle.expire_leases(self.schedule, self.life.policy, self.life.now)
 
     @has_calls
-    @rule(back=st.integers(1, 3), status=st.sampled_from([200, 202, 424, 500, 503]))
-    def a_call_answers(self, back, status):
+    @rule(back=st.integers(1, 3), status=st.sampled_from([200, 202, 424, 429, 500, 503]), is_held=st.booleans())
+    def a_call_answers(self, back, status, is_held):
         run, attempt = self.calls[-min(back, len(self.calls))]
         is_stale, before = run not in self.schedule.runs or attempt != run.turn.attempt, repr(self.schedule)
-        self.life.answer(run, status, retry_after="90", attempt=attempt)
+        waiting, is_held = list(self.schedule.status.waiting), is_held and self.life.policy.has_breaker
+        self.life.answer(run, status, retry_after="90" if status == 424 else None, attempt=attempt, is_held=is_held)
+        for retry in [turn for turn in self.schedule.status.waiting if turn not in waiting and turn.cause == "retry"]:
+            self.check_retry(retry, run, is_spared=is_held and status != 500)
         assert not is_stale or repr(self.schedule) == before
         self.accepted |= {each.id for each in self.schedule.runs if each.phase == "accepted"}
+
+    def check_retry(self, retry, run, is_spared):
+        spec, policy = self.schedule.spec, lifecycle.retry_policy(self.schedule, self.life.policy)
+        assert retry.attempt == run.turn.attempt + (not is_spared) and retry.leaves_at > self.life.now
+        assert lifecycle.attempts_allowed(self.schedule, self.life.policy) > 1
+        if policy and not is_spared:
+            assert not policy.within or retry.leaves_at <= retry.first_tried_at + policy.within
+            if retry.requested != "replay":
+                assert not spec.every or retry.leaves_at <= self.life.now + parse_iso(spec.every)
+                assert not spec.cron or retry.leaves_at < rules.calendar_turn_after(self.schedule, self.life.now)
 
     @has_calls
     @rule()
@@ -69,7 +101,7 @@ class Machine(RuleBasedStateMachine):
         self.life.crash(self.calls[-1][0])
 
     @precondition(lambda self: self.schedule.runs)
-    @rule(said=st.sampled_from([{}, {"state": "done"}, {"state": "failed", "retry_in": "PT2M"}]))
+    @rule(said=st.sampled_from([{}, {"state": "done"}, {"state": "failed"}, {"state": "failed", "retry_in": "PT2M"}]))
     def the_service_reports(self, said):
         self.accepted.add(self.schedule.runs[0].id)
         self.life.report(self.schedule.runs[0], **said)
@@ -78,7 +110,7 @@ class Machine(RuleBasedStateMachine):
     def a_writer_edits(self, fields):
         self.life.edit(**fields)
 
-    @rule(action=st.sampled_from(["pause", "resume", "skip", "run", "replay", "cancel"]))
+    @rule(action=st.sampled_from(["pause", "resume", "skip", "run", "replay", "cancel", "batch", "withdraw"]))
     def an_operator_acts(self, action):
         schedule, now = self.schedule, self.life.now
         with suppress(Conflict):
@@ -88,11 +120,44 @@ class Machine(RuleBasedStateMachine):
                 case "resume" | "skip":
                     lifecycle.resume(schedule, now, skip_missed=action == "skip")
                 case "run":
+                    before = list(schedule.status.waiting)
                     lifecycle.run_now(schedule, now)
+                    replaced = [turn for turn in before if turn.of_run and turn not in schedule.status.waiting]
+                    self.brought_forward |= {ordinal_of(turn.of_run) for turn in replaced}
                 case "replay" if self.life.rows:
                     lifecycle.replay(schedule, self.life.rows[-1], now)
+                case "batch" if lifecycle.may_take_batch_turn(schedule, now):
+                    self.batches += 1
+                    lifecycle.take_batch_turn(schedule, str(self.batches), BatchPlace(self.batches, 0), 1, None, now)
+                case "withdraw":
+                    lifecycle.withdraw_batch(schedule, self.batches, now)
                 case "cancel":
                     lifecycle.cancel(schedule, "ops", now)
+
+    @invariant()
+    def note_what_the_policy_allows(self):
+        allowed = lifecycle.attempts_allowed(self.schedule, self.life.policy)
+        self.most_attempts = max(self.most_attempts, allowed)
+        assert all(turn.attempt <= self.most_attempts for turn in self.schedule.open_turns)
+
+    @invariant()
+    def a_batchs_turn_is_open_or_has_ended_once(self):
+        turns = self.schedule.open_turns + [each.turn for each in self.schedule.ended_turns]
+        assert sorted(turn.batch.batch_key for turn in turns if turn.batch) == list(range(1, self.batches + 1))
+
+    @invariant()
+    def an_undone_turn_is_one_whose_last_row_went_wrong(self):
+        tries = [*self.life.rows, *self.schedule.open_turns]
+        followed = {ordinal_of(each.of_run) for each in tries if each.cause in ("retry", "asked")}
+        last = {row.ordinal for row in self.life.rows if row.state in TROUBLE} - followed
+        undone = [each.ordinal for each in self.schedule.ended_turns if each.state in TROUBLE]
+        assert sorted(undone) == sorted(last - self.brought_forward)
+
+    @invariant()
+    def a_chain_has_one_identifier(self):
+        for row in self.life.rows:
+            if row.cause in ("retry", "asked") and row.run_id:
+                assert self.turn_ids[row.run_id] == self.turn_ids[self.life.rows[ordinal_of(row.of_run) - 1].run_id]
 
     @invariant()
     def every_run_is_open_or_has_one_row(self):

@@ -1,5 +1,7 @@
 """The top of every screen: where this is, how things stand, and whether what is shown can be trusted."""
 
+from collections.abc import Iterator
+
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
@@ -10,7 +12,7 @@ from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import Unreachable
-from meerkatctl.core.values.text import counted, printable
+from meerkatctl.core.values.text import counted, listed, printable
 from meerkatctl.display import wording
 
 
@@ -51,16 +53,26 @@ class Header(VerticalGroup):
             Cell(f"{sign} {shown[state]:,} {state}", cells.TONES[state] if shown[state] else "quiet")
             for state, sign in cells.STATE_SIGNS.items()
         ]
-        alarms = {"overdue": status.overdue, "set aside": len(status.faulty)}
+        alarms = {"undone": status.undone, "overdue": status.overdue, "set aside": len(status.faulty)}
         alarming = [Cell(f"! {count:,} {what}", "bad") for what, count in alarms.items() if count]
         return Text(" ") + toned(self.app, *alarming, *counts, between="  ")
 
     def _banner(self) -> Text:
         state = self._state
         if state.trouble is None:
-            stalled = [node for node in state.status.nodes if node.trouble] if state.status else []
-            return Text(printable(f"! {stalled[0].name} makes no calls: {stalled[0].trouble}") if stalled else "")
+            return Text(printable(next(self._notices(), "")))
         age = state.span(max(state.now - state.fresh_at, 0))
         headline = f"! What is shown is {age} old." if state.status else "! Nothing could be read."
         step = " Reconnecting." if isinstance(state.trouble, Unreachable) else " Trying again."
         return Text.assemble((headline + step, "bold"), f"\n{printable(str(state.trouble))}")
+
+    def _notices(self) -> Iterator[str]:
+        """The gravest first."""
+        state = self._state
+        if status := state.status:
+            yield from (f"! {node.name} makes no calls: {node.trouble}" for node in status.nodes if node.trouble)
+            held = {route: hold for route, hold in status.holds.items() if hold.start <= state.now}
+            if len(held) > 1:
+                yield f"! Routes {listed(held, 'and')} are held"
+            for route, hold in held.items():
+                yield f"! Route {route} is {wording.hold(hold, state.now, state.when)}"

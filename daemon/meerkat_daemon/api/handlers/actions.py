@@ -15,9 +15,8 @@ from meerkat_daemon.services import (
     reports,
     upkeep,
 )
-from meerkatctl.core.errors import Invalid
 from meerkatctl.core.lifecycle.requests import read_pause, read_report
-from meerkatctl.core.schedules.filters import SCHEDULE_FILTERS, Filter
+from meerkatctl.core.schedules.filters import SCHEDULE_FILTERS
 from meerkatctl.core.schedules.state import Pause
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values import decoding
@@ -33,14 +32,14 @@ async def pause_schedules(context: RequestContext) -> web.StreamResponse:
     """Pause every schedule that matches the filters. One that is paused already keeps its own pause."""
     pause = _pause(context)
     return await responses.stream_schedules(
-        context, await actions.pause_matching(context.actor, _bulk_filter(context), pause)
+        context, await actions.pause_matching(context.actor, context.bulk_filter(), pause)
     )
 
 
 @endpoints("POST /api/schedules/resume", ACTORS, takes=ResumeRequest, gives=list[ScheduleView], query=_BULK)
 async def resume_schedules(context: RequestContext) -> web.StreamResponse:
     """Resume every schedule that matches the filters."""
-    keys = await actions.resume_matching(context.actor, _bulk_filter(context), skip_missed=_skip_missed(context))
+    keys = await actions.resume_matching(context.actor, context.bulk_filter(), skip_missed=_skip_missed(context))
     return await responses.stream_schedules(context, keys)
 
 
@@ -89,10 +88,3 @@ def _pause(context: RequestContext) -> Pause:
 
 def _skip_missed(context: RequestContext) -> bool:
     return decoding.read(context.optional_body, ResumeRequest).skip_missed
-
-
-def _bulk_filter(context: RequestContext) -> Filter:
-    wanted = context.filter()
-    if not context.switch("all") and wanted in (Filter(), Filter(q="")):
-        raise Invalid("with no filter this would act on every schedule; add a filter, or all=true", "all")
-    return wanted

@@ -1,6 +1,4 @@
-"""Routes, roles, organisations, secrets and the retention."""
-
-from typing import Any
+"""Roles, organisations, secrets and the retention."""
 
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import ROOT, VIEWERS, Endpoints
@@ -10,36 +8,9 @@ from meerkat_daemon.services import (
 from meerkatctl.core.access.organisations import Tenant, read_tenant
 from meerkatctl.core.access.roles import Role, read_role
 from meerkatctl.core.configuration import Retention, read_retention
-from meerkatctl.core.routing.routes import Route, read_route
 from meerkatctl.core.routing.secrets import SecretRequest, SecretView, read_secret
 
 endpoints = Endpoints()
-
-
-@endpoints("GET /api/routes", VIEWERS, gives=list[Route])
-async def list_routes(context: RequestContext) -> list[dict[str, Any]]:
-    """List the routes."""
-    return [route.shown() for route in (await configuration.current(context.actor)).routes.values()]
-
-
-@endpoints("GET /api/routes/{id}", VIEWERS, gives=Route)
-async def get_route(context: RequestContext) -> dict[str, Any]:
-    """Read a route."""
-    return (await configuration.route(context.actor, context["id"])).shown()
-
-
-@endpoints("PUT /api/routes/{id}", ROOT, takes=Route, gives=Route)
-async def put_route(context: RequestContext) -> dict[str, Any]:
-    """Create or replace a route."""
-    route = read_route(context["id"], context.fields())
-    await configuration.put_route(context.actor, route)
-    return route.shown()
-
-
-@endpoints("DELETE /api/routes/{id}", ROOT, status=204, query=("force",))
-async def delete_route(context: RequestContext) -> None:
-    """Delete a route. One that schedules use needs force."""
-    await configuration.delete_route(context.actor, context["id"], force=context.switch("force"))
 
 
 @endpoints("GET /api/roles", VIEWERS, gives=list[Role])

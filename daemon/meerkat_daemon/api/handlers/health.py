@@ -57,5 +57,6 @@ async def get_metrics(context: RequestContext) -> web.Response:
         routes += (await configuration.current(context.actor)).route_labels()
         status = await health.status(context.actor)
     is_working = status is not None and resources.node.trouble is None
-    text = context.backend.metrics.text(Snapshot(status, routes, sum(resources.load().in_flight.values()), is_working))
+    in_flight = sum(resources.load().in_flight.values())
+    text = context.backend.metrics.text(Snapshot(status, routes, in_flight, is_working, context.now))
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

@@ -21,7 +21,9 @@ endpoints = Endpoints()
 _KEEP_ALIVE = 15  # seconds. It paces a socket, not a schedule, so it is real time
 
 
-@endpoints("GET /api/schedules/{id}/runs", READERS, gives=list[RunView], query=("state", "since", "until", *PAGING))
+@endpoints(
+    "GET /api/schedules/{id}/runs", READERS, gives=list[RunView], query=("state", "since", "until", "undone", *PAGING)
+)
 async def list_schedule_runs(context: RequestContext) -> web.Response:
     """List a schedule's ended runs, newest first."""
     page = await queries.runs_of(context.actor, context["id"], *_page_wanted(context))
@@ -61,4 +63,6 @@ async def stream_events(context: RequestContext) -> web.StreamResponse:
 
 
 def _page_wanted(context: RequestContext) -> tuple[Filter, Position | None, int]:
-    return context.filter(of_runs=True), paging.cursor(context, tuple[int, int, int]), paging.limit(context) or 100
+    wanted = context.filter(of_runs=True)
+    wanted.undone = context.switch("undone")
+    return wanted, paging.cursor(context, tuple[int, int, int]), paging.limit(context) or 100

@@ -38,9 +38,9 @@ class FrontDoor:
         except TimeoutError:
             if deadline == timeout:
                 return outcomes.timed_out(timeout)
-            return outcomes.refused(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
+            return outcomes.unanswered(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
         except CallFailed as failure:
-            return outcomes.refused(failure.status, scrubbing.safe_detail(failure.describe(route.upstream), secrets))
+            return outcomes.unanswered(failure.status, scrubbing.safe_detail(failure.describe(route.upstream), secrets))
         return outcomes.of_answer(answer, self._now(), secrets)
 
     async def close(self) -> None:
@@ -65,6 +65,7 @@ class FrontDoor:
         roles = configuration.effective_roles(spec)
         headers |= door.identity_headers(route.identity, roles, spec.tenant_id)
         if route.identity == "jwt":
-            secrets.append(self._signer.sign(spec, call.run_id, roles, self._now()))
+            secrets.append(self._signer.sign(spec, call.turn_id, call.run_id, roles, self._now()))
             headers["Authorization"] = f"Bearer {secrets[-1]}"
-        return headers | door.job_headers(call.schedule_id, call.run_id, call.attempt, rfc3339(call.due_at)), secrets
+        headers |= door.job_headers(call.schedule_id, call.turn_id, call.run_id, call.attempt, rfc3339(call.due_at))
+        return headers, secrets

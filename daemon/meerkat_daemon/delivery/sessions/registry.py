@@ -80,6 +80,7 @@ def handover(call: Call) -> Handover:
     return Handover(
         schedule_id=call.schedule_id,
         name=spec.name,
+        turn_id=call.turn_id,
         run_id=call.run_id,
         attempt=call.attempt,
         due=rfc3339(call.due_at),

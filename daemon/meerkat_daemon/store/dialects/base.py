@@ -37,6 +37,7 @@ class Dialect(Hashable, Protocol):
     ddl: dict[str, str]
     lock: str
     lock_or_skip: str
+    lock_any_or_skip: str  # for a table other than `standing`
     keep_row: str
     in_keys: str
     contains: str

@@ -23,6 +23,7 @@ class _Notice(msgspec.Struct, omit_defaults=True):
     nodes: bool = False
     unknown: bool = False
     by_scheduler: bool = False
+    batches: bool = False
     owed: list[WorkOwed] | None = None  # 0.1.0 does not say
 
 
@@ -38,7 +39,13 @@ def encode(sender: str, happened: Sequence[Event]) -> list[str]:
 def _in_short(notice: _Notice) -> Iterator[_Notice]:
     """A scheduler's steps are many, so the others are told exactly what those leave owed, and need not look."""
     stopped = notice.stopped[:_STOPS_KEPT]
-    yield _Notice(stopped=stopped, abandoned=notice.abandoned, unknown=True, by_scheduler=notice.by_scheduler)
+    yield _Notice(
+        config=notice.config,
+        stopped=stopped,
+        abandoned=notice.abandoned,
+        unknown=True,
+        by_scheduler=notice.by_scheduler,
+    )
     for owed in notice.owed or () if notice.by_scheduler else ():
         pairs = list(owed.due_at.items())
         for start in range(0, len(pairs) or 1, _DESTINATIONS_A_NOTICE):
@@ -76,6 +83,8 @@ def _add(notice: _Notice, event: Event) -> None:
             notice.sessions = True
         case events.ConfigurationChanged():
             notice.config = True
+        case events.BatchesChanged():
+            notice.batches = True
         case events.NodeLeft():
             notice.nodes = True
         case events.AnythingChanged():
@@ -100,6 +109,8 @@ def _events_in(notice: _Notice) -> Iterator[Event]:
         yield events.SessionsChanged()
     if notice.config:
         yield events.ConfigurationChanged()
+    if notice.batches:
+        yield events.BatchesChanged()
     if notice.nodes:
         yield events.NodeLeft()
     if notice.unknown:

@@ -1,0 +1,47 @@
+"""Hands the turns of batches to their schedules as room comes free. The scheduler then sends them like any others."""
+
+import asyncio
+import time
+
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.services import batch_feeding
+from meerkat_daemon.services.operation import Actor
+from meerkat_daemon.store.errors import StoreError
+from meerkatctl.core.values.durations import SECOND
+
+_REST_FACTOR = 3  # a round that got nowhere is followed by a rest this many times as long, so it costs calls little
+
+
+class Replayer:
+    def __init__(self, actor: Actor, clock: Clock, backstop: int) -> None:
+        self._actor, self._clock, self._backstop = actor, clock, backstop
+        self._woken = asyncio.Event()
+        self._has_batches = True
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def wake_if_at_work(self) -> None:
+        """Something has changed that a batch may have been waiting for."""
+        if self._has_batches:
+            self._woken.set()
+
+    async def run(self) -> None:
+        while True:
+            self._woken.clear()
+            try:
+                rest = await self._round()
+            except StoreError:
+                rest = SECOND
+            await self._clock.sleep(min(rest, self._backstop), self._woken)
+
+    async def _round(self) -> int:
+        """Returns how long there is nothing to do."""
+        began = time.monotonic()
+        found = await batch_feeding.feed(self._actor)
+        self._has_batches = found.has_batches
+        if found.has_progressed:
+            return 0
+        if found.has_batches:
+            await asyncio.sleep(min((time.monotonic() - began) * _REST_FACTOR, 1))
+        return found.ask_again_at - self._clock.now()

@@ -1,0 +1,43 @@
+"""Finds the past turns that a batch is asked to send again."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from peewee import JOIN
+
+from meerkat_daemon.store import history, search, undone
+from meerkat_daemon.store.selection import Selection
+from meerkat_daemon.store.tables import History, Schedule, Undone
+from meerkat_daemon.store.transaction import Transaction, as_json
+
+
+class PastTurn(NamedTuple):
+    schedule_key: int
+    due_at: int
+    ordinal: int | None  # of its history row
+
+
+def undone_between(tx: Transaction, selection: Selection, since: int, until: int) -> Iterator[PastTurn]:
+    query = Undone.select(Undone.schedule_key, Undone.due_at, Undone.ordinal).join(Schedule, JOIN.CROSS)
+    query = query.where(Schedule.key == Undone.schedule_key, undone.IS_FREE, Undone.due_at.between(since, until))
+    return (PastTurn(*row) for row in search.narrowed(tx, selection, query))
+
+
+def of_the_rule_between(tx: Transaction, selection: Selection, since: int, until: int) -> Iterator[PastTurn]:
+    """Each by its first row, whether or not its last try has been made."""
+    query = History.select(History.schedule_key, History.ordinal, History.data)
+    query = query.join(Schedule, on=Schedule.key == History.schedule_key).where(History.ended_at >= since)
+    for key, ordinal, data in search.narrowed(tx, selection, query):
+        row = history.decode(data, ordinal)
+        if row.cause is None and row.due_at and since <= row.due_at <= until:
+            yield PastTurn(key, row.due_at, ordinal)
+
+
+def of_rows(tx: Transaction, rows: Sequence[tuple[int, int]]) -> Iterator[PastTurn]:
+    """Each is a schedule's key and an ordinal. Those that do not exist are left out."""
+    query = f"""
+        SELECT schedule_key, ordinal, data FROM {tx.given(schedule=int, number=int)}
+        JOIN history ON schedule_key = given.schedule AND ordinal = given.number
+    """
+    for key, ordinal, data in tx.sql(query, as_json(rows)):
+        yield PastTurn(key, history.decode(data, ordinal).due_at, ordinal)

@@ -1,0 +1,74 @@
+"""The turns that are undone, kept as they end so that finding them never reads the history.
+
+A turn is known here by its schedule and its due time, which a replay of it shares.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from peewee import Expression, fn
+
+from meerkat_daemon.store import rows
+from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import ReplayBatch, Standing, Undone
+from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core.schedules.state import TROUBLE
+
+REPLAYING = 0  # for `taken_by`: the schedule itself has the replay in hand
+
+_ENDED_BATCHES = ReplayBatch.select(ReplayBatch.key).where(ReplayBatch.state.in_(["finished", "cancelled"]))
+IS_FREE: Expression = Undone.taken_by.is_null() | Undone.taken_by.in_(_ENDED_BATCHES)
+
+_REPLACING = """
+    WHERE true ON CONFLICT (schedule_key, due_at) DO UPDATE
+    SET ordinal = excluded.ordinal, ended_at = excluded.ended_at, taken_by = excluded.taken_by
+"""
+
+
+class TurnKey(NamedTuple):
+    schedule_key: int
+    due_at: int
+
+
+def note_ends(tx: Transaction, schedules: Sequence[Stored]) -> None:
+    left: dict[TurnKey, rows.Undone] = {}
+    made_good, given_up = [], []
+    for schedule in schedules:
+        replaying = {turn.due_at for turn in schedule.open_turns if turn.requested == "replay"}
+        for turn, state, ordinal, at in schedule.ended_turns:
+            key = TurnKey(schedule.key, turn.due_at)
+            if state in TROUBLE:
+                left[key] = rows.Undone(*key, ordinal, at, REPLAYING if turn.due_at in replaying else None)
+            elif state == "done":
+                made_good.append(key)
+            elif turn.due_at not in replaying:
+                given_up.append(key)
+    if made_good:
+        tx.send(f"DELETE FROM undone WHERE {_among(tx)}", as_json(made_good))
+    hand_to(tx, given_up, None)
+    if left:
+        tx.insert_with(list(left.values()), _REPLACING)
+
+
+def hand_to(tx: Transaction, turns: Sequence[TurnKey], taker: int | None) -> None:
+    """Those of them that are undone. Their schedules must be locked."""
+    if turns:
+        tx.send(f"UPDATE undone SET taken_by = ? WHERE {_among(tx)}", taker, as_json(turns))
+
+
+def free_for(tx: Transaction, turns: Sequence[TurnKey], batch_key: int | None) -> dict[TurnKey, bool]:
+    """For each of them that is undone: whether no replay of it is under way, other than in this batch."""
+    found = tx.sql(f"SELECT schedule_key, due_at, taken_by FROM undone WHERE {_among(tx)}", as_json(turns))
+    takers = sorted({taker for _, _, taker in found if taker} - {batch_key})
+    ended = {key for (key,) in tx.rows(_ENDED_BATCHES.where(ReplayBatch.key.in_(takers)))} if takers else set()
+    return {TurnKey(key, due_at): taker in (None, batch_key) or taker in ended for key, due_at, taker in found}
+
+
+def count_since(tx: Transaction, moment: int) -> int:
+    exists = fn.EXISTS(Standing.select(Standing.schedule_key).where(Standing.schedule_key == Undone.schedule_key))
+    count: int = tx.value(Undone.select(fn.COUNT(Undone.ordinal)).where(Undone.ended_at >= moment, IS_FREE, exists))
+    return count
+
+
+def _among(tx: Transaction) -> str:
+    return f"(schedule_key, due_at) IN (SELECT * FROM {tx.given(schedule_key=int, due_at=int)})"

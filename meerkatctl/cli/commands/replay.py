@@ -1,0 +1,179 @@
+"""meerkatctl replay, backfill and batch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, noun
+from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Since
+from meerkatctl.cli.output import schedule_views, waiting
+from meerkatctl.cli.output.printing import Column, Format, Output, print_list, print_result, say
+from meerkatctl.cli.output.times import Times
+from meerkatctl.cli.output.waiting import Wait
+from meerkatctl.client import Client, ReplayBatch, ReplayRequest, RunView, ScheduleView
+from meerkatctl.core.batches import Which
+from meerkatctl.core.schedules.view import last_turn_went_wrong
+from meerkatctl.core.values.text import counted
+from meerkatctl.display import wording
+from meerkatctl.system.files import read_text
+
+app, verbs = noun("batch", "Follow and cancel the batches that replay and backfill make.")
+
+BatchId = Annotated[str, typer.Argument(metavar="ID", help="From meerkatctl batch list.")]
+_COLUMNS = (Column("ID"), Column("MADE"), Column("BY", 1), Column("OF"), Column("STATE"), Column("TURNS", 2))
+
+
+@dataclass
+class BatchFlags:
+    since: Since = None
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")] = None
+    rate: Annotated[str | None, typer.Option("--rate", metavar="RATE", help="No faster than this, as 5/s.")] = None
+    wait: Wait = False
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be sent, and send nothing.")] = False
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False
+    output: Output = Format.TABLE
+
+    def request(self, which: Which) -> ReplayRequest:
+        return ReplayRequest(
+            which=which,
+            since=inputs.ago_or_moment("--since", self.since) if self.since else None,
+            until=inputs.ago_or_moment("--until", self.until) if self.until else None,
+            rate=self.rate,
+        )
+
+
+@command(
+    app,
+    "replay",
+    """
+    meerkatctl replay --undone --route billing --since 2h --wait
+    meerkatctl replay nightly --all --since 7d --rate 1/m
+    meerkatctl replay run-6yq2kc3vjw4mnd5e-7 --wait
+    meerkatctl runs --undone --state lost -o ids | meerkatctl replay -
+    """,
+)
+def replay(
+    client: Client,
+    filters: FilterFlags,
+    flags: BatchFlags,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
+    ] = None,
+    undone: Annotated[bool, typer.Option("--undone", help="Every turn that was never done.")] = False,
+    every_turn: Annotated[
+        bool, typer.Option("--all", help="Every turn of the rule, also those that were done.")
+    ] = False,
+) -> None:
+    """Send past turns again, with today's payload.
+
+    With --undone, --all or several rows, they go as a stored batch: a schedule's one at a time, oldest first.
+
+    With --since alone, it replays each matching schedule whose latest turn failed, was lost or was dropped.
+    """
+    names = names or []
+    if undone and every_turn:
+        raise WrongUsage("--undone and --all are given together; keep one")
+    if undone or every_turn:
+        _send_matching(client, "undone" if undone else "all", names, filters, flags)
+    elif bool(names) == bool(flags.since) or (names and filters) or flags.until or (flags.rate and not names):
+        raise WrongUsage("give ROW_IDs alone, or else --undone or --all with any filters and times")
+    elif not names:
+        _replay_latest_failures(client, filters, flags)
+    elif len(names) == 1 and names != ["-"]:
+        row = client.get_run(names[0])
+        _replay_singly(client, [(client.get(row.schedule_id), row)], flags, many=False)
+    elif rows := read_text(Path("-")).split() if names == ["-"] else names:
+        _send(client, replace(flags.request("rows"), rows=rows), None, filters, flags)
+    else:
+        say("standard input names no row, so there is nothing to send")
+
+
+@command(
+    app, "backfill", "meerkatctl backfill nightly --since 2030-01-01T00:00:00Z --until 2030-01-08T00:00:00Z --wait"
+)
+def backfill(
+    client: Client,
+    filters: FilterFlags,
+    flags: BatchFlags,
+    ref: Annotated[str | None, typer.Argument(metavar="[REF]", help="One schedule's name or id.")] = None,
+) -> None:
+    """Send every turn that a calendar names in a past range, even from before the schedule was made."""
+    _send_matching(client, "calendar", [ref] if ref else [], filters, flags)
+
+
+@command(verbs, "list", "meerkatctl batch list")
+def list_batches(client: Client, limit: Limit = 100, output: Output = Format.TABLE) -> None:
+    """List the batches, newest first."""
+    times = Times(client.context.timezone)
+
+    def cells(it: ReplayBatch) -> list[str]:
+        return [it.id, times.brief(it.created_at), it.created_by, it.which, it.state, wording.progress(it)]
+
+    if_empty = "no batches yet; see meerkatctl replay --help"
+    print_list(client.batches(limit=limit), output, _COLUMNS, cells, lambda batch: batch.id, if_empty)
+
+
+@command(verbs, "show", "meerkatctl batch show rpl_6yq2kc3vjw4mnd5e --wait")
+def show(client: Client, batch_id: BatchId, wait: Wait = False, output: Output = Format.TABLE) -> None:
+    """Say how far a batch has come."""
+    waiting.tell_of_batch(client, client.batch(batch_id), wait, output)
+
+
+@command(verbs, "cancel", "meerkatctl batch cancel rpl_6yq2kc3vjw4mnd5e")
+def cancel(client: Client, batch_id: BatchId, output: Output = Format.TABLE) -> None:
+    """Cancel what is left of a batch. Calls in flight finish, and are not retried."""
+    waiting.tell_of_batch(client, client.cancel_batch(batch_id), False, output)
+
+
+def _send_matching(client: Client, which: Which, refs: list[str], filters: FilterFlags, flags: BatchFlags) -> None:
+    if len(refs) > 1 or (refs and filters) or not (refs or filters or which == "undone"):
+        raise WrongUsage("name one schedule, or give filters (--meta, --route, --tenant, --state); one of these")
+    if which != "undone" and not flags.since:
+        raise WrongUsage("say how far back with --since, such as --since 7d")
+    _send(client, flags.request(which), client.find(refs[0]).id if refs else None, filters, flags)
+
+
+def _send(
+    client: Client, request: ReplayRequest, schedule_id: str | None, filters: FilterFlags, flags: BatchFlags
+) -> None:
+    def create(*, dry_run: bool) -> ReplayBatch:
+        asked = replace(request, dry_run=dry_run)
+        return client.create_batch(asked, filters.filters(), schedule_id=schedule_id, everything=True)
+
+    if flags.dry_run:
+        planned = create(dry_run=True)
+        print_result(planned, flags.output, (), f"this would send {counted(planned.total, 'turn')}")
+        return
+    if can_ask() and not flags.yes and (total := create(dry_run=True).total):
+        confirm(f"Send {counted(total, 'turn')}, with today's payload?", yes=False)
+    waiting.tell_of_batch(client, create(dry_run=False), flags.wait, flags.output)
+
+
+def _replay_latest_failures(client: Client, filters: FilterFlags, flags: BatchFlags) -> None:
+    cutoff = inputs.ago_or_moment("--since", flags.since or "")
+    views = [
+        view for view in client.schedules(filters.filters(), hide_bodies=True) if last_turn_went_wrong(view, cutoff)
+    ]
+    latest = [
+        (view, row) for view in waiting.with_progress(views, "reading history") if (row := _last_result(client, view))
+    ]
+    say(f"found {counted(len(latest), 'schedule')} whose latest turn failed, was lost or was dropped")
+    _replay_singly(client, latest, flags, many=True)
+
+
+def _replay_singly(
+    client: Client, wanted: list[tuple[ScheduleView, RunView]], flags: BatchFlags, *, many: bool
+) -> None:
+    if flags.dry_run:
+        schedule_views.print_runs([row for _, row in wanted], flags.output, Times(client.context.timezone))
+    else:
+        waiting.request_runs(client, [(view, row.id) for view, row in wanted], flags.wait, flags.output, many=many)
+
+
+def _last_result(client: Client, view: ScheduleView) -> RunView | None:
+    return next((row for row in client.runs(view.id, limit=20) if row.turns is None), None)
