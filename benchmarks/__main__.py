@@ -15,6 +15,7 @@ ALL = (
     "snapshot",
     "writes",
     "bulk",
+    "outages",
     "clients",
     "dashboard",
     "million",

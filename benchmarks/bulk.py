@@ -6,7 +6,6 @@ from benchmarks import burst, harness
 from benchmarks.harness import BURST, FAR
 from meerkat_daemon.runtime import databases
 from meerkat_daemon.store.dialects.base import Purpose
-from meerkatctl.client import ApplyRequest
 from tests.support.waiting import until
 
 _MONTH = 30 * 24 * 60 - 60  # rows, at one a minute
@@ -31,7 +30,7 @@ def run(sink, postgres):
         harness.add_history(daemon, _MONTH)
 
         def delete():
-            daemon.client.apply(ApplyRequest(scope={"bench": "old"}, schedules=[], prune=True, allow_empty=True))
+            harness.prune(daemon.client, "old")
             until(lambda: not _read(daemon, "SELECT count(*) FROM erasure"), 55)
 
         yield "deleting 20 schedules with a month of history each", latest_call(daemon, delete)

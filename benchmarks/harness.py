@@ -80,6 +80,10 @@ def load(client, scope, entries):
     client.apply(ApplyRequest(scope={"bench": scope}, schedules=schedules))
 
 
+def prune(client, scope):
+    client.apply(ApplyRequest(scope={"bench": scope}, schedules=[], prune=True, allow_empty=True))
+
+
 def at(moment):
     return rfc3339(round(moment * 1000))
 
@@ -124,11 +128,11 @@ def spaced(name, start, seconds=SPACED_SECONDS):
     return {f"/{name}-{n}": round(start + n * SPACING, 3) for n in range(int(seconds / SPACING))}
 
 
-def lateness(sink, client, name, seconds=SPACED_SECONDS, meanwhile=None):
+def lateness(sink, client, name, seconds=SPACED_SECONDS, meanwhile=None, route="sink"):
     """Of calls 50 ms apart, in milliseconds and in order. With `meanwhile`, of those due while it ran."""
     start = time.time() + 2 + seconds / 20  # time to load them
     due = spaced(name, start, seconds)
-    load(client, name, ({"name": path[1:], "at": at(moment)} for path, moment in due.items()))
+    load(client, name, ({"name": path[1:], "routeId": route, "at": at(moment)} for path, moment in due.items()))
     sleep_until(start)
     if meanwhile:
         meanwhile()
@@ -136,7 +140,7 @@ def lateness(sink, client, name, seconds=SPACED_SECONDS, meanwhile=None):
         due = {path: moment for path, moment in due.items() if moment <= time.time()}
     sleep_until(max(*due.values(), time.time()) + 1)
     found = latenesses(sink, due)
-    client.apply(ApplyRequest(scope={"bench": name}, schedules=[], prune=True, allow_empty=True))
+    prune(client, name)
     sink.take()
     return found
 

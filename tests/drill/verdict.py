@@ -3,6 +3,10 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from tests.drill.witness import FRAGILE
+
+RATE = 20  # calls a second, on the route that has one
+_PROTECTED = (*FRAGILE, "/broken")
 _IN_FLIGHT = 2  # seconds for which a call that had left before a pause or a delete may still arrive
 
 
@@ -25,16 +29,40 @@ def violations(acknowledged, deleted, silences, schedules, rows, witness):
         yield from (f"run {call.run} left after a pause or a delete" for call in late)
 
 
+def of_protected_turns(schedules, rows, calls):
+    """The service does a turn's work once however often it is sent, so it counts the identifiers that it did."""
+    seen, done = defaultdict(set), defaultdict(set)
+    for call in calls:
+        seen[call.job].add(call.turn)
+        done[call.job].update([call.turn] if call.status < 300 else [])
+    recorded = Counter(row.schedule_id for row in rows if row.state == "done")
+    for view in (view for view in schedules if view.path in _PROTECTED):
+        if (len(done[view.id]), recorded[view.id]) != (1, 1):
+            yield f"{view.id} on {view.path} was done {len(done[view.id])} times, and recorded so {recorded[view.id]}"
+        if len(seen[view.id]) != (2 if view.path == "/broken" else 1):
+            yield f"{view.id} on {view.path} was sent under {len(seen[view.id])} identifiers"
+
+
+def of_admission(holds, calls):
+    for since, until in holds:
+        late = (call for call in calls if call.path == "/burst" and since + _IN_FLIGHT < call.at < until)
+        yield from (f"run {call.run} left while its route was held" for call in late)
+    # A call can be slow to arrive, so two seconds may see the calls of three.
+    paced = [call.at for call in calls if call.path == "/paced"]
+    if any(last - first < 2 for first, last in zip(paced, paced[3 * RATE :], strict=False)):
+        yield "the paced route was called faster than its rate"
+
+
 def _of_outcomes(stored, rows):
-    followed = Counter(row.of_run for row in rows if row.of_run)
+    followed = Counter(row.of_run for row in rows if row.cause == "retry")
     yield from (f"{row} was retried {times} times" for row, times in followed.items() if times > 1)
-    last = Counter((row.schedule_id, row.due_at) for row in rows if row.id not in followed and row.turns is None)
+    last = Counter((row.schedule_id, row.turn_id) for row in rows if row.id not in followed and row.turns is None)
     yield from (f"the turn {turn} has {ends} last outcomes" for turn, ends in last.items() if ends > 1)
     ended = {job for job, _ in last}
     yield from (f"{job} is {view.state}, with no last outcome" for job, view in stored.items() if job not in ended)
     by_id = {row.id: row for row in rows}
     for row in rows:
-        if row.of_run and by_id[row.of_run].state != "failed":
+        if row.of_run and by_id[row.of_run].state != "failed" and stored[row.schedule_id].route_id != "patient":
             yield f"{row.id} is a new run after one that ended as {by_id[row.of_run].state}"
 
 
@@ -44,7 +72,10 @@ def _of_calls(rows, witness, deleted):
         by_run[row.run_id].append(row)
     answers = {(call.run, call.attempt): call.status for call in witness.calls}
     for call in witness.calls:
-        turns[call.job, call.due].append(call.attempt)
+        if call.path not in _PROTECTED:
+            turns[call.job, call.due].append(call.attempt)
+        if any(row.turn_id != call.turn for row in by_run[call.run]):
+            yield f"run {call.run} was sent under another turn's identifier than its row has"
         if call.at * 1000 < call.due:
             yield f"run {call.run} left early"
         if len(by_run[call.run]) != 1 and call.job not in deleted:

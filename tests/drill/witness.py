@@ -13,11 +13,16 @@ from meerkatctl.core.values.moments import parse
 # Each attempt is answered differently, so history shows whose answer closed a run.
 SUCCESS_BY_ATTEMPT = {1: 200, 2: 201, 3: 203}
 
+FRAGILE = ("/patient", "/spared")  # one has a retry policy, and the other a breaker
+HANGS_UP = 599
+
 
 @dataclass
 class Seen:
     at: float
+    path: str
     job: str
+    turn: str
     run: str
     attempt: int
     due: int
@@ -25,14 +30,14 @@ class Seen:
 
 
 class Witness:
-    def __init__(self, urls, token, hold):
+    def __init__(self, contexts, hold):
         self.calls = []
+        self.away = None  # how the fragile paths fail at the moment: a status, or by hanging up
+        self._first_turns = {}
         self.accepted_at_attempt = {}  # by run, once the daemon has acknowledged a report
-        self._urls, self._hold, self._jobs = urls, hold, {}
+        self._contexts, self._hold, self._jobs = contexts, hold, {}
         self._in_a_burst, self._burst_calls = asyncio.Event(), Counter()
-        self._http = aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {token}"}, timeout=aiohttp.ClientTimeout(5)
-        )
+        self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(5))
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=0.1)
@@ -47,12 +52,15 @@ class Witness:
         await self._runner.cleanup()
         await self._http.close()
 
-    async def ask(self, method, path, body=None):
+    async def ask(self, method, path, body=None, console=False):
         """Goes from node to node until one gives a verdict."""
         while True:
-            self._urls = urls = [*self._urls[1:], self._urls[0]]
+            node, *others = self._contexts
+            self._contexts = [*others, node]
+            url, token = (node.console_url, node.console_token) if console else (node.url, node.token)
+            headers = {"Authorization": f"Bearer {token}"}
             try:
-                async with self._http.request(method, urls[0] + path, json=body) as response:
+                async with self._http.request(method, url + path, json=body, headers=headers) as response:
                     if response.status != 503:
                         return response.status, await response.json(content_type=None)
             except (aiohttp.ClientError, TimeoutError):
@@ -64,15 +72,22 @@ class Witness:
         await self._in_a_burst.wait()
 
     async def _answer(self, request):
-        job, run, attempt, due = (request.headers[f"Meerkat-Job{part}"] for part in ("", "-Run", "-Attempt", "-Due"))
+        parts = ("", "-Turn", "-Run", "-Attempt", "-Due")
+        job, turn, run, attempt, due = (request.headers[f"Meerkat-Job{part}"] for part in parts)
         status = SUCCESS_BY_ATTEMPT.get(int(attempt), 200)
         if request.path == "/flaky" and attempt == "1":
             status = 503
+        elif request.path in FRAGILE and self.away:
+            status = self.away
+        elif request.path == "/broken" and self._first_turns.setdefault(job, turn) == turn:
+            status = 500
         elif request.path == "/long":
             status = 202
             if run not in self._jobs:
                 self._jobs[run] = asyncio.create_task(self._work(job, run))
-        self.calls.append(Seen(time.time(), job, run, int(attempt), parse(due), status))
+        self.calls.append(Seen(time.time(), request.path, job, turn, run, int(attempt), parse(due), status))
+        if status == HANGS_UP and request.transport:
+            request.transport.abort()
         if request.path == "/burst":
             self._burst_calls[due] += 1
             if self._burst_calls[due] == 20:
