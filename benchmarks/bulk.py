@@ -6,6 +6,7 @@ from benchmarks import burst, harness
 from benchmarks.harness import BURST, FAR
 from meerkat_daemon.runtime import databases
 from meerkat_daemon.store.dialects.base import Purpose
+from meerkatctl.client import Filters
 from tests.support.waiting import until
 
 _MONTH = 30 * 24 * 60 - 60  # rows, at one a minute
@@ -30,10 +31,11 @@ def run(sink, postgres):
         harness.add_history(daemon, _MONTH)
 
         def delete():
-            harness.prune(daemon.client, "old")
+            for view in daemon.client.schedules(Filters(meta={"bench": "old"})):
+                daemon.client.delete(view.id, purge=True)
             until(lambda: not _read(daemon, "SELECT count(*) FROM erasure"), 55)
 
-        yield "deleting 20 schedules with a month of history each", latest_call(daemon, delete)
+        yield "purging 20 schedules with a month of history each", latest_call(daemon, delete)
     for database, new_database in harness.databases_of(postgres).items():
         with harness.daemon(sink, new_database()) as daemon:
             burst.rate_on(daemon, sink)

@@ -32,6 +32,7 @@ _MODULES = {
     "identity": ("identity", "mob", "session"),
     "listen": ("listen",),
     "token": ("token",),
+    "keys": ("vault", "jwt"),
     "context": ("context",),
     "completion": ("completion",),
 }

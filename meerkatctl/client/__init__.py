@@ -22,22 +22,26 @@ from meerkatctl.core.errors import (
     Unavailable,
     Unreachable,
 )
+from meerkatctl.core.retention import Retention
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import EndpointRule, Route
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft
-from meerkatctl.core.schedules.view import ScheduleView, draft_of
+from meerkatctl.core.schedules.versions import Version
+from meerkatctl.core.schedules.view import DeletedView, ScheduleView, draft_of
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
 from meerkatctl.core.targets.written import Target
 from meerkatctl.core.timing.retries import Retry
-from meerkatctl.core.wire import Event, Occurrence, Reason, Recheck, Report, RunView, Status, Why
+from meerkatctl.core.wire import AuditEntry, Event, Occurrence, Reason, Recheck, Report, Rotation, RunView, Status, Why
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 __all__ = [
     "ApplyRequest",
+    "AuditEntry",
     "Client",
     "Conflict",
     "Context",
+    "DeletedView",
     "Draft",
     "EndpointRule",
     "Event",
@@ -57,8 +61,10 @@ __all__ = [
     "ReplayBatch",
     "ReplayRequest",
     "Report",
+    "Retention",
     "Retry",
     "Role",
+    "Rotation",
     "Route",
     "Run",
     "RunClosed",
@@ -76,6 +82,7 @@ __all__ = [
     "Unauthenticated",
     "Unavailable",
     "Unreachable",
+    "Version",
     "Why",
     "draft_of",
     "json_body",

@@ -13,12 +13,13 @@ from meerkatctl.client.contexts import Context
 from meerkatctl.client.operations import Request, Steps
 from meerkatctl.client.schedules import ScheduleOperations
 from meerkatctl.client.transport import Transport
+from meerkatctl.client.trash import TrashOperations
 from meerkatctl.core.wire import Event
 
 T = TypeVar("T")
 
 
-class Client(BatchOperations, ConfigurationOperations, ScheduleOperations):
+class Client(BatchOperations, ConfigurationOperations, ScheduleOperations, TrashOperations):
     """Speaks to both planes, picking one for each call. It raises a `Refusal`, or `Unreachable`.
 
     Without a context it connects as the command line does; a string names a saved context. `timeout` is in seconds.

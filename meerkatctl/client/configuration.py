@@ -6,12 +6,14 @@ from meerkatctl.client.operations import Operations, Request, Steps, fetch, fetc
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token, TokenRequest
-from meerkatctl.core.configuration import Retention
+from meerkatctl.core.retention import Retention, RetentionChange
 from meerkatctl.core.routing.holds import HoldRequest
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SecretRequest, SecretView
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
-from meerkatctl.core.wire import AuditEntry, Status
+from meerkatctl.core.wire import AuditEntry, RotateRequest, Rotation, Status
+
+_SETTINGS = "/api/settings/schedules"
 
 
 class ConfigurationOperations(Operations):
@@ -164,17 +166,45 @@ class ConfigurationOperations(Operations):
         yield Request("console", "DELETE", path("/api/tokens/{}", token_id))
 
     @operation
-    def audit(self, *, limit: int | None = 100) -> Steps[list[AuditEntry]]:
-        """The audit trail, newest first. A limit of None is all of it."""
-        return fetch_pages(list[AuditEntry], Request("console", "GET", "/api/audit"), limit)
+    def audit(
+        self,
+        *,
+        actor: str | None = None,
+        action: str | None = None,
+        target: str | None = None,
+        since: str | float | None = None,
+        until: str | float | None = None,
+        limit: int | None = 100,
+    ) -> Steps[list[AuditEntry]]:
+        """The audit trail, newest first. `actor` is a token's name or id. A limit of None is all of it."""
+        wanted = {"actor": actor, "action": action, "target": target, "since": since, "until": until}
+        return fetch_pages(list[AuditEntry], Request("console", "GET", "/api/audit", list(wanted.items())), limit)
+
+    @operation
+    def rotate_signing_key(self, *, now: bool = False) -> Steps[Rotation]:
+        """Publishes a new key for JWTs. It signs after an hour, when verifiers have learnt of it, or `now`."""
+        return fetch(Rotation, Request("console", "POST", "/api/jwt/rotate", body=RotateRequest(now=now)))
+
+    @operation
+    def retention(self) -> Steps[Retention]:
+        """How long history, the trash and the audit trail are kept."""
+        return fetch(Retention, Request("console", "GET", _SETTINGS))
+
+    @operation
+    def set_retention(
+        self, *, retention_days: int | None = None, trash_days: int | None = None, audit_days: int | None = None
+    ) -> Steps[Retention]:
+        """What is not given stays. With 0 days, the trash keeps nothing, and the audit trail everything."""
+        change = RetentionChange(retention_days=retention_days, trash_days=trash_days, audit_days=audit_days)
+        return fetch(Retention, Request("console", "PUT", _SETTINGS, body=change))
 
     @operation
     def retention_days(self) -> Steps[int]:
         """How long history and finished single dates are kept."""
-        retention = yield from fetch(Retention, Request("console", "GET", "/api/settings/schedules"))
+        retention = yield from fetch(Retention, Request("console", "GET", _SETTINGS))
         return retention.retention_days
 
     @operation
     def set_retention_days(self, days: int) -> Steps[None]:
         """From 1 to 3650. Whatever is older is deleted."""
-        yield Request("console", "PUT", "/api/settings/schedules", body=Retention(retention_days=days))
+        yield Request("console", "PUT", _SETTINGS, body=RetentionChange(retention_days=days))

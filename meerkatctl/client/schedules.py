@@ -6,16 +6,26 @@ from collections.abc import Callable, Mapping
 from meerkatctl.client.answers import decode
 from meerkatctl.client.filters import NO_FILTERS, Filters
 from meerkatctl.client.operations import Operations, Request, Steps, Wait, fetch, fetch_pages, operation, path
-from meerkatctl.core.errors import Conflict, NotFound, Unavailable, Unreachable
+from meerkatctl.client.references import CANDIDATES_SHOWN, the_only_one
+from meerkatctl.core.errors import NotFound, Unavailable, Unreachable
 from meerkatctl.core.schedules.fields import Draft
+from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import ScheduleView, draft_of
-from meerkatctl.core.values.text import quoted
-from meerkatctl.core.wire import Occurrence, PauseRequest, Recheck, Report, ResumeRequest, RunRequest, RunView, Why
+from meerkatctl.core.wire import (
+    Occurrence,
+    PauseRequest,
+    Recheck,
+    Report,
+    ResumeRequest,
+    RevertRequest,
+    RunRequest,
+    RunView,
+    Why,
+)
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 _ALL, _ONE = "/api/schedules", "/api/schedules/{}"
 _CREATE_WAITS = (0.1, 0.4)  # seconds between tries
-_CANDIDATES_SHOWN = 10
 
 
 class ScheduleOperations(Operations):
@@ -63,14 +73,14 @@ class ScheduleOperations(Operations):
     @operation
     def find(self, reference: str) -> Steps[ScheduleView]:
         """One schedule by its id, its name, or the start of its id. Raises `Conflict` if several fit."""
-        matches = (yield from _list(Filters(name=reference), _CANDIDATES_SHOWN + 1)) if reference else []
+        matches = (yield from _list(Filters(name=reference), CANDIDATES_SHOWN + 1)) if reference else []
         if reference.startswith("sch_"):
             try:
                 return (yield from _get(reference))
             except NotFound:
                 by_prefix = yield from _list(Filters(q=reference), 100)
                 matches += [each for each in by_prefix if each.id.startswith(reference) and each not in matches]
-        return _the_only_one(reference, matches)
+        return the_only_one(reference, matches)
 
     @operation
     def replace(
@@ -87,9 +97,20 @@ class ScheduleOperations(Operations):
         return (yield from _replace(schedule_id, draft, response.headers["ETag"]))
 
     @operation
-    def delete(self, schedule_id: str) -> Steps[None]:
-        """Deletes a schedule with its history."""
-        yield Request("either", "DELETE", path(_ONE, schedule_id))
+    def delete(self, schedule_id: str, *, purge: bool = False) -> Steps[None]:
+        """Puts a schedule in the trash. `purge` erases it now with its history, also from the trash."""
+        yield Request("either", "DELETE", path(_ONE, schedule_id), [("purge", purge or None)])
+
+    @operation
+    def versions(self, schedule_id: str) -> Steps[list[Version]]:
+        """A schedule's last 50 versions, newest first."""
+        return fetch(list[Version], Request("either", "GET", path(f"{_ONE}/versions", schedule_id)))
+
+    @operation
+    def revert(self, schedule_id: str, version: int) -> Steps[ScheduleView]:
+        """Writes that version's fields again, as a new version. The pause stays as it is."""
+        target = path(f"{_ONE}/revert", schedule_id)
+        return fetch(ScheduleView, Request("internal", "POST", target, body=RevertRequest(version=version)))
 
     @operation
     def apply(self, request: ApplyRequest) -> Steps[Plan]:
@@ -163,7 +184,7 @@ class ScheduleOperations(Operations):
 
     @operation
     def get_run(self, row_id: str) -> Steps[RunView]:
-        """One history row. Raises `NotFound`."""
+        """One history row, by its id or by the `Meerkat-Job-Run` of its call. Raises `NotFound`."""
         return fetch(RunView, Request("either", "GET", path("/api/runs/{}", row_id)))
 
     @operation
@@ -203,13 +224,3 @@ def _act(schedule_id: str, verb: str, body: object) -> Steps[ScheduleView]:
 def _act_on_matches(filters: Filters, everything: bool, verb: str, body: object) -> Steps[list[ScheduleView]]:
     parameters = [*filters.parameters(), ("all", everything)]
     return fetch(list[ScheduleView], Request("either", "POST", f"{_ALL}/{verb}", parameters, body))
-
-
-def _the_only_one(reference: str, matches: list[ScheduleView]) -> ScheduleView:
-    if not matches:
-        raise NotFound(f"no schedule is named {quoted(reference)} or has such an id; see meerkatctl schedule list")
-    if len(matches) > 1:
-        shown = [f"{each.id} ({each.name}, {each.destination} {each.path})" for each in matches[:_CANDIDATES_SHOWN]]
-        more = " and more" if len(matches) > _CANDIDATES_SHOWN else ""
-        raise Conflict(f"{quoted(reference)} could be {', '.join(shown)}{more}; use one id")
-    return matches[0]

@@ -1,27 +1,24 @@
 """What root configures, as one snapshot that calls read from memory."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.errors import Invalid, Problems, Refusal
+from meerkatctl.core.retention import Retention
 from meerkatctl.core.routing.secrets import SecretView as SecretView  # SDK users import it from here
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Policy
 from meerkatctl.core.targets.directory import Directory
-from meerkatctl.core.values import decoding, durations
-from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import quoted, suggestion
-
-
-class Retention(Wire, kw_only=True, omit_defaults=False):
-    retention_days: int
 
 
 @dataclass(kw_only=True)
 class Configuration(RoutingTable, Directory):
     revision: int = 0
-    retention_days: int = 30
+    retention: Retention = field(default_factory=Retention)
+    signing_keys: list[SigningKey] = field(default_factory=list)
 
     def route_labels(self) -> list[str]:
         return [*self.routes, *(f"identity:{name}" for name in self.identities), *(f"mob:{name}" for name in self.mobs)]
@@ -49,19 +46,3 @@ def unknown_tenant(tenant_id: str, field: str) -> Invalid:
     return Invalid(
         f"{field}: there is no organisation {quoted(tenant_id)}; add it with: meerkatctl tenant add ID", field
     )
-
-
-def read_retention(data: bytes) -> Retention:
-    return decoding.read(data, Retention, {"retentionDays": _check_days})
-
-
-def read_days(text: str) -> int:
-    """A retention as people type it: `90`, `90d` or `12w`."""
-    days, rest = divmod(durations.parse(f"{text}d" if text.isdigit() else text), durations.DAY)
-    return _check_days(0 if rest else days)
-
-
-def _check_days(days: int) -> int:
-    if not 1 <= days <= 3650:
-        raise Invalid("give a whole number of days from 1 to 3650")
-    return days

@@ -15,6 +15,7 @@ from meerkatctl.core.values.scrubbing import MAX_DETAIL
 from meerkatctl.core.values.text import shorten
 
 MAX_ANSWER = 64 * 1024
+_MAX_KEPT = 2048  # bytes
 _MAX_LOCATION = 160
 _RETRIED = frozenset({401, 403, 404, 502, 503, 504})
 _AWAY = frozenset({429, 502, 503, 504})
@@ -29,13 +30,14 @@ class Outcome(Struct, frozen=True, gc=False):
     status: int | None = None
     wait: int = 0  # what Retry-After asked for
     service: Literal["away", "there"] | None = None  # None if the call never tried it
+    answer: str | None = None  # the start of the body, for a route that keeps answers
 
 
 UNSENT = Outcome("unsent", "")
 
 
 class Answer(Struct, frozen=True, gc=False):
-    """An HTTP answer. Only a failure needs more than its status."""
+    """An HTTP answer. A success has its body only if that was asked for."""
 
     status: int
     body: bytes = b""
@@ -58,6 +60,13 @@ def of_answer(answer: Answer, now: int, secrets: Collection[str] = ()) -> Outcom
         detail = shorten(detail, MAX_DETAIL - len(note)) + note
     service: Literal["away", "there"] = "away" if status in _AWAY else "there"
     return Outcome("retryable" if status in _RETRIED else "failed", detail, status, wait or 0, service)
+
+
+def kept(answer: Answer, secrets: Collection[str]) -> str | None:
+    """The start of the body, for the history."""
+    is_cut = answer.is_cut or len(answer.body) >= MAX_ANSWER
+    text = scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut, limit=_MAX_KEPT + 1)
+    return text.encode()[:_MAX_KEPT].decode(errors="ignore") or None
 
 
 def is_success(status: int) -> bool:

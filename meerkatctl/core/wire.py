@@ -1,6 +1,6 @@
 """The JSON that the API takes and gives, apart from drafts and configuration. Times are epoch seconds."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import Cause, RunState
@@ -32,6 +32,8 @@ class RunView(Wire, kw_only=True):
     turns: int | None = None
     session: str | None = None
     turn_id: str | None = None
+    trace_id: str | None = None
+    answer: str | None = None  # the start of the body, where the route keeps answers
 
 
 class Occurrence(Wire, kw_only=True):
@@ -85,6 +87,22 @@ class RunRequest(Wire, kw_only=True):
     replay_of: str | None = None
 
 
+class RevertRequest(Wire, kw_only=True):
+    version: int
+
+
+class RotateRequest(Wire, kw_only=True):
+    now: bool = False
+
+
+class Rotation(Wire, kw_only=True):
+    """A new signing key: its id, when it begins to sign, and until when the key before it is published."""
+
+    kid: str
+    signs_from: int
+    old_key_until: int
+
+
 class NodeView(Wire, kw_only=True):
     """A daemon that shares the database."""
 
@@ -129,13 +147,25 @@ class Status(Wire, kw_only=True, omit_defaults=False):
 
 
 class AuditEntry(Wire, kw_only=True):
-    """A change made through the API: who made it, when, and to what."""
+    """A change made through the API: who made it, when, and to what. Configuration has its old and new values."""
 
     at: int
     actor: str
     action: str
     target: str
     detail: str
+    token_id: str | None = None
+    changes: dict[str, tuple[Any, Any]] = {}
+
+
+class AuditSearch(NamedTuple):
+    """All that is given must hold. Its times are milliseconds."""
+
+    actor: str | None = None  # a token's name or id
+    action: str | None = None  # whole, or up to its dot
+    target: str | None = None
+    since: int | None = None
+    until: int | None = None
 
 
 class Event(Wire, kw_only=True):

@@ -1,8 +1,11 @@
 """Schedules in words, for the command line and the dashboard."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
+
+import msgspec
 
 from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.routing.holds import Hold
@@ -10,7 +13,7 @@ from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
-from meerkatctl.core.values.text import counted, listed, quoted
+from meerkatctl.core.values.text import counted, listed, quoted, shorten
 from meerkatctl.core.wire import NodeView, Occurrence, RunView, Status
 
 _CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
@@ -106,6 +109,15 @@ def hold(held: Hold, now: int, show: Callable[[int], str]) -> str:
 def progress(batch: ReplayBatch) -> str:
     counts = {"done": batch.done, "failed": batch.failed, "waiting": batch.waiting, "cancelled": batch.cancelled}
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing to send"
+
+
+def changes(fields: Mapping[str, tuple[Any, Any]], indent: str = "    ") -> list[str]:
+    """A line for each field, with its old and its new value."""
+
+    def shown(value: object) -> str:
+        return "(none)" if value is None else shorten(msgspec.json.encode(value).decode(), 2000)
+
+    return [f"{indent}{name}: {shown(old)} -> {shown(new)}" for name, (old, new) in fields.items()]
 
 
 def origin(row: RunView) -> str:

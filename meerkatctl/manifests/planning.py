@@ -1,12 +1,14 @@
 """Plans an apply: what it takes for the schedules in a scope to be the ones wanted."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from meerkatctl.core import lifecycle
 from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
@@ -16,7 +18,7 @@ from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_key
 from meerkatctl.core.schedules.state import Schedule
-from meerkatctl.core.values import decoding, moments
+from meerkatctl.core.values import decoding, durations, moments
 from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.text import check_count, counted, quoted
 from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
@@ -31,8 +33,21 @@ class Steps:
     """A plan, with what is to be written for each item of its `create` and `update`."""
 
     plan: Plan = field(default_factory=Plan)
-    creations: list[CheckedDraft] = field(default_factory=list)
+    creations: list[Schedule] = field(default_factory=list)
     updates: list[CheckedDraft] = field(default_factory=list)
+
+
+class Situation(NamedTuple):
+    """What a request is planned against."""
+
+    in_scope: Iterable[Schedule]
+    pruned: Iterable[Schedule]  # in the trash by a prune of this scope, oldest first. Read only if something is new
+    actor: str
+    reach: Reach
+    configuration: Configuration
+    min_every: int
+    now: int
+    new_id: Callable[[], str]
 
 
 class _Envelope(Struct):
@@ -112,21 +127,16 @@ def read_entries(
     return entries
 
 
-def plan(
-    request: ApplyRequest,
-    min_every: int,
-    in_scope: Iterable[Schedule],
-    reach: Reach,
-    configuration: Configuration,
-    now: int,
-) -> Steps:
+def plan(request: ApplyRequest, situation: Situation) -> Steps:
+    reach, configuration = situation.reach, situation.configuration
+
     def check(spec: Spec) -> None:
         reach.check_writable(spec)
         configuration.check_references(spec, request.assume_routes, request.assume_tenants)
 
-    wanted, steps = read_entries(request, min_every, check), Steps()
+    wanted, steps = read_entries(request, situation.min_every, check), Steps()
     matched: dict[str, str] = {}
-    for schedule in in_scope:
+    for schedule in situation.in_scope:
         spec = schedule.spec
         identity = _identity(spec, request.key)
         if not reach.holds(spec):
@@ -138,12 +148,14 @@ def plan(
         if identity in wanted:
             _plan_update(steps, schedule, wanted[identity])
         elif request.prune:
-            steps.plan.delete.append(PlanItem(name=spec.name, id=schedule.id))
-    for identity, written in wanted.items():
-        if identity not in matched:
-            _plan_creation(steps, written, swept_before=now - configuration.retention_days * DAY)
+            steps.plan.delete.append(_deletion(schedule, situation.actor))
+    new = {identity: written for identity, written in wanted.items() if identity not in matched}
+    pruned = _restorable(situation, request.key, new) if new else {}
+    for identity, written in new.items():
+        _plan_creation(steps, written, pruned.get(identity), situation)
     check_deletions(steps.plan, request.max_delete)
-    for item, (spec, _) in zip(steps.plan.create + steps.plan.update, steps.creations + steps.updates, strict=True):
+    specs = [each.spec for each in steps.creations] + [each.spec for each in steps.updates]
+    for item, spec in zip(steps.plan.create + steps.plan.update, specs, strict=True):
         if spec.route_id not in request.assume_routes and spec.tenant_id not in request.assume_tenants:
             item.warnings += why.obstacles(spec, configuration)
     return steps
@@ -164,13 +176,43 @@ def _plan_update(steps: Steps, schedule: Schedule, written: CheckedDraft) -> Non
         steps.plan.unchanged.append(item)
 
 
-def _plan_creation(steps: Steps, written: CheckedDraft, swept_before: int) -> None:
-    item = PlanItem(name=written.spec.name)
-    if written.spec.at and moments.parse(written.spec.at) < swept_before:
-        steps.plan.expired.append(item)
-    else:
-        steps.plan.create.append(item)
-        steps.creations.append(written)
+def _deletion(schedule: Schedule, actor: str) -> PlanItem:
+    item = PlanItem(name=schedule.spec.name, id=schedule.id)
+    if pause := schedule.status.pause:
+        item.warnings.append(f"It is paused by {pause.by}" + (f" ({pause.note})." if pause.note else "."))
+    if schedule.created_by != actor:
+        item.warnings.append(f"It was written by another token, {schedule.created_by}.")
+    return item
+
+
+def _restorable(situation: Situation, key: str | None, new: Container[str]) -> dict[str, Schedule]:
+    """Of several that stood for one entry, the last to be pruned."""
+    within_reach = (each for each in situation.pruned if situation.reach.holds(each.spec))
+    return {identity: each for each in within_reach if (identity := _identity(each.spec, key)) and identity in new}
+
+
+def _plan_creation(steps: Steps, written: CheckedDraft, pruned: Schedule | None, situation: Situation) -> None:
+    spec, actor, now = written.spec, situation.actor, situation.now
+    if spec.at and moments.parse(spec.at) < now - situation.configuration.retention.retention_days * DAY:
+        steps.plan.expired.append(PlanItem(name=spec.name))
+        return
+    item = PlanItem(name=spec.name, rule=_rule(spec), path=spec.path)
+    if pruned:
+        item.id, item.restored, item.changes = pruned.id, True, differences(pruned, *written)
+        lifecycle.restore(pruned, now)
+        if item.changes:
+            lifecycle.edit(pruned, *written, actor, now)
+    schedule = pruned or lifecycle.create(situation.new_id(), *written, actor, now)
+    if (moment := lifecycle.claimable_at(schedule)) is not None and moment <= now:
+        item.warnings.append("It will fire at once.")
+    steps.plan.create.append(item)
+    steps.creations.append(schedule)
+
+
+def _rule(spec: Spec) -> str:
+    if spec.every:
+        return f"every {durations.spell(durations.parse_iso(spec.every))}"
+    return f"{spec.cron} ({spec.timezone})" if spec.cron else f"once at {spec.at}"
 
 
 def _identity(spec: Spec, key: str | None) -> str | None:

@@ -22,12 +22,18 @@ class ApplyRequest(Wire, kw_only=True):
 
 
 class PlanItem(Wire, kw_only=True):
-    """A schedule in a plan. `changes` holds the old and the new value of each field that differs."""
+    """A schedule in a plan. `changes` holds the old and the new value of each field that differs.
+
+    A new entry has its `rule` and `path`. One that is `restored` comes back from the trash, where a prune put it.
+    """
 
     name: str
     id: str | None = None
     changes: dict[str, tuple[Any, Any]] = {}
     warnings: list[str] = []
+    rule: str | None = None
+    path: str | None = None
+    restored: bool = False
 
 
 class Plan(Wire, kw_only=True, omit_defaults=False):

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import tomli_w
+from msgspec.structs import replace
 
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
@@ -17,14 +18,24 @@ from meerkatctl.core.schedules.overlay import Payload, payload_of
 from meerkatctl.core.schedules.view import ScheduleView, draft_of
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.declarations import Kind, declared_fields
+from meerkatctl.core.values.structs import given
 from meerkatctl.core.values.text import escaped_json, printable
 from meerkatctl.manifests import reading
+
+_EXPORTED_ID = "exported-id"
 
 
 def exported(scope: dict[str, str], schedules: Sequence[ScheduleView], key: str | None) -> dict[str, Any]:
     """A manifest that applies with no change. It leaves out `paused`, so that it never undoes a pause."""
-    key = _identifying_key(schedules, key)
-    return ({"key": key} if key else {}) | {"scope": scope, "schedule": [_entry(view, scope) for view in schedules]}
+    try:
+        key = _identifying_key(schedules, key)
+    except Conflict:
+        if scope or key:
+            raise
+        key = _EXPORTED_ID  # with no scope it cannot stand for these very schedules, so their metadata may grow
+        schedules = [replace(view, metadata=view.metadata | {key: view.id}) for view in schedules]
+    header = {name: value for name, value in {"key": key, "scope": scope}.items() if value}
+    return header | {"schedule": [_entry(view, scope) for view in schedules]}
 
 
 def render(document: dict[str, Any]) -> str:
@@ -80,11 +91,8 @@ def json_schema() -> dict[str, Any]:
 
 
 def _entry(view: ScheduleView, scope: dict[str, str]) -> Payload:
-    entry = payload_of(msgspec.json.encode(draft_of(view)))
-    entry["metadata"] = {key: value for key, value in view.metadata.items() if key not in scope}
-    if not entry["metadata"]:
-        del entry["metadata"]
-    return entry
+    metadata = {key: value for key, value in view.metadata.items() if key not in scope}
+    return payload_of(msgspec.json.encode(given(replace(draft_of(view), metadata=metadata))))
 
 
 def _identifying_key(schedules: Sequence[ScheduleView], given: str | None) -> str | None:

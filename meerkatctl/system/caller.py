@@ -53,6 +53,7 @@ class Request(Struct, frozen=True, gc=False):
     body: bytes
     timeout: int  # milliseconds, for the whole answer
     ca: str | None = None
+    wants_body: bool = False  # of a success too
 
 
 class Caller:
@@ -121,15 +122,22 @@ async def _send(client: Client, request: Request) -> Answer:
         status = response.status
         if not is_success(status):
             return await _read_failure(response)
+        body, is_whole = b"", False
         try:
             if _header(response, "content-length") != "0":
                 reader = response.body_reader
-                while await reader.read(MAX_ANSWER) is not None:
-                    pass
+                while (chunk := await reader.read(MAX_ANSWER)) is not None:
+                    if request.wants_body and not body:
+                        body = bytes(chunk)
+            is_whole = True
         except DetailedPyreqwestError:
             if status != 202:
                 raise
-        return Answer(status)
+        return (
+            Answer(status, body, _header(response, "content-type") or "", is_cut=not is_whole)
+            if body
+            else Answer(status)
+        )
 
 
 async def _read_failure(response: Response) -> Answer:

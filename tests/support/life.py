@@ -24,7 +24,7 @@ class Life:
         self.policy = policy
         self.now = START
         numbers = count(1)
-        self._claimant = Claimant("process", "a", lambda: f"r{next(numbers)}")
+        self._claimant = Claimant("process", "a", lambda _: f"r{next(numbers)}")
         self.schedule = lifecycle.create(schedule_id, spec_of(**fields), None, "tests", self.now)
         self.rows = self.schedule.ended
 

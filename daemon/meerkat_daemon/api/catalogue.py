@@ -18,11 +18,12 @@ from meerkat_daemon.api.handlers import (
     sessions,
     targets,
     tokens,
+    trash,
 )
 
 ENDPOINTS = Endpoints(
     endpoint
-    for module in (schedules, actions, runs, replays, routes, configuration, targets, sessions, tokens, health)
+    for module in (schedules, trash, actions, runs, replays, routes, configuration, targets, sessions, tokens, health)
     for endpoint in module.endpoints
 )
 

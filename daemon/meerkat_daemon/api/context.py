@@ -9,7 +9,6 @@ from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.metrics import Metrics
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
 from meerkat_daemon.security.authenticator import Authenticator
-from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.services.operation import Actor, Resources
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Invalid
@@ -24,7 +23,6 @@ class Backend:
 
     resources: Resources
     authenticator: Authenticator
-    signer: Signer
     registry: SessionRegistry
     hub: Hub
     metrics: Metrics

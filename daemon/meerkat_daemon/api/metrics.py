@@ -48,6 +48,7 @@ class Snapshot(NamedTuple):
     routes: list[str]
     calls_in_flight: int
     is_working: bool
+    revoked_uses: int
     now: int
 
 
@@ -86,6 +87,7 @@ class Metrics:
             "meerkat_calls_in_flight", "Calls that this node is waiting on.", snapshot.calls_in_flight
         )
         yield GaugeMetricFamily("meerkat_database_up", "1 if this node can claim and record.", snapshot.is_working)
+        yield CounterMetricFamily("meerkat_revoked_token_uses", "Requests with a revoked token.", snapshot.revoked_uses)
         yield CounterMetricFamily(
             "meerkat_log_lines_dropped", "Lines that nobody read in time.", log_writer.STDERR.dropped
         )

@@ -1,6 +1,6 @@
 """Answers: JSON, refusals, and schedules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 
 import msgspec
@@ -9,12 +9,15 @@ from aiohttp_sse import EventSourceResponse, sse_response
 
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.services import queries
-from meerkat_daemon.services.operation import in_parts
+from meerkat_daemon.services.operation import Actor, in_parts
 from meerkatctl.core.errors import Refusal, RunClosed, problems_of
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import Problem
+
+Reader = Callable[[Actor, Sequence[int], bool], Awaitable[Sequence[ScheduleView]]]
 
 _EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
@@ -42,11 +45,16 @@ def schedule_response(schedule: Schedule, status: int = 200) -> web.Response:
 
 
 async def stream_schedules(
-    context: RequestContext, keys: Sequence[int], headers: Mapping[str, str] | None = None, *, hide_bodies: bool = False
+    context: RequestContext,
+    keys: Sequence[int],
+    headers: Mapping[str, str] | None = None,
+    *,
+    hide_bodies: bool = False,
+    read: Reader = queries.schedule_views,
 ) -> web.StreamResponse:
     """Answers with the schedules as an array, holding one batch of them at a time."""
     first, *others = in_parts(keys) or [keys]
-    first_views = await queries.schedule_views(context.actor, first, hide_bodies)
+    first_views = await read(context.actor, first, hide_bodies)
     if not others:
         return json_response(first_views, headers=headers)
     response = web.StreamResponse(headers={**(headers or {}), "Content-Type": "application/json"})
@@ -55,7 +63,7 @@ async def stream_schedules(
     separator = b"," if first_views else b""
     try:
         for batch in others:
-            if found := await queries.schedule_views(context.actor, batch, hide_bodies):
+            if found := await read(context.actor, batch, hide_bodies):
                 await response.write(separator + msgspec.json.encode(found)[1:-1])
                 separator = b","
     except Refusal:

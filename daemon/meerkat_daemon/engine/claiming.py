@@ -7,6 +7,7 @@ from typing import NamedTuple
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.batch import MAX_PER_STEP, Batch
 from meerkat_daemon.engine.route_states import RouteStates
+from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.store import faults, nodes, owed, sessions
 from meerkat_daemon.store.owed import Share
 from meerkat_daemon.store.stored import Stored
@@ -15,7 +16,7 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, door
 from meerkatctl.core.routing.admission import Admission, Load
-from meerkatctl.core.schedules.state import Claimant, Policy
+from meerkatctl.core.schedules.state import Claimant, Policy, Schedule
 from meerkatctl.core.targets import destinations, placement
 from meerkatctl.core.targets.placement import Observer, Place
 from meerkatctl.core.values.moments import LATEST
@@ -32,6 +33,11 @@ class Demand(NamedTuple):
     load: Load
     delivery: Delivery
     observer: Callable[[int], Observer]
+
+
+def run_id_for(schedule: Schedule) -> str:
+    assert isinstance(schedule, Stored)
+    return new_run_id(schedule.key, schedule.status.rows)
 
 
 class Claiming:
@@ -140,6 +146,7 @@ class Claiming:
             return None
         spec, missing, leave_by = schedule.spec, None, None
         run.secrets, run.session = door.sealed_secrets(spec, self._configuration), None
+        run.trace_id = door.written_trace_id(spec, self._configuration)
         if spec.target:
             place = self._places.get(spec.destination) or Place(missing="its stored target is damaged; write it again")
             run.session, missing = self._demand.delivery.session_for(spec.to, place), place.missing

@@ -12,7 +12,8 @@ from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.events import Bus, Claim, ClockPutBack, HeartbeatWritten, NodeRejoined
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.store import nodes, sessions, tally
+from meerkat_daemon.security.vault import Vault
+from meerkat_daemon.store import config, nodes, sessions, tally
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.nodes import Heartbeat
 from meerkat_daemon.store.store import Store
@@ -31,8 +32,10 @@ class _Beat(NamedTuple):
 
 
 class Membership:
-    def __init__(self, store: Store, bus: Bus, clock: Clock, options: EngineOptions, offers: list[str]) -> None:
-        self.offers, self._in_touch_since = offers, clock.now()
+    def __init__(
+        self, store: Store, bus: Bus, clock: Clock, options: EngineOptions, offers: list[str], vault: Vault
+    ) -> None:
+        self.offers, self._vault, self._in_touch_since = offers, vault, clock.now()
         self._store, self._bus, self._clock, self._options = store, bus, clock, options
         self.id = new_id("node")
         self.fires = False
@@ -133,7 +136,9 @@ class Membership:
     def _write_beat(self, tx: Transaction) -> _Beat | None:
         options, failure, now = self._options, self._step_failure, self._clock.now()
         if not self._joined:
+            self._vault.key_in_use(config.lock(tx))  # a rekey must see this node, or else this node must see the rekey
             nodes.join(tx, self.id, options.node, options.firing == "shared", options.node_lease, self.offers, now)
+            nodes.note_vault_keys(tx, self.id, [key.fingerprint for key in self._vault.keys])
         elif not nodes.beat(tx, self.id, failure.message if failure else None, now):
             return None
         heartbeats = [

@@ -9,14 +9,13 @@ from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine import step as steps
 from meerkat_daemon.engine.agenda import Agenda
 from meerkat_daemon.engine.batch import MAX_PER_STEP
-from meerkat_daemon.engine.claiming import Demand
+from meerkat_daemon.engine.claiming import Demand, run_id_for
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.engine.lanes import Lanes
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.engine.step import Step, StepResult
-from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.store import agenda
 from meerkat_daemon.store.errors import RowRefused, StoreError
 from meerkat_daemon.store.store import Store
@@ -210,7 +209,7 @@ class Scheduler:
         self._wants_step = False
         demand = None
         if self._claiming and (due := self._agenda.due):
-            claimant = Claimant(membership.id, self._options.node, new_run_id)
+            claimant = Claimant(membership.id, self._options.node, run_id_for)
             lapses, load = self._agenda.lapses, self._load()
             fires, observer = membership.fires, membership.observer
             demand = Demand(claimant, self._options.policy, fires, due, lapses, load, self._delivery, observer)

@@ -49,11 +49,14 @@ def write_ended_runs(log_format: str, event: RunsEnded) -> None:
         level, spec = "warning" if row.state in TROUBLE else "info", schedule.spec
         if log_format == "json":
             entry = {"time": time, "level": level, "message": "run ended", "route": spec.destination}
-            lines.append(_encode(entry | {"run": views.run_view(schedule.id, spec.name, row)}))
+            view = views.run_view(schedule.id, spec.name, row)
+            view.answer = None  # the history keeps it, and can erase it
+            lines.append(_encode(entry | {"run": view}))
         else:
             lines.append(
                 f"{time} {level:7} run ended state={row.state} name={_encode(spec.name)} route={spec.destination} "
                 f"row={row_id(schedule.id, row.ordinal)} run={row.run_id or '-'} attempt={row.attempt} "
+                f"traceId={views.trace_id_of(schedule.id, row) or '-'} "
                 f"late={row.late}ms took={row.ended_at - row.started_at}ms detail={_encode(row.detail)}"
             )
     text = "\n".join(lines) + "\n"

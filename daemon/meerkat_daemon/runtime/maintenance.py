@@ -1,13 +1,20 @@
 """Work done on the database itself rather than through the API."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.runtime import databases
 from meerkat_daemon.runtime.first_start import mint_locally
 from meerkat_daemon.runtime.settings import POSTGRES_SCHEMES, Settings
+from meerkat_daemon.security import rekeying
+from meerkat_daemon.security.vault import KeySource, open_vault, write_new_key
+from meerkat_daemon.services.operation import in_parts
+from meerkat_daemon.store import entries
 from meerkat_daemon.store.dialects.base import Purpose
 from meerkat_daemon.store.dialects.sqlite import Sqlite
 from meerkat_daemon.store.errors import DatabaseDamaged
@@ -16,6 +23,8 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkat_daemon.store.transfer import copy_everything
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Conflict, Invalid
+from meerkatctl.core.values.moments import to_datetime
+from meerkatctl.system.files import write_private
 
 
 def recover_root_token(settings: Settings) -> Token:
@@ -63,6 +72,36 @@ def move_to_postgres(settings: Settings, url: str, progress: Callable[[str, int]
                     postgres.run(lambda new: copy_everything(old, new, progress))
 
             reader.run(copy)
+
+
+class Rekeyed(NamedTuple):
+    secrets: int
+    old_key_file: Path | None
+
+
+def rekey(settings: Settings) -> Rekeyed:
+    """To the first key of `vault_key`, or to a new one in place of the key file's. It can be repeated after a crash."""
+    source, dialect = settings.vault_keys(), databases.existing(settings)
+    if len(source.supplied) == 1:
+        raise Invalid("vault_key holds one key; give the new one and then the old, with a comma between them")
+    with dialect.owned() if isinstance(dialect, Sqlite) else nullcontext(), databases.connected(dialect) as connection:
+        connection.run(migrate)
+        connection.run(lambda tx: open_vault(tx, source))  # before any file is written
+        if not (source.supplied or source.next_file.exists()):
+            write_new_key(source.next_file)
+        vault, now = connection.run(lambda tx: open_vault(tx, source)), Clock().now
+        secrets = connection.run(lambda tx: rekeying.move_configuration(tx, vault, now()))
+        for keys in in_parts(connection.run(entries.keys_with_sealed_runs)):
+            connection.run(partial(rekeying.move_open_runs, vault=vault, keys=keys, now=now()))
+        return Rekeyed(secrets, None if source.supplied else _replace_key_file(source))
+
+
+def _replace_key_file(source: KeySource) -> Path:
+    """The old key is kept beside it, because earlier backups open with nothing else."""
+    kept = source.file.with_name(f"{source.file.name}.until-{to_datetime(Clock().now()):%Y%m%dT%H%M%S%f}")
+    write_private(kept, source.texts()[-1] + "\n")
+    source.next_file.replace(source.file)
+    return kept
 
 
 def _damaged(source: Sqlite, damage: DatabaseDamaged) -> Invalid:

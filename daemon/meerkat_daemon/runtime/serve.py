@@ -65,6 +65,8 @@ async def _greet(daemon: Server) -> None:
     log.info("meerkatctl %s, node %s, on %s", __version__, daemon.settings.node, store.dialect.place)
     for plane, ports in daemon.ports.items():
         log.info("%s plane: %s", plane, " and ".join(port.url for port in ports))
+    if daemon.settings.firing == "off":
+        log.warning("firing is off: this node makes no calls and sweeps nothing")
     with suppress(StoreError):
         if (await store.read(config.current)).routes:
             return

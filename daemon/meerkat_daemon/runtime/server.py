@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
@@ -17,15 +17,13 @@ from meerkat_daemon.events import Bus, RunsEnded
 from meerkat_daemon.runtime import databases, open_files
 from meerkat_daemon.runtime.ports import Certificate, Port, open_ports
 from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.runtime.wiring import Blueprint, Parts
+from meerkat_daemon.runtime.wiring import Blueprint, Loop, Parts
 from meerkat_daemon.security.vault import open_vault
 from meerkat_daemon.store.migrations.runner import migrate
 from meerkat_daemon.store.store import Store
 from meerkatctl.client import Context
 from meerkatctl.core.targets.destinations import launcher_offer, runnable_offer
 from meerkatctl.core.values.text import check_id
-
-Loop = Coroutine[None, None, None]
 
 # aiohttp logs a traceback for every malformed request. Real faults are logged by the planes.
 _SILENT = logging.Logger("aiohttp", logging.CRITICAL)
@@ -92,10 +90,10 @@ class Server:
             stack.callback(parts.hub.close)
             stack.callback(parts.registry.disconnect_all)
             stack.push_async_callback(parts.launchers.close)
-            engine = parts.scheduler.run(), parts.membership.run(), parts.membership.listen()
-            async with _in_background(*engine, parts.housekeeping.run(), parts.replayer.run(), *acceptors):
+            async with _in_background(*parts.loops(), *acceptors):
                 yield self
-                await parts.scheduler.drain()
+                if self.settings.firing != "off":
+                    await parts.scheduler.drain()
 
     def _open_ports(self, stack: ExitStack) -> None:
         settings = self.settings
@@ -108,14 +106,13 @@ class Server:
         settings, store = self.settings, self.store
         await store.check_path()
         await store.step(migrate)
-        vault, signer = await store.step(lambda tx: open_vault(tx, settings.vault_key, settings.vault_key_file))
+        vault = await store.step(lambda tx: open_vault(tx, settings.vault_keys()))
         return Blueprint(
             settings=settings,
             clock=self.clock,
             store=store,
             bus=bus,
             vault=vault,
-            signer=signer,
             addresses=self.addresses(),
             local=self._local,
             runnables_loop=self.runnables_loop,

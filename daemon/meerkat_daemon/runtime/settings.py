@@ -13,6 +13,7 @@ import platformdirs
 
 from meerkat_daemon.delivery.local.launchers import Launcher
 from meerkat_daemon.errors import CannotStart
+from meerkat_daemon.security.vault import KeySource
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.state import Policy
 from meerkatctl.core.values import durations
@@ -25,6 +26,7 @@ Reader = Callable[[Any], Any]
 
 POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _DEFAULT = Policy()
+_SHORTEST_SECRET = 16
 _OF_THE_CLIENT = ("url", "token", "console_url", "console_token", "ca")
 _SERVICE_LINK = "tcp://"  # Kubernetes sets NAME_PORT to such an address for every Service, meerkat-console too
 
@@ -89,9 +91,14 @@ def _url(value: object) -> str:
 
 
 def _secret(value: object) -> str:
-    if len(text := str(value)) < 16 or not text.isprintable():
+    if len(text := str(value)) < _SHORTEST_SECRET or not text.isprintable():
         raise Invalid("it must be one line of at least 16 characters; try: openssl rand -hex 32")
     return text
+
+
+def _vault_keys(value: object) -> str:
+    """A list is kept as text, with commas."""
+    return ",".join(map(_secret, value)) if isinstance(value, list | tuple) and value else _secret(value or "")
 
 
 Port = Annotated[int, _whole_number(0, 65535)]
@@ -118,7 +125,7 @@ class Settings:
     internal_url: Annotated[str | None, _url] = None
     node: Annotated[str, _name] = field(default_factory=socket.gethostname)
     root_token: Annotated[str | None, _secret] = field(default=None, repr=False)
-    vault_key: Annotated[str | None, _secret] = field(default=None, repr=False)
+    vault_key: Annotated[str | None, _vault_keys] = field(default=None, repr=False)
     lease: Annotated[int, _duration(100)] = _DEFAULT.lease
     node_lease: Annotated[int, _duration(100)] = 30 * SECOND
     retry_waits: Annotated[tuple[int, ...], _waits] = _DEFAULT.retry_waits
@@ -128,7 +135,7 @@ class Settings:
     backstop: Annotated[int, _duration(10)] = MINUTE
     max_concurrent: Annotated[int, _whole_number(1, 100_000)] = 1024
     max_connections: Annotated[int, _whole_number(1, 1_000_000)] = 4096
-    firing: Annotated[str, _choice("shared", "single")] = "shared"
+    firing: Annotated[str, _choice("shared", "single", "off")] = "shared"
     log_format: Annotated[str, _choice("text", "json")] = "text"
     launchers: Mapping[str, Launcher] = field(default_factory=dict)
 
@@ -162,6 +169,17 @@ class Settings:
         """Where the vault's key is, unless `vault_key` gives it."""
         return self.data_dir / "vault.key"
 
+    def vault_keys(self) -> KeySource:
+        """Those that `vault_key` lists, newest first, or else the file."""
+        return KeySource(_listed_keys(self.vault_key.strip()) if self.vault_key else [], self.vault_key_file)
+
+
+def _listed_keys(text: str) -> list[str]:
+    """A key may itself hold commas, so the end of the list from each comma on counts as one too."""
+    parts = text.split(",")
+    ends = [",".join(parts[place:]) for place in range(len(parts))]
+    return list(dict.fromkeys(key.strip() for key in parts + ends if len(key.strip()) >= _SHORTEST_SECRET)) or [text]
+
 
 _READERS: dict[str, Reader] = {
     key: hint.__metadata__[0]
@@ -177,7 +195,7 @@ def load_settings(file: Path | None, environment: Mapping[str, str], flags: Mapp
         if key not in _READERS:
             hint = suggestion(key, _READERS, "meerkatctl serve --help lists the settings")
             raise CannotStart(f"{file}: {quoted(key)} is not a setting; {hint}")
-        if isinstance(value, dict) or (isinstance(value, list) and key != "retry_waits"):
+        if isinstance(value, dict) or (isinstance(value, list) and key not in ("retry_waits", "vault_key")):
             raise CannotStart(f"{key} in {file}: give one value, not a list or a table")
         # As text, so that a bare number is not taken for milliseconds.
         text = ",".join(map(str, value)) if isinstance(value, list) else str(value)

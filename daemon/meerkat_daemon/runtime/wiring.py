@@ -1,7 +1,7 @@
 """Builds the daemon's parts, and says who listens to which event."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -23,11 +23,12 @@ from meerkat_daemon.engine.scheduler import Scheduler
 from meerkat_daemon.events import Bus
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.security.authenticator import Authenticator
-from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.security.vault import Vault
 from meerkat_daemon.services.operation import Actor, Resources
 from meerkat_daemon.store.store import Store
 from meerkatctl.client import Client, Context
+
+Loop = Coroutine[None, None, None]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,6 @@ class Blueprint:
     store: Store
     bus: Bus
     vault: Vault
-    signer: Signer
     addresses: Context  # this node's own, without tokens
     local: Mapping[str, Launcher | Runnable]  # by what the node offers
     runnables_loop: asyncio.AbstractEventLoop | None
@@ -54,7 +54,9 @@ class Parts:
         self.registry, self.hub, self.metrics = SessionRegistry(), Hub(), Metrics()
         dispatcher = self._build_delivery(blueprint, stack)
         options = _engine_options(settings)
-        self.membership = Membership(store, blueprint.bus, clock, options, offers=list(blueprint.local))
+        self._is_off = settings.firing == "off"
+        offers = [] if self._is_off else list(blueprint.local)
+        self.membership = Membership(store, blueprint.bus, clock, options, offers, blueprint.vault)
         self.scheduler = Scheduler(store, dispatcher, self.membership, clock, options)
         self.resources = Resources(
             store=store,
@@ -70,39 +72,61 @@ class Parts:
         self.backend = Backend(
             resources=self.resources,
             authenticator=self.authenticator,
-            signer=blueprint.signer,
             registry=self.registry,
             hub=self.hub,
             metrics=self.metrics,
             is_draining=self.scheduler.is_draining,
             console_url=self._addresses.console_url or "",
         )
-        self._subscribe(blueprint.bus)
+        self._subscribe_planes(blueprint.bus)
+        if not self._is_off:
+            self._subscribe_engine(blueprint.bus)
         if blueprint.on_runs_ended:
             blueprint.bus.subscribe(events.RunsEnded, blueprint.on_runs_ended)
 
-    def _subscribe(self, bus: Bus) -> None:
-        scheduler, registry, launchers, runnables = self.scheduler, self.registry, self.launchers, self._runnables
-        tell_readers, look_at_parked = self.hub.pass_on, _ignoring_the_event(scheduler.look_at_parked)
-        reconsider = _ignoring_the_event(scheduler.reconsider)
+    def loops(self) -> list[Loop]:
+        """With firing off, a node does nothing of its own accord but keep in touch."""
+        workers = [] if self._is_off else [self.scheduler.run(), self.housekeeping.run(), self.replayer.run()]
+        return [self.membership.run(), self.membership.listen(), *workers]
+
+    def _subscribe_planes(self, bus: Bus) -> None:
+        for news in (
+            events.SchedulesChanged,
+            events.SchedulesDeleted,
+            events.SessionsChanged,
+            events.ConfigurationChanged,
+            events.NodeLeft,
+            events.AnythingChanged,
+        ):
+            bus.subscribe(news, self.hub.pass_on)
+        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.authenticator.forget_tokens))
+        bus.subscribe(events.SessionRunEnded, self.registry.on_session_run_ended)
+        bus.subscribe(events.SessionEnded, self.registry.on_session_ended)
+        # The database has this node's sessions as cut off, so they must attach again.
+        bus.subscribe(events.NodeRejoined, _ignoring_the_event(self.registry.disconnect_all))
+
+    def _subscribe_engine(self, bus: Bus) -> None:
+        scheduler, launchers, runnables = self.scheduler, self.launchers, self._runnables
+        look_at_parked, reconsider = (
+            _ignoring_the_event(scheduler.look_at_parked),
+            _ignoring_the_event(scheduler.reconsider),
+        )
         bus.subscribe(events.WorkOwed, scheduler.on_work_owed)
-        bus.subscribe(events.SchedulesChanged, tell_readers, scheduler.on_schedules_changed)
-        bus.subscribe(events.SchedulesDeleted, tell_readers, scheduler.on_schedules_changed)
-        bus.subscribe(events.SchedulesDeleted, runnables.on_schedules_deleted)
+        bus.subscribe(events.SchedulesChanged, scheduler.on_schedules_changed)
+        bus.subscribe(events.SchedulesDeleted, scheduler.on_schedules_changed, runnables.on_schedules_deleted)
         bus.subscribe(events.ErasureQueued, _ignoring_the_event(self.housekeeping.wake))
         bus.subscribe(events.RunsEnded, self.metrics.on_runs_ended, runnables.on_runs_ended)
         bus.subscribe(events.RunsCancelled, lambda event: scheduler.abandon(event.run_ids), runnables.on_runs_cancelled)
         bus.subscribe(events.RunAcknowledged, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, lambda event: scheduler.abandon([event.run_id]))
-        bus.subscribe(events.SessionRunEnded, registry.on_session_run_ended, launchers.on_session_run_ended)
+        bus.subscribe(events.SessionRunEnded, launchers.on_session_run_ended)
         bus.subscribe(events.SessionRunEnded, look_at_parked)  # its worker has room again
-        bus.subscribe(events.SessionEnded, registry.on_session_ended, launchers.on_session_ended)
-        bus.subscribe(events.SessionsChanged, tell_readers, look_at_parked)
-        bus.subscribe(events.ConfigurationChanged, tell_readers, reconsider)
-        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.authenticator.forget_tokens))
+        bus.subscribe(events.SessionEnded, launchers.on_session_ended)
+        bus.subscribe(events.SessionsChanged, look_at_parked)
+        bus.subscribe(events.ConfigurationChanged, reconsider)
         bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.housekeeping.wake))  # a shorter retention
-        bus.subscribe(events.NodeLeft, tell_readers, look_at_parked, _ignoring_the_event(self.membership.wake))
-        bus.subscribe(events.AnythingChanged, tell_readers, scheduler.on_anything_changed)
+        bus.subscribe(events.NodeLeft, look_at_parked, _ignoring_the_event(self.membership.wake))
+        bus.subscribe(events.AnythingChanged, scheduler.on_anything_changed)
         bus.subscribe(events.HeartbeatWritten, scheduler.on_heartbeat)
         bus.subscribe(events.BatchesChanged, _ignoring_the_event(self.replayer.wake))
         for news in (
@@ -115,12 +139,11 @@ class Parts:
         ):
             bus.subscribe(news, _ignoring_the_event(self.replayer.wake_if_at_work))
         bus.subscribe(events.ClockPutBack, _ignoring_the_event(self.housekeeping.note_clock_back))
-        # The database has this node's sessions as cut off, so they must attach again.
-        bus.subscribe(events.NodeRejoined, _ignoring_the_event(registry.disconnect_all), reconsider)
+        bus.subscribe(events.NodeRejoined, reconsider)
 
     def _build_delivery(self, blueprint: Blueprint, stack: AsyncExitStack) -> Dispatcher:
         now = blueprint.clock.now
-        front_door = FrontDoor(blueprint.vault, blueprint.signer, now)
+        front_door = FrontDoor(blueprint.vault, now)
         stack.push_async_callback(front_door.close)
         self.launchers = Launchers(self.registry, self._launcher_credentials)
         # Runnables report as any service does, so that there is one way for a report to go.

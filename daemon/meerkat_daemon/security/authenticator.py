@@ -1,6 +1,7 @@
 """Finds the token that a request bears."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,10 +13,14 @@ from meerkat_daemon.store.store import Store, ignore_outcome
 from meerkatctl.core.access.tokens import Perimeter, Token
 from meerkatctl.core.errors import Unauthenticated
 from meerkatctl.core.targets.destinations import holder_of
+from meerkatctl.core.values.durations import MINUTE
+from meerkatctl.core.values.text import quoted
 
 # How long a token is trusted without asking the database, and so how long a revocation can take if its event is lost.
 _MEMORY = 1000
 _SUPPLIED_ROOT = Token(id="tok_root", name="root", perimeter="root", created_at=0)
+
+log = logging.getLogger("meerkat")
 
 
 class Launched(NamedTuple):
@@ -34,6 +39,9 @@ class Authenticator:
         self._scrapers: dict[str, Token] = {}
         self._lookups: dict[str, asyncio.Task[Token | None]] = {}
         self._forget_at = 0
+        self.revoked_uses = 0
+        self._noted_at: dict[str, int] = {}  # the minute in which each token's use was last stored or logged
+        self._notes: set[asyncio.Task[None]] = set()
 
     def issue(self, name: str, perimeter: Perimeter) -> str:
         """A token that this process alone knows, and that ends with it."""
@@ -71,15 +79,37 @@ class Authenticator:
                 raise
         if token is None:
             self._scrapers.pop(digest, None)
+            await self._tell_if_revoked(digest)
             raise Unauthenticated("the token is unknown or revoked; ask root for one, or see meerkatctl token recover")
         if token.has_expired(self._now()):
             raise Unauthenticated("the token has expired; ask root for a new one (meerkatctl token create)")
         (self._scrapers if through_an_outage else recent)[digest] = token
+        self._note_use(token)
         return token
 
     def forget_tokens(self) -> None:
         """One of them may have been revoked."""
         self._recent, self._lookups = {}, {}
+
+    def _note_use(self, token: Token) -> None:
+        """The request does not wait for it, and it may be lost if the database is away."""
+        if (minute := self._new_minute(token.id)) is not None:
+            note = asyncio.create_task(self._store.write(lambda tx: tokens.note_use(tx, token.id, minute)))
+            self._notes.add(note)
+            note.add_done_callback(self._notes.discard)
+            note.add_done_callback(ignore_outcome)
+
+    async def _tell_if_revoked(self, digest: str) -> None:
+        if token := await self._store.read(lambda tx: tokens.revoked_by_digest(tx, digest)):
+            self.revoked_uses += 1
+            if self._new_minute(f"revoked {token.id}") is not None:
+                log.warning("the revoked token %s (%s) is still being used", quoted(token.name), token.id)
+
+    def _new_minute(self, subject: str) -> int | None:
+        """The start of this minute, the first time that it is asked about a subject."""
+        minute = self._now() // MINUTE * MINUTE
+        is_new, self._noted_at[subject] = self._noted_at.get(subject) != minute, minute
+        return minute if is_new else None
 
     def _look_up(self, digest: str) -> asyncio.Task[Token | None]:
         """Requests that bear one token at one time share a query."""

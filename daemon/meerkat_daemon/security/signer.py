@@ -8,11 +8,9 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from meerkatctl.core.access.signing import CLOCK_LEEWAY, TOKEN_LIFETIME
 from meerkatctl.core.routing.door import CALLER
 from meerkatctl.core.schedules.fields import Spec
-
-_LIFETIME = 300  # seconds
-_LEEWAY = 60  # verifiers refuse a token from the future, and their clocks may be behind
 
 
 class Signer:
@@ -44,8 +42,8 @@ class Signer:
             "roles": sorted(roles),
             "jti": run_id,
             "turn": turn_id,
-            "iat": now // 1000 - _LEEWAY,
-            "exp": now // 1000 + _LIFETIME,
+            "iat": (now - CLOCK_LEEWAY) // 1000,  # verifiers refuse a token from the future
+            "exp": (now + TOKEN_LIFETIME) // 1000,
         }
         if spec.tenant_id:
             claims["tenant"] = spec.tenant_id

@@ -1,10 +1,14 @@
-"""Seals secrets and the signing key with AES-GCM, under a key that the database never sees."""
+"""Seals secrets and the signing keys with AES-GCM, under a key that the database never sees."""
 
 import os
 import secrets
 from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from cryptography.exceptions import InvalidTag
@@ -14,61 +18,113 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.store import config
+from meerkat_daemon.store.config import VaultRecord
 from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.access.signing import SigningKey
+from meerkatctl.core.configuration import Configuration
 from meerkatctl.system.files import write_private
 
 _NONCE = 12
-_SIGNING_KEY = "the signing key"  # the spaces keep it apart from every secret's label
-_RECORD = ("vault", "key")
+SIGNING_KEY = "the signing key"  # the spaces keep it apart from every secret's label
 
 
-class _Record(msgspec.Struct):
-    salt: bytes
-    signing_key: str
-
-
-class Vault:
-    def __init__(self, key_text: str, salt: bytes) -> None:
+class VaultKey:
+    def __init__(self, text: str, salt: bytes) -> None:
         # The key is any text, so it is stretched as a password would be.
-        self._cipher = AESGCM(Scrypt(salt, length=32, n=2**14, r=8, p=1).derive(key_text.encode()))
-        self.unseal = lru_cache(maxsize=4096)(self._unseal)
+        derived = Scrypt(salt, length=32, n=2**14, r=8, p=1).derive(text.encode())
+        self._cipher, self.fingerprint = AESGCM(derived), sha256(derived).hexdigest()[:16]
 
     def seal(self, value: str, label: str) -> str:
         """The label is authenticated, so a sealed value that is moved to another name does not open."""
         nonce = os.urandom(_NONCE)
         return b64encode(nonce + self._cipher.encrypt(nonce, value.encode(), label.encode())).decode()
 
+    def unseal(self, sealed: str, label: str) -> str | None:
+        """None if it was sealed with another key."""
+        data = b64decode(sealed)
+        with suppress(InvalidTag):
+            return self._cipher.decrypt(data[:_NONCE], data[_NONCE:], label.encode()).decode()
+        return None
+
+
+class Vault:
+    """It opens what any of its keys sealed, so that a node goes on working while the database moves to a new one."""
+
+    def __init__(self, texts: Sequence[str], salt: bytes) -> None:
+        self.keys = [VaultKey(text, salt) for text in texts]  # newest first
+        self.unseal = lru_cache(maxsize=4096)(self._unseal)
+        self.signer = lru_cache(maxsize=8)(self._signer)
+
+    def key_in_use(self, configuration: Configuration) -> VaultKey:
+        """The one that the database is sealed with. Lock the configuration before sealing with it."""
+        for key in self.keys:
+            if key.unseal(configuration.signing_keys[0].sealed, SIGNING_KEY):
+                return key
+        raise CannotStart("the vault has been moved to a key that this node lacks; add it to vault_key")
+
     def opened(self, sealed: dict[str, str]) -> dict[str, str]:
         """The values by name, of secrets given by label."""
         return {label.rpartition("/")[2]: self.unseal(text, label) for label, text in sealed.items()}
 
     def _unseal(self, sealed: str, label: str) -> str:
-        data = b64decode(sealed)
-        return self._cipher.decrypt(data[:_NONCE], data[_NONCE:], label.encode()).decode()
+        for key in self.keys:
+            if (value := key.unseal(sealed, label)) is not None:
+                return value
+        raise InvalidTag
+
+    def _signer(self, key: SigningKey) -> Signer:
+        return Signer.from_pem(self.unseal(key.sealed, SIGNING_KEY))
 
 
-def open_vault(tx: Transaction, supplied_key: str | None, key_file: Path) -> tuple[Vault, Signer]:
-    """Opens the database's vault, making it on the first start. The signing key is the proof that the key fits."""
-    config.lock(tx)
-    stored = config.get(tx, *_RECORD)
-    if stored is None and not supplied_key and not key_file.exists():
-        write_private(key_file, secrets.token_urlsafe(32) + "\n")
-    advice = f"set vault_key to the key that it was made with, or copy that node's vault.key to {key_file}"
-    if not supplied_key and not key_file.exists():
-        raise CannotStart(f"the database has a vault, and this node has no vault key; {advice}")
-    key_text = (supplied_key or key_file.read_text(encoding="utf-8-sig", errors="replace")).strip()
-    if stored is None:
-        salt, signer = os.urandom(16), Signer.generate()
-        vault = Vault(key_text, salt)
-        config.put(tx, *_RECORD, _Record(salt, vault.seal(signer.pem(), _SIGNING_KEY)))
-        return vault, signer
+class KeySource(NamedTuple):
+    """Where the vault's keys come from: the setting, or else a file."""
+
+    supplied: Sequence[str]
+    file: Path
+
+    @property
+    def next_file(self) -> Path:
+        """It exists only during a rekey, or after one that was cut short."""
+        return self.file.with_name(f"{self.file.name}.new")
+
+    def texts(self) -> Sequence[str]:
+        files = (each for each in (self.next_file, self.file) if each.exists())
+        return self.supplied or [each.read_text(encoding="utf-8-sig", errors="replace").strip() for each in files]
+
+
+def write_new_key(file: Path) -> None:
+    write_private(file, secrets.token_urlsafe(32) + "\n")
+
+
+def read_record(tx: Transaction) -> VaultRecord | None:
     try:
-        record = msgspec.json.decode(stored, type=_Record)
+        stored = config.get(tx, *config.VAULT)
+        return None if stored is None else msgspec.json.decode(stored, type=VaultRecord)
     except msgspec.DecodeError as error:
         raise CannotStart(f"the database's vault is damaged ({error}); restore a backup") from None
-    vault = Vault(key_text, record.salt)
+
+
+def open_vault(tx: Transaction, source: KeySource) -> Vault:
+    """Opens the database's vault, making it on the first start."""
+    config.lock(tx)
+    record = read_record(tx)
+    if record is None:
+        return _make_vault(tx, source)
+    advice = f"set vault_key to the key that it is sealed with, or copy that node's vault.key to {source.file}"
+    if not (texts := source.texts()):
+        raise CannotStart(f"the database has a vault, and this node has no vault key; {advice}")
+    vault = Vault(texts, record.salt)
     try:
-        return vault, Signer.from_pem(vault.unseal(record.signing_key, _SIGNING_KEY))
+        vault.unseal(record.signing_key, SIGNING_KEY)
     except InvalidTag:
-        source = "vault_key" if supplied_key else f"the vault key in {key_file}"
-        raise CannotStart(f"{source} does not open the database's vault; {advice}") from None
+        given = "vault_key" if source.supplied else f"the vault key in {source.file}"
+        raise CannotStart(f"{given} does not open the database's vault; {advice}") from None
+    return vault
+
+
+def _make_vault(tx: Transaction, source: KeySource) -> Vault:
+    if not source.texts():
+        write_new_key(source.file)
+    vault = Vault(source.texts(), salt := os.urandom(16))
+    config.put(tx, *config.VAULT, VaultRecord(salt, vault.keys[0].seal(Signer.generate().pem(), SIGNING_KEY)))
+    return vault

@@ -90,7 +90,7 @@ def _resume_batch(op: Operation, keys: Sequence[int], only_by: str | None, skip_
 
 def _pause(op: Operation, schedules: Sequence[Schedule], pause: Pause) -> None:
     for schedule in schedules:
-        lifecycle.pause(schedule, pause)
+        lifecycle.pause(schedule, pause, op.now)
     note = f": {pause.note}" if pause.note else ""
     op.audit("schedule.pause", *((each.id, each.spec.name + note) for each in schedules))
 
@@ -98,6 +98,6 @@ def _pause(op: Operation, schedules: Sequence[Schedule], pause: Pause) -> None:
 def _resume(op: Operation, schedules: Sequence[Schedule], skip_missed: bool) -> None:
     paused = [each for each in schedules if each.status.pause]
     for schedule in paused:
-        lifecycle.resume(schedule, op.now, skip_missed=skip_missed)
+        lifecycle.resume(schedule, op.actor.token.name, op.now, skip_missed=skip_missed)
     note = ": skipping missed turns" if skip_missed else ""
     op.audit("schedule.resume", *((each.id, each.spec.name + note) for each in paused))

@@ -6,11 +6,14 @@ from functools import partial
 from typing import NamedTuple
 
 from meerkat_daemon.ids import new_id
+from meerkat_daemon.services import deletion
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans, writes
-from meerkat_daemon.store import config, entries, inserting, loading, saving, scopes
+from meerkat_daemon.store import config, entries, inserting, loading, saving, scopes, trash
 from meerkat_daemon.store.editing import EditedSchedules
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.inserting import NewSchedules
+from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.trash import RestoredSchedules
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.state import Schedule
@@ -25,6 +28,7 @@ _MAX_PLANS = 3
 class _Planned(NamedTuple):
     steps: Steps
     made: list[NewSchedules]
+    restored: list[RestoredSchedules]
     edited: list[EditedSchedules]
     edit: Callable[[int, Schedule], None]  # makes a schedule's planned edit, at a moment
     keys: dict[str, int]  # of the schedules in scope, by id
@@ -72,25 +76,38 @@ def _write(op: Operation, request: ApplyRequest, planned: _Planned) -> _Planned:
         # One statement locks them all in key order, as every other writer does. Only then can the plan be trusted.
         items = planned.steps.plan.update + planned.steps.plan.delete
         entries.lock(op.tx, [planned.keys[item.id] for item in items if item.id])
+        trash.lock(op.tx, [key for batch in planned.restored for key in batch.keys])
         if _version(op, request) == planned.version:
-            _carry_out(op, planned)
+            _carry_out(op, request, planned)
             return planned
         planned = _plan(Operation(op.actor, op.tx), request)  # a new operation reads the configuration again
     raise Conflict("the schedules in this scope keep changing under the plan; apply again")
 
 
 def _version(op: Operation, request: ApplyRequest) -> object:
-    return config.current(op.tx).revision, scopes.version(op.tx, request.scope)
+    return config.current(op.tx).revision, scopes.version(op.tx, request.scope), trash.version(op.tx, request.scope)
 
 
 def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     version, now, keys = _version(op, request), op.now, dict[str, int]()
-    in_scope = _in_scope(op, request.scope, keys)
-    steps = planning.plan(request, op.resources.policy.min_every, in_scope, op.reach, op.configuration, now)
+    situation = planning.Situation(
+        in_scope=_in_scope(op, request.scope, keys),
+        pruned=trash.pruned_from(op.tx, request.scope),
+        actor=op.actor.token.name,
+        reach=op.reach,
+        configuration=op.configuration,
+        min_every=op.resources.policy.min_every,
+        now=now,
+        new_id=partial(new_id, "sch"),
+    )
+    steps = planning.plan(request, situation)
     creations = [] if request.dry_run else steps.creations
-    made = [lifecycle.create(new_id("sch"), *draft, op.actor.token.name, now) for draft in creations]
-    for item, schedule in zip(steps.plan.create, made, strict=False):
+    for item, schedule in zip(steps.plan.create, creations, strict=False):
         item.id = schedule.id
+    new = [each for each in creations if not isinstance(each, Stored)]
+    made = [NewSchedules(part, now) for part in in_parts(new, _BATCH)]
+    pruned = [each for each in creations if isinstance(each, Stored)]
+    restored = [RestoredSchedules(part, now) for part in in_parts(pruned, _BATCH)]
     drafts = {} if request.dry_run else dict(zip([item.id for item in steps.plan.update], steps.updates, strict=True))
 
     def edit(moment: int, schedule: Schedule) -> None:
@@ -98,7 +115,7 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
 
     to_edit = (loading.read(op.tx, batch) for batch in in_parts([keys[each] for each in drafts if each], _BATCH))
     edited = [EditedSchedules(batch, partial(edit, now), now) for batch in to_edit]
-    return _Planned(steps, [NewSchedules(batch, now) for batch in in_parts(made, _BATCH)], edited, edit, keys, version)
+    return _Planned(steps, made, restored, edited, edit, keys, version)
 
 
 def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Iterator[Schedule]:
@@ -112,17 +129,21 @@ def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Ite
         raise Conflict("a schedule in this scope cannot be read; find it with meerkatctl status, and delete it")
 
 
-def _carry_out(op: Operation, planned: _Planned) -> None:
+def _carry_out(op: Operation, request: ApplyRequest, planned: _Planned) -> None:
     plan, now = planned.steps.plan, op.now
     moved_on = loading.read(op.tx, [key for batch in planned.edited for key in batch.write(op.tx)])
     for schedule in moved_on:
         planned.edit(now, schedule)
     saving.save(op.tx, moved_on, now)
-    entries.delete(op.tx, entries.by_keys(op.tx, [planned.keys[item.id] for item in plan.delete if item.id]))
+    deletion.throw_away(op, [planned.keys[item.id] for item in plan.delete if item.id], request.scope)
     for batch in planned.made:
         batch.insert(op.tx)
-    for action, items in (("create", plan.create), ("update", plan.update), ("delete", plan.delete)):
-        op.audit(f"schedule.{action}", *map(_audit_entry, items))
+    for returning in planned.restored:
+        returning.insert(op.tx)
+    op.audit("schedule.create", *(_audit_entry(item) for item in plan.create if not item.restored))
+    op.audit("schedule.restore", *(_audit_entry(item) for item in plan.create if item.restored))
+    op.audit("schedule.update", *map(_audit_entry, plan.update))
+    op.audit("schedule.delete", *map(_audit_entry, plan.delete))
 
 
 def _audit_entry(item: PlanItem) -> tuple[str, str]:

@@ -5,7 +5,8 @@ from meerkat_daemon.services.operation import Operation, reads, writes
 from meerkat_daemon.store import config, counts
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role, check_no_cycle
-from meerkatctl.core.configuration import Configuration, Retention, unknown_tenant
+from meerkatctl.core.configuration import Configuration, unknown_tenant
+from meerkatctl.core.retention import Retention, RetentionChange
 from meerkatctl.core.routing.secrets import SealedSecret, SecretRequest, SecretView, secret_key
 from meerkatctl.core.values.text import counted
 
@@ -51,10 +52,11 @@ def secrets(op: Operation, tenant_id: str | None) -> list[SecretView]:
 
 @writes
 def put_secret(op: Operation, name: str, tenant_id: str | None, request: SecretRequest) -> SecretView:
-    if tenant_id and tenant_id not in config.lock(op.tx).tenants:
+    configuration = config.lock(op.tx)
+    if tenant_id and tenant_id not in configuration.tenants:
         raise unknown_tenant(tenant_id, "tenant")
     key = secret_key(name, tenant_id)
-    sealed = op.resources.vault.seal(request.value, key)
+    sealed = op.resources.vault.key_in_use(configuration).seal(request.value, key)
     secret = SealedSecret(
         name=name, tenant_id=tenant_id, routes=request.routes, updated_at=op.now // 1000, sealed=sealed
     )
@@ -68,9 +70,12 @@ def delete_secret(op: Operation, name: str, tenant_id: str | None) -> None:
 
 
 @writes
-def put_retention(op: Operation, retention: Retention) -> None:
-    config.put(op.tx, *config.RETENTION, retention)
-    op.audit("settings.put", ("schedules", f"retention {counted(retention.retention_days, 'day')}"))
+def put_retention(op: Operation, change: RetentionChange) -> Retention:
+    old = config.lock(op.tx).retention
+    config.put(op.tx, *config.RETENTION, new := change.over(old))
+    detail = f"retention {counted(new.retention_days, 'day')}"
+    op.audit("settings.put", ("schedules", detail), changes=documents.changes(old, new))
+    return new
 
 
 def _without_value(secret: SealedSecret) -> SecretView:

@@ -20,6 +20,7 @@ from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Refusal
+from meerkatctl.core.lifecycle import DAEMON
 from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Policy, Schedule
 from meerkatctl.core.targets.destinations import holder_of
@@ -68,7 +69,7 @@ class Actor:
 
     @classmethod
     def daemon(cls, resources: Resources) -> "Actor":
-        return cls(resources, Token(id="tok_daemon", name="meerkatctl", perimeter="root", created_at=0))
+        return cls(resources, Token(id="tok_daemon", name=DAEMON, perimeter="root", created_at=0))
 
     def speaks_for(self, session_id: str) -> bool:
         return session_id == self.session if self.session else holder_of(session_id) == self.token.identity
@@ -94,9 +95,10 @@ class Operation:
     def policy_of(self, schedule: Schedule) -> Policy:
         return self.configuration.policy_of(schedule.spec, self.resources.policy)
 
-    def audit(self, action: str, *targets: tuple[str, str]) -> None:
+    def audit(self, action: str, *targets: tuple[str, str], changes: audit.Changes | None = None) -> None:
         """One entry for each target and its detail."""
-        audit.record(self.tx, self.actor.token.name, action, targets, self.now)
+        token = self.actor.token
+        audit.record(self.tx, audit.Author(token.name, token.id), action, targets, self.now, changes)
 
 
 UseCase = Callable[Concatenate[Operation, P], T]

@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
+from meerkat_daemon.ids import place_of_run
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Actor, Operation, reads, scans
 from meerkat_daemon.store import batch_turns, history, nodes, route_states, search, sessions
+from meerkat_daemon.store import versions as stored_versions
 from meerkat_daemon.store.selection import Selection
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.explaining import occurrences, views, why
 from meerkatctl.core.schedules.filters import Filter, Order, Position
 from meerkatctl.core.schedules.state import Schedule, split_row_id
+from meerkatctl.core.schedules.versions import Version, with_the_first
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.targets import placement
 from meerkatctl.core.values.text import quoted
@@ -69,6 +72,7 @@ def explain(op: Operation, schedule_id: str) -> Why:
         policy=op.policy_of(found),
         route_state=route_states.of(op.tx, found.spec.route_id),
         replays_waiting=batch_turns.waiting_for(op.tx, found.key),
+        versions=stored_versions.of(op.tx, found.key),
     )
     return why.explain(found, around, op.now)
 
@@ -84,13 +88,26 @@ def runs(op: Operation, wanted: Filter, after: Position | None, limit: int) -> h
 
 
 @reads
-def run(op: Operation, row_id: str) -> RunView:
-    schedule_id, ordinal = split_row_id(row_id) or ("", 0)
+def run(op: Operation, reference: str) -> RunView:
+    """By a history row's id, or by the identifier that its call carried."""
+    schedule_id, ordinal = split_row_id(reference) or ("", 0)
     with suppress(NotFound):
         entry = reach.entry(op, schedule_id)
         if row := history.by_ordinal(op.tx, entry.key, ordinal):
             return views.run_view(schedule_id, entry.name, row)
-    raise NotFound(f"there is no history row {quoted(row_id)}; list the runs to find its id")
+    key, after = place_of_run(reference) or (0, 0)
+    for schedule in reach.among(op, [key]):
+        if schedule.find_run(reference):
+            raise NotFound(f"the run {reference} has not ended yet; see meerkatctl why {schedule.id}")
+        if row := history.by_run_id_after(op.tx, key, after, reference):
+            return views.run_view(schedule.id, schedule.spec.name, row)
+    raise NotFound(f"there is no history row or run {quoted(reference)}; list the runs to find its id")
+
+
+@reads
+def versions(op: Operation, schedule_id: str) -> list[Version]:
+    found = reach.schedule(op, schedule_id)
+    return with_the_first(found, stored_versions.of(op.tx, found.key))
 
 
 async def reach_of(actor: Actor) -> Reach:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cryptography.exceptions import InvalidTag
 from msgspec.structs import replace
 
 from meerkat_daemon.events import RunAcknowledged
@@ -73,12 +74,18 @@ def _take(op: Operation, schedule: Schedule, said: Report) -> bool:
     _check_own_run(op, schedule.id, run)
     acknowledges = run.session and run.phase == "calling"
     if said.detail is not None:
-        secrets = op.resources.vault.opened(run.secrets).values()
-        said = replace(said, detail=scrubbing.safe_detail(said.detail, secrets))
+        said = replace(said, detail=_scrubbed(op, run, said.detail))
     lifecycle.report(schedule, run, said, op.policy_of(schedule), op.now)
     if acknowledges:
         op.tx.events.append(RunAcknowledged(run.id))
     return True
+
+
+def _scrubbed(op: Operation, run: OpenRun, detail: str) -> str:
+    try:
+        return scrubbing.safe_detail(detail, op.resources.vault.opened(run.secrets).values())
+    except InvalidTag:  # it was claimed in the very moment of a rekey, and the old key has since been dropped
+        return "the detail is withheld, because it could not be checked for secrets"
 
 
 @reads

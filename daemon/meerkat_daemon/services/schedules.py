@@ -1,16 +1,17 @@
-"""Replacing and deleting a schedule."""
+"""Replacing a schedule's written fields, with new ones or with those of an earlier version."""
 
 from collections.abc import Collection
 
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Operation, writes
-from meerkat_daemon.store import entries, loading, saving
+from meerkat_daemon.store import loading, saving, versions
+from meerkat_daemon.store.stored import Stored
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Stale
 from meerkatctl.core.explaining import views
-from meerkatctl.core.schedules.checks import CheckedDraft
-from meerkatctl.core.schedules.differences import differences
-from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
+from meerkatctl.core.schedules.state import Action, Schedule
+from meerkatctl.core.schedules.versions import fields_at
 
 
 @writes
@@ -27,15 +28,20 @@ def replace(op: Operation, schedule_id: str, draft: CheckedDraft, if_match: Coll
     [schedule] = readable
     if if_match is not None and views.etag(schedule) not in if_match:
         raise Stale("the schedule has changed since it was read; read it again and redo the edit")
-    changed = differences(schedule, spec, paused)
-    lifecycle.edit(schedule, spec, paused, actor, op.now)
-    saving.save(op.tx, [schedule], op.now)
-    op.audit("schedule.update", (schedule_id, f"{spec.name}: {', '.join(changed) or 'no change'}"))
-    return schedule
+    return _edit(op, schedule, draft, "update")
 
 
 @writes
-def delete(op: Operation, schedule_id: str) -> None:
-    entry = reach.entry(op, schedule_id, lock=True)
-    entries.delete(op.tx, [entry])
-    op.audit("schedule.delete", (schedule_id, entry.name))
+def revert(op: Operation, schedule_id: str, number: int) -> Schedule:
+    schedule = reach.schedule(op, schedule_id, lock=True)
+    draft = read_schedule(fields_at(schedule, versions.of(op.tx, schedule.key), number), op.resources.policy.min_every)
+    reach.check_writable(op, draft.spec)
+    return _edit(op, schedule, draft, "revert")
+
+
+def _edit(op: Operation, schedule: Stored, draft: CheckedDraft, action: Action) -> Schedule:
+    lifecycle.edit(schedule, *draft, op.actor.token.name, op.now, action)
+    saving.save(op.tx, [schedule], op.now)
+    changed = ", ".join(name for change in schedule.changes for name in change.fields)
+    op.audit(f"schedule.{action}", (schedule.id, f"{draft.spec.name}: {changed or 'no change'}"))
+    return schedule

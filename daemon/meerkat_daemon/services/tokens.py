@@ -1,12 +1,12 @@
 """Tokens, and the audit trail of what they did."""
 
-from meerkat_daemon.services.operation import Operation, reads, writes
+from meerkat_daemon.services.operation import Operation, reads, scans, writes
 from meerkat_daemon.store import audit, config, tokens
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.configuration import unknown_tenant
 from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.values.text import quoted
-from meerkatctl.core.wire import AuditEntry
+from meerkatctl.core.wire import AuditEntry, AuditSearch
 
 
 @reads
@@ -30,9 +30,11 @@ def revoke(op: Operation, token_id: str) -> None:
     op.audit("token.revoke", (token.id, token.name))
 
 
-@reads
-def audit_trail(op: Operation, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:
-    return audit.page(op.tx, before, limit)
+@scans
+def audit_trail(
+    op: Operation, wanted: AuditSearch, before: int | None, limit: int
+) -> tuple[list[AuditEntry], int | None]:
+    return audit.page(op.tx, wanted, before, limit)
 
 
 def mint_and_audit(op: Operation, token: Token) -> Token:

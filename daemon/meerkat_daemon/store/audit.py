@@ -1,28 +1,78 @@
 """The audit trail, written in the same transaction as the change."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
 
 from meerkat_daemon.store.rows import Audit as AuditRow
 from meerkat_daemon.store.tables import Audit
-from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core.wire import AuditEntry
+from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core.wire import AuditEntry, AuditSearch
+
+Changes = dict[str, tuple[Any, Any]]
 
 
-def record(tx: Transaction, actor: str, action: str, targets: Iterable[tuple[str, str]], now: int) -> None:
+class Author(NamedTuple):
+    name: str
+    token_id: str | None = None
+
+
+DATABASE_ACCESS = Author("database access")  # whoever has the database itself, and so needs no token
+
+
+def record(
+    tx: Transaction,
+    author: Author,
+    action: str,
+    targets: Iterable[tuple[str, str]],
+    now: int,
+    changes: Changes | None = None,
+) -> None:
     """One entry for each target and its detail."""
-    tx.insert([AuditRow(now, actor, action, target, detail) for target, detail in targets])
-
-
-def page(tx: Transaction, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:
-    """Newest first, and the key to go on from if there are more."""
-    query = (
-        Audit.select(Audit.key, Audit.at, Audit.actor, Audit.action, Audit.target, Audit.detail)
-        .order_by(Audit.key.desc())
-        .limit(limit + 1)
+    values = as_json(changes) if changes else None
+    tx.insert(
+        [AuditRow(now, author.name, action, target, detail, author.token_id, values) for target, detail in targets]
     )
-    rows = tx.rows(query if before is None else query.where(Audit.key < before))
-    entries = [
-        AuditEntry(at=at // 1000, actor=actor, action=action, target=target, detail=detail)
-        for _, at, actor, action, target, detail in rows[:limit]
-    ]
-    return entries, rows[limit - 1][0] if len(rows) > limit else None
+
+
+def page(tx: Transaction, wanted: AuditSearch, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:
+    """Newest first, and the key to go on from if there are more."""
+    query = Audit.select(Audit.key, *(getattr(Audit, name) for name in AuditRow.__struct_fields__))
+    if wanted.actor is not None:
+        query = query.where((Audit.actor == wanted.actor) | (Audit.token_id == wanted.actor))
+    if wanted.action is not None:
+        query = query.where(
+            (Audit.action == wanted.action) | Audit.action.between(f"{wanted.action}.", f"{wanted.action}/")
+        )
+    if wanted.target is not None:
+        query = query.where(Audit.target == wanted.target)
+    if wanted.since is not None:
+        query = query.where(Audit.at >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(Audit.at < wanted.until + 1000)  # answers show whole seconds
+    if before is not None:
+        query = query.where(Audit.key < before)
+    rows = tx.rows(query.order_by(Audit.key.desc()).limit(limit + 1))
+    return [_entry(AuditRow(*row[1:])) for row in rows[:limit]], rows[limit - 1][0] if len(rows) > limit else None
+
+
+def sweep(tx: Transaction, cutoff: int, limit: int) -> int:
+    """Returns how many it removed. Keys grow with time, so it looks only at the first ones."""
+    oldest = Audit.select(Audit.key).order_by(Audit.key).limit(limit)
+    return tx.run(Audit.delete().where(Audit.key.in_(oldest), Audit.at < cutoff))
+
+
+def _entry(row: AuditRow) -> AuditEntry:
+    entry = AuditEntry(
+        at=row.at // 1000,
+        actor=row.actor,
+        action=row.action,
+        target=row.target,
+        detail=row.detail,
+        token_id=row.token_id,
+    )
+    with suppress(msgspec.DecodeError):
+        entry.changes = msgspec.json.decode(row.changes or "{}", type=Changes)
+    return entry

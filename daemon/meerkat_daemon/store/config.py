@@ -1,7 +1,7 @@
 """Routes, roles, organisations, secrets and settings: small documents, read as one snapshot."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -11,7 +11,9 @@ from meerkat_daemon.store.tables import Config, Revision
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
-from meerkatctl.core.configuration import Configuration, Retention
+from meerkatctl.core.access.signing import SigningKey
+from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.retention import MAX_DAYS, Retention
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SealedSecret
@@ -28,8 +30,24 @@ _SHAPES = {
     "holds": Hold,
 }
 RETENTION = ("settings", "schedules")
+VAULT = ("vault", "key")
 
 log = logging.getLogger("meerkat")
+
+
+class VaultRecord(msgspec.Struct, omit_defaults=True):
+    """The signing keys are also the proof that a vault key fits."""
+
+    salt: bytes
+    signing_key: str  # the oldest
+    later_keys: list[SigningKey] = []
+
+    @property
+    def signing_keys(self) -> list[SigningKey]:
+        return [SigningKey(self.signing_key), *self.later_keys]
+
+    def with_keys(self, keys: Sequence[SigningKey]) -> "VaultRecord":
+        return VaultRecord(self.salt, keys[0].sealed, list(keys[1:]))
 
 
 def current(tx: Transaction) -> Configuration:
@@ -77,15 +95,17 @@ def remove(tx: Transaction, kind: str, name: str) -> bool:
 
 
 def _load(tx: Transaction, revision: int) -> Configuration:
-    loaded = Configuration(revision=revision)
+    loaded = Configuration(revision=revision, signing_keys=tx.memory.configuration.signing_keys)
     for kind, name, data in tx.rows(Config.select(Config.kind, Config.name, Config.data).order_by(Config.name)):
         try:
             if kind in _SHAPES:
                 getattr(loaded, kind)[name] = msgspec.json.decode(data, type=_SHAPES[kind])
             elif (kind, name) == RETENTION:
-                loaded.retention_days = msgspec.json.decode(data, type=Retention).retention_days
+                loaded.retention = msgspec.json.decode(data, type=Retention)
+            elif (kind, name) == VAULT:
+                loaded.signing_keys = msgspec.json.decode(data, type=VaultRecord).signing_keys
         except msgspec.DecodeError as error:
             log.error("%s/%s cannot be read (%s), and counts as absent until it is written again", kind, name, error)
             if (kind, name) == RETENTION:
-                loaded.retention_days = 3650  # the default could sweep what root meant to keep
+                loaded.retention = Retention(retention_days=MAX_DAYS, trash_days=MAX_DAYS)  # so that nothing is swept
     return loaded

@@ -20,7 +20,7 @@ def keep(tx: Transaction, saved: Sequence[Stored]) -> None:
         version = reply.rows[0][0] if reply else None
         for schedule in saved:
             schedule.stored_state, schedule.stored_runs = schedule.state, len(schedule.runs)
-            schedule.ended, schedule.ended_turns = [], []
+            schedule.ended, schedule.ended_turns, schedule.changes = [], [], []
             tx.memory.copies[schedule.key] = schedule, version
 
     tx.after_commit.append(remember)

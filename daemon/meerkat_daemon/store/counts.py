@@ -2,7 +2,7 @@
 
 from peewee import fn
 
-from meerkat_daemon.store.search import IS_FAILING
+from meerkat_daemon.store.selection import is_failing
 from meerkat_daemon.store.tables import Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
 
@@ -23,5 +23,5 @@ def by_destination(tx: Transaction) -> dict[str, int]:
 
 def failing_by_destination(tx: Transaction) -> dict[str, int]:
     """As many as the list of failing schedules holds."""
-    query = Standing.select(Standing.destination, fn.COUNT(Standing.schedule_key)).where(IS_FAILING)
+    query = Standing.select(Standing.destination, fn.COUNT(Standing.schedule_key)).where(is_failing(Standing))
     return dict(tx.rows(query.group_by(Standing.destination)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from meerkat_daemon.events import ScheduleRef, SchedulesChanged
-from meerkat_daemon.store import columns, nodes, rows, saving
+from meerkat_daemon.store import columns, nodes, rows, saving, versions
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core import formats
@@ -15,6 +15,7 @@ class _Edit(NamedTuple):
     state_before: str
     standing: rows.Standing
     written: saving.WrittenRows
+    versions: list[rows.Version]
     reference: ScheduleRef
 
 
@@ -32,6 +33,7 @@ class EditedSchedules:
                     schedule.stored_state,
                     columns.standing_row(schedule.key, schedule, now),
                     saving.written_rows(schedule),
+                    versions.rows_of(schedule),
                     columns.reference(schedule),
                 )
         self._newer = [each.spec for each in schedules if formats.needed_for(each.spec) > formats.FIRST]
@@ -45,6 +47,7 @@ class EditedSchedules:
         standings = [edit.standing for edit in edits.values()]
         tx.update(standings)
         saving.save_written(tx, [edit.written for edit in edits.values()])
+        versions.add(tx, [row for edit in edits.values() for row in edit.versions])
         tx.tally.update([standing.state for standing in standings])
         tx.tally.subtract([edit.state_before for edit in edits.values()])
         tx.events += SchedulesChanged([edit.reference for edit in edits.values()]), columns.work_owed(standings, [])

@@ -65,8 +65,25 @@ def keys_by_id(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
     return dict(tx.sql(query, as_json([[each] for each in ids])))
 
 
-def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
-    """Deletes the schedules, with their history."""
+def keys_with_sealed_runs(tx: Transaction) -> list[int]:
+    """Stored JSON leaves out an empty `secrets`."""
+    query = f"""SELECT DISTINCT schedule_key FROM open_run WHERE {tx.dialect.contains}(data, '"secrets":') > 0"""
+    return [key for (key,) in tx.sql(query)]
+
+
+def keys_with_open_runs(tx: Transaction, among: Sequence[int]) -> list[int]:
+    query = f"SELECT schedule_key FROM standing WHERE schedule_key {tx.dialect.in_keys} AND open_runs > 0"
+    return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]
+
+
+def erase(tx: Transaction, locked: Sequence[Entry]) -> None:
+    """Deletes the schedules for good."""
+    erasure.begin(tx, [each.key for each in locked])
+    remove(tx, locked)
+
+
+def remove(tx: Transaction, locked: Sequence[Entry]) -> None:
+    """Takes the schedules out of every list. Their history and versions are left."""
     if not locked:
         return
     keys = [each.key for each in locked]
@@ -74,7 +91,6 @@ def delete(tx: Transaction, locked: Sequence[Entry]) -> None:
         in_hand = f"SELECT session, id FROM open_run WHERE session IS NOT NULL AND schedule_key {tx.dialect.in_keys}"
         tx.events += (SessionRunEnded(*row) for row in tx.sql(in_hand, tx.dialect.keys(with_targets)))
     copies.forget(tx, keys)
-    erasure.begin(tx, keys)
     batch_turns.cancel_those_of(tx, keys)
     for table in ("open_run", "metadata", "standing"):
         tx.delete(table, keys)

@@ -1,4 +1,4 @@
-"""Removes a deleted schedule's history. A long one goes in the background, a small batch to a transaction.
+"""Removes a purged schedule's history and versions. A long history goes in the background, in small batches.
 
 Meanwhile its rows are found by no query, because their schedule is gone and its key is never used again.
 """
@@ -13,7 +13,7 @@ BATCH = 2000  # history rows
 
 
 def begin(tx: Transaction, keys: Sequence[int]) -> None:
-    if not _delete_some(tx, keys):
+    if keys and not _delete_some(tx, keys):
         tx.insert([rows.Erasure(key) for key in keys])
         tx.events.append(ErasureQueued())
 
@@ -30,7 +30,7 @@ def go_on(tx: Transaction) -> bool:
 def _delete_some(tx: Transaction, keys: Sequence[int]) -> bool:
     """Returns whether that was all of it."""
     deleted = []
-    for table, column in (("history", "ordinal"), ("undone", "due_at")):
+    for table, column in (("schedule_version", "number"), ("history", "ordinal"), ("undone", "due_at")):
         some = f"SELECT schedule_key, {column} FROM {table} WHERE schedule_key {tx.dialect.in_keys} LIMIT {BATCH}"
         deleted.append(
             tx.send(f"DELETE FROM {table} WHERE (schedule_key, {column}) IN ({some})", tx.dialect.keys(keys))

@@ -36,6 +36,13 @@ def by_run_id(tx: Transaction, key: int, run_id: str) -> EndedRun | None:
     return decode(*rows[0]) if rows else None
 
 
+def by_run_id_after(tx: Transaction, key: int, ordinal: int, run_id: str) -> EndedRun | None:
+    """Oldest first, from where the schedule's history stood when the run was claimed: nearly always the next row."""
+    query = History.select(History.data, History.ordinal).where(History.schedule_key == key, History.ordinal > ordinal)
+    rows = tx.rows(query.where(History.run_id == run_id).order_by(History.ordinal).limit(1))
+    return decode(*rows[0]) if rows else None
+
+
 def page(tx: Transaction, selection: Selection, key: int | None, after: Position | None, limit: int) -> Page:
     """Newest first: of one schedule in the order written, whatever the clocks said, or else of all by their end."""
     wanted, narrowings = selection.wanted, narrowing.narrowest_first(tx, selection.narrowings())

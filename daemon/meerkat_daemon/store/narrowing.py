@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from peewee import SQL, Expression, Field, ModelSelect, Select, fn
 
-from meerkat_daemon.store.tables import Metadata, Schedule
+from meerkat_daemon.store.tables import LIVE, Source
 from meerkat_daemon.store.transaction import Transaction
 
 _BOUNDS = (100, 3000, 100_000)  # each is tried only if every filter has more matches than the one before
@@ -21,15 +21,15 @@ class Narrowing(NamedTuple):
     following: Expression  # as a condition that checks those found by another
 
 
-def by_metadata(name: str, value: str) -> Narrowing:
-    pair = Metadata.alias()
+def by_metadata(name: str, value: str, source: Source = LIVE) -> Narrowing:
+    pair, own_key = source.metadata.alias(), source.schedule.key
     keys = pair.select(pair.schedule_key).where(pair.name == name, pair.value == value)
-    own_value = pair.select(pair.value).where(pair.schedule_key == Schedule.key, pair.name == name)
-    return Narrowing(keys, Schedule.key.in_(keys), Expression(own_value, "=", value))
+    own_value = pair.select(pair.value).where(pair.schedule_key == own_key, pair.name == name)
+    return Narrowing(keys, own_key.in_(keys), Expression(own_value, "=", value))
 
 
 def by_column(column: Field, values: Sequence[str]) -> Narrowing:
-    other = Schedule.alias()
+    other = column.model.alias()
     keys = other.select(other.key).where(getattr(other, column.name).in_(values))
     return Narrowing(keys, column.in_(values), column.concat("").in_(values))  # an expression has no index
 

@@ -41,6 +41,16 @@ def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offe
     tx.events.append(SessionsChanged())
 
 
+def note_vault_keys(tx: Transaction, node_id: str, fingerprints: Sequence[str]) -> None:
+    tx.run(Node.update(vault_keys=" ".join(fingerprints)).where(Node.id == node_id))
+
+
+def lacking_vault_key(tx: Transaction, fingerprint: str) -> list[str]:
+    """Their names."""
+    rows = tx.rows(Node.select(Node.name, Node.vault_keys).order_by(Node.name))
+    return [name for name, fingerprints in rows if fingerprint not in (fingerprints or "").split()]
+
+
 def beat(tx: Transaction, node_id: str, trouble: str | None, now: int) -> bool:
     """False if the node has been given up for dead."""
     return tx.run(Node.update(beats=Node.beats + 1, seen_at=now, trouble=trouble).where(Node.id == node_id)) == 1

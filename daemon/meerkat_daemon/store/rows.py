@@ -25,6 +25,10 @@ class Schedule(Row):
     spec: str
 
 
+class RestoredSchedule(Schedule):
+    key: int
+
+
 class Spec(Row):
     """What most edits change of a schedule's row. No index holds these columns."""
 
@@ -93,6 +97,8 @@ class Audit(Row):
     action: str
     target: str
     detail: str
+    token_id: str | None
+    changes: str | None
 
 
 class Erasure(Row):
@@ -139,3 +145,13 @@ class ReplayTurn(Row):
     destination: str
     due_at: int
     ordinal: int | None
+
+
+class Version(Row):
+    table = "schedule_version"
+    schedule_key: int
+    number: int
+    at: int
+    actor: str
+    action: str
+    changes: str

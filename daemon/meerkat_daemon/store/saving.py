@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from meerkat_daemon.events import RunsEnded, SchedulesChanged, SessionRunEnded
-from meerkat_daemon.store import batch_turns, copies, loading, nodes, rows, undone
+from meerkat_daemon.store import batch_turns, copies, loading, nodes, rows, undone, versions
 from meerkat_daemon.store.columns import (
     history_row,
     metadata_rows,
@@ -51,6 +51,7 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int, *, by_scheduler
     if with_ends := [each for each in sound if each.ended_turns]:
         undone.note_ends(tx, with_ends)
         batch_turns.note_ends(tx, with_ends)
+    versions.add(tx, [row for each in sound if each.changes for row in versions.rows_of(each)])
     if edited := [each for each in sound if each.spec is not each.stored_spec]:
         nodes.check_all_can_read(tx, (each.spec for each in edited))
         save_written(tx, [written_rows(each) for each in edited])
@@ -94,6 +95,7 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
     )
     tx.faults.pop(broken.key, None)
     batch_turns.cancel_those_of(tx, [broken.key])
+    tx.delete("schedule_version", [broken.key])  # they are changes to fields that are lost
     save(tx, [stored], now)
 
 

@@ -1,7 +1,7 @@
 """Finds the schedules of a list, in its order."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
@@ -9,14 +9,12 @@ from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.tables import IS_KNOWN, Schedule, Standing
-from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core.schedules.filters import Filter, Order, Position
+from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.schedules.filters import Order, Position
 
 _NEVER = 2**62
 # Literal numbers, because only those let a planner use the partial index.
 _HAS_FAILURE, _HAS_NO_FAILURE = Standing.failing == SQL("1"), Standing.failing == SQL("0")
-# The `failing` column says that no run has succeeded since a failure. A finished schedule can have it too.
-IS_FAILING = _HAS_FAILURE & Standing.state.in_(["failing", "finished"])
 # An expression has no index, so the few failing schedules are found by theirs, and sorted afterwards.
 _NAME_OF_FEW = Schedule.name.concat("")
 _SORTED_BY = {
@@ -29,6 +27,17 @@ _SORTED_BY = {
 class Matches(NamedTuple):
     keys: Sequence[int]
     more_after: Position | None
+
+    @classmethod
+    def of(cls, positions: Iterable[Values], limit: int | None) -> "Matches":
+        keys = array("q")
+        last: Position | None = None
+        for position in positions:
+            if len(keys) == limit:
+                return cls(keys, last)
+            keys.append(position[-1])
+            last = position
+        return cls(keys, None)
 
 
 class _Search(NamedTuple):
@@ -48,20 +57,13 @@ def find(
         positions = _sorted(tx, search, _NAME_OF_FEW, after)
     else:
         positions = _sorted(tx, search, _SORTED_BY[order.sort], after)
-    keys = array("q")
-    last: Position | None = None
-    for position in positions:
-        if len(keys) == limit:
-            return Matches(keys, last)
-        keys.append(position[-1])
-        last = position
-    return Matches(keys, None)
+    return Matches.of(positions, limit)
 
 
 def narrowed(tx: Transaction, selection: Selection, query: "ModelSelect[Any]") -> Iterator[Values]:
     """The rows of a query on `schedule` whose schedules a list would hold."""
     query = query.join_from(Schedule, Standing, on=Standing.schedule_key == Schedule.key).where(IS_KNOWN)
-    for condition in _of_standing(tx, selection.wanted):
+    for condition in selection.of_standing(tx):
         query = query.where(condition)
     return selection.rows(tx, query, None)
 
@@ -93,7 +95,7 @@ def _sorted(
 ) -> Iterator[Values]:
     position = by, Schedule.key
     query = _joined(*position).order_by(*(part.desc() if search.reverse else part for part in position))
-    for condition in (*_of_standing(tx, search.selection.wanted), *conditions):
+    for condition in (*search.selection.of_standing(tx), *conditions):
         query = query.where(condition)
     if after:
         query = query.where(_comes_later(search, Tuple(*position), Tuple(*after)))
@@ -106,17 +108,3 @@ def _comes_later(search: _Search, this: Any, that: Any) -> Any:
 
 def _joined(*columns: Node) -> "ModelSelect[Any]":
     return Schedule.select(*columns).join(Standing, on=Standing.schedule_key == Schedule.key)
-
-
-def _of_standing(tx: Transaction, wanted: Filter) -> Iterator[Expression]:
-    if wanted.states == ["failing"]:
-        yield IS_FAILING
-    elif "failing" in wanted.states:
-        yield Standing.state.in_(wanted.states) | IS_FAILING
-    elif wanted.states:
-        yield Standing.state.in_(wanted.states)
-    if wanted.without_finished_dates:
-        yield Standing.finished_at.is_null()
-    if wanted.paused_by is not None:
-        # As text, which no damaged row can make fail. Quotes inside a string are escaped, so nothing else matches.
-        yield getattr(fn, tx.dialect.contains)(Standing.data, f'"pause":{{"by":{as_json(wanted.paused_by)}') > 0

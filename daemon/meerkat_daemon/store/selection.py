@@ -5,15 +5,15 @@ from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
 
-from peewee import ModelSelect, fn
+from peewee import SQL, Expression, ModelSelect, fn
 
 from meerkat_daemon.events import ScheduleRef
 from meerkat_daemon.store import narrowing
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import split_roles
 from meerkat_daemon.store.narrowing import Narrowing
-from meerkat_daemon.store.tables import Metadata, Schedule
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.store.tables import LIVE, Source, Standing, Trash
+from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.schedules.filters import Filter, Search
 from meerkatctl.core.targets.destinations import is_route
@@ -22,6 +22,7 @@ from meerkatctl.core.targets.destinations import is_route
 class Selection(NamedTuple):
     wanted: Filter
     reach: Reach
+    source: Source = LIVE
 
     def rows(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Values]:
         """The rows of a query on `schedule` that the selection holds."""
@@ -32,8 +33,8 @@ class Selection(NamedTuple):
     def among(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Values]:
         """As `rows`, for a query that has the conditions of the `narrowings` already."""
         if text := self.wanted.q:
-            place = getattr(fn, tx.dialect.contains)
-            query = query.where((place(Schedule.folded_name, text.casefold()) > 0) | (place(Schedule.id, text) == 1))
+            place, schedule = getattr(fn, tx.dialect.contains), self.source.schedule
+            query = query.where((place(schedule.folded_name, text.casefold()) > 0) | (place(schedule.id, text) == 1))
         if not self.wanted.searches and self.reach == EVERYTHING:
             yield from tx.rows(query.limit(limit)) if limit else tx.stream(query)
             return
@@ -45,11 +46,11 @@ class Selection(NamedTuple):
 
         What they need is selected after the query's own columns, and cut off again.
         """
-        own_columns = len(query.selected_columns)
-        query = query.select_extend(Schedule.destination, Schedule.tenant_id, Schedule.roles)
+        own_columns, schedule = len(query.selected_columns), self.source.schedule
+        query = query.select_extend(schedule.destination, schedule.tenant_id, schedule.roles)
         for key, _ in self.wanted.searches:
-            pair = Metadata.alias()
-            query = query.join_from(Schedule, pair, on=pair.schedule_key == Schedule.key)
+            pair = self.source.metadata.alias()
+            query = query.join_from(schedule, pair, on=pair.schedule_key == schedule.key)
             query = query.where(pair.name == key).select_extend(pair.value)
         searches = [search for _, search in self.wanted.searches]
         for row in tx.stream(query):
@@ -60,21 +61,42 @@ class Selection(NamedTuple):
     def _reaches(self, destination: str, tenant_id: str | None, roles: str) -> bool:
         return self.reach == EVERYTHING or self.reach.holds(ScheduleRef("", destination, tenant_id, split_roles(roles)))
 
+    def of_standing(self, tx: Transaction) -> Iterator[Expression]:
+        """The conditions on where a schedule stands. The query must have that table."""
+        wanted, standing = self.wanted, self.source.standing
+        if wanted.states == ["failing"]:
+            yield is_failing(standing)
+        elif "failing" in wanted.states:
+            yield standing.state.in_(wanted.states) | is_failing(standing)
+        elif wanted.states:
+            yield standing.state.in_(wanted.states)
+        if wanted.without_finished_dates:
+            yield Standing.finished_at.is_null()
+        if wanted.paused_by is not None:
+            # As text, which no damaged row can make fail. Quotes inside a string are escaped, so nothing else matches.
+            yield getattr(fn, tx.dialect.contains)(standing.data, f'"pause":{{"by":{as_json(wanted.paused_by)}') > 0
+
     def narrowings(self) -> list[Narrowing]:
-        wanted, reach = self
-        found = [narrowing.by_metadata(key, value) for key, value in wanted.exact]
+        wanted, reach, source = self
+        schedule = source.schedule
+        found = [narrowing.by_metadata(key, value, source) for key, value in wanted.exact]
         for column, value in (
-            (Schedule.tenant_id, wanted.tenant),
-            (Schedule.tenant_id, reach.tenant_id),
-            (Schedule.destination, wanted.route),
-            (Schedule.name, wanted.name),
-            (Schedule.id, wanted.id),
+            (schedule.tenant_id, wanted.tenant),
+            (schedule.tenant_id, reach.tenant_id),
+            (schedule.destination, wanted.route),
+            (schedule.name, wanted.name),
+            (schedule.id, wanted.id),
         ):
             if value is not None:
                 found.append(narrowing.by_column(column, [value]))
         if reach.destinations is not None and all(map(is_route, reach.destinations)):
-            found.append(narrowing.by_column(Schedule.destination, sorted(reach.destinations)))
+            found.append(narrowing.by_column(schedule.destination, sorted(reach.destinations)))
         return found
+
+
+def is_failing(standing: type[Standing | Trash]) -> Expression:
+    """The `failing` column says that no run has succeeded since a failure. A finished schedule can have it too."""
+    return (standing.failing == SQL("1")) & standing.state.in_(["failing", "finished"])  # only a literal uses its index
 
 
 def _all_match(searches: list[Search], values: list[str]) -> bool:

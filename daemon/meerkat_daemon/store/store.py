@@ -11,6 +11,7 @@ from meerkat_daemon.store.connection import Connection, Work
 from meerkat_daemon.store.dialects.base import Dialect, Purpose
 from meerkat_daemon.store.errors import DatabaseAway, StoreError
 from meerkat_daemon.store.transaction import Memory
+from meerkatctl.core.configuration import Configuration
 
 T = TypeVar("T")
 
@@ -51,6 +52,11 @@ class Store:
             # Three queues to the one writer, so a claim waits behind one request at most.
             [writer] = self._new_workers(Purpose.WRITE, 1)
             self._engine, self._heartbeat, self._writers = _Pool(writer), _Pool(writer), _Pool(writer)
+
+    @property
+    def last_configuration(self) -> Configuration:
+        """As it was when a transaction last read it."""
+        return self._memory.configuration
 
     async def check_path(self) -> None:
         await asyncio.to_thread(self._workers[0].connection.check_path)

@@ -4,7 +4,7 @@ from typing import Any
 
 from peewee import ModelSelect, Tuple
 
-from meerkat_daemon.store import config, entries, idempotency
+from meerkat_daemon.store import audit, config, entries, idempotency, trash
 from meerkat_daemon.store.tables import (
     IS_KNOWN,
     History,
@@ -13,6 +13,7 @@ from meerkat_daemon.store.tables import (
     ReplayTurn,
     SessionTable,
     Standing,
+    Trash,
     Undone,
 )
 from meerkat_daemon.store.transaction import Transaction
@@ -23,12 +24,18 @@ BATCH = 500
 
 def sweep_batch(tx: Transaction, now: int) -> bool:
     """Returns whether more may be left. Rows that another transaction holds are left for the next sweep."""
-    cutoff = now - config.current(tx).retention_days * DAY
+    retention = config.current(tx).retention
+    cutoff = now - retention.retention_days * DAY
     finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff, IS_KNOWN)
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
-    entries.delete(tx, entries.by_keys(tx, keys))
+    entries.erase(tx, entries.by_keys(tx, keys))
     tx.run(SessionTable.delete().where(SessionTable.node.is_null(), SessionTable.seen_at < cutoff))
-    swept, closed = [len(keys)], ReplayBatch.select(ReplayBatch.key).where(ReplayBatch.closed_at.is_null(False))
+    expired = _free_batch(tx, Trash.select(Trash.key).where(Trash.deleted_at <= now - retention.trash_days * DAY))
+    trash.purge(tx, purged := [key for (key,) in tx.rows(expired)])
+    swept = [len(keys), len(purged)]
+    if retention.audit_days:
+        swept.append(audit.sweep(tx, now - retention.audit_days * DAY, BATCH))
+    closed = ReplayBatch.select(ReplayBatch.key).where(ReplayBatch.closed_at.is_null(False))
     for table, columns, is_old in (
         (History, (History.schedule_key, History.ordinal), History.ended_at < cutoff),
         (Undone, (Undone.schedule_key, Undone.due_at), Undone.ended_at < cutoff),

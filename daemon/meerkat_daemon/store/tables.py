@@ -3,6 +3,8 @@
 The models are bound to no database: a transaction runs their queries on its own.
 """
 
+from typing import NamedTuple
+
 from peewee import BigIntegerField, CompositeKey, Model, TextField
 
 from meerkatctl.core import formats
@@ -104,6 +106,7 @@ class Node(Table):
     format = BigIntegerField()
     version = TextField(null=True)
     trouble = TextField(null=True)
+    vault_keys = TextField(null=True)
 
 
 class SessionTable(Table):
@@ -140,6 +143,7 @@ class Token(Table):
     id = TextField(primary_key=True)
     hash = TextField()
     revoked_at = BigIntegerField(null=True)
+    last_used_at = BigIntegerField(null=True)
     data = TextField()
 
 
@@ -161,6 +165,8 @@ class Audit(Table):
     action = TextField()
     target = TextField()
     detail = TextField()
+    token_id = TextField(null=True)
+    changes = TextField(null=True)
 
 
 class Erasure(Table):
@@ -219,6 +225,43 @@ class ReplayTurn(Table):
         primary_key = CompositeKey("schedule_key", "batch_key", "place")
 
 
+class Trash(Schedule):
+    state = TextField()
+    failing = BigIntegerField()
+    data = TextField()
+    format = BigIntegerField()
+    deleted_at = BigIntegerField()
+    deleted_by = TextField()
+    pruned_from = TextField(null=True)
+
+
+class TrashMetadata(Metadata):
+    pass
+
+
+class ScheduleVersion(Table):
+    schedule_key = BigIntegerField()
+    number = BigIntegerField()
+    at = BigIntegerField()
+    actor = TextField()
+    action = TextField()
+    changes = TextField()
+
+    class Meta:
+        primary_key = CompositeKey("schedule_key", "number")
+
+
+class Source(NamedTuple):
+    """The tables that filters are held against."""
+
+    schedule: type[Schedule]
+    standing: type[Standing | Trash]
+    metadata: type[Metadata]
+
+
+LIVE = Source(Schedule, Standing, Metadata)
+TRASHED = Source(Trash, Trash, TrashMetadata)
+
 ALL = (
     Schedule,
     Metadata,
@@ -238,6 +281,9 @@ ALL = (
     Undone,
     ReplayBatch,
     ReplayTurn,
+    Trash,
+    TrashMetadata,
+    ScheduleVersion,
 )
 
 

@@ -1,16 +1,19 @@
 """Tokens, kept as hashes. They are long and random, so a fast hash is enough."""
 
 import secrets
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
 import msgspec
-from peewee import ModelSelect
 
 from meerkat_daemon.events import ConfigurationChanged
 from meerkat_daemon.store import tables
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.tokens import Token
+from meerkatctl.core.values.moments import seconds
+
+_UNREVOKED = tables.Token.revoked_at.is_null()
 
 
 def digest(secret: str) -> str:
@@ -29,13 +32,19 @@ def mint(tx: Transaction, token: Token) -> Token:
 
 
 def by_digest(tx: Transaction, hashed: str) -> Token | None:
-    data = tx.value(_unrevoked().where(tables.Token.hash == hashed))
-    return None if data is None else _decode(data)
+    return next(iter(_read(tx, _UNREVOKED & (tables.Token.hash == hashed))), None)
+
+
+def revoked_by_digest(tx: Transaction, hashed: str) -> Token | None:
+    return next(iter(_read(tx, ~_UNREVOKED & (tables.Token.hash == hashed))), None)
 
 
 def listed(tx: Transaction) -> list[Token]:
-    readable = filter(None, (_decode(data) for (data,) in tx.rows(_unrevoked())))
-    return sorted(readable, key=lambda token: (token.created_at, token.id))
+    return sorted(_read(tx, _UNREVOKED), key=lambda token: (token.created_at, token.id))
+
+
+def note_use(tx: Transaction, token_id: str, minute: int) -> None:
+    tx.run(tables.Token.update(last_used_at=minute).where(tables.Token.id == token_id))
 
 
 def none_ever(tx: Transaction) -> bool:
@@ -50,8 +59,13 @@ def revoke(tx: Transaction, token_id: str, now: int) -> Token | None:
     return None if data is None else _decode(data)
 
 
-def _unrevoked() -> "ModelSelect[Any]":
-    return tables.Token.select(tables.Token.data).where(tables.Token.revoked_at.is_null())
+def _read(tx: Transaction, condition: Any) -> Iterator[Token]:
+    for data, last_used_at in tx.rows(
+        tables.Token.select(tables.Token.data, tables.Token.last_used_at).where(condition)
+    ):
+        if token := _decode(data):
+            token.last_used_at = seconds(last_used_at)
+            yield token
 
 
 def _decode(data: str) -> Token | None:

@@ -27,7 +27,7 @@ def copy_everything(source: Transaction, target: Transaction, progress: Callable
         while batch := list(islice(rows, 200)):
             target.sql(insert, as_json(batch))
             progress(name_of(table), len(batch))
-    keys_used = "SELECT key FROM schedule UNION ALL SELECT schedule_key FROM erasure"
+    keys_used = "SELECT key FROM schedule UNION ALL SELECT key FROM trash UNION ALL SELECT schedule_key FROM erasure"
     target.sql(f"SELECT setval(pg_get_serial_sequence('schedule', 'key'), max(key)) FROM ({keys_used}) AS used")
     for name in ("audit", "replay_batch"):
         target.sql(f"SELECT setval(pg_get_serial_sequence('{name}', 'key'), max(key)) FROM {name}")

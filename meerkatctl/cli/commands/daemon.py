@@ -45,7 +45,9 @@ class ServeFlags(DatabaseFlags):
     tls_cert: Annotated[str | None, typer.Option(metavar="FILE", help="Also answer HTTPS, on 7443 and 9443.")] = None
     tls_key: Annotated[str | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None
     node: Annotated[str | None, typer.Option(metavar="NAME", help="What history shows. Default: the host's.")] = None
-    firing: Annotated[str | None, typer.Option(metavar="MODE", help="shared (default), or single.")] = None
+    firing: Annotated[
+        str | None, typer.Option(metavar="MODE", help="shared (default), single, or off to only look.")
+    ] = None
     log_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="text (default), or json.")] = None
 
 

@@ -121,20 +121,26 @@ def validate(
     say(f"valid: {counted(sum(len(scope.places) for scope in scopes), 'schedule')} in {counted(len(scopes), 'scope')}")
 
 
-@command(app, "export", "meerkatctl export --meta svc=stations > schedules.toml")
+@command(app, "export", "meerkatctl export --meta svc=stations > schedules.toml\nmeerkatctl export --all > all.toml")
 def export(
     client: Client,
     meta: Meta = None,
+    route: Annotated[str | None, typer.Option(metavar="ID", help="Only this route's.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every schedule.")] = False,
     key: Annotated[str | None, typer.Option(metavar="NAME", help="The metadata key that identifies an entry.")] = None,
 ) -> None:
-    """Print a scope's schedules as a manifest. It is JSON where TOML cannot hold a value."""
-    if not (scope := _scope(meta)):
-        raise WrongUsage("name the scope with --meta KEY=VALUE")
+    """Print schedules as a manifest. It is JSON where TOML cannot hold a value."""
+    if bool((scope := _scope(meta)) or route) == everything:
+        raise WrongUsage("name the scope with --meta KEY=VALUE, or give --route, or else --all")
     if any(value.startswith("~") for value in scope.values()):
         raise WrongUsage("a scope is exact, so --meta cannot search here; give the value itself")
-    schedules = client.schedules(Filters(meta=scope))
+    schedules = client.schedules(Filters(meta=scope, route=route))
     print(writing.render(writing.exported(scope, schedules, key)), end="")
     say(f"exported {counted(len(schedules), 'schedule')}")
+    if not scope:
+        say("it has no scope, so give one with --meta when you apply it; applied here, it would make copies")
+    elif route:
+        say("it holds only part of its scope, so applying it with --prune would delete the rest")
 
 
 @command(importers, "crontab", "crontab -l | meerkatctl import crontab - --meta host=web1 --timezone Europe/Paris")

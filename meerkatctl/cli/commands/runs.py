@@ -1,5 +1,6 @@
 """meerkatctl runs."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -10,8 +11,9 @@ from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Since
 from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.printing import Format, Output, say
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client
+from meerkatctl.client import Client, NotFound, RunView, ScheduleView
 from meerkatctl.client.following import Tail
+from meerkatctl.core.schedules.state import RUN_ID, split_row_id
 
 app = group()
 
@@ -25,13 +27,16 @@ _SHOWN_BY_DEFAULT, _SHOWN_BEFORE_FOLLOWING = 100, 10
     meerkatctl runs close
     meerkatctl runs --route orders --state failed,lost --since 12h
     meerkatctl runs --undone
+    meerkatctl runs Zk3v9QbT0c1xW8yA
     meerkatctl runs --follow
     """,
 )
 def list_runs(
     client: Client,
     filters: FilterFlags,
-    ref: Annotated[str | None, typer.Argument(metavar="[REF]", help="One schedule's name or id.")] = None,
+    ref: Annotated[
+        str | None, typer.Argument(metavar="[REF]", help="A schedule's name or id, a row's id, or a Meerkat-Job-Run.")
+    ] = None,
     since: Since = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only runs that ended by then.")] = None,
     undone: Annotated[bool, typer.Option("--undone", help="The last row of each turn that was never done.")] = False,
@@ -48,8 +53,11 @@ def list_runs(
         raise WrongUsage("name one schedule, or filter by --meta, --route and --tenant, but not both")
     if follow and (until or undone):
         raise WrongUsage(f"--follow and {'--until' if until else '--undone'} are given together; keep one")
-    schedule_id, wanted = None if ref is None else client.find(ref).id, filters.filters()
-    times = Times(client.context.timezone)
+    found, times = None if ref is None else _schedule_or_run(client, ref), Times(client.context.timezone)
+    if isinstance(found, RunView):
+        _print_one(found, output, times)
+        return
+    schedule_id, wanted = found.id if found else None, filters.filters()
     tail = Tail(client, schedule_id, wanted) if follow else None
     most = limit or (None if since else _SHOWN_BEFORE_FOLLOWING if follow else _SHOWN_BY_DEFAULT)
     rows = client.runs(
@@ -71,3 +79,19 @@ def list_runs(
     for row in tail.follow(lambda error: say(f"reconnecting: {error}")):
         if row.id not in shown:
             schedule_views.print_run_as_it_ends(row, output, times)
+
+
+def _schedule_or_run(client: Client, ref: str) -> ScheduleView | RunView:
+    try:
+        return client.find(ref)
+    except NotFound:
+        if not (split_row_id(ref) or re.fullmatch(RUN_ID, ref)):
+            raise
+    return client.get_run(ref)
+
+
+def _print_one(row: RunView, output: Format, times: Times) -> None:
+    if output is Format.TABLE:
+        schedule_views.print_run(row, times)
+    else:
+        schedule_views.print_runs([row], output, times)

@@ -1,6 +1,9 @@
 """meerkatctl schedule: write schedules, look at them, and act on them."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -8,17 +11,18 @@ import typer
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, can_ask, command, confirm, noun
 from meerkatctl.cli.framework.field_flags import FieldFlags, unset
-from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Ref
+from meerkatctl.cli.framework.inputs import DeletionFlags, FilterFlags, Limit, Ref
 from meerkatctl.cli.output import schedule_views, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
-from meerkatctl.client import Client, Conflict, Draft, Filters, ScheduleView, draft_of, json_body
+from meerkatctl.client import Client, Conflict, Draft, Filters, NotFound, ScheduleView, draft_of, json_body
 from meerkatctl.core.schedules.overlay import Payload, payload_of
+from meerkatctl.core.schedules.versions import last_of_fields
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.display import wording
 
-app, verbs = noun("schedule", "Create, list, change, pause, run and delete schedules.")
+app, verbs = noun("schedule", "Create, list, change, pause, run, delete and restore schedules.")
 
 Refs = Annotated[list[str] | None, typer.Argument(metavar="[REF]...", help="Names, ids, or the starts of ids.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every schedule.")]
@@ -67,18 +71,33 @@ def create(
     """
     meerkatctl schedule list --state failing
     meerkatctl schedule list --meta 'station=~^st-' -o ids
+    meerkatctl schedule list --deleted --since 1h
     """,
 )
 def list_schedules(
     client: Client,
     filters: FilterFlags,
+    deletion: DeletionFlags,
     search: Annotated[str | None, typer.Option("--search", "-q", metavar="TEXT", help="Part of a name.")] = None,
     sort: Annotated[str | None, typer.Option(metavar="ORDER", help="name (default), next, last or attention.")] = None,
     limit: Limit = None,
+    deleted: Annotated[bool, typer.Option("--deleted", help="List the trash instead.")] = False,
     output: Output = Format.TABLE,
 ) -> None:
     """List schedules. The states are paused, running, finished, failing and waiting."""
     wanted = replace(filters.filters(), q=search)
+    if deleted or deletion:
+        if sort:
+            raise WrongUsage("the trash is listed by the time of deletion; leave --sort out")
+        trash = client.deleted(
+            wanted,
+            deleted_by=deletion.deleted_by,
+            since=deletion.start(),
+            hide_bodies=output is not Format.JSON,
+            limit=limit,
+        )
+        schedule_views.print_deleted(trash, output, Times(client.context.timezone))
+        return
     found = client.schedules(wanted, sort=sort, limit=limit, hide_bodies=output is not Format.JSON)
     if_empty = "no schedule matches" if filters or search else "no schedules yet; see meerkatctl schedule create --help"
     schedule_views.print_schedules(found, output, Times(client.context.timezone), if_empty)
@@ -98,7 +117,7 @@ def show(
     elif output is Format.IDS:
         print_lines([view.id])
     else:
-        schedule_views.print_schedule(view, Times(client.context.timezone))
+        schedule_views.print_schedule(view, client.versions(view.id), Times(client.context.timezone))
 
 
 @command(
@@ -158,7 +177,7 @@ def pause(
     if length and until:
         raise WrongUsage("--for and --until are given together; keep one")
     until = inputs.from_now("--for", length) if length else until and inputs.moment("--until", until)
-    if named := _named(client, refs, filters, everything):
+    if named := _named(client.find, refs, filters, everything):
         earlier, matches = [], [client.pause(each.id, note=note, until=until) for each in named]
     else:
         confirm("Pause every schedule?", yes or bool(filters))
@@ -196,7 +215,7 @@ def resume(
 
     On a terminal it asks first if a filter matches pauses that differ in who made them, or why.
     """
-    if named := _named(client, refs, filters, everything or (paused_by is not None and not refs)):
+    if named := _named(client.find, refs, filters, everything or (paused_by is not None and not refs)):
         lifted = [view for view in named if view.paused and paused_by in (None, view.paused_by)]
         shown = [client.resume(view.id, skip_missed=skip_missed) if view in lifted else view for view in named]
     else:
@@ -237,29 +256,97 @@ def cancel(client: Client, ref: Ref) -> None:
     say(f"cancelled the run of {quoted(view.name)}")
 
 
-@command(verbs, "delete", "meerkatctl schedule delete close\nmeerkatctl schedule delete --meta env=preview --yes")
+@command(verbs, "delete", "meerkatctl schedule delete close\nmeerkatctl schedule delete --meta env=preview --dry-run")
 def delete(
     client: Client,
     filters: FilterFlags,
     refs: Refs = None,
     everything: Everything = False,
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Erase it for good with its history, also from the trash.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be deleted.")] = False,
     yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
-    """Delete schedules with their history."""
-    doomed = _named(client, refs, filters, everything) or client.schedules(filters.filters())
+    """Put schedules in the trash, from which schedule restore brings them back."""
+    find = partial(_find_to_purge, client) if purge else client.find
+    if not (doomed := _named(find, refs, filters, everything)):
+        doomed = [*client.schedules(filters.filters()), *(client.deleted(filters.filters()) if purge else ())]
+    if dry_run:
+        schedule_views.print_schedules(doomed, output, Times(client.context.timezone), "no schedule matches")
+        say(f"this would {'purge' if purge else 'delete'} {counted(len(doomed), 'schedule')}")
+        return
     if doomed:
-        confirm(f"Delete {wording.naming(doomed)}, with all history?", yes)
+        confirm(f"Erase {wording.naming(doomed)} for good?" if purge else f"Delete {wording.naming(doomed)}?", yes)
     for view in waiting.with_progress(doomed, "deleting"):
-        client.delete(view.id)
-    print_result(doomed, output, (view.id for view in doomed), _sentence(doomed, "deleted", "none matches"))
+        client.delete(view.id, purge=purge)
+    sentence = _sentence(doomed, "purged" if purge else "deleted", "none matches")
+    print_result(doomed, output, (view.id for view in doomed), sentence)
 
 
-def _named(client: Client, refs: list[str] | None, filters: FilterFlags, everything: bool) -> list[ScheduleView]:
+@command(verbs, "restore", "meerkatctl schedule restore close\nmeerkatctl schedule restore --deleted-by bob --since 1h")
+def restore(
+    client: Client,
+    filters: FilterFlags,
+    deletion: DeletionFlags,
+    refs: Refs = None,
+    everything: Everything = False,
+    yes: Yes = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Bring schedules back from the trash, with their ids, history, versions and pauses."""
+    if named := _named(client.find_deleted, refs, filters, everything or bool(deletion)):
+        restored = [client.restore(view.id) for view in named]
+    else:
+        confirm("Restore everything in the trash?", yes or bool(filters or deletion))
+        wanted, since = filters.filters(), deletion.start()
+        restored = client.restore_matching(wanted, deleted_by=deletion.deleted_by, since=since, everything=everything)
+    print_result(restored, output, (view.id for view in restored), _sentence(restored, "restored", "none matches"))
+    for held in wording.pauses(restored):
+        say(f"  still: {held}")
+
+
+@command(verbs, "history", "meerkatctl schedule history close")
+def history(client: Client, ref: Ref, output: Output = Format.TABLE) -> None:
+    """Show who changed or paused a schedule, and how. For its calls, see meerkatctl runs."""
+    schedule_views.print_versions(client.versions(client.find(ref).id), output, Times(client.context.timezone))
+
+
+@command(verbs, "revert", "meerkatctl schedule revert close\nmeerkatctl schedule revert close --to 3")
+def revert(
+    client: Client,
+    ref: Ref,
+    to: Annotated[int | None, typer.Option(min=1, metavar="N", help="A version from schedule history.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Undo the last change to a schedule's fields, or go back to a version. The pause stays as it is."""
+    view = client.find(ref)
+    if to is None:
+        if (last := last_of_fields(client.versions(view.id))) is None:
+            raise Conflict(f"{quoted(view.name)} has no change to undo; see meerkatctl schedule history")
+        to = last.version - 1
+    _announce(client, client.revert(view.id, to), f"went back to version {to} of", "next", output)
+
+
+def _find_to_purge(client: Client, ref: str) -> ScheduleView:
+    """A name that fits a live schedule and a deleted one is refused, since a purge cannot be undone."""
+    found: list[ScheduleView] = []
+    for find in (client.find, client.find_deleted):
+        with suppress(NotFound):
+            found.append(find(ref))
+    if len(found) > 1:
+        raise Conflict(f"{quoted(ref)} could be {found[0].id}, or {found[1].id} in the trash; use one id")
+    return found[0] if found else client.find(ref)
+
+
+def _named(
+    find: Callable[[str], ScheduleView], refs: list[str] | None, filters: FilterFlags, everything: bool
+) -> list[ScheduleView]:
     """All are found before any is touched, so one bad reference does nothing."""
     if bool(refs) == bool(filters or everything):
         raise WrongUsage("name schedules, or give filters (--meta, --route, --tenant, --state) or --all; one of these")
-    return list({view.id: view for view in map(client.find, refs or ())}.values())
+    return list({view.id: view for view in map(find, refs or ())}.values())
 
 
 def _paused_among(client: Client, filters: Filters) -> list[ScheduleView]:

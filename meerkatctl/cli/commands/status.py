@@ -4,12 +4,22 @@ from typing import Annotated
 
 import typer
 
+from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import command, group
-from meerkatctl.cli.framework.inputs import Limit
-from meerkatctl.cli.output.printing import Column, Format, Output, print_fields, print_json, print_lines, print_list
+from meerkatctl.cli.framework.inputs import Limit, Since
+from meerkatctl.cli.output.printing import (
+    Column,
+    Format,
+    Output,
+    print_fields,
+    print_json,
+    print_lines,
+    print_list,
+    say,
+)
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client
-from meerkatctl.core.configuration import Retention, read_days
+from meerkatctl.client import AuditEntry, Client
+from meerkatctl.core.retention import read_days
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.core.wire import NodeView
 from meerkatctl.display import wording
@@ -45,34 +55,60 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
     )
 
 
-@command(app, "audit", "meerkatctl audit -n 20")
-def audit(client: Client, limit: Limit = 100, output: Output = Format.TABLE) -> None:
+@command(app, "audit", "meerkatctl audit -n 20\nmeerkatctl audit --actor ci --action schedule.delete --since 12h")
+def audit(
+    client: Client,
+    actor: Annotated[str | None, typer.Option(metavar="NAME", help="A token's name or id.")] = None,
+    action: Annotated[
+        str | None, typer.Option("--action", metavar="ACTION", help="Such as route.put, or route.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(metavar="ID", help="A schedule's id, or a route's or the like.")] = None,
+    since: Since = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only changes made by then.")] = None,
+    limit: Limit = 100,
+    output: Output = Format.TABLE,
+) -> None:
     """List who changed what, newest first."""
     times = Times(client.context.timezone)
+    start, end = since and inputs.ago_or_moment("--since", since), until and inputs.ago_or_moment("--until", until)
+
+    def cells(entry: AuditEntry) -> list[str]:
+        detail = "; ".join(filter(None, [entry.detail, *wording.changes(entry.changes, indent="")]))
+        return [times.brief(entry.at), entry.actor, entry.action, entry.target, detail]
+
     print_list(
-        client.audit(limit=limit),
+        client.audit(actor=actor, action=action, target=target, since=start, until=end, limit=limit),
         output,
-        [Column("WHEN"), Column("ACTOR", 1), Column("ACTION"), Column("TARGET"), Column("DETAIL", 2)],
-        lambda entry: [times.brief(entry.at), entry.actor, entry.action, entry.target, entry.detail],
+        [Column("WHEN"), Column("ACTOR", 1), Column("ACTION"), Column("TARGET"), Column("DETAIL", 2, overflows=True)],
+        cells,
         lambda entry: entry.target,
-        "nothing has been changed yet",
+        "no change matches",
     )
 
 
-@command(app, "retention", "meerkatctl retention\nmeerkatctl retention 90")
+@command(app, "retention", "meerkatctl retention\nmeerkatctl retention 90\nmeerkatctl retention --trash 14 --audit 365")
 def retention(
     client: Client,
     days: Annotated[str | None, typer.Argument(metavar="[DAYS]", help="From 1 to 3650.")] = None,
+    trash: Annotated[str | None, typer.Option(metavar="DAYS", help="For deleted schedules. 0 keeps none.")] = None,
+    audit: Annotated[str | None, typer.Option(metavar="DAYS", help="For the audit trail. 0 is for ever.")] = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """Show or set how long history and finished single dates are kept."""
-    if days is not None:
-        client.set_retention_days(read_days(days))
-    kept = client.retention_days()
-    if output is Format.JSON:
-        print_json(Retention(retention_days=kept))
+    """Show or set how long history and finished single dates, the trash and the audit trail are kept."""
+    if (days, trash, audit) == (None, None, None):
+        kept = client.retention()
     else:
-        print_lines([counted(kept, "day")])
+        kept = client.set_retention(
+            retention_days=None if days is None else read_days(days),
+            trash_days=None if trash is None else read_days(trash, least=0),
+            audit_days=None if audit is None else read_days(audit, least=0),
+        )
+    if output is Format.JSON:
+        print_json(kept)
+        return
+    print_lines([counted(kept.retention_days, "day")])
+    audit_kept = f"for {counted(kept.audit_days, 'day')}" if kept.audit_days else "for ever"
+    say(f"the trash is kept for {counted(kept.trash_days, 'day')}, and the audit trail {audit_kept}")
 
 
 def _node(node: NodeView, times: Times) -> str:

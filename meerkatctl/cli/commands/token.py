@@ -65,8 +65,15 @@ def list_tokens(client: Client, output: Output = Format.TABLE) -> None:
     print_list(
         client.tokens(),
         output,
-        [Column("ID"), Column("NAME", 2), Column("PERIMETER"), Column("BOUNDS", 1), Column("EXPIRES")],
-        lambda token: [token.id, token.name, token.perimeter, _bounds(token), times.brief(token.expires_at)],
+        [
+            Column("ID"),
+            Column("NAME", 2),
+            Column("PERIMETER"),
+            Column("BOUNDS", 1),
+            Column("EXPIRES"),
+            Column("LAST USED"),
+        ],
+        lambda it: [it.id, it.name, it.perimeter, _bounds(it), *map(times.brief, (it.expires_at, it.last_used_at))],
         lambda token: token.id,
         "no tokens yet; see meerkatctl token create --help",
     )

@@ -36,6 +36,18 @@ class FilterFlags:
         return Filters(meta=pairs("--meta", self.meta), route=self.route, tenant=self.tenant, state=state)
 
 
+@dataclass
+class DeletionFlags:
+    deleted_by: Annotated[str | None, typer.Option(metavar="NAME", help="Only those that this token deleted.")] = None
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="Only those deleted since then, as 1h.")] = None
+
+    def __bool__(self) -> bool:
+        return self != DeletionFlags()
+
+    def start(self) -> int | None:
+        return ago_or_moment("--since", self.since) if self.since else None
+
+
 def pairs(flag: str, texts: Iterable[str] | None, separator: str = "=") -> list[tuple[str, str]]:
     found = []
     for text in texts or ():

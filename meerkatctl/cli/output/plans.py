@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import Any
 
 import msgspec
 
 from meerkatctl.cli.output.printing import print_json, say, styled
 from meerkatctl.client.converging import Difference
-from meerkatctl.core.values.text import counted, printable, shorten
+from meerkatctl.core.values.text import counted, printable
+from meerkatctl.display import wording
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
 
@@ -45,28 +45,24 @@ def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> 
 
 def _warnings(difference: Difference) -> list[str]:
     plan = difference.plan
-    return [f"{item.name}: {warning}" for item in plan.create + plan.update for warning in item.warnings]
+    return [f"{item.name}: {warning}" for item in plan.create + plan.update + plan.delete for warning in item.warnings]
 
 
 def _lines(difference: Difference) -> Iterator[str]:
     plan = difference.plan
     for change in difference.configuration:
         yield f"{'+' if change.changes is None else '~'} {change.kind} {change.name}"
-        yield from _fields(change.changes or {})
+        yield from wording.changes(change.changes or {})
     yield from (f"! {each.kind} {each.name} is passed over: {each.reason}" for each in difference.passed_over)
-    yield from (f"+ {item.name}" for item in plan.create)
+    for item in plan.create:
+        call = f": {item.rule}, {item.path}" if item.rule else ""  # 0.1.0 does not say
+        yield f"+ {item.name}{call}" + (f" (restored: {item.id})" if item.restored else "")
+        yield from wording.changes(item.changes)
     for item in plan.update:
         yield f"~ {item.name} ({item.id})"
-        yield from _fields(item.changes)
+        yield from wording.changes(item.changes)
     yield from (f"- {item.name} ({item.id})" for item in plan.delete)
     yield from (f"  {item.name}: expired, so it is not created" for item in plan.expired)
-
-
-def _fields(changes: dict[str, tuple[Any, Any]]) -> Iterator[str]:
-    def shown(value: object) -> str:
-        return "(none)" if value is None else shorten(msgspec.json.encode(value).decode(), 2000)
-
-    return (f"    {name}: {shown(old)} -> {shown(new)}" for name, (old, new) in changes.items())
 
 
 def _summary(difference: Difference, is_done: bool) -> str:

@@ -12,7 +12,8 @@ from meerkatctl.cli.output.printing import (
     print_list,
 )
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Draft, RunView, ScheduleView
+from meerkatctl.client import DeletedView, Draft, RunView, ScheduleView, Version
+from meerkatctl.core.schedules.versions import last_of_fields, last_of_the_pause
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import shorten
@@ -55,7 +56,46 @@ def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times,
     print_list(views, output, _SCHEDULE_COLUMNS, cells, lambda view: view.id, if_empty)
 
 
-def print_schedule(view: ScheduleView, times: Times) -> None:
+def print_deleted(views: Sequence[DeletedView], output: Format, times: Times) -> None:
+    def cells(view: DeletedView) -> list[str]:
+        deletion = [times.brief(view.deleted_at), view.deleted_by]
+        return [view.id, view.name, view.destination, wording.rule(view), view.state, *deletion]
+
+    columns = [*_SCHEDULE_COLUMNS[:5], Column("DELETED"), Column("BY", 4)]
+    print_list(views, output, columns, cells, lambda view: view.id, "nothing in the trash matches")
+
+
+def print_versions(versions: Sequence[Version], output: Format, times: Times) -> None:
+    if output is Format.JSON:
+        print_json(versions)
+    elif output is Format.IDS:
+        print_lines(str(each.version) for each in versions)
+    else:
+        for each in versions:
+            heading = f"version {each.version}: {each.action} by {each.actor}, {times.full(each.at)}"
+            print_lines([heading, *wording.changes(each.changes)])
+
+
+def print_run(row: RunView, times: Times) -> None:
+    print_fields(
+        [
+            ("row", row.id),
+            ("schedule", f"{row.schedule_name} ({row.schedule_id})"),
+            ("state", f"{row.state}: {row.detail}"),
+            ("try", f"{wording.origin(row)}, on {row.node}" if row.node else "never sent"),
+            ("due", times.full(row.due_at)),
+            ("started", f"{times.full(row.started_at)}, {durations.roughly(row.late_ms)} late"),
+            ("took", durations.roughly(row.duration_ms)),
+            ("run", row.run_id),
+            ("turn", row.turn_id),
+            ("trace", row.trace_id),
+            ("answer", row.answer),
+        ]
+    )
+
+
+def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times) -> None:
+    change, pause = last_of_fields(versions), last_of_the_pause(versions)
     pause_end = f", until {times.full(view.paused_until)}" if view.paused_until else ""
     print_fields(
         [
@@ -68,6 +108,7 @@ def print_schedule(view: ScheduleView, times: Times) -> None:
             ("ends", times.full(view.end_at)),
             ("jitter", view.jitter and wording.duration(view.jitter)),
             ("state", wording.pause(view) + pause_end if view.paused else view.state),
+            ("paused", times.full(pause.at) if pause and view.paused else ""),
             ("set aside", view.fault),
             ("run", view.run_state and f"{wording.activity(view)} ({view.run_id} on {view.claimed_by})"),
             ("next", times.full(view.next_at) + (f", {wording.cause(view.next_cause)}" if view.next_cause else "")),
@@ -82,6 +123,7 @@ def print_schedule(view: ScheduleView, times: Times) -> None:
             ("missing target", view.on_missing_target),
             *fields.lines(view, Draft, _SHOWN_BY_HAND, times.full),
             ("created", f"{times.full(view.created_at)} by {view.created_by}"),
+            ("changed", change and f"{times.full(change.at)} by {change.actor}: {', '.join(change.changes)}"),
         ]
     )
 

@@ -53,4 +53,5 @@ def _variables(run: Run) -> dict[str, str]:
         "_TENANT": run.given.tenant_id or "",
         "_FLOW": run.flow or "",
     }
-    return os.environ | {f"MEERKAT_JOB{name}": value for name, value in job.items()}
+    trace = {"TRACEPARENT": run.traceparent} if run.traceparent else {}
+    return os.environ | trace | {f"MEERKAT_JOB{name}": value for name, value in job.items()}

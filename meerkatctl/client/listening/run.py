@@ -9,6 +9,7 @@ import msgspec
 
 from meerkatctl.core.errors import NotFound, RunClosed
 from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.routing import tracing
 from meerkatctl.core.schedules.body import payload
 from meerkatctl.core.targets.sessions import Handover
 from meerkatctl.core.values import durations, scrubbing
@@ -35,6 +36,14 @@ class Run:
     def body(self) -> Any:
         """The schedule's body as a Python value, or None."""
         return msgspec.json.decode(self.given.body) if self.given.body else None
+
+    @property
+    def traceparent(self) -> str | None:
+        """The W3C trace context that a route's call would carry. A daemon of 0.1.0 gives none."""
+        for name, value in self.given.headers.items():
+            if name.lower() == "traceparent":
+                return value
+        return tracing.traceparent(self.turn_id, self.id, self.attempt) if self.turn_id else None
 
     def payload(self) -> tuple[bytes, str | None]:
         """The body's bytes and type, as a route would get them."""

@@ -38,6 +38,7 @@ class Token(Wire, kw_only=True):
     expires_at: int | None = None
     created_at: int
     token: str | None = None
+    last_used_at: int | None = None  # to the minute
 
     @property
     def is_bounded(self) -> bool:

@@ -5,9 +5,10 @@ from hashlib import blake2b
 import msgspec
 
 from meerkatctl.core import formats, lifecycle
+from meerkatctl.core.routing import tracing
 from meerkatctl.core.schedules.fields import Spec, shared_values
 from meerkatctl.core.schedules.state import EndedRun, Schedule, row_id, turn_id
-from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.values.moments import exact_seconds, seconds
 from meerkatctl.core.wire import RunView
 
@@ -43,6 +44,11 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
     return view
 
 
+def deleted_view(schedule: Schedule, deleted_at: int, deleted_by: str) -> DeletedView:
+    fields = msgspec.structs.asdict(schedule_view(schedule))
+    return DeletedView(**fields, deleted_at=deleted_at // 1000, deleted_by=deleted_by)
+
+
 def run_view(schedule_id: str, schedule_name: str, row: EndedRun) -> RunView:
     return RunView(
         id=row_id(schedule_id, row.ordinal),
@@ -64,7 +70,16 @@ def run_view(schedule_id: str, schedule_name: str, row: EndedRun) -> RunView:
         turns=row.turns,
         session=row.session,
         turn_id=_turn_id(schedule_id, row),
+        trace_id=trace_id_of(schedule_id, row),
+        answer=row.answer,
     )
+
+
+def trace_id_of(schedule_id: str, row: EndedRun) -> str | None:
+    if row.trace_id is not None or not row.run_id:
+        return row.trace_id or None
+    turn = _turn_id(schedule_id, row)
+    return turn and tracing.trace_id(turn)
 
 
 def _turn_id(schedule_id: str, row: EndedRun) -> str | None:

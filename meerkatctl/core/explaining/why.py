@@ -9,6 +9,7 @@ from meerkatctl.core.routing import admission, door, holds
 from meerkatctl.core.routing.admission import Load, RouteState
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import OpenRun, Policy, Schedule
+from meerkatctl.core.schedules.versions import Version, last_of_fields, last_of_the_pause
 from meerkatctl.core.targets.destinations import holder_of, identity_of
 from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.durations import SECOND, roughly
@@ -35,17 +36,19 @@ class Surroundings(NamedTuple):
     policy: Policy  # with its route's
     route_state: RouteState
     replays_waiting: int  # in batches
+    versions: Sequence[Version]  # those that are stored, newest first
 
 
 def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
     reasons = [
-        *_pause(schedule),
+        *_pause(schedule, around.versions),
         *(_open_run(run, lifecycle.attempts_allowed(schedule, around.policy)) for run in schedule.runs),
         *_next_try(schedule, around, now),
         *_hold(schedule, around, now),
         *_results(schedule),
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
+        *_last_change(around.versions),
         *_whereabouts(around.place),
         *_warnings(schedule, around, now),
     ]
@@ -84,10 +87,18 @@ def obstacles(
             yield f"The secret {name} is not released to route {spec.route_id}, so its reference goes out as written."
 
 
-def _pause(schedule: Schedule) -> Iterator[Reason]:
+def _pause(schedule: Schedule, versions: Sequence[Version]) -> Iterator[Reason]:
     if pause := schedule.status.pause:
         note = f" ({pause.note})" if pause.note else ""
         yield _reason("paused", f"It is paused by {pause.by}{note}, until ", pause.until or "someone resumes it", ".")
+        if made := last_of_the_pause(versions):
+            yield _reason("pausedAt", "That pause was made at ", made.at * SECOND, ".")
+
+
+def _last_change(versions: Sequence[Version]) -> Iterator[Reason]:
+    if change := last_of_fields(versions):
+        fields = f": {', '.join(change.changes)}. See meerkatctl schedule history."
+        yield _reason("changed", f"It was last changed by {change.actor} at ", change.at * SECOND, fields)
 
 
 def _open_run(run: OpenRun, allowed: int) -> Reason:

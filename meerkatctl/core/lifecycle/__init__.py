@@ -1,7 +1,17 @@
 """Every way in which a schedule changes. docs/concepts.md draws the states."""
 
 from meerkatctl.core.lifecycle.accepted_work import check_repeated_report, expire_leases, report
-from meerkatctl.core.lifecycle.actions import cancel, create, edit, end_timed_pause, pause, resume, run_now
+from meerkatctl.core.lifecycle.actions import (
+    DAEMON,
+    cancel,
+    create,
+    edit,
+    end_timed_pause,
+    pause,
+    restore,
+    resume,
+    run_now,
+)
 from meerkatctl.core.lifecycle.answers import answer, hand_back
 from meerkatctl.core.lifecycle.claims import (
     claim,
@@ -18,6 +28,7 @@ from meerkatctl.core.lifecycle.retries import attempts_allowed, retry_policy
 from meerkatctl.core.lifecycle.turns import deadline, has_open_turn, id_of
 
 __all__ = [
+    "DAEMON",
     "SKEW_TOLERANCE",
     "answer",
     "attempts_allowed",
@@ -41,6 +52,7 @@ __all__ = [
     "pause",
     "replay",
     "report",
+    "restore",
     "resume",
     "retry_policy",
     "run_now",

@@ -1,12 +1,16 @@
 """What writers and operators do to a schedule."""
 
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.schedules.differences import timing_differs
+from meerkatctl.core.lifecycle import replays, turns
+from meerkatctl.core.schedules.differences import changes_timing, differences
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import Pause, Schedule, ScheduleStatus, Turn
+from meerkatctl.core.schedules.state import Action, Change, Pause, Schedule, ScheduleStatus, Turn
+from meerkatctl.core.schedules.versions import OF_THE_PAUSE
 from meerkatctl.core.timing import rules
+from meerkatctl.core.values.moments import seconds
 from meerkatctl.core.values.text import quoted
+
+DAEMON = "meerkatctl"  # who acts when nobody does
 
 
 def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: int) -> Schedule:
@@ -16,33 +20,38 @@ def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: i
     return schedule
 
 
-def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: int) -> None:
+def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: int, action: Action = "update") -> None:
     """Replaces the written fields. A `paused` of None keeps the stored pause."""
     old = schedule.spec
+    if changed := differences(schedule, spec, paused):
+        schedule.changes.append(Change(now, actor, action, changed))
     schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
-    if timing_differs(old, spec):
+    if changes_timing(changed):
         rearm(schedule, old, now)
-    if paused is False:
-        resume(schedule, now)
-    elif paused and not schedule.status.pause:
-        pause(schedule, Pause(actor))
+    if "paused" in changed:
+        schedule.status.pause = Pause(actor) if paused else None
 
 
-def pause(schedule: Schedule, pause: Pause) -> None:
-    schedule.status.pause = pause
+def pause(schedule: Schedule, pause: Pause, now: int) -> None:
+    _set_pause(schedule, pause, pause.by, now)
 
 
-def resume(schedule: Schedule, now: int, *, skip_missed: bool = False) -> None:
-    status = schedule.status
-    if status.pause and skip_missed:
+def resume(schedule: Schedule, actor: str, now: int, *, skip_missed: bool = False) -> None:
+    if schedule.status.pause and skip_missed:
         _drop_what_is_owed(schedule, now)
-    status.pause = None
+    _set_pause(schedule, None, actor, now)
 
 
 def end_timed_pause(schedule: Schedule, now: int) -> None:
     pause = schedule.status.pause
     if pause and pause.until is not None and pause.until <= now:
-        resume(schedule, now)
+        resume(schedule, DAEMON, now)
+
+
+def restore(schedule: Schedule, now: int) -> None:
+    """It comes out of the trash as it went in, but for the turns of batches, which have gone on without it."""
+    for batch_key in {turn.batch.batch_key for turn in schedule.open_turns if turn.batch}:
+        replays.withdraw_batch(schedule, batch_key, now)
 
 
 def run_now(schedule: Schedule, now: int) -> None:
@@ -79,6 +88,17 @@ def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     else:
         carried_over = rules.carried_over_turn(schedule, old, status.next_at, now)
         status.next_at = carried_over or rules.first_turn(schedule, status.last_turn_end, now)
+
+
+def _set_pause(schedule: Schedule, new: Pause | None, actor: str, now: int) -> None:
+    def shown(pause: Pause | None) -> tuple[object, ...]:
+        return (True, pause.note, seconds(pause.until)) if pause else (False, None, None)
+
+    old, schedule.status.pause = schedule.status.pause, new
+    if new != old:
+        values = zip(OF_THE_PAUSE, shown(old), shown(new), strict=True)
+        changed = {name: (before, after) for name, before, after in values if before != after}
+        schedule.changes.append(Change(now, actor, "pause" if new else "resume", changed))
 
 
 def _drop_what_is_owed(schedule: Schedule, now: int) -> None:

@@ -22,7 +22,7 @@ def answer(
     run = _still_calling(schedule, run_id, attempt)
     if run is None:
         return False
-    run.status = outcome.status
+    run.status, run.answer = outcome.status, outcome.answer
     match outcome.kind:
         case "done":
             turns.close_run(schedule, run, "done", outcome.detail, now)

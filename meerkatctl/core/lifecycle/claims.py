@@ -87,7 +87,7 @@ def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, policy: Poli
         lateness, bound = roughly(now - turn.catch_up_from), spell(schedule.spec.catch_up * SECOND)
         turns.drop(schedule, turn, f"{lateness} late, past the {bound} that catchUp allows", now)
         return None
-    run = OpenRun(claimant.new_run_id(), turn, claimant.node, now, claimant.id)
+    run = OpenRun(claimant.new_run_id(schedule), turn, claimant.node, now, claimant.id)
     schedule.runs.append(run)
     return run
 

@@ -80,6 +80,7 @@ def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, no
     schedule.runs.remove(run)
     row = _write_row(schedule, run.turn, state, detail, run.started_at, now)
     row.run_id, row.node, row.status, row.session = run.id, run.node, run.status, run.session
+    row.answer, row.trace_id = run.answer, run.trace_id
     _note_result(schedule, run.turn, row)
     return row
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.routing import paths
+from meerkatctl.core.routing import paths, tracing
 from meerkatctl.core.routing.headers import canonical, references
 from meerkatctl.core.routing.routes import IdentityMode, Route
 from meerkatctl.core.routing.secrets import secret_key
@@ -61,6 +61,11 @@ def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
         return {}
     released = (table.secret_released(name, call) for name in secret_names(call, table))
     return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
+
+
+def written_trace_id(call: Outgoing, table: RoutingTable) -> str | None:
+    route = table.routes.get(call.route_id)
+    return tracing.written_trace_id(written_headers(call, route) if route else call.headers)
 
 
 def job_headers(schedule_id: str, turn_id: str, run_id: str, attempt: int, due: str) -> dict[str, str]:

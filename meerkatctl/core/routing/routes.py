@@ -124,6 +124,7 @@ class Route(Wire, kw_only=True):
         int | None,
         declare(Kind.NUMBER, "Hold it after so many calls in a row that find the service away.", check_hold_after),
     ] = None
+    keep_answers: Annotated[bool, declare(Kind.SWITCH, "Keep the first 2 KiB of each answer in the history.")] = False
     hold: Hold | None = None  # as read, while one is booked or in force. Writing the route leaves it alone
 
     def written(self) -> "Route":

@@ -1,6 +1,6 @@
 """What an edit would change. Two spellings of one value are no difference."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from msgspec import UNSET
@@ -26,8 +26,8 @@ def differences(schedule: Schedule, spec: Spec, paused: bool | None) -> dict[str
     return found
 
 
-def timing_differs(old: Spec, new: Spec) -> bool:
-    return any(field.declared.is_timing for field, _, _ in _differing(old, new))
+def changes_timing(changed: Container[str]) -> bool:
+    return any(field.declared.is_timing and field.spelt in changed for field in declared_fields(Draft))
 
 
 def _differing(old: Spec, new: Spec) -> Iterator[tuple[Field, Any, Any]]:

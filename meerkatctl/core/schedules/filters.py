@@ -14,6 +14,7 @@ Search = Callable[[str], object]
 
 META = "meta."
 SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
+TRASH_FILTERS = (*SCHEDULE_FILTERS, "deletedBy", "since")
 RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until", "undone")
 
 # A row's place in an order: the values that it is sorted by, and last its key.
@@ -45,6 +46,7 @@ class Filter:
     q: str | None = None
     states: list[str] = field(default_factory=list)
     paused_by: str | None = None
+    deleted_by: str | None = None
     without_finished_dates: bool = False
     since: int | None = None
     until: int | None = None
@@ -66,12 +68,13 @@ def read_filter(parameters: Iterable[tuple[str, str]], *, of_runs: bool = False)
                 states = get_args(RunState if of_runs else ScheduleState)
                 found.states += [check_choice(state.strip(), states) for state in value.split(",")]
             elif name in ("since", "until"):
-                # An offset's + arrives as a space when nobody encoded it.
-                setattr(found, name, moments.parse_text(value[:11] + value[11:].replace(" ", "+")))
+                setattr(found, name, moments.parse_query(value))
             elif name in ("tenant", "route", "name", "q"):
                 setattr(found, name, value)
             elif name == "schedule":
                 found.id = value
+            elif name == "deletedBy":
+                found.deleted_by = value
             elif name == "pausedBy":
                 found.paused_by = value
     return found

@@ -5,7 +5,7 @@ These structs are stored as JSON without their defaults: a new field needs a def
 
 from collections.abc import Callable
 from hashlib import blake2b
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,8 +19,10 @@ from meerkatctl.core.values.durations import MINUTE, SECOND
 RunState = Literal["done", "failed", "lost", "dropped", "skipped", "cancelled"]
 ScheduleState = Literal["paused", "running", "finished", "failing", "waiting"]
 Cause = Literal["retry", "asked", "manual", "replay"]
+Action = Literal["create", "update", "revert", "pause", "resume"]
 Phase = Literal["calling", "accepted"]
 
+RUN_ID = "[A-Za-z0-9_-]{16}"
 FAILURES = ("failed", "lost")
 TROUBLE = (*FAILURES, "dropped")  # the work was not done, and nobody chose that
 
@@ -47,7 +49,7 @@ class Claimant(Struct, frozen=True):
 
     id: str
     node: str
-    new_run_id: Callable[[], str]
+    new_run_id: Callable[["Schedule"], str]
 
 
 class BatchPlace(NamedTuple):
@@ -91,6 +93,8 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
     unsent: bool = False  # it was handed back before its call left, so the next claim is the same attempt
     resends: int = 0
+    answer: str | None = None
+    trace_id: str | None = None  # only where the schedule or its route writes its own traceparent. Empty if unreadable
 
     @property
     def phase(self) -> Phase:
@@ -121,6 +125,8 @@ class EndedRun(Struct, omit_defaults=True, kw_only=True, gc=False):
     session: str | None = None
     reported: bool = False
     turn_id: str | None = None  # of a requested turn
+    answer: str | None = None
+    trace_id: str | None = None  # as an open run's
 
 
 class EndedTurn(NamedTuple):
@@ -130,6 +136,15 @@ class EndedTurn(NamedTuple):
     state: RunState
     ordinal: int  # of its last row
     at: int
+
+
+class Change(NamedTuple):
+    """What becomes a version."""
+
+    at: int
+    actor: str
+    action: Action
+    fields: dict[str, tuple[Any, Any]]  # each with its old and its new value
 
 
 class Pause(Struct, omit_defaults=True, gc=False):
@@ -158,7 +173,7 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
 
 
 class Schedule(Struct, kw_only=True, gc=False):
-    """The lifecycle's functions change a schedule in place, and leave its new history rows in `ended`."""
+    """The lifecycle's functions change a schedule in place, and leave what is to be recorded in its lists."""
 
     id: str
     spec: Spec
@@ -169,6 +184,7 @@ class Schedule(Struct, kw_only=True, gc=False):
     runs: list[OpenRun] = []
     ended: list[EndedRun] = []
     ended_turns: list[EndedTurn] = []
+    changes: list[Change] = []
     fault: str | None = None  # why it is set aside, so that nothing of it leaves
 
     @property

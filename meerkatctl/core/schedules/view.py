@@ -46,6 +46,13 @@ class ScheduleView(Fields, kw_only=True):
     fault: str | None = None  # why it is set aside
 
 
+class DeletedView(ScheduleView, kw_only=True):
+    """A schedule in the trash, as it was when it was deleted."""
+
+    deleted_at: int
+    deleted_by: str
+
+
 def draft_of(view: ScheduleView) -> Draft:
     """The payload that recreates a schedule."""
     return Draft(**shared_values(view), start_at=view.start_at, end_at=view.end_at)

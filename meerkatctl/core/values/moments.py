@@ -38,6 +38,11 @@ def parse_text(text: str) -> int:
     return parse(float(text) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", text) else text)
 
 
+def parse_query(text: str) -> int:
+    """An offset's + arrives as a space when nobody encoded it."""
+    return parse_text(text[:11] + text[11:].replace(" ", "+"))
+
+
 @lru_cache(maxsize=256)
 def _parse_text(text: str) -> int:
     match = _RFC_3339.fullmatch(text.upper())

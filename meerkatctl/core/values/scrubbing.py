@@ -26,13 +26,13 @@ def safe_detail(text: str, secrets: Collection[str] = ()) -> str:
     return _detail(text.encode(errors="replace"), secrets, is_page=False, is_cut=False)
 
 
-def of_body(body: bytes, content_type: str, secrets: Collection[str], *, is_cut: bool) -> str:
+def of_body(body: bytes, content_type: str, secrets: Collection[str], *, is_cut: bool, limit: int = MAX_DETAIL) -> str:
     """A page is kept as its readable text. A body that `is_cut` may end in the first half of a secret."""
     is_page = "html" in content_type.lower() or _PAGE_START.match(body) is not None
-    return _detail(body.replace(b"\0", b""), secrets, is_page=is_page, is_cut=is_cut)
+    return _detail(body.replace(b"\0", b""), secrets, is_page=is_page, is_cut=is_cut, limit=limit)
 
 
-def _detail(body: bytes, secrets: Collection[str], *, is_page: bool, is_cut: bool) -> str:
+def _detail(body: bytes, secrets: Collection[str], *, is_page: bool, is_cut: bool, limit: int = MAX_DETAIL) -> str:
     """Reads ever more of the body's start, until that gives a full line."""
     spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
     margin = max(map(len, spellings), default=0)
@@ -46,8 +46,8 @@ def _detail(body: bytes, secrets: Collection[str], *, is_page: bool, is_cut: boo
         # Again, because dropping markup and spaces may have put a secret together.
         line = one_line(text).encode()
         kept = _JWT.sub(HIDDEN, _hide(line, spellings, len(line)).decode())
-        if end == safe_end or len(kept) > 2 * MAX_DETAIL + margin:
-            return shorten(kept, MAX_DETAIL)
+        if end == safe_end or len(kept) > 2 * limit + margin:
+            return shorten(kept, limit)
         window *= 4
 
 

@@ -1,12 +1,28 @@
 """The base of every struct that crosses the wire."""
 
-from typing import TYPE_CHECKING, Annotated, TypeVar, get_args
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 
-from msgspec import Meta, Struct
+from msgspec import NODEFAULT, Meta, Struct
+from msgspec.structs import astuple, fields
 
 
 class Wire(Struct, rename="camel", omit_defaults=True, kw_only=True):
     """What has no value is left out."""
+
+
+def given(value: Struct) -> dict[str, Any]:
+    """Its fields that are not at their defaults, as JSON spells them. Encoding may keep a default that was decoded."""
+    defaults = _defaults(type(value))
+    return {name: each for name, each in zip(defaults, astuple(value), strict=True) if each != defaults[name]}
+
+
+@cache
+def _defaults(shape: type[Struct]) -> dict[str, Any]:
+    return {
+        field.encode_name: field.default if field.default_factory is NODEFAULT else field.default_factory()
+        for field in fields(shape)
+    }
 
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import os
 from meerkat_daemon.ids import new_id, new_run_id
 for _ in range(2):
     if os.fork() == 0:
-        print(new_id("node"), new_run_id(), flush=True)
+        print(new_id("node"), new_run_id(1, 0), flush=True)
         os._exit(0)
     os.wait()
 """

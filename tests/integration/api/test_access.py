@@ -16,6 +16,7 @@ ALLOWED = {
         "POST /api/schedules",
         "PUT /api/schedules/{id}",
         "POST /api/schedules/apply",
+        "POST /api/schedules/{id}/revert",
     ],
     (S, I): ["PATCH /api/schedules/{id}/run"],
     (I,): ["POST /api/sessions", "PUT /api/schedules/{id}/run"],
@@ -28,13 +29,13 @@ ALLOWED = {
             "GET /api/schedules/{id}/why",
         ),
         *("GET /api/schedules/{id}/occurrences", "GET /api/runs", "GET /api/runs/{id}", "GET /api/events"),
-        *("GET /api/replays", "GET /api/replays/{id}"),
+        *("GET /api/replays", "GET /api/replays/{id}", "GET /api/trash", "GET /api/schedules/{id}/versions"),
     ],
     (S, O, R): [
         *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
         *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
         *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck"),
-        *("POST /api/replays", "DELETE /api/replays/{id}"),
+        *("POST /api/replays", "DELETE /api/replays/{id}", "POST /api/trash/restore", "POST /api/trash/{id}/restore"),
     ],
     (O, R): ["PUT /api/routes/{id}/hold", "DELETE /api/routes/{id}/hold"],
     (V, O, R): [
@@ -52,7 +53,7 @@ ALLOWED = {
             "PUT /api/mobs/{name}",
             "DELETE /api/mobs/{name}",
         ),
-        *("GET /api/audit", "PUT /api/settings/schedules"),
+        *("GET /api/audit", "PUT /api/settings/schedules", "POST /api/jwt/rotate"),
     ],
 }
 TABLE = {request: allowed for allowed, requests in ALLOWED.items() for request in requests}
@@ -115,10 +116,12 @@ def test_a_bounded_token_reaches_only_what_it_could_write(node, service, bounds,
         ok(http.put(f"/api/schedules/{mine}", json=node.payload(**outside)), 403)
         ok(http.post("/api/schedules/apply", json={"scope": {"a": "b"}, "schedules": [node.payload(**outside)]}), 403)
         ok(http.get(f"/api/runs/{row.id}"), 404)
+        ok(http.get(f"/api/runs/{row.run_id}"), 404)
         for method, path in (
             request.split() for request in TABLE if "/schedules/{id}" in request and S in TABLE[request]
         ):
             body = {"PUT": node.payload(**inside), "PATCH": {"run": row.run_id}}.get(method)
+            body = {"version": 1} if path.endswith("revert") else body
             ok(http.request(method, path.format(id=theirs), json=body), 404)
         assert [each.id for each in client.schedules()] == [each.schedule_id for each in client.runs()] == [mine]
         assert [each.id for each in client.pause_matching(Filters(), everything=True)] == [mine]

@@ -38,7 +38,9 @@ def test_lost_and_dropped_turns_are_undone_and_cancelled_ones_are_not(node, serv
     assert undone(node, filters=Filters(meta={"a": "b"})) == undone(node, filters=Filters(state="lost")) == rows[1:]
     assert undone(node, until=node.moment(-5 * MINUTE)) == rows[:1]
     node.client.delete(lost)
-    assert (undone(node), node.client.status().undone, len(node.sql("SELECT * FROM undone"))) == (rows[:1], 1, 1)
+    assert (undone(node), node.client.status().undone) == (rows[:1], 1)
+    node.client.restore(lost)
+    assert undone(node) == rows
 
 
 def test_a_replay_hides_it_while_under_way_and_ends_it_only_by_succeeding(node, service):

@@ -2,10 +2,12 @@ import pytest
 
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.runtime.maintenance import backup, move_to_postgres
-from meerkatctl.client import Conflict, Invalid
-from meerkatctl.core.values.durations import HOUR
+from meerkatctl.client import Conflict, Invalid, ReplayRequest
+from meerkatctl.core.values.durations import DAY, HOUR
+from tests.support.clock import ManualClock
 from tests.support.damage import zero_the_page_of
-from tests.support.node import ok
+from tests.support.node import Node, ok
+from tests.support.waiting import until
 
 
 def test_everything_moves_from_sqlite(start_node, url, service):
@@ -32,3 +34,49 @@ def test_a_damaged_database_is_not_backed_up(start_node, tmp_path):
     with pytest.raises(Invalid, match="is damaged"):
         backup(node.settings, tmp_path / "copy.db")
     assert not (tmp_path / "copy.db").exists()
+
+
+def test_the_trash_versions_holds_and_batches_move_too(start_node, url, service):
+    def stored(node):
+        client = node.client
+        return client.deleted(), client.versions(job), client.routes(), client.batches(), client.runs(undone=True)
+
+    old = start_node()
+    service.answers(500, 500, 200)
+    job, other = old.load(2)
+    old.rows(other, 1)
+    old.rows(job, 1)
+    old.client.pause(job)
+    batch = old.client.create_batch(ReplayRequest(which="undone"), schedule_id=job)
+    old.client.delete(deleted := old.create(cron="@yearly"))
+    old.client.hold_route("svc", until=old.moment(HOUR))
+    before = stored(old)
+    old.stop()
+    move_to_postgres(old.settings, url, print)
+    new = start_node(db=url)
+    assert stored(new) == before
+    new.create(cron="@yearly")  # its key must not be the deleted one's
+    new.client.restore(deleted)
+    new.client.create_batch(ReplayRequest(which="undone"), schedule_id=other)
+    new.client.resume(job)
+    new.leap(HOUR)
+    until(lambda: new.client.batch(batch.id).done)
+
+
+def test_with_firing_off_a_backup_is_only_looked_at(start_node, service, tmp_path):
+    node = start_node()
+    node.rows(node.create(), 1)
+    node.client.delete(node.create(cron="@yearly"))
+    owed = node.create(at=node.moment(HOUR))
+    (tmp_path / "copy").mkdir()
+    backup(node.settings, tmp_path / "copy/meerkat.db")
+    later = ManualClock(node.clock.now() + 100 * DAY)
+    copy = Node(tmp_path / "copy", later, firing="off").start()
+    try:
+        for _ in range(3):
+            until(lambda: copy.on_loop(later.sleepers) == 1)  # the heartbeat alone
+            copy.on_loop(lambda: later.advance(HOUR))
+        assert (len(service.calls), len(copy.client.runs()), len(copy.client.deleted())) == (1, 1, 1)
+        assert "No node is firing" in copy.why(owed)
+    finally:
+        copy.stop()

@@ -42,7 +42,7 @@ class TestActions:
     def test_run_now_is_refused_while_paused(self):
         life = Life(**HOURLY)
         life.claim()
-        lifecycle.pause(life.schedule, Pause("tests"))
+        lifecycle.pause(life.schedule, Pause("tests"), life.now)
         with pytest.raises(Conflict, match="paused"):
             lifecycle.run_now(life.schedule, life.now)
 
@@ -58,7 +58,7 @@ class TestActions:
     @pytest.mark.parametrize(("rule", "wait"), [(NOW, None), (HOURLY, HOUR), ({"cron": "@hourly"}, 30 * MINUTE)])
     def test_resuming_can_skip_what_is_owed(self, rule, wait):
         life = Life(**rule)
-        lifecycle.pause(life.schedule, Pause("tests"))
+        lifecycle.pause(life.schedule, Pause("tests"), life.now)
         life.now += 150 * MINUTE
-        lifecycle.resume(life.schedule, life.now, skip_missed=True)
+        lifecycle.resume(life.schedule, "ops", life.now, skip_missed=True)
         assert (set(life.states), life.wait) == ({"dropped"}, wait)

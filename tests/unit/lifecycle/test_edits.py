@@ -52,7 +52,7 @@ class TestEdits:
 
     def test_leaving_out_paused_keeps_the_pause(self):
         life = Life(**HOURLY)
-        lifecycle.pause(life.schedule, pause := Pause("ops", "upgrade"))
+        lifecycle.pause(life.schedule, pause := Pause("ops", "upgrade"), life.now)
         for paused, kept in [(None, pause), (True, pause), (False, None)]:
             life.edit(**HOURLY, paused=paused)
             assert life.schedule.status.pause == kept
@@ -86,7 +86,7 @@ def test_a_larger_jitter_does_not_repeat_a_turn_that_has_gone_out():
 
 def test_a_turn_owed_during_a_pause_outlives_an_edit_of_the_jitter():
     life = Life(cron="@daily")
-    lifecycle.pause(life.schedule, Pause("ops"))
+    lifecycle.pause(life.schedule, Pause("ops"), life.now)
     life.now += 13 * HOUR
     life.edit(cron="@daily", jitter="PT1M", paused=False)
     assert (life.claim().turn.due_at - START) // HOUR == 12

@@ -116,9 +116,9 @@ class Machine(RuleBasedStateMachine):
         with suppress(Conflict):
             match action:
                 case "pause":
-                    lifecycle.pause(schedule, Pause("ops"))
+                    lifecycle.pause(schedule, Pause("ops"), now)
                 case "resume" | "skip":
-                    lifecycle.resume(schedule, now, skip_missed=action == "skip")
+                    lifecycle.resume(schedule, "ops", now, skip_missed=action == "skip")
                 case "run":
                     before = list(schedule.status.waiting)
                     lifecycle.run_now(schedule, now)

@@ -21,9 +21,9 @@ class TestResends:
     def test_it_waits_out_a_pause(self):
         life = Life(**NOW)
         life.crash(life.claim())
-        lifecycle.pause(life.schedule, Pause("tests"))
+        lifecycle.pause(life.schedule, Pause("tests"), life.now)
         assert life.claim(DAY) is None
-        lifecycle.resume(life.schedule, life.now)
+        lifecycle.resume(life.schedule, "ops", life.now)
         assert life.claim().id == "r1"
 
     def test_an_old_attempts_answer_is_ignored(self):

@@ -23,7 +23,7 @@ from meerkat_tui.widgets.schedule_list import ScheduleList
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import toned
 from meerkatctl.client import Filters, Refusal, ScheduleView, Unreachable
-from meerkatctl.core.configuration import read_days
+from meerkatctl.core.retention import read_days
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.display import wording
@@ -193,7 +193,7 @@ class Overview(LiveScreen):
 
     @work
     async def action_delete(self) -> None:
-        if chosen := await self._confirmed("Delete {}, with all history?", "Delete"):
+        if chosen := await self._confirmed("Delete {}? meerkatctl schedule restore undoes it.", "Delete"):
             await self._each(chosen, "deleted", self.state.client.delete)
             self._mark([])
 

@@ -92,7 +92,16 @@ class Runs(Vertical):
         if row := self.current:
             late = f"left {durations.roughly(row.late_ms)} late" if row.run_id else "never sent"
             facts = f"due {self._state.when(row.due_at, '%H:%M:%S')} · {late} · {row.id}"
-            text = toned(self.app, Cell(row.detail)) + "\n" + toned(self.app, Cell(facts, "quiet"))
+            text = (
+                toned(
+                    self.app,
+                    Cell(row.detail),
+                    Cell(row.answer if row.answer and row.state == "done" else "", "quiet"),
+                    between="  ",
+                )
+                + "\n"
+                + toned(self.app, Cell(facts, "quiet"))
+            )
         else:
             text = toned(
                 self.app, Cell("No run has ended yet." if self._of_one_schedule else "No ended run matches.", "quiet")

@@ -7,7 +7,7 @@ from meerkat_daemon.services import (
 )
 from meerkatctl.core.access.organisations import Tenant, read_tenant
 from meerkatctl.core.access.roles import Role, read_role
-from meerkatctl.core.configuration import Retention, read_retention
+from meerkatctl.core.retention import Retention, RetentionChange, read_retention
 from meerkatctl.core.routing.secrets import SecretRequest, SecretView, read_secret
 
 endpoints = Endpoints()
@@ -74,13 +74,11 @@ async def delete_secret(context: RequestContext) -> None:
 
 @endpoints("GET /api/settings/schedules", VIEWERS, gives=Retention)
 async def get_retention(context: RequestContext) -> Retention:
-    """Read how long history and finished single dates are kept."""
-    return Retention(retention_days=(await configuration.current(context.actor)).retention_days)
+    """Read how long history, the trash and the audit trail are kept."""
+    return (await configuration.current(context.actor)).retention
 
 
-@endpoints("PUT /api/settings/schedules", ROOT, takes=Retention, gives=Retention)
+@endpoints("PUT /api/settings/schedules", ROOT, takes=RetentionChange, gives=Retention)
 async def put_retention(context: RequestContext) -> Retention:
-    """Set how long history and finished single dates are kept."""
-    retention = read_retention(context.body)
-    await configuration.put_retention(context.actor, retention)
-    return retention
+    """Set how long history, the trash and the audit trail are kept."""
+    return await configuration.put_retention(context.actor, read_retention(context.body))

@@ -1,4 +1,4 @@
-"""Probes, status and the published keys."""
+"""Probes, status and metrics."""
 
 from contextlib import suppress
 
@@ -16,7 +16,7 @@ from meerkat_daemon.services import (
     health,
 )
 from meerkatctl.core.errors import Refusal, Unavailable
-from meerkatctl.core.wire import KeySet, Probe, Status
+from meerkatctl.core.wire import Probe, Status
 
 endpoints = Endpoints()
 
@@ -36,12 +36,6 @@ async def check_readiness(context: RequestContext) -> Probe:
     return Probe(status="ready")
 
 
-@endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)
-async def list_keys(context: RequestContext) -> KeySet:
-    """List the public keys that verify a call's JWT."""
-    return KeySet(keys=[context.backend.signer.public_jwk])
-
-
 @endpoints("GET /api/status", VIEWERS, gives=Status)
 async def get_status(context: RequestContext) -> Status:
     """Summarise the installation."""
@@ -58,5 +52,7 @@ async def get_metrics(context: RequestContext) -> web.Response:
         status = await health.status(context.actor)
     is_working = status is not None and resources.node.trouble is None
     in_flight = sum(resources.load().in_flight.values())
-    text = context.backend.metrics.text(Snapshot(status, routes, in_flight, is_working, context.now))
+    text = context.backend.metrics.text(
+        Snapshot(status, routes, in_flight, is_working, context.backend.authenticator.revoked_uses, context.now)
+    )
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

@@ -39,7 +39,7 @@ async def list_runs(context: RequestContext) -> web.Response:
 
 @endpoints("GET /api/runs/{id}", READERS, gives=RunView)
 async def get_run(context: RequestContext) -> RunView:
-    """Read one history row."""
+    """Read one history row, by its id or by the Meerkat-Job-Run of its call."""
     return await queries.run(context.actor, context["id"])
 
 

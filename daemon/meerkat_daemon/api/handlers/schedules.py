@@ -9,15 +9,17 @@ from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import ACTORS, MEBIBYTE, READERS, WRITERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import schedule_response
-from meerkat_daemon.services import apply, creation, queries, schedules
+from meerkat_daemon.services import apply, creation, deletion, queries, schedules
 from meerkat_daemon.services.creation import Creation
 from meerkatctl.core.errors import about
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.filters import POSITION_SHAPES, SCHEDULE_FILTERS, SORTS, Order
+from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import check_choice, check_line
-from meerkatctl.core.wire import MAX_OCCURRENCES, Occurrence, Why
+from meerkatctl.core.wire import MAX_OCCURRENCES, Occurrence, RevertRequest, Why
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
@@ -67,10 +69,23 @@ async def replace_schedule(context: RequestContext) -> web.Response:
     return schedule_response(await schedules.replace(context.actor, context["id"], _draft(context), _if_match(context)))
 
 
-@endpoints("DELETE /api/schedules/{id}", ACTORS, status=204)
+@endpoints("DELETE /api/schedules/{id}", ACTORS, status=204, query=("purge",))
 async def delete_schedule(context: RequestContext) -> None:
-    """Delete a schedule with its history."""
-    await schedules.delete(context.actor, context["id"])
+    """Put a schedule in the trash, or purge it with its history."""
+    await (deletion.purge if context.switch("purge") else deletion.delete)(context.actor, context["id"])
+
+
+@endpoints("GET /api/schedules/{id}/versions", READERS, gives=list[Version])
+async def list_versions(context: RequestContext) -> list[Version]:
+    """List a schedule's last 50 versions, newest first."""
+    return await queries.versions(context.actor, context["id"])
+
+
+@endpoints("POST /api/schedules/{id}/revert", WRITERS, takes=RevertRequest, gives=ScheduleView)
+async def revert_schedule(context: RequestContext) -> web.Response:
+    """Write an earlier version's fields again. The pause stays as it is."""
+    number = decoding.read(context.optional_body, RevertRequest).version
+    return schedule_response(await schedules.revert(context.actor, context["id"], number))
 
 
 @endpoints("GET /api/schedules/{id}/occurrences", READERS, gives=list[Occurrence], query=("count",))

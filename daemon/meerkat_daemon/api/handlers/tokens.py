@@ -1,16 +1,17 @@
-"""Tokens, and the audit trail of what they did."""
+"""Tokens, the audit trail of what they did, and the keys that sign calls."""
 
 from aiohttp import web
 
 from meerkat_daemon.api import paging
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import ROOT, Endpoints
+from meerkat_daemon.api.endpoint import OPEN, ROOT, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import json_response
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.services import tokens
+from meerkat_daemon.services import signing, tokens
 from meerkatctl.core.access.tokens import Token, TokenRequest, read_token
-from meerkatctl.core.wire import AuditEntry
+from meerkatctl.core.values import decoding
+from meerkatctl.core.wire import AuditEntry, AuditSearch, KeySet, RotateRequest, Rotation
 
 endpoints = Endpoints()
 
@@ -33,9 +34,23 @@ async def revoke_token(context: RequestContext) -> None:
     await tokens.revoke(context.actor, context["id"])
 
 
-@endpoints("GET /api/audit", ROOT, gives=list[AuditEntry], query=PAGING)
+@endpoints("GET /api/audit", ROOT, gives=list[AuditEntry], query=(*AuditSearch._fields, *PAGING))
 async def list_audit(context: RequestContext) -> web.Response:
     """List the changes made through the API, newest first."""
     (before,) = paging.cursor(context, tuple[int]) or (None,)
-    entries, last = await tokens.audit_trail(context.actor, before, paging.limit(context) or 100)
+    times, (actor, action, target) = context.filter(), map(context.parameter, ("actor", "action", "target"))
+    wanted = AuditSearch(actor, action, target, times.since, times.until)
+    entries, last = await tokens.audit_trail(context.actor, wanted, before, paging.limit(context) or 100)
     return json_response(entries, headers=paging.next_page(context, (last,) if last else None))
+
+
+@endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)
+async def list_keys(context: RequestContext) -> KeySet:
+    """List the public keys that verify a call's JWT."""
+    return await signing.published(context.backend.resources)
+
+
+@endpoints("POST /api/jwt/rotate", ROOT, takes=RotateRequest, gives=Rotation)
+async def rotate_signing_key(context: RequestContext) -> Rotation:
+    """Publish a new signing key, which signs after an hour, or now."""
+    return await signing.rotate(context.actor, at_once=decoding.read(context.optional_body, RotateRequest).now)

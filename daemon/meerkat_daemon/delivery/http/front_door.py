@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.security.vault import Vault
 from meerkatctl.core import outcomes
+from meerkatctl.core.access import signing
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.routing import door
+from meerkatctl.core.routing import door, tracing
 from meerkatctl.core.routing.headers import canonical, expand
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.schedules.body import payload
@@ -18,8 +20,8 @@ from meerkatctl.system.caller import Caller, CallFailed, Request
 
 
 class FrontDoor:
-    def __init__(self, vault: Vault, signer: Signer, now: Callable[[], int]) -> None:
-        self._vault, self._signer, self._now = vault, signer, now
+    def __init__(self, vault: Vault, now: Callable[[], int]) -> None:
+        self._vault, self._now = vault, now
         self._caller = Caller()
 
     async def deliver(self, call: Call) -> Outcome:
@@ -33,7 +35,7 @@ class FrontDoor:
         deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
         try:
             answer = await self._caller.call(
-                Request(spec.method, door.url(spec, route), headers, body, deadline, route.ca)
+                Request(spec.method, door.url(spec, route), headers, body, deadline, route.ca, route.keep_answers)
             )
         except TimeoutError:
             if deadline == timeout:
@@ -41,7 +43,8 @@ class FrontDoor:
             return outcomes.unanswered(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
         except CallFailed as failure:
             return outcomes.unanswered(failure.status, scrubbing.safe_detail(failure.describe(route.upstream), secrets))
-        return outcomes.of_answer(answer, self._now(), secrets)
+        outcome = outcomes.of_answer(answer, self._now(), secrets)
+        return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
 
     async def close(self) -> None:
         await self._caller.close()
@@ -58,6 +61,8 @@ class FrontDoor:
             secrets += released.values()
             if "content-type" in map(canonical, written):
                 content_type = None
+        if tracing.written_trace_id(written) is None:
+            headers["traceparent"] = tracing.traceparent(call.turn_id, call.run_id, call.attempt)
         if content_type:
             headers["Content-Type"] = content_type
         if route.host:
@@ -65,7 +70,8 @@ class FrontDoor:
         roles = configuration.effective_roles(spec)
         headers |= door.identity_headers(route.identity, roles, spec.tenant_id)
         if route.identity == "jwt":
-            secrets.append(self._signer.sign(spec, call.turn_id, call.run_id, roles, self._now()))
+            signer = self._vault.signer(signing.signing(configuration.signing_keys, self._now()))
+            secrets.append(signer.sign(spec, call.turn_id, call.run_id, roles, self._now()))
             headers["Authorization"] = f"Bearer {secrets[-1]}"
         headers |= door.job_headers(call.schedule_id, call.turn_id, call.run_id, call.attempt, rfc3339(call.due_at))
         return headers, secrets

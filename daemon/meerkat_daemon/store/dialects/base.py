@@ -37,7 +37,8 @@ class Dialect(Hashable, Protocol):
     ddl: dict[str, str]
     lock: str
     lock_or_skip: str
-    lock_any_or_skip: str  # for a table other than `standing`
+    lock_any: str  # this and the next are for a table other than `standing`
+    lock_any_or_skip: str
     keep_row: str
     in_keys: str
     contains: str

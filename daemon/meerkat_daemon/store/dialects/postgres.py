@@ -37,6 +37,7 @@ class Postgres:
     errors: tuple[type[Exception], ...] = (peewee.PeeweeException, psycopg.Error)
     lock = "FOR UPDATE OF standing"
     lock_or_skip = "FOR UPDATE OF standing SKIP LOCKED"
+    lock_any = "FOR UPDATE"
     lock_any_or_skip = "FOR UPDATE SKIP LOCKED"
     keep_row = "FOR KEY SHARE"
     advisory_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"

@@ -35,7 +35,7 @@ class Sqlite:
     param = "?"
     errors: tuple[type[Exception], ...] = (peewee.DatabaseError, sqlite3.DatabaseError)
     # A write transaction holds the whole file, so rows need no locks.
-    lock = lock_or_skip = lock_any_or_skip = keep_row = ""
+    lock = lock_or_skip = lock_any = lock_any_or_skip = keep_row = ""
     advisory_lock: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"

@@ -7,14 +7,20 @@ from collections.abc import Callable, Sequence
 
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store import tables
-from meerkat_daemon.store.migrations import m001_tables, m002_formats, m003_erasure, m004_outages
+from meerkat_daemon.store.migrations import m001_tables, m002_formats, m003_erasure, m004_outages, m005_undo
 from meerkat_daemon.store.tables import name_of
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.values.text import listed
 
 Step = str | Callable[[Transaction], None]  # a script, or a function
 
-MIGRATIONS: list[Sequence[Step]] = [m001_tables.STEPS, m002_formats.STEPS, m003_erasure.STEPS, m004_outages.STEPS]
+MIGRATIONS: list[Sequence[Step]] = [
+    m001_tables.STEPS,
+    m002_formats.STEPS,
+    m003_erasure.STEPS,
+    m004_outages.STEPS,
+    m005_undo.STEPS,
+]
 
 
 def migrate(tx: Transaction) -> None:

@@ -1,0 +1,38 @@
+"""The trash."""
+
+from aiohttp import web
+
+from meerkat_daemon.api import paging, responses
+from meerkat_daemon.api.context import RequestContext
+from meerkat_daemon.api.endpoint import ACTORS, READERS, Endpoints
+from meerkat_daemon.api.paging import PAGING
+from meerkat_daemon.services import deletion
+from meerkatctl.core.schedules.filters import TRASH_FILTERS
+from meerkatctl.core.schedules.view import DeletedView, ScheduleView
+
+endpoints = Endpoints()
+
+
+@endpoints("GET /api/trash", READERS, gives=list[DeletedView], query=(*TRASH_FILTERS, "hideBodies", *PAGING))
+async def list_trash(context: RequestContext) -> web.StreamResponse:
+    """List the deleted schedules that match the filters, the last to be deleted first."""
+    hide_bodies, after = context.switch("hideBodies"), paging.cursor(context, tuple[int, int])
+    found = await deletion.matches(context.actor, context.filter(), after, paging.limit(context))
+    headers = paging.next_page(context, found.more_after)
+    return await responses.stream_schedules(
+        context, found.keys, headers, hide_bodies=hide_bodies, read=deletion.deleted_views
+    )
+
+
+@endpoints("POST /api/trash/restore", ACTORS, gives=list[ScheduleView], query=(*TRASH_FILTERS, "all"))
+async def restore_schedules(context: RequestContext) -> web.StreamResponse:
+    """Bring back every deleted schedule that matches the filters."""
+    return await responses.stream_schedules(
+        context, await deletion.restore_matching(context.actor, context.bulk_filter())
+    )
+
+
+@endpoints("POST /api/trash/{id}/restore", ACTORS, gives=ScheduleView)
+async def restore_schedule(context: RequestContext) -> web.Response:
+    """Bring back a deleted schedule, with its id, history, versions and pause."""
+    return responses.schedule_response(await deletion.restore(context.actor, context["id"]))

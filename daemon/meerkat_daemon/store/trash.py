@@ -1,0 +1,138 @@
+"""Deleted schedules, kept for a while. They have tables of their own, so that no list of live ones steps over them."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+from peewee import SQL, ModelSelect, Tuple, fn
+
+from meerkat_daemon.events import SchedulesChanged
+from meerkat_daemon.store import columns, entries, erasure, loading, nodes, rows, undone, versions
+from meerkat_daemon.store.dialects.base import Values
+from meerkat_daemon.store.entries import JOINED, Entry
+from meerkat_daemon.store.search import Matches
+from meerkat_daemon.store.selection import Selection
+from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import KNOWN, Trash
+from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core import formats
+from meerkatctl.core.schedules.filters import Position
+
+_OF_THE_SCHEDULE = "key, id, name, folded_name, tenant_id, roles, created_at, updated_at, created_by, spec"
+_OF_THE_STANDING = "state, failing, data, format"
+# As `loading.COLUMNS`.
+_LOADED = "key, id, created_at, updated_at, created_by, spec, state, 0, deleted_at, NULL, data"
+
+
+class Deleted(NamedTuple):
+    schedule: Stored
+    at: int
+    by: str
+
+
+def put(tx: Transaction, locked: Sequence[Entry], actor: str, scope: dict[str, str] | None, now: int) -> None:
+    """They must have no open run. `scope` is that of the apply which prunes them."""
+    if not locked:
+        return
+    keys, in_keys = tx.dialect.keys([each.key for each in locked]), tx.dialect.in_keys
+    move = f"""
+        INSERT INTO trash ({_OF_THE_SCHEDULE}, {_OF_THE_STANDING}, destination, deleted_at, deleted_by, pruned_from)
+        SELECT {_OF_THE_SCHEDULE}, {_OF_THE_STANDING}, schedule.destination, ?, ?, ?
+        {JOINED} WHERE schedule_key {in_keys}
+    """
+    tx.send(move, now, actor, scope and _spelled(scope), keys)
+    tx.send(f"INSERT INTO trash_metadata SELECT * FROM metadata WHERE schedule_key {in_keys}", keys)
+    entries.remove(tx, locked)
+
+
+def purge(tx: Transaction, locked: Sequence[int]) -> None:
+    erasure.begin(tx, locked)
+    _take_out(tx, locked)
+
+
+def entry(tx: Transaction, schedule_id: str) -> Entry | None:
+    found = tx.sql(
+        "SELECT key, id, name, state, destination, tenant_id, roles, format FROM trash WHERE id = ?", schedule_id
+    )
+    return Entry(*found[0]) if found else None
+
+
+def find(tx: Transaction, selection: Selection, after: Position | None, limit: int | None) -> Matches:
+    """The last to be deleted first."""
+    wanted, position = selection.wanted, (Trash.deleted_at, Trash.key)
+    query = Trash.select(*position).order_by(Trash.deleted_at.desc(), Trash.key.desc())
+    query = query.where(Trash.deleted_at >= (wanted.since or 0), *selection.of_standing(tx))
+    if wanted.deleted_by is not None:
+        query = query.where(Trash.deleted_by == wanted.deleted_by)
+    if after:
+        query = query.where(Tuple(*position) < Tuple(*after))
+    return Matches.of(selection.rows(tx, query, limit and limit + 1), limit)
+
+
+def lock(tx: Transaction, keys: Sequence[int]) -> list[int]:
+    """Returns those that are still in the trash."""
+    query = f"SELECT key FROM trash WHERE key {tx.dialect.in_keys} ORDER BY key {tx.dialect.lock_any}"
+    return [key for (key,) in tx.sql(query, tx.dialect.keys(keys))] if keys else []
+
+
+def read(tx: Transaction, keys: Sequence[int]) -> list[Deleted]:
+    """In the order of the keys. One that cannot be read is left out."""
+    query = f"SELECT deleted_by, {_LOADED} FROM trash WHERE key {tx.dialect.in_keys} AND {KNOWN}"
+    found = tx.sql(query, tx.dialect.keys(keys))
+    deleters = {row[1]: row[0] for row in found}
+    loaded = {each.key: each for each in loading.decode(tx, [row[1:] for row in found])}
+    return [Deleted(loaded[key], loaded[key].written_at, deleters[key]) for key in keys if key in loaded]
+
+
+def pruned_from(tx: Transaction, scope: dict[str, str]) -> Iterator[Stored]:
+    """The first to be deleted first."""
+    query = _of_scope(scope, Trash.key).order_by(Trash.deleted_at + 0, Trash.key)
+    keys = iter([key for (key,) in tx.stream(query)])
+    while part := list(islice(keys, 1000)):
+        yield from (each.schedule for each in read(tx, part))
+
+
+def version(tx: Transaction, scope: dict[str, str]) -> Values:
+    """Changes whenever something that this scope pruned comes or goes."""
+    return tx.rows(_of_scope(scope, fn.COUNT(SQL("*")), fn.SUM(Trash.key), fn.MAX(Trash.deleted_at)))[0]
+
+
+class RestoredSchedules:
+    """Making the rows is slow, so it can be done before any transaction. Nothing changes in the trash."""
+
+    def __init__(self, schedules: Sequence[Stored], now: int) -> None:
+        self.keys = [each.key for each in schedules]
+        self._newer = [each.spec for each in schedules if formats.needed_for(each.spec) > formats.FIRST]
+        self._rows = [rows.RestoredSchedule(key=each.key, **asdict(columns.schedule_row(each))) for each in schedules]
+        self._metadata = [row for each in schedules for row in columns.metadata_rows(each.key, each)]
+        self._standings = [columns.standing_row(each.key, each, now) for each in schedules]
+        self._versions = [row for each in schedules for row in versions.rows_of(each)]
+        self._with_ends = [each for each in schedules if each.ended_turns]
+        self._events = SchedulesChanged([*map(columns.reference, schedules)]), columns.work_owed(self._standings, [])
+
+    def insert(self, tx: Transaction) -> None:
+        """Their rows in the trash must be locked."""
+        nodes.check_all_can_read(tx, self._newer)
+        _take_out(tx, self.keys)
+        for made in (self._rows, self._metadata, self._standings):
+            tx.insert(made)
+        versions.add(tx, self._versions)
+        undone.note_ends(tx, self._with_ends)
+        tx.tally.update([standing.state for standing in self._standings])
+        tx.events += self._events
+
+
+def _take_out(tx: Transaction, keys: Sequence[int]) -> None:
+    tx.delete("trash_metadata", keys)
+    tx.delete("trash", keys, column="key")
+
+
+def _of_scope(scope: dict[str, str], *selected: Any) -> "ModelSelect[Any]":
+    return Trash.select(*selected).where(Trash.pruned_from == _spelled(scope))
+
+
+def _spelled(scope: dict[str, str]) -> str:
+    """A digest, because a scope may be longer than an index's entry."""
+    return blake2b(as_json(sorted(scope.items())).encode(), digest_size=16).hexdigest()
