@@ -18,14 +18,18 @@ def run(sink, postgres):
         late = harness.lateness(sink, daemon.client, "meanwhile", 60, lambda: took.append(harness.timed(work)))
         return f"{took[0] / 1000:.1f} s; the latest call meanwhile was {late[-1]:.0f} ms late"
 
-    for count in (BURST, BURST, BURST, 10 * BURST):
+    def apply(daemon, count, **fields):
+        entries = [{"name": f"job-{n}", "at": FAR} | fields for n in range(count)]
+        return latest_call(daemon, partial(harness.load, daemon.client, "bulk", entries))
+
+    for _ in range(3):
         with harness.daemon(sink) as daemon:
-            for what, fields in (("new", {}), ("changed", {"method": "PUT"}))[: 2 if count == BURST else 1]:
-                entries = [{"name": f"job-{n}", "at": FAR} | fields for n in range(count)]
-                yield (
-                    f"an apply of {count:,} {what}",
-                    latest_call(daemon, partial(harness.load, daemon.client, "bulk", entries)),
-                )
+            yield f"an apply of {BURST:,} new", apply(daemon, BURST)
+            yield f"an apply of {BURST:,} with another time", apply(daemon, BURST, at="2198-01-01T00:00:00Z")
+            yield f"a prune of {BURST:,}", latest_call(daemon, partial(harness.prune, daemon.client, "bulk"))
+            yield f"an apply that restores {BURST:,}", apply(daemon, BURST, at="2198-01-01T00:00:00Z")
+    with harness.daemon(sink) as daemon:
+        yield f"an apply of {10 * BURST:,} new", apply(daemon, 10 * BURST)
     with harness.daemon(sink) as daemon:
         harness.load(daemon.client, "old", ({"name": f"old-{n}", "at": FAR} for n in range(20)))
         harness.add_history(daemon, _MONTH)

@@ -9,7 +9,8 @@ from meerkat_daemon.services.operation import Actor
 from meerkat_daemon.store.errors import StoreError
 from meerkatctl.core.values.durations import SECOND
 
-_REST_FACTOR = 3  # a round that got nowhere is followed by a rest this many times as long, so it costs calls little
+# Every change wakes it. So once some rounds in a row have got nowhere, each is followed by a longer rest.
+_PATIENT_ROUNDS, _REST_FACTOR = 4, 3
 
 
 class Replayer:
@@ -17,6 +18,7 @@ class Replayer:
         self._actor, self._clock, self._backstop = actor, clock, backstop
         self._woken = asyncio.Event()
         self._has_batches = True
+        self._fruitless = 0
 
     def wake(self) -> None:
         self._woken.set()
@@ -40,8 +42,9 @@ class Replayer:
         began = time.monotonic()
         found = await batch_feeding.feed(self._actor)
         self._has_batches = found.has_batches
+        self._fruitless = 0 if found.has_progressed else self._fruitless + 1
         if found.has_progressed:
             return 0
-        if found.has_batches:
+        if found.has_batches and self._fruitless > _PATIENT_ROUNDS:
             await asyncio.sleep(min((time.monotonic() - began) * _REST_FACTOR, 1))
         return found.ask_again_at - self._clock.now()

@@ -1,17 +1,18 @@
 """Apply: many schedules, all or nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import deletion
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans, writes
-from meerkat_daemon.store import config, entries, inserting, loading, saving, scopes, trash
+from meerkat_daemon.store import audit, config, entries, inserting, loading, scopes, trash
 from meerkat_daemon.store.editing import EditedSchedules
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.inserting import NewSchedules
+from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.trash import RestoredSchedules
 from meerkatctl.core import lifecycle
@@ -19,10 +20,14 @@ from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.planning import Steps
-from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
+from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 _BATCH = 1000
 _MAX_PLANS = 3
+
+
+class _Prepared(Protocol):
+    ahead: list[Ahead[Any]]
 
 
 class _Planned(NamedTuple):
@@ -30,9 +35,14 @@ class _Planned(NamedTuple):
     made: list[NewSchedules]
     restored: list[RestoredSchedules]
     edited: list[EditedSchedules]
-    edit: Callable[[int, Schedule], None]  # makes a schedule's planned edit, at a moment
+    audited: list[audit.Entries]
     keys: dict[str, int]  # of the schedules in scope, by id
     version: object  # of what it was planned against
+
+    @property
+    def rows(self) -> list[Ahead[Any]]:
+        parts: list[_Prepared] = [*self.made, *self.restored, *self.edited, *self.audited]
+        return [rows for part in parts for rows in part.ahead]
 
 
 async def apply(actor: Actor, request: ApplyRequest) -> Plan:
@@ -40,7 +50,7 @@ async def apply(actor: Actor, request: ApplyRequest) -> Plan:
     planned = await scans(_plan)(actor, request)
     if planned.steps.plan.changes_anything and not request.dry_run:
         async with actor.resources.applying:  # applies that wait must not take every writer's thread
-            is_large = len(planned.made) > 1 and not actor.resources.store.dialect.shared
+            is_large = len(planned.audited) > 1 and not actor.resources.store.dialect.shared
             planned = await (_write_in_stages if is_large else _write)(actor, request, planned)
     return planned.steps.plan
 
@@ -51,10 +61,14 @@ async def _write_in_stages(actor: Actor, request: ApplyRequest, planned: _Planne
     try:
         for batch in planned.made:
             await _stage(actor, batch)
+        for rows in filter(None, planned.rows):
+            await _stage_rows(actor, rows)
         written = await _write(actor, request, planned)
         return written
     finally:
         with suppress(StoreError):  # then the next start does it
+            for staged in in_parts(planned.rows, 20):
+                await _unstage_rows(actor, staged)
             for batch in planned.made if written is not planned else ():
                 await _discard(actor, batch)
 
@@ -62,6 +76,17 @@ async def _write_in_stages(actor: Actor, request: ApplyRequest, planned: _Planne
 @writes
 def _stage(op: Operation, batch: NewSchedules) -> None:
     batch.stage(op.tx)
+
+
+@writes
+def _stage_rows(op: Operation, rows: Ahead[Any]) -> None:
+    op.tx.stage(rows)
+
+
+@writes
+def _unstage_rows(op: Operation, staged: Sequence[Ahead[Any]]) -> None:
+    for rows in staged:
+        op.tx.unstage(rows)
 
 
 @writes
@@ -110,12 +135,14 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     restored = [RestoredSchedules(part, now) for part in in_parts(pruned, _BATCH)]
     drafts = {} if request.dry_run else dict(zip([item.id for item in steps.plan.update], steps.updates, strict=True))
 
-    def edit(moment: int, schedule: Schedule) -> None:
+    def edit(schedule: Schedule, moment: int) -> None:
         lifecycle.edit(schedule, *drafts[schedule.id], op.actor.token.name, moment)
 
     to_edit = (loading.read(op.tx, batch) for batch in in_parts([keys[each] for each in drafts if each], _BATCH))
-    edited = [EditedSchedules(batch, partial(edit, now), now) for batch in to_edit]
-    return _Planned(steps, made, restored, edited, edit, keys, version)
+    edited = [EditedSchedules(batch, edit, now) for batch in to_edit]
+    actions = [] if request.dry_run else list(_actions(steps.plan))
+    audited = [audit.Entries(op.author, part, now) for part in in_parts(actions, _BATCH)]
+    return _Planned(steps, made, restored, edited, audited, keys, version)
 
 
 def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Iterator[Schedule]:
@@ -130,21 +157,20 @@ def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Ite
 
 
 def _carry_out(op: Operation, request: ApplyRequest, planned: _Planned) -> None:
-    plan, now = planned.steps.plan, op.now
-    moved_on = loading.read(op.tx, [key for batch in planned.edited for key in batch.write(op.tx)])
-    for schedule in moved_on:
-        planned.edit(now, schedule)
-    saving.save(op.tx, moved_on, now)
+    plan = planned.steps.plan
+    for edits in planned.edited:
+        edits.write(op.tx, op.now)
     deletion.throw_away(op, [planned.keys[item.id] for item in plan.delete if item.id], request.scope)
     for batch in planned.made:
         batch.insert(op.tx)
     for returning in planned.restored:
         returning.insert(op.tx)
-    op.audit("schedule.create", *(_audit_entry(item) for item in plan.create if not item.restored))
-    op.audit("schedule.restore", *(_audit_entry(item) for item in plan.create if item.restored))
-    op.audit("schedule.update", *map(_audit_entry, plan.update))
-    op.audit("schedule.delete", *map(_audit_entry, plan.delete))
+    for trail in planned.audited:
+        trail.write(op.tx)
 
 
-def _audit_entry(item: PlanItem) -> tuple[str, str]:
-    return item.id or "", f"{item.name}: {', '.join(item.changes)}" if item.changes else item.name
+def _actions(plan: Plan) -> Iterator[tuple[str, str, str]]:
+    for verb, items in (("create", plan.create), ("update", plan.update), ("delete", plan.delete)):
+        for item in items:
+            detail = f"{item.name}: {', '.join(item.changes)}" if item.changes else item.name
+            yield f"schedule.{'restore' if item.restored else verb}", item.id or "", detail

@@ -92,13 +92,16 @@ class Operation:
         token = self.actor.token
         return Reach.of(token, self.configuration.roles) if token.is_bounded else EVERYTHING
 
+    @property
+    def author(self) -> audit.Author:
+        return audit.Author(self.actor.token.name, self.actor.token.id)
+
     def policy_of(self, schedule: Schedule) -> Policy:
         return self.configuration.policy_of(schedule.spec, self.resources.policy)
 
     def audit(self, action: str, *targets: tuple[str, str], changes: audit.Changes | None = None) -> None:
         """One entry for each target and its detail."""
-        token = self.actor.token
-        audit.record(self.tx, audit.Author(token.name, token.id), action, targets, self.now, changes)
+        audit.record(self.tx, self.author, action, targets, self.now, changes)
 
 
 UseCase = Callable[Concatenate[Operation, P], T]

@@ -11,11 +11,12 @@ from meerkat_daemon.store.tables import IS_KNOWN, KNOWN, OpenRun, Standing
 from meerkat_daemon.store.transaction import Transaction, as_json
 
 # Steps through the index from one destination to the next, so a backlog is never read.
-_DESTINATIONS = """
+_OWING = "SELECT destination FROM standing WHERE due_at IS NOT NULL"
+_DESTINATIONS = f"""
     WITH RECURSIVE walk (destination) AS (
-        SELECT min(destination) FROM standing WHERE due_at IS NOT NULL
+        SELECT ({_OWING} ORDER BY destination LIMIT 1)
         UNION ALL
-        SELECT (SELECT min(destination) FROM standing WHERE due_at IS NOT NULL AND destination > walk.destination)
+        SELECT ({_OWING} AND destination > walk.destination ORDER BY destination LIMIT 1)
         FROM walk WHERE destination IS NOT NULL
     )
     SELECT destination, 0 AS floor FROM walk WHERE destination IS NOT NULL

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.rows import Audit as AuditRow
 from meerkat_daemon.store.tables import Audit
 from meerkat_daemon.store.transaction import Transaction, as_json
@@ -35,6 +36,18 @@ def record(
     tx.insert(
         [AuditRow(now, author.name, action, target, detail, author.token_id, values) for target, detail in targets]
     )
+
+
+class Entries:
+    """Many entries, made ahead of their transaction."""
+
+    def __init__(self, author: Author, actions: Iterable[tuple[str, str, str]], now: int) -> None:
+        """Each is an action, its target and a detail."""
+        self._rows = Ahead(AuditRow(now, author.name, *each, author.token_id, None) for each in actions)
+        self.ahead: list[Ahead[Any]] = [self._rows]
+
+    def write(self, tx: Transaction) -> None:
+        tx.insert(self._rows)
 
 
 def page(tx: Transaction, wanted: AuditSearch, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:

@@ -15,15 +15,14 @@ from meerkatctl.core.schedules.state import TROUBLE
 UNENDED = ("behind", "next", "sent")
 
 _IS_UNENDED = f"replay_turn.state IN {UNENDED}"
-# Steps through the index from one destination to the next.
-_DESTINATIONS = """
+# Steps through the index from one destination to the next. With min(), a new table's plan would read them all.
+_NEXT = "SELECT destination FROM replay_turn WHERE batch_key = ? AND state = 'next'"
+_DESTINATIONS = f"""
     WITH RECURSIVE walk (destination) AS (
-        SELECT min(destination) FROM replay_turn WHERE batch_key = ? AND state = 'next'
+        SELECT ({_NEXT} ORDER BY destination LIMIT 1)
         UNION ALL
-        SELECT (
-            SELECT min(destination) FROM replay_turn
-            WHERE batch_key = ? AND state = 'next' AND destination > walk.destination
-        ) FROM walk WHERE destination IS NOT NULL
+        SELECT ({_NEXT} AND destination > walk.destination ORDER BY destination LIMIT 1)
+        FROM walk WHERE destination IS NOT NULL
     )
     SELECT destination FROM walk WHERE destination IS NOT NULL
 """

@@ -5,9 +5,11 @@ keep the one that must be all or nothing short.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from meerkat_daemon.events import SchedulesChanged
 from meerkat_daemon.store import columns, nodes
+from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import formats
 from meerkatctl.core.schedules.state import Schedule
@@ -23,8 +25,9 @@ class NewSchedules:
         self._newer = [each.spec for each in schedules if formats.needed_for(each.spec) > formats.FIRST]
         self._rows = [columns.schedule_row(each) for each in schedules]
         self._metadata = [columns.metadata_rows(0, each) for each in schedules]
-        self._standings = [columns.standing_row(0, each, now) for each in schedules]
+        self._standings = Ahead(columns.standing_row(0, each, now) for each in schedules)
         self._events = SchedulesChanged([*map(columns.reference, schedules)]), columns.work_owed(self._standings, [])
+        self.ahead: list[Ahead[Any]] = [self._standings]  # once they are staged, and so have their keys
 
     def stage(self, tx: Transaction) -> None:
         by_id: dict[str, int] = dict(tx.insert_with(self._rows, "RETURNING id, key").rows)

@@ -1,6 +1,6 @@
 """The rows that are written a batch to a statement. A row's fields name its columns, so their order is its own."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from msgspec import Struct
 
@@ -9,6 +9,15 @@ class Row(Struct, array_like=True, gc=False):
     """It is found by its first field, for an update."""
 
     table: ClassVar[str]
+
+
+R = TypeVar("R", bound=Row)
+
+
+class Ahead(list[R]):
+    """Rows that are made before the transaction which writes them. `Transaction.stage` can take them further."""
+
+    staged_as: str | None = None
 
 
 class Schedule(Row):
@@ -61,6 +70,12 @@ class Standing(Row):
     fault: str | None
     data: str
     format: int
+
+
+class EditedStanding(Standing):
+    """It holds only if the schedule still stands where it did."""
+
+    data_before: str
 
 
 class OpenRun(Row):

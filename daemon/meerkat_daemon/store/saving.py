@@ -1,36 +1,26 @@
 """Writes back schedules that were loaded, a batch to a statement."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 
 from meerkat_daemon.events import RunsEnded, SchedulesChanged, SessionRunEnded
-from meerkat_daemon.store import batch_turns, copies, loading, nodes, rows, undone, versions
+from meerkat_daemon.store import batch_turns, copies, loading, undone, versions
 from meerkat_daemon.store.columns import (
     history_row,
-    metadata_rows,
     open_run_row,
     reference,
-    schedule_row,
     standing_row,
     work_owed,
 )
 from meerkat_daemon.store.entries import Entry
 from meerkat_daemon.store.errors import RowRefused
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.store.written_fields import WrittenFields
 from meerkatctl.core.schedules.state import Schedule
-
-
-class WrittenRows(NamedTuple):
-    """What an edit leaves to be saved, beside where the schedule stands."""
-
-    key: int
-    schedule: rows.Spec | rows.Schedule
-    metadata: list[rows.Metadata] | None  # None if it has not changed
 
 
 def save(tx: Transaction, schedules: Iterable[Stored], now: int, *, by_scheduler: bool = False) -> None:
@@ -53,8 +43,7 @@ def save(tx: Transaction, schedules: Iterable[Stored], now: int, *, by_scheduler
         batch_turns.note_ends(tx, with_ends)
     versions.add(tx, [row for each in sound if each.changes for row in versions.rows_of(each)])
     if edited := [each for each in sound if each.spec is not each.stored_spec]:
-        nodes.check_all_can_read(tx, (each.spec for each in edited))
-        save_written(tx, [written_rows(each) for each in edited])
+        WrittenFields(edited).write(tx)
     tx.tally.update([row.state for row in standings])
     tx.tally.subtract(Counter([each.stored_state for each in sound]))
     for schedule in sound:
@@ -97,26 +86,3 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
     batch_turns.cancel_those_of(tx, [broken.key])
     tx.delete("schedule_version", [broken.key])  # they are changes to fields that are lost
     save(tx, [stored], now)
-
-
-def written_rows(edited: Stored) -> WrittenRows:
-    old, new = edited.stored_spec, edited.spec
-    is_refiled = old is None or old.metadata != new.metadata
-    if old and (old.name, old.destination, old.tenant_id, old.roles) == (
-        new.name,
-        new.destination,
-        new.tenant_id,
-        new.roles,
-    ):
-        row: rows.Spec | rows.Schedule = rows.Spec(edited.key, edited.updated_at, as_json(new))
-    else:
-        row = schedule_row(edited)
-    return WrittenRows(edited.key, row, metadata_rows(edited.key, edited) if is_refiled else None)
-
-
-def save_written(tx: Transaction, edits: Sequence[WrittenRows]) -> None:
-    for shape in (rows.Spec, rows.Schedule):
-        tx.update([each.schedule for each in edits if isinstance(each.schedule, shape)])
-    batch_turns.follow_destinations(tx, [each.key for each in edits if isinstance(each.schedule, rows.Schedule)])
-    tx.delete("metadata", [each.key for each in edits if each.metadata is not None])
-    tx.insert([row for each in edits for row in each.metadata or ()])

@@ -4,20 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import count
 from typing import Any
 
 import msgspec
 import peewee
 
 from meerkat_daemon.events import Event
-from meerkat_daemon.store.dialects.base import Columns, Dialect, Statement, Values
+from meerkat_daemon.store.dialects.base import Dialect, Statement, Values
 from meerkat_daemon.store.pipeline import Pipeline, Reply
-from meerkat_daemon.store.rows import Row, Tally
+from meerkat_daemon.store.rows import Ahead, Row, Tally
 from meerkat_daemon.store.stored import Stored
 from meerkatctl.core.configuration import Configuration
 
 COMMIT = Statement("COMMIT")
 
+_stagings = count()
 _encode = msgspec.json.Encoder().encode
 
 
@@ -102,13 +104,34 @@ class Transaction:
             self.insert_with(rows, "")
 
     def insert_with(self, rows: Sequence[Row], clause: str) -> Reply:
-        shape = type(rows[0])
-        return self.send(f"{insert_statement(self.dialect, shape.table, _columns(shape))} {clause}", as_json(rows))
+        shape, (source, parameters) = type(rows[0]), self.source(rows)
+        return self.send(
+            f"INSERT INTO {shape.table} ({', '.join(shape.__struct_fields__)}) {source} {clause}", *parameters
+        )
 
     def update(self, rows: Sequence[Row]) -> None:
         """In one statement."""
         if rows:
-            self.send(_update_statement(self.dialect, type(rows[0])), as_json(rows))
+            source, parameters = self.source(rows)
+            self.send(update_statement(type(rows[0]), source), *parameters)
+
+    def source(self, rows: Sequence[Row]) -> tuple[str, tuple[str, ...]]:
+        """A SELECT that gives the rows, with its parameters."""
+        if isinstance(rows, Ahead) and rows.staged_as:
+            return f"SELECT * FROM {rows.staged_as}", ()
+        return _from_json(self.dialect, type(rows[0])), (as_json(rows),)
+
+    def stage(self, rows: Ahead[Any]) -> None:
+        """Puts them in a temporary table, from which this connection can later write them in a third of the time."""
+        if rows:
+            (source, parameters), name = self.source(rows), f"staged_{next(_stagings)}"
+            self.send(f"CREATE TEMP TABLE {name} AS {source}", *parameters)
+            rows.staged_as = name
+
+    def unstage(self, rows: Ahead[Any]) -> None:
+        if rows.staged_as:
+            self.send(f"DROP TABLE IF EXISTS {rows.staged_as}")
+            rows.staged_as = None
 
     def given(self, **columns: type) -> str:
         """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
@@ -122,20 +145,13 @@ class Transaction:
         return self._pipeline.send(Statement(*self._database.get_sql_context().sql(query).query()))
 
 
-@cache
-def insert_statement(dialect: Dialect, table: str, columns: Columns) -> str:
-    """Its one parameter is a JSON array of rows."""
-    return f"INSERT INTO {table} ({', '.join(name for name, _ in columns)}) {dialect.rows_from_json(columns)}"
-
-
-@cache
-def _update_statement(dialect: Dialect, shape: type[Row]) -> str:
+def update_statement(shape: type[Row], source: str) -> str:
     key, *others = shape.__struct_fields__
     assignments = ", ".join(f"{column} = given.{column}" for column in others)
-    source = dialect.rows_from_json(_columns(shape))
     return f"UPDATE {shape.table} SET {assignments} FROM ({source}) AS given WHERE {shape.table}.{key} = given.{key}"
 
 
 @cache
-def _columns(shape: type[Row]) -> Columns:
-    return tuple((each.name, int if each.type in (int, int | None) else str) for each in msgspec.structs.fields(shape))
+def _from_json(dialect: Dialect, shape: type[Row]) -> str:
+    fields = msgspec.structs.fields(shape)
+    return dialect.rows_from_json(tuple((each.name, int if each.type in (int, int | None) else str) for each in fields))

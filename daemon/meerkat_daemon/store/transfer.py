@@ -6,7 +6,7 @@ from itertools import islice
 from meerkat_daemon.store import tables
 from meerkat_daemon.store.migrations.runner import migrate
 from meerkat_daemon.store.tables import columns_of, name_of
-from meerkat_daemon.store.transaction import Transaction, as_json, insert_statement
+from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.errors import Conflict
 
 _COPIED = [table for table in tables.ALL if table is not tables.Node]
@@ -20,10 +20,8 @@ def copy_everything(source: Transaction, target: Transaction, progress: Callable
         if target.rows(table.select().limit(1)):
             raise Conflict(f"{target.dialect.place} already holds meerkatctl's data; name an empty database")
     for table in _COPIED:
-        rows, insert = (
-            source.stream(table.select()),
-            insert_statement(target.dialect, name_of(table), columns_of(table)),
-        )
+        rows, columns = source.stream(table.select()), columns_of(table)
+        insert = f"INSERT INTO {name_of(table)} ({', '.join(dict(columns))}) {target.dialect.rows_from_json(columns)}"
         while batch := list(islice(rows, 200)):
             target.sql(insert, as_json(batch))
             progress(name_of(table), len(batch))

@@ -12,6 +12,7 @@ from meerkat_daemon.events import SchedulesChanged
 from meerkat_daemon.store import columns, entries, erasure, loading, nodes, rows, undone, versions
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import JOINED, Entry
+from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.search import Matches
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
@@ -105,10 +106,11 @@ class RestoredSchedules:
     def __init__(self, schedules: Sequence[Stored], now: int) -> None:
         self.keys = [each.key for each in schedules]
         self._newer = [each.spec for each in schedules if formats.needed_for(each.spec) > formats.FIRST]
-        self._rows = [rows.RestoredSchedule(key=each.key, **asdict(columns.schedule_row(each))) for each in schedules]
-        self._metadata = [row for each in schedules for row in columns.metadata_rows(each.key, each)]
-        self._standings = [columns.standing_row(each.key, each, now) for each in schedules]
-        self._versions = [row for each in schedules for row in versions.rows_of(each)]
+        self._rows = Ahead(rows.RestoredSchedule(key=it.key, **asdict(columns.schedule_row(it))) for it in schedules)
+        self._metadata = Ahead(row for each in schedules for row in columns.metadata_rows(each.key, each))
+        self._standings = Ahead(columns.standing_row(each.key, each, now) for each in schedules)
+        self._versions = Ahead(row for each in schedules for row in versions.rows_of(each))
+        self.ahead: list[Ahead[Any]] = [self._rows, self._metadata, self._standings, self._versions]
         self._with_ends = [each for each in schedules if each.ended_turns]
         self._events = SchedulesChanged([*map(columns.reference, schedules)]), columns.work_owed(self._standings, [])
 

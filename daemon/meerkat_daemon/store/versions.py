@@ -25,13 +25,14 @@ def add(tx: Transaction, versions: Sequence[rows.Version]) -> None:
     """Their schedules must be locked."""
     if not versions:
         return
-    given = tx.given(schedule=int, step=int, at=int, actor=str, action=str, changes=str)
-    last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule), 1)"
+    source, parameters = tx.source(versions)
+    last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
     insert = f"""
         INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
-        SELECT schedule, {last} + step, at, actor, action, changes FROM {given} RETURNING schedule_key, number
+        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({source}) AS given
+        RETURNING schedule_key, number
     """
-    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, as_json(versions)) if number > KEPT]:
+    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, *parameters) if number > KEPT]:
         among = f"(schedule_key, number) IN (SELECT * FROM {tx.given(schedule_key=int, number=int)})"
         tx.send(f"DELETE FROM schedule_version WHERE {among}", as_json(too_old))
 

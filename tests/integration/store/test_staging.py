@@ -61,6 +61,7 @@ def test_an_apply_that_fails_at_the_end_leaves_nothing(node, before_the_last_sta
     with pytest.raises(Refusal, match="svc"):
         node.client.apply(five(node))
     assert rows(node) == (0, 0)
+    assert node.wait_for(node.daemon.store.write(lambda tx: tx.sql("SELECT * FROM sqlite_temp_schema"))) == []
 
 
 def test_a_start_discards_what_a_crash_left_staged(node):
