@@ -16,6 +16,7 @@ ALL = (
     "writes",
     "bulk",
     "outages",
+    "alerts",
     "clients",
     "dashboard",
     "million",

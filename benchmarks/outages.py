@@ -52,7 +52,8 @@ def _batch(daemon, sink):
 
     client, took = daemon.client, []
     until(lambda: not client.status().counts["running"])
-    memory = [harness.megabytes(daemon.child.pid)]
+    daemon.stop()  # so that the memory which the load took is not counted
+    memory = [harness.megabytes(daemon.start().child.pid)]
     late = harness.lateness(sink, client, "meanwhile", 240, lambda: took.append(harness.timed(send)), route="held")
     return (
         f"{took[0] / 1000:.0f} s; memory from {memory[0]:.0f} MB to at most {max(memory):.0f}; "

@@ -46,7 +46,7 @@ class WorkOwed(Event, omit_defaults=True):
     """The earliest moments at which some schedules need the scheduler."""
 
     due_at: dict[str, int] = {}  # by destination
-    resume_at: int | None = None
+    resume_at: int | None = None  # the end of a pause, or another of the lifecycle's timers
     lease_until: int | None = None
 
 
@@ -95,6 +95,10 @@ class SessionsChanged(Event):
 
 class ConfigurationChanged(Event):
     """Also a token's revocation, and a breaker that holds or releases its route."""
+
+
+class IncidentsChanged(Event):
+    """An incident has opened, moved or ended, or a message has been tried."""
 
 
 class BatchesChanged(Event):

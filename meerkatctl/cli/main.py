@@ -25,6 +25,7 @@ _MODULES = {
     "explain": ("next", "why"),
     "manifests": ("apply", "diff", "validate", "export", "import"),
     "status": ("status", "audit", "retention"),
+    "alert": ("alert",),
     "route": ("route",),
     "role": ("role",),
     "tenant": ("tenant",),

@@ -8,6 +8,9 @@ from meerkatctl.client.listening.session import Session
 from meerkatctl.core.access.organisations import Hours, Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token, TokenRequest
+from meerkatctl.core.alerting.alerts import Alert, Match
+from meerkatctl.core.alerting.incidents import Affected, Incident
+from meerkatctl.core.alerting.messages import Receipt, Undelivered
 from meerkatctl.core.batches import ReplayBatch, ReplayRequest
 from meerkatctl.core.errors import (
     Conflict,
@@ -36,6 +39,8 @@ from meerkatctl.core.wire import AuditEntry, Event, Occurrence, Reason, Recheck,
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 __all__ = [
+    "Affected",
+    "Alert",
     "ApplyRequest",
     "AuditEntry",
     "Client",
@@ -50,12 +55,15 @@ __all__ = [
     "Hold",
     "Hours",
     "Identity",
+    "Incident",
     "Invalid",
+    "Match",
     "Mob",
     "NotFound",
     "Occurrence",
     "Plan",
     "Reason",
+    "Receipt",
     "Recheck",
     "Refusal",
     "ReplayBatch",
@@ -81,6 +89,7 @@ __all__ = [
     "TokenRequest",
     "Unauthenticated",
     "Unavailable",
+    "Undelivered",
     "Unreachable",
     "Version",
     "Why",

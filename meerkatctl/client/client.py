@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from meerkatctl.client import contexts
+from meerkatctl.client.alerts import AlertOperations
 from meerkatctl.client.batches import BatchOperations
 from meerkatctl.client.configuration import ConfigurationOperations
 from meerkatctl.client.contexts import Context
@@ -19,7 +20,7 @@ from meerkatctl.core.wire import Event
 T = TypeVar("T")
 
 
-class Client(BatchOperations, ConfigurationOperations, ScheduleOperations, TrashOperations):
+class Client(AlertOperations, BatchOperations, ConfigurationOperations, ScheduleOperations, TrashOperations):
     """Speaks to both planes, picking one for each call. It raises a `Refusal`, or `Unreachable`.
 
     Without a context it connects as the command line does; a string names a saved context. `timeout` is in seconds.

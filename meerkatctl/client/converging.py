@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from meerkatctl.client.client import Client
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role, check_no_cycle
+from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Conflict, Forbidden, Invalid, Problems, Refusal
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.manifests.planning import check_deletions
@@ -21,7 +22,7 @@ from meerkatctl.manifests.reading import Manifests
 class ConfigurationChange(NamedTuple):
     kind: str
     name: str
-    wanted: Route | Role | Tenant
+    wanted: Route | Role | Tenant | Alert
     changes: dict[str, tuple[Any, Any]] | None  # None: it is new
 
 
@@ -100,7 +101,12 @@ class Convergence:
     def _passed_over(self, changes: list[ConfigurationChange]) -> list[PassedOver]:
         if not self.client.context.console_token:
             wanted, reason = self.manifests, "without a console token it is not compared, and only root can apply it"
-            written: dict[str, Iterable[str]] = {"tenant": wanted.tenants, "role": wanted.roles, "route": wanted.routes}
+            written: dict[str, Iterable[str]] = {
+                "tenant": wanted.tenants,
+                "role": wanted.roles,
+                "route": wanted.routes,
+                "alert": wanted.alerts,
+            }
             return [PassedOver(kind, name, reason) for kind, names in written.items() for name in names]
         if changes and self.client.status().perimeter != "root":
             return [PassedOver(each.kind, each.name, "it differs, and only root can apply it") for each in changes]
@@ -108,7 +114,7 @@ class Convergence:
 
     def _configuration_changes(self) -> list[ConfigurationChange]:
         wanted, client = self.manifests, self.client
-        if not (client.context.console_token and (wanted.routes or wanted.roles or wanted.tenants)):
+        if not (client.context.console_token and (wanted.routes or wanted.roles or wanted.tenants or wanted.alerts)):
             return []
         roles = {role.name: role for role in client.roles()}
         check_no_cycle(roles | wanted.roles)
@@ -118,6 +124,7 @@ class Convergence:
             *_changes("tenant", wanted.tenants, {tenant.id: tenant for tenant in client.tenants()}),
             *_changes("role", {name: wanted.roles[name] for name in order if name in wanted.roles}, roles),
             *_changes("route", wanted.routes, {route.id: route.written() for route in client.routes()}),
+            *_changes("alert", wanted.alerts, {each.name: each for each in client.alerts()} if wanted.alerts else {}),
         ]
 
 

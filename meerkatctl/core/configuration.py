@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from meerkatctl.core.access.signing import SigningKey
+from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.retention import Retention
 from meerkatctl.core.routing.secrets import SecretView as SecretView  # SDK users import it from here
@@ -18,6 +19,7 @@ from meerkatctl.core.values.text import quoted, suggestion
 class Configuration(RoutingTable, Directory):
     revision: int = 0
     retention: Retention = field(default_factory=Retention)
+    alerts: dict[str, Alert] = field(default_factory=dict)
     signing_keys: list[SigningKey] = field(default_factory=list)
 
     def route_labels(self) -> list[str]:

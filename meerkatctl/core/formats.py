@@ -39,7 +39,7 @@ def first_values(value: Struct) -> tuple[Any, ...]:
 def later_values(value: Struct) -> dict[str, Any]:
     """The fields that the first release would drop, where they are not at their defaults."""
     if (kind := type(value).__name__) not in _FIELDS:
-        return {f"a {kind.lower()}": value}
+        return {f"{'an' if kind[0] in 'AEIOU' else 'a'} {kind.lower()}": value}
     fields = _later_fields(type(value))
     return {spelt: getattr(value, name) for name, spelt, default in fields if getattr(value, name) != default}
 

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
+from meerkatctl.core.alerting.incidents import Incident
+from meerkatctl.core.alerting.messages import Undelivered
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import Cause, RunState
 from meerkatctl.core.schedules.view import ScheduleView as ScheduleView  # SDK users may import it from here
@@ -144,6 +146,9 @@ class Status(Wire, kw_only=True, omit_defaults=False):
     failing_by_route: dict[str, int] = {}
     undone: int = 0  # turns, of the last 24 hours
     holds: dict[str, Hold] = {}  # by route, booked or in force
+    silent: int = 0
+    incidents: list[Incident] = []  # the open ones, up to 100
+    undelivered: list[Undelivered] = []
 
 
 class AuditEntry(Wire, kw_only=True):

@@ -28,7 +28,7 @@ def lines(
         if field.name not in leaving_out and (held := getattr(value, field.name)):
             if field.members:
                 keys = (f"{label} {text}" for label, text in lines(held, type(held), (), show_moment))
-                yield field.name, "; ".join(keys) or "a policy with the defaults"
+                yield field.name, "; ".join(keys) or "the defaults"
                 continue
             texts = in_words.get(field.declared.kind, lambda plain: [str(plain)])(held)
             yield from ((field.name.replace("_", " "), text) for text in texts)

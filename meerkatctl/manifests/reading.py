@@ -13,6 +13,7 @@ from msgspec import Raw
 
 from meerkatctl.core.access.organisations import Tenant, read_tenant
 from meerkatctl.core.access.roles import Role, read_role
+from meerkatctl.core.alerting.alerts import Alert, read_alert
 from meerkatctl.core.errors import Invalid, Problems, Refusal, about, problems_of
 from meerkatctl.core.routing.routes import Route, read_route
 from meerkatctl.core.schedules.body import json_body
@@ -25,7 +26,7 @@ from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.plans import ApplyRequest
 
-KEYS = ("scope", "key", "defaults", "schedule", "route", "role", "tenant")
+KEYS = ("scope", "key", "defaults", "schedule", "route", "role", "tenant", "alert")
 _TYPED_LOOSELY = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}
 _to_json = msgspec.json.Encoder(decimal_format="number").encode
 
@@ -58,6 +59,7 @@ class Manifests:
     routes: dict[str, Route] = field(default_factory=dict)
     roles: dict[str, Role] = field(default_factory=dict)
     tenants: dict[str, Tenant] = field(default_factory=dict)
+    alerts: dict[str, Alert] = field(default_factory=dict)
 
 
 def read_manifests(texts: Mapping[str, str], extra_scope: dict[str, str], min_every: int = 1) -> Manifests:
@@ -109,6 +111,7 @@ class _Reader:
             ("route", "id", read_route),
             ("role", "name", read_role),
             ("tenant", "id", read_tenant),
+            ("alert", "name", read_alert),
         ):
             for place, raw in enumerate(self.attempt(name, _tables, document, noun) or ()):
                 self.attempt(f"{name}: {noun} {place + 1}", self._add_configuration, noun, key, read, raw)
@@ -162,12 +165,10 @@ class _Reader:
             hint = suggestion(key, known, f"use {listed(known)}")
             self.problems.append(Invalid(f"{where}: {quoted(key)} is not a field; {hint}"))
             del entry[key]
-        if isinstance(entry.get("metadata"), dict):
-            entry["metadata"] = _as_text(entry["metadata"])
-        return _with_exact_durations(entry, declared_fields(Draft))
+        return _in_the_apis_form(entry, declared_fields(Draft))
 
     def _add_configuration(self, noun: str, key: str, read: Callable[[str, decoding.Fields], Any], raw: Raw) -> None:
-        fields = _with_exact_durations(payload_of(raw), declared_fields(Route))
+        fields = _in_the_apis_form(payload_of(raw), declared_fields(Alert if noun == "alert" else Route))
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
         item = read(fields[key], decoding.fields_of(json_body(fields)))
@@ -182,11 +183,13 @@ def _tables(document: decoding.Fields, name: str) -> list[Raw]:
         raise Invalid(f"{name}: expected a list; in TOML, head each entry with [[{name}]]") from None
 
 
-def _with_exact_durations(fields: Payload, declarations: Sequence[Field]) -> Payload:
+def _in_the_apis_form(fields: Payload, declarations: Sequence[Field]) -> Payload:
     """What cannot be read is left for the checks, which refuse it with all the rest."""
     for _, name, declared, members in declarations:
         if members and isinstance(fields.get(name), dict):
-            _with_exact_durations(fields[name], members)
+            _in_the_apis_form(fields[name], members)
+        if declared.kind is Kind.PAIRS and isinstance(fields.get(name), dict):
+            fields[name] = _as_text(fields[name])
         read = _TYPED_LOOSELY.get(declared.kind)
         if read and isinstance(fields.get(name), str):
             with suppress(Invalid):

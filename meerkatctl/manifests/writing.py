@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
+from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Conflict, Refusal
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.schedules.body import body_meaning
@@ -53,7 +54,7 @@ def render(document: dict[str, Any]) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    _, shapes = msgspec.json.schema_components([Draft, Route, Role, Tenant])
+    _, shapes = msgspec.json.schema_components([Draft, Route, Role, Tenant, Alert])
     loose_text: dict[str, Any] = {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean"]}}
     loose: dict[Kind, dict[str, Any]] = {Kind.PAIRS: loose_text, Kind.SECONDS: {"type": ["integer", "string"]}}
     for field in declared_fields(Draft):
@@ -62,7 +63,13 @@ def json_schema() -> dict[str, Any]:
                 "description": field.declared.help,
                 **loose[field.declared.kind],
             }
-    for name, required in (("Draft", []), ("Route", ["id", "upstream"]), ("Role", ["name"]), ("Tenant", ["id"])):
+    for name, required in (
+        ("Draft", []),
+        ("Route", ["id", "upstream"]),
+        ("Role", ["name"]),
+        ("Tenant", ["id"]),
+        ("Alert", ["name"]),
+    ):
         shapes[name]["required"] = required
     del shapes["Route"]["properties"]["hold"], shapes["Hold"]  # it is read, never written
     for shape in shapes.values():
@@ -85,6 +92,7 @@ def json_schema() -> dict[str, Any]:
             "route": tables("Route"),
             "role": tables("Role"),
             "tenant": tables("Tenant"),
+            "alert": tables("Alert"),
         },
         "$defs": shapes,
     }

@@ -17,7 +17,7 @@ from tests.support.clock import ManualClock
 from tests.support.process import ROOT_TOKEN, VAULT_KEY
 from tests.support.waiting import until
 
-_LOOPS = 4  # the scheduler, the heartbeat, housekeeping and the replayer
+_LOOPS = 5  # the scheduler, the heartbeat, housekeeping, the replayer and the watcher
 
 
 class Node:

@@ -9,7 +9,7 @@ from msgspec import structs
 from meerkat_daemon.api import openapi
 from meerkat_daemon.api.catalogue import ENDPOINTS
 from meerkatctl.cli.main import build
-from meerkatctl.client import Draft, Route, ScheduleView
+from meerkatctl.client import Alert, Draft, Route, ScheduleView
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values.declarations import Kind, declared_fields
 from meerkatctl.manifests.writing import json_schema
@@ -21,13 +21,13 @@ EVERY_FIELD = pytest.mark.parametrize(
     ("shape", "noun", "field"),
     [
         pytest.param(shape, noun, field, id=f"{noun}.{field.name}")
-        for shape, noun in ((Draft, "schedule"), (Route, "route"))
+        for shape, noun in ((Draft, "schedule"), (Route, "route"), (Alert, "alert"))
         for field in declared_fields(shape)
     ],
 )
 
 
-@pytest.mark.parametrize("shape", [Draft, Route])
+@pytest.mark.parametrize("shape", [Draft, Route, Alert])
 def test_every_written_field_is_declared(shape):
     assert {field.name for field in declared_fields(shape)} == set(shape.__struct_fields__) - {"hold"}
 
@@ -49,7 +49,7 @@ def test_a_field_is_in_openapi_and_the_manifest_schema(shape, noun, field):
 
 @EVERY_FIELD
 def test_a_field_is_in_the_manual(shape, noun, field):
-    page = (PROJECT / "docs" / ("concepts.md" if shape is Draft else "security.md")).read_text()
+    page = (PROJECT / "docs" / {Draft: "concepts.md", Route: "security.md", Alert: "alerts.md"}[shape]).read_text()
     first_cells = [line.split("|")[1] for line in page.splitlines() if line.startswith("| `")]
     assert any(f"`{field.spelt}`" in cell for cell in first_cells)
 

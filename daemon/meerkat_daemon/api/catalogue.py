@@ -9,6 +9,7 @@ from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import OPEN, Endpoints
 from meerkat_daemon.api.handlers import (
     actions,
+    alerts,
     configuration,
     health,
     replays,
@@ -23,7 +24,20 @@ from meerkat_daemon.api.handlers import (
 
 ENDPOINTS = Endpoints(
     endpoint
-    for module in (schedules, trash, actions, runs, replays, routes, configuration, targets, sessions, tokens, health)
+    for module in (
+        schedules,
+        trash,
+        actions,
+        runs,
+        replays,
+        routes,
+        alerts,
+        configuration,
+        targets,
+        sessions,
+        tokens,
+        health,
+    )
     for endpoint in module.endpoints
 )
 

@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label names a schedule or a session, so their number stays small."""
+"""Prometheus metrics. Only one has a label that names a schedule, and it is bounded, so the series stay few."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -49,6 +49,7 @@ class Snapshot(NamedTuple):
     calls_in_flight: int
     is_working: bool
     revoked_uses: int
+    last_successes: list[tuple[str, str, int]]
     now: int
 
 
@@ -70,6 +71,7 @@ class Metrics:
         registry.register(_Families(self._of_the_node(snapshot)))
         if snapshot.status:
             registry.register(_Families(_of_the_installation(snapshot.status, snapshot.routes, snapshot.now)))
+            registry.register(_Families(_of_expected_schedules(snapshot.last_successes)))
         return generate_latest(registry)
 
     def _of_the_node(self, snapshot: Snapshot) -> Iterator[Metric]:
@@ -98,6 +100,7 @@ def _of_the_installation(status: Status, routes: list[str], now: int) -> Iterato
     yield _gauges("meerkat_schedules", "Schedules by state.", "state", status.counts)
     yield _gauges("meerkat_failing_schedules", "Schedules that are failing, finished ones too.", "route", failing)
     yield GaugeMetricFamily("meerkat_overdue_turns", "Turns owed for over a second.", status.overdue)
+    yield GaugeMetricFamily("meerkat_silent_schedules", "Schedules that have not succeeded in time.", status.silent)
     yield GaugeMetricFamily("meerkat_undone_turns", "Turns of the last 24 hours that are undone.", status.undone)
     held = {route: int(route in status.holds and is_in_force(status.holds[route], now)) for route in routes}
     yield _gauges("meerkat_route_held", "1 while a person or its breaker holds the route.", "route", held)
@@ -105,6 +108,14 @@ def _of_the_installation(status: Status, routes: list[str], now: int) -> Iterato
     yield GaugeMetricFamily(
         "meerkat_firing_nodes", "Nodes that claim turns.", sum(node.firing for node in status.nodes)
     )
+
+
+def _of_expected_schedules(last_successes: list[tuple[str, str, int]]) -> Iterator[Metric]:
+    summary = "The last success of a schedule that has expectWithin, or 0."
+    family = GaugeMetricFamily("meerkat_last_success_timestamp_seconds", summary, labels=["schedule", "name"])
+    for schedule_id, name, moment in last_successes:
+        family.add_metric([schedule_id, name], moment / 1000)
+    yield family
 
 
 def _gauges(name: str, summary: str, label: str, values: dict[str, int]) -> Metric:

@@ -4,8 +4,10 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import Any
 
 import msgspec
+from aiohttp import web
 
 from meerkat_daemon.api.context import RequestContext
+from meerkat_daemon.api.responses import json_response
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import CONTROL
 
@@ -37,3 +39,13 @@ def next_page(context: RequestContext, position: tuple[Any, ...] | None) -> dict
         return {}
     text = urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
     return {"Link": f'<{context.request.rel_url.update_query(cursor=text)}>; rel="next"'}
+
+
+def by_key(context: RequestContext) -> tuple[int | None, int]:
+    """For a list that is newest first: the key that the page begins below, and its length."""
+    [before] = cursor(context, tuple[int]) or [None]
+    return before, limit(context) or 100
+
+
+def page_by_key(context: RequestContext, items: object, last_key: int | None) -> web.Response:
+    return json_response(items, headers=next_page(context, None if last_key is None else (last_key,)))

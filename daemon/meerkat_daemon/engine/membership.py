@@ -161,7 +161,7 @@ class Membership:
         )
 
     def _evict(self, tx: Transaction, heartbeat: Heartbeat) -> bool:
-        if evicted := nodes.evict(tx, heartbeat):
+        if evicted := nodes.evict(tx, heartbeat, self._clock.now()):
             log.warning("node %s has gone silent; its calls will be resent", heartbeat.name)
         return evicted
 

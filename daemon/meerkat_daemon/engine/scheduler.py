@@ -218,14 +218,14 @@ class Scheduler:
             clock=self._clock.now,
             endings=endings,
             demand=demand,
-            ends_pauses=self._agenda.resume_at <= now,
+            runs_timers=self._agenda.resume_at <= now,
             expires_leases=self._agenda.lease_until <= now and membership.may_expire_leases,
             saves_one_by_one=self._saves_one_by_one,
         )
 
     def _take_in(self, step: Step, result: StepResult) -> None:
         self._configuration = result.configuration
-        self._agenda.correct(result.asked, result.owed, with_timers=step.ends_pauses or step.expires_leases)
+        self._agenda.correct(result.asked, result.owed, with_timers=step.runs_timers or step.expires_leases)
         self._agenda.park(result.parked)
         self._agenda.lapses |= result.lapses
         self._lanes.endings[:0] = result.put_back

@@ -27,7 +27,7 @@ class Step(NamedTuple):
     clock: Callable[[], int]
     endings: list[Ending]
     demand: Demand | None  # None when nothing is due, or this node is draining
-    ends_pauses: bool
+    runs_timers: bool
     expires_leases: bool
     saves_one_by_one: bool  # the last batch could not be saved
 
@@ -67,7 +67,7 @@ def run(step: Step, tx: Transaction) -> StepResult:
     _save(step, tx, batch, calls, now)
     states.save(calls, now)
     asked = claiming.asked if claiming else {}
-    owed = agenda.look_again(tx, asked, with_timers=step.ends_pauses or step.expires_leases)
+    owed = agenda.look_again(tx, asked, with_timers=step.runs_timers or step.expires_leases)
     tx.commit()
     return StepResult(
         calls=[call for call in calls if call.schedule_key not in tx.faults],
@@ -123,10 +123,10 @@ def _record(schedule: Stored, ending: Ending, rules: _Rules) -> None:
 
 
 def _end_what_has_run_out(step: Step, rules: _Rules, tx: Transaction, batch: Batch, now: int) -> None:
-    if step.ends_pauses:
-        batch.add(paused := batch.lock(agenda.pauses_ended(tx, now, MAX_PER_STEP)))
-        for schedule in paused:
-            faults.guarded(tx, schedule.key, lifecycle.end_timed_pause, schedule, now)
+    if step.runs_timers:
+        batch.add(timed := batch.lock(agenda.timers_ended(tx, now, MAX_PER_STEP)))
+        for schedule in timed:
+            faults.guarded(tx, schedule.key, lifecycle.run_timers, schedule, now)
     if step.expires_leases:
         batch.add(silent := batch.lock(agenda.leases_ended(tx, now, MAX_PER_STEP)))
         for schedule in silent:

@@ -9,6 +9,7 @@ from meerkat_daemon import events
 from meerkat_daemon.api.context import Backend
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.metrics import Metrics
+from meerkat_daemon.delivery.alerts.channels import Channels
 from meerkat_daemon.delivery.dispatcher import Dispatcher
 from meerkat_daemon.delivery.http.front_door import FrontDoor
 from meerkat_daemon.delivery.local.launchers import Launcher, Launchers
@@ -20,6 +21,7 @@ from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.engine.replayer import Replayer
 from meerkat_daemon.engine.scheduler import Scheduler
+from meerkat_daemon.engine.watcher import Watcher
 from meerkat_daemon.events import Bus
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.security.authenticator import Authenticator
@@ -52,7 +54,9 @@ class Parts:
         self._addresses = blueprint.addresses
         self.authenticator = Authenticator(store, clock.now, clock.monotonic, settings.root_token)
         self.registry, self.hub, self.metrics = SessionRegistry(), Hub(), Metrics()
-        dispatcher = self._build_delivery(blueprint, stack)
+        front_door = FrontDoor(blueprint.vault, clock.now)
+        stack.push_async_callback(front_door.close)
+        dispatcher = self._build_delivery(blueprint, front_door, stack)
         options = _engine_options(settings)
         self._is_off = settings.firing == "off"
         offers = [] if self._is_off else list(blueprint.local)
@@ -63,12 +67,14 @@ class Parts:
             now=clock.now,
             policy=settings.policy,
             vault=blueprint.vault,
+            channels=Channels(front_door, blueprint.vault),
             node=self.membership,
             load=self.scheduler.load,
             internal_url=settings.internal_url or self._addresses.url or "",
         )
         self.housekeeping = Housekeeping(Actor.daemon(self.resources), clock)
         self.replayer = Replayer(Actor.daemon(self.resources), clock, settings.backstop)
+        self.watcher = Watcher(Actor.daemon(self.resources), clock, settings.backstop)
         self.backend = Backend(
             resources=self.resources,
             authenticator=self.authenticator,
@@ -86,7 +92,11 @@ class Parts:
 
     def loops(self) -> list[Loop]:
         """With firing off, a node does nothing of its own accord but keep in touch."""
-        workers = [] if self._is_off else [self.scheduler.run(), self.housekeeping.run(), self.replayer.run()]
+        workers = (
+            []
+            if self._is_off
+            else [self.scheduler.run(), self.housekeeping.run(), self.replayer.run(), self.watcher.run()]
+        )
         return [self.membership.run(), self.membership.listen(), *workers]
 
     def _subscribe_planes(self, bus: Bus) -> None:
@@ -96,6 +106,7 @@ class Parts:
             events.SessionsChanged,
             events.ConfigurationChanged,
             events.NodeLeft,
+            events.IncidentsChanged,
             events.AnythingChanged,
         ):
             bus.subscribe(news, self.hub.pass_on)
@@ -128,6 +139,7 @@ class Parts:
         bus.subscribe(events.NodeLeft, look_at_parked, _ignoring_the_event(self.membership.wake))
         bus.subscribe(events.AnythingChanged, scheduler.on_anything_changed)
         bus.subscribe(events.HeartbeatWritten, scheduler.on_heartbeat)
+        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.watcher.wake))
         bus.subscribe(events.BatchesChanged, _ignoring_the_event(self.replayer.wake))
         for news in (
             events.SchedulesChanged,
@@ -141,10 +153,8 @@ class Parts:
         bus.subscribe(events.ClockPutBack, _ignoring_the_event(self.housekeeping.note_clock_back))
         bus.subscribe(events.NodeRejoined, reconsider)
 
-    def _build_delivery(self, blueprint: Blueprint, stack: AsyncExitStack) -> Dispatcher:
+    def _build_delivery(self, blueprint: Blueprint, front_door: FrontDoor, stack: AsyncExitStack) -> Dispatcher:
         now = blueprint.clock.now
-        front_door = FrontDoor(blueprint.vault, now)
-        stack.push_async_callback(front_door.close)
         self.launchers = Launchers(self.registry, self._launcher_credentials)
         # Runnables report as any service does, so that there is one way for a report to go.
         token = self.authenticator.issue("runnables", "schedules")

@@ -17,7 +17,7 @@ def move_configuration(tx: Transaction, vault: Vault, now: int) -> int:
     configuration, newest = config.lock(tx), vault.keys[0]
     if vault.key_in_use(configuration) is newest:
         return len(configuration.secrets)
-    if tx.dialect.shared and (lacking := nodes.lacking_vault_key(tx, newest.fingerprint)):
+    if lacking := nodes.lacking_vault_key(tx, newest.fingerprint):
         raise Conflict(
             f"{listed(lacking, 'and')} would not open the vault; restart each with vault_key = NEW,OLD first"
         )

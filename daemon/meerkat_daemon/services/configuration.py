@@ -1,11 +1,12 @@
 """Roles, organisations, secrets and the retention."""
 
 from meerkat_daemon.services import documents
-from meerkat_daemon.services.operation import Operation, reads, writes
+from meerkat_daemon.services.operation import Actor, Operation, reads, writes
 from meerkat_daemon.store import config, counts
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.configuration import Configuration, unknown_tenant
+from meerkatctl.core.errors import Invalid
 from meerkatctl.core.retention import Retention, RetentionChange
 from meerkatctl.core.routing.secrets import SealedSecret, SecretRequest, SecretView, secret_key
 from meerkatctl.core.values.text import counted
@@ -50,8 +51,20 @@ def secrets(op: Operation, tenant_id: str | None) -> list[SecretView]:
     return [_without_value(secret) for secret in stored if tenant_id in (None, secret.tenant_id or "")]
 
 
+async def put_secret(actor: Actor, name: str, tenant_id: str | None, request: SecretRequest) -> SecretView:
+    if secret_key(name, tenant_id) in (await current(actor)).channel_secrets:
+        await check_channel(actor, request.value, "value")
+    return await _put_secret(actor, name, tenant_id, request)
+
+
+async def check_channel(actor: Actor, url: str, field: str) -> None:
+    if not await actor.resources.channels.is_usable(url):
+        advice = "write it like slack://TOKEN_A/TOKEN_B/TOKEN_C or mailtos://user:password@example.com"
+        raise Invalid(f"{field}: an alert's secret must hold an Apprise URL, and this is none; {advice}", field)
+
+
 @writes
-def put_secret(op: Operation, name: str, tenant_id: str | None, request: SecretRequest) -> SecretView:
+def _put_secret(op: Operation, name: str, tenant_id: str | None, request: SecretRequest) -> SecretView:
     configuration = config.lock(op.tx)
     if tenant_id and tenant_id not in configuration.tenants:
         raise unknown_tenant(tenant_id, "tenant")
@@ -66,7 +79,9 @@ def put_secret(op: Operation, name: str, tenant_id: str | None, request: SecretR
 
 @writes
 def delete_secret(op: Operation, name: str, tenant_id: str | None) -> None:
-    documents.delete(op, "secret", secret_key(name, tenant_id))
+    key = secret_key(name, tenant_id)
+    documents.check_no_alert_uses(op, "secret", key, lambda alert: alert.url_secret)
+    documents.delete(op, "secret", key)
 
 
 @writes

@@ -1,15 +1,15 @@
 """Writing a piece of configuration, with its audit entry."""
 
-from typing import Any
+from collections.abc import Callable
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from meerkat_daemon.services.operation import Operation
 from meerkat_daemon.store import audit, config
+from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.values import structs
-from meerkatctl.core.values.text import counted, quoted
+from meerkatctl.core.values.text import counted, listed, quoted
 
 _NEVER_TOLD = ("sealed", "updatedAt")  # of a secret
 
@@ -33,16 +33,18 @@ def check_unused(noun: str, name: str, users: int) -> None:
         raise Conflict(f"{used}; move or delete them first, or add force=true (--force)")
 
 
+def check_no_alert_uses(op: Operation, noun: str, name: str, channel: Callable[[Alert], str | None]) -> None:
+    if users := [alert.name for alert in config.lock(op.tx).alerts.values() if channel(alert) == name]:
+        raise Conflict(f"{noun} {name} is the channel of the alert {listed(users, 'and')}; change or remove that first")
+
+
 def changes(old: Struct | None, new: Struct | None) -> audit.Changes:
     """The fields that differ, each with its old and its new value."""
     given = [structs.given(each) for each in (old, new) if each]
     names = dict.fromkeys(name for each in given for name in each if name not in _NEVER_TOLD)
-    before, after = _values(old), _values(new)
+    before = structs.with_defaults(old) if old else {}
+    after = structs.with_defaults(new) if new else {}
     return {name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)}
-
-
-def _values(document: Struct | None) -> dict[str, Any]:
-    return dict(zip(document.__struct_encode_fields__, astuple(document), strict=True)) if document else {}
 
 
 def _stored(op: Operation, noun: str, name: str) -> Struct | None:

@@ -3,11 +3,24 @@
 from collections import Counter
 from typing import get_args
 
+from meerkat_daemon.services import routes
 from meerkat_daemon.services.operation import Operation, Resources, reads
-from meerkat_daemon.store import agenda, counts, faults, nodes, route_states, sessions, tally, undone
+from meerkat_daemon.store import (
+    agenda,
+    counts,
+    faults,
+    incidents,
+    nodes,
+    outbox,
+    sessions,
+    tally,
+    troubled,
+    undone,
+)
+from meerkat_daemon.store.selection import Selection
+from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.errors import Unavailable
-from meerkatctl.core.routing import admission
-from meerkatctl.core.routing.admission import FRESH
+from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.state import ScheduleState
 from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.values.durations import DAY, SECOND
@@ -15,6 +28,7 @@ from meerkatctl.core.wire import Status
 from meerkatctl.version import __version__
 
 _OVERDUE_AFTER = SECOND
+_MAX_SERIES = 1000
 
 
 async def check_ready(resources: Resources) -> None:
@@ -29,10 +43,6 @@ def status(op: Operation) -> Status:
     by_state, failing = tally.counts(tx), Counter[str]()
     for destination, count in counts.failing_by_destination(tx).items():
         failing[route_label(destination)] += count
-    table, states, now = op.configuration, route_states.every(tx), op.now
-    shaped = {key: states.get(key, FRESH) for key in table.stateful_routes.union(table.holds) if key in table.routes}
-    holds = {key: admission.hold_of(key, table, state, now) for key, state in sorted(shaped.items())}
-    excused = {key for key, state in shaped.items() if admission.makes_turns_wait(table.routes[key], table, state, now)}
     return Status(
         version=__version__,
         database=op.resources.store.dialect.kind,
@@ -41,10 +51,20 @@ def status(op: Operation) -> Status:
         counts={state: by_state[state] for state in get_args(ScheduleState)},
         nodes=nodes.listed(tx, node.id, node.trouble),
         attached=sorted({each.identity for each in sessions.listed(tx) if each.state == "attached"}),
-        overdue=agenda.overdue(tx, now - _OVERDUE_AFTER, excused),
+        overdue=agenda.overdue(tx, op.now - _OVERDUE_AFTER, routes.making_turns_wait(op)),
         faulty=faults.listed(tx),
         failing=failing.total(),
         failing_by_route=dict(failing),
-        undone=undone.count_since(tx, now - DAY),
-        holds={key: hold for key, hold in holds.items() if hold},
+        undone=undone.count_since(tx, op.now - DAY),
+        holds=routes.holds_by_route(op),
+        silent=troubled.by_destination(tx, Selection(Filter(), EVERYTHING), troubled.SILENT).total(),
+        incidents=incidents.page(tx, None, 100, with_resolved=False)[0],
+        undelivered=outbox.undelivered(tx),
     )
+
+
+@reads
+def last_successes(op: Operation) -> list[tuple[str, str, int]]:
+    """The id, the name and the last success of schedules that have `expectWithin`. With none yet, it is 0."""
+    found = troubled.expecting(op.tx, _MAX_SERIES)
+    return [(each.id, each.spec.name, each.status.last_success_at or 0) for each in found]

@@ -18,6 +18,9 @@ from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.tokens import Token
+from meerkatctl.core.alerting.alerts import Alert
+from meerkatctl.core.alerting.incidents import Incident
+from meerkatctl.core.alerting.messages import Receipt
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.lifecycle import DAEMON
@@ -44,6 +47,14 @@ class LocalNode(Protocol):
     def observer(self, now: int) -> Observer: ...
 
 
+class AlertChannels(Protocol):
+    async def is_usable(self, url: str) -> bool: ...
+
+    async def send(
+        self, alert: Alert, configuration: Configuration, incident: Incident, made_at: int, attempt: int
+    ) -> Receipt: ...
+
+
 @dataclass
 class Resources:
     """The parts of the daemon that use cases need."""
@@ -52,6 +63,7 @@ class Resources:
     now: Callable[[], int]
     policy: Policy
     vault: Vault
+    channels: AlertChannels
     node: LocalNode
     load: Callable[[], Load]
     internal_url: str

@@ -42,6 +42,7 @@ def delete(op: Operation, route_id: str, *, force: bool) -> None:
     config.remove(op.tx, "holds", route_id)
     route_states.forget(op.tx, route_id)
     if not force:
+        documents.check_no_alert_uses(op, "route", route_id, lambda alert: alert.route_id)
         documents.check_unused("route", route_id, counts.on_route(op.tx, route_id))
 
 
@@ -62,6 +63,26 @@ def release(op: Operation, route_id: str) -> None:
     config.remove(op.tx, "holds", route_id)
     route_states.reset_breaker(op.tx, route_id)
     op.audit("route.release", (route_id, ""))
+
+
+def holds_by_route(op: Operation) -> dict[str, Hold]:
+    found = {key: admission.hold_of(key, op.configuration, state, op.now) for key, state in _states(op).items()}
+    return {key: hold for key, hold in found.items() if hold}
+
+
+def making_turns_wait(op: Operation) -> set[str]:
+    table = op.configuration
+    return {
+        key for key, state in _states(op).items() if admission.makes_turns_wait(table.routes[key], table, state, op.now)
+    }
+
+
+def _states(op: Operation) -> dict[str, RouteState]:
+    """Of the routes that have a hold, a rate or a breaker."""
+    table, stored = op.configuration, route_states.every(op.tx)
+    return {
+        key: stored.get(key, FRESH) for key in sorted(table.stateful_routes.union(table.holds)) if key in table.routes
+    }
 
 
 def _find(routes: dict[str, Route], route_id: str) -> Route:

@@ -55,7 +55,7 @@ def _read(earliest: Reply | None, timers: Reply | None) -> WorkOwed:
     return WorkOwed(due_at, *timers.rows[0]) if timers else WorkOwed(due_at)
 
 
-def pauses_ended(tx: Transaction, now: int, limit: int) -> list[int]:
+def timers_ended(tx: Transaction, now: int, limit: int) -> list[int]:
     query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now, IS_KNOWN)
     return [key for (key,) in tx.rows(query.limit(limit))]
 
@@ -72,11 +72,11 @@ def written_after(tx: Transaction, moment: int) -> list[int]:
     return [key for (key,) in tx.stream(query)]
 
 
+def late_destinations(tx: Transaction, moment: int, excused: Container[str]) -> list[str]:
+    return [key for key, due_at in survey(tx).due_at.items() if due_at <= moment and key not in excused]
+
+
 def overdue(tx: Transaction, moment: int, excused: Container[str]) -> int:
-    late = [
-        destination
-        for destination, due_at in survey(tx).due_at.items()
-        if due_at <= moment and destination not in excused
-    ]
+    late = late_destinations(tx, moment, excused)
     owed = Standing.select(fn.COUNT(Standing.due_at)).where(Standing.due_at <= moment)
     return sum(tx.value(owed.where(Standing.destination == destination)) for destination in late)

@@ -47,17 +47,19 @@ def standing_row(key: int, schedule: Schedule, now: int) -> rows.Standing:
         schedule_key=key,
         destination=schedule.spec.destination,
         state=state,
-        failing=int(status.failing_since is not None),
+        failing=int(status.failing_since is not None or status.is_silent),
         open_runs=len(schedule.runs),
         due_at=lifecycle.claimable_at(schedule),
         next_at=lifecycle.next_try(schedule)[0],
         last_at=status.last_at,
-        resume_at=status.pause.until if status.pause else None,
+        resume_at=lifecycle.next_timer(schedule),
         finished_at=schedule.retained_from if state == "finished" else None,
         written_at=now,
         fault=None,
         data=as_json(status),
         format=formats.needed_for(schedule.spec),
+        undone=status.undone_in_a_row or None,
+        silent=1 if status.is_silent else None,
     )
 
 

@@ -12,6 +12,7 @@ from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.signing import SigningKey
+from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.retention import MAX_DAYS, Retention
 from meerkatctl.core.routing.holds import Hold
@@ -28,6 +29,7 @@ _SHAPES = {
     "identities": Identity,
     "mobs": Mob,
     "holds": Hold,
+    "alerts": Alert,
 }
 RETENTION = ("settings", "schedules")
 VAULT = ("vault", "key")
@@ -108,4 +110,5 @@ def _load(tx: Transaction, revision: int) -> Configuration:
             log.error("%s/%s cannot be read (%s), and counts as absent until it is written again", kind, name, error)
             if (kind, name) == RETENTION:
                 loaded.retention = Retention(retention_days=MAX_DAYS, trash_days=MAX_DAYS)  # so that nothing is swept
+    loaded.channel_secrets = {alert.url_secret for alert in loaded.alerts.values() if alert.url_secret}
     return loaded

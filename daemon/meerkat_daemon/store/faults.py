@@ -48,7 +48,7 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         found = tx.sql(f"SELECT state FROM standing WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
         if not found or found[0][0] == FAULTY:
             continue
-        nothing_owed = dict.fromkeys(("due_at", "next_at", "resume_at", "finished_at"))
+        nothing_owed = dict.fromkeys(("due_at", "next_at", "resume_at", "finished_at", "undone", "silent"))
         tx.run(
             Standing.update(state=FAULTY, fault=fault, failing=0, **nothing_owed).where(Standing.schedule_key == key)
         )

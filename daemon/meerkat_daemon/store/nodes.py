@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from meerkat_daemon.events import Claim, NodeLeft, SessionsChanged
-from meerkat_daemon.store.tables import Node, OpenRun
+from meerkat_daemon.store.tables import DeadNode, Node, OpenRun
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core import formats
 from meerkatctl.core.errors import Conflict
@@ -33,11 +33,13 @@ def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offe
         lease=lease,
         beats=0,
         seen_at=now,
+        joined_at=now,
         offers=as_json(offers),
         format=formats.CURRENT,
         version=__version__,
     )
     tx.run(query.on_conflict_ignore())
+    tx.run(DeadNode.delete().where(DeadNode.id.in_(DeadNode.select(DeadNode.id).order_by(DeadNode.at).limit(1))))
     tx.events.append(SessionsChanged())
 
 
@@ -46,7 +48,9 @@ def note_vault_keys(tx: Transaction, node_id: str, fingerprints: Sequence[str]) 
 
 
 def lacking_vault_key(tx: Transaction, fingerprint: str) -> list[str]:
-    """Their names."""
+    """Their names. Whoever asks this of SQLite owns the file, so any node there is dead."""
+    if not tx.dialect.shared:
+        return []
     rows = tx.rows(Node.select(Node.name, Node.vault_keys).order_by(Node.name))
     return [name for name, fingerprints in rows if fingerprint not in (fingerprints or "").split()]
 
@@ -61,13 +65,20 @@ def heartbeats(tx: Transaction) -> list[Heartbeat]:
     return [Heartbeat(node_id, name, beats, lease, bool(executor)) for node_id, name, beats, lease, executor in rows]
 
 
-def evict(tx: Transaction, heartbeat: Heartbeat) -> bool:
+def evict(tx: Transaction, heartbeat: Heartbeat, now: int) -> bool:
     """Removes a silent node, unless it has just stirred or is in the middle of a claim."""
-    silent = Node.select(Node.id).where(Node.id == heartbeat.id, Node.beats == heartbeat.beats)
-    if not tx.rows(silent.for_update(skip_locked=True) if tx.dialect.shared else silent):
+    silent = Node.select(Node.seen_at).where(Node.id == heartbeat.id, Node.beats == heartbeat.beats)
+    if (seen_at := tx.value(silent.for_update(skip_locked=True) if tx.dialect.shared else silent)) is None:
         return False
     leave(tx, heartbeat.id)
+    if not tx.rows(Node.select(Node.id).where(Node.joined_at > seen_at)):  # or its place has been taken already
+        tx.run(DeadNode.insert(id=heartbeat.id, name=heartbeat.name, at=now).on_conflict_ignore())
     return True
+
+
+def dead(tx: Transaction) -> list[str]:
+    """The names of those that were given up for dead in the last day or so, and have not been replaced."""
+    return [name for (name,) in tx.rows(DeadNode.select(DeadNode.name).order_by(DeadNode.at))]
 
 
 def leave(tx: Transaction, node_id: str) -> None:

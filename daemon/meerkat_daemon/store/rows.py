@@ -70,6 +70,8 @@ class Standing(Row):
     fault: str | None
     data: str
     format: int
+    undone: int | None
+    silent: int | None
 
 
 class EditedStanding(Standing):

@@ -53,7 +53,7 @@ def find(
     search = _Search(selection, order.reverse, limit and limit + 1)  # one more shows whether there is a next page
     if order.sort == "attention":
         positions = _failing_first(tx, search, after)
-    elif order.sort == "name" and selection.wanted.states == ["failing"]:
+    elif order.sort == "name" and _wants_only_troubled(selection):
         positions = _sorted(tx, search, _NAME_OF_FEW, after)
     else:
         positions = _sorted(tx, search, _SORTED_BY[order.sort], after)
@@ -78,7 +78,7 @@ def just_before(tx: Transaction, key: int, order: Order) -> Position:
 def _failing_first(tx: Transaction, search: _Search, after: Position | None) -> Iterator[Values]:
     """Two lists by name, one after the other. A position begins with the number of its list."""
     lists: list[tuple[int, Any, Expression]] = [(0, _NAME_OF_FEW, _HAS_FAILURE)]
-    if search.selection.wanted.states != ["failing"]:
+    if not _wants_only_troubled(search.selection):
         lists.append((1, Schedule.name, _HAS_NO_FAILURE))
     if search.reverse:
         lists.reverse()
@@ -100,6 +100,10 @@ def _sorted(
     if after:
         query = query.where(_comes_later(search, Tuple(*position), Tuple(*after)))
     return search.selection.rows(tx, query, search.limit)
+
+
+def _wants_only_troubled(selection: Selection) -> bool:
+    return bool(selection.wanted.states) and set(selection.wanted.states) <= {"failing", "silent"}
 
 
 def _comes_later(search: _Search, this: Any, that: Any) -> Any:

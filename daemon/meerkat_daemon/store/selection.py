@@ -2,7 +2,9 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import reduce
 from itertools import islice
+from operator import or_
 from typing import Any, NamedTuple
 
 from peewee import SQL, Expression, ModelSelect, fn
@@ -64,12 +66,8 @@ class Selection(NamedTuple):
     def of_standing(self, tx: Transaction) -> Iterator[Expression]:
         """The conditions on where a schedule stands. The query must have that table."""
         wanted, standing = self.wanted, self.source.standing
-        if wanted.states == ["failing"]:
-            yield is_failing(standing)
-        elif "failing" in wanted.states:
-            yield standing.state.in_(wanted.states) | is_failing(standing)
-        elif wanted.states:
-            yield standing.state.in_(wanted.states)
+        if wanted.states:
+            yield reduce(or_, (_is_in(standing, state) for state in dict.fromkeys(wanted.states)))
         if wanted.without_finished_dates:
             yield Standing.finished_at.is_null()
         if wanted.paused_by is not None:
@@ -95,8 +93,14 @@ class Selection(NamedTuple):
 
 
 def is_failing(standing: type[Standing | Trash]) -> Expression:
-    """The `failing` column says that no run has succeeded since a failure. A finished schedule can have it too."""
+    """The `failing` column is set when no run has succeeded since a failure, and for a silent schedule."""
     return (standing.failing == SQL("1")) & standing.state.in_(["failing", "finished"])  # only a literal uses its index
+
+
+def _is_in(standing: type[Standing | Trash], state: str) -> Expression:
+    if state == "silent":
+        return standing.silent.is_null(False)
+    return is_failing(standing) if state == "failing" else standing.state == state
 
 
 def _all_match(searches: list[Search], values: list[str]) -> bool:

@@ -7,8 +7,11 @@ from peewee import ModelSelect, Tuple
 from meerkat_daemon.store import audit, config, entries, idempotency, trash
 from meerkat_daemon.store.tables import (
     IS_KNOWN,
+    AlertMessage,
+    DeadNode,
     History,
     Idempotency,
+    Incident,
     ReplayBatch,
     ReplayTurn,
     SessionTable,
@@ -17,6 +20,7 @@ from meerkat_daemon.store.tables import (
     Undone,
 )
 from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.alerting.messages import TRIED_FOR
 from meerkatctl.core.values.durations import DAY
 
 BATCH = 500
@@ -44,10 +48,13 @@ def sweep_batch(tx: Transaction, now: int) -> bool:
             (ReplayTurn.schedule_key, ReplayTurn.batch_key, ReplayTurn.place),
             ReplayTurn.batch_key.in_(closed),
         ),
+        (Incident, (Incident.key,), Incident.resolved_at < cutoff),
         (Idempotency, (Idempotency.token_id, Idempotency.name), Idempotency.created_at <= now - idempotency.MEMORY),
     ):
         old = _free_batch(tx, table.select(*columns).where(is_old))
         swept.append(tx.run(table.delete().where(Tuple(*columns).in_(old))))
+    tx.run(DeadNode.delete().where(DeadNode.at < now - DAY))
+    tx.run(AlertMessage.delete().where(AlertMessage.next_at.is_null(), AlertMessage.created_at < now - 2 * TRIED_FOR))
     if BATCH not in swept:  # by now nothing refers to such a batch
         tx.run(ReplayBatch.delete().where(ReplayBatch.closed_at < cutoff))
     return BATCH in swept

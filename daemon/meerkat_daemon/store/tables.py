@@ -49,12 +49,14 @@ class Standing(Table):
     due_at = BigIntegerField(null=True)
     next_at = BigIntegerField(null=True)
     last_at = BigIntegerField(null=True)
-    resume_at = BigIntegerField(null=True)
+    resume_at = BigIntegerField(null=True)  # the lifecycle's next timer, of which a pause's end is one
     finished_at = BigIntegerField(null=True)
     written_at = BigIntegerField()
     fault = TextField(null=True)
     data = TextField()
     format = BigIntegerField()
+    undone = BigIntegerField(null=True)
+    silent = BigIntegerField(null=True)
 
 
 IS_KNOWN = Standing.format <= formats.CURRENT  # a newer row is left to the nodes that can read it
@@ -107,6 +109,7 @@ class Node(Table):
     version = TextField(null=True)
     trouble = TextField(null=True)
     vault_keys = TextField(null=True)
+    joined_at = BigIntegerField(null=True)
 
 
 class SessionTable(Table):
@@ -143,8 +146,8 @@ class Token(Table):
     id = TextField(primary_key=True)
     hash = TextField()
     revoked_at = BigIntegerField(null=True)
-    last_used_at = BigIntegerField(null=True)
     data = TextField()
+    last_used_at = BigIntegerField(null=True)
 
 
 class Idempotency(Table):
@@ -233,6 +236,7 @@ class Trash(Schedule):
     deleted_at = BigIntegerField()
     deleted_by = TextField()
     pruned_from = TextField(null=True)
+    silent = BigIntegerField(null=True)
 
 
 class TrashMetadata(Metadata):
@@ -249,6 +253,35 @@ class ScheduleVersion(Table):
 
     class Meta:
         primary_key = CompositeKey("schedule_key", "number")
+
+
+class DeadNode(Table):
+    id = TextField(primary_key=True)
+    name = TextField()
+    at = BigIntegerField()
+
+
+class Incident(Table):
+    key = BigIntegerField(primary_key=True)
+    alert = TextField()
+    kind = TextField()
+    destination = TextField()
+    opened_at = BigIntegerField()
+    told_at = BigIntegerField(null=True)
+    told_size = BigIntegerField()
+    size = BigIntegerField()
+    resolved_at = BigIntegerField(null=True)
+    data = TextField()
+
+
+class AlertMessage(Table):
+    key = BigIntegerField(primary_key=True)
+    alert = TextField()
+    created_at = BigIntegerField()
+    attempts = BigIntegerField()
+    next_at = BigIntegerField(null=True)
+    error = TextField(null=True)
+    data = TextField()
 
 
 class Source(NamedTuple):
@@ -284,6 +317,9 @@ ALL = (
     Trash,
     TrashMetadata,
     ScheduleVersion,
+    DeadNode,
+    Incident,
+    AlertMessage,
 )
 
 

@@ -22,7 +22,7 @@ from meerkatctl.core import formats
 from meerkatctl.core.schedules.filters import Position
 
 _OF_THE_SCHEDULE = "key, id, name, folded_name, tenant_id, roles, created_at, updated_at, created_by, spec"
-_OF_THE_STANDING = "state, failing, data, format"
+_OF_THE_STANDING = "state, failing, silent, data, format"
 # As `loading.COLUMNS`.
 _LOADED = "key, id, created_at, updated_at, created_by, spec, state, 0, deleted_at, NULL, data"
 

@@ -18,7 +18,7 @@ from meerkatctl.cli.output.printing import (
     say,
 )
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import AuditEntry, Client
+from meerkatctl.client import AuditEntry, Client, Undelivered
 from meerkatctl.core.retention import read_days
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.core.wire import NodeView
@@ -44,6 +44,9 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
             ("failing on", ", ".join(f"{route} ({count:,})" for route, count in found.failing_by_route.items())),
             ("attached", ", ".join(found.attached)),
             ("overdue", counted(found.overdue, "turn")),
+            ("silent", f"{found.silent:,}; see meerkatctl schedule list --state silent" if found.silent else ""),
+            *(("incident", f"{each.alert}: {each.text}") for each in found.incidents),
+            *(("not delivered", _undelivered(each, times)) for each in found.undelivered),
             ("undone", undone if found.undone else ""),
             *(
                 ("route", f"{route}: {wording.hold(hold, times.now, times.full)}")
@@ -114,3 +117,8 @@ def retention(
 def _node(node: NodeView, times: Times) -> str:
     facts = f"{wording.node(node)}, version {node.version or '0.1.0'}, seen {times.brief(node.seen_at)}"
     return f"{facts}: {node.trouble}" if node.trouble else facts
+
+
+def _undelivered(message: Undelivered, times: Times) -> str:
+    fate = "given up" if message.given_up else "still being tried"
+    return f"a message of {message.alert} from {times.brief(message.since)}, {fate}: {message.error}"

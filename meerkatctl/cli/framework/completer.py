@@ -10,7 +10,8 @@ import typer
 
 from meerkatctl.client import Client, Filters, Refusal, Unreachable
 from meerkatctl.client.contexts import Contexts
-from meerkatctl.core.schedules.state import RunState, ScheduleState
+from meerkatctl.core.schedules.filters import SCHEDULE_STATES
+from meerkatctl.core.schedules.state import RunState
 from meerkatctl.core.values.text import printable
 
 _FILES = ":files"
@@ -96,7 +97,7 @@ def _values(parameter: Any, path: list[str], typed: str, context: str | None) ->
     if re.search("FILE|DIR", parameter.metavar or "") or name in ("file", "more"):
         raise _WantsFiles
     if name == "state":
-        return get_args(RunState if noun == "runs" else ScheduleState)
+        return get_args(RunState) if noun == "runs" else SCHEDULE_STATES
     if name == "context" or (noun, name) == ("context", "name"):
         return Contexts.load().contexts
     if name not in ("ref", "refs", "route", "route_id", "tenant", "tenant_id", "meta") or (noun, name) == (

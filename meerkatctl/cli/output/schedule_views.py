@@ -50,6 +50,7 @@ def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times,
     def cells(view: ScheduleView) -> list[str]:
         last = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else view.last_detail
         last = f"set aside: {view.fault}" if view.fault else last
+        last = "; ".join(filter(None, ["silent", last])) if view.silent else last
         next_at = "" if view.paused or view.fault else times.brief(view.next_at)
         return [view.id, view.name, view.destination, wording.rule(view), view.state, next_at, last or ""]
 
@@ -109,6 +110,7 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
             ("jitter", view.jitter and wording.duration(view.jitter)),
             ("state", wording.pause(view) + pause_end if view.paused else view.state),
             ("paused", times.full(pause.at) if pause and view.paused else ""),
+            ("silent", "no run has succeeded in the time expected" if view.silent else ""),
             ("set aside", view.fault),
             ("run", view.run_state and f"{wording.activity(view)} ({view.run_id} on {view.claimed_by})"),
             ("next", times.full(view.next_at) + (f", {wording.cause(view.next_cause)}" if view.next_cause else "")),

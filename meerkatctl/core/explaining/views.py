@@ -34,6 +34,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         updated_at=schedule.updated_at // 1000,
         created_by=schedule.created_by,
         fault=schedule.fault,
+        silent=status.is_silent,
     )
     if schedule.runs:
         run = max(schedule.runs, key=lambda run: run.started_at)

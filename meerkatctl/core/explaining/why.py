@@ -12,7 +12,7 @@ from meerkatctl.core.schedules.state import OpenRun, Policy, Schedule
 from meerkatctl.core.schedules.versions import Version, last_of_fields, last_of_the_pause
 from meerkatctl.core.targets.destinations import holder_of, identity_of
 from meerkatctl.core.targets.placement import Place
-from meerkatctl.core.values.durations import SECOND, roughly
+from meerkatctl.core.values.durations import SECOND, parse_iso, roughly, spell
 from meerkatctl.core.values.moments import LATEST, to_datetime
 from meerkatctl.core.values.text import counted
 from meerkatctl.core.wire import NodeView, Reason, Why
@@ -45,6 +45,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *(_open_run(run, lifecycle.attempts_allowed(schedule, around.policy)) for run in schedule.runs),
         *_next_try(schedule, around, now),
         *_hold(schedule, around, now),
+        *_silence(schedule),
         *_results(schedule),
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
@@ -167,6 +168,16 @@ def _delays(spec: Spec, around: Surroundings, now: int) -> Iterator[Reason]:
         yield _reason("nodeFull", "This node is full: all the calls that max_concurrent allows are in flight.")
     if not any(node.firing for node in around.nodes):
         yield _reason("noNode", "No node is firing at the moment; see meerkatctl status.")
+
+
+def _silence(schedule: Schedule) -> Iterator[Reason]:
+    if (moment := lifecycle.silent_at(schedule)) is None:
+        return
+    within = spell(parse_iso(schedule.spec.expect_within or ""))
+    if schedule.status.is_silent:
+        yield _reason("silent", "It has been silent since ", moment, f": a success is expected every {within}.")
+    else:
+        yield _reason("expected", "It counts as silent unless a run succeeds by ", moment, ".")
 
 
 def _results(schedule: Schedule) -> Iterator[Reason]:

@@ -6,7 +6,6 @@ from meerkatctl.core.lifecycle.actions import (
     cancel,
     create,
     edit,
-    end_timed_pause,
     pause,
     restore,
     resume,
@@ -25,6 +24,8 @@ from meerkatctl.core.lifecycle.clock_put_back import SKEW_TOLERANCE, follow_cloc
 from meerkatctl.core.lifecycle.departures import depart, unclaim
 from meerkatctl.core.lifecycle.replays import may_take_batch_turn, replay, take_batch_turn, withdraw_batch
 from meerkatctl.core.lifecycle.retries import attempts_allowed, retry_policy
+from meerkatctl.core.lifecycle.silence import silent_at
+from meerkatctl.core.lifecycle.timers import next_timer, run_timers
 from meerkatctl.core.lifecycle.turns import deadline, has_open_turn, id_of
 
 __all__ = [
@@ -40,7 +41,6 @@ __all__ = [
     "deadline",
     "depart",
     "edit",
-    "end_timed_pause",
     "expire_leases",
     "follow_clock_back",
     "hand_back",
@@ -48,6 +48,7 @@ __all__ = [
     "id_of",
     "may_claim_ahead",
     "may_take_batch_turn",
+    "next_timer",
     "next_try",
     "pause",
     "replay",
@@ -56,6 +57,8 @@ __all__ = [
     "resume",
     "retry_policy",
     "run_now",
+    "run_timers",
+    "silent_at",
     "take_batch_turn",
     "tries_before_next_turn",
     "unclaim",

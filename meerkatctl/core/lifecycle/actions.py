@@ -1,7 +1,7 @@
 """What writers and operators do to a schedule."""
 
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.lifecycle import replays, turns
+from meerkatctl.core.lifecycle import replays, silence, turns
 from meerkatctl.core.schedules.differences import changes_timing, differences
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Action, Change, Pause, Schedule, ScheduleStatus, Turn
@@ -17,6 +17,8 @@ def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: i
     status = ScheduleStatus(pause=Pause(actor) if paused else None)
     schedule = Schedule(id=schedule_id, spec=spec, created_at=now, updated_at=now, created_by=actor, status=status)
     status.next_at = rules.first_turn(schedule, None, now)
+    if spec.expect_within:
+        silence.follow_the_field(schedule, now)
     return schedule
 
 
@@ -30,6 +32,7 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
         rearm(schedule, old, now)
     if "paused" in changed:
         schedule.status.pause = Pause(actor) if paused else None
+    silence.follow_the_field(schedule, now)
 
 
 def pause(schedule: Schedule, pause: Pause, now: int) -> None:
@@ -40,12 +43,6 @@ def resume(schedule: Schedule, actor: str, now: int, *, skip_missed: bool = Fals
     if schedule.status.pause and skip_missed:
         _drop_what_is_owed(schedule, now)
     _set_pause(schedule, None, actor, now)
-
-
-def end_timed_pause(schedule: Schedule, now: int) -> None:
-    pause = schedule.status.pause
-    if pause and pause.until is not None and pause.until <= now:
-        resume(schedule, DAEMON, now)
 
 
 def restore(schedule: Schedule, now: int) -> None:

@@ -29,6 +29,10 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
         status.last_turn_end -= lead
     if status.outage_at is not None:
         status.outage_at -= lead
+    if status.expected_from is not None:
+        status.expected_from -= lead
+    if status.last_success_at is not None:
+        status.last_success_at -= lead
     cadence_is_idle = spec.every and not has_open_turn(schedule)
     if cadence_is_idle or (spec.cron and lead > _CALENDAR_TOLERANCE):
         status.next_at = rules.first_turn(schedule, status.last_turn_end, now)

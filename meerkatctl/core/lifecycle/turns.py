@@ -1,6 +1,7 @@
 """Writing history and ending turns: the steps that claims, answers and actions share."""
 
 from meerkatctl.core.errors import Conflict
+from meerkatctl.core.lifecycle import silence
 from meerkatctl.core.schedules.state import (
     FAILURES,
     TROUBLE,
@@ -102,6 +103,7 @@ def abandon(schedule: Schedule, turn: Turn, now: int) -> None:
     """Ends a turn whose next try will not be made after all. It gains no row."""
     if turn.of_run and is_follow_up(turn):
         schedule.ended_turns.append(EndedTurn(turn, "failed", ordinal_of(turn.of_run), now))
+        schedule.status.undone_in_a_row += 1
     else:
         schedule.ended_turns.append(EndedTurn(turn, "cancelled", 0, now))
 
@@ -134,6 +136,8 @@ def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, 
         status.next_at = rules.cadence_turn_after(spec, now)
     elif spec.cron and spec.overlap == "skip":
         _skip_overlapped_turns(schedule, now if open_until is None else open_until, now)
+    if status.is_silent:
+        silence.reconsider(schedule, now)  # it may have finished
 
 
 def end_unsent_turn(schedule: Schedule, turn: Turn, now: int) -> None:
@@ -171,6 +175,7 @@ def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, sta
 
 def _note_end(schedule: Schedule, turn: Turn) -> None:
     row = schedule.ended[-1]
+    schedule.status.undone_in_a_row += row.state in TROUBLE
     if row.state in TROUBLE or turn.requested == "replay":
         schedule.ended_turns.append(EndedTurn(turn, row.state, row.ordinal, row.ended_at))
 
@@ -182,6 +187,8 @@ def _note_result(schedule: Schedule, turn: Turn, row: EndedRun) -> None:
     if turn.requested != "replay":
         status.last_turn_end = row.ended_at
     if row.state == "done":
-        status.failing_since = None
+        status.failing_since, status.undone_in_a_row = None, 0
+        if schedule.spec.expect_within:
+            status.last_success_at, status.is_silent = row.ended_at, False
     elif row.state in FAILURES and status.failing_since is None:
         status.failing_since = row.ended_at

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import rates
@@ -19,7 +19,7 @@ from meerkatctl.core.values import decoding
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max_concurrent
 from meerkatctl.core.values.declarations import Kind, declare, readable_by
 from meerkatctl.core.values.names import check_roles, each, own_id
-from meerkatctl.core.values.structs import Open, Wire
+from meerkatctl.core.values.structs import Open, Wire, with_defaults
 from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, quoted
 
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
@@ -133,8 +133,7 @@ class Route(Wire, kw_only=True):
 
     def shown(self) -> dict[str, Any]:
         """As the API shows it: with the defaults filled in, and without what has no value."""
-        fields = zip(self.__struct_encode_fields__, astuple(self), strict=True)
-        return {name: value for name, value in fields if value is not None}
+        return with_defaults(self)
 
 
 def read_route(route_id: str, fields: decoding.Fields) -> Route:

@@ -2,12 +2,12 @@
 
 import re
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing.headers import SECRET_NAME, check_value
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.names import each
 from meerkatctl.core.values.structs import Wire
-from meerkatctl.core.values.text import check_id, quoted
+from meerkatctl.core.values.text import check_id
 
 
 class SecretRequest(Wire, kw_only=True):
@@ -36,8 +36,15 @@ def secret_key(name: str, tenant_id: str | None) -> str:
     return f"{tenant_id}/{name}" if tenant_id else name
 
 
-def read_secret(name: str, data: bytes) -> SecretRequest:
+def check_secret_name(name: str) -> str:
+    """It is not quoted, because it may be the secret itself, given by mistake."""
     if len(name) > 100 or not re.fullmatch(SECRET_NAME, name):
-        raise Invalid(f"name: {quoted(name)} is not a secret's name; use 1 to 100 letters, digits, _ and -", "name")
+        raise Invalid("it is not a secret's name; use 1 to 100 letters, digits, _ and -, as in meerkatctl secret set")
+    return name
+
+
+def read_secret(name: str, data: bytes) -> SecretRequest:
+    with about("name"):
+        check_secret_name(name)
     checks: decoding.Checks = {"value": lambda value: check_value(value, 8192, least=1), "routes": each(check_id)}
     return decoding.read(data, SecretRequest, checks)

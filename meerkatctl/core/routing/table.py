@@ -30,6 +30,7 @@ class RoutingTable:
     roles: dict[str, Role] = field(default_factory=dict)
     tenants: dict[str, Tenant] = field(default_factory=dict)
     secrets: dict[str, SealedSecret] = field(default_factory=dict)
+    channel_secrets: set[str] = field(default_factory=set)  # those that hold an alert's URL
     holds: dict[str, Hold] = field(default_factory=dict)  # by route. One that has ended may still be here
 
     @cached_property
@@ -46,4 +47,7 @@ class RoutingTable:
 
     def secret_released(self, name: str, call: Outgoing) -> SealedSecret | None:
         secret = self.secret_named(name, call)
-        return secret if secret and (not secret.routes or call.route_id in secret.routes) else None
+        if secret is None or call.route_id in secret.routes:
+            return secret
+        is_a_channel = secret_key(name, secret.tenant_id) in self.channel_secrets
+        return None if secret.routes or is_a_channel else secret

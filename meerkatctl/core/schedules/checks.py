@@ -53,6 +53,8 @@ def check_stored(spec: Spec) -> Spec:
         check_choice(spec.on_missing_target, get_args(OnMissingTarget))
     if spec.target:
         spec.target.checked()
+    if spec.expect_within:
+        durations.parse_iso(spec.expect_within)
     if spec.retry:
         check_retry(spec.retry)
     return spec

@@ -173,6 +173,10 @@ class Fields(Wire, kw_only=True):
     retry: Annotated[
         Retry | None, declare(Kind.GROUP, "Its retry policy, over its route's.", check_retry, meaning=retry_meaning)
     ] = None
+    expect_within: Annotated[
+        str | None,
+        declare(Kind.DURATION, "Count it as silent after this long without a success.", optional(durations.check_wait)),
+    ] = None
     overlap: Annotated[
         Open[Overlap], declare(Kind.TEXT, "skip (default), or allow for a calendar.", _check_overlap, metavar="POLICY")
     ] = "skip"

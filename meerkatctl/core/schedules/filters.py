@@ -13,6 +13,7 @@ from meerkatctl.core.values.text import check_choice, check_count, printable, qu
 Search = Callable[[str], object]
 
 META = "meta."
+SCHEDULE_STATES = (*get_args(ScheduleState), "silent")  # that a filter may name
 SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
 TRASH_FILTERS = (*SCHEDULE_FILTERS, "deletedBy", "since")
 RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until", "undone")
@@ -65,7 +66,7 @@ def read_filter(parameters: Iterable[tuple[str, str]], *, of_runs: bool = False)
             if name.startswith(META):
                 _add_metadata(found, check_metadata_key(name.removeprefix(META)), value)
             elif name == "state":
-                states = get_args(RunState if of_runs else ScheduleState)
+                states = get_args(RunState) if of_runs else SCHEDULE_STATES
                 found.states += [check_choice(state.strip(), states) for state in value.split(",")]
             elif name in ("since", "until"):
                 setattr(found, name, moments.parse_query(value))

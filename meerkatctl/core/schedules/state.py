@@ -166,6 +166,11 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     failing_since: int | None = None
     outage_at: int | None = None  # when the previous turn ended, if it ended on a retryable failure
     rows: int = 0
+    undone_in_a_row: int = 0  # turns, since the last success
+    # These three are kept only under `expectWithin`.
+    expected_from: int | None = None
+    last_success_at: int | None = None
+    is_silent: bool = False
 
     @property
     def last_state(self) -> RunState | None:

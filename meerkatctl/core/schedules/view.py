@@ -44,6 +44,7 @@ class ScheduleView(Fields, kw_only=True):
     updated_at: int
     created_by: str
     fault: str | None = None  # why it is set aside
+    silent: bool = False
 
 
 class DeletedView(ScheduleView, kw_only=True):

@@ -22,12 +22,6 @@ def _check_attempts(attempts: int) -> int:
     return attempts
 
 
-def _check_wait(text: str) -> str:
-    if durations.parse_iso(text) < SECOND:
-        raise Invalid(f"{quoted(text)} is too short; give at least PT1S")
-    return text
-
-
 def _check_failures(names: list[str | int]) -> list[str]:
     check_count(len(names), 50)
     for name in map(str, names):
@@ -44,12 +38,14 @@ class Retry(Wire, kw_only=True):
         declare(Kind.NUMBER, "Attempts in all. Default 3, or 1,000 within a time. 1 is at most once.", _check_attempts),
     ] = None
     within: Annotated[
-        str | None, declare(Kind.DURATION, "Retry for this long after a turn's first try.", _check_wait)
+        str | None, declare(Kind.DURATION, "Retry for this long after a turn's first try.", durations.check_wait)
     ] = None
     backoff: Annotated[
-        str | None, declare(Kind.DURATION, "The first wait, which then doubles. Default 30s.", _check_wait)
+        str | None, declare(Kind.DURATION, "The first wait, which then doubles. Default 30s.", durations.check_wait)
     ] = None
-    max_backoff: Annotated[str | None, declare(Kind.DURATION, "The longest wait. Default 1h.", _check_wait)] = None
+    max_backoff: Annotated[
+        str | None, declare(Kind.DURATION, "The longest wait. Default 1h.", durations.check_wait)
+    ] = None
     on: Annotated[
         list[str | int] | None,
         declare(Kind.NAMES, "More to retry: a status, 5xx, lost or reported.", _check_failures, metavar="FAILURE"),

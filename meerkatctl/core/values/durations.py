@@ -40,6 +40,12 @@ def parse(text: str) -> int:
     raise Invalid(f"{quoted(text)} is not a duration; write it with units, such as 30s, 90m, 1h30m, 2d or PT1H")
 
 
+def check_wait(text: str) -> str:
+    if parse_iso(text) < SECOND:
+        raise Invalid(f"{quoted(text)} is too short; give at least PT1S")
+    return text
+
+
 def whole_seconds(text: str) -> int:
     """A typed duration, or a bare number of seconds. It is rounded up, since 0 often means no limit."""
     return int(text) if re.fullmatch(r"[0-9]{1,15}", text) else -(-parse(text) // SECOND)

@@ -17,6 +17,11 @@ def given(value: Struct) -> dict[str, Any]:
     return {name: each for name, each in zip(defaults, astuple(value), strict=True) if each != defaults[name]}
 
 
+def with_defaults(value: Struct) -> dict[str, Any]:
+    """Its fields that have a value, as JSON spells them."""
+    return {name: each for name, each in zip(_defaults(type(value)), astuple(value), strict=True) if each is not None}
+
+
 @cache
 def _defaults(shape: type[Struct]) -> dict[str, Any]:
     return {

@@ -103,7 +103,7 @@ def test_a_port_in_use_stops_a_start(tmp_path):
 
 
 def test_a_bad_setting_stops_a_start(tmp_path):
-    assert "shared or single" in refusal_to_start(tmp_path, "--firing", "both")
+    assert "shared, single or off" in refusal_to_start(tmp_path, "--firing", "both")
 
 
 def test_a_file_that_is_no_certificate_stops_a_start(tmp_path):

@@ -41,7 +41,7 @@ ALLOWED = {
     (V, O, R): [
         *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
         *("GET /api/settings/schedules", "GET /api/identities", "GET /api/mobs", "GET /api/sessions"),
-        "GET /metrics",
+        *("GET /metrics", "GET /api/alerts", "GET /api/alerts/{name}", "GET /api/incidents"),
     ],
     (R,): [
         *("PUT /api/routes/{id}", "DELETE /api/routes/{id}", "PUT /api/roles/{name}", "DELETE /api/roles/{name}"),
@@ -54,6 +54,7 @@ ALLOWED = {
             "DELETE /api/mobs/{name}",
         ),
         *("GET /api/audit", "PUT /api/settings/schedules", "POST /api/jwt/rotate"),
+        *("PUT /api/alerts/{name}", "DELETE /api/alerts/{name}", "POST /api/alerts/{name}/test"),
     ],
 }
 TABLE = {request: allowed for allowed, requests in ALLOWED.items() for request in requests}

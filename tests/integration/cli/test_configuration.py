@@ -62,4 +62,4 @@ def test_a_token_is_listed_with_its_bounds_until_its_audited_revocation(sh, add_
 
 
 def test_retention_is_set_in_days(sh):
-    assert sh.json("retention 90d") == {"retentionDays": 90}
+    assert sh.json("retention 90d")["retentionDays"] == 90

@@ -20,7 +20,7 @@ def created(both):
 def test_a_diff_lists_what_would_be_created(both):
     both.node.create(name="foreign", cron="@yearly")
     write(ONE, entry("two"))
-    assert both("diff -f m.toml", code=3).out == "+ one\n+ two\n"
+    assert both("diff -f m.toml", code=3).out == "+ one: every 1h, /\n+ two: @yearly (UTC), /\n"
     assert stored(both).keys() == {"foreign"}
 
 
@@ -79,7 +79,7 @@ def test_an_apply_that_stops_between_scopes_says_what_it_did(sh, monkeypatch):
 
     monkeypatch.setattr(Client, "apply", apply_while_the_route_goes)
     said = sh("apply -f .", code=1)
-    assert said.out == "+ one\n" and "apply again" in said.err and "n.toml: entry 1" in said.err
+    assert said.out == "+ one: @yearly (UTC), /\n" and "apply again" in said.err and "n.toml: entry 1" in said.err
 
 
 def test_what_only_the_daemon_can_refuse_stops_every_scope_and_the_configuration(sh):

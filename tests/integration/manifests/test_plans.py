@@ -13,7 +13,9 @@ def test_what_the_front_door_would_spoil_is_applied_with_a_warning(sh):
 
 def test_markdown_keeps_a_name_inside_its_fence(sh):
     write(entry("``` @everyone"))
-    assert sh("diff -f m.toml -o markdown", code=3).out.endswith("\n\n````diff\n+ ``` @everyone\n````\n")
+    assert sh("diff -f m.toml -o markdown", code=3).out.endswith(
+        "\n\n````diff\n+ ``` @everyone: @yearly (UTC), /\n````\n"
+    )
 
 
 @pytest.mark.parametrize("perimeter", [None, "viewer"])

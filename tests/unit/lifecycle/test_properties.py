@@ -13,7 +13,7 @@ from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.state import TROUBLE, BatchPlace, Pause, Policy, ScheduleStatus, ordinal_of, row_id
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND, parse_iso
-from meerkatctl.core.values.moments import rfc3339
+from meerkatctl.core.values.moments import LATEST, rfc3339
 from tests.support.clock import START
 from tests.support.life import Life
 
@@ -37,10 +37,11 @@ policies = st.sampled_from(
     ]
 )
 specs = st.builds(
-    lambda timing, catch_up, retry: timing | {"catchUp": catch_up, "retry": retry},
+    lambda timing, catch_up, retry, expected: timing | {"catchUp": catch_up, "retry": retry, "expectWithin": expected},
     timings,
     st.sampled_from([0, 0, 45, 600]),
     policies,
+    st.sampled_from([None, "PT5M"]),
 )
 has_calls = precondition(lambda self: self.calls)
 
@@ -72,6 +73,8 @@ class Machine(RuleBasedStateMachine):
             moment = lifecycle.claimable_at(self.schedule)
             assert moment is None or moment > self.life.now, "the scheduler would spin"
         lifecycle.expire_leases(self.schedule, self.life.policy, self.life.now)
+        lifecycle.run_timers(self.schedule, self.life.now)
+        assert (lifecycle.next_timer(self.schedule) or LATEST) > self.life.now, "the scheduler would spin"
 
     @has_calls
     @rule(back=st.integers(1, 3), status=st.sampled_from([200, 202, 424, 429, 500, 503]), is_held=st.booleans())
@@ -183,6 +186,14 @@ class Machine(RuleBasedStateMachine):
             or any(turn.requested != "replay" for turn in status.waiting + [run.turn for run in self.schedule.runs])
         )
         assert status.next_at is None or status.next_at >= (spec.start_at or 0)
+
+    @invariant()
+    def silence_is_flagged_or_has_a_timer(self):
+        moment, status = lifecycle.silent_at(self.schedule), self.schedule.status
+        if status.is_silent:
+            assert moment is not None and moment <= self.life.now
+        else:
+            assert lifecycle.next_timer(self.schedule) == moment
 
     @invariant()
     def it_survives_storage(self):

@@ -34,7 +34,7 @@ def test_a_file_saved_on_windows_is_read(load, waits):
         (b'leese = "1m"', "did you mean 'lease'"),
         (b"lease = 30", "lease in .* with units"),
         (b"internal_port = 70000", "internal_port .* 65535"),
-        (b'firing = "both"', "shared or single"),
+        (b'firing = "both"', "shared, single or off"),
         (b'root_token = "short"', "at least 16"),
         (b'db = "mysql://u:hunter2@x"', "^(?!.*hunter2).*not a postgresql"),
         (b'tls_cert = "x"', "go together"),
@@ -52,7 +52,7 @@ def test_a_bad_setting_names_its_cause(load, text, cause):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"firing": "Single"}, "firing: .* shared or single"),
+        ({"firing": "Single"}, "firing: .* shared, single or off"),
         ({"max_concurrent": 0}, "max_concurrent: .* from 1"),
         ({"lease": 5}, "lease: .* too short"),
         ({"retry_waits": ()}, "retry_waits: "),

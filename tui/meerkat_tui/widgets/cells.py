@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
 def shown_state(view: ScheduleView) -> str:
     """A state that only a later daemon knows is shown as waiting."""
-    if view.fault or (view.state == "finished" and view.failing_since):
+    if view.fault or (view.silent and not view.paused) or (view.state == "finished" and view.failing_since):
         return "failing"
     return view.state if view.state in STATE_SIGNS else "waiting"
 
@@ -56,6 +56,8 @@ def next_turn(view: ScheduleView, state: DashboardState) -> Cell:
 def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
     """The run in flight, or else who paused it and the last result in the service's own sentence."""
     cells = [Cell(f"set aside: {view.fault}", "bad")] if view.fault else []
+    if view.silent:
+        cells.append(Cell("silent", "bad"))
     if view.paused:
         until = f", until {state.when(view.paused_until)}" if view.paused_until else ""
         cells.append(Cell(wording.pause(view) + until, "held"))

@@ -53,7 +53,12 @@ class Header(VerticalGroup):
             Cell(f"{sign} {shown[state]:,} {state}", cells.TONES[state] if shown[state] else "quiet")
             for state, sign in cells.STATE_SIGNS.items()
         ]
-        alarms = {"undone": status.undone, "overdue": status.overdue, "set aside": len(status.faulty)}
+        alarms = {
+            "undone": status.undone,
+            "silent": status.silent,
+            "overdue": status.overdue,
+            "set aside": len(status.faulty),
+        }
         alarming = [Cell(f"! {count:,} {what}", "bad") for what, count in alarms.items() if count]
         return Text(" ") + toned(self.app, *alarming, *counts, between="  ")
 
@@ -71,6 +76,8 @@ class Header(VerticalGroup):
         state = self._state
         if status := state.status:
             yield from (f"! {node.name} makes no calls: {node.trouble}" for node in status.nodes if node.trouble)
+            yield from (f"! The alert {each.alert} cannot deliver: {each.error}" for each in status.undelivered)
+            yield from (f"! {each.text.partition('. See: ')[0]}" for each in status.incidents)
             held = {route: hold for route, hold in status.holds.items() if hold.start <= state.now}
             if len(held) > 1:
                 yield f"! Routes {listed(held, 'and')} are held"

@@ -45,14 +45,17 @@ async def get_status(context: RequestContext) -> Status:
 @endpoints("GET /metrics", VIEWERS, gives=str, media_type="text/plain")
 async def get_metrics(context: RequestContext) -> web.Response:
     """Give this node's metrics, as Prometheus text."""
-    resources, status = context.backend.resources, None
+    resources, status, successes = context.backend.resources, None, []
     routes = list(resources.node.offers)
     with suppress(Refusal):  # metrics matter most when the database is away
         routes += (await configuration.current(context.actor)).route_labels()
+        successes = await health.last_successes(context.actor)
         status = await health.status(context.actor)
     is_working = status is not None and resources.node.trouble is None
     in_flight = sum(resources.load().in_flight.values())
     text = context.backend.metrics.text(
-        Snapshot(status, routes, in_flight, is_working, context.backend.authenticator.revoked_uses, context.now)
+        Snapshot(
+            status, routes, in_flight, is_working, context.backend.authenticator.revoked_uses, successes, context.now
+        )
     )
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

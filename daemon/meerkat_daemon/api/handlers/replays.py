@@ -38,9 +38,7 @@ async def create_replays(context: RequestContext) -> web.Response:
 @endpoints("GET /api/replays", READERS, gives=list[ReplayBatch], query=PAGING)
 async def list_replays(context: RequestContext) -> web.Response:
     """List the batches, newest first."""
-    [before] = paging.cursor(context, tuple[int]) or [None]
-    found, last = await batches.listed(context.actor, before, paging.limit(context) or 100)
-    return json_response(found, headers=paging.next_page(context, None if last is None else (last,)))
+    return paging.page_by_key(context, *await batches.listed(context.actor, *paging.by_key(context)))
 
 
 @endpoints("GET /api/replays/{id}", READERS, gives=ReplayBatch)

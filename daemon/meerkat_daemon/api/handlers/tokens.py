@@ -6,7 +6,6 @@ from meerkat_daemon.api import paging
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import OPEN, ROOT, Endpoints
 from meerkat_daemon.api.paging import PAGING
-from meerkat_daemon.api.responses import json_response
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import signing, tokens
 from meerkatctl.core.access.tokens import Token, TokenRequest, read_token
@@ -37,11 +36,9 @@ async def revoke_token(context: RequestContext) -> None:
 @endpoints("GET /api/audit", ROOT, gives=list[AuditEntry], query=(*AuditSearch._fields, *PAGING))
 async def list_audit(context: RequestContext) -> web.Response:
     """List the changes made through the API, newest first."""
-    (before,) = paging.cursor(context, tuple[int]) or (None,)
     times, (actor, action, target) = context.filter(), map(context.parameter, ("actor", "action", "target"))
     wanted = AuditSearch(actor, action, target, times.since, times.until)
-    entries, last = await tokens.audit_trail(context.actor, wanted, before, paging.limit(context) or 100)
-    return json_response(entries, headers=paging.next_page(context, (last,) if last else None))
+    return paging.page_by_key(context, *await tokens.audit_trail(context.actor, wanted, *paging.by_key(context)))
 
 
 @endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)

@@ -24,6 +24,7 @@ class _Notice(msgspec.Struct, omit_defaults=True):
     unknown: bool = False
     by_scheduler: bool = False
     batches: bool = False
+    incidents: bool = False
     owed: list[WorkOwed] | None = None  # 0.1.0 does not say
 
 
@@ -85,6 +86,8 @@ def _add(notice: _Notice, event: Event) -> None:
             notice.config = True
         case events.BatchesChanged():
             notice.batches = True
+        case events.IncidentsChanged():
+            notice.incidents = True
         case events.NodeLeft():
             notice.nodes = True
         case events.AnythingChanged():
@@ -111,6 +114,8 @@ def _events_in(notice: _Notice) -> Iterator[Event]:
         yield events.ConfigurationChanged()
     if notice.batches:
         yield events.BatchesChanged()
+    if notice.incidents:
+        yield events.IncidentsChanged()
     if notice.nodes:
         yield events.NodeLeft()
     if notice.unknown:

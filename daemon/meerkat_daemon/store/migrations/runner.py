@@ -7,7 +7,14 @@ from collections.abc import Callable, Sequence
 
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.store import tables
-from meerkat_daemon.store.migrations import m001_tables, m002_formats, m003_erasure, m004_outages, m005_undo
+from meerkat_daemon.store.migrations import (
+    m001_tables,
+    m002_formats,
+    m003_erasure,
+    m004_outages,
+    m005_undo,
+    m006_alerts,
+)
 from meerkat_daemon.store.tables import name_of
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.values.text import listed
@@ -20,6 +27,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m003_erasure.STEPS,
     m004_outages.STEPS,
     m005_undo.STEPS,
+    m006_alerts.STEPS,
 ]
 
 

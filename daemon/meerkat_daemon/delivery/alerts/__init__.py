@@ -1,0 +1,1 @@
+"""The channels that alerts' messages go through."""

@@ -1,0 +1,1 @@
+"""Alerts, the incidents that they raise, and the messages that tell of those."""

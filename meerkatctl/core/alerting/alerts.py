@@ -1,0 +1,107 @@
+"""An alert, as root writes it: what to watch, and whom to tell."""
+
+from functools import partial
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.paths import check_path
+from meerkatctl.core.routing.secrets import check_secret_name
+from meerkatctl.core.schedules.filters import META, Filter, read_filter
+from meerkatctl.core.schedules.metadata import check_metadata
+from meerkatctl.core.values import decoding, durations
+from meerkatctl.core.values.declarations import Kind, declare
+from meerkatctl.core.values.names import check_roles, own_id
+from meerkatctl.core.values.structs import Open, Wire, with_defaults
+from meerkatctl.core.values.text import check_choice, check_id, check_line
+
+Trouble = Literal["undone", "silent", "route", "cluster"]
+TROUBLES: tuple[Trouble, ...] = get_args(Trouble)
+
+
+def _check_troubles(names: list[str]) -> list[str]:
+    chosen = {check_choice(name, TROUBLES) for name in names or [""]}
+    return [name for name in TROUBLES if name in chosen]
+
+
+def _check_after(turns: int) -> int:
+    if not 1 <= turns <= 1000:
+        raise Invalid("give a number of turns from 1 to 1,000")
+    return turns
+
+
+class Match(Wire, kw_only=True):
+    """Which schedules an alert watches, as a list's filters."""
+
+    meta: Annotated[
+        dict[str, str] | None, declare(Kind.PAIRS, "Only schedules with this metadata.", check_metadata)
+    ] = None
+    route: Annotated[
+        str | None, declare(Kind.TEXT, "Only this route's.", partial(check_line, limit=400, least=1), metavar="ID")
+    ] = None
+    tenant: Annotated[str | None, declare(Kind.TEXT, "Only this organisation's.", check_id, metavar="ID")] = None
+
+
+def filter_of(match: Match | None) -> Filter:
+    match = match or Match()
+    wanted = read_filter((META + key, value) for key, value in (match.meta or {}).items())
+    wanted.route, wanted.tenant = match.route, match.tenant
+    return wanted
+
+
+def _check_match(match: Match) -> Match:
+    filter_of(checked := decoding.check_group(match))
+    return checked
+
+
+class Alert(Wire, kw_only=True):
+    """What to watch, and whom to tell. Its channel is `route_id` with `path`, or else `url_secret`."""
+
+    name: Annotated[str, declare(Kind.OWN, "It comes from the request's path.")] = ""
+    on: Annotated[
+        list[Open[Trouble]],
+        declare(Kind.NAMES, "undone, silent, route or cluster. Default: all.", _check_troubles, metavar="KIND"),
+    ] = msgspec.field(default_factory=lambda: list(TROUBLES))
+    match: Annotated[Match | None, declare(Kind.GROUP, "Which schedules it watches. Default: all.", _check_match)] = (
+        None
+    )
+    after: Annotated[
+        int, declare(Kind.NUMBER, "Undone turns in a row before a schedule counts. Default 1.", _check_after)
+    ] = 1
+    gather: Annotated[
+        str,
+        declare(Kind.DURATION, "Collect for this long before the first message. Default 30s.", durations.check_wait),
+    ] = "PT30S"
+    repeat: Annotated[
+        str,
+        declare(Kind.DURATION, "Tell of an incident that has grown no more often. Default 1h.", durations.check_wait),
+    ] = "PT1H"
+    url_secret: Annotated[
+        str | None, declare(Kind.TEXT, "The secret that holds an Apprise URL.", check_secret_name, metavar="NAME")
+    ] = None
+    route_id: Annotated[
+        str | None,
+        declare(Kind.TEXT, "Or POST each message to this route.", check_id, flags=("--route",), metavar="ID"),
+    ] = None
+    path: Annotated[
+        str | None, declare(Kind.TEXT, "The path on that route. Default /.", check_path, metavar="PATH")
+    ] = None
+    roles: Annotated[
+        list[str], declare(Kind.NAMES, "The roles that the POST holds.", check_roles, flags=("--role",))
+    ] = []
+
+    def shown(self) -> dict[str, Any]:
+        """As the API shows it: with the defaults filled in, and without what has no value."""
+        return with_defaults(self)
+
+
+def read_alert(name: str, fields: decoding.Fields) -> Alert:
+    alert = decoding.read_fields(fields, Alert)
+    alert.name = own_id(name, alert.name, "name")
+    if bool(alert.route_id) == bool(alert.url_secret):
+        raise Invalid("urlSecret: an alert has one channel; give urlSecret, or else routeId", "urlSecret")
+    if alert.url_secret and (alert.path or alert.roles):
+        field = "path" if alert.path else "roles"
+        raise Invalid(f"{field}: it is for a route; leave it out beside urlSecret", field)
+    return alert
