@@ -1,5 +1,9 @@
 """A million stored schedules, beside a thousand."""
 
+from collections import defaultdict
+from functools import partial
+from statistics import median
+
 import httpx
 
 from benchmarks import harness
@@ -45,7 +49,20 @@ def _at_rest(daemon):
         "the dashboard's first page": lambda: load_window(client, Query(), "top", 48),
     }.items():
         yield what, f"{harness.timed(work, 21):.1f} ms"
+    yield from _upserts(client)
     yield "memory", f"{harness.megabytes(daemon.child.pid):.0f} MB"
+
+
+def _upserts(client):
+    """Each key has a pair that every schedule shares. The three take turns."""
+    draft, took = {"name": "cart", "routeId": "sink", "at": harness.FAR}, defaultdict(list)
+    for number in range(100):
+        key = {"env": "prod", "cart": str(number)}
+        took["a create"].append(harness.timed(partial(client.create, draft | {"metadata": key | {"cart": "none"}})))
+        for what in ("an upsert that creates", "an upsert that replaces"):
+            took[what].append(harness.timed(partial(client.upsert, key, draft | {"description": what})))
+    for what, times in took.items():
+        yield what, f"{median(times):.1f} ms: {median(times) / median(took['a create']):.2f} of a create"
 
 
 def _under_long_work(sink, daemon):

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from meerkatctl.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from meerkatctl.client import Client, Session
+    from meerkatctl.client import AsyncClient, Client, Session
 
-__all__ = ["Client", "Session"]
+__all__ = ["AsyncClient", "Client", "Session"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,7 +1,8 @@
 """The Python SDK: `Client()` connects as the command line does."""
 
-from meerkatctl.client.client import Client
+from meerkatctl.client.client import AsyncClient, Client
 from meerkatctl.client.contexts import Context
+from meerkatctl.client.drafts import Draft, draft_of, json_body
 from meerkatctl.client.filters import Filters
 from meerkatctl.client.listening.run import Run
 from meerkatctl.client.listening.session import Session
@@ -16,32 +17,49 @@ from meerkatctl.core.errors import (
     Conflict,
     Forbidden,
     Invalid,
+    Malformed,
     NotFound,
+    Problems,
     Refusal,
     RunClosed,
     ServerError,
     Stale,
+    TooLarge,
     Unauthenticated,
     Unavailable,
     Unreachable,
 )
+from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.retention import Retention
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import EndpointRule, Route
-from meerkatctl.core.schedules.body import json_body
-from meerkatctl.core.schedules.fields import Draft
+from meerkatctl.core.routing.secrets import SecretView
 from meerkatctl.core.schedules.versions import Version
-from meerkatctl.core.schedules.view import DeletedView, ScheduleView, draft_of
+from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
 from meerkatctl.core.targets.written import Target
 from meerkatctl.core.timing.retries import Retry
-from meerkatctl.core.wire import AuditEntry, Event, Occurrence, Reason, Recheck, Report, Rotation, RunView, Status, Why
-from meerkatctl.manifests.plans import ApplyRequest, Plan
+from meerkatctl.core.wire import (
+    AuditEntry,
+    Event,
+    FaultyRow,
+    NodeView,
+    Occurrence,
+    Reason,
+    Recheck,
+    Report,
+    Rotation,
+    RunView,
+    Status,
+    Why,
+)
+from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
 
 __all__ = [
     "Affected",
     "Alert",
     "ApplyRequest",
+    "AsyncClient",
     "AuditEntry",
     "Client",
     "Conflict",
@@ -50,6 +68,7 @@ __all__ = [
     "Draft",
     "EndpointRule",
     "Event",
+    "FaultyRow",
     "Filters",
     "Forbidden",
     "Hold",
@@ -57,11 +76,16 @@ __all__ = [
     "Identity",
     "Incident",
     "Invalid",
+    "Malformed",
     "Match",
     "Mob",
+    "NodeView",
     "NotFound",
     "Occurrence",
+    "Outcome",
     "Plan",
+    "PlanItem",
+    "Problems",
     "Reason",
     "Receipt",
     "Recheck",
@@ -78,6 +102,7 @@ __all__ = [
     "RunClosed",
     "RunView",
     "ScheduleView",
+    "SecretView",
     "ServerError",
     "Session",
     "SessionView",
@@ -87,6 +112,7 @@ __all__ = [
     "Tenant",
     "Token",
     "TokenRequest",
+    "TooLarge",
     "Unauthenticated",
     "Unavailable",
     "Undelivered",

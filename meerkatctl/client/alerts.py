@@ -1,6 +1,6 @@
 """The SDK's requests about alerts."""
 
-from meerkatctl.client.operations import Operations, Request, Steps, fetch, fetch_pages, operation, path
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import Receipt
@@ -8,7 +8,7 @@ from meerkatctl.core.alerting.messages import Receipt
 _ONE = "/api/alerts/{}"
 
 
-class AlertOperations(Operations):
+class AlertOperations:
     @operation
     def alerts(self) -> Steps[list[Alert]]:
         """Every alert."""

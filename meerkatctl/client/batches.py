@@ -1,13 +1,13 @@
 """The SDK's requests about batches of replays."""
 
 from meerkatctl.client.filters import NO_FILTERS, Filters
-from meerkatctl.client.operations import Operations, Request, Steps, fetch, fetch_pages, operation, path
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path
 from meerkatctl.core.batches import ReplayBatch, ReplayRequest
 
 _ALL, _ONE = "/api/replays", "/api/replays/{}"
 
 
-class BatchOperations(Operations):
+class BatchOperations:
     @operation
     def create_batch(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from meerkatctl.client.operations import Operations, Request, Steps, fetch, fetch_pages, operation, path
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token, TokenRequest
@@ -16,7 +16,7 @@ from meerkatctl.core.wire import AuditEntry, RotateRequest, Rotation, Status
 _SETTINGS = "/api/settings/schedules"
 
 
-class ConfigurationOperations(Operations):
+class ConfigurationOperations:
     @operation
     def status(self) -> Steps[Status]:
         """Counts of schedules, the nodes, and anything that needs attention."""

@@ -4,7 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from meerkatctl.client.operations import Parameters
+from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.filters import META
+from meerkatctl.core.values.loose import as_text
+from meerkatctl.core.values.text import quoted
+
+Metadata = Mapping[str, str] | Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,13 +19,22 @@ class Filters:
     `state` may hold several, with commas. `q` is part of a name or the start of an id. `paused_by` is a token's name.
     """
 
-    meta: Mapping[str, str] | Sequence[tuple[str, str]] = field(default_factory=dict)
+    meta: Metadata = field(default_factory=dict)
     route: str | None = None
     tenant: str | None = None
     state: str | None = None
     name: str | None = None
     q: str | None = None
     paused_by: str | None = None
+
+    @classmethod
+    def exactly(cls, meta: Mapping[str, str | int]) -> "Filters":
+        """For values that come from outside: one that would be read as a search is refused."""
+        pairs = as_text(dict(meta))
+        for key, value in pairs.items():
+            if not isinstance(value, str) or value.startswith("~"):
+                raise Invalid(f"the value of {quoted(key)} must be text that does not begin with ~, or a whole number")
+        return cls(meta=pairs)
 
     def parameters(self) -> Parameters:
         """As the API's query spells them."""

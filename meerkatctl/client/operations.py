@@ -4,19 +4,21 @@ An operation is a generator. It yields each request and is given the response, s
 awaits can both carry it out.
 """
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping, Sequence
 from functools import wraps
-from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeVar, cast, overload
 from urllib.parse import quote
 
 import httpx
 
 from meerkatctl.client.answers import decode
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, Unavailable, Unreachable
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 P = ParamSpec("P")
-Plane = Literal["internal", "console", "either"]
+Plane = Literal["internal", "console", "either", "internal first"]  # `either` asks the console first
 Parameters = Sequence[tuple[str, object]]
 
 _PAGE = 1000
@@ -38,24 +40,62 @@ class Wait(NamedTuple):
 Steps = Generator[Request | Wait, httpx.Response, T]
 
 
-class Operations:
+class Blocking:
     def _carry_out(self, steps: Steps[T]) -> T:
         raise NotImplementedError
 
 
-S = TypeVar("S", bound=Operations)
+class Awaiting:
+    """A subclass's operations are real coroutine functions, since frameworks ask before they await."""
+
+    def __init_subclass__(cls) -> None:
+        for name, member in inspect.getmembers(cls, lambda member: hasattr(member, "describe")):
+            setattr(cls, name, _awaiting(member.describe))
+
+    async def _carry_out(self, steps: Steps[T]) -> T:
+        raise NotImplementedError
 
 
-def operation(describe: Callable[Concatenate[S, P], Steps[T]]) -> Callable[Concatenate[S, P], T]:
+class Operation(Protocol[P, T_co]):
+    """What a type checker sees: a method that gives its result, or a coroutine on a client that awaits."""
+
+    @overload
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, T_co]: ...
+    @overload
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T_co]]: ...
+    @overload
+    def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
+
+
+def operation(describe: Callable[Concatenate[Any, P], Steps[T]]) -> Operation[P, T]:
     @wraps(describe)
-    def method(self: S, *args: Any, **kwargs: Any) -> T:
+    def method(self: Blocking, *args: Any, **kwargs: Any) -> T:
         return self._carry_out(describe(self, *args, **kwargs))
 
-    return cast("Callable[Concatenate[S, P], T]", method)
+    vars(method)["describe"] = describe
+    return cast("Operation[P, T]", method)
+
+
+def _awaiting(describe: Callable[..., Steps[T]]) -> Callable[..., Coroutine[Any, Any, T]]:
+    @wraps(describe)
+    async def method(self: Awaiting, *args: Any, **kwargs: Any) -> T:
+        return await self._carry_out(describe(self, *args, **kwargs))
+
+    return method
 
 
 def fetch(shape: type[T], request: Request) -> Steps[T]:
     return decode((yield request), shape)
+
+
+def persist(request: Request, waits: Iterable[float]) -> Steps[httpx.Response]:
+    """Tries again after each of these waits while the daemon is away. The request must be safe to repeat."""
+    for seconds in waits:
+        try:
+            return (yield request)
+        except (Unreachable, Unavailable):
+            yield Wait(seconds)
+    return (yield request)
 
 
 def fetch_pages(shape: type[list[T]], request: Request, limit: int | None) -> Steps[list[T]]:

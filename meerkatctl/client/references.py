@@ -5,18 +5,27 @@ from typing import TypeVar
 
 from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.schedules.view import ScheduleView
-from meerkatctl.core.values.text import quoted
+from meerkatctl.core.values.text import quoted, shorten
 
 V = TypeVar("V", bound=ScheduleView)
 
 CANDIDATES_SHOWN = 10
 
 
-def the_only_one(reference: str, matches: Sequence[V], listing: str = "schedule list") -> V:
+def the_only_one(
+    reference: str, matches: Sequence[V], listing: str = "schedule list", *, is_narrowed: bool = False
+) -> V:
     if not matches:
-        raise NotFound(f"no schedule is named {quoted(reference)} or has such an id; see meerkatctl {listing}")
-    if len(matches) > 1:
-        shown = [f"{each.id} ({each.name}, {each.destination} {each.path})" for each in matches[:CANDIDATES_SHOWN]]
-        more = " and more" if len(matches) > CANDIDATES_SHOWN else ""
-        raise Conflict(f"{quoted(reference)} could be {', '.join(shown)}{more}; use one id")
-    return matches[0]
+        among = " with that metadata" if is_narrowed else ""
+        raise NotFound(f"no schedule{among} is named {quoted(reference)} or has such an id; see meerkatctl {listing}")
+    if len(matches) == 1:
+        return matches[0]
+    shared = set.intersection(*(set(each.metadata.items()) for each in matches))
+    shown = []
+    for each in matches[:CANDIDATES_SHOWN]:
+        own = [shorten(f"{key}={value}", 60) for key, value in each.metadata.items() if (key, value) not in shared]
+        shown.append(f"{each.id} ({', '.join([each.name, f'{each.destination} {each.path}', *own])})")
+    more = " and more" if len(matches) > CANDIDATES_SHOWN else ""
+    differ = any(len(each.metadata) > len(shared) for each in matches)
+    advice = "use one id, or add --meta KEY=VALUE" if differ else "use one id"
+    raise Conflict(f"{quoted(reference)} could be {', '.join(shown)}{more}; {advice}")

@@ -1,34 +1,32 @@
-"""The SDK's requests about schedules and their runs."""
+"""The SDK's requests about schedules."""
 
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from meerkatctl.client.answers import decode
-from meerkatctl.client.filters import NO_FILTERS, Filters
-from meerkatctl.client.operations import Operations, Request, Steps, Wait, fetch, fetch_pages, operation, path
+from meerkatctl.client.drafts import Draft, draft_of
+from meerkatctl.client.filters import NO_FILTERS, Filters, Metadata
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path, persist
 from meerkatctl.client.references import CANDIDATES_SHOWN, the_only_one
-from meerkatctl.core.errors import NotFound, Unavailable, Unreachable
-from meerkatctl.core.schedules.fields import Draft
+from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.schedules.versions import Version
-from meerkatctl.core.schedules.view import ScheduleView, draft_of
+from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.wire import (
     Occurrence,
     PauseRequest,
     Recheck,
-    Report,
     ResumeRequest,
     RevertRequest,
-    RunRequest,
-    RunView,
     Why,
 )
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 _ALL, _ONE = "/api/schedules", "/api/schedules/{}"
-_CREATE_WAITS = (0.1, 0.4)  # seconds between tries
+_WAITS = (0.1, 0.4)  # seconds between tries
 
 
-class ScheduleOperations(Operations):
+class ScheduleOperations:
     @operation
     def create(self, draft: Draft | Mapping[str, object], *, idempotency_key: str | None = None) -> Steps[ScheduleView]:
         """Creates a schedule. If the daemon does not answer it tries again under one key, so it never makes two.
@@ -38,12 +36,16 @@ class ScheduleOperations(Operations):
         request = Request(
             "internal", "POST", _ALL, body=draft, headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
         )
-        for seconds in _CREATE_WAITS:
-            try:
-                return (yield from fetch(ScheduleView, request))
-            except (Unreachable, Unavailable):
-                yield Wait(seconds)
-        return (yield from fetch(ScheduleView, request))
+        return decode((yield from persist(request, _WAITS)), ScheduleView)
+
+    @operation
+    def upsert(self, key: Mapping[str, str | int], draft: Draft | Mapping[str, object]) -> Steps[ScheduleView]:
+        """Replaces the one schedule whose metadata has the pairs of `key`, or else creates it with them.
+
+        Upserts of one key that race leave one schedule. Raises `Conflict` if several have the key already.
+        """
+        request = Request("internal", "PUT", _ALL, Filters.exactly(key).parameters(), draft)
+        return fetch(ScheduleView, request)
 
     @operation
     def schedules(
@@ -71,16 +73,29 @@ class ScheduleOperations(Operations):
         return _get(schedule_id)
 
     @operation
-    def find(self, reference: str) -> Steps[ScheduleView]:
-        """One schedule by its id, its name, or the start of its id. Raises `Conflict` if several fit."""
-        matches = (yield from _list(Filters(name=reference), CANDIDATES_SHOWN + 1)) if reference else []
+    def find(self, reference: str, *, meta: Metadata = ()) -> Steps[ScheduleView]:
+        """One schedule by its id, its name, or the start of its id. Raises `Conflict` if several fit.
+
+        With `meta`, only among those that have this metadata.
+        """
+        matches = (yield from _list(Filters(name=reference, meta=meta), CANDIDATES_SHOWN + 1)) if reference else []
         if reference.startswith("sch_"):
+            if not meta:
+                with suppress(NotFound):
+                    return (yield from _get(reference))
+            by_prefix = yield from _list(Filters(q=reference, meta=meta), 100)
+            matches += [each for each in by_prefix if each.id.startswith(reference) and each not in matches]
+        return the_only_one(reference, matches, is_narrowed=bool(meta))
+
+    @operation
+    def check_filters(self, filters: Filters) -> Steps[None]:
+        """Raises `Invalid` if they name a route or an organisation that does not exist, and gives the nearest."""
+        if filters.route is not None or filters.tenant is not None:
             try:
-                return (yield from _get(reference))
-            except NotFound:
-                by_prefix = yield from _list(Filters(q=reference), 100)
-                matches += [each for each in by_prefix if each.id.startswith(reference) and each not in matches]
-        return the_only_one(reference, matches)
+                yield from _list(Filters(route=filters.route, tenant=filters.tenant), 1, strict=True)
+            except Invalid as refusal:
+                if refusal.field in ("route", "tenant"):  # a daemon of 0.1.0 refuses the question itself
+                    raise
 
     @operation
     def replace(
@@ -102,6 +117,12 @@ class ScheduleOperations(Operations):
         yield Request("either", "DELETE", path(_ONE, schedule_id), [("purge", purge or None)])
 
     @operation
+    def delete_matching(self, filters: Filters | Mapping[str, str | int]) -> Steps[list[ScheduleView]]:
+        """Puts every match in the trash, and returns them. A mapping stands for exact metadata, as an upsert's key."""
+        wanted = filters if isinstance(filters, Filters) else Filters.exactly(filters)
+        return fetch(list[ScheduleView], Request("either", "DELETE", _ALL, wanted.parameters()))
+
+    @operation
     def versions(self, schedule_id: str) -> Steps[list[Version]]:
         """A schedule's last 50 versions, newest first."""
         return fetch(list[Version], Request("either", "GET", path(f"{_ONE}/versions", schedule_id)))
@@ -114,8 +135,10 @@ class ScheduleOperations(Operations):
 
     @operation
     def apply(self, request: ApplyRequest) -> Steps[Plan]:
-        """Makes the schedules in a scope the ones listed, all or nothing."""
-        return fetch(Plan, Request("internal", "POST", f"{_ALL}/apply", body=request))
+        """Makes the schedules in a scope the ones listed, all or nothing. A viewer's token can make a dry run."""
+        return fetch(
+            Plan, Request("internal first" if request.dry_run else "internal", "POST", f"{_ALL}/apply", body=request)
+        )
 
     @operation
     def pause(
@@ -147,45 +170,6 @@ class ScheduleOperations(Operations):
     def recheck(self) -> Steps[Recheck]:
         """Tries again every schedule that is set aside."""
         return fetch(Recheck, Request("either", "POST", f"{_ALL}/recheck"))
-
-    @operation
-    def run(self, schedule_id: str, *, replay_of: str | None = None) -> Steps[ScheduleView]:
-        """Brings the next turn forward to now or, given a history row's id, sends that row's turn again."""
-        return _act(schedule_id, "run", RunRequest(replay_of=replay_of))
-
-    @operation
-    def cancel(self, schedule_id: str) -> Steps[None]:
-        """Ends the open runs as cancelled. Raises `Conflict` if there is none."""
-        yield Request("either", "DELETE", path(f"{_ONE}/run", schedule_id))
-
-    @operation
-    def report(self, schedule_id: str, report: Report) -> Steps[None]:
-        """Reports on work that was accepted with a 202. Raises `RunClosed` when the job should stop."""
-        yield Request("internal", "PATCH", path(f"{_ONE}/run", schedule_id), body=report)
-
-    @operation
-    def runs(
-        self,
-        schedule_id: str | None = None,
-        filters: Filters = NO_FILTERS,
-        *,
-        since: str | float | None = None,
-        until: str | float | None = None,
-        undone: bool = False,
-        limit: int | None = 100,
-    ) -> Steps[list[RunView]]:
-        """Ended runs, newest first, of one schedule or of all. `state` is the run's. A limit of None is all.
-
-        With `undone`, only the last row of each turn that went wrong and has not been made good.
-        """
-        target = path(f"{_ONE}/runs", schedule_id) if schedule_id else "/api/runs"
-        parameters = [*filters.parameters(), ("since", since), ("until", until), ("undone", undone or None)]
-        return fetch_pages(list[RunView], Request("either", "GET", target, parameters), limit)
-
-    @operation
-    def get_run(self, row_id: str) -> Steps[RunView]:
-        """One history row, by its id or by the `Meerkat-Job-Run` of its call. Raises `NotFound`."""
-        return fetch(RunView, Request("either", "GET", path("/api/runs/{}", row_id)))
 
     @operation
     def occurrences(self, schedule_id: str, count: int = 10) -> Steps[list[Occurrence]]:

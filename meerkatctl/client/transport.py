@@ -1,20 +1,18 @@
-"""Sends a request to the right plane, and waits for its answer."""
+"""Sends requests and waits for their answers: by blocking, or by awaiting."""
 
 import ssl
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from typing import TypeVar
-from urllib.parse import urlencode
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, closing, contextmanager
+from typing import Any, TypeVar, cast
 
 import httpx
-import msgspec
 
 from meerkatctl.client.answers import origin, refusal_of
 from meerkatctl.client.contexts import Context
-from meerkatctl.client.operations import Request, Steps, Wait
-from meerkatctl.core.errors import Forbidden, Invalid, Refusal, Unreachable
-from meerkatctl.core.values.text import quoted
+from meerkatctl.client.operations import Request, Steps, Wait, persist
+from meerkatctl.client.planes import Planes
+from meerkatctl.core.errors import Invalid, Unreachable
 from meerkatctl.system import certificates
 from meerkatctl.version import __version__
 
@@ -26,99 +24,105 @@ _ADVICE = {
     "CERTIFICATE_VERIFY_FAILED": "give the context its --ca, or set MEERKAT_CA beside the other variables",
     "WRONG_VERSION_NUMBER": "that port speaks plain HTTP, so use http://",
 }
-_NEEDS = {
-    "internal": "the internal plane; set MEERKAT_URL and MEERKAT_TOKEN, or use a context that has --url and --token",
-    "console": "the console plane; set MEERKAT_CONSOLE_URL and MEERKAT_CONSOLE_TOKEN, or use a context that has them",
-    "either": "an address and a token; see meerkatctl context add --help",
-}
 
 
 class Transport:
     def __init__(self, context: Context, timeout: float) -> None:
-        self._context = context
-        self._http = httpx.Client(
-            headers={"User-Agent": f"meerkatctl/{__version__}"},
-            timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
-            verify=_trust(context),
-            trust_env=False,  # a proxy meant for the web must not be shown the token
-        )
+        self._http = httpx.Client(**http_options(context, timeout))
+        self._planes = Planes(context, self._http.build_request)
 
     def close(self) -> None:
         self._http.close()
 
     def carry_out(self, steps: Steps[T]) -> T:
+        exchanges, result = self._planes.exchanges(steps), None
         try:
-            step = next(steps)
             while True:
+                step, result = exchanges.send(result), None
                 if isinstance(step, Wait):
                     time.sleep(step.seconds)
-                    step = next(steps)
-                    continue
-                try:
-                    response = self.send(step)
-                except (Refusal, Unreachable) as error:
-                    step = steps.throw(error)
                 else:
-                    step = steps.send(response)
+                    result = self._exchange(step)
         except StopIteration as end:
-            result: T = end.value
-            return result
+            return cast("T", end.value)
 
     def send(self, request: Request) -> httpx.Response:
-        """Where either plane would do, the console's is asked first, and the internal one if that token may not."""
-        *others, last = self._for_each_plane(request)
-        for each in others:
-            try:
-                return self._send(each)
-            except Forbidden:
-                continue
-        return self._send(last)
+        return self.carry_out(persist(request, waits=()))
 
     @contextmanager
     def events(self, request: Request) -> Iterator[Iterator[str]]:
         """The data of each server-sent event."""
         from httpx_sse import EventSource  # most commands never need it
 
-        first = self._for_each_plane(request)[0]
-        with closing(self._send(first, stream=True)) as response, _reaching(first):
+        first = self._planes.requests(request)[0]
+        with _reaching(first), closing(self._http.send(first, stream=True)) as response:
+            if not response.is_success:
+                response.read()
+                raise refusal_of(response)
             yield (event.data for event in EventSource(response).iter_sse())
 
-    def _for_each_plane(self, request: Request) -> list[httpx.Request]:
-        plane, method, target, parameters, body, headers = request
-        context = self._context
-        pairs = {"console": (context.console_url, context.console_token), "internal": (context.url, context.token)}
-        usable = [(url, token) for name, (url, token) in pairs.items() if url and token and plane in (name, "either")]
-        if not usable:
-            raise Invalid(f"this needs {_NEEDS[plane]}")
+    def _exchange(self, request: httpx.Request) -> httpx.Response | Unreachable:
         try:
-            query = urlencode([(name, value) for name, value in parameters if value is not None])
-            content = None if body is None else msgspec.json.encode(body)
-        except UnicodeEncodeError:
-            raise Invalid("some of the text given is not UTF-8; check the terminal's encoding") from None
-        target += f"?{query}" if query else ""
-        return [self._request(method, url, token, target, content, headers) for url, token in usable]
+            return self._http.send(request)
+        except httpx.RequestError as error:
+            return unreachable(request, error)
 
-    def _request(
-        self, method: str, url: str, token: str, target: str, content: bytes | None, headers: Mapping[str, str]
-    ) -> httpx.Request:
-        headers = {**headers, "Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        for name, value in headers.items():
-            if not (value.isascii() and value.isprintable()):
-                raise Invalid(f"the {name} header would hold a character that is not plain ASCII; copy its value again")
+
+class AsyncTransport:
+    def __init__(self, context: Context, timeout: float) -> None:
+        self._http = httpx.AsyncClient(**http_options(context, timeout))
+        self._planes = Planes(context, self._http.build_request)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def carry_out(self, steps: Steps[T]) -> T:
+        import asyncio  # slow to import, and no client command needs it
+
+        exchanges, result = self._planes.exchanges(steps), None
         try:
-            if httpx.URL(url).scheme in ("http", "https"):
-                return self._http.build_request(method, url.rstrip("/") + target, content=content, headers=headers)
-        except httpx.InvalidURL:
-            pass
-        raise Invalid(f"{quoted(url)} is not an address; write it like http://127.0.0.1:7070")
+            while True:
+                step, result = exchanges.send(result), None
+                if isinstance(step, Wait):
+                    await asyncio.sleep(step.seconds)
+                else:
+                    result = await self._exchange(step)
+        except StopIteration as end:
+            return cast("T", end.value)
 
-    def _send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
-        with _reaching(request):
-            response = self._http.send(request, stream=stream)
-            if response.is_success:
-                return response
-            response.read()
-        raise refusal_of(response)
+    @asynccontextmanager
+    async def events(self, request: Request) -> AsyncIterator[AsyncIterator[str]]:
+        from httpx_sse import EventSource
+
+        first = self._planes.requests(request)[0]
+        with _reaching(first):
+            async with aclosing(await self._http.send(first, stream=True)) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise refusal_of(response)
+                yield (event.data async for event in EventSource(response).aiter_sse())
+
+    async def _exchange(self, request: httpx.Request) -> httpx.Response | Unreachable:
+        try:
+            return await self._http.send(request)
+        except httpx.RequestError as error:
+            return unreachable(request, error)
+
+
+def http_options(context: Context, timeout: float) -> dict[str, Any]:
+    return {
+        "headers": {"User-Agent": f"meerkatctl/{__version__}"},
+        "timeout": httpx.Timeout(timeout, connect=min(timeout, 5)),
+        "verify": _trust(context),
+        "trust_env": False,  # a proxy meant for the web must not be shown the token
+    }
+
+
+def unreachable(request: httpx.Request, error: httpx.RequestError) -> Unreachable:
+    advice = next(
+        (advice for sign, advice in _ADVICE.items() if sign in str(error)), "is meerkatctl serve running there?"
+    )
+    return Unreachable(f"cannot reach {origin(request)} ({str(error) or type(error).__name__}); {advice}")
 
 
 @contextmanager
@@ -126,10 +130,7 @@ def _reaching(request: httpx.Request) -> Iterator[None]:
     try:
         yield
     except httpx.RequestError as error:  # also an answer that should be a stream of events and is not
-        advice = next(
-            (advice for sign, advice in _ADVICE.items() if sign in str(error)), "is meerkatctl serve running there?"
-        )
-        raise Unreachable(f"cannot reach {origin(request)} ({error or type(error).__name__}); {advice}") from None
+        raise unreachable(request, error) from None
 
 
 def _trust(context: Context) -> ssl.SSLContext:

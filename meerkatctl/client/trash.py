@@ -1,12 +1,12 @@
 """The SDK's requests about the trash."""
 
-from meerkatctl.client.filters import NO_FILTERS, Filters
-from meerkatctl.client.operations import Operations, Request, Steps, fetch, fetch_pages, operation, path
+from meerkatctl.client.filters import NO_FILTERS, Filters, Metadata
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path
 from meerkatctl.client.references import CANDIDATES_SHOWN, the_only_one
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 
 
-class TrashOperations(Operations):
+class TrashOperations:
     @operation
     def deleted(
         self,
@@ -22,12 +22,12 @@ class TrashOperations(Operations):
         return fetch_pages(list[DeletedView], Request("either", "GET", "/api/trash", parameters), limit)
 
     @operation
-    def find_deleted(self, reference: str) -> Steps[DeletedView]:
+    def find_deleted(self, reference: str, *, meta: Metadata = ()) -> Steps[DeletedView]:
         """One schedule in the trash, by its name, its id, or the start of its id. Raises `Conflict` if several fit."""
-        wanted = Filters(q=reference) if reference.startswith("sch_") else Filters(name=reference)
+        wanted = Filters(q=reference, meta=meta) if reference.startswith("sch_") else Filters(name=reference, meta=meta)
         request = Request("either", "GET", "/api/trash", wanted.parameters())
         matches = yield from fetch_pages(list[DeletedView], request, CANDIDATES_SHOWN + 1)
-        return the_only_one(reference, matches, "schedule list --deleted")
+        return the_only_one(reference, matches, "schedule list --deleted", is_narrowed=bool(meta))
 
     @operation
     def restore(self, schedule_id: str) -> Steps[ScheduleView]:

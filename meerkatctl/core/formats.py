@@ -3,6 +3,7 @@
 A release that stores anything new raises `CURRENT`, and adds to `_FIELDS` what the release before it knew.
 """
 
+import re
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,8 @@ _FIELDS = {
     "SealedSecret": "name tenant_id routes updated_at sealed",
     "Retention": "retention_days",
 }
+# Values that it could not read, in a field of a spec that it knew.
+_LATER_CRON = re.compile(r"[#?]|\dW|\bLW?\b|(SUN|MON|TUE|WED|THU|FRI|SAT)L", re.IGNORECASE)
 
 
 def first_values(value: Struct) -> tuple[Any, ...]:
@@ -41,14 +44,20 @@ def later_values(value: Struct) -> dict[str, Any]:
     if (kind := type(value).__name__) not in _FIELDS:
         return {f"{'an' if kind[0] in 'AEIOU' else 'a'} {kind.lower()}": value}
     fields = _later_fields(type(value))
-    return {spelt: getattr(value, name) for name, spelt, default in fields if getattr(value, name) != default}
+    used = {spelt: getattr(value, name) for name, spelt, default in fields if getattr(value, name) != default}
+    return used | _later_in_first_fields(value)
 
 
 def needed_for(value: Struct) -> int:
     for name, _, default in _later_fields(type(value)):
         if getattr(value, name) != default:
             return CURRENT
-    return FIRST
+    return CURRENT if _later_in_first_fields(value) else FIRST
+
+
+def _later_in_first_fields(value: Struct) -> dict[str, str]:
+    expression = getattr(value, "cron", None)
+    return {"L, W, # or ? in cron": expression} if expression and _LATER_CRON.search(expression) else {}
 
 
 @cache

@@ -1,7 +1,7 @@
 """Schedules in words, for the command line and the dashboard."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +9,7 @@ import msgspec
 
 from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.routing.holds import Hold
+from meerkatctl.core.schedules.fields import Fields
 from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
@@ -16,6 +17,8 @@ from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, listed, quoted, shorten
 from meerkatctl.core.wire import NodeView, Occurrence, RunView, Status
 
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 _CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
 
 
@@ -51,12 +54,26 @@ def rule(view: ScheduleView) -> str:
     if view.every:
         return f"every {duration(view.every)}"
     if view.cron:
-        return calendar(view.cron, view.timezone or "UTC")
+        return calendar(view)
     return f"once at {view.at}"
 
 
+def calendar(written: Fields) -> str:
+    assert written.cron
+    words = [_cron(written.cron)]
+    if (written.every_weeks or 1) > 1:
+        words.append(f"in one week of every {written.every_weeks}")
+    days_off = [f"public holidays in {written.holidays}"] if written.holidays else []
+    days_off += [dates.replace("..", " to ") for dates in written.skip_dates[:3]]
+    if more := written.skip_dates[3:]:
+        days_off.append(f"{len(more)} more")
+    if days_off:
+        words.append(f"leaving out {listed(days_off, 'and')}")
+    return f"{', '.join(words)} ({written.timezone or 'UTC'})"
+
+
 @lru_cache(maxsize=1024)
-def calendar(expression: str, timezone: str) -> str:
+def _cron(expression: str) -> str:
     from cron_descriptor import Options, get_description  # slow to import, and JSON output never needs it
 
     fields = cron.fields_of(expression)
@@ -69,11 +86,23 @@ def calendar(expression: str, timezone: str) -> str:
     # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
     parsed = cron.parse(expression)
     weekdays = _runs(parsed.weekdays) if parsed.weekdays else "*"
-    if parsed.days and parsed.weekdays:
-        words = f"{described(fields[2], '*')}, and {described('*', weekdays)}"
-    else:
-        words = described(fields[2] if parsed.days else "*", weekdays)
-    return f"{words} ({timezone})"
+    ways = []
+    if parsed.days:
+        ways.append(described(",".join(term for term in fields[2].split(",") if term[-1] not in "LW"), "*"))
+    if parsed.weekdays:
+        ways.append(described("*", weekdays))
+    if business_days := list(_business_days(parsed)):
+        ways.append(f"{described('*', '*')}, on {listed(business_days, 'and')} of the month")
+    return ", and ".join(ways) or described("*", "*")
+
+
+def _business_days(rule: cron.Cron) -> Iterator[str]:
+    if rule.has_last_day:
+        yield "the last day"
+    for day in rule.working_days:
+        yield "the last working day" if day == cron.LAST else f"the working day nearest day {day}"
+    for weekday, nth in rule.nth_weekdays:
+        yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {_WEEKDAYS[weekday]}"
 
 
 def _runs(numbers: tuple[int, ...]) -> str:

@@ -16,7 +16,7 @@ from meerkatctl.core.explaining import why
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_key
+from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_key, stamped
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.values import decoding, durations, moments
 from meerkatctl.core.values.durations import DAY
@@ -43,6 +43,7 @@ class Situation(NamedTuple):
     in_scope: Iterable[Schedule]
     pruned: Iterable[Schedule]  # in the trash by a prune of this scope, oldest first. Read only if something is new
     actor: str
+    may_write: bool  # a viewer can only plan
     reach: Reach
     configuration: Configuration
     min_every: int
@@ -108,15 +109,15 @@ def read_entries(
     problems: list[Refusal] = []
     for place, raw in enumerate(request.schedules):
         try:
-            spec, paused = read_schedule(_entry_fields(raw), min_every)
-            spec = _stamped(spec, request.scope)
+            draft = read_schedule(_entry_fields(raw), min_every)
+            spec = replace(draft.spec, metadata=stamped(draft.spec.metadata, request.scope, "scope"))
             identity = _identity(spec, request.key)
             if identity is None:
                 raise Invalid(f"metadata: it lacks {request.key}, which key names; give it a value")
             if identity in entries:
                 what = f"metadata: {request.key}" if request.key else "name:"
                 raise Invalid(f"{what} {quoted(identity)} is also an earlier entry's; each needs its own")
-            entries[identity] = CheckedDraft(spec, paused)
+            entries[identity] = draft._replace(spec=spec)
             check(spec)
         except Refusal as refusal:
             problems += _of_entry(place, raw, refusal)
@@ -146,9 +147,9 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
         if identity is not None and (first := matched.setdefault(identity, schedule.id)) != schedule.id:
             raise Conflict(f"{first} and {schedule.id} both stand for {quoted(identity)}; delete one of them")
         if identity in wanted:
-            _plan_update(steps, schedule, wanted[identity])
+            _plan_update(steps, schedule, wanted[identity].counted_from(schedule.created_at))
         elif request.prune:
-            steps.plan.delete.append(_deletion(schedule, situation.actor))
+            steps.plan.delete.append(_deletion(schedule, situation))
     new = {identity: written for identity, written in wanted.items() if identity not in matched}
     pruned = _restorable(situation, request.key, new) if new else {}
     for identity, written in new.items():
@@ -168,7 +169,7 @@ def check_deletions(plan: Plan, limit: int | None) -> None:
 
 
 def _plan_update(steps: Steps, schedule: Schedule, written: CheckedDraft) -> None:
-    item = PlanItem(name=written.spec.name, id=schedule.id, changes=differences(schedule, *written))
+    item = PlanItem(name=written.spec.name, id=schedule.id, changes=differences(schedule, written.spec, written.paused))
     if item.changes:
         steps.plan.update.append(item)
         steps.updates.append(written)
@@ -176,11 +177,11 @@ def _plan_update(steps: Steps, schedule: Schedule, written: CheckedDraft) -> Non
         steps.plan.unchanged.append(item)
 
 
-def _deletion(schedule: Schedule, actor: str) -> PlanItem:
+def _deletion(schedule: Schedule, situation: Situation) -> PlanItem:
     item = PlanItem(name=schedule.spec.name, id=schedule.id)
     if pause := schedule.status.pause:
         item.warnings.append(f"It is paused by {pause.by}" + (f" ({pause.note})." if pause.note else "."))
-    if schedule.created_by != actor:
+    if situation.may_write and schedule.created_by != situation.actor:
         item.warnings.append(f"It was written by another token, {schedule.created_by}.")
     return item
 
@@ -192,19 +193,22 @@ def _restorable(situation: Situation, key: str | None, new: Container[str]) -> d
 
 
 def _plan_creation(steps: Steps, written: CheckedDraft, pruned: Schedule | None, situation: Situation) -> None:
+    written = written.counted_from(pruned.created_at if pruned else situation.now)
     spec, actor, now = written.spec, situation.actor, situation.now
     if spec.at and moments.parse(spec.at) < now - situation.configuration.retention.retention_days * DAY:
         steps.plan.expired.append(PlanItem(name=spec.name))
         return
     item = PlanItem(name=spec.name, rule=_rule(spec), path=spec.path)
     if pruned:
-        item.id, item.restored, item.changes = pruned.id, True, differences(pruned, *written)
+        item.id, item.restored, item.changes = pruned.id, True, differences(pruned, written.spec, written.paused)
         lifecycle.restore(pruned, now)
         if item.changes:
-            lifecycle.edit(pruned, *written, actor, now)
-    schedule = pruned or lifecycle.create(situation.new_id(), *written, actor, now)
+            lifecycle.edit(pruned, written.spec, written.paused, actor, now)
+    schedule = pruned or lifecycle.create(situation.new_id(), written.spec, written.paused, actor, now)
     if (moment := lifecycle.claimable_at(schedule)) is not None and moment <= now:
         item.warnings.append("It will fire at once.")
+    if written.delay is not None:
+        item.warnings.append("Its in counts from now. An apply after it has gone out and been swept sends it again.")
     steps.plan.create.append(item)
     steps.creations.append(schedule)
 
@@ -217,16 +221,6 @@ def _rule(spec: Spec) -> str:
 
 def _identity(spec: Spec, key: str | None) -> str | None:
     return spec.metadata.get(key) if key else spec.name
-
-
-def _stamped(spec: Spec, scope: dict[str, str]) -> Spec:
-    with about("metadata"):
-        for key, value in scope.items():
-            if spec.metadata.get(key, value) != value:
-                raise Invalid(
-                    f"{key} is {quoted(spec.metadata[key])}, but the scope says {quoted(value)}; leave it out"
-                )
-        return replace(spec, metadata=check_metadata(spec.metadata | scope))
 
 
 def entry_label(place: int, raw: Raw) -> str:

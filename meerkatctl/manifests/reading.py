@@ -1,7 +1,7 @@
 """Manifests: files that say which schedules a scope should hold."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
@@ -20,14 +20,16 @@ from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft, Spec
 from meerkatctl.core.schedules.metadata import check_metadata_key
 from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
-from meerkatctl.core.values import decoding, durations
-from meerkatctl.core.values.declarations import Field, Kind, declared_fields
+from meerkatctl.core.values import decoding
+from meerkatctl.core.values.declarations import declared_fields
+from meerkatctl.core.values.loose import as_text, in_the_apis_form
 from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.plans import ApplyRequest
 
 KEYS = ("scope", "key", "defaults", "schedule", "route", "role", "tenant", "alert")
-_TYPED_LOOSELY = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}
+VARIABLE_NAME = "[A-Za-z_][A-Za-z0-9_-]*"
+_VARIABLE = re.compile(rf"\{{\{{ *({VARIABLE_NAME}) *\}}\}}".encode())
 _to_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -62,9 +64,14 @@ class Manifests:
     alerts: dict[str, Alert] = field(default_factory=dict)
 
 
-def read_manifests(texts: Mapping[str, str], extra_scope: dict[str, str], min_every: int = 1) -> Manifests:
+def read_manifests(
+    texts: Mapping[str, str],
+    extra_scope: dict[str, str],
+    min_every: int = 1,
+    variables: Mapping[str, str] | None = None,
+) -> Manifests:
     """Reads files by name, and refuses with every problem that can be found without a daemon."""
-    reader = _Reader(extra_scope)
+    reader = _Reader(extra_scope, variables or {})
     for name, text in texts.items():
         reader.attempt(name, reader.add_file, name, text)
     for scope in reader.found.scopes:
@@ -91,8 +98,8 @@ def document_of(text: str, name: str = "") -> decoding.Fields:
 
 
 class _Reader:
-    def __init__(self, extra_scope: dict[str, str]) -> None:
-        self.found, self._extra_scope = Manifests(), extra_scope
+    def __init__(self, extra_scope: dict[str, str], variables: Mapping[str, str]) -> None:
+        self.found, self._extra_scope, self._variables = Manifests(), extra_scope, variables
         self.problems: list[Refusal] = []
 
     def attempt(self, where: str, step: Callable[..., Any], *arguments: object) -> Any:
@@ -104,6 +111,8 @@ class _Reader:
 
     def add_file(self, name: str, text: str) -> None:
         document = document_of(text, name)
+        if self._variables:
+            document = _filled(document, self._variables)
         for key in document.keys() - {*KEYS, "$schema"}:
             hint = suggestion(key, KEYS, f"use {listed(KEYS)}")
             self.problems.append(Invalid(f"{name}: {quoted(key)} is not a key of a manifest; {hint}"))
@@ -141,7 +150,7 @@ class _Reader:
 
     def _scope(self, name: str, document: decoding.Fields) -> Scope:
         with about("scope"):
-            pairs = _as_text(payload_of(document.get("scope", b"{}")))
+            pairs = as_text(payload_of(document.get("scope", b"{}")))
             for extra, value in self._extra_scope.items():
                 if pairs.setdefault(extra, value) != value:
                     raise Invalid(f"{extra} is {quoted(str(pairs[extra]))}, but --meta says {quoted(value)}; keep one")
@@ -165,10 +174,10 @@ class _Reader:
             hint = suggestion(key, known, f"use {listed(known)}")
             self.problems.append(Invalid(f"{where}: {quoted(key)} is not a field; {hint}"))
             del entry[key]
-        return _in_the_apis_form(entry, declared_fields(Draft))
+        return in_the_apis_form(entry, declared_fields(Draft))
 
     def _add_configuration(self, noun: str, key: str, read: Callable[[str, decoding.Fields], Any], raw: Raw) -> None:
-        fields = _in_the_apis_form(payload_of(raw), declared_fields(Alert if noun == "alert" else Route))
+        fields = in_the_apis_form(payload_of(raw), declared_fields(Alert if noun == "alert" else Route))
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
         item = read(fields[key], decoding.fields_of(json_body(fields)))
@@ -183,23 +192,17 @@ def _tables(document: decoding.Fields, name: str) -> list[Raw]:
         raise Invalid(f"{name}: expected a list; in TOML, head each entry with [[{name}]]") from None
 
 
-def _in_the_apis_form(fields: Payload, declarations: Sequence[Field]) -> Payload:
-    """What cannot be read is left for the checks, which refuse it with all the rest."""
-    for _, name, declared, members in declarations:
-        if members and isinstance(fields.get(name), dict):
-            _in_the_apis_form(fields[name], members)
-        if declared.kind is Kind.PAIRS and isinstance(fields.get(name), dict):
-            fields[name] = _as_text(fields[name])
-        read = _TYPED_LOOSELY.get(declared.kind)
-        if read and isinstance(fields.get(name), str):
-            with suppress(Invalid):
-                fields[name] = read(fields[name])
-    return fields
+def _filled(document: decoding.Fields, variables: Mapping[str, str]) -> decoding.Fields:
+    """In JSON, two braces in a row can only be inside a string."""
 
+    def value(match: re.Match[bytes]) -> bytes:
+        if (name := match[1].decode()) not in variables:
+            raise Invalid(
+                f"{{{{{name}}}}} has no value; add --var {name}=VALUE, or --var '{name}={{{{{name}}}}}' to keep it"
+            )
+        return msgspec.json.encode(variables[name].encode(errors="replace").decode())[1:-1]
 
-def _as_text(pairs: dict[str, Any]) -> dict[str, Any]:
-    """Whole numbers and booleans become text. Anything else is left, to be refused."""
-    return {key: str(value).lower() if isinstance(value, int) else value for key, value in pairs.items()}
+    return {key: Raw(_VARIABLE.sub(value, bytes(raw))) for key, raw in document.items()}
 
 
 def _exact_number(text: str) -> Decimal:

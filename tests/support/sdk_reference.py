@@ -3,11 +3,11 @@
 import inspect
 import types
 import typing
+from importlib import import_module
 
 import msgspec
 
 import meerkat_daemon
-import meerkatctl.client
 
 _INTRODUCTION = """\
 # Python SDK
@@ -27,11 +27,19 @@ case. A later daemon may send fields and states that this version does not know,
 """
 
 
+MODULES = [
+    import_module(f"meerkatctl.{name}")
+    for name in ("client", "receiver", "receiver.fastapi", "receiver.flask", "receiver.django", "testing")
+] + [meerkat_daemon]
+
+
 def public_names():
     """Each exported name with its value, and its public methods and properties."""
-    for module in (meerkatctl.client, meerkat_daemon):
+    for module in MODULES:
         for name in sorted(module.__all__, key=lambda name: name != "Client"):
             value = getattr(module, name)
+            if isinstance(value, str):  # a constant is explained where it is used
+                continue
             yield module.__name__, name, value, _members(value) if inspect.isclass(value) else {}
 
 
@@ -42,6 +50,8 @@ def page():
             heading = module
             parts.append(f"## `{module}`\n")
         parts += [f"### {name}\n", f"```python\n{_declaration(name, value)}\n```\n", f"{inspect.getdoc(value)}\n"]
+        if name == "AsyncClient":  # its methods are those of Client
+            continue
         parts += [f"**`{word}{_signature(member)}`**\\\n{inspect.getdoc(member)}\n" for word, member in members.items()]
     return "\n".join(parts)
 
@@ -59,6 +69,8 @@ def _members(shape):
 def _declaration(name, value):
     if inspect.isclass(value) and issubclass(value, Exception):
         return f"class {name}({value.__base__.__name__})"
+    if name in ("Store", "Once", "Work") or name.startswith("meerkat"):  # nobody calls these
+        return name
     shown = _parameters(list(inspect.signature(value).parameters.values()), _struct_defaults(value))
     line = f"{name}({', '.join(shown)})"
     return line if len(line) <= 110 else "".join([f"{name}(\n", *(f"    {each},\n" for each in shown), ")"])

@@ -55,6 +55,6 @@ def test_a_field_is_in_the_manual(shape, noun, field):
 
 
 def test_what_is_written_is_stored_and_read_back():
-    written = {field.name for field in structs.fields(Draft)} - {"role"}
+    written = {field.name for field in structs.fields(Draft)} - {"role", "in_"}
     assert written <= set(ScheduleView.__struct_fields__)
     assert written - {"paused"} == set(Spec.__struct_fields__)

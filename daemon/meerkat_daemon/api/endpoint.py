@@ -40,6 +40,7 @@ class Endpoint:
     access: Access
     handler: Handler
     status: int = 200
+    or_status: int | None = None  # of another success, which the handler gives by itself
     gives: Any = None
     takes: Any = None
     query: tuple[str, ...] = ()

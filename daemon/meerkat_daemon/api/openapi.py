@@ -36,6 +36,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "reverse": ({"type": "boolean"}, "From the end of the order."),
     "from": (_TEXT, "A schedule's id: start at its place in the order."),
     "hideBodies": ({"type": "boolean"}, "Leave out each schedule's body."),
+    "strict": ({"type": "boolean"}, "Refuse a route or an organisation that does not exist."),
     "hideFinishedDates": ({"type": "boolean"}, "Leave out single dates that are finished."),
     "limit": ({"type": "integer", "minimum": 1, "maximum": MAX_PAGE}, "A Link header leads to the next page."),
     "cursor": (_TEXT, "Given by the Link header."),
@@ -95,6 +96,8 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
         ],
         "responses": {str(endpoint.status): success, "4XX": refusal, "503": refusal},
     }
+    if endpoint.or_status:
+        operation["responses"][str(endpoint.or_status)] = success
     if endpoint.takes:
         required = endpoint.method == "PUT" or any(field.required for field in msgspec.structs.fields(endpoint.takes))
         content = {"application/json": {"schema": schemas[endpoint.takes]}}

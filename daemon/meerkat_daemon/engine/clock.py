@@ -21,6 +21,10 @@ class Clock:
         """A clock that never jumps."""
         return time.monotonic_ns() // 1_000_000
 
+    def for_credentials(self) -> int:
+        """The wall clock by which services check that a call's token and signature are fresh."""
+        return self.now()
+
     def call_later(self, delay: int, callback: Callable[[], None]) -> Timer:
         """Calls back on the daemon's event loop, unless the result is cancelled first."""
         return asyncio.get_running_loop().call_later(delay / 1000, callback)

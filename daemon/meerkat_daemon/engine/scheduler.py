@@ -38,7 +38,7 @@ class Scheduler:
         self._lanes = Lanes(delivery, clock, options.max_concurrent, self._woken.set)
         self._agenda, self._configuration = Agenda(), Configuration()
         self._claiming = True
-        self._saves_one_by_one = False
+        self._saves_one_by_one = self._is_resting = False
         self._back_off = 0
         self._survey_at = self._stepped_at = clock.monotonic()
         # What has happened since the last step began. It is acted on once that step is over.
@@ -49,6 +49,12 @@ class Scheduler:
 
     def is_draining(self) -> bool:
         return not self._claiming
+
+    def quiet_for(self) -> int | None:
+        """How long until anything falls due, or None while there is work in hand."""
+        if not (self._is_resting and self._lanes.is_idle) or self._woken.is_set():
+            return None
+        return self._rest() or None
 
     def load(self) -> Load:
         return self._lanes.load()
@@ -93,7 +99,9 @@ class Scheduler:
         while True:
             self._woken.clear()
             rest = self._rest() or await self._work()
+            self._is_resting = True
             await self._clock.sleep(rest, self._woken)
+            self._is_resting = False
 
     async def drain(self) -> None:
         """Stops claiming, waits for answers, and hands back the calls that have none. `run` must still be going."""

@@ -63,7 +63,7 @@ class _Endpoints(BaseHTTPRequestHandler):
         with suppress(Refusal, Unreachable, RuntimeError):  # the run was cancelled, or the demo has ended
             for report in [*reports, Report(run=run, state="done", detail="12,000 rows written")]:
                 time.sleep(1)
-                self.server.client.report(schedule_id, report)
+                self.server.client.report(schedule_id, report, patience=0)
 
 
 @contextmanager

@@ -32,6 +32,7 @@ _SILENT = logging.Logger("aiohttp", logging.CRITICAL)
 class Server:
     """Both planes and the scheduler, on the running event loop."""
 
+    loop: asyncio.AbstractEventLoop
     store: Store
     parts: Parts
     ports: dict[Plane, list[Port]]
@@ -75,6 +76,7 @@ class Server:
 
         `stop` ends a start that is waiting for its database.
         """
+        self.loop = asyncio.get_running_loop()
         async with AsyncExitStack() as stack:
             bus = Bus()
             self.store = Store(stack.enter_context(databases.for_a_daemon(self.settings)), bus)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from meerkat_daemon import events
 from meerkat_daemon.api.context import Backend
@@ -54,7 +55,7 @@ class Parts:
         self._addresses = blueprint.addresses
         self.authenticator = Authenticator(store, clock.now, clock.monotonic, settings.root_token)
         self.registry, self.hub, self.metrics = SessionRegistry(), Hub(), Metrics()
-        front_door = FrontDoor(blueprint.vault, clock.now)
+        front_door = FrontDoor(blueprint.vault, clock.now, clock.for_credentials)
         stack.push_async_callback(front_door.close)
         dispatcher = self._build_delivery(blueprint, front_door, stack)
         options = _engine_options(settings)
@@ -159,7 +160,7 @@ class Parts:
         # Runnables report as any service does, so that there is one way for a report to go.
         token = self.authenticator.issue("runnables", "schedules")
         reporter = stack.enter_context(Client(Context(url=self._addresses.url, token=token, ca=self._addresses.ca)))
-        self._runnables = Runnables(reporter.report, blueprint.runnables_loop)
+        self._runnables = Runnables(partial(reporter.report, patience=0), blueprint.runnables_loop)
         return Dispatcher(front_door, self.registry, self.launchers, self._runnables, blueprint.local, now)
 
     @contextmanager

@@ -16,7 +16,7 @@ from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.trash import RestoredSchedules
 from meerkatctl.core import lifecycle
-from meerkatctl.core.errors import Conflict
+from meerkatctl.core.errors import Conflict, Forbidden
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.planning import Steps
@@ -47,6 +47,11 @@ class _Planned(NamedTuple):
 
 async def apply(actor: Actor, request: ApplyRequest) -> Plan:
     """Planning is the slow part, so it is done before the write lock is taken, and again only if it has gone stale."""
+    if not (request.dry_run or actor.token.perimeter == "schedules"):
+        plane = f"the internal plane, at {actor.resources.internal_url}"
+        raise Forbidden(
+            f"this token can only plan, with dryRun; schedules are written through {plane}, with a schedules token"
+        )
     planned = await scans(_plan)(actor, request)
     if planned.steps.plan.changes_anything and not request.dry_run:
         async with actor.resources.applying:  # applies that wait must not take every writer's thread
@@ -119,6 +124,7 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
         in_scope=_in_scope(op, request.scope, keys),
         pruned=trash.pruned_from(op.tx, request.scope),
         actor=op.actor.token.name,
+        may_write=op.actor.token.perimeter == "schedules",
         reach=op.reach,
         configuration=op.configuration,
         min_every=op.resources.policy.min_every,
@@ -136,7 +142,8 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     drafts = {} if request.dry_run else dict(zip([item.id for item in steps.plan.update], steps.updates, strict=True))
 
     def edit(schedule: Schedule, moment: int) -> None:
-        lifecycle.edit(schedule, *drafts[schedule.id], op.actor.token.name, moment)
+        draft = drafts[schedule.id]
+        lifecycle.edit(schedule, draft.spec, draft.paused, op.actor.token.name, moment)
 
     to_edit = (loading.read(op.tx, batch) for batch in in_parts([keys[each] for each in drafts if each], _BATCH))
     edited = [EditedSchedules(batch, edit, now) for batch in to_edit]

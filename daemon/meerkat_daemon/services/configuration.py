@@ -6,8 +6,9 @@ from meerkat_daemon.store import config, counts
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.configuration import Configuration, unknown_tenant
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.retention import Retention, RetentionChange
+from meerkatctl.core.routing import webhooks
 from meerkatctl.core.routing.secrets import SealedSecret, SecretRequest, SecretView, secret_key
 from meerkatctl.core.values.text import counted
 
@@ -68,6 +69,9 @@ def _put_secret(op: Operation, name: str, tenant_id: str | None, request: Secret
     configuration = config.lock(op.tx)
     if tenant_id and tenant_id not in configuration.tenants:
         raise unknown_tenant(tenant_id, "tenant")
+    if name in configuration.signing_secrets:
+        with about("value"):
+            webhooks.check_secret(name, request.value)
     key = secret_key(name, tenant_id)
     sealed = op.resources.vault.key_in_use(configuration).seal(request.value, key)
     secret = SealedSecret(

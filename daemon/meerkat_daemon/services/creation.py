@@ -25,10 +25,10 @@ class _Attempt:
     def __init__(self, op: Operation, creation: Creation, now: int) -> None:
         draft, token = creation.draft, op.actor.token
         self.op = op
-        self.schedule = lifecycle.create(new_id("sch"), *draft, token.name, now)
+        self.schedule = lifecycle.create(new_id("sch"), draft.spec, draft.paused, token.name, now)
         self.refusal = answer_or_refusal(reach.check_writable, op, draft.spec)
         self.key = (token.id, creation.idempotency_key) if creation.idempotency_key else None
-        self.fingerprint = views.fingerprint(draft.spec, bool(draft.paused)) if self.key else ""
+        self.fingerprint = _fingerprint(draft) if self.key else ""
         self.earlier: Idempotency | None = None  # the request that holds its key, if that is another
 
     def answer(self) -> Schedule | Refusal:
@@ -59,3 +59,8 @@ def create(requests: Sequence[tuple[Operation, Creation]]) -> list[Schedule | Re
         op.audit("schedule.create", *((each.id, each.spec.name) for each in schedules))
     inserting.insert(tx, [each for schedules in made.values() for each in schedules], now)
     return [attempt.answer() for attempt in attempts]
+
+
+def _fingerprint(draft: CheckedDraft) -> str:
+    """A repeat that says `in` comes later, and is still the same request."""
+    return views.fingerprint(draft.counted_from(0).spec, bool(draft.paused))

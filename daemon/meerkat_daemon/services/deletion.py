@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import UNSET
 
-from meerkat_daemon.services import reach
+from meerkat_daemon.services import queries, reach
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, reads, scans, writes
 from meerkat_daemon.store import entries, faults, loading, saving, trash
 from meerkat_daemon.store.entries import Entry
@@ -17,7 +17,7 @@ from meerkatctl.core.errors import Conflict, Invalid, NotFound
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.filters import Filter, Position
 from meerkatctl.core.schedules.state import Schedule
-from meerkatctl.core.schedules.view import DeletedView
+from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.values.text import quoted
 
 
@@ -26,6 +26,16 @@ def delete(op: Operation, schedule_id: str) -> None:
     entry = reach.entry(op, schedule_id, lock=True)
     throw_away(op, [entry.key])
     op.audit("schedule.delete", (schedule_id, entry.name))
+
+
+@writes
+def delete_part(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[ScheduleView]:
+    """Deletes those of a selection that are still there, and returns them as they were."""
+    doomed = reach.among(op, keys, lock=True)
+    shown = queries.views_of(doomed, hide_bodies)
+    throw_away(op, sorted(each.key for each in doomed))
+    op.audit("schedule.delete", *((each.id, each.spec.name) for each in doomed))
+    return shown
 
 
 @writes

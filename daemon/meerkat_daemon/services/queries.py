@@ -9,18 +9,21 @@ from msgspec import UNSET
 from meerkat_daemon.ids import place_of_run
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Actor, Operation, reads, scans
-from meerkat_daemon.store import batch_turns, history, nodes, route_states, search, sessions
+from meerkat_daemon.store import batch_turns, history, nodes, route_states, search, sessions, trash
 from meerkat_daemon.store import versions as stored_versions
 from meerkat_daemon.store.selection import Selection
+from meerkat_daemon.store.tables import TRASHED
 from meerkatctl.core.access.reach import EVERYTHING, Reach
-from meerkatctl.core.errors import NotFound
+from meerkatctl.core.errors import Invalid, NotFound, about
 from meerkatctl.core.explaining import occurrences, views, why
+from meerkatctl.core.schedules.fields import check_route_id
 from meerkatctl.core.schedules.filters import Filter, Order, Position
 from meerkatctl.core.schedules.state import Schedule, split_row_id
 from meerkatctl.core.schedules.versions import Version, with_the_first
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.targets import placement
-from meerkatctl.core.values.text import quoted
+from meerkatctl.core.targets.destinations import is_route
+from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.core.wire import Occurrence, RunView, Why
 
 
@@ -46,10 +49,38 @@ async def matches(actor: Actor, listing: Listing) -> search.Matches:
 
 @reads
 def schedule_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[ScheduleView]:
-    found = [views.schedule_view(each) for each in reach.among(op, keys)]
+    return views_of(reach.among(op, keys), hide_bodies)
+
+
+def views_of(schedules: Sequence[Schedule], hide_bodies: bool) -> list[ScheduleView]:
+    found = [views.schedule_view(each) for each in schedules]
     for view in found if hide_bodies else ():
         view.body = UNSET
     return found
+
+
+@reads
+def check_names(op: Operation, wanted: Filter) -> None:
+    """Refuses a route or an organisation that is not there, unless schedules still name it. Bounds are not passed."""
+    routes, tenants = op.configuration.route_labels(), list(op.configuration.tenants)
+    if op.reach.destinations is not None:
+        routes = [route for route in routes if route in op.reach.destinations]
+    if op.reach.tenant_id is not None:
+        tenants = [op.reach.tenant_id]
+    with about("route"):
+        if wanted.route is not None and (is_route(wanted.route) or "://" in wanted.route):
+            _check_name(op, "route", check_route_id(wanted.route), routes, Filter(route=wanted.route))
+    with about("tenant"):
+        if wanted.tenant is not None:
+            _check_name(op, "organisation", wanted.tenant, tenants, Filter(tenant=wanted.tenant))
+
+
+def _check_name(op: Operation, noun: str, name: str, known: Sequence[str], naming_it: Filter) -> None:
+    if name in known or _matches(op, Listing(naming_it, limit=1)).keys:
+        return
+    if not trash.find(op.tx, Selection(naming_it, op.reach, TRASHED), None, 1).keys:
+        otherwise = f"use {listed(sorted(known)[:10])}" if known else "there is none yet"
+        raise Invalid(f"there is no {noun} {quoted(name)}; {suggestion(name, known, otherwise)}")
 
 
 @reads

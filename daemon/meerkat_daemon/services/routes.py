@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from meerkat_daemon.services import documents
 from meerkat_daemon.services.operation import Operation, reads, writes
 from meerkat_daemon.store import config, counts, route_states
-from meerkatctl.core.errors import Invalid, NotFound
-from meerkatctl.core.routing import admission, holds
+from meerkatctl.core.errors import Invalid, NotFound, about
+from meerkatctl.core.routing import admission, holds, webhooks
 from meerkatctl.core.routing.admission import FRESH, RouteState
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import Route
@@ -30,6 +30,8 @@ def get(op: Operation, route_id: str) -> Route:
 def put(op: Operation, route: Route) -> Route:
     if route.ca:
         _check_authority(route.ca)
+    if route.signing_secrets:
+        _check_signing_secrets(op, route)
     documents.put(op, "route", route.id, route, route.upstream)
     if not route.hold_after:
         route_states.reset_breaker(op.tx, route.id)
@@ -97,6 +99,15 @@ def _as_read(op: Operation, route_id: str) -> Route:
 
 def _with_hold(op: Operation, route: Route, state: RouteState) -> Route:
     return replace(route, hold=admission.hold_of(route.id, op.configuration, state, op.now))
+
+
+def _check_signing_secrets(op: Operation, route: Route) -> None:
+    """One that is not there yet is checked as it is stored."""
+    stored = config.lock(op.tx).secrets
+    sealed = {key: secret.sealed for key, secret in stored.items() if secret.name in route.signing_secrets}
+    with about("signingSecrets"):
+        for key, text in sealed.items():
+            webhooks.check_secret(key, op.resources.vault.unseal(text, key))
 
 
 def _check_authority(pem: str) -> None:

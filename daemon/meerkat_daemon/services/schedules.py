@@ -17,7 +17,7 @@ from meerkatctl.core.schedules.versions import fields_at
 @writes
 def replace(op: Operation, schedule_id: str, draft: CheckedDraft, if_match: Collection[str] | None = None) -> Schedule:
     """With `if_match`, only if the schedule's tag is among them."""
-    spec, paused = draft
+    spec, paused = draft.spec, draft.paused
     entry, actor = reach.entry(op, schedule_id, lock=True), op.actor.token.name
     reach.check_writable(op, spec)
     if not (readable := loading.read(op.tx, [entry.key])):
@@ -40,8 +40,14 @@ def revert(op: Operation, schedule_id: str, number: int) -> Schedule:
 
 
 def _edit(op: Operation, schedule: Stored, draft: CheckedDraft, action: Action) -> Schedule:
-    lifecycle.edit(schedule, *draft, op.actor.token.name, op.now, action)
+    target = edit(op, schedule, draft, action)
     saving.save(op.tx, [schedule], op.now)
-    changed = ", ".join(name for change in schedule.changes for name in change.fields)
-    op.audit(f"schedule.{action}", (schedule.id, f"{draft.spec.name}: {changed or 'no change'}"))
+    op.audit(f"schedule.{action}", target)
     return schedule
+
+
+def edit(op: Operation, schedule: Schedule, draft: CheckedDraft, action: Action) -> tuple[str, str]:
+    """Changes it in memory, and returns its target and detail for the audit trail."""
+    lifecycle.edit(schedule, draft.spec, draft.paused, op.actor.token.name, op.now, action)
+    changed = ", ".join(name for change in schedule.changes for name in change.fields)
+    return schedule.id, f"{draft.spec.name}: {changed or 'no change'}"

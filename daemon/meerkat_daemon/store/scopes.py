@@ -15,8 +15,9 @@ def lock(tx: Transaction) -> None:
     tx.advisory_lock("apply")
 
 
-def keys(tx: Transaction, scope: dict[str, str]) -> list[int]:
-    return sorted(key for (key,) in tx.stream(_select(tx, scope, Schedule.key)))
+def keys(tx: Transaction, scope: dict[str, str], limit: int | None = None) -> list[int]:
+    query = _select(tx, scope, Schedule.key)
+    return sorted(key for (key,) in (tx.rows(query.limit(limit)) if limit else tx.stream(query)))
 
 
 def version(tx: Transaction, scope: dict[str, str]) -> Values:

@@ -1,6 +1,7 @@
 """meerkatctl next, and why."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated
 
@@ -8,15 +9,19 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
-from meerkatctl.cli.framework.inputs import Ref
+from meerkatctl.cli.framework.inputs import Narrowing, OneSchedule
 from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_json, print_lines, say, wrapped
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
+from meerkatctl.core.schedules.body import json_body
+from meerkatctl.core.schedules.checks import read_schedule
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.calendars import calendar
-from meerkatctl.core.values import moments, zones
+from meerkatctl.core.values import decoding, moments, zones
 from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import MAX_OCCURRENCES
 from meerkatctl.display import wording
@@ -24,54 +29,82 @@ from meerkatctl.display import wording
 app = group()
 
 
-@command(app, "next", "meerkatctl next close\nmeerkatctl next --cron '30 2 * * *' --timezone Europe/Paris -n 10")
+@dataclass
+class CalendarFlags:
+    cron: Annotated[str | None, typer.Option(metavar="EXPRESSION", help="Try a calendar.")] = None
+    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Its IANA zone. Default UTC.")] = None
+    holidays: Annotated[str | None, typer.Option(metavar="PLACE", help="Its public holidays, as FR or US-NY.")] = None
+    skip_date: Annotated[list[str] | None, typer.Option(metavar="DATE", help="Or FIRST..LAST. Repeats.")] = None
+    every_weeks: Annotated[int | None, typer.Option(metavar="N", help="Only every Nth week, from its start.")] = None
+    start_at: Annotated[str | None, typer.Option(metavar="MOMENT", help="No turn before this.")] = None
+    after: Annotated[str | None, typer.Option(metavar="MOMENT", help="Look from here instead of now.")] = None
+
+    def spec(self) -> Spec:
+        """Checked by the rules of a schedule."""
+        with about("--cron"):
+            cron.parse(self.cron or "")
+        with about("--timezone"):
+            zones.zone(timezone := self.timezone or "UTC")
+        written = {
+            "cron": self.cron,
+            "timezone": timezone,
+            "holidays": self.holidays,
+            "skipDates": inputs.names(self.skip_date),
+            "everyWeeks": self.every_weeks,
+            "startAt": inputs.moment("--start-at", self.start_at, timezone),
+        }
+        return read_schedule(decoding.fields_of(json_body(written | {"name": "trial", "routeId": "none"}))).spec
+
+
+@command(
+    app,
+    "next",
+    """
+    meerkatctl next close
+    meerkatctl next --cron '30 2 * * *' --timezone Europe/Paris -n 10
+    meerkatctl next --cron '0 18 LW * *' --holidays FR
+    """,
+)
 def next_turns(
     connect: Callable[[], Client],
+    trial: CalendarFlags,
     ref: Annotated[str | None, typer.Argument(metavar="[REF]", help="A schedule's name or id.")] = None,
-    expression: Annotated[str | None, typer.Option("--cron", metavar="EXPRESSION", help="Try a calendar.")] = None,
-    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Its IANA zone. Default UTC.")] = None,
-    after: Annotated[str | None, typer.Option(metavar="MOMENT", help="Start from here instead of now.")] = None,
+    meta: Narrowing = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=MAX_OCCURRENCES, metavar="N", help="How many.")] = 5,
     output: Output = Format.TABLE,
 ) -> None:
     """Show the turns to come, and the rule in words. With --cron it needs no daemon."""
-    if expression is not None and ref is None:
-        _try_calendar(expression, timezone or "UTC", after, count, output)
-    elif ref is not None and (expression, timezone, after) == (None, None, None):
-        _show_schedule(connect(), ref, count, output)
+    if trial.cron is not None and ref is None:
+        _try_calendar(trial.spec(), trial.after, count, output)
+    elif ref is not None and trial == CalendarFlags():
+        _show_schedule(client := connect(), OneSchedule(ref, meta).find(client), count, output)
     else:
         raise WrongUsage("give a schedule's REF alone, or --cron with its --timezone and --after")
 
 
 @command(app, "why", "meerkatctl why close")
-def why(client: Client, ref: Ref, output: Output = Format.TABLE) -> None:
+def why(client: Client, schedule: OneSchedule, output: Output = Format.TABLE) -> None:
     """Say why a schedule is not firing, or is failing."""
-    answer = client.why(client.find(ref).id)
+    answer = client.why(schedule.find(client).id)
     if output is Format.JSON:
         print_json(answer)
     else:
         print("\n".join(wrapped(printable(reason)) for reason in answer.reasons), flush=True)
 
 
-def _try_calendar(expression: str, timezone: str, after: str | None, count: int, output: Format) -> None:
-    with about("--cron"):
-        cron.parse(expression)
-    with about("--timezone"):
-        zones.zone(timezone)
-    with about("--after"):
-        start = inputs.now() if after is None else moments.parse_text(after)
-    turns = list(islice(calendar(expression, timezone).firings(start), count))
+def _try_calendar(spec: Spec, after: str | None, count: int, output: Format) -> None:
+    start = moments.parse(inputs.moment("--after", after, spec.timezone) or inputs.now() / 1000)
+    turns = list(islice(calendar(spec).firings(max(start, (spec.start_at or 0) - 1)), count))
     if output is Format.JSON:
         print_json([moments.rfc3339(turn) for turn in turns])
     else:
-        say(wording.calendar(expression, timezone) + ("" if turns else "; no turn is left before the year 2201"))
-        print_lines(_turn(turn // 1000, Times(timezone)) for turn in turns)
-    for warning in cron.uneven_steps(expression):
+        say(wording.calendar(spec) + ("" if turns else "; no turn is left before the year 2201"))
+        print_lines(_turn(turn // 1000, Times(spec.timezone)) for turn in turns)
+    for warning in cron.uneven_steps(spec.cron or ""):
         say(f"warning: {warning}")
 
 
-def _show_schedule(client: Client, ref: str, count: int, output: Format) -> None:
-    view = client.find(ref)
+def _show_schedule(client: Client, view: ScheduleView, count: int, output: Format) -> None:
     turns, times = client.occurrences(view.id, count), Times(client.context.timezone or view.timezone)
     if output is Format.JSON:
         print_json(turns)

@@ -1,5 +1,6 @@
 """meerkatctl apply, diff, validate, export and import."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +16,10 @@ from meerkatctl.client import Client, Filters
 from meerkatctl.client.converging import Convergence
 from meerkatctl.core.errors import Invalid, Problems, Refusal, Unreachable, about
 from meerkatctl.core.values import durations, zones
-from meerkatctl.core.values.text import counted
+from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.manifests import planning, writing
 from meerkatctl.manifests.importing.conversion import Conversion
-from meerkatctl.manifests.reading import Manifests, read_manifests
+from meerkatctl.manifests.reading import VARIABLE_NAME, Manifests, read_manifests
 from meerkatctl.system.files import read_text
 
 app = group()
@@ -43,6 +44,9 @@ class Files:
         None
     )
     meta: Meta = None
+    var: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Fill {{NAME}} in the manifests' strings. Repeats.")
+    ] = None
 
     def read(self, min_every: int = 1) -> Manifests:
         texts: dict[str, str] = {}
@@ -54,7 +58,14 @@ class Files:
                 problems.append(refusal)
         if problems:
             raise Problems(problems)
-        return read_manifests(texts, _scope(self.meta), min_every)
+        return read_manifests(texts, _scope(self.meta), min_every, self._variables())
+
+    def _variables(self) -> dict[str, str]:
+        variables = dict(inputs.pairs("--var", self.var))
+        for name in variables:
+            if not re.fullmatch(VARIABLE_NAME, name):
+                raise WrongUsage(f"--var: {quoted(name)} is not a name; use letters, digits, _ and -, without braces")
+        return variables
 
     def _paths(self) -> list[Path]:
         if not (given := [*(self.file or ()), *(self.more or ())]):

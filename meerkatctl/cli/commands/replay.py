@@ -37,11 +37,11 @@ class BatchFlags:
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False
     output: Output = Format.TABLE
 
-    def request(self, which: Which) -> ReplayRequest:
+    def request(self, which: Which, timezone: str | None) -> ReplayRequest:
         return ReplayRequest(
             which=which,
-            since=inputs.ago_or_moment("--since", self.since) if self.since else None,
-            until=inputs.ago_or_moment("--until", self.until) if self.until else None,
+            since=inputs.ago_or_moment("--since", self.since, timezone),
+            until=inputs.ago_or_moment("--until", self.until, timezone),
             rate=self.rate,
         )
 
@@ -88,7 +88,7 @@ def replay(
         row = client.get_run(names[0])
         _replay_singly(client, [(client.get(row.schedule_id), row)], flags, many=False)
     elif rows := read_text(Path("-")).split() if names == ["-"] else names:
-        _send(client, replace(flags.request("rows"), rows=rows), None, filters, flags)
+        _send(client, replace(flags.request("rows", client.context.timezone), rows=rows), None, filters, flags)
     else:
         say("standard input names no row, so there is nothing to send")
 
@@ -131,11 +131,12 @@ def cancel(client: Client, batch_id: BatchId, output: Output = Format.TABLE) -> 
 
 
 def _send_matching(client: Client, which: Which, refs: list[str], filters: FilterFlags, flags: BatchFlags) -> None:
-    if len(refs) > 1 or (refs and filters) or not (refs or filters or which == "undone"):
+    if len(refs) > 1 or (refs and not filters.only_narrow) or not (refs or filters or which == "undone"):
         raise WrongUsage("name one schedule, or give filters (--meta, --route, --tenant, --state); one of these")
     if which != "undone" and not flags.since:
         raise WrongUsage("say how far back with --since, such as --since 7d")
-    _send(client, flags.request(which), client.find(refs[0]).id if refs else None, filters, flags)
+    schedule_id = filters.find(client, refs[0]).id if refs else None
+    _send(client, flags.request(which, client.context.timezone), schedule_id, FilterFlags() if refs else filters, flags)
 
 
 def _send(
@@ -155,7 +156,7 @@ def _send(
 
 
 def _replay_latest_failures(client: Client, filters: FilterFlags, flags: BatchFlags) -> None:
-    cutoff = inputs.ago_or_moment("--since", flags.since or "")
+    cutoff = inputs.ago_or_moment("--since", flags.since, client.context.timezone) or 0
     views = [
         view for view in client.schedules(filters.filters(), hide_bodies=True) if last_turn_went_wrong(view, cutoff)
     ]

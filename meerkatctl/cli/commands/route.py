@@ -157,8 +157,10 @@ def hold(
     """
     if length and until:
         raise WrongUsage("--for and --until are given together; keep one")
-    start = start and inputs.moment("--from", start)
-    until = inputs.from_now("--for", length, start) if length else until and inputs.moment("--until", until)
+    start = inputs.moment("--from", start, client.context.timezone)
+    until = (
+        inputs.from_now("--for", length, start) if length else inputs.moment("--until", until, client.context.timezone)
+    )
     earlier, times = client.route(route_id).hold, Times(client.context.timezone)
     route = client.hold_route(route_id, start=start, until=until, note=note)
     held = wording.hold(route.hold, Times().now, times.full) if route.hold else "no longer held"

@@ -11,7 +11,7 @@ from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Since
 from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.printing import Format, Output, say
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, NotFound, RunView, ScheduleView
+from meerkatctl.client import Client, Filters, NotFound, RunView, ScheduleView
 from meerkatctl.client.following import Tail
 from meerkatctl.core.schedules.state import RUN_ID, split_row_id
 
@@ -49,22 +49,22 @@ def list_runs(
     Here --state is the run's: done, failed, lost, dropped, skipped or cancelled. "retry of #3" names the row of the
     same schedule whose id ends in -3.
     """
-    if ref is not None and (filters.meta or filters.route or filters.tenant):
-        raise WrongUsage("name one schedule, or filter by --meta, --route and --tenant, but not both")
+    if ref is not None and (filters.route or filters.tenant):
+        raise WrongUsage("name one schedule, or filter by --route and --tenant, but not both")
     if follow and (until or undone):
         raise WrongUsage(f"--follow and {'--until' if until else '--undone'} are given together; keep one")
-    found, times = None if ref is None else _schedule_or_run(client, ref), Times(client.context.timezone)
+    found, times = None if ref is None else _schedule_or_run(client, ref, filters), Times(client.context.timezone)
     if isinstance(found, RunView):
         _print_one(found, output, times)
         return
-    schedule_id, wanted = found.id if found else None, filters.filters()
+    schedule_id, wanted = (found.id, Filters(state=filters.filters().state)) if found else (None, filters.filters())
     tail = Tail(client, schedule_id, wanted) if follow else None
     most = limit or (None if since else _SHOWN_BEFORE_FOLLOWING if follow else _SHOWN_BY_DEFAULT)
     rows = client.runs(
         schedule_id,
         wanted,
-        since=inputs.ago_or_moment("--since", since) if since else None,
-        until=inputs.ago_or_moment("--until", until) if until else None,
+        since=inputs.ago_or_moment("--since", since, client.context.timezone),
+        until=inputs.ago_or_moment("--until", until, client.context.timezone),
         undone=undone,
         limit=most,
     )
@@ -81,9 +81,9 @@ def list_runs(
             schedule_views.print_run_as_it_ends(row, output, times)
 
 
-def _schedule_or_run(client: Client, ref: str) -> ScheduleView | RunView:
+def _schedule_or_run(client: Client, ref: str, filters: FilterFlags) -> ScheduleView | RunView:
     try:
-        return client.find(ref)
+        return filters.find(client, ref)
     except NotFound:
         if not (split_row_id(ref) or re.fullmatch(RUN_ID, ref)):
             raise

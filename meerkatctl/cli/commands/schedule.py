@@ -11,13 +11,15 @@ import typer
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, can_ask, command, confirm, noun
 from meerkatctl.cli.framework.field_flags import FieldFlags, unset
-from meerkatctl.cli.framework.inputs import DeletionFlags, FilterFlags, Limit, Ref
-from meerkatctl.cli.output import schedule_views, waiting
+from meerkatctl.cli.framework.inputs import DeletionFlags, FilterFlags, Limit, OneSchedule, Ref
+from meerkatctl.cli.output import schedule_views, surprises, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
 from meerkatctl.client import Client, Conflict, Draft, Filters, NotFound, ScheduleView, draft_of, json_body
-from meerkatctl.core.schedules.overlay import Payload, payload_of
+from meerkatctl.client.filters import Metadata
+from meerkatctl.core.schedules.filters import META, read_filter, upsert_key
+from meerkatctl.core.schedules.overlay import TIMINGS, Payload, payload_of
 from meerkatctl.core.schedules.versions import last_of_fields
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.display import wording
@@ -35,7 +37,8 @@ _PAUSES_SHOWN = 5
     """
     meerkatctl schedule create close --route orders --path /jobs/close --every 1h --role closer
     meerkatctl schedule create nightly --route orders --cron '30 2 * * *' --timezone Europe/Paris
-    meerkatctl schedule create remind --route mail --in 2h --body '{"user": 42}' --meta user=42
+    meerkatctl schedule create remind --route mail --in 2h --body '{"user": 42}' --upsert user=42
+    meerkatctl schedule create launch --route mail --at '2030-01-31 09:00' --timezone Europe/Paris
     meerkatctl schedule create -f schedule.json
     """,
 )
@@ -46,23 +49,37 @@ def create(
     idempotency_key: Annotated[
         str | None, typer.Option(metavar="KEY", help="Repeating the command with this key, within a day, adds nothing.")
     ] = None,
+    upsert: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Replace the schedule that has this metadata, if any. Repeats."),
+    ] = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Create a schedule, and say when it will first fire.
 
     If the daemon does not answer, it is asked again under the same key, so a lost answer never makes two.
     """
+    if upsert and idempotency_key:
+        raise WrongUsage("--upsert and --idempotency-key are given together; keep one")
     if flags.file is None:
         given = flags.given().keys()
         for needed, is_there in (
             ("a NAME", name is not None),
             ("--route, or another target", given & {"routeId", "target"}),
-            ("--every, --cron, --at or --in", given & {"every", "cron", "at"}),
+            ("--every, --cron, --at or --in", given & set(TIMINGS)),
         ):
             if not is_there:
                 raise WrongUsage(f"a schedule needs {needed}")
-    payload = flags.over({}) | ({} if name is None else {"name": name})
-    _announce(client, client.create(payload, idempotency_key=idempotency_key), "created", "first", output)
+    payload = flags.over({}, client.context.timezone) | ({} if name is None else {"name": name})
+    if upsert:
+        view = client.upsert(
+            upsert_key(read_filter((META + key, value) for key, value in inputs.pairs("--upsert", upsert))), payload
+        )
+    else:
+        view = client.create(payload, idempotency_key=idempotency_key)
+    _announce(client, view, *(("wrote", "next") if upsert else ("created", "first")), output, flags.given())
+    for warning in () if upsert else surprises.of_name(view, client.schedules(Filters(name=view.name), limit=2)):
+        say(f"warning: {warning}")
 
 
 @command(
@@ -92,7 +109,7 @@ def list_schedules(
         trash = client.deleted(
             wanted,
             deleted_by=deletion.deleted_by,
-            since=deletion.start(),
+            since=deletion.start(client.context.timezone),
             hide_bodies=output is not Format.JSON,
             limit=limit,
         )
@@ -106,12 +123,12 @@ def list_schedules(
 @command(verbs, "show", "meerkatctl schedule show close\nmeerkatctl schedule show close --payload > close.json")
 def show(
     client: Client,
-    ref: Ref,
+    schedule: OneSchedule,
     payload: Annotated[bool, typer.Option("--payload", help="Print the JSON that recreates it.")] = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Show one schedule."""
-    view = client.find(ref)
+    view = schedule.find(client)
     if payload or output is Format.JSON:
         print_json(draft_of(view) if payload else view)
     elif output is Format.IDS:
@@ -149,9 +166,11 @@ def update(
         payload = payload_of(json_body(draft))
         for field in unset_fields or ():
             unset(payload, field)
-        return flags.over(payload) | ({} if name is None else {"name": name})
+        return flags.over(payload, client.context.timezone) | ({} if name is None else {"name": name})
 
-    _announce(client, client.update(client.find(ref).id, change), "updated", "next", output)
+    _announce(
+        client, client.update(_to_update(client, ref, flags).id, change), "updated", "next", output, flags.given()
+    )
 
 
 @command(
@@ -176,7 +195,7 @@ def pause(
     """Stop new calls, retries included. A run in flight is left alone."""
     if length and until:
         raise WrongUsage("--for and --until are given together; keep one")
-    until = inputs.from_now("--for", length) if length else until and inputs.moment("--until", until)
+    until = inputs.from_now("--for", length) if length else inputs.moment("--until", until, client.context.timezone)
     if named := _named(client.find, refs, filters, everything):
         earlier, matches = [], [client.pause(each.id, note=note, until=until) for each in named]
     else:
@@ -243,15 +262,15 @@ def recheck(client: Client, output: Output = Format.TABLE) -> None:
 
 
 @command(verbs, "run", "meerkatctl schedule run close --wait")
-def run(client: Client, ref: Ref, wait: Wait = False, output: Output = Format.TABLE) -> None:
+def run(client: Client, schedule: OneSchedule, wait: Wait = False, output: Output = Format.TABLE) -> None:
     """Bring the next turn forward to now. It uses up a single date, and leaves a calendar's next turn in place."""
-    waiting.request_runs(client, [(client.find(ref), None)], wait, output)
+    waiting.request_runs(client, [(schedule.find(client), None)], wait, output)
 
 
 @command(verbs, "cancel", "meerkatctl schedule cancel close")
-def cancel(client: Client, ref: Ref) -> None:
+def cancel(client: Client, schedule: OneSchedule) -> None:
     """End the run in flight as cancelled, and arm the next turn."""
-    view = client.find(ref)
+    view = schedule.find(client)
     client.cancel(view.id)
     say(f"cancelled the run of {quoted(view.name)}")
 
@@ -300,7 +319,7 @@ def restore(
         restored = [client.restore(view.id) for view in named]
     else:
         confirm("Restore everything in the trash?", yes or bool(filters or deletion))
-        wanted, since = filters.filters(), deletion.start()
+        wanted, since = filters.filters(), deletion.start(client.context.timezone)
         restored = client.restore_matching(wanted, deleted_by=deletion.deleted_by, since=since, everything=everything)
     print_result(restored, output, (view.id for view in restored), _sentence(restored, "restored", "none matches"))
     for held in wording.pauses(restored):
@@ -308,45 +327,56 @@ def restore(
 
 
 @command(verbs, "history", "meerkatctl schedule history close")
-def history(client: Client, ref: Ref, output: Output = Format.TABLE) -> None:
+def history(client: Client, schedule: OneSchedule, output: Output = Format.TABLE) -> None:
     """Show who changed or paused a schedule, and how. For its calls, see meerkatctl runs."""
-    schedule_views.print_versions(client.versions(client.find(ref).id), output, Times(client.context.timezone))
+    schedule_views.print_versions(client.versions(schedule.find(client).id), output, Times(client.context.timezone))
 
 
 @command(verbs, "revert", "meerkatctl schedule revert close\nmeerkatctl schedule revert close --to 3")
 def revert(
     client: Client,
-    ref: Ref,
+    schedule: OneSchedule,
     to: Annotated[int | None, typer.Option(min=1, metavar="N", help="A version from schedule history.")] = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Undo the last change to a schedule's fields, or go back to a version. The pause stays as it is."""
-    view = client.find(ref)
+    view = schedule.find(client)
     if to is None:
         if (last := last_of_fields(client.versions(view.id))) is None:
             raise Conflict(f"{quoted(view.name)} has no change to undo; see meerkatctl schedule history")
         to = last.version - 1
-    _announce(client, client.revert(view.id, to), f"went back to version {to} of", "next", output)
+    _announce(client, client.revert(view.id, to), f"went back to version {to} of", "next", output, {})
 
 
-def _find_to_purge(client: Client, ref: str) -> ScheduleView:
+def _to_update(client: Client, ref: str, flags: FieldFlags) -> ScheduleView:
+    """Here --meta writes, so it narrows only a name that needs it."""
+    try:
+        return client.find(ref)
+    except Conflict:
+        with suppress(NotFound):
+            return client.find(ref, meta=flags.given().get("metadata", {}))
+        raise
+
+
+def _find_to_purge(client: Client, ref: str, *, meta: Metadata) -> ScheduleView:
     """A name that fits a live schedule and a deleted one is refused, since a purge cannot be undone."""
     found: list[ScheduleView] = []
     for find in (client.find, client.find_deleted):
         with suppress(NotFound):
-            found.append(find(ref))
+            found.append(find(ref, meta=meta))
     if len(found) > 1:
         raise Conflict(f"{quoted(ref)} could be {found[0].id}, or {found[1].id} in the trash; use one id")
-    return found[0] if found else client.find(ref)
+    return found[0] if found else client.find(ref, meta=meta)
 
 
 def _named(
-    find: Callable[[str], ScheduleView], refs: list[str] | None, filters: FilterFlags, everything: bool
+    find: Callable[..., ScheduleView], refs: list[str] | None, filters: FilterFlags, everything: bool
 ) -> list[ScheduleView]:
     """All are found before any is touched, so one bad reference does nothing."""
-    if bool(refs) == bool(filters or everything):
+    if (everything or not filters.only_narrow) if refs else not (filters or everything):
         raise WrongUsage("name schedules, or give filters (--meta, --route, --tenant, --state) or --all; one of these")
-    return list({view.id: view for view in map(find, refs or ())}.values())
+    found = (find(ref, meta=filters.filters().meta) for ref in refs or ())
+    return list({view.id: view for view in found}.values())
 
 
 def _paused_among(client: Client, filters: Filters) -> list[ScheduleView]:
@@ -360,11 +390,15 @@ def _sentence(views: list[ScheduleView], verb: str, if_none: str) -> str:
     return f"{verb} {wording.naming(views)}" if views else f"{verb} 0 schedules: {if_none}"
 
 
-def _announce(client: Client, view: ScheduleView, verb: str, which: str, output: Format) -> None:
-    coming = schedule_views.coming_call(view, which, Times(client.context.timezone))
+def _announce(client: Client, view: ScheduleView, verb: str, which: str, output: Format, typed: Payload) -> None:
+    coming = schedule_views.coming_call(view, which, times := Times(client.context.timezone))
     if output is Format.TABLE:
         print_lines([f"{verb} {view.id} {quoted(view.name)}; {coming}"])
     else:
         print_result(view, output, [view.id], f"{verb} {quoted(view.name)}; {coming}")
-    for warning in schedule_views.rule_warnings(view) + client.why(view.id).warnings:
+    for warning in (
+        *schedule_views.rule_warnings(view),
+        *surprises.of_timing(view, typed, times.now),
+        *client.why(view.id).warnings,
+    ):
         say(f"warning: {warning}")

@@ -73,7 +73,8 @@ def audit(
 ) -> None:
     """List who changed what, newest first."""
     times = Times(client.context.timezone)
-    start, end = since and inputs.ago_or_moment("--since", since), until and inputs.ago_or_moment("--until", until)
+    start = inputs.ago_or_moment("--since", since, client.context.timezone)
+    end = inputs.ago_or_moment("--until", until, client.context.timezone)
 
     def cells(entry: AuditEntry) -> list[str]:
         detail = "; ".join(filter(None, [entry.detail, *wording.changes(entry.changes, indent="")]))

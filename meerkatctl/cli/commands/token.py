@@ -52,7 +52,7 @@ def create(
         roles=inputs.names(role) if role else None,
         routes=inputs.names(route) if route else None,
         tenant_id=tenant,
-        expires_at=expires_at and inputs.moment("--expires-at", expires_at),
+        expires_at=inputs.moment("--expires-at", expires_at, client.context.timezone),
     )
     _hand_over(client.create_token(request), output)
     warn_of_unknown_routes(client, request.routes or [])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from keyword import iskeyword
 from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform
 
 import typer
@@ -27,7 +28,7 @@ _FLAGS = {
     Kind.SWITCH: _Flag(bool, None),
     Kind.DURATION: _Flag(str, "DURATION", lambda flag, text: text and inputs.iso_duration(flag, text)),
     Kind.SECONDS: _Flag(str, "DURATION", inputs.whole_seconds),
-    Kind.MOMENT: _Flag(str, "MOMENT", lambda flag, text: text and inputs.moment(flag, text)),
+    Kind.MOMENT: _Flag(str, "MOMENT"),
     Kind.NAMES: _Flag(list[str], "NAME", lambda flag, texts: inputs.names(texts)),
     Kind.TEXTS: _Flag(list[str], "TEXT"),
     Kind.PAIRS: _Flag(list[str], "KEY=VALUE", lambda flag, texts: dict(inputs.pairs(flag, texts))),
@@ -71,7 +72,8 @@ def unset(values: dict[str, Any], shape: type[Struct], name: str, kept: Collecti
 
 def word_for(field: Field) -> str:
     """Its first flag as a Python name, such as `tenant` for `tenantId`."""
-    return field.flags[0].removeprefix("--").replace("-", "_")
+    word = field.flags[0].removeprefix("--").replace("-", "_")
+    return f"{word}_" if iskeyword(word) else word
 
 
 def flagged(shape: type[Struct]) -> Iterator[Field]:

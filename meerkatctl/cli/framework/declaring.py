@@ -4,13 +4,14 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import IntEnum
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
 import typer
 
+from meerkatctl.cli.framework.groups import Group
 from meerkatctl.core.values.text import printable
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -37,6 +38,7 @@ class WrongUsage(typer.BadParameter):
 def group(summary: str | None = None) -> typer.Typer:
     # Plain help: rich's boxes triple the start-up time, and read examples' brackets as markup.
     return typer.Typer(
+        cls=Group,
         help=summary,
         no_args_is_help=True,
         add_completion=False,
@@ -62,7 +64,8 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
     """Declares a command. Two kinds of parameter are filled in for it:
 
     `client` gets a connected client (or `connect` a way to make one), and adds `--context`;
-    one whose type is a dataclass adds that class's fields as options, so that commands can share them.
+    one whose type is a dataclass adds that class's fields as options, so that commands can share them. If it
+    has a `check`, that is first called with the client.
     """
 
     def declare(function: F) -> F:
@@ -78,12 +81,15 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
                     context = values.pop("context") or typer_context.find_root().params["context"]
                     connect = partial(_connect, context, stack)
                     values |= {"client": connect()} if "client" in own else {"connect": connect}
+                for key in bundles if "client" in own else ():
+                    if hasattr(values[key], "check"):
+                        values[key].check(values["client"])
                 function(**values)
 
         parameters = [_keyword("typer_context", typer.Context)]
         for key, each in own.items():
             if key in bundles:
-                parameters += [_keyword(field.name, field.type, field.default) for field in fields(bundles[key])]
+                parameters += [_keyword(field.name, field.type, _default(field)) for field in fields(bundles[key])]
             elif key not in connects:
                 parameters.append(_keyword(key, each.annotation, each.default))
         if connects:
@@ -112,6 +118,10 @@ def confirm(question: str, yes: bool) -> None:
 
 def _keyword(name: str, annotation: object, default: object = inspect.Parameter.empty) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _default(field: Field[object]) -> object:
+    return inspect.Parameter.empty if field.default is MISSING else field.default
 
 
 def _connect(context: str | None, stack: ExitStack) -> object:

@@ -9,15 +9,16 @@ import typer
 from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import WrongUsage
-from meerkatctl.core.errors import Invalid, Malformed, Refusal
+from meerkatctl.core.errors import Invalid, Malformed, Refusal, about
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft
-from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
+from meerkatctl.core.schedules.overlay import TIMINGS, Payload, overlay, payload_of
 from meerkatctl.core.targets.written import Target
-from meerkatctl.core.values import decoding
-from meerkatctl.core.values.text import listed
+from meerkatctl.core.values import decoding, local_times, zones
+from meerkatctl.core.values.text import listed, quoted
 from meerkatctl.system.files import read_text
 
+_MOMENTS = {"at": "--at", "startAt": "--start-at", "endAt": "--end-at"}
 _NEVER_UNSET = ("name", "routeId", "target", "role")
 
 
@@ -38,25 +39,29 @@ class FieldFlags:
     member: Annotated[str | None, _option("NAME", "That member of the mob.")] = None
     flow: Annotated[str | None, _option("NAME", "The least busy member that offers this flow.")] = None
     helper: Annotated[str | None, _option("LAUNCHER", "A session started for each run alone.")] = None
-    after: Annotated[str | None, _option("DURATION", "Once, after this long.", "--in")] = None
     body: Annotated[str | None, _option("JSON", "The body: JSON, @FILE, or - for standard input.")] = None
     text: Annotated[str | None, _option("STRING", "The body as plain text: itself, @FILE or -.")] = None
     file: Annotated[Path | None, _option("FILE", "The API's JSON, or -. Flags win over it.", "--file", "-f")] = None
 
-    def over(self, stored: Payload) -> Payload:
-        """The stored fields, then the file's, then the flags."""
-        given, body = self.given(), self._body()
-        return overlay(overlay(stored, self._from_file()), given if body is None else given | {"body": body})
+    def over(self, stored: Payload, own_zone: str | None) -> Payload:
+        """The stored fields, then the file's, then the flags. `own_zone` is the context's."""
+        under, given, body = overlay(stored, self._from_file()), self.given(), self._body()
+        timezone = given.get("timezone") or under.get("timezone") or own_zone
+        is_local = local_times.is_local(given.get("at", ""))
+        for name, flag in _MOMENTS.items():
+            if given.get(name) and (name != "at" or is_local):  # an at with an offset is kept as it is written
+                given[name] = local_moment(flag, given[name], timezone)
+        if is_local:
+            given.pop("timezone", None)
+        return overlay(under, given if body is None else given | {"body": body})
 
     def given(self) -> Payload:
         """The fields that flags set, apart from the body, which may have to be read."""
         given = declared_flags.given(self, Draft)
-        timings = {f"--{name}": given.get(name) for name in ("every", "cron", "at")} | {"--in": self.after}
+        timings = {f"--{name}": given.get(name) for name in TIMINGS}
         for exclusive in (timings, {"--body": self.body, "--text": self.text}):
             if len(flags := [flag for flag, value in exclusive.items() if value]) > 1:
                 raise WrongUsage(f"{listed(flags, 'and')} are given together; keep one")
-        if self.after:
-            given["at"] = inputs.from_now("--in", self.after)
         if target := {name: getattr(self, name) for name in Target.__struct_fields__ if getattr(self, name)}:
             given["target"] = target
         return given
@@ -79,6 +84,15 @@ class FieldFlags:
             return payload_of(decoding.check_json(content))
         except Refusal as error:
             raise Invalid(f"{self.file}: {error}") from None
+
+
+def local_moment(flag: str, text: str, timezone: str | None) -> str | None:
+    """The machine's zone is not assumed, since a script must make the same schedule wherever it runs."""
+    if local_times.is_local(text) and not timezone:
+        raise Invalid(f"{flag}: {quoted(text)} has no offset; add --timezone, or write it like 2030-01-31T09:00:00Z")
+    with about("--timezone"):
+        zones.zone(timezone or "UTC")
+    return inputs.moment(flag, text, timezone)
 
 
 def unset(payload: Payload, name: str) -> None:

@@ -9,14 +9,29 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework.declaring import WrongUsage
-from meerkatctl.client import Filters
+from meerkatctl.client import Client, Filters
 from meerkatctl.core.errors import Invalid, about
-from meerkatctl.core.values import durations, moments
+from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.values import durations, local_times, moments, zones
 from meerkatctl.core.values.text import quoted
 
+Narrowing = Annotated[
+    list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Tell apart schedules of one name. Repeats.")
+]
 Ref = Annotated[str, typer.Argument(metavar="REF", help="A schedule's name, its id, or the start of its id.")]
-Since = Annotated[str | None, typer.Option(metavar="WHEN", help="How far back: a duration such as 12h, or a moment.")]
+Since = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="How far back: a duration such as 12h, yesterday, or a moment.")
+]
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")]
+
+
+@dataclass
+class OneSchedule:
+    ref: Ref
+    meta: Narrowing = None
+
+    def find(self, client: Client) -> ScheduleView:
+        return client.find(self.ref, meta=pairs("--meta", self.meta))
 
 
 @dataclass
@@ -31,6 +46,17 @@ class FilterFlags:
     def __bool__(self) -> bool:
         return self != FilterFlags()
 
+    @property
+    def only_narrow(self) -> bool:
+        """Whether they can stand beside a REF, which --meta narrows."""
+        return self == FilterFlags(meta=self.meta)
+
+    def check(self, client: Client) -> None:
+        client.check_filters(self.filters())
+
+    def find(self, client: Client, ref: str) -> ScheduleView:
+        return client.find(ref, meta=self.filters().meta)
+
     def filters(self) -> Filters:
         state = ",".join(self.state) if self.state else None
         return Filters(meta=pairs("--meta", self.meta), route=self.route, tenant=self.tenant, state=state)
@@ -44,8 +70,8 @@ class DeletionFlags:
     def __bool__(self) -> bool:
         return self != DeletionFlags()
 
-    def start(self) -> int | None:
-        return ago_or_moment("--since", self.since) if self.since else None
+    def start(self, timezone: str | None) -> int | None:
+        return ago_or_moment("--since", self.since, timezone)
 
 
 def pairs(flag: str, texts: Iterable[str] | None, separator: str = "=") -> list[tuple[str, str]]:
@@ -80,17 +106,22 @@ def from_now(flag: str, text: str, start: str | None = None) -> str:
         return moments.rfc3339((moments.parse(start) if start else now()) + durations.parse(text))
 
 
-def moment(flag: str, text: str) -> str:
+def moment(flag: str, text: str | None, timezone: str | None) -> str | None:
+    """A time without an offset is on the clock of this zone, or else of the machine."""
+    if not text:
+        return None
     with about(flag):
-        return moments.rfc3339(moments.parse_text(text))
+        return moments.rfc3339(local_times.parse(text, zones.zone(timezone) if timezone else None, now()))
 
 
-def ago_or_moment(flag: str, text: str) -> int:
+def ago_or_moment(flag: str, text: str | None, timezone: str | None) -> int | None:
     """`12h` is twelve hours ago. Returns epoch seconds."""
+    if not text:
+        return None
+    if local_times.is_local(text) or (text[:4].isdigit() and not text[-1:].islower()):
+        return moments.parse(moment(flag, text, timezone) or "") // 1000
     with about(flag):
-        if text[:4].isdigit() and not text[-1:].islower():
-            return moments.parse_text(text) // 1000
-        return max(now() - durations.parse(text), 0) // 1000
+        return max(now() - durations.parse(text.removesuffix(" ago")), 0) // 1000
 
 
 def existing_file(flag: str, path: Path) -> str:

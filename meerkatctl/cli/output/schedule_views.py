@@ -43,6 +43,7 @@ _RUN_COLUMNS = (
 _SHOWN_BY_HAND = (
     *("name", "description", "route_id", "target", "path", "method", "roles", "role", "tenant_id", "headers", "body"),
     *("every", "cron", "at", "timezone", "start_at", "end_at", "jitter", "catch_up", "on_missing_target", "paused"),
+    "in_",
 )
 
 

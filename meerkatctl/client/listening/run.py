@@ -93,7 +93,7 @@ def perform(handler: Handler, run: Run, loop: "AbstractEventLoop | None" = None)
 
             result = asyncio.run_coroutine_threadsafe(result, loop).result() if loop else asyncio.run(result)
     except BaseException as error:  # sys.exit() in a handler must end its run too
-        return Outcome("failed", scrubbing.safe_detail(f"{type(error).__name__}: {error}".removesuffix(": ")))
+        return Outcome("failed", scrubbing.of_exception(error))
     if isinstance(result, Outcome):
         return result
     return Outcome("done", scrubbing.safe_detail(result) if isinstance(result, str) and result else "returned")

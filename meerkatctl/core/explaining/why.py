@@ -14,7 +14,7 @@ from meerkatctl.core.targets.destinations import holder_of, identity_of
 from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.durations import SECOND, parse_iso, roughly, spell
 from meerkatctl.core.values.moments import LATEST, to_datetime
-from meerkatctl.core.values.text import counted
+from meerkatctl.core.values.text import counted, listed, shorten
 from meerkatctl.core.wire import NodeView, Reason, Why
 
 _NEXT_TRIES = {
@@ -44,6 +44,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_pause(schedule, around.versions),
         *(_open_run(run, lifecycle.attempts_allowed(schedule, around.policy)) for run in schedule.runs),
         *_next_try(schedule, around, now),
+        *_days_off(schedule.spec),
         *_hold(schedule, around, now),
         *_silence(schedule),
         *_results(schedule),
@@ -134,6 +135,16 @@ def _next_try(schedule: Schedule, around: Surroundings, now: int) -> Iterator[Re
     yield _reason("next", f"{_NEXT_TRIES[cause]} at ", next_at, ", but the pause holds it." if is_held else ".")
     if not pause and next_at <= now:
         yield from _delays(schedule.spec, around, now)
+
+
+def _days_off(spec: Spec) -> Iterator[Reason]:
+    if spec.holidays:
+        yield _reason("holidays", f"It has no turn on a public holiday in {spec.holidays}.")
+    if spec.skip_dates:
+        yield _reason("skipDates", f"It has no turn on {shorten(listed(spec.skip_dates), 200)}.")
+    if spec.every_weeks and spec.start_at is not None:
+        weeks = f"It has turns in one week of every {spec.every_weeks}, counted from "
+        yield _reason("everyWeeks", weeks, spec.start_at, ".")
 
 
 def _hold(schedule: Schedule, around: Surroundings, now: int) -> Iterator[Reason]:

@@ -26,6 +26,11 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
         return outcomes.refused(403, reason)
     if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
+    for name in route.signing_secrets:
+        if table.secret_released(name, call, to_sign=True) is None:
+            return outcomes.refused(
+                403, f"route {route.id} signs with the secret {name}, which is missing or not released to it"
+            )
     return None
 
 

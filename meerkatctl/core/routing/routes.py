@@ -14,13 +14,14 @@ from meerkatctl.core.routing.calls import check_method, check_timeout
 from meerkatctl.core.routing.headers import canonical, check_headers
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.paths import check_path, check_pattern, check_plain_path
+from meerkatctl.core.routing.secrets import check_secret_name
 from meerkatctl.core.timing.retries import Retry, check_retry, retry_meaning
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max_concurrent
 from meerkatctl.core.values.declarations import Kind, declare, readable_by
 from meerkatctl.core.values.names import check_roles, each, own_id
 from meerkatctl.core.values.structs import Open, Wire, with_defaults
-from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, quoted
+from meerkatctl.core.values.text import check_choice, check_count, check_id, check_length, check_line, quoted
 
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 
@@ -65,6 +66,13 @@ def _check_endpoint(rule: EndpointRule) -> EndpointRule:
 
 def _check_identity(mode: str) -> str:
     return check_choice(mode, get_args(IdentityMode))
+
+
+def _check_signing_secrets(names: list[str]) -> list[str]:
+    check_count(len(names), 2)
+    if any(name.startswith("whsec_") for name in names):
+        raise Invalid("it holds a secret itself; store that with meerkatctl secret set NAME, and give the NAME")
+    return [check_secret_name(name) for name in dict.fromkeys(names)]
 
 
 _check_headers = partial(check_headers, limit=20, allowed=["authorization"])
@@ -125,6 +133,15 @@ class Route(Wire, kw_only=True):
         declare(Kind.NUMBER, "Hold it after so many calls in a row that find the service away.", check_hold_after),
     ] = None
     keep_answers: Annotated[bool, declare(Kind.SWITCH, "Keep the first 2 KiB of each answer in the history.")] = False
+    signing_secrets: Annotated[
+        list[str],
+        declare(
+            Kind.NAMES,
+            "Sign each call with this vault secret, as Standard Webhooks does. Two during a rotation.",
+            _check_signing_secrets,
+            flags=("--signing-secret", "--signing-secrets"),
+        ),
+    ] = []
     hold: Hold | None = None  # as read, while one is booked or in force. Writing the route leaves it alone
 
     def written(self) -> "Route":

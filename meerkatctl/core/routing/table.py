@@ -38,6 +38,10 @@ class RoutingTable:
         """Those that have a rate or a breaker, and so a `RouteState`."""
         return frozenset(route.id for route in self.routes.values() if route.rate or route.hold_after)
 
+    @cached_property
+    def signing_secrets(self) -> frozenset[str]:
+        return frozenset(name for route in self.routes.values() for name in route.signing_secrets)
+
     def effective_roles(self, call: Outgoing) -> frozenset[str]:
         return roles.effective(call.roles, self.roles)
 
@@ -45,9 +49,12 @@ class RoutingTable:
         """The organisation's secret if it holds that name, and otherwise the application's."""
         return self.secrets.get(secret_key(name, call.tenant_id)) or self.secrets.get(secret_key(name, None))
 
-    def secret_released(self, name: str, call: Outgoing) -> SealedSecret | None:
+    def secret_released(self, name: str, call: Outgoing, *, to_sign: bool = False) -> SealedSecret | None:
+        """One that signs is never sent, or whoever writes a schedule could read it."""
         secret = self.secret_named(name, call)
-        if secret is None or call.route_id in secret.routes:
+        if secret is None or (name in self.signing_secrets and not to_sign):
+            return None
+        if call.route_id in secret.routes:
             return secret
         is_a_channel = secret_key(name, secret.tenant_id) in self.channel_secrets
         return None if secret.routes or is_a_channel else secret

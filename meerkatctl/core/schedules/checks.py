@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
+from msgspec.structs import replace
+
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.schedules.fields import MAX_ROLES, Draft, OnMissingTarget, Overlap, Spec, shared_values
 from meerkatctl.core.schedules.view import ScheduleView
-from meerkatctl.core.timing import cron
+from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.timing.retries import check_retry
 from meerkatctl.core.values import decoding, durations, moments, zones
 from meerkatctl.core.values.text import (
@@ -21,19 +23,30 @@ READ_ONLY_FIELDS = decoding.field_names(ScheduleView) - decoding.field_names(Dra
 class CheckedDraft(NamedTuple):
     spec: Spec
     paused: bool | None
+    delay: int | None = None  # what `in` said, for which the spec has an `at`
+
+    def counted_from(self, moment: int) -> "CheckedDraft":
+        if self.delay is None:
+            return self
+        return self._replace(spec=replace(self.spec, at=moments.rfc3339(moment + self.delay)))
 
 
-def read_schedule(fields: decoding.Fields, min_every: int = 1) -> CheckedDraft:
+def read_schedule(fields: decoding.Fields, min_every: int = 1, now: int = 0) -> CheckedDraft:
     """Checks all that can be known without the daemon's routes and organisations."""
     draft = decoding.read_fields(fields, Draft, ignored=READ_ONLY_FIELDS)
     if draft.role and draft.role not in draft.roles:
         draft.roles = [*draft.roles, draft.role]
+    delay = durations.parse_iso(draft.in_) if draft.in_ else None
+    if delay is not None:
+        if other := next((name for name in ("every", "cron", "at") if getattr(draft, name)), None):
+            raise Invalid(f"{other} and in are given together; keep one", "in")
+        draft.at = moments.rfc3339(now + delay)
     if not draft.at:
         draft.timezone = (draft.timezone or "UTC") if draft.cron else None
     spec = Spec(**shared_values(draft), start_at=_moment(draft.start_at), end_at=_moment(draft.end_at))
     if problems := list(_contradictions(spec, min_every)):
         raise Problems(problems)
-    return CheckedDraft(spec, draft.paused)
+    return CheckedDraft(spec, draft.paused, delay)
 
 
 def check_stored(spec: Spec) -> Spec:
@@ -42,8 +55,8 @@ def check_stored(spec: Spec) -> Spec:
     if spec.at:
         moments.parse(spec.at)
     elif spec.cron:
-        cron.parse(spec.cron)
         zones.zone(spec.timezone or "")
+        calendar(spec)
         durations.parse_iso(spec.jitter or "PT0S")
     else:
         durations.parse_iso(spec.every or "")
@@ -65,33 +78,48 @@ def _moment(written: str | float | None) -> int | None:
 
 
 def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
-    def problem(field: str, message: str) -> Invalid:
-        return Invalid(f"{field}: {message}", field)
-
     if spec.route_id and spec.target:
-        yield problem("target", "it is given together with routeId; keep one")
+        yield _problem("target", "it is given together with routeId; keep one")
     if not spec.route_id and not spec.target:
-        yield problem("routeId", "it is required, unless there is a target")
+        yield _problem("routeId", "it is required, unless there is a target")
     if len(spec.roles) > MAX_ROLES:
-        yield problem("roles", f"with role it has {len(spec.roles)} names; at most {MAX_ROLES} are allowed")
+        yield _problem("roles", f"with role it has {len(spec.roles)} names; at most {MAX_ROLES} are allowed")
     given = [name for name in ("every", "cron", "at") if getattr(spec, name)]
     if not given:
-        yield Invalid("nothing says when to call; give one of every, cron or at", "every")
+        yield Invalid("nothing says when to call; give one of every, cron, at or in", "every")
         return
     if len(given) > 1:
         yield Invalid(f"{listed(given, 'and')} are given together; keep one", given[-1])
         return
     if spec.every and durations.parse_iso(spec.every) < min_every:
         least = durations.spell(min_every)
-        yield problem("every", f"{quoted(spec.every)} is too often; use at least {least} (the setting min_every)")
+        yield _problem("every", f"{quoted(spec.every)} is too often; use at least {least} (the setting min_every)")
     if spec.at and spec.timezone:
-        yield problem("timezone", "at carries its own offset; leave timezone out")
+        yield _problem("timezone", "at carries its own offset; leave timezone out")
     for field, bound in (("startAt", spec.start_at), ("endAt", spec.end_at)):
         if spec.at and bound is not None:
-            yield problem(field, "it bounds a repeating schedule; leave it out beside at")
+            yield _problem(field, "it bounds a repeating schedule; leave it out beside at")
     if spec.start_at is not None and spec.end_at is not None and spec.end_at < spec.start_at:
-        yield problem("endAt", "it is before startAt; give a later moment")
-    if spec.jitter and not spec.cron:
-        yield problem("jitter", f"it is for cron only; leave it out beside {given[0]}")
+        yield _problem("endAt", "it is before startAt; give a later moment")
+    business = {"holidays": spec.holidays, "skipDates": spec.skip_dates, "everyWeeks": spec.every_weeks}
+    for field, value in ({"jitter": spec.jitter} | business).items():
+        if value and not spec.cron:
+            yield _problem(field, f"it is for cron only; leave it out beside {given[0]}")
+    if spec.cron and spec.every_weeks and spec.start_at is None:
+        yield _problem("everyWeeks", "it counts from the week of startAt (--start-at); give that, even in the past")
+    elif spec.cron and any(business.values()) and _never_fires(spec):
+        given_too = listed([field for field, value in business.items() if value], "and")
+        yield _problem("cron", f"with its {given_too} it never fires; allow it some day, or end it with endAt instead")
     if spec.overlap == "allow" and not spec.cron:
-        yield problem("overlap", f"allow is for cron only; use skip beside {given[0]}")
+        yield _problem("overlap", f"allow is for cron only; use skip beside {given[0]}")
+
+
+def _never_fires(spec: Spec) -> bool:
+    if spec.end_at is None:
+        return not calendar(spec).has_days_to_come()
+    first = calendar(spec).after((spec.start_at or 1) - 1)
+    return first is None or first > spec.end_at
+
+
+def _problem(field: str, message: str) -> Invalid:
+    return Invalid(f"{field}: {message}", field)

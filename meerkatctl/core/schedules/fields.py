@@ -3,10 +3,11 @@
 A spec is stored as JSON without its defaults, so a new field needs a default, and a default never changes.
 """
 
+import re
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
-from msgspec import UNSET, Raw, UnsetType
+from msgspec import UNSET, Raw, UnsetType, field
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing.calls import check_method, check_timeout
@@ -17,12 +18,13 @@ from meerkatctl.core.schedules.metadata import check_metadata
 from meerkatctl.core.targets import destinations
 from meerkatctl.core.targets.written import Target
 from meerkatctl.core.timing import cron as crons
+from meerkatctl.core.timing.days_off import check_holidays, check_skip_dates
 from meerkatctl.core.timing.retries import Retry, check_retry, retry_meaning
 from meerkatctl.core.values import durations, moments, zones
 from meerkatctl.core.values.declarations import Kind, declare, optional, readable_by
 from meerkatctl.core.values.names import check_role, check_roles
 from meerkatctl.core.values.structs import Open, Wire
-from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, check_word
+from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, check_word, printable, shorten
 
 DEFAULT_TIMEOUT = "PT30S"
 MAX_ROLES = 20
@@ -34,6 +36,22 @@ OnMissingTarget = Literal["fail", "skip"]
 def _check_name(name: str) -> str:
     check_line(name.strip(), 200, least=1)
     return check_line(name, 200)
+
+
+def check_route_id(text: str) -> str:
+    if "://" in text:
+        upstream = re.sub("//.*@", "//", re.split("(?<=[^/:])[/?#]", text)[0])  # without a password or a path
+        raise Invalid(
+            "this is an address, and a route's id is wanted; add one with: meerkatctl route add NAME --upstream "
+            f"{printable(shorten(upstream, 200))}, and then give that NAME, and the rest as the path"
+        )
+    return text and check_id(text)
+
+
+def _check_every_weeks(weeks: int) -> int:
+    if not 1 <= weeks <= 520:
+        raise Invalid("give a number of weeks from 1 to 520")
+    return weeks
 
 
 def _check_catch_up(seconds: int) -> int:
@@ -57,9 +75,7 @@ class Fields(Wire, kw_only=True):
     # Where the call goes
     route_id: Annotated[
         str,
-        declare(
-            Kind.TEXT, "The route to call.", lambda text: text and check_id(text), flags=("--route",), metavar="ID"
-        ),
+        declare(Kind.TEXT, "The route to call.", check_route_id, flags=("--route",), metavar="ID"),
     ] = ""
     target: Annotated[Target | None, declare(Kind.OWN, "Where runs go instead of a route.", Target.checked)] = None
     path: Annotated[
@@ -135,7 +151,7 @@ class Fields(Wire, kw_only=True):
         str | None,
         declare(
             Kind.TEXT,
-            "Once, at this RFC 3339 moment.",
+            "Once, at this moment.",
             readable_by(moments.parse),
             metavar="MOMENT",
             meaning=moments.parse,
@@ -156,6 +172,31 @@ class Fields(Wire, kw_only=True):
             readable_by(durations.parse_iso),
             is_timing=True,
         ),
+    ] = None
+    holidays: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT,
+            "No turn on the public holidays of this place, as FR or US-NY.",
+            optional(check_holidays),
+            metavar="PLACE",
+            is_timing=True,
+        ),
+    ] = None
+    skip_dates: Annotated[
+        list[str],
+        declare(
+            Kind.NAMES,
+            "No turn on this local date, or in FIRST..LAST.",
+            check_skip_dates,
+            flags=("--skip-date",),
+            metavar="DATE",
+            is_timing=True,
+        ),
+    ] = []
+    every_weeks: Annotated[
+        int | None,
+        declare(Kind.NUMBER, "Only every Nth week, from the week of its start.", _check_every_weeks, is_timing=True),
     ] = None
 
     # When things go wrong
@@ -197,8 +238,15 @@ class Fields(Wire, kw_only=True):
 
 
 class Draft(Fields, kw_only=True):
-    """A schedule as a writer sends it. It needs a route or a target, and exactly one of `every`, `cron` and `at`."""
+    """A schedule as a writer sends it. It needs a route or a target, and one of `every`, `cron`, `at` and `in_`.
 
+    The SDK also takes a `datetime` for a moment, a `timedelta` or `"90m"` for a duration, and any JSON value as `body`.
+    """
+
+    in_: Annotated[
+        str | None,
+        declare(Kind.DURATION, "Once, after this long.", readable_by(durations.parse_iso), flags=("--in",)),
+    ] = field(default=None, name="in")
     start_at: Annotated[
         str | float | None, declare(Kind.MOMENT, "No turn before this.", readable_by(moments.parse), is_timing=True)
     ] = None

@@ -81,6 +81,17 @@ def read_filter(parameters: Iterable[tuple[str, str]], *, of_runs: bool = False)
     return found
 
 
+def upsert_key(wanted: Filter) -> dict[str, str]:
+    key = dict(wanted.exact)
+    if wanted.searches:
+        raise Invalid("an upsert's key is exact, so its value cannot begin with ~; use another value")
+    if not key:
+        raise Invalid("an upsert needs the metadata that identifies its schedule; add a pair such as ?meta.cart=42")
+    if len(key) < len(set(wanted.exact)):
+        raise Invalid("an upsert's key gives one name two values; keep one")
+    return key
+
+
 def compile_search(expression: str) -> Search:
     import re2  # only a search pays for the import
 

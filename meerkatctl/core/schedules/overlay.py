@@ -9,12 +9,13 @@ from meerkatctl.core.values import decoding
 
 Payload = dict[str, Any]
 
-_TIMINGS = ("every", "cron", "at")
+TIMINGS = ("every", "cron", "at", "in")
+_OF_A_CALENDAR = ("timezone", "jitter", "overlap", "holidays", "skipDates", "everyWeeks")
 # What makes no sense beside each kind of timing, and so goes when the kind is given anew.
 _LEFT_BEHIND = {
-    "every": ("timezone", "jitter", "overlap"),
+    "every": _OF_A_CALENDAR,
     "cron": (),
-    "at": ("timezone", "jitter", "overlap", "startAt", "endAt"),
+    **dict.fromkeys(("at", "in"), (*_OF_A_CALENDAR, "startAt", "endAt")),
 }
 
 
@@ -31,14 +32,13 @@ def payload_of(document: bytes | msgspec.Raw) -> Payload:
 
 def overlay(under: Payload, over: Payload) -> Payload:
     """Headers, metadata and retry merge. Timing is replaced as a whole, and so are the roles and the destination."""
-    dropped = {name for timing in _TIMINGS if over.get(timing) for name in (*_TIMINGS, *_LEFT_BEHIND[timing])}
+    dropped = {name for timing in TIMINGS if over.get(timing) for name in (*TIMINGS, *_LEFT_BEHIND[timing])}
     for together in ({"role", "roles"}, {"routeId", "target"}):
         dropped |= together if over.keys() & together else set()
     merged = {name: value for name, value in under.items() if name not in dropped} | over
     for table, fold in (("headers", str.lower), ("metadata", str), ("retry", str)):
         if isinstance(under.get(table), dict) and isinstance(over.get(table), dict):
             replaced = set(map(fold, over[table]))
-            merged[table] = {name: value for name, value in under[table].items() if fold(name) not in replaced} | over[
-                table
-            ]
+            kept = {name: value for name, value in under[table].items() if fold(name) not in replaced}
+            merged[table] = kept | over[table]
     return merged

@@ -1,6 +1,6 @@
 """When a cron rule fires in a zone.
 
-croniter finds the matching days. A day's times are resolved here, because croniter fires twice when clocks go back.
+A day's times are resolved here, because croniter fires twice when clocks go back.
 """
 
 from bisect import bisect_right
@@ -8,15 +8,18 @@ from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
 from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.daylight_saving import is_steady, moments_of
+from meerkatctl.core.timing.days import Days, Weeks
+from meerkatctl.core.timing.days_off import DaysOff
 from meerkatctl.core.values import zones
 from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
 from meerkatctl.core.values.moments import LATEST, from_datetime, to_datetime
 
+_SETTLED = date(2030, 1, 1)  # what has no day after this has none to come, whatever holidays there once were
 _ONE_DAY = timedelta(days=1)
 _MAX_DAYS_COUNTED = 400  # keeps the work bounded when a clock leaps by years
 
@@ -39,13 +42,30 @@ class _Day(NamedTuple):
         return bisect_right(self.offsets, moment - self.origin)
 
 
+class Written(Protocol):
+    """A calendar's fields. A schedule's spec has them."""
+
+    cron: str | None
+    timezone: str | None
+    holidays: str | None
+    skip_dates: list[str]
+    every_weeks: int | None
+    start_at: int | None
+
+
 class Calendar:
-    def __init__(self, expression: str, timezone: str) -> None:
-        self._rule = cron.parse(expression)
-        self._zone = zones.zone(timezone)
+    def __init__(self, days: Days, zone: ZoneInfo) -> None:
+        self._days, self._zone = days, zone
+
+    def is_same_as(self, other: "Calendar") -> bool:
+        return (self._days, self._zone) == (other._days, other._zone)
+
+    def has_days_to_come(self) -> bool:
+        start = max([_SETTLED, *(last for _, last in self._days.off.skipped)])
+        return any(self._days.beyond(start, 1))
 
     def after(self, moment: int) -> int | None:
-        """The first firing later than `moment`, or None past the year 2200."""
+        """The first firing later than `moment`, or None if there is none."""
         return _after(self, moment - moment % SECOND)
 
     def firings(self, after: int) -> Iterator[int]:
@@ -70,38 +90,32 @@ class Calendar:
 
     def days(self, moment: int, step: int = 1) -> Iterator[_Day]:
         """The matching days, from the one that holds `moment`, forward or backward."""
-        rule = self._rule
-        day = to_datetime(moment, self._zone).date() - step * _ONE_DAY
-        while True:
-            day = _adjacent_day(rule.days, rule.months, rule.weekdays, day, step)
-            yield _firings_on(day, rule, self._zone)
+        start = to_datetime(moment, self._zone).date() - step * _ONE_DAY
+        return (_firings_on(day, self._days.rule, self._zone) for day in self._days.beyond(start, step))
+
+
+def calendar(written: Written) -> Calendar:
+    assert written.cron and written.timezone
+    weeks = (written.every_weeks, written.start_at or 0) if written.every_weeks else None
+    return _calendar(written.cron, written.timezone, written.holidays, tuple(written.skip_dates), weeks)
 
 
 @lru_cache(maxsize=4096)
-def calendar(expression: str, timezone: str) -> Calendar:
-    return Calendar(expression, timezone)
+def _calendar(
+    expression: str, timezone: str, holidays: str | None, skip_dates: tuple[str, ...], weeks: tuple[int, int] | None
+) -> Calendar:
+    zone = zones.zone(timezone)
+    counted = Weeks(weeks[0], to_datetime(weeks[1], zone).date()) if weeks else None
+    return Calendar(Days(cron.parse(expression), DaysOff.of(holidays, skip_dates), counted), zone)
 
 
 @lru_cache(maxsize=4096)
 def _after(calendar: Calendar, moment: int) -> int | None:
-    day = next(day for day in calendar.days(moment) if day.count_until(moment) < len(day.offsets))
-    firing = day.origin + day.offsets[day.count_until(moment)]
-    return firing if firing <= LATEST else None
-
-
-_Numbers = tuple[int, ...] | None
-
-
-@lru_cache(maxsize=4096)
-def _adjacent_day(days: _Numbers, months: _Numbers, weekdays: _Numbers, start: date, step: int) -> date:
-    if days and weekdays:
-        either = _adjacent_day(days, months, None, start, step), _adjacent_day(None, months, weekdays, start, step)
-        return min(either) if step > 0 else max(either)
-    from croniter import croniter  # slow to import, and most commands never need it
-
-    fields = (",".join(map(str, numbers)) if numbers else "*" for numbers in (days, months, weekdays))
-    walk = croniter("0 0 " + " ".join(fields), datetime.combine(start, time()))
-    return (walk.get_next if step > 0 else walk.get_prev)(datetime).date()
+    for day in calendar.days(moment):
+        if (passed := day.count_until(moment)) < len(day.offsets):
+            firing = day.origin + day.offsets[passed]
+            return firing if firing <= LATEST else None
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -21,6 +21,9 @@ _MACROS = {
 }
 _TERM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d{1,9}))?", re.ASCII)
 _EXTENSION = re.compile(r"[#?]|(?<![A-Z])(?:LW|[LWHR])(?![A-Z])")
+_BUSINESS_DAY = re.compile(r"L|LW|(?P<day>\d{1,2})W", re.ASCII)
+_NTH_WEEKDAY = re.compile(r"(?P<weekday>[A-Z]{3}|\d+)(?:#(?P<nth>\w+)|L)", re.ASCII)
+LAST = -1
 
 
 class _Field(NamedTuple):
@@ -31,18 +34,24 @@ class _Field(NamedTuple):
     names: tuple[str, ...] = ()
 
 
+_DAY = _Field("day of month", 1, 31, 31)
 _WEEKDAY = _Field("day of week", 0, 7, 7, WEEKDAYS)
 _FIELDS = (
     _Field("minute", 0, 59, 60),
     _Field("hour", 0, 23, 24),
-    _Field("day of month", 1, 31, 31),
+    _DAY,
     _Field("month", 1, 12, 12, _MONTHS),
     _WEEKDAY,
 )
 
 
+class NthWeekday(NamedTuple):
+    weekday: int  # from Sunday as 0
+    nth: int  # from 1, or LAST
+
+
 class Cron(NamedTuple):
-    """Two spellings of one rule are equal. A day field that is `*` is None."""
+    """Two spellings of one rule are equal. A day field that is `*` is None, and one without plain days is empty."""
 
     minutes: tuple[int, ...]
     hours: tuple[int, ...]
@@ -50,26 +59,38 @@ class Cron(NamedTuple):
     months: tuple[int, ...]
     weekdays: tuple[int, ...] | None
     follows_wall_clock: bool
+    has_last_day: bool = False
+    working_days: tuple[int, ...] = ()  # the one nearest each of these days, or the LAST
+    nth_weekdays: tuple[NthWeekday, ...] = ()
 
 
 @lru_cache(maxsize=4096)
 def parse(expression: str) -> Cron:
     texts = fields_of(expression)
-    minutes, hours, days, months, weekdays = map(_expand, texts, _FIELDS)
+    business_days, plain_days = _apart(texts[2], _BUSINESS_DAY)
+    nth_weekdays, plain_weekdays = _apart(texts[4], _NTH_WEEKDAY)
+    minutes, hours, days, months, weekdays = map(_expand, [*texts[:2], plain_days, texts[3], plain_weekdays], _FIELDS)
     any_day, any_weekday = (text in ("*", "*/1") for text in (texts[2], texts[4]))
     if texts[2] != "*" and texts[4] != "*":
         _refuse_starred_day(texts[2], "1-31")
         _refuse_starred_day(texts[4], "0-6")
-    possible = days[0] <= max(_LONGEST_MONTHS[month - 1] for month in months)
+
+    longest = max(_LONGEST_MONTHS[month - 1] for month in months)
+    working_days = {_value(match["day"], _DAY) if match["day"] else LAST for match in business_days if match[0] != "L"}
+    has_last_day = any(match[0] == "L" for match in business_days)
+    possible = has_last_day or any(day <= longest for day in (*days, *working_days))
     if any_weekday and not possible:
         raise Invalid(f"{quoted(expression)} names a date that never comes; choose a day that the month has")
     return Cron(
         minutes,
         hours,
-        None if any_day or not possible else days,
+        None if any_day or not possible else days if days and days[0] <= longest else (),
         months,
         None if any_weekday else weekdays,
         follows_wall_clock=texts[1].startswith("*"),
+        has_last_day=has_last_day,
+        working_days=tuple(sorted(working_days)),
+        nth_weekdays=tuple(sorted(set(map(_nth_weekday, nth_weekdays)))),
     )
 
 
@@ -86,7 +107,9 @@ def fields_of(expression: str) -> list[str]:
             f"{quoted(text)} has {counted(len(fields), 'field')}{extra}; "
             "write five: minute, hour, day of month, month, day of week"
         )
-    return fields
+    return [
+        "*" if text == "?" and field in (_DAY, _WEEKDAY) else text for text, field in zip(fields, _FIELDS, strict=True)
+    ]
 
 
 def uneven_steps(expression: str) -> list[str]:
@@ -94,7 +117,7 @@ def uneven_steps(expression: str) -> list[str]:
     warnings = []
     for text, field in zip(fields_of(expression), _FIELDS, strict=True):
         step = int(text[2:]) if re.fullmatch(r"\*/\d+", text) else 1
-        if step > 1 and (field.size % step or field.name == "day of month"):
+        if step > 1 and (field.size % step or field is _DAY):
             warnings.append(
                 f"{text} in the {field.name} field starts over when the field does, so the gaps are not all {step}; "
                 "use every for a fixed period"
@@ -110,11 +133,33 @@ def _refuse_starred_day(text: str, whole_range: str) -> None:
         )
 
 
-def _expand(text: str, field: _Field) -> tuple[int, ...]:
+def _apart(text: str, pattern: re.Pattern[str]) -> tuple[list[re.Match[str]], str | None]:
+    """The terms of a field that match, and the rest of it, if there is any."""
+    matches = [match for term in text.split(",") if (match := pattern.fullmatch(term))]
+    others = [term for term in text.split(",") if not pattern.fullmatch(term)]
+    return matches, ",".join(others) if others else None
+
+
+def _nth_weekday(match: re.Match[str]) -> NthWeekday:
+    nth = match["nth"] or "L"
+    if match["weekday"].isdigit():
+        number = int(match["weekday"][:9])
+        raise Invalid(
+            f"{quoted(match[0])} gives its weekday as a number, and crons count weekdays differently; write "
+            f"{WEEKDAYS[number % 7]}#{nth} if Sunday is 0, or {WEEKDAYS[(number - 1) % 7]}#{nth} if it is 1 (Quartz)"
+        )
+    if nth not in ("1", "2", "3", "4", "5", "L"):
+        raise Invalid(f"{quoted(match[0])} names no week of a month; after # write 1 to 5, or L for the last")
+    return NthWeekday(_value(match["weekday"], _WEEKDAY), LAST if nth == "L" else int(nth))
+
+
+def _expand(text: str | None, field: _Field) -> tuple[int, ...]:
+    if text is None:
+        return ()
     if extension := _EXTENSION.search(text):
         raise Invalid(
-            f"{quoted(extension[0])} in the {field.name} field is not supported; "
-            "use numbers, names, *, lists, ranges and steps"
+            f"{quoted(extension[0])} is not supported like this in the {field.name} field; use numbers, names, *, "
+            "lists, ranges and steps, or L, LW and 15W as the day, or TUE#2 and FRI#L as the weekday"
         )
     values = {value for term in text.split(",") for value in _expand_term(term, field)}
     return tuple(sorted({value % 7 for value in values} if field is _WEEKDAY else values))

@@ -4,21 +4,17 @@ from collections.abc import Iterator
 from typing import Protocol
 from zlib import crc32
 
-from meerkatctl.core.timing import cron
-from meerkatctl.core.timing.calendars import Calendar, Passed, calendar
+from meerkatctl.core.timing.calendars import Passed, Written, calendar
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import parse_iso
 
 
-class Rule(Protocol):
+class Rule(Written, Protocol):
     """A schedule's spec is one."""
 
     every: str | None
-    cron: str | None
     at: str | None
-    timezone: str | None
     jitter: str | None
-    start_at: int | None
     end_at: int | None
 
 
@@ -51,10 +47,10 @@ def carried_over_turn(schedule: Timed, old: Rule, armed: int | None, now: int) -
     if not (spec.start_at or 0) <= occurrence <= now:
         return None
     turn = occurrence + jitter_offset(schedule)
-    is_same_calendar = (cron.parse(old.cron), old.timezone) == (cron.parse(spec.cron), spec.timezone)
+    is_same_calendar = calendar(old).is_same_as(calendar(spec))
     if armed <= now:  # it is owed, as during a pause
         return _before_the_end(spec, turn) if is_same_calendar else None
-    if is_same_calendar or _calendar(spec).after(occurrence - 1) == occurrence:
+    if is_same_calendar or calendar(spec).after(occurrence - 1) == occurrence:
         return _before_the_end(spec, max(turn, now))  # a smaller jitter must not make it late
     return None
 
@@ -66,19 +62,19 @@ def cadence_turn_after(spec: Rule, end: int) -> int | None:
 
 def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
     offset = jitter_offset(schedule)
-    firing = _calendar(schedule.spec).after(moment - offset)
+    firing = calendar(schedule.spec).after(moment - offset)
     return None if firing is None else _before_the_end(schedule.spec, firing + offset)
 
 
 def calendar_turns_from(schedule: Timed, since: int) -> Iterator[int]:
     """All that the calendar names, whatever the schedule's start and end."""
     offset = jitter_offset(schedule)
-    return (firing + offset for firing in _calendar(schedule.spec).firings(since - offset - 1))
+    return (firing + offset for firing in calendar(schedule.spec).firings(since - offset - 1))
 
 
 def calendar_turns_passed(schedule: Timed, first: int, until: int) -> Passed:
     offset, end = jitter_offset(schedule), schedule.spec.end_at
-    passed = _calendar(schedule.spec).passed(first - offset, min(until, end or until) - offset)
+    passed = calendar(schedule.spec).passed(first - offset, min(until, end or until) - offset)
     return passed._replace(latest=passed.latest + offset) if offset else passed
 
 
@@ -88,11 +84,6 @@ def jitter_offset(schedule: Timed) -> int:
 
 def _offset(schedule_id: str, spec: Rule) -> int:
     return parse_iso(spec.jitter) * crc32(schedule_id.encode()) >> 32 if spec.jitter else 0
-
-
-def _calendar(spec: Rule) -> Calendar:
-    assert spec.cron and spec.timezone
-    return calendar(spec.cron, spec.timezone)
 
 
 def _before_the_end(spec: Rule, turn: int) -> int | None:

@@ -18,6 +18,11 @@ _NUMBER = r"[0-9]{1,15}(?:[.,][0-9]{1,9})?"
 _PART = {unit: f"(?:(?P<{unit}>{_NUMBER}){unit})?" for unit in _UNITS}
 _ISO = re.compile("P(?=.){w}{d}(?:T(?=.){h}{m}{s})?".format(**_PART), re.IGNORECASE | re.ASCII)
 _SHORT = re.compile("(?=.){w}{d}{h}{m}{s}{ms}".format(**_PART))
+_WORDS = re.compile(
+    r"(?<![a-z])(?:(?P<ms>milliseconds?)|(?P<s>sec(?:ond)?s?)|(?P<m>min(?:ute)?s?)|(?P<h>(?:hour|hr)s?)|(?P<d>days?)"
+    r"|(?P<w>weeks?))(?![a-z])",
+    re.IGNORECASE | re.ASCII,
+)
 _MONTHS_OR_YEARS = re.compile(r"P[^T]*[YM]", re.IGNORECASE)
 
 
@@ -32,11 +37,13 @@ def parse_iso(text: str) -> int:
 
 
 def parse(text: str) -> int:
-    """A duration as people type it: `90m`, `1h30m`, `2d`, `500ms`, or ISO 8601."""
+    """A duration as people type it: `90m`, `1h30m`, `2 hours`, `500ms`, or ISO 8601."""
     if text[:1] in ("P", "p"):
         return parse_iso(text)
-    if match := _SHORT.fullmatch(text.replace(" ", "")):
+    if match := _SHORT.fullmatch("".join(_WORDS.sub(lambda word: word.lastgroup or "", text).split())):
         return _length(match)
+    if re.search("month|year", text, re.IGNORECASE):
+        raise Invalid(f"{quoted(text)} counts months or years, whose length varies; use cron, or days such as 30d")
     raise Invalid(f"{quoted(text)} is not a duration; write it with units, such as 30s, 90m, 1h30m, 2d or PT1H")
 
 

@@ -22,6 +22,10 @@ _PAGE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)", re.IGN
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
 
 
+def of_exception(error: BaseException) -> str:
+    return safe_detail(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
 def safe_detail(text: str, secrets: Collection[str] = ()) -> str:
     return _detail(text.encode(errors="replace"), secrets, is_page=False, is_cut=False)
 

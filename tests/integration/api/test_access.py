@@ -15,7 +15,7 @@ ALLOWED = {
     (S,): [
         "POST /api/schedules",
         "PUT /api/schedules/{id}",
-        "POST /api/schedules/apply",
+        "PUT /api/schedules",
         "POST /api/schedules/{id}/revert",
     ],
     (S, I): ["PATCH /api/schedules/{id}/run"],
@@ -24,6 +24,7 @@ ALLOWED = {
     (S, V, O, R): [
         *(
             "GET /api/schedules",
+            "POST /api/schedules/apply",
             "GET /api/schedules/{id}",
             "GET /api/schedules/{id}/runs",
             "GET /api/schedules/{id}/why",
@@ -34,7 +35,7 @@ ALLOWED = {
     (S, O, R): [
         *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
         *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
-        *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck"),
+        *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck", "DELETE /api/schedules"),
         *("POST /api/replays", "DELETE /api/replays/{id}", "POST /api/trash/restore", "POST /api/trash/{id}/restore"),
     ],
     (O, R): ["PUT /api/routes/{id}/hold", "DELETE /api/routes/{id}/hold"],

@@ -42,7 +42,7 @@ def test_a_piped_list_keeps_whole_names_and_exact_times(sh, job, width):
 @pytest.mark.parametrize(
     ("line", "code", "cause"),
     [
-        ("schedul list", 2, "Did you mean 'schedule'"),
+        ("schedul list", 2, "did you mean: meerkatctl schedule"),
         (CREATE, 2, "--every"),
         (f"{CREATE} --every 1h --cron @daily", 2, "keep one"),
         (f"{CREATE} --every 90", 1, "--every: '90' is not a duration"),

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meerkatctl.core.timing import cron
-from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import moments, zones
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE
+from tests.support.calendars import calendar
 
 CASES = json.loads((Path(__file__).parents[2] / "data/calendar-cases.json").read_text())
 

@@ -11,10 +11,12 @@ from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import schedule_response
 from meerkat_daemon.services import apply, creation, deletion, queries, schedules
 from meerkat_daemon.services.creation import Creation
-from meerkatctl.core.errors import about
+from meerkat_daemon.services.upsert import Upsert, upsert
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.fields import Draft
-from meerkatctl.core.schedules.filters import POSITION_SHAPES, SCHEDULE_FILTERS, SORTS, Order
+from meerkatctl.core.schedules.filters import META, POSITION_SHAPES, SCHEDULE_FILTERS, SORTS, Order, upsert_key
+from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values import decoding
@@ -26,7 +28,7 @@ from meerkatctl.manifests.plans import ApplyRequest, Plan
 endpoints = Endpoints()
 
 _KEY = "Idempotency-Key"
-_LISTING = ("hideFinishedDates", "sort", "reverse", "from", "hideBodies")
+_LISTING = ("hideFinishedDates", "sort", "reverse", "from", "hideBodies", "strict")
 
 
 @endpoints("POST /api/schedules", WRITERS, status=201, takes=Draft, gives=ScheduleView, headers=(_KEY,))
@@ -36,9 +38,23 @@ async def create_schedule(context: RequestContext) -> web.Response:
     with about(_KEY):
         key = check_line(context.request.headers.get(_KEY, ""), 255)
     schedule = await creation.create(context.actor, Creation(draft, key))
-    response = schedule_response(schedule, 201)
-    response.headers["Location"] = f"/api/schedules/{schedule.id}"
-    return response
+    return _created(schedule)
+
+
+@endpoints("PUT /api/schedules", WRITERS, takes=Draft, gives=ScheduleView, query=(f"{META}KEY",), or_status=201)
+async def upsert_schedule(context: RequestContext) -> web.Response:
+    """Replace the one schedule that has exactly this metadata, or else create it."""
+    schedule, is_new = await upsert(context.actor, Upsert.of(upsert_key(context.filter()), _draft(context)))
+    return _created(schedule) if is_new else schedule_response(schedule)
+
+
+@endpoints("DELETE /api/schedules", ACTORS, gives=list[ScheduleView], query=SCHEDULE_FILTERS)
+async def delete_schedules(context: RequestContext) -> web.StreamResponse:
+    """Put every schedule that matches the filters in the trash."""
+    if (wanted := context.filter()).is_empty:
+        raise Invalid("with no filter this would delete every schedule; add one, such as ?meta.cart=42")
+    found = await queries.matches(context.actor, queries.Listing(wanted))
+    return await responses.stream_schedules(context, found.keys, read=deletion.delete_part)
 
 
 @endpoints("GET /api/schedules", READERS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, *_LISTING, *PAGING))
@@ -47,6 +63,8 @@ async def list_schedules(context: RequestContext) -> web.StreamResponse:
     wanted, limit = context.filter(), paging.limit(context)
     wanted.without_finished_dates = context.switch("hideFinishedDates")
     hide_bodies = context.switch("hideBodies")
+    if context.switch("strict"):
+        await queries.check_names(context.actor, wanted)
     with about("sort"):
         sort = check_choice(context.request.query.get("sort", "name"), SORTS)
     order, after = Order(sort, context.switch("reverse")), paging.cursor(context, POSITION_SHAPES[sort])
@@ -102,14 +120,20 @@ async def explain_schedule(context: RequestContext) -> Why:
     return await queries.explain(context.actor, context["id"])
 
 
-@endpoints("POST /api/schedules/apply", WRITERS, takes=ApplyRequest, gives=Plan, max_body=64 * MEBIBYTE)
+@endpoints("POST /api/schedules/apply", READERS, takes=ApplyRequest, gives=Plan, max_body=64 * MEBIBYTE)
 async def apply_schedules(context: RequestContext) -> Plan:
-    """Make the schedules in a scope the ones listed, in one transaction."""
+    """Make the schedules in a scope the ones listed, in one transaction. The console plane takes only a dry run."""
     return await apply.apply(context.actor, await asyncio.to_thread(planning.read_request, context.body))
 
 
+def _created(schedule: Schedule) -> web.Response:
+    response = schedule_response(schedule, 201)
+    response.headers["Location"] = f"/api/schedules/{schedule.id}"
+    return response
+
+
 def _draft(context: RequestContext) -> CheckedDraft:
-    return read_schedule(context.fields(), context.backend.resources.policy.min_every)
+    return read_schedule(context.fields(), context.backend.resources.policy.min_every, context.now)
 
 
 def _if_match(context: RequestContext) -> set[str] | None:

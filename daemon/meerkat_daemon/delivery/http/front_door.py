@@ -8,10 +8,12 @@ from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.security.vault import Vault
 from meerkatctl.core import outcomes
 from meerkatctl.core.access import signing
+from meerkatctl.core.errors import Invalid
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.routing import door, tracing
+from meerkatctl.core.routing import door, tracing, webhooks
 from meerkatctl.core.routing.headers import canonical, expand
 from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.routing.secrets import secret_key
 from meerkatctl.core.schedules.body import payload
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso, spell
@@ -20,8 +22,8 @@ from meerkatctl.system.caller import Caller, CallFailed, Request
 
 
 class FrontDoor:
-    def __init__(self, vault: Vault, now: Callable[[], int]) -> None:
-        self._vault, self._now = vault, now
+    def __init__(self, vault: Vault, now: Callable[[], int], credentials_now: Callable[[], int]) -> None:
+        self._vault, self._now, self._credentials_now = vault, now, credentials_now
         self._caller = Caller()
 
     async def deliver(self, call: Call) -> Outcome:
@@ -31,6 +33,12 @@ class FrontDoor:
         route = call.configuration.routes[spec.route_id]
         body, content_type = payload(spec.body)
         headers, secrets = self._headers(call, route, content_type)
+        if route.signing_secrets:
+            try:
+                signature = self._signature(call, route, body)
+            except Invalid as unusable:
+                return outcomes.refused(403, unusable.message)
+            headers = {name: value for name, value in headers.items() if canonical(name) not in signature} | signature
         timeout = parse_iso(spec.timeout)
         deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
         try:
@@ -48,6 +56,12 @@ class FrontDoor:
 
     async def close(self) -> None:
         await self._caller.close()
+
+    def _signature(self, call: Call, route: Route, body: bytes) -> dict[str, str]:
+        stored = (call.configuration.secret_named(name, call.spec) for name in route.signing_secrets)
+        opened = self._vault.opened({secret_key(it.name, it.tenant_id): it.sealed for it in stored if it})
+        keys = [webhooks.check_secret(name, value) for name, value in opened.items()]
+        return webhooks.headers(keys, call.run_id, body, self._credentials_now())
 
     def _headers(self, call: Call, route: Route, default_type: str | None) -> tuple[dict[str, str], list[str]]:
         """The call's headers, and the secrets among them."""
@@ -71,7 +85,7 @@ class FrontDoor:
         headers |= door.identity_headers(route.identity, roles, spec.tenant_id)
         if route.identity == "jwt":
             signer = self._vault.signer(signing.signing(configuration.signing_keys, self._now()))
-            secrets.append(signer.sign(spec, call.turn_id, call.run_id, roles, self._now()))
+            secrets.append(signer.sign(spec, call.turn_id, call.run_id, roles, self._credentials_now()))
             headers["Authorization"] = f"Bearer {secrets[-1]}"
         headers |= door.job_headers(call.schedule_id, call.turn_id, call.run_id, call.attempt, rfc3339(call.due_at))
         return headers, secrets

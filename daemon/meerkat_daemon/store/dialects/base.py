@@ -43,6 +43,7 @@ class Dialect(Hashable, Protocol):
     in_keys: str
     contains: str
     advisory_lock: str | None
+    advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
     table_names: str  # a query
 
     def check_path(self) -> None:

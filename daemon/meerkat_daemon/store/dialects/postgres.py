@@ -41,6 +41,10 @@ class Postgres:
     lock_any_or_skip = "FOR UPDATE SKIP LOCKED"
     keep_row = "FOR KEY SHARE"
     advisory_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"
+    advisory_locks: str | None = """
+        SELECT pg_advisory_xact_lock(hashtext('meerkatctl keys'), hash)
+        FROM (SELECT DISTINCT hashtext(value) AS hash FROM json_array_elements_text(CAST(? AS json)) ORDER BY 1) AS keys
+    """
     in_keys = "= ANY(CAST(? AS bigint[]))"
     contains = "strpos"
     table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"

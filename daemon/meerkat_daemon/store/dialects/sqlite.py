@@ -37,6 +37,7 @@ class Sqlite:
     # A write transaction holds the whole file, so rows need no locks.
     lock = lock_or_skip = lock_any = lock_any_or_skip = keep_row = ""
     advisory_lock: str | None = None
+    advisory_locks: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"
     table_names = "SELECT name FROM sqlite_schema WHERE type = 'table'"

@@ -1,0 +1,1 @@
+from meerkatctl.testing import meerkat  # noqa: F401

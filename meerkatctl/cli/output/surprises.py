@@ -1,0 +1,43 @@
+"""Warns of a schedule that was accepted, but will probably not do what its writer meant."""
+
+from collections.abc import Iterator, Sequence
+from shlex import quote
+
+from meerkatctl.core.schedules.overlay import Payload
+from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.values import durations, moments
+from meerkatctl.display import wording
+
+_LONG_PAST = 600  # seconds
+
+
+def of_timing(view: ScheduleView, typed: Payload, now: int) -> Iterator[str]:
+    """`typed` are the fields that flags gave, and `now` is in epoch seconds."""
+    update = f"meerkatctl schedule update {view.id}"
+    zone = f" --timezone {quote(typed['timezone'])}" if typed.get("timezone") else ""
+    by_the_clock = f"for a time of day: {update} --cron '0 9 * * *'{zone}"
+    if view.every and zone:
+        yield f"--every counts from the end of the last turn, so it keeps to no zone's clock; {by_the_clock}"
+    if view.every and typed.get("startAt") and view.start_at is not None and view.start_at < now - _LONG_PAST:
+        yield f"--start-at is past, so the cadence does not line up with it; {by_the_clock}"
+    if view.at and typed.get("at") and (late := now - moments.parse(view.at) // 1000) > _LONG_PAST:
+        fate = (
+            "is dropped"
+            if 0 < view.catch_up < late
+            else "goes out when it is resumed"
+            if view.paused
+            else "goes out at once"
+        )
+        yield (
+            f"--at was {durations.roughly(late * 1000)} ago, so the call {fate}; "
+            f"for a date to come: {update} --at 2030-01-31T09:00:00Z"
+        )
+
+
+def of_name(view: ScheduleView, namesakes: Sequence[ScheduleView]) -> Iterator[str]:
+    if first := next((each for each in namesakes if each.id != view.id), None):
+        yield (
+            f"this name is also that of {first.id} ({wording.rule(first)}), and each goes its own way; to change that "
+            f"one instead: meerkatctl schedule delete {view.id}, then meerkatctl schedule update {first.id}; "
+            "in a script, use --upsert KEY=VALUE"
+        )

@@ -1,0 +1,62 @@
+"""The SDK's requests about runs."""
+
+from itertools import repeat
+from math import ceil
+
+from meerkatctl.client.filters import NO_FILTERS, Filters
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path, persist
+from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.wire import (
+    Report,
+    RunRequest,
+    RunView,
+)
+
+_ONE = "/api/schedules/{}"
+_PAUSE = 0.5  # seconds between tries
+
+
+class RunOperations:
+    @operation
+    def run(self, schedule_id: str, *, replay_of: str | None = None) -> Steps[ScheduleView]:
+        """Brings the next turn forward to now or, given a history row's id, sends that row's turn again."""
+        request = Request("either", "POST", path(f"{_ONE}/run", schedule_id), body=RunRequest(replay_of=replay_of))
+        return fetch(ScheduleView, request)
+
+    @operation
+    def cancel(self, schedule_id: str) -> Steps[None]:
+        """Ends the open runs as cancelled. Raises `Conflict` if there is none."""
+        yield Request("either", "DELETE", path(f"{_ONE}/run", schedule_id))
+
+    @operation
+    def report(self, schedule_id: str, report: Report, *, patience: float = 60) -> Steps[None]:
+        """Reports on work that was accepted with a 202. Raises `RunClosed` when the job should stop.
+
+        While the daemon is away it tries again, for about `patience` seconds.
+        """
+        request = Request("internal", "PATCH", path(f"{_ONE}/run", schedule_id), body=report)
+        yield from persist(request, repeat(_PAUSE, ceil(patience / _PAUSE)))
+
+    @operation
+    def runs(
+        self,
+        schedule_id: str | None = None,
+        filters: Filters = NO_FILTERS,
+        *,
+        since: str | float | None = None,
+        until: str | float | None = None,
+        undone: bool = False,
+        limit: int | None = 100,
+    ) -> Steps[list[RunView]]:
+        """Ended runs, newest first, of one schedule or of all. `state` is the run's. A limit of None is all.
+
+        With `undone`, only the last row of each turn that went wrong and has not been made good.
+        """
+        target = path(f"{_ONE}/runs", schedule_id) if schedule_id else "/api/runs"
+        parameters = [*filters.parameters(), ("since", since), ("until", until), ("undone", undone or None)]
+        return fetch_pages(list[RunView], Request("either", "GET", target, parameters), limit)
+
+    @operation
+    def get_run(self, row_id: str) -> Steps[RunView]:
+        """One history row, by its id or by the `Meerkat-Job-Run` of its call. Raises `NotFound`."""
+        return fetch(RunView, Request("either", "GET", path("/api/runs/{}", row_id)))

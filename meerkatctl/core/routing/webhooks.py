@@ -1,0 +1,33 @@
+"""Signs a call's body as Standard Webhooks does, so that its libraries verify it in any language."""
+
+import re
+from collections.abc import Iterable
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values.moments import to_datetime
+
+_SECRET = re.compile(r"(whsec_)?(?=[^=]{2})([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2,3}={0,2})?")
+
+
+def check_secret(name: str, value: str) -> str:
+    if not _SECRET.fullmatch(value):
+        raise Invalid(f"the signing secret {name} is not base64; make one with: echo whsec_$(openssl rand -base64 32)")
+    return value
+
+
+def headers(secrets: Iterable[str], run_id: str, body: bytes, now: int) -> dict[str, str]:
+    from standardwebhooks import Webhook  # only a route that signs pays for the import
+
+    signatures = (Webhook(secret).sign(run_id, to_datetime(now), body) for secret in secrets)
+    return {"webhook-id": run_id, "webhook-timestamp": str(now // 1000), "webhook-signature": " ".join(signatures)}
+
+
+def is_signed(secret: str, run_id: str, body: bytes, given: dict[str, str]) -> bool:
+    """`given` are the call's headers, in lower case."""
+    from standardwebhooks import Webhook, WebhookVerificationError
+
+    try:
+        Webhook(secret).verify(body, given, json_parse=False)
+    except (WebhookVerificationError, ValueError):
+        return False
+    return given["webhook-id"] == run_id

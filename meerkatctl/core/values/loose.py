@@ -1,0 +1,36 @@
+"""Puts declared fields that were written loosely, in a manifest or in Python, in the API's form."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from msgspec import Struct
+
+from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import durations
+from meerkatctl.core.values.declarations import Field, Kind
+from meerkatctl.core.values.structs import given
+
+_READERS = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}
+
+
+def in_the_apis_form(fields: dict[str, Any], declarations: Sequence[Field]) -> dict[str, Any]:
+    """What cannot be read is left for the checks, which refuse it with all the rest."""
+    fields = dict(fields)
+    for _, name, declared, members in declarations:
+        value = fields.get(name)
+        if members and isinstance(value, dict | Struct):
+            fields[name] = in_the_apis_form(given(value) if isinstance(value, Struct) else value, members)
+        elif declared.kind is Kind.PAIRS and isinstance(value, dict):
+            fields[name] = as_text(value)
+        elif declared.kind in _READERS and isinstance(value, str | timedelta):
+            with suppress(Invalid):
+                text = value if isinstance(value, str) else f"{value // timedelta(milliseconds=1)}ms"
+                fields[name] = _READERS[declared.kind](text)
+    return fields
+
+
+def as_text(pairs: dict[str, Any]) -> dict[str, Any]:
+    """Whole numbers and booleans become text. Anything else is left, to be refused."""
+    return {key: str(value).lower() if isinstance(value, int) else value for key, value in pairs.items()}

@@ -1,0 +1,58 @@
+"""Calls that a receiver trusts, for a handler's unit test."""
+
+import secrets
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Self
+from unittest.mock import patch
+
+import jwt
+
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.security.signer import Signer
+from meerkatctl.core.routing import door, webhooks
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.values import moments
+from meerkatctl.core.wire import Report
+from meerkatctl.receiver import Receiver
+
+
+class SignedCalls:
+    """Within a `with` block, the receiver trusts this in place of a daemon, and its reports go to `reports`."""
+
+    def __init__(self, receiver: Receiver) -> None:
+        self._receiver, self._signer = receiver, Signer.generate()
+        self.reports: list[Report] = []
+        keys = {self._signer.public_jwk["kid"]: jwt.PyJWK(self._signer.public_jwk)}
+        self._patch = patch.multiple(receiver, key=keys.get, report=self._record)
+
+    def __enter__(self) -> Self:
+        self._patch.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._patch.stop()
+
+    def headers(
+        self,
+        body: bytes = b"",
+        *,
+        roles: Collection[str] = (),
+        tenant: str | None = None,
+        turn: str | None = None,
+        attempt: int = 1,
+        due: datetime | None = None,
+    ) -> dict[str, str]:
+        """The headers of one run. Give the same `turn` twice for a retry. `body` matters only if it is signed."""
+        run, turn, now = secrets.token_urlsafe(12), turn or secrets.token_urlsafe(12), Clock().now()
+        token = self._signer.sign(
+            Spec(name="test", route_id=self._receiver.route, tenant_id=tenant), turn, run, roles, now
+        )
+        due_at = moments.rfc3339(moments.from_datetime(due or datetime.now(UTC)))
+        headers = door.job_headers("sch_test", turn, run, attempt, due_at) | {"Authorization": f"Bearer {token}"}
+        if secret := self._receiver.signing_secret:
+            headers |= webhooks.headers([secret], run, body, now)
+        return headers
+
+    def _record(self, schedule_id: str, report: Report, patience: float = 0) -> None:
+        self.reports.append(report)
