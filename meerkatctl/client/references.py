@@ -13,7 +13,11 @@ CANDIDATES_SHOWN = 10
 
 
 def the_only_one(
-    reference: str, matches: Sequence[V], listing: str = "schedule list", *, is_narrowed: bool = False
+    reference: str,
+    matches: Sequence[V],
+    listing: str = "schedule list, or add --deleted for the trash",
+    *,
+    is_narrowed: bool = False,
 ) -> V:
     if not matches:
         among = " with that metadata" if is_narrowed else ""

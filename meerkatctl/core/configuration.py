@@ -7,6 +7,7 @@ from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.retention import Retention
+from meerkatctl.core.routing import door
 from meerkatctl.core.routing.secrets import SecretView as SecretView  # SDK users import it from here
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
@@ -38,6 +39,9 @@ class Configuration(RoutingTable, Directory):
         if spec.route_id and spec.route_id not in self.routes and spec.route_id not in routes_to_come:
             hint = suggestion(spec.route_id, self.routes, "add it with: meerkatctl route add ID --upstream URL")
             problems.append(Invalid(f"routeId: there is no route {quoted(spec.route_id)}; {hint}", "routeId"))
+        route = None if spec.route_id in routes_to_come else self.routes.get(spec.route_id)
+        if route and (reason := door.unwanted_get(spec, route)):
+            problems.append(Invalid(f"method: {reason}", "method"))
         if spec.tenant_id and spec.tenant_id not in self.tenants and spec.tenant_id not in tenants_to_come:
             problems.append(unknown_tenant(spec.tenant_id, "tenantId"))
         if problems:

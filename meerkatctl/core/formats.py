@@ -57,7 +57,8 @@ def needed_for(value: Struct) -> int:
 
 def _later_in_first_fields(value: Struct) -> dict[str, str]:
     expression = getattr(value, "cron", None)
-    return {"L, W, # or ? in cron": expression} if expression and _LATER_CRON.search(expression) else {}
+    used = {"L, W, # or ? in cron": expression} if expression and _LATER_CRON.search(expression) else {}
+    return used | {"GET": "GET"} if getattr(value, "method", None) == "GET" else used
 
 
 @cache

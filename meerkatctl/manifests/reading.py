@@ -23,7 +23,7 @@ from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.declarations import declared_fields
 from meerkatctl.core.values.loose import as_text, in_the_apis_form
-from meerkatctl.core.values.text import listed, quoted, suggestion
+from meerkatctl.core.values.text import listed, look_alike, quoted, suggestion
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.plans import ApplyRequest
 
@@ -94,7 +94,8 @@ def document_of(text: str, name: str = "") -> decoding.Fields:
     try:
         return decoding.fields_of(decoding.check_json(_to_json(tomli.loads(text, parse_float=_exact_number))))
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"not valid TOML: {error}; correct it there") from None
+        there = text.replace("\r\n", "\n")[error.pos :][:1] if isinstance(error, tomli.TOMLDecodeError) else ""
+        raise Invalid(f"not valid TOML: {error}; {look_alike(there) or 'correct it there'}") from None
 
 
 class _Reader:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
@@ -39,11 +40,14 @@ def exported(scope: dict[str, str], schedules: Sequence[ScheduleView], key: str 
     return header | {"schedule": [_entry(view, scope) for view in schedules]}
 
 
-def render(document: dict[str, Any]) -> str:
-    """As TOML if that reads back the same. It has no null, and it moves a body's tables after its other keys."""
+def render(document: dict[str, Any], heading: Sequence[str] = (), comments: Sequence[Sequence[str]] = ()) -> str:
+    """As TOML if that reads back the same. It has no null, and it moves a body's tables after its other keys.
+
+    `heading` and each schedule's `comments` become comments, which JSON cannot have.
+    """
     as_json = msgspec.json.encode(document)
     try:
-        text = _toml(msgspec.json.Decoder(float_hook=Decimal).decode(as_json))
+        text = _commented(heading) + _toml(msgspec.json.Decoder(float_hook=Decimal).decode(as_json), comments)
         if all(each == printable(each) for each in text.replace("\t", " ").split("\n")):
             back = msgspec.json.decode(reading.document_of(text).get("schedule", b"[]"), type=list[msgspec.Raw])
             if list(map(_body, back)) == [_body(msgspec.json.encode(entry)) for entry in document["schedule"]]:
@@ -112,14 +116,18 @@ def _identifying_key(schedules: Sequence[ScheduleView], given: str | None) -> st
     raise Conflict(f"{what} tell these schedules apart, so no manifest can; rename some, or narrow --meta")
 
 
-def _toml(document: dict[str, Any]) -> str:
+def _toml(document: dict[str, Any], comments: Sequence[Sequence[str]]) -> str:
     """Each entry as a table of its own, where the library would squeeze short ones into one array."""
     lists = {name: items for name, items in document.items() if isinstance(items, list)}
     parts = [tomli_w.dumps({name: value for name, value in document.items() if name not in lists})]
     for name, items in lists.items():
-        for item in items:
-            parts.append(f"[[{name}]]\n" + tomli_w.dumps({name: item}).partition("\n")[2])
+        for item, lines in zip_longest(items, comments if name == "schedule" else (), fillvalue=()):
+            parts.append(f"{_commented(lines)}[[{name}]]\n" + tomli_w.dumps({name: item}).partition("\n")[2])
     return "\n".join(parts)
+
+
+def _commented(lines: Sequence[str]) -> str:
+    return "".join(f"# {printable(line)}\n" for line in lines)
 
 
 def _body(entry: bytes | msgspec.Raw) -> object:

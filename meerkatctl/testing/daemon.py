@@ -29,6 +29,8 @@ class Meerkat:
     client: Client
 
     def __init__(self, folder: Path, *, start: datetime | None = None, patience: float = 130) -> None:
+        if start is not None and not (isinstance(start, datetime) and start.tzinfo):
+            raise ValueError(f"the clock cannot start at {start!r}; give a datetime with its zone")
         self._clock = ManualClock(moments.from_datetime(start or datetime.now(UTC)))
         settings = Settings(
             data_dir=folder, internal_port=0, console_port=0, node="test", node_lease=_NEVER, backstop=_NEVER, drain=0

@@ -42,7 +42,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def answer(self):
-        if self.command not in ("GET", "DELETE") and "Content-Length" not in self.headers:
+        lacks_a_length = self.command not in ("GET", "DELETE") and "Content-Length" not in self.headers
+        if lacks_a_length and self.server.service.wants_a_length:
             self.send_error(411)  # as lighttpd does
             return
         call = Call(
@@ -93,7 +94,7 @@ class Service:
 
     def __init__(self, tls=None):
         self.calls, self._answers, self._lock = [], [200], threading.Lock()
-        self.released = threading.Event()
+        self.released, self.wants_a_length = threading.Event(), True
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.service = self
         if tls:

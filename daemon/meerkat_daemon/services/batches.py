@@ -82,7 +82,7 @@ def _find(op: Operation, wanted: Filter, replays: Replays) -> list[PastTurn]:
     if wanted.id is not None:
         spec = reach.schedule(op, wanted.id).spec
         if replays.which == "calendar" and not spec.cron:
-            raise Invalid(f"which: {quoted(spec.name)} has no calendar; use all to send its past turns again", "which")
+            raise Invalid(f"which: {quoted(spec.name)} has no calendar; send its past turns with replay --all", "which")
     found = list(islice(_named(op, Selection(wanted, op.reach), replays), MAX_TURNS + 1))
     if len(found) > MAX_TURNS:
         raise too_many()

@@ -60,7 +60,9 @@ async def put_secret(actor: Actor, name: str, tenant_id: str | None, request: Se
 
 async def check_channel(actor: Actor, url: str, field: str) -> None:
     if not await actor.resources.channels.is_usable(url):
-        advice = "write it like slack://TOKEN_A/TOKEN_B/TOKEN_C or mailtos://user:password@example.com"
+        advice = (
+            "write it like slack://TOKEN_A/TOKEN_B/TOKEN_C, mailtos://user:password@example.com or jsons://HOST/PATH"
+        )
         raise Invalid(f"{field}: an alert's secret must hold an Apprise URL, and this is none; {advice}", field)
 
 

@@ -132,7 +132,9 @@ def run(op: Operation, reference: str) -> RunView:
             raise NotFound(f"the run {reference} has not ended yet; see meerkatctl why {schedule.id}")
         if row := history.by_run_id_after(op.tx, key, after, reference):
             return views.run_view(schedule.id, schedule.spec.name, row)
-    raise NotFound(f"there is no history row or run {quoted(reference)}; list the runs to find its id")
+    raise NotFound(
+        f"there is no history row or run {quoted(reference)}; list the runs to find its id, or restore its schedule"
+    )
 
 
 @reads

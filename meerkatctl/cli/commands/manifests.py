@@ -179,14 +179,15 @@ def _import(read: Callable[[str, str | None], Conversion], file: Path, meta: Met
     text = read_text(file)
     with about(name):
         conversion = read(text, timezone)
-    print(writing.render(conversion.document(scope)), end="")
-    for remark in conversion.remarks:
+    print(conversion.manifest(scope), end="")
+    for remark in (*conversion.remarks, *conversion.general_remarks()):
         say(remark)
-    if not all("timezone" in entry for entry in conversion.schedules):
-        say("entries that name no zone are read as UTC; if their machine keeps another, add --timezone")
-    if conversion.left_out:
+    if any("not curl or wget" in reason for reason in conversion.left_out):
         say("a job that is a script can be scheduled too; see meerkatctl listen --help")
-    say(f"carried over {counted(len(conversion.schedules), 'job')}, and left out {conversion.left_out:,}")
+    carried = counted(len(conversion.schedules), "job") if conversion.schedules else "nothing"
+    say(f"carried over {carried}, and left out {len(conversion.left_out):,}")
+    if not conversion.schedules:
+        say("the manifest has no schedule, so there is nothing to apply")
 
 
 def _scope(meta: list[str] | None) -> dict[str, str]:

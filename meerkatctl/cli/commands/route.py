@@ -21,8 +21,10 @@ from meerkatctl.cli.output.printing import (
 )
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, EndpointRule, Route
+from meerkatctl.core.routing import holds
 from meerkatctl.core.routing.breaker import BREAKER
 from meerkatctl.core.targets.destinations import is_route
+from meerkatctl.core.values import moments
 from meerkatctl.core.values.text import quoted, suggestion
 from meerkatctl.display import fields, wording
 from meerkatctl.system.files import read_text
@@ -127,6 +129,7 @@ def show(client: Client, route_id: RouteId, output: Output = Format.TABLE) -> No
     shown = route.shown() | {
         "endpoints": [f"{rule.method} {rule.path}={','.join(rule.roles)}" for rule in route.endpoints],
         "setHeaders": [f"{name}: {value}" for name, value in route.set_headers.items()],
+        "setQuery": [f"{name}={value}" for name, value in route.set_query.items()],
         "ca": route.ca and "a private authority",
         "retry": dict(fields.lines(route, Route, (), times.full)).get("retry"),
         "hold": route.hold and wording.hold(route.hold, times.now, times.full),
@@ -149,6 +152,7 @@ def hold(
     until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Release it at this moment.")] = None,
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Release it after this long.")] = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Make a route's turns wait, those of later schedules too. Calls in flight are left alone.
@@ -162,6 +166,9 @@ def hold(
         inputs.from_now("--for", length, start) if length else inputs.moment("--until", until, client.context.timezone)
     )
     earlier, times = client.route(route_id).hold, Times(client.context.timezone)
+    is_booking = start is not None and moments.parse(start) > inputs.now()
+    if is_booking and earlier and earlier.by != BREAKER and holds.is_in_force(earlier, inputs.now()):
+        confirm(f"Route {route_id} is held now, and this booking would let its calls go until then. Go on?", yes)
     route = client.hold_route(route_id, start=start, until=until, note=note)
     held = wording.hold(route.hold, Times().now, times.full) if route.hold else "no longer held"
     print_result(route.shown(), output, [route.id], f"route {route.id} is {held}")

@@ -72,13 +72,16 @@ def create(
                 raise WrongUsage(f"a schedule needs {needed}")
     payload = flags.over({}, client.context.timezone) | ({} if name is None else {"name": name})
     if upsert:
-        view = client.upsert(
-            upsert_key(read_filter((META + key, value) for key, value in inputs.pairs("--upsert", upsert))), payload
-        )
+        key = upsert_key(read_filter((META + name, value) for name, value in inputs.pairs("--upsert", upsert)))
+        before = client.schedules(Filters(meta=key), limit=1, hide_bodies=True)
+        view = client.upsert(key, payload)
+        _announce(client, view, *(("replaced", "next") if before else ("created", "first")), output, flags.given())
+        warnings = surprises.of_replacing(view, before)
     else:
         view = client.create(payload, idempotency_key=idempotency_key)
-    _announce(client, view, *(("wrote", "next") if upsert else ("created", "first")), output, flags.given())
-    for warning in () if upsert else surprises.of_name(view, client.schedules(Filters(name=view.name), limit=2)):
+        _announce(client, view, "created", "first", output, flags.given())
+        warnings = surprises.of_name(view, client.schedules(Filters(name=view.name), limit=2, hide_bodies=True))
+    for warning in warnings:
         say(f"warning: {warning}")
 
 

@@ -14,7 +14,7 @@ from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.system.files import read_text
 
-app, verbs = noun("secret", "Keep the values that headers refer to as ${name}.")
+app, verbs = noun("secret", "Keep the values that headers and queries refer to as ${name}.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Letters, digits, _ and -.")]
 Scope = Annotated[

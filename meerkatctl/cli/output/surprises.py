@@ -6,6 +6,7 @@ from shlex import quote
 from meerkatctl.core.schedules.overlay import Payload
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values import durations, moments
+from meerkatctl.core.values.text import listed, quoted
 from meerkatctl.display import wording
 
 _LONG_PAST = 600  # seconds
@@ -41,3 +42,13 @@ def of_name(view: ScheduleView, namesakes: Sequence[ScheduleView]) -> Iterator[s
             f"one instead: meerkatctl schedule delete {view.id}, then meerkatctl schedule update {first.id}; "
             "in a script, use --upsert KEY=VALUE"
         )
+
+
+def of_replacing(view: ScheduleView, before: Sequence[ScheduleView]) -> Iterator[str]:
+    """A key with too few pairs matches someone else's schedule."""
+    for old in before:
+        if lost := old.metadata.keys() - view.metadata.keys():
+            yield (
+                f"it was {quoted(old.name)}, and has lost the metadata {listed(sorted(lost), 'and')}; "
+                f"if that was another job: meerkatctl schedule revert {view.id}, and add a pair to the key"
+            )

@@ -8,15 +8,13 @@ from meerkatctl.core.values.text import (
     quoted,
 )
 
-METHODS = ("POST", "PUT", "PATCH", "DELETE")
-
-
+METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")
 MAX_TIMEOUT = 2 * durations.MINUTE
 
 
 def check_method(text: str) -> str:
-    if text.upper() in ("GET", "HEAD"):
-        raise Invalid(f"{text.upper()} only reads, and a scheduled call is an action; use {listed(METHODS)}")
+    if text.upper() == "HEAD":
+        raise Invalid(f"HEAD only reads, and a scheduled call is an action; use {listed(METHODS)}")
     return check_choice(text.upper(), METHODS)
 
 

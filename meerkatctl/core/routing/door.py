@@ -1,11 +1,11 @@
 """The front door's rules: whether a schedule's call may pass, and with which headers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import paths, tracing
-from meerkatctl.core.routing.headers import canonical, references
+from meerkatctl.core.routing.headers import canonical, expand, references
 from meerkatctl.core.routing.routes import IdentityMode, Route
 from meerkatctl.core.routing.secrets import secret_key
 from meerkatctl.core.routing.table import Outgoing, RoutingTable
@@ -22,7 +22,11 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
         return outcomes.missing(f"the route {quoted(call.route_id)} no longer exists")
     if reason := _unmatched(call, route):
         return outcomes.refused(404, reason)
-    if reason := _wrong_organisation(call, route, table, now) or _wrong_roles(call, route, table):
+    if (
+        reason := unwanted_get(call, route)
+        or _wrong_organisation(call, route, table, now)
+        or _wrong_roles(call, route, table)
+    ):
         return outcomes.refused(403, reason)
     if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
@@ -34,14 +38,27 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
     return None
 
 
+def unwanted_get(call: Outgoing, route: Route) -> str | None:
+    if call.method != "GET" or route.allow_get:
+        return None
+    return (
+        "GET only reads, and a scheduled call is an action; use POST, or have root set the route's allowGet with: "
+        f"meerkatctl route update {route.id} --allow-get"
+    )
+
+
 def refusal_of_target(call: Outgoing, rule: RoleRule, table: RoutingTable, now: int | None) -> Outcome | None:
     reason = _closed_organisation(call, table, now) or _unmet([rule], call, table)
     return outcomes.refused(403, reason) if reason else None
 
 
-def url(call: Outgoing, route: Route) -> str:
+def url(call: Outgoing, route: Route, secrets: Mapping[str, str]) -> str:
     path = paths.without_prefix(call.path, route.strip_prefix) if route.strip_prefix else call.path
     assert path is not None
+    if route.set_query:
+        path = paths.with_parameters(
+            path, {name: expand(value, secrets.get) for name, value in route.set_query.items()}
+        )
     return route.upstream.removesuffix("/") + paths.encode(path)
 
 
@@ -56,8 +73,8 @@ def written_headers(call: Outgoing, route: Route) -> dict[str, str]:
 
 def secret_names(call: Outgoing, table: RoutingTable) -> list[str]:
     route = table.routes.get(call.route_id)
-    headers = written_headers(call, route) if route else {}
-    return list(dict.fromkeys(name for value in headers.values() for name in references(value))) if headers else []
+    values = [*written_headers(call, route).values(), *route.set_query.values()] if route else []
+    return list(dict.fromkeys(name for value in values for name in references(value))) if values else []
 
 
 def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, unquote_plus, urlencode
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import check_line, quoted
@@ -58,6 +58,13 @@ def matches(pattern: str, path: str) -> bool:
     if wanted[-1:] == ("**",):
         wanted, actual = wanted[:-1], actual[: len(wanted) - 1]
     return len(wanted) == len(actual) and all(want in ("*", got) for want, got in zip(wanted, actual, strict=True))
+
+
+def with_parameters(path: str, parameters: dict[str, str]) -> str:
+    """They go last in the query, and replace any of the same names."""
+    location, _, query = path.partition("?")
+    kept = [pair for pair in query.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in parameters]
+    return f"{location}?{'&'.join([*kept, urlencode(parameters, quote_via=quote)])}"
 
 
 def without_parameters(path: str) -> str:

@@ -75,6 +75,14 @@ def _check_signing_secrets(names: list[str]) -> list[str]:
     return [check_secret_name(name) for name in dict.fromkeys(names)]
 
 
+def _check_query(parameters: dict[str, str]) -> dict[str, str]:
+    check_count(len(parameters), 20)
+    for name, value in parameters.items():
+        check_line(name, 200, least=1)
+        check_line(value, 1000)
+    return parameters
+
+
 _check_headers = partial(check_headers, limit=20, allowed=["authorization"])
 _check_ca = partial(check_length, limit=100_000, least=1)
 
@@ -111,6 +119,10 @@ class Route(Wire, kw_only=True):
     set_headers: Annotated[
         dict[str, str], declare(Kind.HEADERS, "Set a header.", _check_headers, flags=("--header", "--set-header", "-H"))
     ] = {}
+    set_query: Annotated[
+        dict[str, str], declare(Kind.PAIRS, "Add a parameter to each query, as key='${secret}'.", _check_query)
+    ] = {}
+    allow_get: Annotated[bool, declare(Kind.SWITCH, "Let its schedules use GET.")] = False
     host: Annotated[str | None, declare(Kind.TEXT, "The Host header.", _check_host, metavar="NAME")] = None
     identity: Annotated[
         Open[IdentityMode],

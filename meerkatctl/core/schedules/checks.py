@@ -82,6 +82,10 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
         yield _problem("target", "it is given together with routeId; keep one")
     if not spec.route_id and not spec.target:
         yield _problem("routeId", "it is required, unless there is a target")
+    if spec.method == "GET" and spec.target:
+        yield _problem("method", "GET is only for a route that has allowGet; use POST")
+    if spec.method == "GET" and spec.body:
+        yield _problem("body", "a GET has none; put its values in the path's query, or use POST")
     if len(spec.roles) > MAX_ROLES:
         yield _problem("roles", f"with role it has {len(spec.roles)} names; at most {MAX_ROLES} are allowed")
     given = [name for name in ("every", "cron", "at") if getattr(spec, name)]

@@ -89,7 +89,11 @@ class Fields(Wire, kw_only=True):
     method: Annotated[
         str,
         declare(
-            Kind.TEXT, "POST (default), PUT, PATCH or DELETE.", check_method, flags=("--method", "-X"), metavar="VERB"
+            Kind.TEXT,
+            "POST (default), PUT, PATCH, DELETE, or GET if its route allows.",
+            check_method,
+            flags=("--method", "-X"),
+            metavar="VERB",
         ),
     ] = "POST"
     roles: Annotated[

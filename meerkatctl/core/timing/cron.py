@@ -5,9 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.timing import dialects
 from meerkatctl.core.values.text import check_length, counted, listed, quoted
 
-WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+WEEKDAYS = dialects.WEEKDAYS
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _MACROS = {
@@ -23,6 +24,7 @@ _TERM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d{1,9
 _EXTENSION = re.compile(r"[#?]|(?<![A-Z])(?:LW|[LWHR])(?![A-Z])")
 _BUSINESS_DAY = re.compile(r"L|LW|(?P<day>\d{1,2})W", re.ASCII)
 _NTH_WEEKDAY = re.compile(r"(?P<weekday>[A-Z]{3}|\d+)(?:#(?P<nth>\w+)|L)", re.ASCII)
+_LONGEST = 500
 LAST = -1
 
 
@@ -66,6 +68,23 @@ class Cron(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def parse(expression: str) -> Cron:
+    try:
+        return _parse(expression)
+    except Invalid as refusal:
+        if len(expression) <= _LONGEST and (advice := dialects.equivalent(expression.strip(), _is_readable)):
+            raise Invalid(f"{refusal.message.partition('; ')[0]}; {advice}") from None
+        raise
+
+
+def _is_readable(expression: str) -> bool:
+    try:
+        _parse(expression)
+    except Invalid:
+        return False
+    return True
+
+
+def _parse(expression: str) -> Cron:
     texts = fields_of(expression)
     business_days, plain_days = _apart(texts[2], _BUSINESS_DAY)
     nth_weekdays, plain_weekdays = _apart(texts[4], _NTH_WEEKDAY)
@@ -95,7 +114,7 @@ def parse(expression: str) -> Cron:
 
 
 def fields_of(expression: str) -> list[str]:
-    text = check_length(expression, 500).strip()
+    text = check_length(expression, _LONGEST).strip()
     if text.lower() == "@reboot":
         raise Invalid("@reboot is no moment on a calendar; use at for a single call")
     if text.startswith("@") and text.lower() not in _MACROS:
@@ -189,7 +208,7 @@ def _expand_term(term: str, field: _Field) -> range:
 def _value(text: str, field: _Field) -> int:
     if text in field.names:
         return field.names.index(text) + field.lowest
-    if text.isdigit() and field.lowest <= int(text) <= field.highest:
+    if text.isascii() and text.isdigit() and field.lowest <= int(text) <= field.highest:
         return int(text)
     names = f" or {field.names[0]} to {field.names[-1]}" if field.names else ""
     raise Invalid(f"{quoted(text)} is not in the {field.name} field; use {field.lowest} to {field.highest}{names}")

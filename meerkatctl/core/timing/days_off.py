@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.values.text import check_count, quoted, suggestion
+from meerkatctl.core.values.text import check_count, quoted
 
 MAX_SKIPPED = 100
 LAST_YEAR_OF_HOLIDAYS = 2100  # the holidays package knows none after it
@@ -36,8 +36,7 @@ def check_holidays(text: str) -> str:
     """Returns it as the package spells it."""
     places = _places()
     if text.upper() not in places:
-        hint = suggestion(text, places.values(), "give an ISO 3166 code, such as FR or US-NY")
-        raise Invalid(f"no holidays are known for {quoted(text)}; {hint}")
+        raise Invalid(f"no holidays are known for {quoted(text)}; give an ISO 3166 code, such as FR or US-NY")
     return places[text.upper()]
 
 

@@ -1,6 +1,7 @@
 """Reads JSON into typed structs, with refusals that name the field."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Mapping
 from functools import cache
 from itertools import accumulate, count
@@ -11,7 +12,7 @@ from msgspec import Raw, Struct
 
 from meerkatctl.core.errors import Invalid, Malformed, Problems, Refusal, about, in_field
 from meerkatctl.core.values.declarations import Check, declared_fields
-from meerkatctl.core.values.text import listed, printable, quoted, shorten, suggestion
+from meerkatctl.core.values.text import listed, look_alike, printable, quoted, shorten, suggestion
 
 S = TypeVar("S", bound=Struct)
 Fields = dict[str, Raw]
@@ -44,7 +45,10 @@ def check_syntax(data: bytes) -> bytes:
     except UnicodeDecodeError as error:
         raise Malformed(f"not JSON: byte {error.start} is not UTF-8; save or send it as UTF-8") from None
     except msgspec.DecodeError as error:
-        raise Malformed(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}; correct its syntax") from None
+        place = re.search(r"\(byte (\d+)\)", str(error))
+        there = data.removeprefix(BOM_UTF8)[max(int(place[1]) - 1, 0) :][:4].decode(errors="ignore") if place else ""
+        advice = look_alike(there) or "correct its syntax"
+        raise Malformed(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}; {advice}") from None
     except RecursionError:
         raise Invalid(_TOO_DEEP) from None
 

@@ -1,6 +1,7 @@
 """Text from users and services, kept as text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from meerkatctl.core.errors import Invalid
@@ -11,6 +12,8 @@ _DIRECTION_OVERRIDES = r"\u202a-\u202e\u2066-\u2069"
 CONTROL = re.compile(f"[{_CONTROLS}]")
 _UNPRINTABLE = re.compile(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}]")
 _RAW_IN_JSON = re.compile(rf"[\x7f-\x9f\u2028\u2029{_DIRECTION_OVERRIDES}]")
+# What a web page or a word processor puts in place of a space, a quotation mark or a hyphen.
+_LOOK_ALIKE = re.compile(r"[\xa0\u2000-\u200b\u2013\u2014\u2018\u2019\u201c\u201d\u202f\u3000\ufeff]")
 _ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")  # no colon: it marks a destination that is not a route
 _WORD = re.compile(r"[A-Za-z0-9_.:-]+")
 
@@ -23,6 +26,14 @@ def printable(text: str) -> str:
 def escaped_json(document: str) -> str:
     """The same JSON, without the characters that JSON allows and terminals obey."""
     return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", document)
+
+
+def look_alike(text: str) -> str | None:
+    """Names a character that would explain why text which looks right cannot be read."""
+    if not (found := _LOOK_ALIKE.search(text)):
+        return None
+    name = unicodedata.name(found[0]).lower()
+    return f"it holds {'an' if name[0] in 'aeiou' else 'a'} {name} (U+{ord(found[0]):04X}); type the plain character"
 
 
 def one_line(text: str) -> str:

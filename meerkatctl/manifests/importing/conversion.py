@@ -4,92 +4,130 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 
-from meerkatctl.core.errors import Invalid, Malformed, Refusal
+from meerkatctl.core.errors import Invalid, Refusal
 from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.routing.routes import read_route
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.checks import read_schedule
+from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.overlay import Payload
+from meerkatctl.core.timing.retries import MAX_ATTEMPTS
 from meerkatctl.core.values import decoding, durations
-from meerkatctl.core.values.text import shorten
-from meerkatctl.manifests.importing.requests import Request, read_request
-from meerkatctl.manifests.importing.shell import OPEN, UNRESOLVED, is_credential
+from meerkatctl.core.values.declarations import declared_fields
+from meerkatctl.core.values.loose import in_the_apis_form
+from meerkatctl.core.values.text import quoted, shorten
+from meerkatctl.manifests import writing
+from meerkatctl.manifests.importing.addresses import Address, address_of
+from meerkatctl.manifests.importing.jobs import Job
+from meerkatctl.manifests.importing.unknowns import check_known, is_credential, unknown_in
 
-_SET_BY_THE_DAEMON = ("content-length", "connection")
+_SET_BY_THE_DAEMON = ("content-length", "connection", "expect", "accept-encoding")
+_OF_EVERY_JOB = (
+    "each call has Meerkat-Job headers, and the daemon's User-Agent unless its entry gave one",
+    "after a pause or downtime, a schedule sends its latest missed turn; catchUp bounds that",
+)
+_AUTHORIZATION = {"Basic": " (Basic, then user:password in Base64)", "Bearer": " (Bearer, then the token)"}
 
 
 @dataclass
 class Conversion:
-    """`remarks` has a line for each entry that was left out, and for each thing still to be done."""
+    """`remarks` has a line for each entry that was left out, each difference, and each thing still to be done."""
 
     routes: list[Payload] = field(default_factory=list)
     schedules: list[Payload] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    left_out: int = 0
+    left_out: list[str] = field(default_factory=list)
+    _comments: list[list[str]] = field(default_factory=list)  # for each schedule
     _taken: Counter[str] = field(default_factory=Counter)
-    _route_ids: dict[tuple[str, ...], str] = field(default_factory=dict)
+    _route_ids: dict[tuple[object, ...], str] = field(default_factory=dict)
     _secret_names: dict[tuple[str, ...], str] = field(default_factory=dict)
 
-    def add(self, where: str, fields: Payload, command: Callable[[], list[str]]) -> None:
-        """`fields` holds the timing, and the name if the source has one."""
+    def add(self, where: str, read: Callable[[], tuple[Job, Payload]]) -> None:
+        """`read` gives the job, and the fields that its source decides, such as the timing."""
         try:
-            self._add(where, fields, read_request(command()))
+            job, fields = read()
+            self._add(job, fields)
         except Refusal as refusal:
             self.leave_out(where, refusal.message)
+        else:
+            self._comments.append([f"{where}: {remark}" for remark in job.remarks])
+            self.remarks += self._comments[-1]
 
     def leave_out(self, where: str, reason: str) -> None:
-        self.left_out += 1
-        self.remarks.append(f"{where}: left out: {reason}")
+        self.left_out.append(f"{where}: left out: {reason}")
+        self.remarks.append(self.left_out[-1])
 
-    def document(self, scope: dict[str, str]) -> dict[str, Any]:
-        return {"scope": scope, "route": self.routes, "schedule": self.schedules}
+    def general_remarks(self) -> list[str]:
+        if all("timezone" in entry or "every" in entry for entry in self.schedules):
+            return list(_OF_EVERY_JOB) if self.schedules else []
+        return [
+            *_OF_EVERY_JOB,
+            "entries that name no zone are read as UTC; if their machine keeps another, add --timezone",
+        ]
 
-    def _add(self, where: str, fields: Payload, request: Request) -> None:
-        upstream, path, login = _split(request.url)
-        headers = {name: value for name, value in request.headers.items() if name.lower() not in _SET_BY_THE_DAEMON}
-        content_type, host, authorization = (_pop(headers, name) for name in ("content-type", "host", "authorization"))
-        login = login or request.login
-        entry: Payload = {
-            "name": shorten(upstream.partition("//")[2] + path.partition("?")[0], 190),
-            "routeId": "unnamed",
-        }
-        entry |= {"path": path} | ({} if request.method == "POST" else {"method": request.method}) | fields
-        entry |= _body(request, content_type) | _timeout(request)
+    def manifest(self, scope: dict[str, str]) -> str:
+        document = {"scope": scope, "route": self.routes, "schedule": self.schedules}
+        return writing.render(document, [*self.general_remarks(), *self.left_out], self._comments)
+
+    def _add(self, job: Job, fields: Payload) -> None:
+        address, authorization = address_of(job), job.pop_header("authorization")
+        for name in _SET_BY_THE_DAEMON:
+            job.pop_header(name)
+        name = shorten((address.host or address.upstream.partition("//")[2]) + address.path.partition("?")[0], 190)
+        entry: Payload = {"name": name, "routeId": "unnamed", "path": address.path}
+        entry |= {} if job.method == "POST" else {"method": check_known("method", job.method)}
+        entry |= fields | _body(job) | _timeout(job) | _retry(job)
         # Checked before any route or secret is named for it, and with no credential that a message could quote.
-        checked = entry | {"headers": dict.fromkeys(headers, ""), "timeout": None}
-        read_schedule(decoding.fields_of(json_body(checked)))
-        route: Payload = {"upstream": upstream} | ({"host": host} if host else {})
-        read_route("unnamed", decoding.fields_of(json_body(route)))
+        headers = {
+            check_known("header", name): "" if _is_secret(name, value) else value for name, value in job.headers.items()
+        }
+        read_schedule(
+            decoding.fields_of(json_body(in_the_apis_form(entry | {"headers": headers}, declared_fields(Draft))))
+        )
+        route = {"upstream": address.upstream, "identity": "none"} | ({"host": address.host} if address.host else {})
+        read_route(
+            "unnamed",
+            decoding.fields_of(json_body(route | {"setQuery": dict.fromkeys(dict(address.secret_parameters), "")})),
+        )
+        unknown_in(f"{authorization} {job.login and job.login[1]}")
 
-        identity = (upstream, host, authorization, login)
-        if identity not in self._route_ids:
-            route_id = self._route_ids[identity] = self._unique("route", _slug(upstream.partition("//")[2]), "-")
-            if authorization or login:
-                what = "the whole Authorization header" + (" (Basic, then user:password in Base64)" if login else "")
-                route["setHeaders"] = {"Authorization": self._secret(where, route_id, "authorization", "", what)}
-            self.routes.append({"id": route_id} | route)
-        route_id = entry["routeId"] = self._route_ids[identity]
+        route_id = entry["routeId"] = self._route(job, address, authorization, route)
         entry["name"] = self._unique("schedule", entry["name"], " #")
-        if headers:
-            entry["headers"] = {name: self._header(where, route_id, name, value) for name, value in headers.items()}
+        if job.headers:
+            entry["headers"] = {name: self._header(job, route_id, name, value) for name, value in job.headers.items()}
         self.schedules.append(entry)
-        self.remarks += (f"{where}: {note}" for note in request.notes)
 
-    def _header(self, where: str, route_id: str, name: str, value: str) -> str:
-        if is_credential(name) or OPEN in value:
-            return self._secret(where, route_id, name, value, f"the value of the header {name}")
+    def _route(self, job: Job, address: Address, authorization: str | None, route: Payload) -> str:
+        """Jobs share one only if they have the same credentials, and GET is allowed only where it is used."""
+        identity = (address._replace(path=""), authorization or job.login, job.method == "GET")
+        if identity in self._route_ids:
+            return self._route_ids[identity]
+        route_id = self._route_ids[identity] = self._unique("route", _slug(address.upstream.partition("//")[2]), "-")
+        if job.method == "GET":
+            route["allowGet"] = True
+        if authorization or job.login:
+            scheme = authorization.partition(" ")[0] if authorization else job.login[0] if job.login else ""
+            what = f"the whole Authorization header{_AUTHORIZATION.get(scheme, '')}"
+            route["setHeaders"] = {"Authorization": self._secret(job, route_id, "authorization", "", what)}
+        for name, value in address.secret_parameters:
+            what = f"the value of the parameter {quoted(name)}, without percent-encoding,"
+            route.setdefault("setQuery", {})[name] = self._secret(job, route_id, name, value, what)
+        self.routes.append({"id": route_id} | route)
+        return route_id
+
+    def _header(self, job: Job, route_id: str, name: str, value: str) -> str:
+        if _is_secret(name, value):
+            return self._secret(job, route_id, name, value, f"the value of the header {name}")
         return value.replace("$", "$$")
 
-    def _secret(self, where: str, route_id: str, name: str, value: str, what: str) -> str:
+    def _secret(self, job: Job, route_id: str, name: str, value: str, what: str) -> str:
         identity = (route_id, name.lower(), value)
         if identity not in self._secret_names:
             secret = self._secret_names[identity] = self._unique("secret", f"{route_id}-{_slug(name)}"[-90:], "-")
-            self.remarks.append(f"{where}: store {what} with: meerkatctl secret set {secret} --route {route_id}")
+            job.remarks.append(f"store {what} with: meerkatctl secret set {secret} --route {route_id}")
         return f"${{{self._secret_names[identity]}}}"
 
     def _unique(self, kind: str, name: str, separator: str) -> str:
@@ -101,55 +139,48 @@ class Conversion:
         return candidate
 
 
-def _split(url: str) -> tuple[str, str, str]:
-    """The upstream, the path with its query, and any login."""
+def _is_secret(header: str, value: str) -> bool:
+    return unknown_in(value) is not None or is_credential(header)
+
+
+def _body(job: Job) -> Payload:
+    """It goes out byte for byte, so it is written as JSON only if that is how JSON would be sent."""
+    text, content_type = check_known("body", job.body), job.pop_header("content-type")
+    if text and job.method == "GET":
+        raise Invalid("it sends a body with a GET, which a schedule cannot")
+    if any(is_credential("".join(name)) for name in re.findall(r'(?:^|&)([\w.-]++)=|"([\w.-]++)"\s*:', text)):
+        raise Invalid("its body seems to hold a credential, which the vault cannot hide there; move it to a header")
+    if text and not content_type:
+        job.remarks.append("its body had no type, and now goes out as text/plain")
+    if content_type == "application/json" and _is_plain_json(text):
+        return {"body": msgspec.Raw(text.encode())}
+    return ({"body": text} if text else {}) | (
+        {"contentType": check_known("header", content_type)} if content_type else {}
+    )
+
+
+def _is_plain_json(text: str) -> bool:
     try:
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-    except ValueError:
-        raise Invalid("its URL cannot be read") from None
-    login, _, host = parts.netloc.rpartition("@")
-    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    _check_can_be_shown("URL", host + path, re.findall(r"[?&]([^=&]+)=", path))
-    if not re.fullmatch(r"(\[.*\]|[^:]*)(:[0-9]+)?", host):  # a password with a slash in it ends up here
-        raise Invalid("its URL cannot be read")
-    return f"{parts.scheme}://{host}", path, login
+        return msgspec.json.encode(msgspec.json.decode(text, type=dict[str, str | int | bool])) == text.encode()
+    except msgspec.DecodeError:
+        return False
 
 
-def _body(request: Request, content_type: str) -> Payload:
-    if not any(request.data):
-        return {}
-    text, content_type = "&".join(request.data), content_type or request.content_type
-    _check_can_be_shown("body", text, re.findall(r'(?:^|&)([\w.-]++)=|"([\w.-]++)"\s*:', text))
-    if content_type == "application/json" and text.lstrip().startswith(("{", "[")):
-        try:
-            return {"body": msgspec.Raw(decoding.check_json(text.encode()))}
-        except Malformed:
-            pass
-    return {"body": text, "contentType": content_type}
+def _timeout(job: Job) -> Payload:
+    limit = min(job.time_limits, default=None)
+    if limit is None or limit > MAX_TIMEOUT:
+        had = f"its time limit of {durations.spell(limit)} is cut to" if limit else "it had no time limit, and now has"
+        job.remarks.append(f"{had} 2m, the longest; for longer work, have the service answer 202")
+    return {"timeout": durations.spell(min(limit or MAX_TIMEOUT, MAX_TIMEOUT))}
 
 
-def _check_can_be_shown(part: str, text: str, names: list[Any]) -> None:
-    if variable := UNRESOLVED.search(text):
-        raise Invalid(
-            f"its {part} uses ${variable[1]}, which is secret or not set here; only a header can hold a secret"
-        )
-    if any(is_credential("".join(name)) for name in names):
-        raise Invalid(
-            f"its {part} seems to hold a credential, and only a header can refer to the vault; move it to one"
-        )
-
-
-def _timeout(request: Request) -> Payload:
-    if not request.seconds or not re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,3})?", request.seconds):
-        return {}
-    length = durations.parse(f"{request.seconds}s")
-    if not 0 < length <= MAX_TIMEOUT:
-        request.notes.append("its time limit is cut to 2m; for longer work, have the service answer 202")
-    return {"timeout": durations.spell(min(length or MAX_TIMEOUT, MAX_TIMEOUT))}
-
-
-def _pop(headers: dict[str, str], name: str) -> str:
-    return next((headers.pop(each) for each in headers if each.lower() == name), "")
+def _retry(job: Job) -> Payload:
+    if job.attempts == 1:
+        return {"retry": {"attempts": 1}}
+    job.remarks.append("its retries are kept, but the daemon also retries 401, 403, 404 and any failure to connect")
+    if job.attempts > MAX_ATTEMPTS:
+        job.remarks.append(f"its {job.attempts:,} tries are cut to {MAX_ATTEMPTS:,}")
+    return {"retry": {"attempts": min(job.attempts, MAX_ATTEMPTS)} | job.retry}
 
 
 def _slug(text: str) -> str:

@@ -1,117 +1,184 @@
-"""Reads Kubernetes CronJobs from YAML: one document or several, or a List."""
+"""Reads Kubernetes CronJobs."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import msgspec
-import yaml
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.overlay import Payload
-from meerkatctl.core.values.text import one_line, quoted
-from meerkatctl.manifests.importing import shell
+from meerkatctl.core.values import durations
+from meerkatctl.core.values.text import quoted
+from meerkatctl.manifests.importing import documents, scripts
 from meerkatctl.manifests.importing.conversion import Conversion
+from meerkatctl.manifests.importing.documents import at
+from meerkatctl.manifests.importing.jobs import Job
+from meerkatctl.manifests.importing.unknowns import assigned, check_size, unknown
+
+_DEFAULT_RETRIES = 6
 
 
 class _Object(msgspec.Struct, rename="camel"):
-    """Only what is read of each object. Other fields are passed over."""
+    """Only what is read of each object. Other fields are passed over, and any that is optional may be null."""
 
 
 class _Variable(_Object):
     name: str
-    value: str | int | None = None
+    value: str | None = None
+    value_from: Any = None
 
 
 class _Container(_Object):
-    image: str = ""
-    command: list[str | int] = []
-    args: list[str | int] = []
-    env: list[_Variable] = []
+    image: str | None = None
+    command: list[str] | None = None
+    args: list[str] | None = None
+    env: list[_Variable] | None = None
 
 
 class _Pod(_Object):
     containers: list[_Container]
-    init_containers: list[Any] = []
+    init_containers: list[Any] | None = None
+    active_deadline_seconds: str | None = None
+    host_aliases: list[Any] | None = None
+
+
+class _PodTemplate(_Object):
+    spec: _Pod
+
+
+class _JobSpec(_Object):
+    template: _PodTemplate
+    backoff_limit: int | None = None
+    active_deadline_seconds: int | None = None
+    completions: int | None = None
+    parallelism: int | None = None
+    pod_failure_policy: Any = None
+
+
+class _JobTemplate(_Object):
+    spec: _JobSpec
 
 
 class _Spec(_Object):
     schedule: str
-    job_template: dict[str, Any]
+    job_template: _JobTemplate
     time_zone: str | None = None
-    suspend: bool = False
+    suspend: str | None = None
     concurrency_policy: str | None = None
     starting_deadline_seconds: int | None = None
 
 
 def read_cronjobs(text: str, timezone: str | None) -> Conversion:
     conversion = Conversion()
-    for place, item in enumerate(_objects(text), 1):
-        kind, name = _at(item, "kind"), _at(item, "metadata", "name")
+    for place, item in enumerate(documents.objects(text), 1):
+        name = at(item, "metadata", "name")
         where = f"object {place}" + (f" {quoted(name)}" if isinstance(name, str) else "")
-        if kind != "CronJob":
-            conversion.leave_out(
-                where, f"it is a {quoted(kind)}, not a CronJob" if isinstance(kind, str) else "it has no kind"
-            )
-            continue
-        try:
-            spec = msgspec.convert(_at(item, "spec"), _Spec)
-            pod = msgspec.convert(_at(spec.job_template, "spec", "template", "spec"), _Pod)
-        except msgspec.ValidationError as error:
-            conversion.leave_out(where, f"its spec cannot be read ({error})")
-        else:
-            named = {"name": name} if isinstance(name, str) else {}
-            conversion.add(where, named | _timing(spec, timezone), partial(_request, pod))
+        conversion.add(where, partial(_read_object, item, timezone))
     return conversion
 
 
-def _objects(text: str) -> Iterator[Any]:
+def _read_object(item: Any, timezone: str | None) -> tuple[Job, Payload]:
+    if isinstance(item, Invalid):
+        raise item
+    if (kind := at(item, "kind")) != "CronJob":
+        raise Invalid(f"it is a {quoted(kind)}, not a CronJob" if isinstance(kind, str) else "it has no kind")
     try:
-        documents = [document for document in yaml.safe_load_all(text) if document is not None]
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        # Not the library's whole message: it quotes the line, which may hold a credential.
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        place = f" at line {mark.line + 1}" if mark else ""
-        raise Invalid(f"not valid YAML{place}: {one_line(problem or type(error).__name__)}; correct it there") from None
-    for document in documents:
-        items = _at(document, "items")
-        yield from items if isinstance(items, list) else [document]
+        spec = msgspec.convert(at(item, "spec"), _Spec, strict=False)
+        name, namespace = msgspec.convert(
+            [at(item, "metadata", key) for key in ("name", "namespace")], list[str | None]
+        )
+    except msgspec.ValidationError as error:
+        raise Invalid(f"its spec cannot be read ({error})") from None
+    job = _job(spec.job_template.spec.template.spec)
+    job.namespace = namespace or ""
+    _allowances(spec.job_template.spec, job)
+    return job, ({"name": name} if name else {}) | _timing(spec, timezone, job)
 
 
-def _at(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _timing(spec: _Spec, timezone: str | None) -> Payload:
+def _timing(spec: _Spec, timezone: str | None, job: Job) -> Payload:
     prefixed = re.fullmatch(r"(?:CRON_)?TZ=(\S+)\s+(.*)", spec.schedule.strip())
-    fields = {
-        "cron": (prefixed[2] if prefixed else spec.schedule).replace("?", "*"),  # Kubernetes reads ? as *
-        "timezone": spec.time_zone or (prefixed[1] if prefixed else timezone),
-        "overlap": "allow" if spec.concurrency_policy in (None, "Allow") else None,
+    expression = prefixed[2] if prefixed else spec.schedule
+    if spec.concurrency_policy == "Replace":
+        job.remarks.append(
+            "Replace ended a run that was still going; here that run goes on, and the new turn is skipped"
+        )
+    if spec.starting_deadline_seconds == 0:
+        job.remarks.append("its starting deadline of 0 let hardly any turn start; here every turn does")
+    fields: Payload = {
         "catchUp": spec.starting_deadline_seconds,
-        "paused": spec.suspend,
+        "paused": (spec.suspend or "").lower() in ("true", "yes", "on"),
     }
+    if expression.startswith("@every "):
+        job.remarks.append("its period now counts from the end of each call, and the first call is at once")
+        fields["every"] = expression.removeprefix("@every ")
+    else:
+        fields["cron"] = _as_kubernetes_reads(expression)
+        fields["timezone"] = spec.time_zone or (prefixed[1] if prefixed else timezone)
+        fields["overlap"] = "allow" if spec.concurrency_policy in (None, "Allow") else None
     return {name: value for name, value in fields.items() if value}
 
 
-def _request(pod: _Pod) -> list[str]:
+def _as_kubernetes_reads(expression: str) -> str:
+    fields = ["*" if text == "*/1" else text for text in expression.replace("?", "*").split()]
+    if len(fields) != 5:
+        return expression
+    fields[4] = re.sub(r"(^|,)(\w+)/", r"\1\2-6/", fields[4])  # its week ends on Saturday
+    if "*" not in (fields[2], fields[4]):  # either may match, even one with a step
+        fields[2], fields[4] = fields[2].replace("*", "1-31"), fields[4].replace("*", "0-6")
+    return " ".join(fields)
+
+
+def _allowances(spec: _JobSpec, job: Job) -> None:
+    if {spec.completions, spec.parallelism} - {None, 1}:
+        raise Invalid("its completions or its parallelism is not 1, and a schedule makes one call a turn")
+    for seconds in (spec.active_deadline_seconds, spec.template.spec.active_deadline_seconds):
+        job.limit_time(str(seconds or 0))
+    retries = _DEFAULT_RETRIES if spec.backoff_limit is None else spec.backoff_limit
+    if retries > 0 and not job.hides_failure:
+        job.attempts *= retries + 1
+        job.retry = job.retry or {"backoff": "10s", "maxBackoff": "6m"}
+        job.retry |= {"on": ["5xx"]} if job.fails_on_a_status else {}
+    if spec.active_deadline_seconds and job.attempts > 1:
+        job.retry.setdefault("within", durations.spell(spec.active_deadline_seconds * durations.SECOND))
+    if spec.pod_failure_policy:
+        job.remarks.append("its podFailurePolicy is dropped")
+
+
+def _job(pod: _Pod) -> Job:
     if len(pod.containers) != 1 or pod.init_containers:
         raise Invalid("it does not run exactly one container")
     [container] = pod.containers
-    variables = dict(
-        shell.assigned(each.name, shell.unresolved(each.name) if each.value is None else str(each.value))
-        for each in container.env
-    )
-    words = [_substituted(str(word), variables) for word in container.command + container.args]
-    takes_curls_options = "curl" in container.image and not container.command
-    if takes_curls_options and not (words and shell.could_be_a_command(words[0]) and "://" not in words[0]):
+    variables: dict[str, str] = {}
+    for each in container.env or ():
+        value = unknown(each.name) if each.value_from else _substituted(each.value or "", variables)
+        variables[each.name] = assigned(each.name, value)
+    words, size = [], 0
+    for word in (container.command or []) + (container.args or []):
+        words.append(_substituted(word, variables))
+        check_size(size := size + len(words[-1]))
+    takes_curls_options = "curl" in (container.image or "") and not container.command
+    if takes_curls_options and not (words and scripts.could_be_a_command(words[0]) and "://" not in words[0]):
         words = ["curl", *words]
-    return shell.request_in_words(words, variables)
+    job = scripts.read_words(words, variables)
+    if pod.host_aliases:
+        job.remarks.append("its hostAliases are dropped, so check the route's upstream")
+    return job
 
 
-def _substituted(word: str, variables: shell.Variables) -> str:
-    """Kubernetes puts in a variable written as $(NAME) before any shell sees it."""
-    return re.sub(r"\$\(([A-Z_][A-Z0-9_]*)\)", lambda match: variables.get(match[1], shell.unresolved(match[1])), word)
+def _substituted(word: str, variables: dict[str, str]) -> str:
+    """Kubernetes fills in $(NAME) and halves $$ before any shell sees them. It leaves a name that it does not know."""
+    size = 0
+
+    def replacement(match: re.Match[str]) -> str:
+        nonlocal size
+        if (name := match[1]) is None:
+            return "$"
+        # A name in capitals may come from envFrom, or be one that Kubernetes sets for a Service.
+        value = variables.get(name, unknown(name) if name.isupper() else match[0])
+        check_size(size := size + len(value))
+        return value
+
+    if re.search("[\x01\x02]", word):
+        raise Invalid("it holds a control character")
+    return re.sub(r"\$\$|\$\(([\w.-]+)\)", replacement, word)

@@ -1,125 +1,112 @@
-"""Finds the one curl or wget command in a shell line. Whatever else the line does is a reason to leave it."""
+"""Reads a shell line into commands, with their words as sh would give them to a program."""
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
-from posixpath import basename
+from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.values.text import quoted
+from meerkatctl.core.values.text import look_alike
+from meerkatctl.manifests.importing.unknowns import COMPUTED, check_size, unknown
 
-# A variable whose value is unknown or secret stands in a word as its name between these.
-OPEN, CLOSE = "\x01", "\x02"
-UNRESOLVED = re.compile(f"{OPEN}(\\w+){CLOSE}")
 Variables = Mapping[str, str]
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
 
+_SUBSTITUTION = r"\$\((?:[^()]|\([^()]*+\))*+\)|`[^`]*+`|\$\{[^}]*+\}"
+_DOUBLE_QUOTED = rf'"(?:{_SUBSTITUTION}|\\.|[^"\\])*+"'
+_WORD = rf"""(?:'[^']*+'|{_DOUBLE_QUOTED}|{_SUBSTITUTION}|\\.|[^ \t\n;&|<>()'"\\])++"""
 _TOKEN = re.compile(
-    r"""\s*(?:(?P<comment>\#[^\n]*)
-        |(?P<redirection>[0-9&]?(?:>&[0-9-]|>>?\s*(?:"[^"]*"|\$\([^)]*\)|`[^`]*`|[^\s;&|])+|<\s*/dev/null))
-        |(?P<operator>&&|\|\||[;|&<()])
-        |(?P<word>(?:'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^)]*\)|\\.|[^\s;&|<>()'"\\])+))""",
+    rf"""(?P<blank>[ \t]+|\\\n|\#[^\n]*)
+        |(?P<redirection>[0-9&]?(?:>&[0-9-]|>>?[ \t]*{_WORD})|<[ \t]*/dev/null)
+        |(?P<operator>&&|\|\||[;|&<()\n])
+        |(?P<word>{_WORD})""",
     re.VERBOSE | re.DOTALL,
 )
-_PIECE = re.compile(r"""'[^']*'|\\.|"(?:[^"\\]|\\.)*"|[^'"\\]+""", re.DOTALL)
-_EXPANSION = re.compile(r"""\\([$`"\\])|\$\{(\w+)\}|\$([A-Za-z_]\w*)|(\$[({]|`)""")
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-_SHELLS = ("sh", "bash", "dash", "ash", "zsh")
-# Each wrapper's options that take a value, and how many operands of its own come before the command.
-_WRAPPERS = {
-    "flock": (("-w", "--wait", "--timeout", "-E", "--conflict-exit-code"), 1),
-    "timeout": (("-s", "--signal", "-k", "--kill-after"), 1),
-    "nice": (("-n",), 0),
-    "ionice": (("-c", "-n"), 0),
-    "sudo": (("-u", "-g"), 0),
-    **dict.fromkeys(("env", "exec", "nohup", "chronic", "cronic", "run-one", "time", "command"), ((), 0)),
-}
-_HARMLESS = ("cd", "set", "true", ":", "exit", "logger", "echo")
+_EXPANSION = rf"{_SUBSTITUTION}|\$[A-Za-z_][A-Za-z0-9_]*|\$[0-9$?!#@*-]"
+_PIECE = re.compile(rf"""\$?'[^']*'|{_DOUBLE_QUOTED}|{_EXPANSION}|\\.|[^'"\\$`]+|.""", re.DOTALL)
+_IN_QUOTES = re.compile(rf"""\\[$`"\\\n]|{_EXPANSION}""")
+_ONLY_TELLS = re.compile(r"\$\(\(.*\)\)|(\$\(|`) *(/usr)?(/bin/)?(date|hostname|whoami|shuf|expr)\b[^;&|$`]*[)`]")
+_BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
 
 
-class OtherProgram(Invalid):
-    pass
+class Command(NamedTuple):
+    before: str  # the operator that leads to it
+    words: list[str]  # as they are written
+    after: str
 
 
-def could_be_a_command(word: str) -> bool:
-    return basename(word) in ("curl", "wget", *_SHELLS, *_WRAPPERS, *_HARMLESS) or bool(_ASSIGNMENT.fullmatch(word))
-
-
-def request_in_line(line: str, variables: Variables, depth: int = 0) -> list[str]:
-    variables, requests = dict(variables), []
-    for words in _commands(line.replace("\\\n", ""), variables):
-        if words[0] == "export" or all(map(_ASSIGNMENT.fullmatch, words)):
-            variables.update(assigned(match[1], match[2]) for match in map(_ASSIGNMENT.fullmatch, words) if match)
-        elif basename(words[0]) not in _HARMLESS:
-            requests.append(request_in_words(words, variables, depth))
-    if len(requests) != 1:
-        raise Invalid("it makes several calls; give each its own schedule" if requests else "it makes no call")
-    return requests[0]
-
-
-def request_in_words(words: list[str], variables: Variables, depth: int = 0) -> list[str]:
-    """The curl or wget command inside any wrappers."""
-    while words and depth < 10:
-        program, *rest = words
-        name = basename(program)
-        if name in ("curl", "wget"):
-            return [name, *rest]
-        if _ASSIGNMENT.fullmatch(program):
-            words = rest
-        elif name in _SHELLS or program in ("-c", "--command"):
-            script = next((after for flag, after in pairwise(words) if re.fullmatch(r"-[a-z]*c|--command", flag)), None)
-            if script is None:
-                raise Invalid("it runs a script, not curl or wget")
-            return request_in_line(script, variables, depth + 1)
-        elif name in _WRAPPERS:
-            valued, operands = _WRAPPERS[name]
-            while rest and rest[0].startswith("-"):
-                rest = rest[2 if rest[0] in valued else 1 :]
-            words = rest[operands:]
-        else:
-            raise OtherProgram(f"it runs {quoted(name.strip(OPEN + CLOSE))}, not curl or wget")
-    raise Invalid("it makes no call")
-
-
-def assigned(name: str, value: str) -> tuple[str, str]:
-    """A variable that is named like a credential keeps its value to itself."""
-    return name, unresolved(name) if is_credential(name) else value
-
-
-def unresolved(name: str) -> str:
-    return f"{OPEN}{name}{CLOSE}"
-
-
-def is_credential(name: str) -> bool:
-    return re.search("auth|key|token|secret|cookie|passw|pwd|signature", name, re.IGNORECASE) is not None
-
-
-def _commands(line: str, variables: Variables) -> Iterator[list[str]]:
-    """Lazily, so that a variable set by one command is known to the next."""
+def commands(line: str) -> Iterator[Command]:
     words: list[str] = []
-    position, line = 0, line.strip()
+    position, before = 0, ";"
     while position < len(line):
         token = _TOKEN.match(line, position)
         if token is None:
-            raise Invalid("a quotation mark is not closed")
-        if token["operator"] == "<":
-            raise Invalid("it reads a file, which a schedule cannot")
-        if words and (token["operator"] or "\n" in line[position : token.start(token.lastgroup or 0)]):
-            yield words
-            words = []
-        if token["word"]:
-            words.append("".join(_expanded(piece, variables) for piece in _PIECE.findall(token["word"])))
+            raise Invalid("a quotation mark is not closed, or the command is cut short")
         position = token.end()
+        if token["word"]:
+            words.append(token["word"])
+        elif token["redirection"]:
+            expand(token["redirection"], {})  # it too may run a program
+        elif (operator := token["operator"]) == "<":
+            raise Invalid("it reads a file, which a schedule cannot")
+        elif operator and operator not in "()":
+            is_in_a_word = (
+                operator == "&" and words and line[token.start() - 1] != " " and line[position:][:1].isalnum()
+            )
+            operator = "a&b" if is_in_a_word else operator.replace("\n", ";")
+            if words:
+                yield Command(before, words, operator)
+                words, before = [], operator
     if words:
-        yield words
+        yield Command(before, words, ";")
 
 
-def _expanded(piece: str, variables: Variables) -> str:
+def expand(word: str, variables: Variables, *, splits: bool = True) -> list[str]:
+    """One written word may become several, or none, where a variable stands outside quotes."""
+    fields: list[str | None] = [None]
+    size, unquoted = 0, ""
+    for piece in _PIECE.findall(word):
+        if piece[0] in "$`" and len(piece) > 1 and splits:
+            first, *others = re.split("[ \t\n]+", value := _value(piece, variables))
+            fields[-1] = (fields[-1] or "") + first if first else fields[-1]
+            fields += [each or None for each in others]
+        else:
+            fields[-1] = (fields[-1] or "") + (value := _text(piece, variables))
+            unquoted += piece if piece[0] not in "'\"\\$`" else "_"
+        check_size(size := size + len(value))
+    if cause := look_alike(unquoted):
+        raise Invalid(cause)
+    if splits and (unquoted.startswith(("*", "~")) or _BRACES.search(unquoted)):
+        return [unknown("HOME") if unquoted[0] == "~" else COMPUTED]  # it depends on the files, or on which shell
+    return [field for field in fields if field is not None]
+
+
+def _text(piece: str, variables: Variables) -> str:
+    size = 0
+
     def replacement(match: re.Match[str]) -> str:
-        if match[4]:
-            raise Invalid("it works out a value as it runs, with $(...), ${...} or backquotes")
-        name = match[2] or match[3]
-        return match[1] or variables.get(name, unresolved(name))
+        nonlocal size
+        value = match[0][1:].strip("\n") if match[0][0] == "\\" else _value(match[0], variables)
+        check_size(size := size + len(value))
+        return value
 
-    if piece[0] in "'\\":
-        return piece[1:-1] if piece[0] == "'" else piece[1:]
-    return _EXPANSION.sub(replacement, piece[1:-1] if piece[0] == '"' else piece)
+    match piece[0]:
+        case "'":
+            return piece[1:-1]
+        case '"':
+            return _IN_QUOTES.sub(replacement, piece[1:-1])
+        case "\\":
+            return piece[1:].strip("\n")
+        case "$" | "`" if len(piece) > 1:
+            return _value(piece, variables)
+    return piece
+
+
+def _value(expansion: str, variables: Variables) -> str:
+    if expansion.startswith(("$(", "`")) and not _ONLY_TELLS.fullmatch(expansion):
+        raise Invalid("it works out a value as it runs, with a program in $(...) or backquotes")
+    named = re.fullmatch(r"\$(\w+|[$?!#@*-])|\$\{(\w+)(:?[-?=].*)?\}", expansion, re.ASCII | re.DOTALL)
+    if not named or (name := named[1] or named[2]) == "RANDOM":
+        return COMPUTED
+    if name not in variables:
+        return unknown(name)
+    return COMPUTED if named[3] and not variables[name] else variables[name]

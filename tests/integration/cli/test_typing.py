@@ -110,3 +110,15 @@ def test_a_viewer_plans_a_manifest_with_variables(sh, tmp_path, monkeypatch):
     sh.node.leap(60_000)
     sh(f"diff {flags}")
     assert [each["metadata"] for each in sh.json("schedule list")] == [{"env": "prod"}]
+
+
+def test_an_upsert_says_when_it_took_over_another_job(sh):
+    assert sh(f"{NEW} --in 1h --upsert svc=shop --upsert cart=1").out.startswith("created")
+    done = sh(f"{NEW} --in 1h --upsert cart=1")
+    assert done.out.startswith("replaced") and "lost the metadata svc" in done.err
+
+
+def test_booking_a_hold_does_not_lift_the_one_in_force_unasked(sh):
+    sh("route hold svc")
+    assert "is held now" in sh("route hold svc --from '2040-01-01 02:00' --for 2h", code=2).err
+    assert sh.node.client.route("svc").hold.until is None

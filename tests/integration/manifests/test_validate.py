@@ -13,7 +13,7 @@ def test_an_entry_that_another_scope_would_prune_is_refused(offline):
 
 def test_every_problem_is_listed_with_its_file_entry_and_field(offline):
     write(
-        entry("good"), entry("bad", 'cron = "61 * * * *"\nmethod = "GET"'), entry("typo", 'cron = "@daily"\npth = "/"')
+        entry("good"), entry("bad", 'cron = "61 * * * *"\nmethod = "HEAD"'), entry("typo", 'cron = "@daily"\npth = "/"')
     )
     write(entry("good"), entry("fast", 'every = "5s"'), name="n.toml", head="shedule = 1\n" + HEAD)
     Path("o.toml").write_text("[scope\n")

@@ -7,53 +7,84 @@ from meerkatctl.manifests.importing.crontab import read_crontab
 from tests.support.importing import manifest_of
 
 URL = "https://api.test/jobs"
-FORM = {"body": "a=1", "contentType": "application/x-www-form-urlencoded"}
+RETRIED = {"attempts": 4, "backoff": "1s", "maxBackoff": "10m", "on": ["500"]}
+
+
+def test_an_entry_with_no_difference_has_no_remark():
+    line = "root\t/usr/bin/curl -fsSXPOST -m 5 $BASE/jobs >> /var/log/a-$(date +\\%F).log 2>&1 || true # 100% safe"
+    conversion = read_crontab(
+        f'# jobs\nCRON_TZ = "Asia/Tokyo"\nBASE=https://api.test\n\n 5\t4 * *  sun {line}\r\n', None
+    )
+    when = {"cron": "5 4 * * sun", "timezone": "Asia/Tokyo", "overlap": "allow"}
+    allowed = {"timeout": "5s", "retry": {"attempts": 1}}
+    assert conversion.schedules == [{"name": "api.test/jobs", "routeId": "api-test", "path": "/jobs"} | when | allowed]
+    assert conversion.routes == [{"id": "api-test", "upstream": "https://api.test", "identity": "none"}]
+    assert conversion.remarks == []
 
 
 @pytest.mark.parametrize(
-    ("command", "fields"),
+    ("command", "fields", "remark"),
     [
-        (f"curl -X POST {URL}", {}),
-        (f"root\t/usr/bin/curl -fsSXPOST '{URL}' >/dev/null 2>&1 # 100% safe", {}),
-        (f"www-data cd /tmp && curl --request=post --url {URL} >> /var/log/a-$(date +\\%F).log || true", {}),
-        (f"flock -n -w 5 /tmp/lock timeout -k 1 30 nice -n 5 curl -sd a=1 {URL} | logger -t job", FORM),
-        (f"""flock /tmp/lock -c "sh -c 'curl -X PUT {URL} -m 5'" """, {"method": "PUT", "timeout": "5s"}),
-        ('bash -lc "curl -XPOST $BASE/jobs?d=\\%20"', {"path": "/jobs?d=%20"}),
+        (f"curl {URL}", {"timeout": "2m", "method": "GET"}, "had no time limit"),
+        (f"timeout -k 1 1m curl -m 90 {URL}", {"timeout": "1m"}, ""),
+        (f"curl -m 600 {URL}", {"timeout": "2m"}, "10m is cut"),
+        (f"curl --retry 3 {URL}", {"retry": RETRIED}, "also retries"),
+        (f"curl --retry 3 --retry-delay 5 {URL}", {"retry": RETRIED | {"backoff": "5s", "maxBackoff": "5s"}}, ""),
+        (f"wget -t 2 -T 20 {URL}", {"retry": {"attempts": 2, "backoff": "1s", "maxBackoff": "10s"}}, "counted silence"),
+        (f"wget {URL}", {"retry": {"attempts": 1}}, "followed redirects"),
+        (f"wget --spider {URL}", {"method": "GET"}, "HEAD"),
+        (f"curl -I {URL}", {"method": "GET"}, "HEAD"),
+        (f"curl -k {URL}", {}, "certificate"),
+        (f"""flock -n /tmp/lock -c "sh -c 'curl {URL}'" """, {"overlap": None}, "lock"),
+        (f"www-data cd /srv/primary && curl {URL} | logger", {}, "condition is dropped"),
+        (f"sleep 20; curl {URL}", {}, "delay of 20s"),
+        (f"sleep $((RANDOM \\% 60)) && curl {URL}", {}, "delay"),
+        (f"curl {URL}?a=1&b=2", {"path": "/jobs?a=1"}, "an & outside quotes"),
+        (f"https_proxy=http://proxy.test curl {URL}", {}, "proxy"),
+        ("curl localhost/cron/Zk3v9QbT0c1xW8yAZk3v9QbT0c1xW8yA", {}, "may hold a key"),
+        ("curl localhost", {}, "its own machine"),
+        (f"curl --oauth2-bearer x {URL}", {}, "(Bearer, then"),
+        (f"curl '{URL}?keyword=a&sort_key=b'", {"path": "/jobs?keyword=a&sort_key=b"}, ""),
         (
-            f"""curl --json '{{"a": 1.10}}' {URL}""",
-            {"body": Raw(b'{"a": 1.10}'), "headers": {"Accept": "application/json"}},
+            f"""curl --json '{{"author":"a","max_tokens":5}}' {URL}""",
+            {"body": Raw(b'{"author":"a","max_tokens":5}')},
+            "",
         ),
-        (f"curl -d a=1 --data-urlencode 'b=x y' {URL}", FORM | {"body": "a=1&b=x+y"}),
-        (
-            f"curl -H 'content-type: text/csv' -H 'X-Price: $5' -d a {URL}",
-            {"body": "a", "contentType": "text/csv", "headers": {"X-Price": "$$5"}},
-        ),
-        (f"wget -qO- --post-data=a=1 {URL}", FORM),
-        (f"wget -nv -O /dev/null --method DELETE {URL}", {"method": "DELETE"}),
-        (f"wget --post-data '' {URL}", {}),
     ],
 )
-def test_a_curl_or_wget_line_becomes_a_schedule(command, fields):
-    conversion = read_crontab(
-        f'# jobs\nCRON_TZ = "Asia/Tokyo"\nBASE=https://api.test\n\n 5\t4 * *  sun {command}\r\n', None
-    )
-    base = {
-        "name": "api.test/jobs",
-        "routeId": "api-test",
-        "path": "/jobs",
-        "cron": "5 4 * * sun",
-        "timezone": "Asia/Tokyo",
-    }
-    assert (conversion.schedules, conversion.remarks) == ([base | fields], [])
-    assert 'upstream = "https://api.test"' in manifest_of(conversion)
+def test_each_difference_is_a_remark_and_a_comment(command, fields, remark):
+    conversion = read_crontab(f"@daily {command}", None)
+    [entry] = conversion.schedules
+    assert {name: entry.get(name) for name in fields} == fields and remark in " ".join(conversion.remarks)
+    assert all(f"# {each}\n" in manifest_of(conversion) for each in conversion.remarks)
 
 
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        (f"@daily curl {URL}", "GET"),
-        (f"@daily curl -G -d a=1 {URL}", "GET"),
-        (f"@daily wget -q {URL}", "GET"),
+        (f"@daily curl -X GET -d a=1 {URL}", "a body with a GET"),
+        (f'@daily curl "{URL}/{{a,b}}"', "several URLs"),
+        (f"@daily curl '{URL}/[1-3]'", "several URLs"),
+        (f"@daily curl -d {{a,b}} {URL}", "as it runs"),
+        (f"@daily curl -d * {URL}", "as it runs"),
+        (f"@daily curl {URL}?n=$RANDOM", "as it runs"),
+        (f'@daily curl -H "X-Day: $(date)" {URL}', "as it runs"),
+        (f"@daily echo $(./backup.sh); curl {URL}", "with a program"),
+        (f"@daily curl {URL} > $(./backup.sh)", "with a program"),
+        (f"@daily curl {URL} | sh", "script"),
+        (f"@daily [ -f /on ] && curl {URL}", "only if a test"),
+        (f"@daily true || curl {URL}", "only if"),
+        (f"@daily exit 0; curl {URL}", "may exit"),
+        (f"@daily for n in 1 2; do curl {URL}; done", "loop"),
+        (f"@daily P=/a; sh -c 'curl {URL}$P'", "$P"),
+        (f"@daily curl {URL}?a=1&b=2 -s", "put the URL in quotes"),
+        (f"@daily curl -H 'A: 1' -H 'a: 2' {URL}", "twice"),
+        (f"@daily curl -b jar.txt {URL}", "from a file"),
+        (f"@daily curl “{URL}”", "quotation mark (U+201C)"),
+        (f"@daily curl {URL} \\\n  -H 'A: 1' \\\n  -s", "does not continue lines"),
+        (f"0 0 */2 * MON curl {URL}", "both of its day fields"),
+        (f"5/15 * * * * curl {URL}", "5-59/15"),
+        ("@daily A=ab; " + "A=$A$A$A$A; " * 40 + f"curl -d $A {URL}", "expand to more"),
         (f"@reboot curl -XPOST {URL}", "@reboot"),
         (f"*/90 * * * * curl -XPOST {URL}", "use every"),
         ("@daily root /opt/backup.sh", "backup.sh"),
@@ -86,7 +117,10 @@ def test_what_is_left_out_is_listed_with_its_reason(line, reason):
         (f"-b s=hunter2 {URL}", True),
         (f'-H "X-Who: $API_TOKEN" {URL}', True),
         (f"{URL}/$API_TOKEN", False),
-        (f"'{URL}?a=1&api_key=hunter2'", False),
+        (f"'{URL}?a=1&api_key=hunter2'", True),
+        (f"-G -d accessToken=hunter2 {URL}", True),
+        (f"{URL}?k=$API_TOKEN", True),
+        (f"--data-urlencode who=$API_TOKEN {URL}", False),
         (f"""-d '{{"password": "hunter2"}}' {URL}""", False),
         ("https://bob:hunter2/x@api.test/jobs", False),
         (f"--proxy-user=bob:hunter2 {URL}", False),
@@ -96,7 +130,7 @@ def test_a_credential_is_never_printed(options, is_carried):
     conversion = read_crontab(f"API_TOKEN=hunter2\n@daily curl -XPOST {options}", None)
     text = manifest_of(conversion)
     assert "hunter2" not in text + repr(conversion.remarks)
-    assert ("${api-test-" in text, "secret set" in conversion.remarks[0]) == (is_carried, is_carried)
+    assert ("${api-test-" in text, "secret set" in " ".join(conversion.remarks)) == (is_carried, is_carried)
 
 
 def test_twins_get_their_own_names_and_logins_their_own_routes():
@@ -109,7 +143,21 @@ def test_twins_get_their_own_names_and_logins_their_own_routes():
     ]
 
 
-@given(st.lists(st.sampled_from(["curl", "wget", "sh -c", "-XPOST", "-H", "-d", "-u", URL, "a:b", *"'\"\\$|>&;#-@ "])))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["curl", "wget", "sh -c", "-XPOST", "-H", "-d", "-u", URL, "a:b", "${", "$(", *"'\"\\$|>&;#-@ `()[{=%"]
+        )
+    )
+)
 def test_every_entry_is_carried_over_or_listed(words):
-    conversion = read_crontab("@daily x " + " ".join(words), None)
-    assert len(conversion.schedules) + conversion.left_out == 1 and manifest_of(conversion)
+    conversion = read_crontab("@daily root " + " ".join(words), None)
+    assert len(conversion.schedules) + len(conversion.left_out) == 1 and manifest_of(conversion)
+
+
+def test_two_keys_under_one_name_get_two_secrets():
+    conversion = read_crontab("".join(f"KEY={key}\n@daily curl {URL}?key=$KEY\n" for key in "ab"), None)
+    assert [route["setQuery"] for route in conversion.routes] == [
+        {"key": "${api-test-key}"},
+        {"key": "${api-test-2-key}"},
+    ]

@@ -73,4 +73,4 @@ def test_no_spelling_of_a_path_passes_its_rule(path, pattern):
     ],
 )
 def test_the_url_is_the_upstream_and_the_encoded_path_without_its_prefix(route, path, sent):
-    assert door.url(spec_of(every="PT1H", path=path), route_of(**route)) == f"http://127.0.0.1:1{sent}"
+    assert door.url(spec_of(every="PT1H", path=path), route_of(**route), {}) == f"http://127.0.0.1:1{sent}"

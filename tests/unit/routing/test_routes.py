@@ -13,7 +13,7 @@ from tests.support.configuration import route_of
         ),
         *({"paths": [pattern]} for pattern in ("a", "/a*", "/**/a", "/a?b")),
         {"endpoints": [{"path": "/a", "role": "x"}]},
-        {"methods": ["GET"]},
+        {"methods": ["HEAD"]},
         {"identity": "basic"},
         {"maxConcurrent": 0},
         {"timeout": "soon"},

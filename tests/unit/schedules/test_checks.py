@@ -27,7 +27,7 @@ REFUSED = {
     "routeId": ["http://127.0.0.1/x", "", None],
     "target": [{"identity": "a"}, {}, {"mob": "m"}, {"identity": "a", "flow": "f"}, {"session": "x"}, {"shell": "rm"}],
     "path": [*BAD_PATHS, "/a?\x00", "/" + "x" * 2000],
-    "method": ["GET", "head", "TRACE"],
+    "method": ["HEAD", "head", "TRACE"],
     "roles": [["a b"], [f"r{n}" for n in range(21)], "admin"],
     "role": ["a,b"],
     "headers": [
@@ -106,7 +106,7 @@ def test_an_accepted_field_is_kept_in_its_normal_form(fields, attribute, kept):
 
 def test_every_problem_is_told_at_once_with_the_nearest_name():
     with pytest.raises(Invalid) as caught:
-        spec_of(evry="PT1H", method="GET")
+        spec_of(evry="PT1H", method="HEAD")
     assert [problem.field for problem in problems_of(caught.value)] == ["evry", "method"]
     assert "did you mean 'every'?" in caught.value.message
 

@@ -35,7 +35,7 @@ def test_spellings_of_one_rule_parse_alike(one, other):
         ("0 0 31W 2 *", "never comes"),
         ("*/90 * * * *", "use every"),
         ("*/0 * * * *", "step"),
-        ("0 0 * * FRI-MON", "reversed"),
+        ("0 0 * * FRI-MON/2", "reversed"),
         ("0 0 30 2 *", "never comes"),
         ("0 0 */2 * MON", "1-31/2"),
         ("60 * * * *", "0 to 59"),

@@ -1,6 +1,6 @@
 """Delivers a run to a route: the door's rules, then the secrets and the identity, then the call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
@@ -32,7 +32,8 @@ class FrontDoor:
             return refusal
         route = call.configuration.routes[spec.route_id]
         body, content_type = payload(spec.body)
-        headers, secrets = self._headers(call, route, content_type)
+        released = self._vault.opened(call.secrets) if call.secrets else {}
+        headers, secrets = self._headers(call, route, content_type, released)
         if route.signing_secrets:
             try:
                 signature = self._signature(call, route, body)
@@ -43,7 +44,9 @@ class FrontDoor:
         deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
         try:
             answer = await self._caller.call(
-                Request(spec.method, door.url(spec, route), headers, body, deadline, route.ca, route.keep_answers)
+                Request(
+                    spec.method, door.url(spec, route, released), headers, body, deadline, route.ca, route.keep_answers
+                )
             )
         except TimeoutError:
             if deadline == timeout:
@@ -63,16 +66,16 @@ class FrontDoor:
         keys = [webhooks.check_secret(name, value) for name, value in opened.items()]
         return webhooks.headers(keys, call.run_id, body, self._credentials_now())
 
-    def _headers(self, call: Call, route: Route, default_type: str | None) -> tuple[dict[str, str], list[str]]:
-        """The call's headers, and the secrets among them."""
+    def _headers(
+        self, call: Call, route: Route, default_type: str | None, released: Mapping[str, str]
+    ) -> tuple[dict[str, str], list[str]]:
+        """The call's headers, and every secret that it carries."""
         spec, configuration = call.spec, call.configuration
         headers: dict[str, str] = {}
-        secrets: list[str] = []
+        secrets = list(released.values())
         content_type = spec.content_type or default_type
         if written := door.written_headers(spec, route):
-            released = self._vault.opened(call.secrets)
             headers = {name: expand(value, released.get).strip() for name, value in written.items()}
-            secrets += released.values()
             if "content-type" in map(canonical, written):
                 content_type = None
         if tracing.written_trace_id(written) is None:
