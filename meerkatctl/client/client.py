@@ -11,6 +11,7 @@ from meerkatctl.client.alerts import AlertOperations
 from meerkatctl.client.batches import BatchOperations
 from meerkatctl.client.configuration import ConfigurationOperations
 from meerkatctl.client.contexts import Context
+from meerkatctl.client.fleet import FleetOperations
 from meerkatctl.client.operations import Awaiting, Blocking, Request, Steps
 from meerkatctl.client.runs import RunOperations
 from meerkatctl.client.schedules import ScheduleOperations
@@ -24,7 +25,13 @@ _EVENTS = Request("either", "GET", "/api/events")
 
 
 class _Operations(
-    AlertOperations, BatchOperations, ConfigurationOperations, RunOperations, ScheduleOperations, TrashOperations
+    AlertOperations,
+    BatchOperations,
+    ConfigurationOperations,
+    FleetOperations,
+    RunOperations,
+    ScheduleOperations,
+    TrashOperations,
 ):
     pass
 

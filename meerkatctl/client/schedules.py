@@ -59,7 +59,7 @@ class ScheduleOperations:
         hide_bodies: bool = False,
         limit: int | None = None,
     ) -> Steps[list[ScheduleView]]:
-        """The schedules that match, by `name` unless `sort` is `next`, `last` or `attention`.
+        """The schedules that match, by `name` unless `sort` is `next`, `last`, `attention` or `slow`.
 
         `start` is the id of a schedule at whose place in the order the list begins. With `hide_bodies`, each is
         read as if it had no body, so do not write one back.

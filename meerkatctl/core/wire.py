@@ -151,6 +151,43 @@ class Status(Wire, kw_only=True, omit_defaults=False):
     undelivered: list[Undelivered] = []
 
 
+class ForecastMinute(Wire, kw_only=True):
+    """The calls that one route can expect in the minute that begins `at`."""
+
+    at: int
+    route: str
+    calls: int
+
+
+class Failure(Wire, kw_only=True):
+    """A route's failing schedules: how many, since when, and their commonest last answer."""
+
+    route: str
+    count: int
+    since: int
+    answer: str
+
+
+class Traffic(Wire, kw_only=True):
+    """What a route has in hand, and how its recent runs went. The durations are of those that succeeded."""
+
+    route: str
+    schedules: int
+    failing: int
+    in_flight: int
+    runs: int
+    failed_runs: int
+    median_ms: int | None = None
+    longest_ms: int | None = None
+
+
+class ListPosition(Wire, kw_only=True):
+    """A schedule's place in a list, from 1, if it is in the list; and the list's length."""
+
+    place: int | None = None
+    total: int
+
+
 class AuditEntry(Wire, kw_only=True):
     """A change made through the API: who made it, when, and to what. Configuration has its old and new values."""
 

@@ -125,6 +125,10 @@ def activity(view: ScheduleView) -> str:
     return f"{view.run_state}{progress}{attempt}" + (f": {view.run_detail}" if view.run_detail else "")
 
 
+def slowness(view: ScheduleView) -> str:
+    return f"{view.slowness:,}x slower than usual" if view.slowness else ""
+
+
 def pause(view: ScheduleView) -> str:
     return f"paused by {view.paused_by}" + (f": {view.pause_note}" if view.pause_note else "")
 
@@ -142,11 +146,11 @@ def progress(batch: ReplayBatch) -> str:
 
 def changes(fields: Mapping[str, tuple[Any, Any]], indent: str = "    ") -> list[str]:
     """A line for each field, with its old and its new value."""
+    return [f"{indent}{name}: {value(old)} -> {value(new)}" for name, (old, new) in fields.items()]
 
-    def shown(value: object) -> str:
-        return "(none)" if value is None else shorten(msgspec.json.encode(value).decode(), 2000)
 
-    return [f"{indent}{name}: {shown(old)} -> {shown(new)}" for name, (old, new) in fields.items()]
+def value(of_a_field: object) -> str:
+    return "(none)" if of_a_field is None else shorten(msgspec.json.encode(of_a_field).decode(), 2000)
 
 
 def origin(row: RunView) -> str:

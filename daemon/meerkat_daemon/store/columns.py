@@ -60,6 +60,7 @@ def standing_row(key: int, schedule: Schedule, now: int) -> rows.Standing:
         format=formats.needed_for(schedule.spec),
         undone=status.undone_in_a_row or None,
         silent=1 if status.is_silent else None,
+        slowness=status.slowness,
     )
 
 

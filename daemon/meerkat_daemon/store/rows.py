@@ -72,6 +72,7 @@ class Standing(Row):
     format: int
     undone: int | None
     silent: int | None
+    slowness: int | None
 
 
 class EditedStanding(Standing):

@@ -21,6 +21,7 @@ _SORTED_BY = {
     "name": Schedule.name,
     "next": fn.COALESCE(Standing.next_at, _NEVER),
     "last": 0 - fn.COALESCE(Standing.last_at, 0),
+    "slow": 0 - fn.COALESCE(Standing.slowness, 0),
 }
 
 

@@ -57,6 +57,7 @@ class Standing(Table):
     format = BigIntegerField()
     undone = BigIntegerField(null=True)
     silent = BigIntegerField(null=True)
+    slowness = BigIntegerField(null=True)
 
 
 IS_KNOWN = Standing.format <= formats.CURRENT  # a newer row is left to the nodes that can read it

@@ -10,7 +10,6 @@ from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.framework.inputs import Limit
 from meerkatctl.cli.output.printing import (
-    Column,
     Format,
     Output,
     print_fields,
@@ -26,6 +25,7 @@ from meerkatctl.core.alerting.alerts import read_alert
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding
 from meerkatctl.display import fields
+from meerkatctl.display.columns import Column
 
 app, verbs = noun("alert", "Be told when schedules fail or fall silent, and when that is over.")
 

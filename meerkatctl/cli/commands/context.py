@@ -9,11 +9,12 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, noun
-from meerkatctl.cli.output.printing import Column, Format, Output, print_list, say
+from meerkatctl.cli.output.printing import Format, Output, print_list, say
 from meerkatctl.client.contexts import Context, Contexts
 from meerkatctl.core.errors import about
 from meerkatctl.core.values import zones
 from meerkatctl.core.values.text import check_word, quoted
+from meerkatctl.display.columns import Column
 
 app, verbs = noun("context", "Keep the addresses and tokens of several installations.")
 

@@ -9,19 +9,21 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
-from meerkatctl.cli.framework.inputs import Narrowing, OneSchedule
+from meerkatctl.cli.framework.inputs import FilterFlags, OneSchedule
 from meerkatctl.cli.output import schedule_views
+from meerkatctl.cli.output.forecast import print_forecast
 from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_json, print_lines, say, wrapped
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
+from meerkatctl.core.explaining import forecast
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.calendars import calendar
-from meerkatctl.core.values import decoding, moments, zones
+from meerkatctl.core.values import decoding, durations, moments, zones
 from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import MAX_OCCURRENCES
 from meerkatctl.display import wording
@@ -63,23 +65,29 @@ class CalendarFlags:
     meerkatctl next close
     meerkatctl next --cron '30 2 * * *' --timezone Europe/Paris -n 10
     meerkatctl next --cron '0 18 LW * *' --holidays FR
+    meerkatctl next --all --within 1h
     """,
 )
 def next_turns(
     connect: Callable[[], Client],
     trial: CalendarFlags,
+    where: FilterFlags,
     ref: Annotated[str | None, typer.Argument(metavar="[REF]", help="A schedule's name or id.")] = None,
-    meta: Narrowing = None,
+    everything: Annotated[bool, typer.Option("--all", help="Forecast the calls of all that match.")] = False,
+    within: Annotated[str | None, typer.Option(metavar="DURATION", help="With --all: up to 1d. Default 1h.")] = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=MAX_OCCURRENCES, metavar="N", help="How many.")] = 5,
     output: Output = Format.TABLE,
 ) -> None:
     """Show the turns to come, and the rule in words. With --cron it needs no daemon."""
-    if trial.cron is not None and ref is None:
+    is_trial, is_forecast = trial != CalendarFlags(), everything or within is not None
+    if is_forecast and ref is None and not is_trial:
+        _show_forecast(connect(), where, within or "1h", output)
+    elif trial.cron is not None and ref is None and not is_forecast:
         _try_calendar(trial.spec(), trial.after, count, output)
-    elif ref is not None and trial == CalendarFlags():
-        _show_schedule(client := connect(), OneSchedule(ref, meta).find(client), count, output)
+    elif ref is not None and where.only_narrow and not (is_trial or is_forecast):
+        _show_schedule(client := connect(), where.find(client, ref), count, output)
     else:
-        raise WrongUsage("give a schedule's REF alone, or --cron with its --timezone and --after")
+        raise WrongUsage("give a schedule's REF alone, --cron with its --timezone and --after, or --all with filters")
 
 
 @command(app, "why", "meerkatctl why close")
@@ -113,6 +121,17 @@ def _show_schedule(client: Client, view: ScheduleView, count: int, output: Forma
         print_lines(f"{_turn(turn.due_at, times)}  {wording.occurrence(turn)}".rstrip() for turn in turns)
     for warning in schedule_views.rule_warnings(view):
         say(f"warning: {warning}")
+
+
+def _show_forecast(client: Client, where: FilterFlags, within: str, output: Format) -> None:
+    with about("--within"):
+        length = forecast.read_within(durations.to_iso(within))
+    where.check(client)
+    minutes = client.forecast(where.filters(), within=within)
+    if output is Format.JSON:
+        print_json(minutes)
+    else:
+        print_forecast(minutes, length // durations.SECOND, Times(client.context.timezone))
 
 
 def _turn(moment: int, times: Times) -> str:

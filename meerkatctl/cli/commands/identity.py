@@ -6,10 +6,11 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import Force, Yes, command, confirm, group
-from meerkatctl.cli.output.printing import Column, Format, Output, print_json, print_lines, print_list, say
+from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_list, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, Identity, NotFound
 from meerkatctl.core.values.text import quoted
+from meerkatctl.display.columns import Column
 
 app = group()
 identities = group("Mint the names that listening processes attach as.")

@@ -11,7 +11,7 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, noun
 from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Since
 from meerkatctl.cli.output import schedule_views, waiting
-from meerkatctl.cli.output.printing import Column, Format, Output, print_list, print_result, say
+from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
 from meerkatctl.client import Client, ReplayBatch, ReplayRequest, RunView, ScheduleView
@@ -19,6 +19,7 @@ from meerkatctl.core.batches import Which
 from meerkatctl.core.schedules.view import last_turn_went_wrong
 from meerkatctl.core.values.text import counted
 from meerkatctl.display import wording
+from meerkatctl.display.columns import Column
 from meerkatctl.system.files import read_text
 
 app, verbs = noun("batch", "Follow and cancel the batches that replay and backfill make.")

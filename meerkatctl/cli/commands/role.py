@@ -6,9 +6,10 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import Yes, command, confirm, noun
-from meerkatctl.cli.output.printing import Column, Format, Output, print_list, print_result, say
+from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.client import Client, Role
 from meerkatctl.core.access.roles import effective
+from meerkatctl.display.columns import Column
 
 app, verbs = noun("role", "Say which roles imply others.")
 

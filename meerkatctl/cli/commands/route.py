@@ -10,7 +10,6 @@ from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import Force, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output.printing import (
-    Column,
     Format,
     Output,
     print_fields,
@@ -27,6 +26,7 @@ from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.text import quoted, suggestion
 from meerkatctl.display import fields, wording
+from meerkatctl.display.columns import Column
 from meerkatctl.system.files import read_text
 
 app, verbs = noun("route", "Say where calls go, and who may make them.")

@@ -9,9 +9,10 @@ import typer
 from meerkatctl.cli.commands.route import warn_of_unknown_routes
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.output.printing import Column, Format, Output, print_list, print_result, say
+from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
+from meerkatctl.display.columns import Column
 from meerkatctl.system.files import read_text
 
 app, verbs = noun("secret", "Keep the values that headers and queries refer to as ${name}.")

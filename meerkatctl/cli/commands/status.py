@@ -8,7 +8,6 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import command, group
 from meerkatctl.cli.framework.inputs import Limit, Since
 from meerkatctl.cli.output.printing import (
-    Column,
     Format,
     Output,
     print_fields,
@@ -23,6 +22,7 @@ from meerkatctl.core.retention import read_days
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.core.wire import NodeView
 from meerkatctl.display import wording
+from meerkatctl.display.columns import Column
 
 app = group()
 

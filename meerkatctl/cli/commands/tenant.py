@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework.declaring import Force, WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.output.printing import Column, Format, Output, print_list, print_result, say
+from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.client import Client, Hours, Tenant
 from meerkatctl.core.errors import about
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values.text import quoted
+from meerkatctl.display.columns import Column
 
 app, verbs = noun("tenant", "Keep organisations and their opening hours.")
 
@@ -39,7 +40,7 @@ def list_tenants(client: Client, output: Output = Format.TABLE) -> None:
     print_list(
         client.tenants(),
         output,
-        [Column("ID"), Column("NAME", 1), Column("OPEN", 2)],
+        [Column("ID"), Column("NAME", is_name=True), Column("OPEN", 2)],
         lambda tenant: [tenant.id, tenant.name, _opening(tenant)],
         lambda tenant: tenant.id,
         "no organisations yet; see meerkatctl tenant add --help",

@@ -8,10 +8,11 @@ from meerkatctl.cli.commands.daemon import DatabaseFlags
 from meerkatctl.cli.commands.route import warn_of_unknown_routes
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.output.printing import Column, Format, Output, print_json, print_lines, print_list, say
+from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_list, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, NotFound, Token, TokenRequest
 from meerkatctl.core.values.text import quoted
+from meerkatctl.display.columns import Column
 
 app, verbs = noun("token", "Mint, list and revoke tokens.")
 
@@ -67,7 +68,7 @@ def list_tokens(client: Client, output: Output = Format.TABLE) -> None:
         output,
         [
             Column("ID"),
-            Column("NAME", 2),
+            Column("NAME", is_name=True),
             Column("PERIMETER"),
             Column("BOUNDS", 1),
             Column("EXPIRES"),

@@ -6,12 +6,13 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 import typer
 
 from meerkatctl.core.values.text import escaped_json, printable
+from meerkatctl.display.columns import GAP, Column, cut_in_the_middle, share
 
 T = TypeVar("T")
 
@@ -30,15 +31,6 @@ _COLOURS = {
     "done": "green",
     "running": "cyan",
 }
-_NARROWEST = 8
-
-
-class Column(NamedTuple):
-    """On a narrow terminal, columns give way in the order of `gives_way`, from 1. With 0 it is never cut."""
-
-    heading: str
-    gives_way: int = 0
-    overflows: bool = False  # the last column only: what does not fit goes whole on the lines below
 
 
 def say(message: str) -> None:
@@ -103,15 +95,17 @@ def print_table(columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> Non
     from rich.cells import cell_len
 
     rows = [[column.heading for column in columns], *rows]
-    widths = _fitted(columns, [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)])
+    wanted = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
+    widths = share(columns, wanted, shutil.get_terminal_size().columns)
     for number, row in enumerate(rows):
         below = row[-1] if columns[-1].overflows and cell_len(row[-1]) > widths[-1] else ""
         cells = []
         for column, text, width in zip(columns, [*row[:-1], "" if below else row[-1]], widths, strict=True):
             if width:
                 colour = _COLOURS.get(text) if column.heading == "STATE" else None
-                cells.append(styled(fit(text, width), colour, bold=number == 0))
-        print("  ".join(cells).rstrip())
+                shown = cut_in_the_middle(text, width, cell_len) if column.is_name else text
+                cells.append(styled(_fit(shown, width), colour, bold=number == 0))
+        print((" " * GAP).join(cells).rstrip())
         if below:
             print(wrapped(below, "    ", "    "))
 
@@ -124,7 +118,7 @@ def wrapped(text: str, first_indent: str = "", indent: str = "  ") -> str:
     return textwrap.fill(text, width, initial_indent=first_indent, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def fit(text: str, width: int) -> str:
+def _fit(text: str, width: int) -> str:
     from rich.cells import cell_len, set_cell_size
 
     return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
@@ -134,24 +128,3 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
     if not (colour or bold) or os.environ.get("NO_COLOR") or not on_terminal():
         return text
     return typer.style(text, fg=colour, bold=bold or None)
-
-
-def _fitted(columns: Sequence[Column], widths: list[int]) -> list[int]:
-    """Narrows the columns that give way, and leaves out those that still do not fit."""
-    flexible = sorted(
-        (place for place, each in enumerate(columns) if each.gives_way), key=lambda p: columns[p].gives_way
-    )
-    room = shutil.get_terminal_size().columns
-
-    def excess(widths: list[int]) -> int:
-        return sum(width + 2 for width in widths if width) - 2 - room
-
-    def narrowed(floor: int) -> list[int]:
-        return [min(width, floor) if place in flexible else width for place, width in enumerate(widths)]
-
-    for place in flexible[:-2]:
-        if excess(narrowed(2 * _NARROWEST)) > 0:
-            widths[place] = 0
-    return next(
-        (fits for floor in range(room, _NARROWEST, -1) if excess(fits := narrowed(floor)) <= 0), narrowed(_NARROWEST)
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from meerkatctl.cli.output.printing import (
-    Column,
     Format,
     on_terminal,
     print_fields,
@@ -18,10 +17,11 @@ from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import shorten
 from meerkatctl.display import fields, wording
+from meerkatctl.display.columns import Column
 
 _SCHEDULE_COLUMNS = (
     Column("ID", 1),
-    Column("NAME", 5),
+    Column("NAME", is_name=True),
     Column("ROUTE", 2),
     Column("RULE", 3),
     Column("STATE"),
@@ -30,7 +30,7 @@ _SCHEDULE_COLUMNS = (
 )
 _RUN_COLUMNS = (
     Column("ID"),
-    Column("SCHEDULE", 3),
+    Column("SCHEDULE", is_name=True),
     Column("ENDED"),
     Column("STATE"),
     Column("TRY", 2),
@@ -51,7 +51,7 @@ def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times,
     def cells(view: ScheduleView) -> list[str]:
         last = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else view.last_detail
         last = f"set aside: {view.fault}" if view.fault else last
-        last = "; ".join(filter(None, ["silent", last])) if view.silent else last
+        last = "; ".join(filter(None, ["silent" if view.silent else "", wording.slowness(view), last]))
         next_at = "" if view.paused or view.fault else times.brief(view.next_at)
         return [view.id, view.name, view.destination, wording.rule(view), view.state, next_at, last or ""]
 
@@ -111,6 +111,7 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
             ("jitter", view.jitter and wording.duration(view.jitter)),
             ("state", wording.pause(view) + pause_end if view.paused else view.state),
             ("paused", times.full(pause.at) if pause and view.paused else ""),
+            ("slow", wording.slowness(view)),
             ("silent", "no run has succeeded in the time expected" if view.silent else ""),
             ("set aside", view.fault),
             ("run", view.run_state and f"{wording.activity(view)} ({view.run_id} on {view.claimed_by})"),

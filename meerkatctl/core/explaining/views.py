@@ -35,6 +35,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         created_by=schedule.created_by,
         fault=schedule.fault,
         silent=status.is_silent,
+        slowness=status.slowness,
     )
     if schedule.runs:
         run = max(schedule.runs, key=lambda run: run.started_at)

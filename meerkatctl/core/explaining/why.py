@@ -48,6 +48,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_hold(schedule, around, now),
         *_silence(schedule),
         *_results(schedule),
+        *_slowness(schedule),
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
         *_last_change(around.versions),
@@ -189,6 +190,11 @@ def _silence(schedule: Schedule) -> Iterator[Reason]:
         yield _reason("silent", "It has been silent since ", moment, f": a success is expected every {within}.")
     else:
         yield _reason("expected", "It counts as silent unless a run succeeds by ", moment, ".")
+
+
+def _slowness(schedule: Schedule) -> Iterator[Reason]:
+    if times := schedule.status.slowness:
+        yield _reason("slow", f"Its last success took {times:,} times as long as its runs usually do.")
 
 
 def _results(schedule: Schedule) -> Iterator[Reason]:

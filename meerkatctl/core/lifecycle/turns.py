@@ -1,7 +1,7 @@
 """Writing history and ending turns: the steps that claims, answers and actions share."""
 
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.lifecycle import silence
+from meerkatctl.core.lifecycle import silence, slowness
 from meerkatctl.core.schedules.state import (
     FAILURES,
     TROUBLE,
@@ -188,6 +188,8 @@ def _note_result(schedule: Schedule, turn: Turn, row: EndedRun) -> None:
         status.last_turn_end = row.ended_at
     if row.state == "done":
         status.failing_since, status.undone_in_a_row = None, 0
+        if not schedule.spec.at:
+            slowness.note_success(status, row.ended_at - row.started_at)
         if schedule.spec.expect_within:
             status.last_success_at, status.is_silent = row.ended_at, False
     elif row.state in FAILURES and status.failing_since is None:

@@ -25,6 +25,7 @@ POSITION_SHAPES: dict[str, Any] = {
     "next": tuple[int, int],
     "last": tuple[int, int],
     "attention": tuple[int, str, int],
+    "slow": tuple[int, int],
 }
 SORTS = tuple(POSITION_SHAPES)
 

@@ -167,6 +167,8 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     outage_at: int | None = None  # when the previous turn ended, if it ended on a retryable failure
     rows: int = 0
     undone_in_a_row: int = 0  # turns, since the last success
+    usual: int | None = None  # how long its successes take
+    slowness: int | None = None  # how many times that the last one took, if it was slow
     # These three are kept only under `expectWithin`.
     expected_from: int | None = None
     last_success_at: int | None = None

@@ -45,6 +45,7 @@ class ScheduleView(Fields, kw_only=True):
     created_by: str
     fault: str | None = None  # why it is set aside
     silent: bool = False
+    slowness: int | None = None  # how many times its usual duration the last success took, if three or more
 
 
 class DeletedView(ScheduleView, kw_only=True):

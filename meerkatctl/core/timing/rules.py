@@ -21,7 +21,8 @@ class Rule(Written, Protocol):
 class Timed(Protocol):
     """A schedule is one. Its id decides its share of the jitter."""
 
-    id: str
+    @property
+    def id(self) -> str: ...
 
     @property
     def spec(self) -> Rule: ...

@@ -74,10 +74,10 @@ def spell(length: int) -> str:
 
 
 def roughly(length: int) -> str:
-    """The two largest units of a length, for people."""
+    """The two largest units of a length, for people. It keeps two significant figures."""
     if length < SECOND:
         return f"{length}ms"
-    unit = HOUR if length >= DAY else MINUTE if length >= HOUR else SECOND
+    unit = HOUR if length >= DAY else MINUTE if length >= HOUR else SECOND if length >= 10 * SECOND else 100
     return spell(round(length / unit) * unit)
 
 

@@ -64,7 +64,9 @@ _NOT_COMPARED = re.compile("meerkat-.*|traceparent|connection|accept-encoding|co
 
 
 def essence(call):
-    headers = {name.lower(): value for name, value in call.headers.items() if not _NOT_COMPARED.fullmatch(name.lower())}
+    headers = {
+        name.lower(): value.strip() for name, value in call.headers.items() if not _NOT_COMPARED.fullmatch(name.lower())
+    }
     if re.match("curl/|Wget/|meerkatctl/", headers["user-agent"]):
         del headers["user-agent"]
     target = urlsplit(call.path)

@@ -9,26 +9,27 @@ from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import ACTORS, MEBIBYTE, READERS, WRITERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import schedule_response
-from meerkat_daemon.services import apply, creation, deletion, queries, schedules
+from meerkat_daemon.services import apply, creation, deletion, fleet, queries, schedules
 from meerkat_daemon.services.creation import Creation
 from meerkat_daemon.services.upsert import Upsert, upsert
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.fields import Draft
-from meerkatctl.core.schedules.filters import META, POSITION_SHAPES, SCHEDULE_FILTERS, SORTS, Order, upsert_key
+from meerkatctl.core.schedules.filters import META, POSITION_SHAPES, SCHEDULE_FILTERS, SORTS, Filter, Order, upsert_key
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import check_choice, check_line
-from meerkatctl.core.wire import MAX_OCCURRENCES, Occurrence, RevertRequest, Why
+from meerkatctl.core.wire import MAX_OCCURRENCES, ListPosition, Occurrence, RevertRequest, Why
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 endpoints = Endpoints()
 
 _KEY = "Idempotency-Key"
-_LISTING = ("hideFinishedDates", "sort", "reverse", "from", "hideBodies", "strict")
+_ORDERING = ("hideFinishedDates", "sort", "reverse")
+_LISTING = (*_ORDERING, "from", "hideBodies", "strict")
 
 
 @endpoints("POST /api/schedules", WRITERS, status=201, takes=Draft, gives=ScheduleView, headers=(_KEY,))
@@ -60,14 +61,11 @@ async def delete_schedules(context: RequestContext) -> web.StreamResponse:
 @endpoints("GET /api/schedules", READERS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, *_LISTING, *PAGING))
 async def list_schedules(context: RequestContext) -> web.StreamResponse:
     """List every schedule that matches the filters."""
-    wanted, limit = context.filter(), paging.limit(context)
-    wanted.without_finished_dates = context.switch("hideFinishedDates")
+    (wanted, order), limit = _list_wanted(context), paging.limit(context)
     hide_bodies = context.switch("hideBodies")
     if context.switch("strict"):
         await queries.check_names(context.actor, wanted)
-    with about("sort"):
-        sort = check_choice(context.request.query.get("sort", "name"), SORTS)
-    order, after = Order(sort, context.switch("reverse")), paging.cursor(context, POSITION_SHAPES[sort])
+    after = paging.cursor(context, POSITION_SHAPES[order.sort])
     found = await queries.matches(
         context.actor, queries.Listing(wanted, order, after, context.parameter("from"), limit)
     )
@@ -114,6 +112,12 @@ async def list_occurrences(context: RequestContext) -> list[Occurrence]:
     )
 
 
+@endpoints("GET /api/schedules/{id}/position", READERS, gives=ListPosition, query=(*SCHEDULE_FILTERS, *_ORDERING))
+async def get_position(context: RequestContext) -> ListPosition:
+    """Say where a schedule stands in a list, and how long the list is."""
+    return await fleet.position(context.actor, context["id"], *_list_wanted(context))
+
+
 @endpoints("GET /api/schedules/{id}/why", READERS, gives=Why)
 async def explain_schedule(context: RequestContext) -> Why:
     """Say why a schedule is not firing, or is failing."""
@@ -124,6 +128,14 @@ async def explain_schedule(context: RequestContext) -> Why:
 async def apply_schedules(context: RequestContext) -> Plan:
     """Make the schedules in a scope the ones listed, in one transaction. The console plane takes only a dry run."""
     return await apply.apply(context.actor, await asyncio.to_thread(planning.read_request, context.body))
+
+
+def _list_wanted(context: RequestContext) -> tuple[Filter, Order]:
+    wanted = context.filter()
+    wanted.without_finished_dates = context.switch("hideFinishedDates")
+    with about("sort"):
+        sort = check_choice(context.request.query.get("sort", "name"), SORTS)
+    return wanted, Order(sort, context.switch("reverse"))
 
 
 def _created(schedule: Schedule) -> web.Response:

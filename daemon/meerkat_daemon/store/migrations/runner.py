@@ -14,6 +14,7 @@ from meerkat_daemon.store.migrations import (
     m004_outages,
     m005_undo,
     m006_alerts,
+    m007_slowness,
 )
 from meerkat_daemon.store.tables import name_of
 from meerkat_daemon.store.transaction import Transaction
@@ -28,6 +29,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m004_outages.STEPS,
     m005_undo.STEPS,
     m006_alerts.STEPS,
+    m007_slowness.STEPS,
 ]
 
 

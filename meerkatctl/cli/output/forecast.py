@@ -1,0 +1,32 @@
+"""A forecast on the command line."""
+
+import shutil
+from collections.abc import Sequence
+
+from meerkatctl.cli.output.printing import on_terminal, print_lines, print_table, say
+from meerkatctl.cli.output.times import Times
+from meerkatctl.core.values.text import counted
+from meerkatctl.core.wire import ForecastMinute
+from meerkatctl.display import histogram
+from meerkatctl.display.columns import Column
+
+_ROUTES_DRAWN = 12
+_SPIKES = (Column("BUSIEST"), Column("CALLS"), Column("BY ROUTE", 1))
+
+
+def print_forecast(forecast: Sequence[ForecastMinute], seconds: int, times: Times) -> None:
+    """Drawn on a terminal. In a pipe, a line for each minute and route."""
+    say(f"{counted(sum(each.calls for each in forecast), 'call')} to come")
+    if not on_terminal():
+        print_table((), [(times.brief(each.at), each.route, str(each.calls)) for each in forecast])
+    elif forecast:
+
+        def clock(moment: int) -> str:
+            return times.exact(moment, "%H:%M")
+
+        # The daemon's clock decides where the forecast lies, if this machine's differs.
+        start = min(forecast[0].at, max(times.now, forecast[-1].at - seconds))
+        minutes, width = histogram.minutes_ahead(start, seconds), shutil.get_terminal_size().columns
+        print_lines([*histogram.lines(forecast, minutes, width, _ROUTES_DRAWN, clock), ""])
+        spikes = histogram.spikes(forecast, 5)
+        print_table(_SPIKES, [(clock(each.at), f"{each.by_route.total():,}", each.routes) for each in spikes])
