@@ -30,9 +30,12 @@ def spikes(forecast: Sequence[ForecastMinute], count: int) -> list[Spike]:
     return sorted(found, key=lambda spike: (-spike.by_route.total(), spike.at))[:count]
 
 
-def minutes_ahead(now: int, seconds: int) -> range:
-    """The start of each minute of a forecast, in epoch seconds."""
-    return range(now - now % 60, now + seconds + 1, 60)
+def minutes_ahead(forecast: Sequence[ForecastMinute], now: int, seconds: int) -> range:
+    """The start of each of its minutes, in epoch seconds. Where this machine's clock is off, the daemon's decides."""
+    if forecast:
+        now = min(forecast[0].at, max(now, forecast[-1].at - seconds))
+    start = now - now % 60
+    return range(start, start + seconds + 1, 60)
 
 
 def lines(

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
+from textual import work
 from textual.app import App, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.css.query import NoMatches
@@ -15,9 +16,10 @@ from textual.events import Event, Key
 from textual.screen import Screen
 
 from meerkat_tui.feed import SILENCE, Feed
-from meerkat_tui.screens.dialogs import Help
-from meerkat_tui.screens.live import LiveScreen
+from meerkat_tui.screens.dialogs import Help, Prompt
+from meerkat_tui.screens.live import LiveScreen, ShowSchedules, ShowView
 from meerkat_tui.screens.overview import Overview
+from meerkat_tui.screens.places import PLACES
 from meerkat_tui.state import DashboardState
 from meerkat_tui.typeahead import Typeahead
 from meerkat_tui.widgets.header import Header
@@ -32,10 +34,11 @@ _TIMEOUT = 15  # seconds
 class Dashboard(App[None]):
     CSS_PATH = "dashboard.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("colon", "go", "Views", tooltip="Go to a view"),
         Binding("question_mark", "help", "Keys"),
         Binding("z", "switch_zone", "Own zone or UTC", show=False),
         Binding("t", "switch_theme", "Dark or light", show=False),
-        Binding("ctrl+p,colon", "command_palette", "All commands", show=False),
+        Binding("ctrl+p", "command_palette", "All commands", show=False),
         Binding("q,ctrl+c", "quit", "Quit"),
     ]
 
@@ -87,9 +90,28 @@ class Dashboard(App[None]):
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for keys, (node, binding, enabled, _) in self._own_bindings(screen):
-            if enabled and binding.action != "command_palette":
+            if enabled and binding.action not in ("command_palette", "go"):
                 action = partial(self.run_action, binding.action, node)
                 yield SystemCommand(binding.tooltip or binding.description, keys, action)
+
+    @work
+    async def action_go(self) -> None:
+        commands = {each.title.lower(): each for each in self.get_system_commands(self.screen)}
+        keys = {title: f"the key {command.help}" for title, command in commands.items()}
+        name = await self.push_screen_wait(Prompt({name: each.about for name, each in PLACES.items()} | keys))
+        if name in PLACES:
+            self.post_message(ShowView(name))
+        elif name:
+            self.call_later(commands[name].callback)
+
+    async def on_show_view(self, message: ShowView) -> None:
+        await self._back_to_the_list()
+        if screen := PLACES[message.name].screen:
+            self.push_screen(screen(self.state, self.overview.wanted.filters))
+
+    async def on_show_schedules(self, message: ShowSchedules) -> None:
+        self.overview.show_only(message.filters)
+        await self._back_to_the_list()
 
     def action_help(self) -> None:
         self.push_screen(
@@ -106,13 +128,16 @@ class Dashboard(App[None]):
     def action_switch_theme(self) -> None:
         self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
 
+    async def _back_to_the_list(self) -> None:
+        while self.screen is not self.overview:
+            await self.pop_screen()
+
     def _own_bindings(self, screen: Screen[Any]) -> Iterator[tuple[str, ActiveBinding]]:
         """The dashboard's own keys that are live on a screen, with those for one action together."""
         by_action: dict[str, list[ActiveBinding]] = {}
         for active in screen.active_bindings.values():
-            declared = (
-                type(active.node).__dict__.get("BINDINGS", ()) if "meerkat_tui" in type(active.node).__module__ else ()
-            )
+            own_classes = (each for each in type(active.node).__mro__ if "meerkat_tui" in each.__module__)
+            declared = (binding for each in own_classes for binding in vars(each).get("BINDINGS", ()))
             if any(
                 each.action == active.binding.action and active.binding.key in each.key.split(",") for each in declared
             ):
@@ -131,6 +156,7 @@ class Dashboard(App[None]):
             state.status = await asyncio.to_thread(state.client.status)
             if screen.is_mounted:
                 await screen.reload()
+                screen.surveys.poke()
             state.trouble, state.fresh_at = None, started
         except (Refusal, Unreachable) as trouble:
             if not state.trouble:  # until the feed fell silent, no news meant no change

@@ -10,28 +10,44 @@ from meerkatctl.client import Client, Context, Refusal, Unreachable
 
 SILENCE = 20  # seconds; the daemon speaks at least every 15
 _RECONNECT = 1
-_MIN_REST = 0.2
 
 
-class Feed:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._stale = asyncio.Event()
-        self._stopped = threading.Event()
+class Pacer:
+    """However many pokes come during a read and the rest after it, one more read answers them all."""
+
+    def __init__(self, rest_after: Callable[[float], float]) -> None:
+        self._rest_after = rest_after  # from how long the read took, in seconds
+        self._stale, self._urgent = asyncio.Event(), asyncio.Event()
 
     def poke(self) -> None:
         self._stale.set()
 
-    async def run(self, reload: Callable[[], Awaitable[None]]) -> None:
-        """However many events come during a reload and the rest after it, one more reload answers them all."""
+    def hurry(self) -> None:
+        """For what someone is waiting to see: it cuts the rest short."""
+        self._stale.set()
+        self._urgent.set()
+
+    async def run(self, read: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            self._stale.clear()
+            self._urgent.clear()
+            started = time.monotonic()
+            await read()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._urgent.wait(), self._rest_after(time.monotonic() - started))
+            await self._stale.wait()
+
+
+class Feed(Pacer):
+    def __init__(self, context: Context) -> None:
+        super().__init__(lambda took: min(max(took, 0.2), 5))
+        self._context = context
+        self._stopped = threading.Event()
+
+    async def run(self, read: Callable[[], Awaitable[None]]) -> None:
         threading.Thread(target=self._listen, args=[asyncio.get_running_loop()], daemon=True).start()
         try:
-            while True:
-                self._stale.clear()
-                started = time.monotonic()
-                await reload()
-                await asyncio.sleep(min(max(time.monotonic() - started, _MIN_REST), 5))
-                await self._stale.wait()
+            await super().run(read)
         finally:
             self._stopped.set()
 

@@ -4,13 +4,19 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from meerkatctl.client import Client, Filters, Invalid, NotFound, ScheduleView
+from meerkatctl.client import Client, Filters, Invalid, ListPosition, NotFound, ScheduleView
 from meerkatctl.core.schedules.filters import read_filter
 from meerkatctl.core.values.text import quoted
 
 End = Literal["top", "bottom"]
 
-ORDERS = {"attention": "failing first", "name": "by name", "next": "by next turn", "last": "by last run"}
+ORDERS = {
+    "attention": "failing first",
+    "name": "by name",
+    "next": "by next turn",
+    "last": "by last run",
+    "slow": "slow first",
+}
 _PREFIXES = ("route", "tenant", "state")
 
 
@@ -33,6 +39,9 @@ class Query:
             limit=limit,
         )
 
+    def position(self, client: Client, schedule_id: str) -> ListPosition:
+        return client.position(schedule_id, self.filters, sort=self.sort, hide_finished_dates=self.hide_finished_dates)
+
 
 @dataclass
 class Window:
@@ -41,6 +50,42 @@ class Window:
     more_above: bool = False
     more_below: bool = False
     anchor_is_gone: bool = False
+    # Counting a long list takes time, so these two are carried from window to window, and put right later.
+    rows_above: int | None = None
+    total: int | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.more_above or self.more_below)
+
+    @property
+    def position(self) -> str:
+        if not self.rows or self.rows_above is None:
+            return ""
+        return f"{self.rows_above + self.cursor + 1:,} of " + (f"{self.total:,}" if self.total else "…")
+
+    def follow(self, before: "Window") -> None:
+        """`before` is the same list's window."""
+        self.total, places = before.total, {view.id: place for place, view in enumerate(before.rows)}
+        for place, view in enumerate(self.rows):
+            if before.rows_above is not None and view.id in places:
+                self.rows_above = max(before.rows_above + places[view.id] - place, 0)
+                break
+        self._heed_the_ends()
+
+    def locate(self, schedule_id: str, position: ListPosition) -> None:
+        self.total, ids = position.total, [view.id for view in self.rows]
+        if position.place and schedule_id in ids:
+            self.rows_above = max(position.place - 1 - ids.index(schedule_id), 0)
+        self._heed_the_ends()
+
+    def _heed_the_ends(self) -> None:
+        if self.is_whole:
+            self.total = len(self.rows)
+        if not self.more_above:
+            self.rows_above = 0
+        elif not self.more_below and self.total:
+            self.rows_above = max(self.total - len(self.rows), 0)
 
 
 def load_window(client: Client, query: Query, anchors: list[str] | End, size: int) -> Window:

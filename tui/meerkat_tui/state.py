@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from meerkat_tui.feed import Feed
-from meerkatctl.client import Client, Refusal, Status, Unreachable
+from meerkatctl.client import Client, Hold, Refusal, Status, Unreachable
 from meerkatctl.core.access.tokens import opens
 from meerkatctl.core.explaining import why
 from meerkatctl.core.values import durations, moments, zones
@@ -28,6 +28,17 @@ class DashboardState:
 
     def may(self, perimeter: str) -> bool:
         return self.status is not None and opens(self.status.perimeter, perimeter)
+
+    @property
+    def holds(self) -> dict[str, Hold]:
+        """Those that are in force, by route."""
+        booked = self.status.holds if self.status else {}
+        return {route: hold for route, hold in booked.items() if hold.start < self.now + 1}
+
+    def to_release(self, route: str | None) -> str | None:
+        """The cursor's route if it is held, or else the only one that is."""
+        held = list(self.holds)
+        return route if route in held else held[0] if len(held) == 1 else None
 
     def time(self, moment: int, form: str) -> str:
         timezone = "UTC" if self.in_utc else self.client.context.timezone

@@ -39,9 +39,9 @@ def failures(op: Operation) -> list[Failure]:
 def traffic(op: Operation) -> list[Traffic]:
     return fleet.traffic(
         op.configuration.routes,
-        schedules=fleet.by_route(counts.by_destination(op.tx)),
-        failing=fleet.by_route(counts.failing_by_destination(op.tx)),
-        in_flight=fleet.by_route(counts.open_runs_by_destination(op.tx)),
+        schedules=counts.by_destination(op.tx),
+        failing=counts.failing_by_destination(op.tx),
+        in_flight=counts.open_runs_by_destination(op.tx),
         recent=survey.recent_runs(op.tx, op.now - HOUR, _RECENT_RUNS),
     )
 

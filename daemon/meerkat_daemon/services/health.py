@@ -1,5 +1,6 @@
 """How the installation and this node stand."""
 
+from collections import Counter
 from typing import get_args
 
 from meerkat_daemon.services import routes
@@ -19,9 +20,9 @@ from meerkat_daemon.store import (
 from meerkat_daemon.store.selection import Selection
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.errors import Unavailable
-from meerkatctl.core.explaining import fleet
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.state import ScheduleState
+from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.values.durations import DAY, SECOND
 from meerkatctl.core.wire import Status
 from meerkatctl.version import __version__
@@ -39,7 +40,9 @@ async def check_ready(resources: Resources) -> None:
 @reads
 def status(op: Operation) -> Status:
     tx, node = op.tx, op.resources.node
-    by_state, failing = tally.counts(tx), fleet.by_route(counts.failing_by_destination(tx))
+    by_state, failing = tally.counts(tx), Counter[str]()
+    for destination, count in counts.failing_by_destination(tx).items():
+        failing[route_label(destination)] += count
     return Status(
         version=__version__,
         database=op.resources.store.dialect.kind,

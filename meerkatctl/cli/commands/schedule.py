@@ -99,7 +99,9 @@ def list_schedules(
     filters: FilterFlags,
     deletion: DeletionFlags,
     search: Annotated[str | None, typer.Option("--search", "-q", metavar="TEXT", help="Part of a name.")] = None,
-    sort: Annotated[str | None, typer.Option(metavar="ORDER", help="name (default), next, last or attention.")] = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="ORDER", help="name (default), next, last, attention, slow.")
+    ] = None,
     limit: Limit = None,
     deleted: Annotated[bool, typer.Option("--deleted", help="List the trash instead.")] = False,
     output: Output = Format.TABLE,

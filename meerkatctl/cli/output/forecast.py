@@ -24,9 +24,7 @@ def print_forecast(forecast: Sequence[ForecastMinute], seconds: int, times: Time
         def clock(moment: int) -> str:
             return times.exact(moment, "%H:%M")
 
-        # The daemon's clock decides where the forecast lies, if this machine's differs.
-        start = min(forecast[0].at, max(times.now, forecast[-1].at - seconds))
-        minutes, width = histogram.minutes_ahead(start, seconds), shutil.get_terminal_size().columns
+        minutes, width = histogram.minutes_ahead(forecast, times.now, seconds), shutil.get_terminal_size().columns
         print_lines([*histogram.lines(forecast, minutes, width, _ROUTES_DRAWN, clock), ""])
         spikes = histogram.spikes(forecast, 5)
         print_table(_SPIKES, [(clock(each.at), f"{each.by_route.total():,}", each.routes) for each in spikes])

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import ScheduleStatus
-from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import DAY, MINUTE, parse_iso
@@ -52,9 +51,8 @@ def by_minute(schedules: Iterable[Armed], now: int, until: int) -> list[Forecast
     calls: Counter[tuple[int, str]] = Counter()
     steps = 0
     for schedule, alike in _grouped(schedules, now, until):
-        route = route_label(schedule.destination)
         for moment in calls_of(schedule, now, until):
-            calls[moment // MINUTE, route] += alike
+            calls[moment // MINUTE, schedule.destination] += alike
             steps += 1
         if steps > MAX_STEPS or len(calls) > MAX_MINUTES:
             raise Invalid("within: this forecast is too large to work out; shorten it, or add a filter", "within")

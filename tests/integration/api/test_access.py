@@ -31,6 +31,7 @@ ALLOWED = {
         ),
         *("GET /api/schedules/{id}/occurrences", "GET /api/runs", "GET /api/runs/{id}", "GET /api/events"),
         *("GET /api/replays", "GET /api/replays/{id}", "GET /api/trash", "GET /api/schedules/{id}/versions"),
+        *("GET /api/forecast", "GET /api/forecast/schedules", "GET /api/schedules/{id}/position"),
     ],
     (S, O, R): [
         *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
@@ -43,6 +44,7 @@ ALLOWED = {
         *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
         *("GET /api/settings/schedules", "GET /api/identities", "GET /api/mobs", "GET /api/sessions"),
         *("GET /metrics", "GET /api/alerts", "GET /api/alerts/{name}", "GET /api/incidents"),
+        *("GET /api/failures", "GET /api/traffic"),
     ],
     (R,): [
         *("PUT /api/routes/{id}", "DELETE /api/routes/{id}", "PUT /api/roles/{name}", "DELETE /api/roles/{name}"),

@@ -39,21 +39,23 @@ class Activity(LiveScreen):
         yield Footer(compact=True, show_command_palette=False)
 
     async def reload(self) -> None:
-        is_held = self.runs.table.cursor_row > 0  # a row cannot be read while thousands push it off the screen
+        is_held = self.runs.grid.cursor_row > 0  # a row cannot be read while thousands push it off the screen
         if not is_held:
-            self.runs.show(await asyncio.to_thread(self.state.client.runs, None, self._filters, limit=self.size.height))
+            self.runs.show_runs(
+                await asyncio.to_thread(self.state.client.runs, None, self._filters, limit=self.size.height)
+            )
         title = "Activity" + (", held until the cursor is back at the top" if is_held else "")
         self.query_one("#title", TextLine).show(Text(f"{title}  {printable(spell_filter(self._filters))}", "bold"))
 
     def action_only_trouble(self) -> None:
         self._filters = replace(self._filters, state=None if self._filters.state else ",".join(TROUBLE))
-        self.runs.table.move_cursor(row=0)
+        self.runs.grid.move_cursor(row=0)
         self.state.feed.poke()
 
     def on_data_table_row_highlighted(self) -> None:
         self.state.feed.poke()
 
     async def on_data_table_row_selected(self) -> None:
-        row = self.runs.current
+        row = self.runs.current_run
         if row and (view := await self.attempt(lambda: self.state.client.get(row.schedule_id))):
             self.app.push_screen(Drawer(self.state, view))

@@ -17,6 +17,8 @@ from meerkatctl.core.values.text import printable
 
 T = TypeVar("T")
 
+_OFFERED = 10
+
 
 class Form(ModalScreen[T | None], Generic[T]):
     """Stays open, showing why, until `read` takes what was typed."""
@@ -64,6 +66,48 @@ class Confirm(ModalScreen[bool]):
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.id == "yes")
+
+
+class Prompt(ModalScreen[str | None]):
+    """Gives the name that is typed, or begun. Each name has a few words on what it is."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss(None)", "Cancel"),
+        Binding("tab", "complete", "Complete"),
+    ]
+
+    def __init__(self, choices: dict[str, str]) -> None:
+        super().__init__()
+        self._choices = choices
+
+    def compose(self) -> ComposeResult:
+        with VerticalGroup(classes="dialog"):
+            yield Input(placeholder="A view or a command. Tab completes, Enter goes, Esc cancels", compact=True)
+            yield Static(self._offer())
+
+    def on_input_changed(self) -> None:
+        self.query_one(Static).update(self._offer(self.query_one(Input).value))
+
+    def on_input_submitted(self) -> None:
+        if matches := self._matches(self.query_one(Input).value):
+            self.dismiss(matches[0])
+
+    def action_complete(self) -> None:
+        field = self.query_one(Input)
+        if matches := self._matches(field.value):
+            field.value = matches[0]
+            field.action_end()
+
+    def _matches(self, typed: str) -> list[str]:
+        typed = typed.strip().lower()
+        return sorted((name for name in self._choices if typed in name), key=lambda name: not name.startswith(typed))
+
+    def _offer(self, typed: str = "") -> Text:
+        lines = [
+            Text.assemble((f"{'>' if not place else ' '} {name:26} ", "bold"), self._choices[name])
+            for place, name in enumerate(self._matches(typed)[:_OFFERED])
+        ]
+        return Text("\n").join(lines or [Text("! No view or command has that name.")])
 
 
 class Help(ModalScreen[None]):

@@ -1,6 +1,7 @@
 """One schedule: its runs, why it stands as it does, and how to reach it."""
 
 import asyncio
+from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -17,9 +18,10 @@ from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.runs import Runs
+from meerkat_tui.widgets.schedule_list import WIDE
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
-from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleView, Why
+from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleView, Version, Why
 from meerkatctl.core.schedules.state import ordinal_of
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import quoted, shorten
@@ -34,17 +36,19 @@ class _Loaded(NamedTuple):
     runs: list[RunView]
     why: Why
     coming: list[Occurrence]
+    versions: list[Version]
 
 
 class Drawer(LiveScreen):
     AUTO_FOCUS = "DataTable"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Back"),
         Binding("R", "replay", "Replay this row"),
         Binding("1", "tab('runs')", "Runs", show=False),
         Binding("2", "tab('why')", "Why and next", show=False),
         Binding("3", "tab('api')", "API", show=False),
+        Binding("4", "tab('versions')", "Versions", show=False),
         Binding("y", "copy", "Copy"),
     ]
 
@@ -70,22 +74,25 @@ class Drawer(LiveScreen):
                 yield Collapsible(TextLine(id="payload"), title="The payload that recreates it (y copies)")
             with TabPane("3 API", id="api"):
                 yield OptionList()
+            with TabPane("4 Versions", id="versions"), VerticalScroll(id="history"):
+                yield TextLine(id="diffs")
         yield Footer(compact=True, show_command_palette=False)
 
     async def reload(self) -> None:
         try:
-            self.view, runs, why, coming = await asyncio.to_thread(self._load)
+            self.view, runs, why, coming, versions = await asyncio.to_thread(self._load)
         except (NotFound, Conflict):
             if self.is_current:
                 self.tell(f"{quoted(self.view.name)} has been deleted, or can no longer be read")
                 self.dismiss()
             return
         self.tick()
-        self.runs.show(runs)
+        self.runs.show_runs(runs)
         self._plot([row.duration_ms for row in reversed(runs) if row.run_id])
         for place in ("#reasons", "#beside"):
             self.query_one(place, TextLine).show(self._explanation(why, coming))
         self.query_one("#payload", TextLine).show(Text(shorten(recipes.payload(self.view), 20_000)))
+        self.query_one("#diffs", TextLine).show(self._diffs(versions))
         self._show_recipes()
 
     def tick(self) -> None:
@@ -103,12 +110,12 @@ class Drawer(LiveScreen):
         return True if action != "replay" or (self.state.may("operator") and self._tab == "runs") else None
 
     def on_data_table_row_highlighted(self) -> None:
-        if self.runs.table.cursor_row > self._wanted_rows - 20:
+        if self.runs.grid.cursor_row > self._wanted_rows - 20:
             self._wanted_rows += _PAGE
             self.state.feed.poke()
 
     def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
-        event.pane.query("DataTable, CollapsibleTitle, OptionList").first().focus()
+        event.pane.query("DataTable, CollapsibleTitle, OptionList, #history").first().focus()
         self.refresh_bindings()
 
     def on_option_list_option_selected(self) -> None:
@@ -120,7 +127,7 @@ class Drawer(LiveScreen):
 
     @work
     async def action_replay(self) -> None:
-        row = self.runs.current
+        row = self.runs.current_run
         if row is None:
             return
         if await self.attempt(lambda: self.state.client.run(row.schedule_id, replay_of=row.id)):
@@ -130,7 +137,7 @@ class Drawer(LiveScreen):
         """Through the terminal itself (OSC 52), so it works over SSH."""
         if not self._recipes:  # until it is loaded, the view is the list's, which has no body
             return
-        row, line = self.runs.current, self.query_one(OptionList).highlighted
+        row, line = self.runs.current_run, self.query_one(OptionList).highlighted
         what, text = "the payload", recipes.payload(self.view)
         if self._tab == "runs" and row:
             what, text = "the row", f"{row.id} {row.state}: {row.detail}"
@@ -145,9 +152,21 @@ class Drawer(LiveScreen):
 
     def _load(self) -> _Loaded:
         client, own = self.state.client, self.view.id
+        view, versions = client.get(own), []
+        with suppress(NotFound):  # 0.1.0 keeps none
+            versions = client.versions(own)
         return _Loaded(
-            client.get(own), client.runs(own, limit=self._wanted_rows), client.why(own), client.occurrences(own, 5)
+            view, client.runs(own, limit=self._wanted_rows), client.why(own), client.occurrences(own, 5), versions
         )
+
+    def _diffs(self, versions: list[Version]) -> Text:
+        lines = []
+        for each in versions:
+            heading = f"Version {each.version} · {each.action} by {each.actor} · {self.state.when(each.at, '%H:%M:%S')}"
+            lines += [Cell(heading, "strong"), *cells.diff(each.changes), Cell("")]
+        if len(versions) > 1:
+            lines.append(Cell(f"To go back: meerkatctl schedule revert {self.view.id} --to VERSION", "quiet"))
+        return toned(self.app, *lines, between="\n")
 
     def _explanation(self, why: Why, coming: list[Occurrence]) -> Text:
         reasons = why.details or [Reason(kind="", parts=[text]) for text in why.reasons]  # 0.1.0 gives only the text

@@ -2,37 +2,73 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
 
+from textual.css.query import NoMatches
+from textual.message import Message
 from textual.screen import Screen
 
+from meerkat_tui.feed import Pacer
+from meerkat_tui.screens.dialogs import Confirm
 from meerkat_tui.state import DashboardState
-from meerkatctl.client import Refusal, Unreachable
+from meerkatctl.client import Filters, Refusal, Unreachable
 from meerkatctl.core.values.text import printable
 
 T = TypeVar("T")
 
 
+@dataclass
+class ShowView(Message):
+    name: str
+
+
+@dataclass
+class ShowSchedules(Message):
+    filters: Filters
+
+
 class LiveScreen(Screen[None]):
     """A screen that reads again whenever the feed says that something has changed."""
+
+    NEEDS: ClassVar[dict[str, str]] = {}  # the perimeter that an action needs
 
     def __init__(self, state: DashboardState) -> None:
         super().__init__()
         self.state = state
+        self.surveys = Pacer(lambda took: max(1, 5 * took))
 
     async def reload(self) -> None:
-        raise NotImplementedError
+        """Reads what takes no longer with a million schedules than with ten."""
+
+    async def survey(self) -> None:
+        """Reads what does take longer. No key waits for it, and it rests five times as long as it took."""
+
+    def on_mount(self) -> None:
+        self.run_worker(self.surveys.run(self._survey))
+
+    async def _survey(self) -> None:
+        with suppress(Refusal, Unreachable, NoMatches):  # the header shows a daemon's trouble
+            await self.survey()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return True if action not in self.NEEDS or self.state.may(self.NEEDS[action]) else None
 
     def tick(self) -> None:
         """Once a second, for what depends on the time."""
 
     def on_screen_resume(self) -> None:
-        self.state.feed.poke()
+        self.state.feed.hurry()
 
     def tell(self, message: str, *, is_error: bool = False) -> None:
         if not is_error:
             self.app.clear_notifications()  # on a small screen, a stack of them hides the rows
         self.notify(printable(message), severity="error" if is_error else "information", markup=False)
+
+    async def confirmed(self, question: str, verb: str) -> bool:
+        """Only a worker may wait for an answer."""
+        return await self.app.push_screen_wait(Confirm(question, verb))
 
     async def attempt(self, request: Callable[[], T]) -> T | None:
         """A refusal is shown in the daemon's own sentence."""
@@ -41,3 +77,8 @@ class LiveScreen(Screen[None]):
         except (Refusal, Unreachable) as error:
             self.tell(str(error), is_error=True)
             return None
+
+    async def carry_out(self, request: Callable[[], object], done: str) -> None:
+        if await self.attempt(lambda: [request()]):  # in a list, since a request may answer None
+            self.tell(done)
+            self.surveys.hurry()

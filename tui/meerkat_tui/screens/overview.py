@@ -1,8 +1,8 @@
 """The first screen: the schedules, and what can be done to them."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -11,25 +11,25 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Footer
 
-from meerkat_tui.listing import ORDERS, End, Query, load_window, parse_filter, spell_filter
+from meerkat_tui.listing import ORDERS, End, Query, Window, load_window, parse_filter, spell_filter
+from meerkat_tui.screens import actions
 from meerkat_tui.screens.activity import Activity
-from meerkat_tui.screens.dialogs import Confirm, Form
+from meerkat_tui.screens.dialogs import Form
 from meerkat_tui.screens.drawer import Drawer
 from meerkat_tui.screens.live import LiveScreen
 from meerkat_tui.state import DashboardState
+from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.header import Header
-from meerkat_tui.widgets.schedule_list import ScheduleList
+from meerkat_tui.widgets.schedule_list import WIDE, ScheduleList
+from meerkat_tui.widgets.summary import Summary
 from meerkat_tui.widgets.text_line import TextLine
-from meerkat_tui.widgets.tones import toned
-from meerkatctl.client import Filters, Refusal, ScheduleView, Unreachable
-from meerkatctl.core.retention import read_days
-from meerkatctl.core.values import durations
-from meerkatctl.core.values.text import counted, quoted
+from meerkat_tui.widgets.tones import fitted, toned
+from meerkatctl.client import Filters, ScheduleView
+from meerkatctl.core.values.text import quoted
 from meerkatctl.display import wording
 
 _MAX_MARKS = 1000
-_NEEDS = dict.fromkeys(("pause", "resume", "run", "cancel", "delete"), "operator") | {"retention": "root"}
 _FILTER_HINT = "name text   station=42   station=~^st-   route:x   tenant:y   state:failing"
 _NO_SCHEDULES = """No schedules yet. Services create them; to try one from a shell:
 
@@ -38,8 +38,11 @@ meerkatctl schedule create close --route orders --path /close --every 1h"""
 
 
 class Overview(LiveScreen):
+    NEEDS = dict.fromkeys(
+        ("pause", "resume", "run", "cancel", "delete", "restore", "hold", "release", "replay_undone"), "operator"
+    ) | {"retention": "root"}
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,R", "open", "Open", tooltip="Open its runs, to replay"),
+        Binding("enter", "open", "Open", tooltip="Open its runs"),
         Binding("slash", "filter", "Filter"),
         Binding("f", "same_route", "Route", tooltip="Show only this route"),
         Binding("space", "mark", "Mark", show=False),
@@ -49,7 +52,12 @@ class Overview(LiveScreen):
         Binding("U", "resume(True)", "Resume, skipping missed", show=False),
         Binding("r", "run", "Run now", show=False),
         Binding("c", "cancel", "Cancel the run !", show=False),
-        Binding("d", "delete", "Delete !", show=False),
+        Binding("d", "delete", "Delete", show=False),
+        Binding("b", "restore", "Bring back the deleted", show=False),
+        Binding("o", "hold", "Hold the route", show=False),
+        Binding("O", "release", "Release the route", show=False),
+        Binding("exclamation_mark", "replay_undone", "Replay all undone", show=False),
+        Binding("R", "replay", "Replay the marked, or open", show=False),
         Binding("escape", "clear", "Clear marks, then filter", show=False),
         Binding("s", "sort", "Next order", show=False),
         Binding("h", "hide", "Hide finished dates", show=False),
@@ -64,13 +72,18 @@ class Overview(LiveScreen):
         self.wanted = Query(filters)
         self.marks: dict[str, ScheduleView] = {}
         self.schedules = ScheduleList(state, self.marks)
+        self.summary = Summary(state)
+        self._deleted: list[ScheduleView] = []
+        self._shown = self.wanted
         self._jump: End | None = "top"
         self._retention_days = 0
 
     def compose(self) -> ComposeResult:
         yield Header(self.state)
+        yield self.summary
         yield self.schedules
         yield TextLine(id="empty", classes="-empty")
+        yield TextLine(id="preview", classes="detail -empty")
         yield TextLine(id="settings")
         yield Footer(compact=True, show_command_palette=False)
 
@@ -90,19 +103,37 @@ class Overview(LiveScreen):
                 self.state.feed.poke()
                 return
             window.cursor = ids.index(current.id)
-        if window.anchor_is_gone and under_cursor:
+        if window.anchor_is_gone and under_cursor and all(under_cursor.id != view.id for view in self._deleted):
             self.tell(f"{quoted(under_cursor.name)} has been deleted")
-        self.marks.update({view.id: view for view in window.rows if view.id in self.marks})
+        self._update_marks(window.rows)
+        window.follow(schedules.window if query is self._shown else Window())
+        if query is not self._shown:
+            self.surveys.hurry()
+        self._shown = query
         schedules.show(window)
         self._describe()
+
+    async def survey(self) -> None:
+        client, status = self.state.client, self.state.status
+        self.summary.failures = await asyncio.to_thread(client.failures) if not status or status.failing else ()
+        self._describe()
+        query, view = self._shown, self.schedules.current
+        if view and not self.schedules.window.is_whole:
+            position = await asyncio.to_thread(query.position, client, view.id)
+            if query is self._shown:
+                self.schedules.window.locate(view.id, position)
+                self._describe()
+
+    def show_only(self, filters: Filters) -> None:
+        self._ask_for(replace(self.wanted, filters=filters), "top")
 
     def tick(self) -> None:
         self.schedules.tick()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return True if action not in _NEEDS or self.state.may(_NEEDS[action]) else None
-
     def on_schedule_list_moved(self) -> None:
+        self._describe()
+
+    def on_schedule_list_near_the_edge(self) -> None:
         self.state.feed.poke()
 
     def on_schedule_list_chosen(self) -> None:
@@ -123,7 +154,7 @@ class Overview(LiveScreen):
     async def action_filter(self) -> None:
         form = Form("Filter", {"All must hold": spell_filter(self.wanted.filters)}, parse_filter, _FILTER_HINT)
         if filters := await self.app.push_screen_wait(form):
-            self._ask_for(replace(self.wanted, filters=filters), "top")
+            self.show_only(filters)
 
     def action_same_route(self) -> None:
         if view := self.schedules.current:
@@ -157,53 +188,69 @@ class Overview(LiveScreen):
 
     @work
     async def action_pause(self) -> None:
-        def read(note: str, length: str) -> tuple[str, float | None]:
-            return note, self.state.clock() + durations.parse(length) / 1000 if length else None
-
         chosen = self._chosen()
         # Those that were paused before keep their own note, and are not resumed with these.
-        if chosen := [view for view in chosen if not view.paused] or chosen:
-            fields = {"Note": "", "For (such as 2h; empty is until resumed)": ""}
-            if answer := await self.app.push_screen_wait(Form(f"Pause {wording.naming(chosen)}", fields, read)):
-                self._mark(chosen if self.marks else [])
-                pause = self.state.client.pause
-                await self._each(chosen, "paused", lambda each: pause(each, note=answer[0], until=answer[1]))
+        chosen = [view for view in chosen if not view.paused] or chosen
+        if chosen and (answer := await actions.ask_note_and_end(self, f"Pause {wording.naming(chosen)}", "resumed")):
+            self._mark(chosen if self.marks else [])
+            pause = partial(self.state.client.pause, note=answer[0], until=answer[1])
+            self._update_marks(await actions.each(self, chosen, "paused {}", pause))
 
     @work
     async def action_resume(self, skip_missed: bool) -> None:
-        chosen = self._chosen()
-        paused = [view for view in chosen if view.paused]
-        if chosen and not paused:
-            self.tell(f"nothing to resume in {wording.naming(chosen)}")
-        if len(pauses := wording.pauses(paused)) > 1:
-            question = Confirm(f"These pauses differ ({'; '.join(pauses[:5])}). Lift them all?", "Resume")
-            if not await self.app.push_screen_wait(question):
-                return
-        await self._each(paused, "resumed", lambda each: self.state.client.resume(each, skip_missed=skip_missed))
+        self._update_marks(await actions.resume(self, self._chosen(), skip_missed))
 
     @work
     async def action_run(self) -> None:
         chosen = await self._confirmed("Run {} now?", "Run") if len(self.marks) > 1 else self._chosen()
-        await self._each(chosen, "started", self.state.client.run)
+        await actions.each(self, chosen, "started {}", self.state.client.run)
 
     @work
     async def action_cancel(self) -> None:
-        if chosen := await self._confirmed("Cancel the run of {}?", "Cancel"):
-            await self._each(chosen, "cancelled the run of", self.state.client.cancel)
+        chosen = await self._confirmed("Cancel the run of {}?", "Cancel")
+        await actions.each(self, chosen, "cancelled the run of {}", self.state.client.cancel)
 
     @work
     async def action_delete(self) -> None:
-        if chosen := await self._confirmed("Delete {}? meerkatctl schedule restore undoes it.", "Delete"):
-            await self._each(chosen, "deleted", self.state.client.delete)
+        if chosen := await self._confirmed("Delete {}?", "Delete"):
+            self._deleted = chosen
+            self._deleted = await actions.each(self, chosen, "deleted {}; b undoes it", self.state.client.delete)
             self._mark([])
 
     @work
+    async def action_restore(self) -> None:
+        deleted, self._deleted = self._deleted, []
+        if not deleted:
+            self.tell("there is no delete to undo here; see :trash")
+        await actions.each(self, deleted, "restored {}", self.state.client.restore)
+
+    @work
     async def action_retention(self) -> None:
-        client = self.state.client
-        if (kept := await self.attempt(client.retention_days)) is not None:
-            question = "Keep history and finished single dates for how long? Anything older is deleted."
-            if days := await self.app.push_screen_wait(Form(question, {"Days": str(kept)}, read_days)):
-                await self.attempt(lambda: client.set_retention_days(days))
+        await actions.set_retention(self)
+
+    @work
+    async def action_hold(self) -> None:
+        if self._route:
+            await actions.hold(self, self._route)
+
+    @work
+    async def action_release(self) -> None:
+        await actions.release(self, self._route)
+
+    @work
+    async def action_replay_undone(self) -> None:
+        await actions.replay_undone(self, self.wanted.filters)
+
+    @work
+    async def action_replay(self) -> None:
+        if self.marks:
+            await actions.replay_undone_of(self, self._chosen())
+        else:
+            self.action_open()
+
+    @property
+    def _route(self) -> str | None:
+        return self.schedules.current.route_id or None if self.schedules.current else None
 
     def _chosen(self) -> list[ScheduleView]:
         if self._jump and not self.marks:  # the row under the cursor is about to be another
@@ -212,31 +259,11 @@ class Overview(LiveScreen):
         return list(self.marks.values()) or list(filter(None, [self.schedules.current]))
 
     async def _confirmed(self, question: str, verb: str) -> list[ScheduleView]:
-        if not (chosen := self._chosen()):
-            return []
-        is_sure = await self.app.push_screen_wait(Confirm(question.format(wording.naming(chosen)), verb))
-        return chosen if is_sure else []
+        chosen = self._chosen()
+        return chosen if chosen and await self.confirmed(question.format(wording.naming(chosen)), verb) else []
 
-    async def _each(self, chosen: list[ScheduleView], verb: str, request: Callable[[str], object]) -> None:
-        done, refusals = [], []
-        for view in chosen:
-            try:
-                answer = await asyncio.to_thread(request, view.id)
-            except (Refusal, Unreachable) as error:
-                refusals.append(error)
-                if isinstance(error, Unreachable):
-                    break
-            else:
-                done.append(view)
-                if view.id in self.marks and isinstance(answer, ScheduleView):
-                    self.marks[view.id] = answer
-        if done:
-            self.tell(f"{verb} {wording.naming(done)}")
-        if refusals:
-            others = len(chosen) - len(done) - 1
-            self.tell(
-                f"{refusals[0]}" + (f" ({counted(others, 'other')} not done either)" if others else ""), is_error=True
-            )
+    def _update_marks(self, views: list[ScheduleView]) -> None:
+        self.marks.update({view.id: view for view in views if view.id in self.marks})
 
     def _mark(self, views: list[ScheduleView]) -> None:
         self.marks.clear()
@@ -248,11 +275,20 @@ class Overview(LiveScreen):
         if query.filters != self.wanted.filters:
             self._mark([])  # or a key would act on rows that are out of sight
         self.wanted, self._jump = query, jump
-        self.state.feed.poke()
+        self.state.feed.hurry()
 
     def _describe(self) -> None:
+        self.summary.draw(self._route)
+        view, width = self.schedules.current, self.size.width - 2
+        lines = cells.preview(view, self.state) if view and self.size.width >= WIDE else []
+        preview = (fitted(toned(self.app, *line, between="  ·  "), width) for line in lines)
+        self.query_one("#preview", TextLine).show(Text("\n").join(preview))
+        self._show_settings()
+
+    def _show_settings(self) -> None:
         text, hidden = spell_filter(self.wanted.filters), self.wanted.hide_finished_dates
         settings = [
+            Cell(self.schedules.window.position),
             Cell(f"* {len(self.marks):,} marked" if self.marks else "", "strong"),
             Cell(f"filter: {text}" if text else "", "busy"),
             Cell(f"s: {ORDERS[self.wanted.sort]}", "quiet"),

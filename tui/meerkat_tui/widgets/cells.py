@@ -1,6 +1,8 @@
 """What a schedule's row says. Every state has a sign of its own, so none relies on colour."""
 
-from typing import NamedTuple
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from meerkat_tui.state import DashboardState
 from meerkatctl.client import ScheduleView
@@ -35,6 +37,24 @@ def run_sign(state: str) -> Cell:
     return Cell(RUN_SIGNS.get(state, "·"), TONES.get(state, "plain"))
 
 
+def answer(detail: str, width: int) -> str:
+    """Where room is short, what the service said matters more than the status's standard phrase."""
+    return re.sub(r"^(\d{3}) [A-Za-z ]+: ", r"\1 ", detail) if width < 120 else detail
+
+
+def bar(percent: float) -> str:
+    filled = int(percent * _BAR / 100)
+    return "█" * filled + "░" * (_BAR - filled)
+
+
+def diff(changes: Mapping[str, tuple[Any, Any]]) -> Iterator[Cell]:
+    for name, (old, new) in changes.items():
+        if old is not None:
+            yield Cell(f"- {name}: {wording.value(old)}", "removed")
+        if new is not None:
+            yield Cell(f"+ {name}: {wording.value(new)}", "good")
+
+
 def rule(view: ScheduleView, state: DashboardState) -> Cell:
     return Cell(f"once, {state.when(moments.parse(view.at) // 1000)}" if view.at else wording.rule(view))
 
@@ -58,13 +78,14 @@ def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
     cells = [Cell(f"set aside: {view.fault}", "bad")] if view.fault else []
     if view.silent:
         cells.append(Cell("silent", "bad"))
+    if view.slowness:
+        cells.append(Cell(wording.slowness(view), "held"))
     if view.paused:
         until = f", until {state.when(view.paused_until)}" if view.paused_until else ""
         cells.append(Cell(wording.pause(view) + until, "held"))
     if view.run_state:
-        filled = round((view.progress or 0) * _BAR / 100)
-        bar = "" if view.progress is None else f" {'█' * filled}{'░' * (_BAR - filled)} {view.progress:g}%"
-        cells.append(Cell(f"{view.run_state}, attempt {view.attempts}{bar}", "busy"))
+        progress = "" if view.progress is None else f" {bar(view.progress)} {view.progress:g}%"
+        cells.append(Cell(f"{view.run_state}, attempt {view.attempts}{progress}", "busy"))
         return [*cells, Cell(view.run_detail)] if view.run_detail else cells
     if view.failing_since:
         cells.append(Cell(f"failing since {state.when(view.failing_since)}", "bad"))
@@ -73,3 +94,17 @@ def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
         return cells or [Cell("has not run yet", "quiet")]
     ended = Cell(f"{view.last_state} {state.when(view.last_at)}", "quiet" if view.last_state == "done" else "held")
     return [*cells, ended, Cell(view.last_detail or "", "quiet")]
+
+
+def preview(view: ScheduleView, state: DashboardState) -> list[list[Cell]]:
+    """Lines that tell more than its row has room for."""
+    roles = f"as {', '.join(view.roles)}" if view.roles else ""
+    made = f"created {state.when(view.created_at)} by {view.created_by}"
+    filed = " ".join(f"{key}={value}" for key, value in view.metadata.items())
+    lines = [
+        [Cell(view.name, "strong"), Cell(view.id, "quiet"), Cell(made, "quiet")],
+        [Cell(f"{view.method} {view.path} on {view.destination} {roles}".strip()), rule(view, state)],
+        [Cell(filed or "no metadata", "quiet")],
+        result(view, state),
+    ]
+    return [[cell for cell in line if cell.text] for line in lines]

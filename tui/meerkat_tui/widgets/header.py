@@ -54,6 +54,7 @@ class Header(VerticalGroup):
             for state, sign in cells.STATE_SIGNS.items()
         ]
         alarms = {
+            "incident" if len(status.incidents) == 1 else "incidents": len(status.incidents),
             "undone": status.undone,
             "silent": status.silent,
             "overdue": status.overdue,
@@ -78,7 +79,7 @@ class Header(VerticalGroup):
             yield from (f"! {node.name} makes no calls: {node.trouble}" for node in status.nodes if node.trouble)
             yield from (f"! The alert {each.alert} cannot deliver: {each.error}" for each in status.undelivered)
             yield from (f"! {each.text.partition('. See: ')[0]}" for each in status.incidents)
-            held = {route: hold for route, hold in status.holds.items() if hold.start <= state.now}
+            held = state.holds
             if len(held) > 1:
                 yield f"! Routes {listed(held, 'and')} are held"
             for route, hold in held.items():

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -14,11 +15,23 @@ from meerkat_tui.listing import Window
 from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
-from meerkat_tui.widgets.tones import fitted, toned
+from meerkat_tui.widgets.tones import fitted, in_column, toned
 from meerkatctl.client import ScheduleView
+from meerkatctl.display.columns import GAP, Column, share
 
-_WIDE = 150  # from here a schedule fits on one line
-_GUTTER, _NEXT, _RECENT = 4, 17, 10
+WIDE = 150  # from here a schedule fits on one line
+_GUTTER, _NEXT, _RECENT, _LAST = 4, 14, 10, 60
+_NAME = Column("NAME", is_name=True)
+_ON_TWO_LINES = (_NAME, Column("ROUTE", 2), Column("RULE", 1), Column("NEXT"))
+_ON_ONE_LINE = (
+    _NAME,
+    Column("ORGANISATION", 1),
+    Column("ROUTE", 3),
+    Column("RULE", 2),
+    Column("NEXT"),
+    Column("RECENT"),
+    Column("LAST", 4),
+)
 
 
 class ScheduleList(Widget, can_focus=True):
@@ -31,7 +44,10 @@ class ScheduleList(Widget, can_focus=True):
     ]
 
     class Moved(Message):
-        """The cursor is near the edge of what is loaded."""
+        pass
+
+    class NearTheEdge(Message):
+        """Of what is loaded."""
 
     class Chosen(Message):
         pass
@@ -42,6 +58,7 @@ class ScheduleList(Widget, can_focus=True):
         self._state, self._marks = state, marks
         self._top = 0
         self._countdowns: list[Cell] = []
+        self._widths: dict[Column, int] = {}
 
     @property
     def current(self) -> ScheduleView | None:
@@ -56,7 +73,8 @@ class ScheduleList(Widget, can_focus=True):
         before, line = self._visible(), self.window.cursor - self._top
         was_at_the_top, self.window = self._top == 0 and not self.window.more_above, window
         self._start_at(0 if was_at_the_top and not window.more_above else window.cursor - line)
-        if (before, line) != (self._visible(), window.cursor - self._top):
+        widths, self._widths = self._widths, self._share_the_width()
+        if (before, line, widths) != (self._visible(), window.cursor - self._top, self._widths):
             self.refresh()
 
     def tick(self) -> None:
@@ -70,10 +88,11 @@ class ScheduleList(Widget, can_focus=True):
         window.cursor = max(min(window.cursor + rows, len(window.rows) - 1), 0)
         self._start_at(self._top)
         self.refresh()
+        self.post_message(self.Moved())
         if (window.more_above and window.cursor <= self.page) or (
             window.more_below and len(window.rows) - window.cursor <= self.page
         ):
-            self.post_message(self.Moved())
+            self.post_message(self.NearTheEdge())
 
     def action_page(self, pages: int) -> None:
         self.action_move(pages * self.page)
@@ -92,8 +111,9 @@ class ScheduleList(Widget, can_focus=True):
                 self.post_message(self.Chosen())
 
     def on_resize(self) -> None:
+        self._widths = self._share_the_width()
         self._start_at(self._top)
-        self.post_message(self.Moved())
+        self.post_message(self.NearTheEdge())
 
     def render_line(self, y: int) -> Strip:
         place, line = divmod(y - 1, self._lines_each)
@@ -108,7 +128,7 @@ class ScheduleList(Widget, can_focus=True):
 
     @property
     def _lines_each(self) -> int:
-        return 1 if self.size.width >= _WIDE else 2
+        return 1 if self.size.width >= WIDE else 2
 
     def _visible(self) -> list[ScheduleView]:
         return self.window.rows[self._top : self._top + self.page]
@@ -117,19 +137,37 @@ class ScheduleList(Widget, can_focus=True):
         cursor = self.window.cursor
         self._top = max(min(top, cursor, len(self.window.rows) - self.page), cursor - self.page + 1, 0)
 
-    def _columns(self, *texts: Text) -> Text:
-        """Name, route, rule and next turn."""
-        room = (self.size.width * 11 // 20 if self._lines_each == 1 else self.size.width) - _GUTTER - _NEXT
-        name, route = room * 36 // 100, room * 20 // 100
-        widths = (name - 1, route - 1, room - name - route - 1, _NEXT)
-        return Text(" ").join(fitted(text, width) for text, width in zip(texts, widths, strict=True))
+    def _facts(self, view: ScheduleView) -> dict[str, Cell]:
+        return {
+            "NAME": Cell(view.name, "strong"),
+            "ORGANISATION": Cell(view.tenant_id or ""),
+            "ROUTE": Cell(view.destination),
+            "RULE": cells.rule(view, self._state),
+            "NEXT": cells.next_turn(view, self._state),
+        }
+
+    def _share_the_width(self) -> dict[Column, int]:
+        """By all the rows that are loaded, so that the columns stay put while the cursor moves."""
+        columns = _ON_ONE_LINE if self._lines_each == 1 else _ON_TWO_LINES
+        wanted = {column.heading: len(column.heading) for column in columns}
+        wanted |= {"NEXT": _NEXT, "RECENT": _RECENT, "LAST": _LAST}
+        for view in self.window.rows:
+            for heading, cell in self._facts(view).items():
+                wanted[heading] = max(wanted.get(heading, 0), cell_len(cell.text))
+        widths = share(columns, [wanted[column.heading] for column in columns], self.size.width - _GUTTER)
+        if self._lines_each == 1:
+            widths[-1] = self.size.width - _GUTTER - sum(each + GAP for each in widths[:-1] if each)  # all that is left
+        return {column: width for column, width in zip(columns, widths, strict=True) if width}
+
+    def _columns(self, texts: dict[str, Text]) -> Text:
+        shown = (in_column(texts[column.heading], column, width) for column, width in self._widths.items())
+        return Text(" " * GAP).join(shown)
 
     def _heading(self) -> Text:
         window = self.window
         above = "↑" if self._top or window.more_above else " "
         below = "↓" if window.more_below or self._top + self.page < len(window.rows) else " "
-        heading = Text(f" {above}{below} ") + self._columns(*map(Text, ("NAME", "ROUTE", "RULE", "NEXT")))
-        return heading + Text(f" {'RECENT':{_RECENT}}  LAST" if self._lines_each == 1 else "")
+        return Text(f" {above}{below} ") + self._columns({each.heading: Text(each.heading) for each in self._widths})
 
     def _line(self, view: ScheduleView, line: int, is_current: bool) -> Text:
         app, state = self.app, cells.shown_state(view)
@@ -143,11 +181,5 @@ class ScheduleList(Widget, can_focus=True):
             Cell("*" if view.id in self._marks else " ", "strong"),
             Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]),
         )
-        columns = (
-            Cell(view.name, "strong"),
-            Cell(view.destination),
-            cells.rule(view, self._state),
-            cells.next_turn(view, self._state),
-        )
-        first = toned(app, *gutter) + self._columns(*(toned(app, cell) for cell in columns))
-        return first + " " + fitted(recent, _RECENT) + "  " + result if self._lines_each == 1 else first
+        texts = {heading: toned(app, cell) for heading, cell in self._facts(view).items()}
+        return toned(app, *gutter) + self._columns(texts | {"RECENT": recent, "LAST": result})

@@ -1,0 +1,115 @@
+"""What the keys do to schedules, routes and batches: each asks what it must, acts, and says what came of it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from meerkat_tui.listing import spell_filter
+from meerkat_tui.screens.dialogs import Form
+from meerkat_tui.screens.live import LiveScreen, ShowView
+from meerkatctl.client import Filters, Refusal, ReplayRequest, ScheduleView, Unreachable
+from meerkatctl.core.retention import read_days
+from meerkatctl.core.values import durations
+from meerkatctl.core.values.text import counted
+from meerkatctl.display import wording
+
+Views = Sequence[ScheduleView]
+
+
+async def each(screen: LiveScreen, chosen: Views, done: str, request: Callable[[str], object]) -> list[ScheduleView]:
+    """`done` is a sentence with a place for their names. Returns those that it was done to, as they now are."""
+    succeeded, refusals = [], []
+    for view in chosen:
+        try:
+            answer = await asyncio.to_thread(request, view.id)
+        except (Refusal, Unreachable) as error:
+            refusals.append(error)
+            if isinstance(error, Unreachable):
+                break
+        else:
+            succeeded.append(answer if isinstance(answer, ScheduleView) else view)
+    if succeeded:
+        screen.tell(done.format(wording.naming(succeeded)))
+    if refusals:
+        others = len(chosen) - len(succeeded) - 1
+        screen.tell(
+            f"{refusals[0]}" + (f" ({counted(others, 'other')} not done either)" if others else ""), is_error=True
+        )
+    return succeeded
+
+
+async def ask_note_and_end(screen: LiveScreen, question: str, undone_by: str) -> tuple[str, float | None] | None:
+    def read(note: str, length: str) -> tuple[str, float | None]:
+        return note, screen.state.clock() + durations.parse(length) / 1000 if length else None
+
+    fields = {"Note": "", f"For (such as 2h; empty is until {undone_by})": ""}
+    return await screen.app.push_screen_wait(Form(question, fields, read))
+
+
+async def resume(screen: LiveScreen, chosen: Views, skip_missed: bool) -> list[ScheduleView]:
+    paused = [view for view in chosen if view.paused]
+    if chosen and not paused:
+        screen.tell(f"nothing to resume in {wording.naming(chosen)}")
+    pauses = wording.pauses(paused)
+    question = f"These pauses differ ({'; '.join(pauses[:5])}). Lift them all?"
+    if len(pauses) > 1 and not await screen.confirmed(question, "Resume"):
+        return []
+    return await each(screen, paused, "resumed {}", partial(screen.state.client.resume, skip_missed=skip_missed))
+
+
+async def set_retention(screen: LiveScreen) -> None:
+    client = screen.state.client
+    if (kept := await screen.attempt(client.retention_days)) is not None:
+        question = "Keep history and finished single dates for how long? Anything older is deleted."
+        if days := await screen.app.push_screen_wait(Form(question, {"Days": str(kept)}, read_days)):
+            await screen.attempt(lambda: client.set_retention_days(days))
+
+
+async def hold(screen: LiveScreen, route: str) -> None:
+    question = f"Hold route {route}. Its turns wait, and go out once it is released."
+    if before := screen.state.status and screen.state.status.holds.get(route):
+        question += f" This replaces its hold: {wording.hold(before, screen.state.now, screen.state.when)}."
+    if answer := await ask_note_and_end(screen, question, "released"):
+        note, until = answer
+        if await screen.attempt(lambda: screen.state.client.hold_route(route, note=note or None, until=until)):
+            screen.tell(f"held route {route}")
+
+
+async def release(screen: LiveScreen, under_cursor: str | None) -> None:
+    state = screen.state
+    if (route := state.to_release(under_cursor)) is None:
+        screen.tell("several routes are held; choose one in :routes" if state.holds else "no route is held")
+        return
+    question = f"Route {route} is {wording.hold(state.holds[route], state.now, state.when)}. Release it?"
+    if await screen.confirmed(question, "Release"):
+        await screen.carry_out(lambda: state.client.release_route(route), f"released route {route}")
+
+
+async def replay_undone(screen: LiveScreen, filters: Filters) -> None:
+    whose = f"that match {text}" if (text := spell_filter(filters)) else "of all schedules"
+    await _replay(screen, ReplayRequest(which="undone"), filters, whose)
+
+
+async def replay_undone_of(screen: LiveScreen, chosen: Views) -> None:
+    def undone_rows() -> list[str]:
+        return [row.id for view in chosen for row in screen.state.client.runs(view.id, undone=True, limit=None)]
+
+    if rows := await screen.attempt(undone_rows):
+        await _replay(screen, ReplayRequest(which="rows", rows=rows), Filters(), f"of {wording.naming(chosen)}")
+    elif rows is not None:
+        screen.tell(f"no turn is undone of {wording.naming(chosen)}")
+
+
+async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, whose: str) -> None:
+    create = partial(screen.state.client.create_batch, filters=filters, everything=True)
+    if (trial := await screen.attempt(lambda: create(replace(request, dry_run=True)))) is None:
+        return
+    if not trial.total:
+        screen.tell(f"there are no undone turns {whose}")
+        return
+    question = f"Replay {counted(trial.total, 'undone turn')} {whose}? Turns of any age count."
+    if await screen.confirmed(question, "Replay") and await screen.attempt(lambda: create(request)):
+        screen.app.clear_notifications()
+        screen.post_message(ShowView("replays"))

@@ -1,0 +1,105 @@
+"""The screens that show one table, and the keys that some of them add."""
+
+import asyncio
+from typing import ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Footer
+
+from meerkat_tui.screens import actions
+from meerkat_tui.screens.drawer import Drawer
+from meerkat_tui.screens.live import LiveScreen, ShowSchedules
+from meerkat_tui.state import DashboardState
+from meerkat_tui.widgets.header import Header
+from meerkat_tui.widgets.table import Row, Table
+from meerkat_tui.widgets.text_line import TextLine
+from meerkat_tui.widgets.views import MAX_ROWS, View
+from meerkatctl.client import Filters, Refusal
+from meerkatctl.core.values.text import printable, quoted
+
+
+class TableScreen(LiveScreen):
+    AUTO_FOCUS = "DataTable"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Back")]
+
+    def __init__(self, state: DashboardState, view: View) -> None:
+        super().__init__(state)
+        self.view, self.table = view, Table(view.columns, follows_the_top=view.is_newest_first)
+
+    def compose(self) -> ComposeResult:
+        yield Header(self.state)
+        yield TextLine(Text(self.view.title, "bold"), id="title")
+        yield TextLine(id="chart", classes="-empty")
+        yield self.table
+        yield Footer(compact=True, show_command_palette=False)
+
+    async def survey(self) -> None:
+        view = self.view
+        try:
+            rows, if_empty = await asyncio.to_thread(view.read, self.state), view.if_empty
+        except Refusal as refusal:
+            rows, if_empty = [], str(refusal)
+        self.table.show(rows, if_empty)
+        more = f", the first {len(rows)}" if len(rows) >= MAX_ROWS else ""
+        self.query_one("#title", TextLine).show(Text(printable(view.title + more), "bold"))
+
+    def tick(self) -> None:
+        self.surveys.poke()  # not all that these tables show is announced by an event
+
+    async def on_data_table_row_selected(self) -> None:
+        if row := self.table.current:
+            await self.open_row(row)
+
+    async def open_row(self, row: Row) -> None:
+        place = row.leads_to
+        if isinstance(place, Filters):
+            self.post_message(ShowSchedules(place))
+        elif place and (view := await self.attempt(lambda: self.state.client.get(place))):
+            self.app.push_screen(Drawer(self.state, view))
+
+
+class Routes(TableScreen):
+    NEEDS = dict.fromkeys(("hold", "release", "replay_undone"), "operator")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "hold", "Hold"),
+        Binding("O", "release", "Release"),
+        Binding("exclamation_mark", "replay_undone", "Replay its undone"),
+    ]
+
+    @work
+    async def action_hold(self) -> None:
+        if row := self.table.current:
+            await actions.hold(self, row.key)
+
+    @work
+    async def action_release(self) -> None:
+        if row := self.table.current:
+            await actions.release(self, row.key)
+
+    @work
+    async def action_replay_undone(self) -> None:
+        if row := self.table.current:
+            await actions.replay_undone(self, Filters(route=row.key))
+
+
+class Replays(TableScreen):
+    NEEDS: ClassVar = {"cancel": "operator"}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "cancel", "Cancel the rest !")]
+
+    @work
+    async def action_cancel(self) -> None:
+        if (row := self.table.current) and await self.confirmed(f"Cancel what is left of {row.key}?", "Cancel"):
+            await self.carry_out(lambda: self.state.client.cancel_batch(row.key), f"cancelled {row.key}")
+
+
+class Trash(TableScreen):
+    NEEDS: ClassVar = {"restore": "operator"}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("b", "restore", "Bring it back")]
+
+    @work
+    async def action_restore(self) -> None:
+        if row := self.table.current:
+            await self.carry_out(lambda: self.state.client.restore(row.key), f"restored {quoted(row.cells[0].text)}")

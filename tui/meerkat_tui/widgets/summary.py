@@ -1,0 +1,61 @@
+"""What is wrong, a line for each route, and the keys that deal with it."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from meerkat_tui.state import DashboardState
+from meerkat_tui.widgets import cells
+from meerkat_tui.widgets.cells import Cell
+from meerkat_tui.widgets.text_line import TextLine
+from meerkat_tui.widgets.tones import fitted, toned
+from meerkatctl.client import Failure
+from meerkatctl.core.values.text import counted, shorten
+
+
+class Summary(TextLine):
+    def __init__(self, state: DashboardState) -> None:
+        super().__init__(classes="-empty")
+        self._state = state
+        self.failures: Sequence[Failure] = ()
+
+    def draw(self, route: str | None) -> None:
+        """`route` is the cursor's. One failing schedule is its own summary, at the top of the list."""
+        failures = self.failures if sum(each.count for each in self.failures) > 1 else ()
+        lines = self._lines(failures, max(self.app.size.height // 5, 2))
+        if keys := self._keys(route, is_in_trouble=bool(lines)):
+            lines.append([Cell(keys, "quiet")])
+        width = self.app.size.width - 2
+        self.show(Text("\n").join(fitted(toned(self.app, *line, between="  "), width) for line in lines))
+
+    def _lines(self, failures: Sequence[Failure], room: int) -> list[list[Cell]]:
+        shown = failures if len(failures) <= room else failures[: room - 1]
+        lines = [self._cells(failure) for failure in shown]
+        for place in range(3):  # all but the answer line up
+            width = max((len(line[place].text) for line in lines), default=0)
+            for line in lines:
+                line[place] = Cell(line[place].text.ljust(width), line[place].tone)
+        if rest := failures[len(shown) :]:
+            more = f"✗ {sum(each.count for each in rest):,} failing on {counted(len(rest), 'more route')}"
+            lines.append([Cell(more, "bad")])
+        return lines
+
+    def _cells(self, failure: Failure) -> list[Cell]:
+        hold, digits = self._state.holds.get(failure.route), len(f"{self.failures[0].count:,}")
+        return [
+            Cell(f"✗ {shorten(failure.route, 24)}", "bad"),
+            Cell(f"{failure.count:>{digits},} failing since {self._state.when(failure.since)}", "strong"),
+            Cell(f"held by {shorten(hold.by, 12)}", "held") if hold else Cell("not held", "quiet"),
+            Cell(cells.answer(failure.answer, self.app.size.width)),
+        ]
+
+    def _keys(self, route: str | None, *, is_in_trouble: bool) -> str:
+        state, keys = self._state, []
+        if state.status and state.may("operator"):
+            if is_in_trouble and route and route not in state.holds:
+                keys.append(f"o: hold {route}")
+            if held := state.to_release(route):
+                keys.append(f"O: release {held}")
+            if state.status.undone:
+                keys.append("!: replay all undone")
+        return "  ·  ".join([*keys, ":routes"] if keys or is_in_trouble else [])

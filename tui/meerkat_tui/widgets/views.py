@@ -1,0 +1,217 @@
+"""The tables behind `:`. Each is its columns, and a function that reads its rows."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from meerkat_tui.state import DashboardState
+from meerkat_tui.widgets import cells
+from meerkat_tui.widgets.cells import Cell
+from meerkat_tui.widgets.table import Row
+from meerkatctl.client import Filters, Hold, Route, Traffic
+from meerkatctl.core.values.durations import roughly
+from meerkatctl.display import wording
+from meerkatctl.display.columns import Column
+
+MAX_ROWS = 200
+
+
+class View(NamedTuple):
+    title: str
+    columns: Sequence[Column]
+    read: Callable[[DashboardState], list[Row]]
+    if_empty: str
+    is_newest_first: bool = True
+
+
+def _routes(state: DashboardState) -> list[Row]:
+    routes, holds = {route.id: route for route in state.client.routes()}, state.client.status().holds
+    traffic = sorted(state.client.traffic(), key=lambda each: (-each.failing, each.route not in holds))
+    return [_route(state, each, routes.get(each.route), holds.get(each.route)) for each in traffic[:MAX_ROWS]]
+
+
+def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: Hold | None) -> Row:
+    held = wording.hold(hold, state.now, state.when) if hold else ""
+    took = (
+        f"{roughly(traffic.median_ms)}, up to {roughly(traffic.longest_ms or 0)}"
+        if traffic.median_ms is not None
+        else ""
+    )
+    limit = f" of {route.max_concurrent}" if route and route.max_concurrent else ""
+    columns = [
+        Cell(traffic.route, "strong"),
+        Cell(f"{traffic.schedules:,}"),
+        _count(traffic.failing, "bad"),
+        Cell(f"{traffic.in_flight:,}{limit}", "busy" if traffic.in_flight else "quiet"),
+        Cell((route and route.rate) or ""),
+        Cell("held" if traffic.route in state.holds else "booked" if hold else "", "held"),
+        Cell(f"{traffic.failed_runs:,} of {traffic.runs:,}", "bad" if traffic.failed_runs else "quiet"),
+        Cell(took),
+    ]
+    recent = f"Of {traffic.runs:,} recent runs, {traffic.failed_runs:,} failed." + (took and f" A success took {took}.")
+    detail = [Cell(route.upstream if route else ""), Cell(held, "held"), Cell(recent, "quiet")]
+    return Row(traffic.route, columns, detail, Filters(route=traffic.route))
+
+
+def _incidents(state: DashboardState) -> list[Row]:
+    resolved = [each for each in state.client.incidents(with_resolved=True, limit=MAX_ROWS) if each.resolved_at]
+    return [
+        Row(
+            each.id,
+            [
+                Cell("✓ resolved", "good") if each.resolved_at else Cell("! firing", "bad"),
+                Cell(state.when(each.since)),
+                Cell(each.alert),
+                Cell(each.kind),
+                Cell(each.text),
+            ],
+            [Cell(each.text), Cell(", ".join(schedule.name for schedule in each.schedules), "quiet")],
+            Filters(route=each.route) if each.route else None,
+        )
+        for each in state.client.incidents(limit=MAX_ROWS) + resolved
+    ]
+
+
+def _replays(state: DashboardState) -> list[Row]:
+    return [
+        Row(
+            batch.id,
+            [
+                Cell(state.when(batch.created_at)),
+                Cell(batch.created_by),
+                Cell(batch.which),
+                Cell(batch.state, "busy" if batch.state == "running" else "bad" if batch.failed else "quiet"),
+                Cell(cells.bar(100 - 100 * batch.waiting / max(batch.total, 1)), "busy" if batch.waiting else "quiet"),
+                Cell(wording.progress(batch)),
+            ],
+            [Cell(f"{batch.id}: {wording.progress(batch)}" + (f", at {batch.rate}" if batch.rate else ""))],
+        )
+        for batch in state.client.batches(limit=MAX_ROWS)
+    ]
+
+
+def _nodes(state: DashboardState) -> list[Row]:
+    return [
+        Row(
+            node.name,
+            [
+                Cell(node.name, "strong"),
+                Cell(wording.node(node), "bad" if node.trouble else "good" if node.firing else "quiet"),
+                Cell(node.version or "0.1.0"),
+                Cell(state.when(node.seen_at, "%H:%M:%S")),
+                Cell(node.trouble or "", "bad"),
+            ],
+            [Cell(node.trouble or "")],
+        )
+        for node in state.client.status().nodes
+    ]
+
+
+def _sessions(state: DashboardState) -> list[Row]:
+    return [
+        Row(
+            session.id,
+            [
+                Cell(session.id, "strong"),
+                Cell(session.state, "good" if session.state == "attached" else "held"),
+                Cell(session.node or ""),
+                _count(session.open_runs, "busy"),
+                Cell(state.when(session.created_at)),
+                Cell(", ".join(session.flows)),
+            ],
+        )
+        for session in state.client.sessions()[:MAX_ROWS]
+    ]
+
+
+def _trash(state: DashboardState) -> list[Row]:
+    return [
+        Row(
+            view.id,
+            [
+                Cell(view.name, "strong"),
+                Cell(view.destination),
+                cells.rule(view, state),
+                Cell(state.when(view.deleted_at)),
+                Cell(view.deleted_by),
+            ],
+            [Cell(f"{view.id}  {view.method} {view.path} on {view.destination}", "quiet")],
+        )
+        for view in state.client.deleted(hide_bodies=True, limit=MAX_ROWS)
+    ]
+
+
+def _audit(state: DashboardState) -> list[Row]:
+    return [
+        Row(
+            f"{entry.at} {entry.action} {entry.target}",
+            [
+                Cell(state.when(entry.at, "%H:%M:%S")),
+                *map(Cell, (entry.actor, entry.action, entry.target, entry.detail)),
+            ],
+            [Cell(f"{entry.target}  {entry.detail}"), *cells.diff(entry.changes)],
+            entry.target if entry.target.startswith("sch_") else None,
+        )
+        for entry in state.client.audit(limit=MAX_ROWS)
+    ]
+
+
+def _count(count: int, tone: str) -> Cell:
+    return Cell(f"{count:,}", tone if count else "quiet")
+
+
+ROUTES = View(
+    "Routes",
+    [
+        Column("ROUTE", is_name=True),
+        *map(Column, ("SCHEDULES", "FAILING", "CALLS", "RATE", "HOLD", "FAILED")),
+        Column("TOOK", 1),
+    ],
+    _routes,
+    "There is no route yet; see meerkatctl route add.",
+    is_newest_first=False,
+)
+INCIDENTS = View(
+    "Incidents",
+    [Column("STATE"), Column("SINCE"), Column("ALERT", 1), Column("KIND"), Column("WHAT", 2)],
+    _incidents,
+    "No alert has found anything; see meerkatctl alert list.",
+)
+REPLAYS = View(
+    "Replays",
+    [Column("MADE"), Column("BY", 1), Column("OF"), Column("STATE"), Column("PROGRESS"), Column("TURNS", 2)],
+    _replays,
+    "No batch of replays has been made. In the list, ! replays all that is undone.",
+)
+NODES = View(
+    "Nodes",
+    [Column("NODE", is_name=True), *map(Column, ("STATE", "VERSION", "SEEN")), Column("TROUBLE", 1)],
+    _nodes,
+    "No node has joined.",
+    is_newest_first=False,
+)
+SESSIONS = View(
+    "Sessions",
+    [
+        Column("ID", is_name=True),
+        Column("STATE"),
+        Column("NODE", 1),
+        Column("RUNS"),
+        Column("SINCE"),
+        Column("FLOWS", 2),
+    ],
+    _sessions,
+    "No process is attached; see meerkatctl listen.",
+    is_newest_first=False,
+)
+TRASH = View(
+    "Trash",
+    [Column("NAME", is_name=True), Column("ROUTE", 2), Column("RULE", 1), Column("DELETED"), Column("BY", 3)],
+    _trash,
+    "The trash is empty.",
+)
+AUDIT = View(
+    "Audit trail",
+    [Column("WHEN"), Column("ACTOR", 2), Column("ACTION"), Column("TARGET", 1), Column("DETAIL", 3)],
+    _audit,
+    "Nothing has been changed yet.",
+)
