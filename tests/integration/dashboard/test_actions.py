@@ -94,7 +94,7 @@ async def test_the_palette_runs_a_schedule(node):
         await operator.sees("job")
         await operator.press("colon")
         await operator.type("run now")
-        await operator.sees("Run now", without=["Pause"])
+        await operator.sees("> run now", without=["routes"])
         await operator.press("enter")
         await operator.sees("done 13:00")
     assert until(lambda: node.client.runs(job))

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.anyio
 def matches_snapshot(name, screen):
     file = Path(__file__).parents[2] / f"data/screens/{name}.txt"
     screen = re.sub(r"(?<=sch_|run-)[a-z2-7]{16}", "x" * 16, screen)
+    screen = re.sub(r"(?<=trace )[0-9a-f]{32}", "x" * 32, screen)
     if os.environ.get("UPDATE_SNAPSHOTS"):
         file.write_text(screen)
     assert screen == file.read_text()
@@ -27,7 +28,7 @@ async def test_the_main_screens_match_their_snapshots(node, mend, size):
     answer = "503 the ledger is locked" if size[0] == 80 else "503 Service Unavailable: the ledger is locked"
     async with dashboard(node, size) as operator:
         for name, keys, signs in [
-            ("list", [], ["failing since", "hide finished"]),
+            ("list", [], ["2 failing since", "hide finished"]),
             ("help", ["question_mark"], ["Keys ("]),
             ("runs", ["escape", "enter"], ["└ #1", "left 0ms late", f"1    0ms   {answer}"]),
             ("why", ["2"], ["Coming turns", "The payload"]),

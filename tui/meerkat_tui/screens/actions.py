@@ -110,6 +110,8 @@ async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, 
         screen.tell(f"there are no undone turns {whose}")
         return
     question = f"Replay {counted(trial.total, 'undone turn')} {whose}? Turns of any age count."
-    if await screen.confirmed(question, "Replay") and await screen.attempt(lambda: create(request)):
+    if not await screen.confirmed(question, "Replay"):
+        return
+    if await screen.attempt(lambda: create(request)):
         screen.app.clear_notifications()
         screen.post_message(ShowView("replays"))

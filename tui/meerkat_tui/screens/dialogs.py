@@ -122,7 +122,7 @@ class Help(ModalScreen[None]):
         for row in range(0, half, 2):
             grid.add_row(*self._keys[row : row + 2], *self._keys[half + row : half + row + 2])
         with VerticalScroll(classes="dialog", id="help"):
-            yield Static("Keys (Esc closes; ! cannot be undone)", classes="question")
+            yield Static("Keys (Esc closes; * cannot be undone)", classes="question")
             yield Static(grid)
             yield Static(
                 "Runs: " + "  ".join(f"{sign} {state}" for state, sign in cells.RUN_SIGNS.items()), classes="hint"

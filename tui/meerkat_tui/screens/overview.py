@@ -46,12 +46,12 @@ class Overview(LiveScreen):
         Binding("slash", "filter", "Filter"),
         Binding("f", "same_route", "Route", tooltip="Show only this route"),
         Binding("space", "mark", "Mark", show=False),
-        Binding("a", "mark_all", "Mark all"),
+        Binding("a", "mark_all", "All", tooltip="Mark all"),
         Binding("p", "pause", "Pause"),
         Binding("u", "resume(False)", "Resume"),
         Binding("U", "resume(True)", "Resume, skipping missed", show=False),
         Binding("r", "run", "Run now", show=False),
-        Binding("c", "cancel", "Cancel the run !", show=False),
+        Binding("c", "cancel", "Cancel the run *", show=False),
         Binding("d", "delete", "Delete", show=False),
         Binding("b", "restore", "Bring back the deleted", show=False),
         Binding("o", "hold", "Hold the route", show=False),
@@ -61,7 +61,7 @@ class Overview(LiveScreen):
         Binding("escape", "clear", "Clear marks, then filter", show=False),
         Binding("s", "sort", "Next order", show=False),
         Binding("h", "hide", "Hide finished dates", show=False),
-        Binding("H", "retention", "Set the retention !", show=False),
+        Binding("H", "retention", "Set the retention *", show=False),
         Binding("v", "activity", "Activity view", show=False),
         Binding("home,g", "jump('top')", "Top", show=False),
         Binding("end,G", "jump('bottom')", "Bottom", show=False),
@@ -74,7 +74,7 @@ class Overview(LiveScreen):
         self.schedules = ScheduleList(state, self.marks)
         self.summary = Summary(state)
         self._deleted: list[ScheduleView] = []
-        self._shown = self.wanted
+        self._shown: Query | None = None
         self._jump: End | None = "top"
         self._retention_days = 0
 
@@ -114,6 +114,8 @@ class Overview(LiveScreen):
         self._describe()
 
     async def survey(self) -> None:
+        if self._shown is None:  # the summary offers keys that act on a row
+            return
         client, status = self.state.client, self.state.status
         self.summary.failures = await asyncio.to_thread(client.failures) if not status or status.failing else ()
         self._describe()

@@ -87,7 +87,7 @@ class Routes(TableScreen):
 
 class Replays(TableScreen):
     NEEDS: ClassVar = {"cancel": "operator"}
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "cancel", "Cancel the rest !")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "cancel", "Cancel the rest *")]
 
     @work
     async def action_cancel(self) -> None:

@@ -1,0 +1,160 @@
+"""The dashboard over many schedules: the summary, an incident from start to end, and the views behind the colon."""
+
+import pytest
+
+from meerkatctl.client import Alert, Filters, Route
+from meerkatctl.core.values.durations import HOUR, MINUTE
+from tests.support.scene import dashboard
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def outage(node, service):
+    """Thirty turns on billing have failed for good, and two on mail. Calling the result mends billing."""
+    down = {"billing", "mail"}
+
+    def answer(handler):
+        route = handler.path.split("/")[1]
+        return (503, {}, f"{route} is down".encode()) if route in down else 200
+
+    service.answers(answer)
+    for route, count in ("billing", 30), ("mail", 2), ("stations", 70):
+        node.client.put_route(Route(id=route, upstream=f"{service.url}/{route}"))
+        for number in range(count):
+            name = f"{route}-expire-sessions-of-the-customer-number-{number:03}"
+            node.create(name=name, routeId=route, cron="0 13 * * *", retry={"attempts": 1})
+    node.leap(HOUR)
+    until(lambda: node.client.status().undone == 32)
+    return lambda: down.remove("billing")
+
+
+async def go(operator, view):
+    await operator.press("colon")
+    await operator.type(view)
+    await operator.press("enter")
+
+
+async def test_the_whole_incident_takes_under_ten_keys(node, outage):
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees(
+            "✗ billing  30 failing since 14:00  not held  503 billing is down",
+            "✗ mail      2 failing since 14:00  not held  503 mail is down",
+            "o: hold billing",
+            "! 32 undone",
+        )
+        await operator.press("f", "o")
+        await operator.sees("Hold route billing")
+        await operator.press("enter")
+        await operator.sees("held by root", "O: release billing")
+        assert list(node.client.status().holds) == ["billing"]
+        outage()
+        await operator.press("O")
+        await operator.sees("Release it?")
+        await operator.press("y")
+        await operator.sees("o: hold billing")
+        await operator.press("exclamation_mark")
+        await operator.sees("Replay 30 undone turns that match route:billing?")
+        await operator.press("y")
+        await operator.sees("Replays", "30 done", "! 2 undone")
+    assert operator.presses <= 10
+    assert {view.last_state for view in node.client.schedules(Filters(route="billing"))} == {"done"}
+
+
+async def test_marked_rows_have_their_undone_turns_replayed(node, outage):
+    outage()
+    async with dashboard(node) as operator:
+        await operator.sees("30 failing since")
+        await operator.press("space", "space", "R")
+        await operator.sees("Replay 2 undone turns of 2 schedules")
+        await operator.press("y")
+        await operator.sees("2 done", "! 30 undone")
+
+
+async def test_names_keep_both_ends_and_the_position_counts_the_whole_list(node, outage):
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("1 of 102", "billing-expire", "number-0")
+        await operator.press("j", "j")
+        await operator.sees(" 3 of 102")
+        await operator.press("G")
+        await operator.sees("102 of 102", "! 32 undone", "30 failing since")
+
+
+async def test_enter_on_a_route_lists_its_schedules(node, outage):
+    async with dashboard(node) as operator:
+        await operator.sees("30 failing since")
+        await operator.press("colon", "r", "o", "tab")
+        await operator.sees("> routes")
+        await operator.press("enter")
+        await operator.sees("30 of 30", "0 of 70")
+        await operator.press("j", "enter")
+        await operator.sees("filter: route:mail", "1 of 2")
+
+
+async def test_an_incident_is_in_the_header_and_has_a_view(node, service, outage):
+    node.client.put_alert(Alert(name="on-call", on=["undone"], route_id="stations"))
+    async with dashboard(node, (120, 30)) as operator:
+        await operator.sees("30 failing since")
+        node.live(2 * MINUTE)
+        await operator.sees("! 2 incidents")
+        await go(operator, "incidents")
+        await operator.sees("! firing", "on-call")
+
+
+@pytest.mark.parametrize(
+    ("view", "sign"),
+    [
+        ("nodes", "VERSION"),
+        ("sessions", "No process is attached"),
+        ("audit", "schedule.create"),
+        ("replays", "No batch of replays"),
+    ],
+)
+async def test_a_view_opens_by_name_and_escape_leads_back(node, view, sign):
+    node.create(name="first", cron="@yearly")
+    async with dashboard(node) as operator:
+        await operator.sees("1 of 1")
+        await go(operator, view)
+        await operator.sees(sign, without=["1 of 1"])
+        await operator.press("escape")
+        await operator.sees("1 of 1")
+
+
+async def test_a_spike_of_the_forecast_leads_to_its_schedules(node):
+    for name, cron in ("a-early", "10 * * * *"), ("b-spike", "30 * * * *"), ("c-spike", "30 * * * *"):
+        node.create(name=name, cron=cron)
+    async with dashboard(node) as operator:
+        await operator.sees("1 of 3")
+        await go(operator, "forecast")
+        await operator.sees("next hour", "█", "13:30    2")
+        await operator.press("enter")
+        await operator.sees("Due at 13:30", "b-spike", "c-spike", without=["a-early"])
+        await operator.press("escape", "w")
+        await operator.sees("next day", "Tue 00:30  2")
+
+
+@pytest.mark.parametrize("by_way_of_the_trash", [False, True])
+async def test_a_delete_can_be_undone(node, by_way_of_the_trash):
+    job = node.create(name="first", cron="@yearly")
+    async with dashboard(node) as operator:
+        await operator.sees("1 of 1")
+        await operator.press("d", "y")
+        await operator.sees("deleted 'first'; b undoes it", "No schedules yet")
+        if by_way_of_the_trash:
+            await go(operator, "trash")
+            await operator.sees("DELETED", "first  ")
+        await operator.press("b")
+        await operator.sees("restored 'first'")
+    assert node.client.get(job).name == "first"
+
+
+async def test_a_schedules_versions_are_diffs(node):
+    job = node.create(name="first", cron="@yearly")
+    node.client.replace(job, node.payload(name="first", cron="@daily"))
+    async with dashboard(node) as operator:
+        await operator.sees("1 of 1")
+        await operator.press("enter")
+        await operator.sees("No run has ended yet")
+        await operator.press("4")
+        await operator.sees("Version 2", "@yearly", "@daily", "Version 1")
