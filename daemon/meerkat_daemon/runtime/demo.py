@@ -1,4 +1,4 @@
-"""A real daemon on a throwaway database, and a small service for it to call."""
+"""A real daemon on a throwaway database, and a few small services for it to call, one of which goes down."""
 
 import secrets
 import threading
@@ -11,9 +11,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from meerkat_daemon import Daemon, Settings
-from meerkatctl.client import Client, Context, Draft, Refusal, Report, Route, Unreachable
+from meerkatctl.client import (
+    Alert,
+    ApplyRequest,
+    Client,
+    Context,
+    Draft,
+    Refusal,
+    Report,
+    Retry,
+    Route,
+    Unreachable,
+    json_body,
+)
+from meerkatctl.core.values.moments import rfc3339
 
-_SCHEDULES = [
+_OUTAGE = range(6, 22)  # the seconds of the demo in which billing is down
+_SHOP = [
     Draft(name="close orders", route_id="shop", path="/orders/close", every="PT10S", role="closer"),
     Draft(name="sync stock", route_id="shop", path="/stock/sync", every="PT20S"),
     Draft(name="import rates", route_id="shop", path="/rates/import", every="PT30S"),
@@ -22,18 +36,29 @@ _SCHEDULES = [
 ]
 
 
-class _Shop(ThreadingHTTPServer):
+# A route, what its schedules do, how many there are, and the seconds between their turns.
+_FLEET = [
+    ("billing", "settle account", 100, 20),
+    ("mail", "send digest", 80, 300),
+    ("stations", "poll station", 120, 60),
+]
+
+
+class _Services(ThreadingHTTPServer):
+    request_queue_size = 128  # a released route's calls come all at once
+
     def __init__(self, client: Client) -> None:
         super().__init__(("127.0.0.1", 0), _Endpoints)
-        self.client, self.calls = client, Counter[str]()
+        self.client, self.calls, self.started = client, Counter[str](), time.monotonic()
 
 
 class _Endpoints(BaseHTTPRequestHandler):
     """One for each thing that a service can say."""
 
-    server: _Shop
+    server: _Services
 
     def do_POST(self) -> None:
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.calls[self.path] += 1
         is_first_try = self.server.calls[self.path] % 2 == 1
         match self.path:
@@ -41,6 +66,8 @@ class _Endpoints(BaseHTTPRequestHandler):
                 self._answer(503, "the warehouse is restarting")
             case "/rates/import" if is_first_try:
                 self._answer(424, "today's rates are not published yet")
+            case "/billing" if int(time.monotonic() - self.server.started) in _OUTAGE:
+                self._answer(503, "the ledger is locked")
             case "/reports/build":
                 self._answer(202)
                 self._build(self.headers["Meerkat-Job"], self.headers["Meerkat-Job-Run"])
@@ -66,6 +93,26 @@ class _Endpoints(BaseHTTPRequestHandler):
                 self.server.client.report(schedule_id, report, patience=0)
 
 
+def _set_up(client: Client, upstream: str) -> None:
+    for route in ("shop", "mail", "stations", "pager"):
+        client.put_route(Route(id=route, upstream=upstream))
+    keep_trying = Retry(within="PT10M", backoff="PT2S", max_backoff="PT4S")
+    client.put_route(Route(id="billing", upstream=upstream, hold_after=20, retry=keep_trying))
+    client.put_alert(Alert(name="on-call", on=["route"], gather="PT2S", route_id="pager"))
+    for draft in _SHOP:
+        client.create(draft)
+    client.apply(ApplyRequest(scope={"demo": "fleet"}, schedules=[json_body(draft) for draft in _fleet()]))
+
+
+def _fleet() -> Iterator[Draft]:
+    """Each route's turns are spread evenly."""
+    now = int(time.time())
+    for route, job, count, seconds in _FLEET:
+        for number in range(1, count + 1):
+            start = rfc3339((now + 1 + seconds * number // count) * 1000)
+            yield Draft(name=f"{job} {number}", route_id=route, path=f"/{route}", every=f"PT{seconds}S", start_at=start)
+
+
 @contextmanager
 def demo() -> Iterator[Context]:
     """Runs it all on other threads, and gives the way in."""
@@ -81,12 +128,10 @@ def demo() -> Iterator[Context]:
             min_defer=1000,
             drain=0,
         )
-        with Daemon(settings) as daemon, daemon.client("demo") as client, _Shop(client) as shop:
-            threading.Thread(target=shop.serve_forever, args=[0.05], daemon=True).start()
-            client.put_route(Route(id="shop", upstream=f"http://127.0.0.1:{shop.server_port}"))
-            for draft in _SCHEDULES:
-                client.create(draft)
+        with Daemon(settings) as daemon, daemon.client("demo") as client, _Services(client) as services:
+            threading.Thread(target=services.serve_forever, args=[0.05], daemon=True).start()
             try:
+                _set_up(client, f"http://127.0.0.1:{services.server_port}")
                 yield client.context
             finally:
-                shop.shutdown()
+                services.shutdown()

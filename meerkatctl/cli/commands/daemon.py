@@ -79,7 +79,7 @@ def serve(flags: ServeFlags) -> None:
 def demo(
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="End after this long.")] = None,
 ) -> None:
-    """Watch a throwaway daemon call a sample service: in the dashboard, or line by line in a pipe."""
+    """Watch a throwaway daemon survive a sample service's outage: in the dashboard, or line by line in a pipe."""
     _check_platform()
     from meerkat_daemon.runtime.demo import demo
     from meerkatctl.cli.output.narration import narrate
