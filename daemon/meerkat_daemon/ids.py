@@ -5,7 +5,7 @@ import random
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
-from meerkatctl.core.schedules.state import RUN_ID
+from meerkatctl.core.schedules.identifiers import RUN_ID
 
 _random = random.Random()
 os.register_at_fork(after_in_child=_random.seed)

@@ -7,7 +7,8 @@ from meerkatctl.client.client import Client
 from meerkatctl.client.filters import Filters
 from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
-from meerkatctl.core.schedules.state import FAILURES, ordinal_of
+from meerkatctl.core.schedules.identifiers import ordinal_of
+from meerkatctl.core.schedules.state import FAILURES
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.wire import MAX_OCCURRENCES, RunView
 

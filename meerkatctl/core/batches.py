@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing import rates
-from meerkatctl.core.schedules.state import Schedule, split_row_id
+from meerkatctl.core.schedules.identifiers import split_row_id
+from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.declarations import readable_by

@@ -11,7 +11,7 @@ from meerkatctl.core.routing import door
 from meerkatctl.core.routing.secrets import SecretView as SecretView  # SDK users import it from here
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import Policy
+from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.targets.directory import Directory
 from meerkatctl.core.values.text import quoted, suggestion
 

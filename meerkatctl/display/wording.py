@@ -10,7 +10,7 @@ import msgspec
 from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.fields import Fields
-from meerkatctl.core.schedules.state import ordinal_of
+from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations

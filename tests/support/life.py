@@ -6,7 +6,8 @@ import msgspec
 
 from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.schedules.checks import read_schedule
-from meerkatctl.core.schedules.state import Claimant, Policy
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import Claimant
 from meerkatctl.core.values import decoding
 from meerkatctl.core.wire import Report
 from tests.support.clock import START

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from meerkat_daemon.delivery.call import Call, Delivery
-from meerkat_daemon.engine.batch import MAX_PER_STEP, Batch
+from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
 from meerkat_daemon.engine.route_states import RouteStates
 from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.store import faults, nodes, owed, sessions
@@ -16,7 +16,8 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, door
 from meerkatctl.core.routing.admission import Admission, Load
-from meerkatctl.core.schedules.state import Claimant, Policy, Schedule
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import Claimant, Schedule
 from meerkatctl.core.targets import destinations, placement
 from meerkatctl.core.targets.placement import Observer, Place
 from meerkatctl.core.values.moments import LATEST
@@ -42,7 +43,13 @@ def run_id_for(schedule: Schedule) -> str:
 
 class Claiming:
     def __init__(
-        self, demand: Demand, tx: Transaction, batch: Batch, configuration: Configuration, states: RouteStates, now: int
+        self,
+        demand: Demand,
+        tx: Transaction,
+        batch: LockedSchedules,
+        configuration: Configuration,
+        states: RouteStates,
+        now: int,
     ) -> None:
         self._demand, self._tx, self._batch, self._configuration, self._now = demand, tx, batch, configuration, now
         self._states = states

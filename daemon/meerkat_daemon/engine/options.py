@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from meerkatctl.core.schedules.state import Policy
+from meerkatctl.core.schedules.policy import Policy
 
 
 class EngineOptions(NamedTuple):

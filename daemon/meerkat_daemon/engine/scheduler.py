@@ -8,11 +8,11 @@ from meerkat_daemon import events
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine import step as steps
 from meerkat_daemon.engine.agenda import Agenda
-from meerkat_daemon.engine.batch import MAX_PER_STEP
 from meerkat_daemon.engine.claiming import Demand, run_id_for
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.engine.lanes import Lanes
+from meerkat_daemon.engine.locked import MAX_PER_STEP
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.engine.step import Step, StepResult

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.engine.batch import MAX_PER_STEP, Batch
 from meerkat_daemon.engine.claiming import Claiming, Demand
 from meerkat_daemon.engine.endings import Ending
+from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
 from meerkat_daemon.engine.route_states import RouteStates
 from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.store import agenda, config, copies, entries, faults, loading, saving
@@ -19,7 +19,7 @@ from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.schedules.state import Policy
+from meerkatctl.core.schedules.policy import Policy
 
 
 class Step(NamedTuple):
@@ -54,7 +54,7 @@ class _Rules(NamedTuple):
 
 
 def run(step: Step, tx: Transaction) -> StepResult:
-    now, batch = step.clock(), Batch(tx)
+    now, batch = step.clock(), LockedSchedules(tx)
     assumed, confirm_configuration = config.check_later(tx)
     answered = copies.lock_unless_held(tx, [ending.claim.schedule_key for ending in step.endings])
     states, claiming = _ask(step, tx, batch, assumed, now)
@@ -83,7 +83,7 @@ def run(step: Step, tx: Transaction) -> StepResult:
 
 
 def _ask(
-    step: Step, tx: Transaction, batch: Batch, configuration: Configuration, now: int
+    step: Step, tx: Transaction, batch: LockedSchedules, configuration: Configuration, now: int
 ) -> tuple[RouteStates, Claiming | None]:
     due = step.demand.due if step.demand else {}
     states = RouteStates(tx, configuration, due, step.endings, probe_wait=step.policy.retry_waits[0])
@@ -91,7 +91,7 @@ def _ask(
 
 
 def _record_endings(
-    endings: list[Ending], rules: _Rules, tx: Transaction, batch: Batch, locked: dict[int, Stored | None]
+    endings: list[Ending], rules: _Rules, tx: Transaction, batch: LockedSchedules, locked: dict[int, Stored | None]
 ) -> list[Ending]:
     """Returns those that must wait for a later step."""
     batch.add(copy for copy in locked.values() if copy)
@@ -122,18 +122,18 @@ def _record(schedule: Stored, ending: Ending, rules: _Rules) -> None:
         lifecycle.hand_back(schedule, run_id, attempt, owner)
 
 
-def _end_what_has_run_out(step: Step, rules: _Rules, tx: Transaction, batch: Batch, now: int) -> None:
+def _end_what_has_run_out(step: Step, rules: _Rules, tx: Transaction, batch: LockedSchedules, now: int) -> None:
     if step.runs_timers:
         batch.add(timed := batch.lock(agenda.timers_ended(tx, now, MAX_PER_STEP)))
         for schedule in timed:
             faults.guarded(tx, schedule.key, lifecycle.run_timers, schedule, now)
     if step.expires_leases:
-        batch.add(silent := batch.lock(agenda.leases_ended(tx, now, MAX_PER_STEP)))
-        for schedule in silent:
+        batch.add(expired := batch.lock(agenda.leases_ended(tx, now, MAX_PER_STEP)))
+        for schedule in expired:
             faults.guarded(tx, schedule.key, lifecycle.expire_leases, schedule, rules.policy_of(schedule), now)
 
 
-def _save(step: Step, tx: Transaction, batch: Batch, calls: list[Call], now: int) -> None:
+def _save(step: Step, tx: Transaction, batch: LockedSchedules, calls: list[Call], now: int) -> None:
     if step.saves_one_by_one:
         saving.save_one_by_one(tx, batch.by_key.values(), now)
     else:

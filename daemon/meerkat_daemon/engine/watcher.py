@@ -10,7 +10,7 @@ from meerkat_daemon.store.errors import StoreError
 from meerkatctl.core.values.durations import SECOND
 
 # It rests for several times as long as a look took, so that much trouble costs calls little.
-_LEAST_REST, _MOST_REST, _REST_FACTOR = SECOND, 3 * SECOND, 5
+_MIN_REST, _MAX_REST, _REST_FACTOR = SECOND, 3 * SECOND, 5
 
 
 class Watcher:
@@ -33,7 +33,7 @@ class Watcher:
                         if message.alert not in self._sending:
                             self._sending.add(message.alert)
                             senders.create_task(self._send(message.alert))
-                rest = min(max((self._clock.monotonic() - began) * _REST_FACTOR, _LEAST_REST), _MOST_REST)
+                rest = min(max((self._clock.monotonic() - began) * _REST_FACTOR, _MIN_REST), _MAX_REST)
                 await self._clock.sleep(rest if has_alerts else self._backstop, self._woken)
 
     async def _send(self, alert: str) -> None:

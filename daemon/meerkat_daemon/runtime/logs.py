@@ -6,7 +6,8 @@ import msgspec
 
 from meerkat_daemon.events import RunsEnded
 from meerkatctl.core.explaining import views
-from meerkatctl.core.schedules.state import TROUBLE, row_id
+from meerkatctl.core.schedules.identifiers import row_id
+from meerkatctl.core.schedules.state import TROUBLE
 from meerkatctl.core.values.moments import rfc3339
 from meerkatctl.core.values.text import escaped_json, printable
 from meerkatctl.system import log_writer

@@ -15,7 +15,7 @@ from meerkat_daemon.delivery.local.launchers import Launcher
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.security.vault import KeySource
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.schedules.state import Policy
+from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.durations import MINUTE, SECOND
 from meerkatctl.core.values.text import check_choice, check_id, check_line, nearest, quoted, suggestion

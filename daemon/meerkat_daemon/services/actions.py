@@ -9,7 +9,8 @@ from meerkat_daemon.store import history, saving, undone
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.schedules.filters import Filter
-from meerkatctl.core.schedules.state import Pause, Schedule, split_row_id
+from meerkatctl.core.schedules.identifiers import split_row_id
+from meerkatctl.core.schedules.state import Pause, Schedule
 from meerkatctl.core.values.text import quoted
 
 

@@ -18,7 +18,7 @@ from meerkat_daemon.store.undone import TurnKey
 from meerkatctl.core.batches import MAX_TURNS, ReplayBatch, Replays, calendar_turns, too_many
 from meerkatctl.core.errors import Conflict, Invalid, NotFound
 from meerkatctl.core.schedules.filters import Filter, Order
-from meerkatctl.core.schedules.state import row_id
+from meerkatctl.core.schedules.identifiers import row_id
 from meerkatctl.core.values.text import counted, quoted
 
 _PART = 1000  # turns to a transaction

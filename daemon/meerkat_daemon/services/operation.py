@@ -25,7 +25,8 @@ from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.lifecycle import DAEMON
 from meerkatctl.core.routing.admission import Load
-from meerkatctl.core.schedules.state import Policy, Schedule
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.targets.destinations import holder_of
 from meerkatctl.core.targets.placement import Observer
 

@@ -18,7 +18,8 @@ from meerkatctl.core.errors import Invalid, NotFound, about
 from meerkatctl.core.explaining import occurrences, views, why
 from meerkatctl.core.schedules.fields import check_route_id
 from meerkatctl.core.schedules.filters import Filter, Order, Position
-from meerkatctl.core.schedules.state import Schedule, split_row_id
+from meerkatctl.core.schedules.identifiers import split_row_id
+from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.schedules.versions import Version, with_the_first
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.targets import placement

@@ -1,12 +1,11 @@
-"""Tokens, and the audit trail of what they did."""
+"""Minting and revoking tokens."""
 
-from meerkat_daemon.services.operation import Operation, reads, scans, writes
-from meerkat_daemon.store import audit, config, tokens
+from meerkat_daemon.services.operation import Operation, reads, writes
+from meerkat_daemon.store import config, tokens
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.configuration import unknown_tenant
 from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.values.text import quoted
-from meerkatctl.core.wire import AuditEntry, AuditSearch
 
 
 @reads
@@ -28,13 +27,6 @@ def revoke(op: Operation, token_id: str) -> None:
     if (token := tokens.revoke(op.tx, token_id, op.now)) is None:
         raise NotFound(f"there is no token {quoted(token_id)}; list the tokens to find its id")
     op.audit("token.revoke", (token.id, token.name))
-
-
-@scans
-def audit_trail(
-    op: Operation, wanted: AuditSearch, before: int | None, limit: int
-) -> tuple[list[AuditEntry], int | None]:
-    return audit.page(op.tx, wanted, before, limit)
 
 
 def mint_and_audit(op: Operation, token: Token) -> Token:

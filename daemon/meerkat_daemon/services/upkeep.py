@@ -13,7 +13,7 @@ async def recheck(actor: Actor) -> Recheck:
     """Puts back those of the schedules set aside that can be read."""
     keys, restored = await _set_aside(actor), 0
     for batch in in_parts(keys):
-        restored += await _restore(actor, batch)
+        restored += await _put_back(actor, batch)
     return Recheck(restored=restored, unreadable=len(keys) - restored)
 
 
@@ -48,7 +48,7 @@ def _set_aside(op: Operation) -> list[int]:
 
 
 @writes
-def _restore(op: Operation, keys: Sequence[int]) -> int:
+def _put_back(op: Operation, keys: Sequence[int]) -> int:
     readable = [schedule for schedule in loading.lock(op.tx, keys) if schedule.fault]
     saving.save(op.tx, readable, op.now)
     op.audit("schedule.recheck", *((each.id, each.spec.name) for each in readable))

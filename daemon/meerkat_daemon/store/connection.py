@@ -18,7 +18,7 @@ class Connection:
 
     def __init__(self, dialect: Dialect, purpose: Purpose, memory: Memory) -> None:
         self._dialect, self._purpose, self._memory = dialect, purpose, memory
-        self._database = dialect.database(purpose)
+        self._database = dialect.database()
         self._has_begun = False
 
     def transaction(self) -> Transaction:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.commands.route import warn_of_unknown_routes
 from meerkatctl.cli.framework import declared_flags
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, Yes, command, confirm, noun
@@ -19,6 +18,7 @@ from meerkatctl.cli.output.printing import (
     print_result,
     say,
 )
+from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Alert, Client, Conflict, Incident
 from meerkatctl.core.alerting.alerts import read_alert

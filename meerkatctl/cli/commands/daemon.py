@@ -1,40 +1,26 @@
 """The commands that run a daemon or open its database. They import it only when they run."""
 
-import os
 import signal
 import sys
 import time
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meerkatctl.cli.framework.database_flags import DatabaseFlags, check_platform
 from meerkatctl.cli.framework.declaring import command, group
 from meerkatctl.cli.output.printing import on_terminal, say
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.errors import about
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted
 
 if TYPE_CHECKING:
-    from meerkat_daemon.runtime.settings import Settings
+    pass
 
 app = group()
-
-
-@dataclass
-class DatabaseFlags:
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings, in TOML.")] = None
-    data_dir: Annotated[str | None, typer.Option(metavar="DIR", help="Holds the SQLite file and the vault key.")] = None
-    db: Annotated[str | None, typer.Option(metavar="URL", help="A postgresql:// URL, instead of SQLite.")] = None
-    db_schema: Annotated[str | None, typer.Option(metavar="NAME", help="The Postgres schema for its tables.")] = None
-
-    def settings(self) -> "Settings":
-        _check_platform()
-        from meerkat_daemon.runtime.settings import load_settings
-
-        return load_settings(self.config, os.environ, asdict(self))
 
 
 @dataclass
@@ -80,7 +66,7 @@ def demo(
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="End after this long.")] = None,
 ) -> None:
     """Watch a throwaway daemon survive a sample service's outage: in the dashboard, or line by line in a pipe."""
-    _check_platform()
+    check_platform()
     from meerkat_daemon.runtime.demo import demo
     from meerkatctl.cli.output.narration import narrate
 
@@ -125,8 +111,3 @@ def migrate_db(
     move_to_postgres(database.settings(), to, progress)
     say(f"copied {counted(copied['schedule'], 'schedule')} and {counted(copied['history'], 'history row')}")
     say("next: meerkatctl serve --db URL, with the same vault key; do not start the SQLite daemon again")
-
-
-def _check_platform() -> None:
-    if sys.platform == "win32":
-        raise Invalid("the daemon runs on Linux and macOS, and only its client on Windows; use WSL or a container")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.commands.daemon import DatabaseFlags
+from meerkatctl.cli.framework.database_flags import DatabaseFlags
 from meerkatctl.cli.framework.declaring import command, group, noun
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
 from meerkatctl.cli.output.times import Times

@@ -22,9 +22,8 @@ from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, EndpointRule, Route
 from meerkatctl.core.routing import holds
 from meerkatctl.core.routing.breaker import BREAKER
-from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values import moments
-from meerkatctl.core.values.text import quoted, suggestion
+from meerkatctl.core.values.text import quoted
 from meerkatctl.display import fields, wording
 from meerkatctl.display.columns import Column
 from meerkatctl.system.files import read_text
@@ -198,15 +197,6 @@ def delete(
     confirm(f"Delete route {client.route(route_id).id}?", yes)
     client.delete_route(route_id, force=force)
     say(f"deleted route {route_id}")
-
-
-def warn_of_unknown_routes(client: Client, names: list[str]) -> None:
-    known = [route.id for route in client.routes()] if names else []
-    for name in names:
-        if name not in known and is_route(name):
-            say(
-                f"warning: there is no route {quoted(name)} yet; {suggestion(name, known, 'see meerkatctl route list')}"
-            )
 
 
 def _write(client: Client, route: Route, verb: str, output: Format) -> None:

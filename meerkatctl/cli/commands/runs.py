@@ -13,7 +13,7 @@ from meerkatctl.cli.output.printing import Format, Output, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Filters, NotFound, RunView, ScheduleView
 from meerkatctl.client.following import Tail
-from meerkatctl.core.schedules.state import RUN_ID, split_row_id
+from meerkatctl.core.schedules.identifiers import RUN_ID, split_row_id
 
 app = group()
 

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.commands.route import warn_of_unknown_routes
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
+from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.display.columns import Column

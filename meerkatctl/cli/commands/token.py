@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from meerkatctl.cli.commands.daemon import DatabaseFlags
-from meerkatctl.cli.commands.route import warn_of_unknown_routes
 from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.database_flags import DatabaseFlags
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_list, say
+from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, NotFound, Token, TokenRequest
 from meerkatctl.core.values.text import quoted

@@ -1,12 +1,15 @@
-"""Warns of a schedule that was accepted, but will probably not do what its writer meant."""
+"""Warns of what was accepted, but will probably not do what its writer meant."""
 
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
+from meerkatctl.cli.output.printing import say
+from meerkatctl.client import Client
 from meerkatctl.core.schedules.overlay import Payload
 from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values import durations, moments
-from meerkatctl.core.values.text import listed, quoted
+from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.display import wording
 
 _LONG_PAST = 600  # seconds
@@ -51,4 +54,13 @@ def of_replacing(view: ScheduleView, before: Sequence[ScheduleView]) -> Iterator
             yield (
                 f"it was {quoted(old.name)}, and has lost the metadata {listed(sorted(lost), 'and')}; "
                 f"if that was another job: meerkatctl schedule revert {view.id}, and add a pair to the key"
+            )
+
+
+def warn_of_unknown_routes(client: Client, names: list[str]) -> None:
+    known = [route.id for route in client.routes()] if names else []
+    for name in names:
+        if name not in known and is_route(name):
+            say(
+                f"warning: there is no route {quoted(name)} yet; {suggestion(name, known, 'see meerkatctl route list')}"
             )

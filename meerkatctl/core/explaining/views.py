@@ -7,7 +7,8 @@ import msgspec
 from meerkatctl.core import formats, lifecycle
 from meerkatctl.core.routing import tracing
 from meerkatctl.core.schedules.fields import Spec, shared_values
-from meerkatctl.core.schedules.state import EndedRun, Schedule, row_id, turn_id
+from meerkatctl.core.schedules.identifiers import row_id, turn_id
+from meerkatctl.core.schedules.state import EndedRun, Schedule
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.values.moments import exact_seconds, seconds
 from meerkatctl.core.wire import RunView

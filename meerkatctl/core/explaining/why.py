@@ -8,7 +8,8 @@ from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, door, holds
 from meerkatctl.core.routing.admission import Load, RouteState
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import OpenRun, Policy, Schedule
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import OpenRun, Schedule
 from meerkatctl.core.schedules.versions import Version, last_of_fields, last_of_the_pause
 from meerkatctl.core.targets.destinations import holder_of, identity_of
 from meerkatctl.core.targets.placement import Place

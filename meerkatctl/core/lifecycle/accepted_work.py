@@ -3,7 +3,8 @@
 from meerkatctl.core.errors import Conflict, RunClosed
 from meerkatctl.core.lifecycle import retries, turns
 from meerkatctl.core.lifecycle.answers import defer
-from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 from meerkatctl.core.values.durations import parse_iso, spell
 from meerkatctl.core.values.scrubbing import MAX_DETAIL
 from meerkatctl.core.values.text import quoted, shorten

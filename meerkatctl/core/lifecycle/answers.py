@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from meerkatctl.core.lifecycle import retries, turns
 from meerkatctl.core.outcomes import Outcome, with_status_line
-from meerkatctl.core.schedules.state import EndedRun, OpenRun, Policy, Schedule
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.scrubbing import MAX_DETAIL
 from meerkatctl.core.values.text import shorten

@@ -1,7 +1,8 @@
 """Deciding what leaves next."""
 
 from meerkatctl.core.lifecycle import retries, turns
-from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Policy, Schedule, Turn
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Turn
 from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import MINUTE, SECOND, roughly, spell
 from meerkatctl.core.values.text import counted

@@ -1,7 +1,8 @@
 """Sending a past turn again: one on request, or those of a batch in their turn."""
 
 from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.schedules.state import BatchPlace, EndedRun, Schedule, Turn, row_id, turn_id
+from meerkatctl.core.schedules.identifiers import row_id, turn_id
+from meerkatctl.core.schedules.state import BatchPlace, EndedRun, Schedule, Turn
 
 
 def replay(schedule: Schedule, row: EndedRun, now: int) -> None:

@@ -6,7 +6,9 @@ from msgspec.structs import replace
 
 from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.schedules.state import OpenRun, Policy, Schedule, Turn, row_id
+from meerkatctl.core.schedules.identifiers import row_id
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import OpenRun, Schedule, Turn
 from meerkatctl.core.timing import retries, rules
 from meerkatctl.core.timing.retries import DEFAULT_ATTEMPTS, RetryPolicy
 from meerkatctl.core.values.durations import DAY, HOUR, parse_iso

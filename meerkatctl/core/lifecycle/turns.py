@@ -2,18 +2,8 @@
 
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import silence, slowness
-from meerkatctl.core.schedules.state import (
-    FAILURES,
-    TROUBLE,
-    EndedRun,
-    EndedTurn,
-    OpenRun,
-    RunState,
-    Schedule,
-    Turn,
-    ordinal_of,
-    turn_id,
-)
+from meerkatctl.core.schedules.identifiers import ordinal_of, turn_id
+from meerkatctl.core.schedules.state import FAILURES, TROUBLE, EndedRun, EndedTurn, OpenRun, RunState, Schedule, Turn
 from meerkatctl.core.timing import rules
 from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import SECOND

@@ -4,17 +4,12 @@ These structs are stored as JSON without their defaults: a new field needs a def
 """
 
 from collections.abc import Callable
-from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.timing.retries import Retry
 from meerkatctl.core.values import moments
-from meerkatctl.core.values.durations import MINUTE, SECOND
 
 RunState = Literal["done", "failed", "lost", "dropped", "skipped", "cancelled"]
 ScheduleState = Literal["paused", "running", "finished", "failing", "waiting"]
@@ -22,26 +17,8 @@ Cause = Literal["retry", "asked", "manual", "replay"]
 Action = Literal["create", "update", "revert", "pause", "resume"]
 Phase = Literal["calling", "accepted"]
 
-RUN_ID = "[A-Za-z0-9_-]{16}"
 FAILURES = ("failed", "lost")
 TROUBLE = (*FAILURES, "dropped")  # the work was not done, and nobody chose that
-
-
-class Policy(Struct, frozen=True, kw_only=True):
-    """The settings that the rules read, in milliseconds."""
-
-    lease: int = 5 * MINUTE
-    retry_waits: tuple[int, ...] = (30 * SECOND, 2 * MINUTE)
-    min_every: int = MINUTE
-    min_defer: int = MINUTE
-    # These two are the route's.
-    retry: Retry | None = None
-    has_breaker: bool = False
-
-    def on(self, route: Route | None) -> "Policy":
-        if route is None or not (route.retry or route.hold_after):
-            return self
-        return replace(self, retry=route.retry, has_breaker=bool(route.hold_after))
 
 
 class Claimant(Struct, frozen=True):
@@ -222,24 +199,3 @@ class Schedule(Struct, kw_only=True, gc=False):
             if run.id == run_id:
                 return run
         return None
-
-
-def turn_id(schedule_id: str, due_at: int, request: str = "") -> str:
-    """It is derived, so a turn that is sent again after a restore from backup has the same one."""
-    return "turn_" + blake2b(f"{schedule_id} {due_at} {request}".encode(), digest_size=16).hexdigest()
-
-
-def row_id(schedule_id: str, ordinal: int) -> str:
-    """A history row's id names its schedule, so that finding it needs no index of its own."""
-    return f"run-{schedule_id.removeprefix('sch_')}-{ordinal}"
-
-
-def split_row_id(text: str) -> tuple[str, int] | None:
-    match text.split("-"):
-        case ["run", schedule, ordinal] if ordinal.isascii() and ordinal.isdigit() and len(ordinal) < 16:
-            return f"sch_{schedule}", int(ordinal)
-    return None
-
-
-def ordinal_of(row: str) -> int:
-    return int(row.rpartition("-")[2])

@@ -36,7 +36,7 @@ def with_the_first(schedule: Schedule, stored: Sequence[Version]) -> list[Versio
     """Newest first. Version 1 is never stored, so that a create costs nothing more."""
     if len(stored) >= KEPT:
         return list(stored)
-    changes = {name: (None, value) for name, value in _undone(schedule, stored).items() if value != _NULL}
+    changes = {name: (None, value) for name, value in _rolled_back(schedule, stored).items() if value != _NULL}
     first = Version(
         version=1, at=schedule.created_at // 1000, actor=schedule.created_by, action="create", changes=changes
     )
@@ -48,7 +48,7 @@ def fields_at(schedule: Schedule, stored: Sequence[Version], number: int) -> dec
     kept = [each.version for each in with_the_first(schedule, stored)]
     if number not in kept:
         raise NotFound(f"version: this schedule has the versions {kept[-1]} to {kept[0]}; give one of those", "version")
-    return _undone(schedule, [each for each in stored if each.version > number])
+    return _rolled_back(schedule, [each for each in stored if each.version > number])
 
 
 def last_of_fields(versions: Sequence[Version]) -> Version | None:
@@ -59,7 +59,7 @@ def last_of_the_pause(versions: Sequence[Version]) -> Version | None:
     return next((each for each in versions if each.action == "pause" or "paused" in each.changes), None)
 
 
-def _undone(schedule: Schedule, later: Sequence[Version]) -> decoding.Fields:
+def _rolled_back(schedule: Schedule, later: Sequence[Version]) -> decoding.Fields:
     fields = decoding.fields_of(msgspec.json.encode(given(as_draft(schedule.spec))))
     for version in later:
         fields |= {name: old for name, (old, _) in version.changes.items() if name not in OF_THE_PAUSE}

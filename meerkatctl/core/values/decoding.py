@@ -83,8 +83,8 @@ def fields_of(document: bytes | Raw) -> Fields:
         raise Invalid(_reworded(error)) from None
 
 
-def read(data: bytes, shape: type[S], checks: Checks | None = None, ignored: Collection[str] = ()) -> S:
-    return read_fields(fields_of(check_json(data)), shape, checks, ignored)
+def read(data: bytes, shape: type[S], checks: Checks | None = None) -> S:
+    return read_fields(fields_of(check_json(data)), shape, checks)
 
 
 def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ignored: Collection[str] = ()) -> S:

@@ -5,7 +5,7 @@ import pytest
 from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.schedules.state import Policy
+from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.timing.retries import Retry, merged
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.life import Life, spec_of

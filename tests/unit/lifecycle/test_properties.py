@@ -10,7 +10,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.schedules.state import TROUBLE, BatchPlace, Pause, Policy, ScheduleStatus, ordinal_of, row_id
+from meerkatctl.core.schedules.identifiers import ordinal_of, row_id
+from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.state import TROUBLE, BatchPlace, Pause, ScheduleStatus
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND, parse_iso
 from meerkatctl.core.values.moments import LATEST, rfc3339

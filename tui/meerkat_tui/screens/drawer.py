@@ -22,7 +22,7 @@ from meerkat_tui.widgets.schedule_list import WIDE
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleView, Version, Why
-from meerkatctl.core.schedules.state import ordinal_of
+from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import quoted, shorten
 from meerkatctl.core.wire import Reason

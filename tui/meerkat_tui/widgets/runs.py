@@ -7,7 +7,7 @@ from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.table import Row, Table
 from meerkatctl.client import RunView
-from meerkatctl.core.schedules.state import ordinal_of
+from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.values import durations
 from meerkatctl.display import wording
 from meerkatctl.display.columns import Column

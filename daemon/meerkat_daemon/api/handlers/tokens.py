@@ -7,7 +7,7 @@ from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import OPEN, ROOT, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.services import signing, tokens
+from meerkat_daemon.services import audit, signing, tokens
 from meerkatctl.core.access.tokens import Token, TokenRequest, read_token
 from meerkatctl.core.values import decoding
 from meerkatctl.core.wire import AuditEntry, AuditSearch, KeySet, RotateRequest, Rotation
@@ -38,7 +38,7 @@ async def list_audit(context: RequestContext) -> web.Response:
     """List the changes made through the API, newest first."""
     times, (actor, action, target) = context.filter(), map(context.parameter, ("actor", "action", "target"))
     wanted = AuditSearch(actor, action, target, times.since, times.until)
-    return paging.page_by_key(context, *await tokens.audit_trail(context.actor, wanted, *paging.by_key(context)))
+    return paging.page_by_key(context, *await audit.trail(context.actor, wanted, *paging.by_key(context)))
 
 
 @endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)

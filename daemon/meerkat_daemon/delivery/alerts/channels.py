@@ -5,7 +5,7 @@ from functools import partial
 from meerkat_daemon.delivery.alerts import apprise_urls
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.http.front_door import FrontDoor
-from meerkat_daemon.delivery.local.threads import on_its_own_thread
+from meerkat_daemon.delivery.threads import on_its_own_thread
 from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.security.vault import Vault
 from meerkatctl.core.alerting.alerts import Alert
@@ -15,7 +15,7 @@ from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import door
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import turn_id
+from meerkatctl.core.schedules.identifiers import turn_id
 from meerkatctl.core.values import durations
 
 

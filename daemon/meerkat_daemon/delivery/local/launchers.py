@@ -12,8 +12,8 @@ from typing import Annotated
 import msgspec
 
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.delivery.local.threads import on_its_own_thread
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
+from meerkat_daemon.delivery.threads import on_its_own_thread
 from meerkat_daemon.events import SessionEnded, SessionRunEnded
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.values import scrubbing

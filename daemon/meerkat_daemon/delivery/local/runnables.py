@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.delivery.local.threads import on_its_own_thread
 from meerkat_daemon.delivery.sessions.registry import handover
+from meerkat_daemon.delivery.threads import on_its_own_thread
 from meerkat_daemon.events import RunsCancelled, RunsEnded, SchedulesDeleted
 from meerkatctl.client.listening.run import Handler, Run, perform
 from meerkatctl.core import outcomes

@@ -49,7 +49,7 @@ class Dialect(Hashable, Protocol):
     def check_path(self) -> None:
         """Refuses a way to the database over which the daemon cannot work."""
 
-    def database(self, purpose: Purpose) -> peewee.Database: ...
+    def database(self) -> peewee.Database: ...
 
     def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
         """Sets up a new connection."""

@@ -86,7 +86,7 @@ class Postgres:
                 "set its pool_mode to session for this database, or name Postgres itself"
             )
 
-    def database(self, purpose: Purpose) -> peewee.Database:
+    def database(self) -> peewee.Database:
         conninfo = psycopg.conninfo.make_conninfo(**self._parameters)
         return peewee.PostgresqlDatabase("postgresql://", conninfo=conninfo, prefer_psycopg3=True)
 

@@ -84,7 +84,7 @@ class Sqlite:
     def prepare_migration(self, database: peewee.Database) -> None:
         """The writer holds the whole file already."""
 
-    def database(self, purpose: Purpose) -> peewee.Database:
+    def database(self) -> peewee.Database:
         return peewee.SqliteDatabase(self.place, timeout=4)
 
     def prepare(self, database: peewee.Database, purpose: Purpose) -> None:

@@ -9,7 +9,7 @@ from meerkat_daemon.store.transaction import Transaction
 MAX_PER_STEP = 1000  # keeps a transaction short, however much is owed
 
 
-class Batch:
+class LockedSchedules:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self.by_key: dict[int, Stored] = {}
