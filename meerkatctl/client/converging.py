@@ -14,6 +14,7 @@ from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Conflict, Forbidden, Invalid, Problems, Refusal
 from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.values.comparing import differing
 from meerkatctl.manifests.planning import check_deletions
 from meerkatctl.manifests.plans import Plan
 from meerkatctl.manifests.reading import Manifests
@@ -132,8 +133,5 @@ def _changes(kind: str, wanted: dict[str, Any], stored: dict[str, Any]) -> Itera
     for name, item in wanted.items():
         if name not in stored:
             yield ConfigurationChange(kind, name, item, None)
-        elif stored[name] != item:
-            fields = zip(
-                item.__struct_encode_fields__, *map(msgspec.structs.astuple, (stored[name], item)), strict=True
-            )
-            yield ConfigurationChange(kind, name, item, {key: (old, new) for key, old, new in fields if old != new})
+        elif fields := differing(stored[name], item):
+            yield ConfigurationChange(kind, name, item, fields)

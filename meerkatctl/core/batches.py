@@ -11,7 +11,7 @@ from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.declarations import readable_by
-from meerkatctl.core.values.durations import MINUTE, SECOND
+from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.core.values.structs import Open, Wire
 from meerkatctl.core.values.text import check_count, quoted
 
@@ -75,8 +75,7 @@ def read_request(data: bytes, now: int) -> Replays:
             raise Invalid("it is in the future, and those turns will go by themselves; leave it out")
     with about("rows"):
         rows = _rows(request)
-    last_of_its_second = until if until % SECOND else until + SECOND - 1  # answers show whole seconds
-    return Replays(request.which, since, min(last_of_its_second, now), rows, request.rate, request.dry_run)
+    return Replays(request.which, since, min(moments.end_of_second(until), now), rows, request.rate, request.dry_run)
 
 
 def calendar_turns(schedule: Schedule, since: int, until: int) -> Iterator[int]:

@@ -1,6 +1,6 @@
 """What root configures, as one snapshot that calls read from memory."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from meerkatctl.core.access.signing import SigningKey
@@ -37,8 +37,7 @@ class Configuration(RoutingTable, Directory):
         if spec.target and (reason := self.unknown_in(spec.to)):
             problems.append(Invalid(f"target: {reason}; see meerkatctl identity --help", "target"))
         if spec.route_id and spec.route_id not in self.routes and spec.route_id not in routes_to_come:
-            hint = suggestion(spec.route_id, self.routes, "add it with: meerkatctl route add ID --upstream URL")
-            problems.append(Invalid(f"routeId: there is no route {quoted(spec.route_id)}; {hint}", "routeId"))
+            problems.append(unknown_route(spec.route_id, self.routes))
         route = None if spec.route_id in routes_to_come else self.routes.get(spec.route_id)
         if route and (reason := door.unwanted_get(spec, route)):
             problems.append(Invalid(f"method: {reason}", "method"))
@@ -52,3 +51,8 @@ def unknown_tenant(tenant_id: str, field: str) -> Invalid:
     return Invalid(
         f"{field}: there is no organisation {quoted(tenant_id)}; add it with: meerkatctl tenant add ID", field
     )
+
+
+def unknown_route(route_id: str, known: Iterable[str]) -> Invalid:
+    hint = suggestion(route_id, known, "add it with: meerkatctl route add ID --upstream URL")
+    return Invalid(f"routeId: there is no route {quoted(route_id)}; {hint}", "routeId")

@@ -83,8 +83,8 @@ class Metrics:
         for labels, count in sorted(self._runs.items()):
             runs.add_metric(labels, count)
         yield runs
-        yield self._lateness.family("meerkat_run_lateness_seconds", "From when a run was due to when it was claimed.")
-        yield self._duration.family("meerkat_run_duration_seconds", "From a run's claim to its end.")
+        yield self._lateness.family("meerkat_run_lateness_seconds", "From when a run was due to when its call left.")
+        yield self._duration.family("meerkat_run_duration_seconds", "From when a run's call left to its end.")
         yield GaugeMetricFamily(
             "meerkat_calls_in_flight", "Calls that this node is waiting on.", snapshot.calls_in_flight
         )

@@ -9,7 +9,7 @@ from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import Receipt
-from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.configuration import Configuration, unknown_route
 from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.values.text import quoted, suggestion
 
@@ -31,8 +31,7 @@ async def put(actor: Actor, alert: Alert) -> None:
 def _put(op: Operation, alert: Alert) -> None:
     routes = config.lock(op.tx).routes
     if alert.route_id and alert.route_id not in routes:
-        hint = suggestion(alert.route_id, routes, "add it with: meerkatctl route add ID --upstream URL")
-        raise Invalid(f"routeId: there is no route {quoted(alert.route_id)}; {hint}", "routeId")
+        raise unknown_route(alert.route_id, routes)
     documents.put(op, "alert", alert.name, alert)
 
 

@@ -6,6 +6,7 @@ from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans,
 from meerkat_daemon.store import agenda, entries, erasure, faults, inserting, loading, saving
 from meerkat_daemon.store.sweep import sweep_batch
 from meerkatctl.core import lifecycle
+from meerkatctl.core.values.moments import SKEW_TOLERANCE
 from meerkatctl.core.wire import Recheck
 
 
@@ -77,7 +78,7 @@ def _discard_batch(op: Operation, keys: Sequence[int]) -> None:
 
 @scans
 def _written_in_the_future(op: Operation) -> list[int]:
-    return agenda.written_after(op.tx, op.now + lifecycle.SKEW_TOLERANCE)
+    return agenda.written_after(op.tx, op.now + SKEW_TOLERANCE)
 
 
 @writes

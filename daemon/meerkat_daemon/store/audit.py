@@ -10,6 +10,7 @@ from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.rows import Audit as AuditRow
 from meerkat_daemon.store.tables import Audit
 from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core.values.moments import end_of_second
 from meerkatctl.core.wire import AuditEntry, AuditSearch
 
 Changes = dict[str, tuple[Any, Any]]
@@ -64,7 +65,7 @@ def page(tx: Transaction, wanted: AuditSearch, before: int | None, limit: int) -
     if wanted.since is not None:
         query = query.where(Audit.at >= wanted.since)
     if wanted.until is not None:
-        query = query.where(Audit.at < wanted.until + 1000)  # answers show whole seconds
+        query = query.where(Audit.at <= end_of_second(wanted.until))
     if before is not None:
         query = query.where(Audit.key < before)
     rows = tx.rows(query.order_by(Audit.key.desc()).limit(limit + 1))

@@ -13,6 +13,7 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.filters import Position
 from meerkatctl.core.schedules.state import EndedRun
+from meerkatctl.core.values.moments import end_of_second
 from meerkatctl.core.wire import RunView
 
 _FEW = 10_000
@@ -69,7 +70,7 @@ def page(tx: Transaction, selection: Selection, key: int | None, after: Position
     if wanted.since is not None:
         query = query.where(table.ended_at >= wanted.since)
     if wanted.until is not None:
-        query = query.where(table.ended_at < wanted.until + 1000)  # answers show whole seconds
+        query = query.where(table.ended_at <= end_of_second(wanted.until))
     rows = list(selection.among(tx, query, limit + 1))
     runs = [
         views.run_view(schedule_id, name, decode(data, ordinal))

@@ -34,6 +34,13 @@ def by_column(column: Field, values: Sequence[str]) -> Narrowing:
     return Narrowing(keys, column.in_(values), column.concat("").in_(values))  # an expression has no index
 
 
+def by_prefix(column: Field, prefix: str) -> Narrowing:
+    other = column.model.alias()
+    keys = other.select(other.key).where(fn.SUBSTR(getattr(other, column.name), 1, len(prefix)) == prefix)
+    has_it = fn.SUBSTR(column, 1, len(prefix)) == prefix
+    return Narrowing(keys, has_it, has_it)
+
+
 def narrowest_first(tx: Transaction, narrowings: Sequence[Narrowing]) -> Sequence[Narrowing]:
     if len(narrowings) < 2:
         return narrowings

@@ -18,7 +18,7 @@ from meerkat_daemon.store.tables import LIVE, Source, Standing, Trash
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.schedules.filters import Filter, Search
-from meerkatctl.core.targets.destinations import is_route
+from meerkatctl.core.targets.destinations import is_mob, is_route
 
 
 class Selection(NamedTuple):
@@ -81,12 +81,15 @@ class Selection(NamedTuple):
         for column, value in (
             (schedule.tenant_id, wanted.tenant),
             (schedule.tenant_id, reach.tenant_id),
-            (schedule.destination, wanted.route),
             (schedule.name, wanted.name),
             (schedule.id, wanted.id),
         ):
             if value is not None:
                 found.append(narrowing.by_column(column, [value]))
+        if wanted.route is not None and is_mob(wanted.route):
+            found.append(narrowing.by_prefix(schedule.destination, f"{wanted.route}/"))
+        elif wanted.route is not None:
+            found.append(narrowing.by_column(schedule.destination, [wanted.route]))
         if reach.destinations is not None and all(map(is_route, reach.destinations)):
             found.append(narrowing.by_column(schedule.destination, sorted(reach.destinations)))
         return found

@@ -36,7 +36,7 @@ class Memory:
 
 
 class Transaction:
-    """Outside the store it is only handed to the store's functions, and given `events`."""
+    """Outside the store no query is run on it. It is handed to the store's functions, and given `events`."""
 
     def __init__(self, database: peewee.Database, dialect: Dialect, memory: Memory, pipeline: Pipeline) -> None:
         self._database, self._pipeline = database, pipeline

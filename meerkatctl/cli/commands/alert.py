@@ -24,6 +24,7 @@ from meerkatctl.client import Alert, Client, Conflict, Incident
 from meerkatctl.core.alerting.alerts import read_alert
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding
+from meerkatctl.core.values.comparing import differing
 from meerkatctl.display import fields
 from meerkatctl.display.columns import Column
 
@@ -60,7 +61,7 @@ def add(
         raise WrongUsage("an alert needs one channel: --url-secret NAME, or else --route ID")
     alert = read_alert(name, decoding.fields_of(json_body(given)))
     old = next((each for each in client.alerts() if each.name == name), None)
-    if old and old != alert and not replace:
+    if old and differing(old, alert) and not replace:
         raise Conflict(f"the alert {name} exists, and differs; add --replace")
     written = client.put_alert(alert)
     print_result(

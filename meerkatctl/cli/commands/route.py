@@ -19,10 +19,13 @@ from meerkatctl.cli.output.printing import (
     say,
 )
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, Conflict, EndpointRule, Route
+from meerkatctl.client import Client, Conflict, EndpointRule, Route, json_body
 from meerkatctl.core.routing import holds
 from meerkatctl.core.routing.breaker import BREAKER
+from meerkatctl.core.routing.routes import read_route
 from meerkatctl.core.values import moments
+from meerkatctl.core.values.comparing import differing
+from meerkatctl.core.values.decoding import fields_of
 from meerkatctl.core.values.text import quoted
 from meerkatctl.display import fields, wording
 from meerkatctl.display.columns import Column
@@ -83,7 +86,7 @@ def add(
     if not route.upstream:
         raise WrongUsage("a route needs --upstream URL")
     old = next((each for each in client.routes() if each.id == route_id), None)
-    if old and not replace and old.written() != route:
+    if old and not replace and differing(old.written(), read_route(route_id, fields_of(json_body(route)))):
         raise Conflict(f"route {route_id} exists, to {old.upstream}; change it with route update, or add --replace")
     _write(client, route, "replaced" if old else "added", output)
 

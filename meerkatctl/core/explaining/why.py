@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.lifecycle.retries import OUTAGE_MEMORY
 from meerkatctl.core.routing import admission, door, holds
 from meerkatctl.core.routing.admission import Load, RouteState
 from meerkatctl.core.schedules.fields import Spec
@@ -13,7 +14,8 @@ from meerkatctl.core.schedules.state import OpenRun, Schedule
 from meerkatctl.core.schedules.versions import Version, last_of_fields, last_of_the_pause
 from meerkatctl.core.targets.destinations import holder_of, identity_of
 from meerkatctl.core.targets.placement import Place
-from meerkatctl.core.values.durations import SECOND, parse_iso, roughly, spell
+from meerkatctl.core.timing.retries import ALWAYS_ON
+from meerkatctl.core.values.durations import HOUR, SECOND, parse_iso, roughly, spell
 from meerkatctl.core.values.moments import LATEST, to_datetime
 from meerkatctl.core.values.text import counted, listed, shorten
 from meerkatctl.core.wire import NodeView, Reason, Why
@@ -219,10 +221,12 @@ def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
     if status.waiting or schedule.runs:
         return
     if status.outage_at is not None and status.next_at is not None:
+        hours = OUTAGE_MEMORY // HOUR
         yield _reason(
-            "outage", "Its last turn ended in an outage, so a turn within 12 hours of it gets one call and no retry."
+            "outage",
+            f"Its last turn ended in an outage, so a turn within {hours} hours of it gets one call and no retry.",
         )
-    was_turned_away = (status.last_detail or "").startswith(("408 ", "429 "))
+    was_turned_away = (status.last_detail or "").partition(" ")[0] in ALWAYS_ON
     if status.last_state == "failed" and (status.outage_at is not None or was_turned_away):
         what = f"route update {spec.route_id}" if spec.route_id else f"schedule update {schedule.id}"
         yield _reason("noPolicy", f"It has no retry policy. To keep trying: meerkatctl {what} --retry-within 24h")

@@ -20,7 +20,7 @@ from meerkatctl.core.lifecycle.claims import (
     tries_before_next_turn,
     wait_for_target,
 )
-from meerkatctl.core.lifecycle.clock_put_back import SKEW_TOLERANCE, follow_clock_back
+from meerkatctl.core.lifecycle.clock_put_back import follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
 from meerkatctl.core.lifecycle.replays import may_take_batch_turn, replay, take_batch_turn, withdraw_batch
 from meerkatctl.core.lifecycle.retries import attempts_allowed, retry_policy
@@ -30,7 +30,6 @@ from meerkatctl.core.lifecycle.turns import deadline, has_open_turn, id_of
 
 __all__ = [
     "DAEMON",
-    "SKEW_TOLERANCE",
     "answer",
     "attempts_allowed",
     "cancel",

@@ -3,9 +3,9 @@
 from meerkatctl.core.lifecycle.turns import has_open_turn
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.timing import rules
-from meerkatctl.core.values.durations import HOUR, MINUTE
+from meerkatctl.core.values.durations import HOUR
+from meerkatctl.core.values.moments import shows_clock_put_back
 
-SKEW_TOLERANCE = MINUTE
 # After a smaller step a calendar waits for its turn, rather than repeat the turns that it has just made.
 _CALENDAR_TOLERANCE = 3 * HOUR
 
@@ -13,7 +13,7 @@ _CALENDAR_TOLERANCE = 3 * HOUR
 def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
     """The schedule was last written at a time that now lies ahead. Its waits keep their length, from now."""
     lead = written_at - now
-    if lead <= SKEW_TOLERANCE:
+    if not shows_clock_put_back(written_at, now):
         return
     spec, status = schedule.spec, schedule.status
     for turn in schedule.open_turns:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing.holds import Hold
-from meerkatctl.core.values.durations import MINUTE
+from meerkatctl.core.values.moments import shows_clock_put_back
 
 BREAKER = "breaker"
 
@@ -27,8 +27,7 @@ class Breaker(NamedTuple):
         return Breaker(self.failures + 1, self.held_since or now, now, probe_wait, outcome.detail)
 
     def probe_at(self, now: int) -> int:
-        has_clock_gone_back = self.tried_at > now + MINUTE
-        return now if has_clock_gone_back else self.tried_at + self.probe_wait
+        return now if shows_clock_put_back(self.tried_at, now) else self.tried_at + self.probe_wait
 
     def hold(self) -> Hold | None:
         return None if self.held_since is None else Hold(start=self.held_since // 1000, note=self.detail, by=BREAKER)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
+from meerkatctl.core.values.moments import shows_clock_put_back
 from meerkatctl.core.values.text import quoted
 
 _PERIODS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
@@ -30,7 +31,7 @@ class Rate(NamedTuple):
 
     def next_at(self, last: Pace, now: int) -> int:
         """Time in which nothing left is not saved up, so no burst ever follows a quiet spell."""
-        if last.at > now + MINUTE:  # the clock has been put back
+        if shows_clock_put_back(last.at, now):
             return now
         return last.at - (-last.calls * self.period // self.calls)
 

@@ -77,7 +77,13 @@ def parse(key: str) -> Destination:
 
 
 def is_route(key: str) -> bool:
-    return isinstance(parse(key), ToRoute)
+    """It takes a label too, such as `mob:ops`. No route's id has a colon."""
+    return ":" not in key
+
+
+def is_mob(label: str) -> bool:
+    """A mob is no destination. It stands for those whose keys begin with its label and a slash."""
+    return label.startswith("mob:") and "/" not in label
 
 
 def identity_of(to: Destination) -> str | None:

@@ -12,7 +12,7 @@ from meerkatctl.core.values.text import check_count, quoted
 
 DEFAULT_ATTEMPTS = 3
 MAX_ATTEMPTS = 1000
-_ALWAYS_ON = ("408", "429")
+ALWAYS_ON = ("408", "429")
 _MAX_DOUBLINGS = 40  # a second that is doubled so often is longer than any duration
 
 
@@ -96,7 +96,7 @@ def merged(of_schedule: Retry | None, of_route: Retry | None) -> RetryPolicy | N
         within=within,
         backoff=backoff,
         max_backoff=_length(own.max_backoff or inherited.max_backoff, max(HOUR, backoff)),
-        on=frozenset([*_ALWAYS_ON, *(on or ())]),
+        on=frozenset([*ALWAYS_ON, *(on or ())]),
     )
 
 

@@ -7,6 +7,8 @@ from functools import lru_cache
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import quoted
 
+SKEW_TOLERANCE = 60_000  # how far ahead another node's clock may be
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,12})?)?(?P<offset>Z|[+-]\d\d:?[0-5]\d)?", re.ASCII)
@@ -69,3 +71,12 @@ def seconds(moment: int | None) -> int | None:
 def exact_seconds(moment: int | None) -> float | None:
     """Keeps the fraction, so that a written moment survives read, edit and write."""
     return moment / 1000 if moment and moment % 1000 else seconds(moment)
+
+
+def end_of_second(moment: int) -> int:
+    """For the end of a range. Answers show whole seconds, so one that is given back takes in all of that second."""
+    return moment if moment % 1000 else moment + 999
+
+
+def shows_clock_put_back(written_at: int, now: int) -> bool:
+    return written_at > now + SKEW_TOLERANCE

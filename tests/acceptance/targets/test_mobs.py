@@ -1,7 +1,8 @@
 import threading
 
-from meerkatctl.client import Identity
+from meerkatctl.client import Filters, Identity
 from meerkatctl.core.values.durations import HOUR
+from tests.support.node import ok
 from tests.support.targets import aim
 from tests.support.waiting import until
 
@@ -26,3 +27,14 @@ def test_a_flow_goes_to_a_member_whose_rule_it_meets(node, attach):
     jobs = [aim(node, {"mob": "ops", "flow": "triage"}, role=role, at=node.moment(HOUR)) for role in roles]
     node.leap(HOUR)
     assert [node.rows(job, 1)[0].detail for job in jobs] == roles
+
+
+def test_a_mobs_label_is_a_filter_and_a_tokens_bound(node, attach):
+    node.client.put_identity(Identity(name="other", mobs=["ops2"]))
+    aim(node, {"mob": "ops2", "flow": "triage"}, cron="@yearly")
+    node.create(cron="@yearly")
+    job = aim(node, {"mob": "ops", "flow": "triage"}, cron="@yearly")
+    node.client.check_filters(Filters(route="mob:ops"))
+    assert [view.id for view in node.client.schedules(Filters(route="mob:ops"))] == [job]
+    bounded = node.http(node.mint(routes=["mob:ops"]).token)
+    assert [view["id"] for view in ok(bounded.get("/api/schedules"))] == [job]

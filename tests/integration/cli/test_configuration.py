@@ -34,6 +34,12 @@ def test_a_route_can_be_added_again_only_unchanged(sh, service, add_shop):
     assert "--replace" in sh(f"route add shop --upstream {service.url}/moved", code=1).err
 
 
+def test_another_spelling_of_a_route_is_no_change(sh, service):
+    sh(f"route add mail --upstream {service.url} --method post --retry-within 1d")
+    sh(f"route add mail --upstream {service.url} --method post --retry-within PT24H")
+    sh(f"route add mail --upstream {service.url} --method post --retry-within 25h", code=1)
+
+
 def test_a_route_update_changes_only_what_is_given(sh, add_shop):
     route = sh.json("route update shop --max-concurrent 8 --unset timeout")
     assert (route["endpoints"], route["identity"], route["maxConcurrent"], route.get("timeout")) == (

@@ -55,3 +55,12 @@ def test_a_large_step_tells_exactly_what_it_leaves_owed():
     changed, *owed = [event for text in texts for event in notices.decode(text, "b")]
     assert max(map(len, texts)) < 8000 and changed == events.AnythingChanged(by_scheduler=True)
     assert {key: at for each in owed for key, at in each.due_at.items()} == due_at and owed[0].resume_at == 5
+
+
+def test_no_word_to_a_session_is_lost_from_a_large_notice():
+    session = f"ses_{'s' * 16}_launcher:{'n' * 63}"
+    sent = [events.RunAcknowledged(f"{number:016}") for number in range(500)]
+    sent += [events.SessionRunEnded(session, f"{number:016}") for number in range(500)]
+    texts = notices.encode("a", sent)
+    assert max(map(len, texts)) < 8000
+    assert [event for text in texts for event in notices.decode(text, "b")] == [events.AnythingChanged(), *sent]

@@ -21,6 +21,7 @@ endpoints = Endpoints()
     "POST /api/replays",
     ACTORS,
     status=202,
+    or_status=200,
     takes=ReplayRequest,
     gives=ReplayBatch,
     query=(*SCHEDULE_FILTERS, "schedule", "all"),

@@ -1,1 +1,1 @@
-"""All that differs between SQLite and Postgres."""
+"""SQLite and Postgres: connecting, locking, notifying, and the words that each has for a thing."""

@@ -1,4 +1,4 @@
-"""All that differs between the two databases."""
+"""What the store asks of either database."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum, auto

@@ -1,15 +1,17 @@
 """A transaction's events as Postgres notifications. Nodes of 0.1.0 send and read the same keys, up to `unknown`."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import msgspec
 
 from meerkat_daemon import events
 from meerkat_daemon.events import Event, ScheduleRef, WorkOwed
 
+T = TypeVar("T")
+
 _MAX_NOTICE = 7900  # Postgres refuses 8,000 bytes
-_STOPS_KEPT = 30
-_DESTINATIONS_A_NOTICE = 40  # of up to 160 bytes each
+_ITEMS_A_NOTICE = 40  # of up to 160 bytes each
 
 
 class _Notice(msgspec.Struct, omit_defaults=True):
@@ -39,19 +41,16 @@ def encode(sender: str, happened: Sequence[Event]) -> list[str]:
 
 def _in_short(notice: _Notice) -> Iterator[_Notice]:
     """A scheduler's steps are many, so the others are told exactly what those leave owed, and need not look."""
-    stopped = notice.stopped[:_STOPS_KEPT]
-    yield _Notice(
-        config=notice.config,
-        stopped=stopped,
-        abandoned=notice.abandoned,
-        unknown=True,
-        by_scheduler=notice.by_scheduler,
-    )
+    yield _Notice(config=notice.config, abandoned=notice.abandoned, unknown=True, by_scheduler=notice.by_scheduler)
+    yield from (_Notice(taken=part) for part in _in_parts(notice.taken))
+    yield from (_Notice(stopped=part) for part in _in_parts(notice.stopped))
     for owed in notice.owed or () if notice.by_scheduler else ():
-        pairs = list(owed.due_at.items())
-        for start in range(0, len(pairs) or 1, _DESTINATIONS_A_NOTICE):
-            part = dict(pairs[start : start + _DESTINATIONS_A_NOTICE])
-            yield _Notice(owed=[WorkOwed(part, owed.resume_at, owed.lease_until)])
+        for pairs in _in_parts(list(owed.due_at.items())) or [[]]:
+            yield _Notice(owed=[WorkOwed(dict(pairs), owed.resume_at, owed.lease_until)])
+
+
+def _in_parts(items: list[T]) -> list[list[T]]:
+    return [items[start : start + _ITEMS_A_NOTICE] for start in range(0, len(items), _ITEMS_A_NOTICE)]
 
 
 def decode(text: str, own_sender: str) -> list[Event]:
