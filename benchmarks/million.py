@@ -1,5 +1,6 @@
 """A million stored schedules, beside a thousand."""
 
+import time
 from collections import defaultdict
 from functools import partial
 from statistics import median
@@ -10,6 +11,7 @@ from benchmarks import harness
 from benchmarks.lateness import spread
 from meerkat_tui.listing import Query, load_window
 from meerkatctl.client import Filters, Route
+from meerkatctl.core.values import moments
 from tests.support.waiting import until
 
 MILLION = 1_000_000
@@ -79,6 +81,9 @@ def _under_long_work(sink, daemon):
     def search():
         assert len(client.schedules(Filters(meta={"n": "~^12345.$"}))) == 10
 
+    def forecast():
+        assert sum(each.calls for each in client.forecast(within="1d")) >= MILLION
+
     def sweep():
         client.set_retention_days(1)
         until(lambda: client.status().counts["finished"] < 10_000, 290)
@@ -86,8 +91,11 @@ def _under_long_work(sink, daemon):
     for what, work in {
         "an unpaged list": read_everything,
         "a regular-expression filter": search,
+        "a forecast": forecast,
         "a sweep": sweep,
     }.items():
+        if work is forecast:
+            _make_them_due_today(daemon)
         if work is sweep:
             _finish_them_last_week(daemon)
         took = []
@@ -96,6 +104,15 @@ def _under_long_work(sink, daemon):
         )
         peak = harness.megabytes(daemon.child.pid, "VmHWM")
         yield f"{what} over the million", f"{took[0] / 1000:.0f} s; peak {peak:.0f} MB; calls meanwhile: {spread(late)}"
+
+
+def _make_them_due_today(daemon):
+    """A forecast reads only the schedules that are due within it."""
+    far, soon = moments.parse(harness.FAR), int(time.time() + 12 * 3600) * 1000
+    moved = f"due_at = {soon}, next_at = {soon}, data = REPLACE(data, '{far}', '{soon}')"
+    daemon.stop()
+    harness.in_the_store(daemon, lambda tx: tx.send(f"UPDATE standing SET {moved}").changed)
+    daemon.start()
 
 
 def _finish_them_last_week(daemon):

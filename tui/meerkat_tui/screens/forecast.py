@@ -15,7 +15,7 @@ from meerkat_tui.widgets.table import Row
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import toned
 from meerkat_tui.widgets.views import MAX_ROWS, View
-from meerkatctl.client import Filters, ForecastMinute
+from meerkatctl.client import Client, Filters, ForecastMinute
 from meerkatctl.display import histogram
 from meerkatctl.display.columns import Column
 
@@ -55,7 +55,8 @@ class Forecast(TableScreen):
         return View(title, columns, partial(self._read, self._seconds), "No call is to come.", is_newest_first=False)
 
     def _read(self, seconds: int, state: DashboardState) -> list[Row]:
-        self._calls = state.client.forecast(self._filters, within=f"{seconds}s")
+        with Client(state.client.context) as patient:  # a million take longer than the dashboard's own client waits
+            self._calls = patient.forecast(self._filters, within=f"{seconds}s")
         self._minutes = histogram.minutes_ahead(self._calls, state.now, seconds)
         return [
             Row(
