@@ -7,6 +7,7 @@ from typing import NamedTuple
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
 from meerkat_daemon.engine.route_states import RouteStates
+from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.store import faults, nodes, owed, sessions
 from meerkat_daemon.store.owed import Share
@@ -84,7 +85,14 @@ class Claiming:
             if call := faults.guarded(self._tx, schedule.key, self._claim_one, schedule, is_ahead):
                 taken[destination] += 1
                 calls.append(call)
+        self._pass_flows_on(taken)
         return calls
+
+    def _pass_flows_on(self, taken: Counter[str]) -> None:
+        """A flow's least busy member may now be on another node, which has parked the flow."""
+        flows = [key for key in self._places if taken[key] and isinstance(destinations.parse(key), destinations.ToFlow)]
+        if flows:
+            self._tx.events.append(WorkOwed(dict.fromkeys(flows, self._now)))
 
     def _place_targets(self) -> dict[str, Place]:
         if not (targets := [key for key in self._demand.due if not destinations.is_route(key)]):

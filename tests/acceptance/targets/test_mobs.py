@@ -12,10 +12,10 @@ def test_a_mob_shares_a_flow_across_nodes(node, attach, start_node):
     release = threading.Event()
     for name, to in (("reports", node), ("watcher", other)):
         attach(name, lambda run, body, name=name: release.wait(60) and name, to, flows=["triage"])
-    jobs = [aim(node, {"mob": "ops", "flow": "triage"}) for _ in range(4)]
-    until(lambda: [each.open_runs for each in node.client.sessions()] == [2, 2])
+    jobs = node.load(6, routeId=None, target={"mob": "ops", "flow": "triage"})  # each claim makes it the other's turn
+    until(lambda: [each.open_runs for each in node.client.sessions()] == [3, 3])
     release.set()
-    assert sorted(node.rows(job, 1)[0].detail for job in jobs) == ["reports"] * 2 + ["watcher"] * 2
+    assert sorted(node.rows(job, 1)[0].detail for job in jobs) == ["reports"] * 3 + ["watcher"] * 3
     assert node.rows(aim(node, {"mob": "ops", "member": "watcher"}), 1)[0].detail == "watcher"
 
 
