@@ -48,8 +48,8 @@ def lines(
     peaks = {label: f"{max(calls.values()):,}" for label, calls in rows.items()}
     label_width, peak_width = max(map(len, rows)), max(len("PEAK"), *map(len, peaks.values()))
     room = max(_TICK, width - label_width - peak_width - 4)
-    step, cells = ceil(len(minutes) / room), max(1, room // len(minutes))
-    spans = [minutes[start : start + step] for start in range(0, len(minutes), step)]
+    count, cells = min(len(minutes), room), max(1, room // len(minutes))
+    spans = [minutes[bar * len(minutes) // count : (bar + 1) * len(minutes) // count] for bar in range(count)]
     top = max(max(calls.values()) for calls in rows.values())
 
     def bars(calls: Counter[int]) -> str:

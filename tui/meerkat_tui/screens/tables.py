@@ -43,7 +43,7 @@ class TableScreen(LiveScreen):
         except Refusal as refusal:
             rows, if_empty = [], str(refusal)
         self.table.show(rows, if_empty)
-        more = f", the first {len(rows)}" if len(rows) >= MAX_ROWS else ""
+        more = f", the {'newest' if view.is_newest_first else 'first'} {len(rows)}" if len(rows) >= MAX_ROWS else ""
         self.query_one("#title", TextLine).show(Text(printable(view.title + more), "bold"))
 
     def tick(self) -> None:

@@ -12,7 +12,7 @@ from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import Unreachable
-from meerkatctl.core.values.text import counted, listed, printable
+from meerkatctl.core.values.text import counted, listed, printable, shorten
 from meerkatctl.display import wording
 
 
@@ -78,7 +78,8 @@ class Header(VerticalGroup):
         if status := state.status:
             yield from (f"! {node.name} makes no calls: {node.trouble}" for node in status.nodes if node.trouble)
             yield from (f"! The alert {each.alert} cannot deliver: {each.error}" for each in status.undelivered)
-            yield from (f"! {each.text.partition('. See: ')[0]}" for each in status.incidents)
+            for incident in status.incidents:  # one line of it; :incidents has the rest
+                yield shorten(f"! {incident.text.partition('. See: ')[0]}", self.app.size.width - 3)
             held = state.holds
             if len(held) > 1:
                 yield f"! Routes {listed(held, 'and')} are held"

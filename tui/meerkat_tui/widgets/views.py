@@ -31,11 +31,8 @@ def _routes(state: DashboardState) -> list[Row]:
 
 def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: Hold | None) -> Row:
     held = wording.hold(hold, state.now, state.when) if hold else ""
-    took = (
-        f"{roughly(traffic.median_ms)}, up to {roughly(traffic.longest_ms or 0)}"
-        if traffic.median_ms is not None
-        else ""
-    )
+    median, longest = roughly(traffic.median_ms or 0), roughly(traffic.longest_ms or 0)
+    has_successes = traffic.median_ms is not None
     limit = f" of {route.max_concurrent}" if route and route.max_concurrent else ""
     columns = [
         Cell(traffic.route, "strong"),
@@ -45,9 +42,10 @@ def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: H
         Cell((route and route.rate) or ""),
         Cell("held" if traffic.route in state.holds else "booked" if hold else "", "held"),
         Cell(f"{traffic.failed_runs:,} of {traffic.runs:,}", "bad" if traffic.failed_runs else "quiet"),
-        Cell(took),
+        Cell(f"{median} / {longest}" if has_successes else ""),
     ]
-    recent = f"Of {traffic.runs:,} recent runs, {traffic.failed_runs:,} failed." + (took and f" A success took {took}.")
+    recent = f"Of {traffic.runs:,} recent runs, {traffic.failed_runs:,} failed."
+    recent += f" A success usually took {median}, and at most {longest}." if has_successes else ""
     detail = [Cell(route.upstream if route else ""), Cell(held, "held"), Cell(recent, "quiet")]
     return Row(traffic.route, columns, detail, Filters(route=traffic.route))
 
@@ -164,7 +162,7 @@ ROUTES = View(
     [
         Column("ROUTE", is_name=True),
         *map(Column, ("SCHEDULES", "FAILING", "CALLS", "RATE", "HOLD", "FAILED")),
-        Column("TOOK", 1),
+        Column("TOOK / MAX", 1),
     ],
     _routes,
     "There is no route yet; see meerkatctl route add.",
