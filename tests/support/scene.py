@@ -91,7 +91,7 @@ class Operator:
 
 async def _screenshot(node):
     async with dashboard(node, (100, 24), colour="red") as operator:
-        await operator.sees("2 failing since")
+        await operator.sees("2 failing since", "q Quit")
         svg = operator.app.export_screenshot(title="meerkatctl dashboard")
     return re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # it would fetch a font from the web
 

@@ -28,7 +28,7 @@ async def test_the_main_screens_match_their_snapshots(node, mend, size):
     answer = "503 the ledger is locked" if size[0] == 80 else "503 Service Unavailable: the ledger is locked"
     async with dashboard(node, size) as operator:
         for name, keys, signs in [
-            ("list", [], ["2 failing since", "hide finished"]),
+            ("list", [], ["2 failing since", "hide finished", "q Quit"]),
             ("help", ["question_mark"], ["Keys ("]),
             ("runs", ["escape", "enter"], ["└ #1", "left 0ms late", f"1    0ms   {answer}"]),
             ("why", ["2"], ["Coming turns", "The payload"]),
