@@ -6,6 +6,7 @@ import random
 import signal
 import time
 from collections import Counter
+from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
@@ -85,6 +86,8 @@ class _Drill:
                     asyncio.create_task(self.apply(str(len(batches)), self.one_second_of_turns(len(batches))))
                 )
                 await asyncio.sleep(1)
+                if hurting.done():
+                    hurting.result()  # a fault that went wrong ends the drill at once
             await asyncio.gather(hurting, *batches)
             watching.cancel()
             return await asyncio.to_thread(self.judge)
@@ -129,7 +132,9 @@ class _Drill:
         await asyncio.gather(self.witness.ask(*request), self.witness.ask(*request))
 
     def on_loop(self, act):
-        asyncio.run_coroutine_threadsafe(act(), self.loop).result(120)
+        running = asyncio.run_coroutine_threadsafe(act(), self.loop)
+        assert wait([running], 120).done, f"{act.__name__} hangs, after {self.faults.total()} faults"
+        running.result()
 
     def one_second_of_turns(self, second):
         start = int(time.time() * 1000) + 500

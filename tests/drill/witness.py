@@ -37,7 +37,7 @@ class Witness:
         self.accepted_at_attempt = {}  # by run, once the daemon has acknowledged a report
         self._contexts, self._hold, self._jobs = contexts, hold, {}
         self._in_a_burst, self._burst_calls = asyncio.Event(), Counter()
-        self._http = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(5))
+        self._http = aiohttp.ClientSession()
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._answer, access_log=None), shutdown_timeout=0.1)
@@ -53,17 +53,23 @@ class Witness:
         await self._http.close()
 
     async def ask(self, method, path, body=None, console=False):
-        """Goes from node to node until one gives a verdict."""
+        """Goes from node to node until one gives a verdict. A node may be frozen, or the request may just be long."""
+        patience = 5
         while True:
             node, *others = self._contexts
             self._contexts = [*others, node]
             url, token = (node.console_url, node.console_token) if console else (node.url, node.token)
             headers = {"Authorization": f"Bearer {token}"}
             try:
-                async with self._http.request(method, url + path, json=body, headers=headers) as response:
+                timeout = aiohttp.ClientTimeout(patience)
+                async with self._http.request(
+                    method, url + path, json=body, headers=headers, timeout=timeout
+                ) as response:
                     if response.status != 503:
                         return response.status, await response.json(content_type=None)
-            except (aiohttp.ClientError, TimeoutError):
+            except TimeoutError:
+                patience *= 2
+            except aiohttp.ClientError:
                 pass
             await asyncio.sleep(0.1)
 
