@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from meerkat_daemon.errors import CannotStart
@@ -52,7 +53,23 @@ def for_a_daemon(settings: Settings) -> Iterator[Dialect]:
             raise CannotStart(
                 f"cannot write in {settings.data_dir}: {error.strerror}; name another folder with --data-dir"
             ) from None
+        if warning := left_behind(settings):
+            log.warning("%s", warning)
         yield sqlite
+
+
+def move_mark(settings: Settings) -> Path:
+    """A file that says that the SQLite database beside it has been copied to Postgres."""
+    return settings.sqlite_file.with_name(f"{settings.sqlite_file.name}.moved")
+
+
+def left_behind(settings: Settings) -> str | None:
+    if not (mark := move_mark(settings)).exists():
+        return None
+    return (
+        f"{settings.sqlite_file} was moved to Postgres, so it is out of date and would repeat calls; "
+        f"use --db and pg_dump, or delete {mark.name} if you have gone back to SQLite"
+    )
 
 
 async def patiently(dialect: Dialect, work: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:

@@ -72,6 +72,7 @@ def move_to_postgres(settings: Settings, url: str, progress: Callable[[str, int]
                     postgres.run(lambda new: copy_everything(old, new, progress))
 
             reader.run(copy)
+        databases.move_mark(settings).touch()
 
 
 class Rekeyed(NamedTuple):

@@ -87,11 +87,14 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Must not exist yet.")], database: DatabaseFlags
 ) -> None:
     """Copy the SQLite database, while the daemon runs or not."""
+    from meerkat_daemon.runtime.databases import left_behind
     from meerkat_daemon.runtime.maintenance import backup
 
     settings = database.settings()
     backup(settings, file)
     say(f"copied {settings.sqlite_file} to {file}; it opens only with the vault key, so keep that too")
+    if warning := left_behind(settings):
+        say(f"warning: {warning}")
 
 
 @command(app, "migrate-db", "meerkatctl migrate-db --to postgresql://meerkat@db/meerkat")

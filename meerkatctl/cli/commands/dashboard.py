@@ -2,6 +2,8 @@
 
 import sys
 
+import typer
+
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
 from meerkatctl.cli.framework.inputs import FilterFlags
 from meerkatctl.cli.output.printing import on_terminal
@@ -17,4 +19,6 @@ def dashboard(client: Client, filters: FilterFlags) -> None:
         raise WrongUsage("the dashboard needs a terminal; in a pipe, use schedule list or runs --follow")
     from meerkat_tui import Dashboard
 
-    Dashboard(client.context, client.context_name, filters.filters()).run()
+    shown = Dashboard(client.context, client.context_name, filters.filters())
+    shown.run()
+    raise typer.Exit(shown.return_code or 0)

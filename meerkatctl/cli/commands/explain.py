@@ -124,6 +124,8 @@ def _show_schedule(client: Client, view: ScheduleView, count: int, output: Forma
 
 
 def _show_forecast(client: Client, where: FilterFlags, within: str, output: Format) -> None:
+    if output is Format.IDS:
+        raise WrongUsage("a forecast has no ids; use -o json")
     with about("--within"):
         length = forecast.read_within(durations.to_iso(within))
     where.check(client)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from meerkatctl.cli.output.printing import on_terminal, print_lines, print_table, say
 from meerkatctl.cli.output.times import Times
+from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted
 from meerkatctl.core.wire import ForecastMinute
 from meerkatctl.display import histogram
@@ -16,7 +17,9 @@ _SPIKES = (Column("BUSIEST"), Column("CALLS"), Column("BY ROUTE", 1))
 
 def print_forecast(forecast: Sequence[ForecastMinute], seconds: int, times: Times) -> None:
     """Drawn on a terminal. In a pipe, a line for each minute and route."""
-    say(f"{counted(sum(each.calls for each in forecast), 'call')} to come")
+    say(
+        f"{counted(sum(each.calls for each in forecast), 'call')} to come in the next {durations.roughly(seconds * 1000)}"
+    )
     if not on_terminal():
         print_table((), [(times.brief(each.at), each.route, str(each.calls)) for each in forecast])
     elif forecast:
@@ -27,4 +30,6 @@ def print_forecast(forecast: Sequence[ForecastMinute], seconds: int, times: Time
         minutes, width = histogram.minutes_ahead(forecast, times.now, seconds), shutil.get_terminal_size().columns
         print_lines([*histogram.lines(forecast, minutes, width, _ROUTES_DRAWN, clock), ""])
         spikes = histogram.spikes(forecast, 5)
-        print_table(_SPIKES, [(clock(each.at), f"{each.by_route.total():,}", each.routes) for each in spikes])
+        print_table(
+            _SPIKES, [(times.exact(each.at, "%H:%M %Z"), f"{each.by_route.total():,}", each.routes) for each in spikes]
+        )

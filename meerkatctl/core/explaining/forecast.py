@@ -11,7 +11,6 @@ from meerkatctl.core.schedules.state import ScheduleStatus
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import DAY, MINUTE, parse_iso
-from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import ForecastMinute
 
 MAX_MINUTES = 200_000  # in an answer, of all routes together
@@ -32,7 +31,7 @@ class Armed(NamedTuple):
 def read_within(text: str) -> int:
     within = parse_iso(text)
     if not MINUTE <= within <= DAY:
-        raise Invalid(f"{quoted(text)} is not from one minute to one day; give a length such as PT1H")
+        raise Invalid("a forecast looks from one minute to one day ahead; give a length between those")
     return within
 
 

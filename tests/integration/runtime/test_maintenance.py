@@ -28,6 +28,17 @@ def test_everything_moves_from_sqlite(start_node, url, service):
     assert service.call(2).headers["X-Key"] == "sealed-value"
 
 
+def test_the_file_that_a_move_left_behind_is_used_only_with_a_warning(start_node, url, offline, tmp_path, caplog):
+    old = start_node()
+    old.stop()
+    back_up = f"backup --data-dir {old.settings.data_dir} {tmp_path}"
+    assert "warning" not in offline(f"{back_up}/before.db").err
+    move_to_postgres(old.settings, url, print)
+    assert "was moved to Postgres" in offline(f"{back_up}/after.db").err
+    old.start()
+    assert "was moved to Postgres" in caplog.text
+
+
 def test_a_damaged_database_is_not_backed_up(start_node, tmp_path):
     node = start_node()
     zero_the_page_of(node, "history")

@@ -99,7 +99,7 @@ async def replay_undone_of(screen: LiveScreen, chosen: Views) -> None:
     if rows := await screen.attempt(undone_rows):
         await _replay(screen, ReplayRequest(which="rows", rows=rows), Filters(), f"of {wording.naming(chosen)}")
     elif rows is not None:
-        screen.tell(f"no turn is undone of {wording.naming(chosen)}")
+        screen.tell(f"there are no undone turns of {wording.naming(chosen)}")
 
 
 async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, whose: str) -> None:
@@ -109,7 +109,7 @@ async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, 
     if not trial.total:
         screen.tell(f"there are no undone turns {whose}")
         return
-    question = f"Replay {counted(trial.total, 'undone turn')} {whose}? Turns of any age count."
+    question = f"Replay {counted(trial.total, 'undone turn')} {whose}? This includes those older than a day."
     if not await screen.confirmed(question, "Replay"):
         return
     if await screen.attempt(lambda: create(request)):

@@ -28,8 +28,7 @@ class Forecast(TableScreen):
 
     def __init__(self, state: DashboardState, filters: Filters) -> None:
         self._filters, self._seconds = filters, _HOUR
-        self._calls: list[ForecastMinute] = []
-        self._minutes = range(0)
+        self._chart: tuple[list[ForecastMinute], range] = [], range(0)  # one value, since a thread sets it
         super().__init__(state, self._view())
 
     async def survey(self) -> None:
@@ -56,21 +55,21 @@ class Forecast(TableScreen):
 
     def _read(self, seconds: int, state: DashboardState) -> list[Row]:
         with Client(state.client.context) as patient:  # a million take longer than the dashboard's own client waits
-            self._calls = patient.forecast(self._filters, within=f"{seconds}s")
-        self._minutes = histogram.minutes_ahead(self._calls, state.now, seconds)
+            calls = patient.forecast(self._filters, within=f"{seconds}s")
+        self._chart = calls, histogram.minutes_ahead(calls, state.now, seconds)
         return [
             Row(
                 str(spike.at),
                 [Cell(state.when(spike.at)), Cell(f"{spike.by_route.total():,}", "strong"), Cell(spike.routes)],
                 [Cell("Enter lists this minute's schedules.", "quiet")],
             )
-            for spike in histogram.spikes(self._calls, _SPIKES)
+            for spike in histogram.spikes(calls, _SPIKES)
         ]
 
     def _draw(self) -> None:
         width, height = self.size
         clock = partial(self.state.time, form="%H:%M")
-        lines = histogram.lines(self._calls, self._minutes, width - 2, max((height - 10) // 2, 2), clock)
+        lines = histogram.lines(*self._chart, width - 2, max((height - 10) // 2, 2), clock)
         chart = (Cell(line, "busy" if number else "quiet") for number, line in enumerate(lines))
         self.query_one("#chart", TextLine).show(toned(self.app, *chart, between="\n") if lines else Text())
 

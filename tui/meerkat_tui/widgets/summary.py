@@ -23,7 +23,7 @@ class Summary(TextLine):
         """`route` is the cursor's. One failing schedule is its own summary, at the top of the list."""
         failures = self.failures if sum(each.count for each in self.failures) > 1 else ()
         lines = self._lines(failures, max(self.app.size.height // 5, 2))
-        if keys := self._keys(route, is_in_trouble=bool(lines)):
+        if keys := self._keys(route, failures):
             lines.append([Cell(keys, "quiet")])
         width = self.app.size.width - 2
         self.show(Text("\n").join(fitted(toned(self.app, *line, between="  "), width) for line in lines))
@@ -49,13 +49,15 @@ class Summary(TextLine):
             Cell(cells.answer(failure.answer, self.app.size.width)),
         ]
 
-    def _keys(self, route: str | None, *, is_in_trouble: bool) -> str:
+    def _keys(self, route: str | None, failures: Sequence[Failure]) -> str:
         state, keys = self._state, []
         if state.status and state.may("operator"):
-            if is_in_trouble and route and route not in state.holds:
+            if failures and all(route != each.route for each in failures):
+                keys.append("g: to the top")
+            elif failures and route and route not in state.holds:
                 keys.append(f"o: hold {route}")
             if held := state.to_release(route):
                 keys.append(f"O: release {held}")
             if state.status.undone:
                 keys.append("!: replay all undone")
-        return "  ·  ".join([*keys, ":routes"] if keys or is_in_trouble else [])
+        return "  ·  ".join([*keys, ":routes"] if keys or failures else [])

@@ -209,7 +209,7 @@ TRASH = View(
 )
 AUDIT = View(
     "Audit trail",
-    [Column("WHEN"), Column("ACTOR", 2), Column("ACTION"), Column("TARGET", 1), Column("DETAIL", 3)],
+    [Column("WHEN"), Column("ACTOR", 2), Column("ACTION"), Column("TARGET", is_name=True), Column("DETAIL", 3)],
     _audit,
     "Nothing has been changed yet.",
 )
