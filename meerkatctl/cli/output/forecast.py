@@ -17,9 +17,8 @@ _SPIKES = (Column("BUSIEST"), Column("CALLS"), Column("BY ROUTE", 1))
 
 def print_forecast(forecast: Sequence[ForecastMinute], seconds: int, times: Times) -> None:
     """Drawn on a terminal. In a pipe, a line for each minute and route."""
-    say(
-        f"{counted(sum(each.calls for each in forecast), 'call')} to come in the next {durations.roughly(seconds * 1000)}"
-    )
+    calls = counted(sum(each.calls for each in forecast), "call")
+    say(f"{calls} to come in the next {durations.roughly(seconds * 1000)}")
     if not on_terminal():
         print_table((), [(times.brief(each.at), each.route, str(each.calls)) for each in forecast])
     elif forecast:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from meerkatctl.client import Alert, Filters, Route
+from meerkatctl.client import Alert, ApplyRequest, Filters, Route, json_body
 from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.support.scene import dashboard
 from tests.support.waiting import until
@@ -22,9 +22,10 @@ def outage(node, service):
     service.answers(answer)
     for route, count in ("billing", 30), ("mail", 2), ("stations", 70):
         node.client.put_route(Route(id=route, upstream=f"{service.url}/{route}"))
-        for number in range(count):
-            name = f"{route}-expire-sessions-of-the-customer-number-{number:03}"
-            node.create(name=name, routeId=route, cron="0 13 * * *", retry={"attempts": 1})
+        rule = {"routeId": route, "cron": "0 13 * * *", "retry": {"attempts": 1}}
+        names = (f"{route}-expire-sessions-of-the-customer-number-{number:03}" for number in range(count))
+        entries = [json_body({"name": name} | rule) for name in names]
+        node.client.apply(ApplyRequest(scope={"of": route}, schedules=entries))
     node.leap(HOUR)
     until(lambda: node.client.status().undone == 32)
     return lambda: down.remove("billing")

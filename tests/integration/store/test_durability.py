@@ -2,6 +2,7 @@
 
 from meerkat_daemon.runtime import databases
 from meerkat_daemon.store import nodes
+from tests.support.clock import START
 
 
 def ask_each_writer(node, statement):
@@ -29,7 +30,7 @@ def test_a_node_cannot_be_evicted_in_the_middle_of_a_claim(start_node, postgres)
 
         def evict_during_a_claim(tx):
             assert nodes.fires(tx, heartbeat.id)()
-            return judging.run(lambda other: nodes.evict(other, heartbeat))
+            return judging.run(lambda other: nodes.evict(other, heartbeat, START))
 
         assert not claiming.run(evict_during_a_claim)
-        assert judging.run(lambda tx: nodes.evict(tx, heartbeat))
+        assert judging.run(lambda tx: nodes.evict(tx, heartbeat, START))

@@ -64,3 +64,15 @@ def test_a_call_claimed_ahead_must_leave_before_a_booked_hold():
 def test_a_bad_rate_is_refused_with_examples(rate):
     with pytest.raises(Invalid, match="such as 5/s or 300/m"):
         rates.parse(rate)
+
+
+def test_a_probe_that_is_in_flight_puts_off_the_next():
+    table, now = table_of(hold_after=3), START + HOUR
+    held = RouteState(breaker=Breaker(3, START, START, 30_000))
+    assert admission.admit("svc", table, Load({}, 9), now, held).calls == 1
+    probing = admission.after_claims(table.routes["svc"], held, 1, 30_000, now)
+    assert admission.admit("svc", table, Load({}, 9), now, probing) == Admission(0, ("breaker",), now + 30_000)
+
+
+def test_a_full_node_is_named_as_the_obstacle():
+    assert admission.admit("svc", table_of(), Load({}, 0), START) == Admission(0, ("node is full",))

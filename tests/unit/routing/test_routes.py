@@ -16,6 +16,7 @@ from tests.support.configuration import route_of
         {"methods": ["HEAD"]},
         {"identity": "basic"},
         {"maxConcurrent": 0},
+        {"holdAfter": 0},
         {"timeout": "soon"},
         {"host": "a\r\nb"},
         {"setHeaders": {"X-Roles": "admin"}},
