@@ -35,6 +35,13 @@ def test_a_bad_row_is_set_aside_and_can_be_replaced(node, damage):
         node.client.get(bad)
 
 
+def test_an_upsert_makes_no_twin_of_a_bad_row(node):
+    node.client.upsert({"cart": "1"}, node.payload(cron="@hourly"))
+    node.sql("UPDATE schedule SET spec = '{'")
+    with pytest.raises(Conflict, match="cannot be read by this node"):
+        node.client.upsert({"cart": "1"}, node.payload(cron="@hourly"))
+
+
 def test_a_row_that_the_database_refuses_stops_no_other(node):
     bad, good = node.create(every="PT1H"), node.create(every="PT1H")
     node.rows(bad, 1), node.rows(good, 1)
