@@ -1,11 +1,14 @@
+import gc
 import os
 import shutil
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.security import vault
 from meerkatctl.client import Route
 from tests.support.clock import ManualClock
 from tests.support.node import Node
@@ -18,6 +21,16 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection of garbage walks through all the libraries again."""
+    gc.freeze()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with them at the end."""
+    items.sort(key=lambda item: item.path.name != "test_drill.py")
 
 
 def _need(found, what):
@@ -35,6 +48,15 @@ def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_salt():
+    """Stretching a key is slow on purpose, and would be half of what each test's daemon takes to start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vault, "new_salt", cache(vault.new_salt))
+        patch.setattr(vault, "stretch", cache(vault.stretch))
+        yield
+
+
 @pytest.fixture
 def need_program():
     """Gives a program's path, or skips the test."""
@@ -47,11 +69,17 @@ def need_program():
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    """A test that stops it must start it again."""
+def _postgres():
     _need(server_binaries(), "Postgres")
     with Postgres("fsync=off") as server:
         yield server
+
+
+@pytest.fixture
+def postgres(_postgres):
+    """A test that stops it must start it again."""
+    _postgres.drop_databases()  # the last test's, whose daemons have stopped by now
+    return _postgres
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -25,7 +25,7 @@ class Postgres:
         self._folder = Path(tempfile.mkdtemp(prefix="meerkat-pg-"))
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._numbers = count()
+        self._numbers, self._databases = count(), []
         self.port = free_port()
         self._run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-sync")
         self.start()
@@ -47,7 +47,13 @@ class Postgres:
     def new_database(self, options=""):
         name = f"meerkat_{next(self._numbers)}"
         self.execute(f"CREATE DATABASE {name} {options}")
+        self._databases.append(name)
         return self.url(name)
+
+    def drop_databases(self):
+        """It is far quicker now than once their files have reached the disk."""
+        while self._databases:
+            self.execute(f"DROP DATABASE IF EXISTS {self._databases.pop()} WITH (FORCE)")
 
     def start(self):
         options = " ".join([f"-p {self.port} -h 127.0.0.1 -k {self._folder}", *(f"-c {o}" for o in self._options)])

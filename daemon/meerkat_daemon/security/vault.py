@@ -28,10 +28,18 @@ _NONCE = 12
 SIGNING_KEY = "the signing key"  # the spaces keep it apart from every secret's label
 
 
+def new_salt() -> bytes:
+    return os.urandom(16)
+
+
+def stretch(text: str, salt: bytes) -> bytes:
+    """The key is any text, so it is stretched as a password would be."""
+    return Scrypt(salt, length=32, n=2**14, r=8, p=1).derive(text.encode())
+
+
 class VaultKey:
     def __init__(self, text: str, salt: bytes) -> None:
-        # The key is any text, so it is stretched as a password would be.
-        derived = Scrypt(salt, length=32, n=2**14, r=8, p=1).derive(text.encode())
+        derived = stretch(text, salt)
         self._cipher, self.fingerprint = AESGCM(derived), sha256(derived).hexdigest()[:16]
 
     def seal(self, value: str, label: str) -> str:
@@ -125,6 +133,6 @@ def open_vault(tx: Transaction, source: KeySource) -> Vault:
 def _make_vault(tx: Transaction, source: KeySource) -> Vault:
     if not source.texts():
         write_new_key(source.file)
-    vault = Vault(source.texts(), salt := os.urandom(16))
+    vault = Vault(source.texts(), salt := new_salt())
     config.put(tx, *config.VAULT, VaultRecord(salt, vault.keys[0].seal(Signer.generate().pem(), SIGNING_KEY)))
     return vault

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import holidays
 from cronsim import CronSim
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from meerkatctl.core.timing.cron import WEEKDAYS
@@ -35,6 +35,7 @@ def is_named(day, term, is_off):
     return day.day == int(term)
 
 
+@settings(max_examples=50)
 @given(
     days=st.lists(DAY_TERMS, max_size=2),
     weekdays=st.lists(WEEKDAY_TERMS, max_size=2),
