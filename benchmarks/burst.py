@@ -10,7 +10,7 @@ from benchmarks.harness import BURST
 from meerkatctl.client import Filters, Route
 from meerkatctl.system.caller import Caller, Request
 
-_SECONDS_TO_LOAD = {"apscheduler": 14, "pgqueuer": 3, "graphile": 2}
+_SECONDS_TO_LOAD = {"apscheduler": 30, "pgqueuer": 5, "graphile": 5}
 
 
 def run(sink, postgres):
@@ -35,7 +35,7 @@ def single_dates(sink, db=None, routes=0):
 
 
 def rate_on(daemon, sink, routes=0):
-    due = round(time.time() + 2.5, 1)
+    due = round(time.time() + 5, 1)
     entries = [{"name": f"job-{n}", "at": harness.at(due)} for n in range(BURST)]
     for number, entry in enumerate(entries if routes else ()):
         entry["routeId"] = f"route-{number % routes}"
@@ -48,7 +48,7 @@ def dressed(sink):
     with harness.daemon(sink) as daemon:
         daemon.client.put_route(Route(id="sink", upstream=sink.url, identity="jwt"))
         daemon.client.put_secret("key", "a value from the vault")
-        due = (int(time.time()) + 4) // 60 * 60 + 60
+        due = (int(time.time()) + 8) // 60 * 60 + 60
         fields = {
             "cron": "* * * * *",
             "timezone": "Europe/Paris",

@@ -15,7 +15,7 @@ def run(sink, postgres):
     found = {}
     for name, holds_a_snapshot in (("usually", False), ("with the snapshot", True)):
         with harness.daemon(sink, db := postgres.new_database()) as daemon, psycopg.connect(db) as dump:
-            start = time.time() + 7
+            start = time.time() + 15
             due = {f"/{n}": round(start + n / _RATE, 3) for n in range(_RATE * _SECONDS)}
             harness.load(
                 daemon.client, "steady", ({"name": path[1:], "at": harness.at(at)} for path, at in due.items())
