@@ -4,7 +4,10 @@ A release that stores anything new raises `CURRENT`, and adds to `_FIELDS` what 
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 from msgspec import NODEFAULT, UNSET, Raw, Struct, structs
@@ -49,10 +52,8 @@ def later_values(value: Struct) -> dict[str, Any]:
 
 
 def needed_for(value: Struct) -> int:
-    for name, _, default in _later_fields(type(value)):
-        if getattr(value, name) != default:
-            return CURRENT
-    return CURRENT if _later_in_first_fields(value) else FIRST
+    read, defaults = _later_reader(type(value))
+    return CURRENT if read(value) != defaults or _later_in_first_fields(value) else FIRST
 
 
 def _later_in_first_fields(value: Struct) -> dict[str, str]:
@@ -64,6 +65,14 @@ def _later_in_first_fields(value: Struct) -> dict[str, str]:
 @cache
 def _first_names(shape: type[Struct]) -> list[str]:
     return _FIELDS[shape.__name__].split()
+
+
+@cache
+def _later_reader(shape: type[Struct]) -> tuple[Callable[[Any], Any], Any]:
+    """What reads all the later fields in one call, since every claim asks; and what it gives for their defaults."""
+    defaults = {name: default for name, _, default in _later_fields(shape)}
+    read = attrgetter(*defaults)
+    return read, read(SimpleNamespace(**defaults))
 
 
 @cache

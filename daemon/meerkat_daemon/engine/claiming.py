@@ -77,12 +77,13 @@ class Claiming:
         calls, taken = [], Counter[str]()
         for schedule in self._batch.known(self._locked()):
             destination = schedule.spec.destination
+            policy = self._configuration.policy_of(schedule.spec, self._demand.policy)
             is_ahead = taken[destination] >= self._allotted.get(destination, _NO_SHARE).calls
-            if is_ahead and (destination in self.needing_room or not self._may_queue(schedule)):
+            if is_ahead and (destination in self.needing_room or not self._may_queue(schedule, policy)):
                 self.needing_room.add(destination)  # later turns do not overtake it, so that its room will come
                 continue
             self._batch.by_key[schedule.key] = schedule
-            if call := faults.guarded(self._tx, schedule.key, self._claim_one, schedule, is_ahead):
+            if call := faults.guarded(self._tx, schedule.key, self._claim_one, schedule, policy, is_ahead):
                 taken[destination] += 1
                 calls.append(call)
         self._pass_flows_on(taken)
@@ -149,15 +150,11 @@ class Claiming:
                 self._batch.by_key[schedule.key] = schedule
         return min(lapses)
 
-    def _may_queue(self, schedule: Stored) -> bool:
-        is_routed = schedule.spec.destination in self._configuration.routes
-        return is_routed and lifecycle.may_claim_ahead(schedule, self._policy_of(schedule))
+    def _may_queue(self, schedule: Stored, policy: Policy) -> bool:
+        return schedule.spec.route_id in self._configuration.routes and lifecycle.may_claim_ahead(schedule, policy)
 
-    def _policy_of(self, schedule: Stored) -> Policy:
-        return self._configuration.policy_of(schedule.spec, self._demand.policy)
-
-    def _claim_one(self, schedule: Stored, is_ahead: bool) -> Call | None:
-        if (run := lifecycle.claim(schedule, self._demand.claimant, self._policy_of(schedule), self._now)) is None:
+    def _claim_one(self, schedule: Stored, policy: Policy, is_ahead: bool) -> Call | None:
+        if (run := lifecycle.claim(schedule, self._demand.claimant, policy, self._now)) is None:
             return None
         spec, missing, leave_by = schedule.spec, None, None
         run.secrets, run.session = door.sealed_secrets(spec, self._configuration), None

@@ -11,7 +11,7 @@ from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.events import Claim
 from meerkatctl.core.outcomes import UNSENT, Outcome
 from meerkatctl.core.routing import admission
-from meerkatctl.core.routing.admission import AHEAD_WINDOW, MAX_AHEAD, Load
+from meerkatctl.core.routing.admission import AHEAD_WINDOW, MAX_AHEAD, QUICK_CALL, Load
 from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.system import shortage
 
@@ -116,7 +116,7 @@ class Lanes:
         self._tasks[claim] = asyncio.create_task(self._work(lane, claim, call))
 
     def _start_next(self, lane: _Lane) -> None:
-        if following := self._take_next(lane, self._clock.now()):
+        if lane.queue and (following := self._take_next(lane, self._clock.now())):
             self._start(lane, *following)
 
     def _take_next(self, lane: _Lane, now: int) -> tuple[Claim, Call] | None:
@@ -153,7 +153,7 @@ class Lanes:
                     self.endings.append(Ending(claim, outcome, now, left_at, call.spec.destination))
                 if outcome and admission.stops_the_queue(call.spec.route_id, call.configuration, outcome):
                     self._hand_back_queue(lane)
-                elif outcome and now - left_at <= AHEAD_WINDOW:
+                elif outcome and now - left_at <= QUICK_CALL:
                     lane.quick_ends.append(now)
                 if not (following := self._take_next(lane, now)):
                     return

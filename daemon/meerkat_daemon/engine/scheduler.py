@@ -25,7 +25,7 @@ from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Claimant
 
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 5, 250
-_MAX_GATHERING = 100  # milliseconds for which answers are gathered while calls are queued
+_MAX_GATHERING = admission.AHEAD_WINDOW  # for this long, answers are gathered while calls are queued
 
 
 class Scheduler:

@@ -51,6 +51,8 @@ def claim(schedule: Schedule, claimant: Claimant, policy: Policy, now: int) -> O
 def may_claim_ahead(schedule: Schedule, policy: Policy) -> bool:
     """A crash spends the attempt of a queued call, so that must not be its last. And a resend cannot be unclaimed."""
     allowed = retries.attempts_allowed(schedule, policy)
+    if not (schedule.runs or schedule.status.waiting):
+        return allowed > 1
     is_on_last_attempt = allowed == 1 or any(turn.attempt >= allowed for turn in schedule.status.waiting)
     return not is_on_last_attempt and not any(run.awaits_resend for run in schedule.runs)
 

@@ -14,7 +14,8 @@ from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 
-AHEAD_WINDOW = 100  # milliseconds: a route claims ahead as many calls as it has just begun and ended in this time
+QUICK_CALL = 100  # milliseconds
+AHEAD_WINDOW = 250  # milliseconds: a route claims ahead as many calls as it has just ended quickly in this time
 MAX_AHEAD = 1000
 MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
 

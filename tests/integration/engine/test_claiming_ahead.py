@@ -141,7 +141,7 @@ def test_queued_calls_are_handed_back_when_the_route_begins_to_hang(backlog):
 
 def test_answers_are_recorded_while_calls_stay_queued(backlog):
     assert backlog.stall()
-    backlog.node.leap(100)
+    backlog.node.leap(250)
     assert len(backlog.client.runs()) == QUICK and backlog.queued()
 
 
