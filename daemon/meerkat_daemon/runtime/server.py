@@ -151,4 +151,9 @@ async def _in_background(*loops: Loop) -> AsyncIterator[None]:
             for task in tasks:
                 task.cancel()
     except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+        raise _first_cause(failures) from None
+
+
+def _first_cause(failure: Exception) -> Exception:
+    """A loop may have a group of tasks of its own."""
+    return _first_cause(failure.exceptions[0]) if isinstance(failure, ExceptionGroup) else failure

@@ -1,5 +1,6 @@
 """The daemon inside another program."""
 
+import asyncio
 import subprocess
 import sys
 
@@ -26,20 +27,22 @@ def test_identifiers_differ_after_a_fork():
 
 
 class BreakingClock(Clock):
-    is_broken = False
+    broken_for = None
 
     def call_later(self, delay, callback):
-        if self.is_broken:
+        task = asyncio.current_task()
+        if task and task.get_coro().__qualname__ == self.broken_for:
             raise LookupError("the clock broke")
         return super().call_later(delay, callback)
 
 
-def test_a_daemon_that_fails_raises_the_cause_and_releases_its_port_and_its_file(tmp_path):
+@pytest.mark.parametrize("loop", ["Scheduler.run", "Watcher.run"])
+def test_a_daemon_that_fails_raises_the_cause_and_releases_its_port_and_its_file(tmp_path, loop):
     settings, clock = Settings(data_dir=tmp_path, internal_port=0, console_port=0, backstop=10), BreakingClock()
     daemon = Daemon(settings, clock=clock).__enter__()
     with daemon.client() as client:
         port = httpx.URL(client.context.url).port
-    clock.is_broken = True
+    clock.broken_for = loop
     for end in (daemon.wait, daemon.__exit__):
         with pytest.raises(LookupError, match="the clock broke"):
             end()
