@@ -16,7 +16,7 @@ from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 
 QUICK_CALL = 100  # milliseconds
 AHEAD_WINDOW = 250  # milliseconds: a route claims ahead as many calls as it has just ended quickly in this time
-MAX_AHEAD = 1000
+MAX_AHEAD = 2000
 MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
 
 Obstacle = Literal["destination is full", "node is full", "target is not ready", "held", "breaker", "rate"]
