@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 
 import uvloop
 
@@ -34,13 +35,13 @@ def single_dates(sink, db=None, routes=0):
         return rate_on(daemon, sink, routes)
 
 
-def rate_on(daemon, sink, routes=0):
+def rate_on(daemon, sink, routes=0, scope="burst"):
     due = round(time.time() + 5, 1)
     entries = [{"name": f"job-{n}", "at": harness.at(due)} for n in range(BURST)]
     for number, entry in enumerate(entries if routes else ()):
         entry["routeId"] = f"route-{number % routes}"
-    harness.load(daemon.client, "burst", entries)
-    return _recorded(daemon, harness.burst_rate(sink, due))
+    harness.load(daemon.client, scope, entries)
+    return _recorded(daemon, harness.burst_rate(sink, due), scope)
 
 
 def dressed(sink):
@@ -60,9 +61,10 @@ def dressed(sink):
         return _recorded(daemon, harness.burst_rate(sink, due))
 
 
-def _recorded(daemon, rate):
-    rows = daemon.client.runs(filters=Filters(meta={"bench": "burst"}), limit=None)
-    assert len(rows) == BURST and {row.state for row in rows} == {"done"}, "a run has no history row"
+def _recorded(daemon, rate, scope="burst"):
+    rows = daemon.client.runs(filters=Filters(meta={"bench": scope}), limit=None)
+    states = Counter(row.state for row in rows)
+    assert states == {"done": BURST}, f"each run should have one history row, but there are {dict(states)}"
     return rate
 
 

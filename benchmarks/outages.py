@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from uuid import uuid4
 
 from benchmarks import burst, harness
 from meerkatctl.client import Filters, ReplayRequest, Route
@@ -28,8 +29,9 @@ def run(sink, postgres):
 
 
 def _burst(daemon, sink):
-    rate = burst.rate_on(daemon, sink)
-    harness.prune(daemon.client, "burst")
+    scope = f"burst-{uuid4()}"  # an earlier round's scope would bring its schedules back, with their history
+    rate = burst.rate_on(daemon, sink, scope=scope)
+    harness.prune(daemon.client, scope)
     return rate
 
 
