@@ -18,6 +18,9 @@ def run(sink, postgres):
         with harness.daemon(sink) as daemon:
             harness.fill(daemon.client, count)
             yield f"opening, {count:,} stored", f"{median(_opening(daemon) for _ in range(3)):,.0f} ms"
+            with _terminal(daemon) as (_, near):
+                _read(near, seconds=2)
+                yield f"a key, {count:,} stored", _key_presses(near, 2)
             if count > 10:
                 yield from _in_use(sink, daemon)
 
@@ -34,7 +37,6 @@ def _in_use(sink, daemon):
         before = harness.cpu_seconds(child.pid)
         _read(near, seconds=10)
         yield "idle", f"{(harness.cpu_seconds(child.pid) - before) * 10:.1f}% of a core"
-        yield "a key, idle", _key_presses(near, 2)
         start, rate, seconds = time.time() + 6, 2000, 10
         entries = ({"name": f"z-{n}", "at": harness.at(start + n / rate)} for n in range(rate * seconds))
         harness.load(daemon.client, "flood", entries)
