@@ -39,6 +39,7 @@ def _fill(daemon, sink, count):
 def _at_rest(daemon):
     client = daemon.client
     yield "start-up", f"{harness.timed(daemon.start):,.0f} ms"
+    time.sleep(3)  # a daemon that has just started checks every schedule in the background
     for what, work in {
         "an exact metadata lookup": lambda: client.schedules(Filters(meta={"n": "500"})),
         "two metadata filters, the narrow one first": lambda: client.schedules(
