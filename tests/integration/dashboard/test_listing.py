@@ -65,3 +65,16 @@ async def test_the_cursor_stays_on_its_schedule_in_a_long_list(node, service):
         await operator.sees("'job 1963' has been deleted", "▌ ○ job 1964")
         await operator.press("a")
         await operator.sees("more than 1,000 match")
+
+
+@pytest.mark.parametrize("size", [(80, 16), (200, 50)])
+async def test_a_key_leaves_no_stale_line(node, mend, size):
+    async with dashboard(node, size) as operator:
+        await operator.sees("close the day")
+        for key in ["down", "space", "space", "up", "space", *["down"] * 5, "escape", *["up"] * 8]:
+            operator.screen()  # lines that have been drawn are kept
+            await operator.press(key)
+            drawn = operator.screen()
+            operator.app.screen.schedules.refresh()
+            await operator.pilot.pause()
+            assert operator.screen() == drawn, key

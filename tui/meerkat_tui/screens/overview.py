@@ -268,9 +268,10 @@ class Overview(LiveScreen):
         self.marks.update({view.id: view for view in views if view.id in self.marks})
 
     def _mark(self, views: list[ScheduleView]) -> None:
+        before = set(self.marks)
         self.marks.clear()
         self.marks.update({view.id: view for view in views})
-        self.schedules.refresh()
+        self.schedules.redraw(before ^ set(self.marks))
         self._describe()
 
     def _ask_for(self, query: Query, jump: End | None = None) -> None:

@@ -1,5 +1,6 @@
 """The list of schedules. It draws its own lines, and only those that are on screen."""
 
+from collections.abc import Container
 from typing import ClassVar
 
 from rich.cells import cell_len
@@ -83,11 +84,21 @@ class ScheduleList(Widget, can_focus=True):
             if before[place : place + 1] != [countdown]:
                 self.refresh(Region(0, 1 + place * self._lines_each, self.size.width, 1))
 
+    def redraw(self, ids: Container[str]) -> None:
+        """Only these schedules' lines, so that a key costs no more on a full screen."""
+        for place, view in enumerate(self._visible()):
+            if view.id in ids:
+                self.refresh(Region(0, 1 + place * self._lines_each, self.size.width, self._lines_each))
+
     def action_move(self, rows: int) -> None:
         window, self.has_moved = self.window, True
+        top, left = self._top, self.current
         window.cursor = max(min(window.cursor + rows, len(window.rows) - 1), 0)
-        self._start_at(self._top)
-        self.refresh()
+        self._start_at(top)
+        if self._top == top:
+            self.redraw({view.id for view in (left, self.current) if view})
+        else:
+            self.refresh()
         self.post_message(self.Moved())
         if (window.more_above and window.cursor <= self.page) or (
             window.more_below and len(window.rows) - window.cursor <= self.page
