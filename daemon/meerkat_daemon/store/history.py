@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import msgspec
-from peewee import JOIN, Tuple
+from peewee import JOIN, SQL, NodeList, Tuple
 
 from meerkat_daemon.store import narrowing, undone
 from meerkat_daemon.store.narrowing import Narrowing
@@ -57,9 +57,10 @@ def page(tx: Transaction, selection: Selection, key: int | None, after: Position
         query = query.join(History, JOIN.CROSS).where(is_its_last_row, undone.IS_FREE)
     for each in narrowings:
         query = query.where(each.following)
-    if key is None and narrowings and _has_few_rows(tx, table, narrowings[0]):
+    if key is None and narrowings and (in_keys := _if_few_rows(tx, table, narrowings[0])):
         # Sorting a few rows is quicker than looking for them among all. An expression has no index.
-        query, order = query.where(table.schedule_key.in_(narrowings[0].keys)), (table.ended_at + 0, *order[1:])
+        query = query.where(NodeList((table.schedule_key, in_keys)), NodeList((Schedule.key, in_keys)))
+        order = (table.ended_at + 0, *order[1:])
     query = query.order_by(*(part.desc() for part in order))
     if key is not None:
         query = query.where(table.schedule_key == key)
@@ -79,9 +80,17 @@ def page(tx: Transaction, selection: Selection, key: int | None, after: Position
     return Page(runs, rows[limit - 1][: len(position)] if len(rows) > limit else None)
 
 
-def _has_few_rows(tx: Transaction, table: type[History | Undone], schedules: Narrowing) -> bool:
-    rows = table.select(table.ordinal).where(table.schedule_key.in_(schedules.keys))
-    return all(narrowing.count_up_to(tx, _FEW, query)[0] < _FEW for query in (schedules.keys, rows))
+def _if_few_rows(tx: Transaction, table: type[History | Undone], schedules: Narrowing) -> SQL | None:
+    """The keys of these schedules, as the end of a condition, unless they have many rows.
+
+    Given a subquery in their place, Postgres reads all of a history that it has not analysed, as after a restore.
+    """
+    if narrowing.count_up_to(tx, _FEW, schedules.keys)[0] == _FEW:
+        return None
+    in_keys = tx.in_keys([key for (key,) in tx.rows(schedules.keys)])
+    tx.plan_by_index()
+    rows = table.select(table.ordinal).where(NodeList((table.schedule_key, in_keys)))
+    return in_keys if narrowing.count_up_to(tx, _FEW, rows)[0] < _FEW else None
 
 
 def decode(data: str, ordinal: int) -> EndedRun:

@@ -98,6 +98,11 @@ class Transaction:
         if self.dialect.advisory_lock:
             self.sql(self.dialect.advisory_lock, name)
 
+    def plan_by_index(self) -> None:
+        """From here on, no table is scanned where an index would do, whatever the statistics say or lack."""
+        if self.dialect.plan_by_index:
+            self.send(self.dialect.plan_by_index)
+
     def insert(self, rows: Sequence[Row]) -> None:
         """In one statement."""
         if rows:
@@ -136,6 +141,10 @@ class Transaction:
     def given(self, **columns: type) -> str:
         """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
         return f"({self.dialect.rows_from_json(tuple(columns.items()))}) AS given"
+
+    def in_keys(self, keys: Sequence[int]) -> peewee.SQL:
+        """What follows a column in a query's condition, with all the keys as one parameter."""
+        return peewee.SQL(self.dialect.in_keys.replace("?", self.dialect.param), [self.dialect.keys(keys)])
 
     def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:
         if schedule_keys:

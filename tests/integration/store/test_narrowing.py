@@ -1,8 +1,11 @@
 from itertools import permutations
 
-from meerkat_daemon.store import narrowing
+from meerkat_daemon.store import history, narrowing
+from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.tables import Schedule
-from meerkatctl.client import ApplyRequest, Filters, json_body
+from meerkatctl.client import ApplyRequest, Filters, Route, json_body
+from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.schedules.filters import Filter
 
 
 def test_the_filter_with_the_fewest_matches_leads(node):
@@ -24,3 +27,24 @@ def test_runs_are_the_same_whether_schedules_or_history_lead(node, monkeypatch):
     from_schedules = node.client.runs(filters=wanted)
     monkeypatch.setattr("meerkat_daemon.store.history._FEW", 1)
     assert node.client.runs(filters=wanted) == from_schedules == node.client.runs()[::2]
+
+
+def test_postgres_reads_only_a_small_route_s_part_of_a_history_not_yet_analysed(start_node, postgres, service):
+    def runs_and_rows_read(tx):
+        tables_and_indexes = "pg_class WHERE relname ~ '^(history|schedule)'"
+        counter = f"SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM {tables_and_indexes}"
+        [(before,)] = tx.sql(counter)
+        page = history.page(tx, Selection(Filter(route="small"), EVERYTHING), None, None, 50)
+        return len(page.runs), tx.sql(counter)[0][0] - before
+
+    node = start_node(db=postgres.new_database())
+    node.sql("ALTER TABLE history SET (autovacuum_enabled = false)")
+    node.client.put_route(Route(id="small", upstream=service.url))
+    entries = [node.payload(name=str(n), cron="@yearly") for n in range(1000)]
+    for entry in entries[:20]:
+        entry["routeId"] = "small"
+    node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=[*map(json_body, entries)]))
+    node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', created_at, '{}' FROM schedule")
+    node.sql("ANALYZE schedule")
+    runs, rows_read = node.wait_for(node.daemon.store.read(runs_and_rows_read))
+    assert runs == 20 and rows_read < 500

@@ -44,6 +44,7 @@ class Dialect(Hashable, Protocol):
     contains: str
     advisory_lock: str | None
     advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
+    plan_by_index: str | None  # for the rest of the transaction
     table_names: str  # a query
 
     def check_path(self) -> None:

@@ -45,6 +45,7 @@ class Postgres:
         SELECT pg_advisory_xact_lock(hashtext('meerkatctl keys'), hash)
         FROM (SELECT DISTINCT hashtext(value) AS hash FROM json_array_elements_text(CAST(? AS json)) ORDER BY 1) AS keys
     """
+    plan_by_index: str | None = "SELECT " + ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_BY_INDEX)
     in_keys = "= ANY(CAST(? AS bigint[]))"
     contains = "strpos"
     table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"

@@ -38,6 +38,7 @@ class Sqlite:
     lock = lock_or_skip = lock_any = lock_any_or_skip = keep_row = ""
     advisory_lock: str | None = None
     advisory_locks: str | None = None
+    plan_by_index: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"
     table_names = "SELECT name FROM sqlite_schema WHERE type = 'table'"
