@@ -14,5 +14,6 @@ with TemporaryDirectory() as folder:
 print(f"{result.turns:,} turns, {result.calls:,} calls, {result.resends:,} of them resends")
 print(f"faults: {dict(result.faults)}\noutcomes: {dict(result.outcomes)}")
 print(f"calls seen claimed ahead at one time: {result.most_claimed_ahead}")
+print(f"the called service's longest stall: {result.longest_stall:.1f} s")
 print(*result.violations[:50], f"{len(result.violations)} violations", sep="\n")
 sys.exit(bool(result.violations))

@@ -51,6 +51,7 @@ class Result:
     faults: Counter
     outcomes: Counter
     most_claimed_ahead: int
+    longest_stall: float
     violations: list
 
 
@@ -219,7 +220,8 @@ class _Drill:
         rows, calls = client.runs(limit=None), self.witness.calls
         kept = self.acknowledged - self.deleted
         found = list(violations(kept, self.deleted, self.silences, client.schedules(), rows, self.witness))
-        found += [*of_protected_turns(client.schedules(), rows, calls), *of_admission(self.holds, calls)]
+        found += of_protected_turns(client.schedules(), rows, calls)
+        found += of_admission(self.holds, calls, self.witness.stalls)
         found += [
             f"node {node.settings['node']} logged a traceback"
             for node in self.nodes
@@ -227,6 +229,6 @@ class _Drill:
         ]
         turns = len({(row.schedule_id, row.due_at) for row in rows})
         resends = len(calls) - len({call.run for call in calls})
-        return Result(
-            turns, len(calls), resends, self.faults, Counter(row.state for row in rows), self.most_claimed_ahead, found
-        )
+        outcomes = Counter(row.state for row in rows)
+        stall = max((until - since for since, until in self.witness.stalls), default=0)
+        return Result(turns, len(calls), resends, self.faults, outcomes, self.most_claimed_ahead, stall, found)

@@ -1,5 +1,6 @@
 """The promises, held against the service's record and the daemon's history."""
 
+import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -43,14 +44,24 @@ def of_protected_turns(schedules, rows, calls):
             yield f"{view.id} on {view.path} was sent under {len(seen[view.id])} identifiers"
 
 
-def of_admission(holds, calls):
+def of_admission(holds, calls, stalls):
     for since, until in holds:
         late = (call for call in calls if call.path == "/burst" and since + _IN_FLIGHT < call.at < until)
         yield from (f"run {call.run} left while its route was held" for call in late)
     # A call can be slow to arrive, so two seconds may see the calls of three.
     paced = [call.at for call in calls if call.path == "/paced"]
-    if any(last - first < 2 for first, last in zip(paced, paced[3 * RATE :], strict=False)):
-        yield "the paced route was called faster than its rate"
+    for first, last in zip(paced, paced[3 * RATE :], strict=False):
+        if last - first < 2 and last - (sent := _earliest_arrival(first, stalls)) < 2:
+            yield f"the paced route got {3 * RATE + 1} calls in {last - sent:.2f} s, up to {time.ctime(last)}"
+            break
+
+
+def _earliest_arrival(noted_at, stalls):
+    """A call that is noted just after the witness has stalled may have come when the stall began."""
+    for since, until in reversed(stalls):
+        if since < noted_at < until + 0.25:
+            noted_at = since
+    return noted_at
 
 
 def _of_outcomes(stored, rows):

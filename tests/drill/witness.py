@@ -32,6 +32,7 @@ class Seen:
 class Witness:
     def __init__(self, contexts, hold):
         self.calls = []
+        self.stalls = []  # from when to when it could not listen. Calls that came meanwhile are noted together
         self.away = None  # how the fragile paths fail at the moment: a status, or by hanging up
         self._first_turns = {}
         self.accepted_at_attempt = {}  # by run, once the daemon has acknowledged a report
@@ -44,13 +45,21 @@ class Witness:
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._noting = asyncio.create_task(self._note_stalls())
         return self
 
     async def __aexit__(self, *_):
-        for job in self._jobs.values():
+        for job in (self._noting, *self._jobs.values()):
             job.cancel()
         await self._runner.cleanup()
         await self._http.close()
+
+    async def _note_stalls(self):
+        while True:
+            since = time.time()
+            await asyncio.sleep(0.05)
+            if time.time() - since > 0.25:
+                self.stalls.append((since, time.time()))
 
     async def ask(self, method, path, body=None, console=False):
         """Goes from node to node until one gives a verdict. A node may be frozen, or the request may just be long."""
