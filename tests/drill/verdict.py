@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tests.drill.witness import FRAGILE
+from tests.drill.witness import FRAGILE, STALL
 
 RATE = 20  # calls a second, on the route that has one
 _PROTECTED = (*FRAGILE, "/broken")
@@ -59,7 +59,7 @@ def of_admission(holds, calls, stalls):
 def _earliest_arrival(noted_at, stalls):
     """A call that is noted just after the witness has stalled may have come when the stall began."""
     for since, until in reversed(stalls):
-        if since < noted_at < until + 0.25:
+        if since < noted_at < until + STALL:
             noted_at = since
     return noted_at
 

@@ -15,6 +15,7 @@ SUCCESS_BY_ATTEMPT = {1: 200, 2: 201, 3: 203}
 
 FRAGILE = ("/patient", "/spared")  # one has a retry policy, and the other a breaker
 HANGS_UP = 599
+STALL = 0.25  # seconds without a turn of the event loop, from which the service counts as stalled
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Witness:
         while True:
             since = time.time()
             await asyncio.sleep(0.05)
-            if time.time() - since > 0.25:
+            if time.time() - since > STALL:
                 self.stalls.append((since, time.time()))
 
     async def ask(self, method, path, body=None, console=False):
