@@ -111,7 +111,7 @@ class Parts:
             events.AnythingChanged,
         ):
             bus.subscribe(news, self.hub.pass_on)
-        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.authenticator.forget_tokens))
+        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.authenticator.recheck_tokens))
         bus.subscribe(events.SessionRunEnded, self.registry.on_session_run_ended)
         bus.subscribe(events.SessionEnded, self.registry.on_session_ended)
         # The database has this node's sessions as cut off, so they must attach again.

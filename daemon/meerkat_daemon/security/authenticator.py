@@ -69,7 +69,7 @@ class Authenticator:
         if digest in self._unstored:
             return self._unstored[digest]
         if self._monotonic() >= self._forget_at:
-            self.forget_tokens()
+            self._forget_tokens()
             self._forget_at = self._monotonic() + _MEMORY
         recent = self._recent  # if it is forgotten during the query, so is the query's answer
         try:
@@ -78,7 +78,6 @@ class Authenticator:
             if not (through_an_outage and (token := self._scrapers.get(digest))):
                 raise
         if token is None:
-            self._scrapers.pop(digest, None)
             await self._tell_if_revoked(digest)
             raise Unauthenticated("the token is unknown or revoked; ask root for one, or see meerkatctl token recover")
         if token.has_expired(self._now()):
@@ -87,8 +86,13 @@ class Authenticator:
         self._note_use(token)
         return token
 
-    def forget_tokens(self) -> None:
-        """One of them may have been revoked."""
+    def recheck_tokens(self) -> None:
+        """One may have been revoked. A scraper's is looked up at once, while the database is there to ask."""
+        self._forget_tokens()
+        for digest in self._scrapers:
+            self._look_up(digest)
+
+    def _forget_tokens(self) -> None:
         self._recent, self._lookups = {}, {}
 
     def _note_use(self, token: Token) -> None:
@@ -114,11 +118,16 @@ class Authenticator:
     def _look_up(self, digest: str) -> asyncio.Task[Token | None]:
         """Requests that bear one token at one time share a query."""
 
+        async def look_up() -> Token | None:
+            if (token := await self._store.read(lambda tx: tokens.by_digest(tx, digest))) is None:
+                self._scrapers.pop(digest, None)
+            return token
+
         def finished(lookup: asyncio.Task[Token | None]) -> None:
             del lookups[digest]
             ignore_outcome(lookup)
 
         if digest not in (lookups := self._lookups):
-            lookups[digest] = asyncio.create_task(self._store.read(lambda tx: tokens.by_digest(tx, digest)))
+            lookups[digest] = asyncio.create_task(look_up())
             lookups[digest].add_done_callback(finished)
         return lookups[digest]

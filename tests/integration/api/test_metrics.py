@@ -9,6 +9,7 @@ from tests.support.generated import PROJECT
 from tests.support.metrics import scrape
 from tests.support.node import ok
 from tests.support.shell import Shell
+from tests.support.waiting import until
 
 
 def test_runs_are_counted_and_timed(node, service):
@@ -50,6 +51,19 @@ def test_a_scraper_hears_of_an_outage(start_node, postgres):
     try:
         assert scrape(scraper)["meerkat_database_up",] == 0
         ok(scraper.get("/api/routes"), 503)
+    finally:
+        postgres.start()
+
+
+def test_an_outage_does_not_let_a_revoked_scraper_back_in(start_node, postgres):
+    node = start_node(db=postgres.new_database())
+    token = node.mint("viewer")
+    scrape(scraper := node.http(token.token, console=True))
+    node.client.revoke_token(token.id)
+    until(lambda: not node.daemon.parts.authenticator._scrapers)  # a request would make the node look for itself
+    postgres.stop()
+    try:
+        ok(scraper.get("/metrics"), 503)
     finally:
         postgres.start()
 
