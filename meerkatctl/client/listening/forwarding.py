@@ -4,8 +4,7 @@ import asyncio
 
 from meerkatctl.client.listening.run import Run
 from meerkatctl.core.errors import about
-from meerkatctl.core.routing import door, paths, tracing
-from meerkatctl.core.routing.headers import canonical
+from meerkatctl.core.routing import door, paths
 from meerkatctl.core.routing.routes import check_upstream
 from meerkatctl.core.targets.sessions import ForwardedAnswer
 from meerkatctl.system.caller import Caller, CallFailed, Request
@@ -49,12 +48,7 @@ class Forwarder:
 
     def _request(self, run: Run) -> Request:
         given, (content, content_type) = run.given, run.payload()
-        headers = {name: value.strip() for name, value in given.headers.items()}
-        own_type = next((name for name in headers if canonical(name) == "content-type"), None)
-        if content_type and (given.content_type or not own_type):
-            headers[own_type or "Content-Type"] = content_type
-        if run.traceparent and tracing.written_trace_id(headers) is None:
-            headers["traceparent"] = run.traceparent
+        headers = door.with_defaults(door.own_headers(given.headers, given.content_type), content_type, run.traceparent)
         headers |= door.identity_headers("headers", given.roles, given.tenant_id)
         headers |= door.job_headers(run.schedule_id, run.turn_id, run.id, run.attempt, run.due)
         return Request(given.method, self._url + paths.encode(given.path), headers, content, given.timeout_ms)

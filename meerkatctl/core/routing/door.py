@@ -66,9 +66,23 @@ def written_headers(call: Outgoing, route: Route) -> dict[str, str]:
     """The schedule's headers under its contentType and the route's, with their vault references still in them."""
     if not call.headers:
         return route.set_headers
-    overridden = {*map(canonical, route.set_headers), *(["content-type"] if call.content_type else [])}
-    own = {name: value for name, value in call.headers.items() if canonical(name) not in overridden}
-    return own | route.set_headers
+    return own_headers(call.headers, call.content_type, route.set_headers) | route.set_headers
+
+
+def own_headers(headers: Mapping[str, str], content_type: str | None, others: Collection[str] = ()) -> dict[str, str]:
+    """Those of a schedule's headers that neither its contentType nor one of the `others` overrides."""
+    overridden = {*map(canonical, others), *(["content-type"] if content_type else [])}
+    return {name: value for name, value in headers.items() if canonical(name) not in overridden}
+
+
+def with_defaults(written: Mapping[str, str], content_type: str | None, traceparent: str | None) -> dict[str, str]:
+    """The written headers as they are sent, with a trace and a type unless they have their own."""
+    headers = {name: value.strip() for name, value in written.items()}
+    if traceparent and tracing.written_trace_id(written) is None:
+        headers["traceparent"] = traceparent
+    if content_type and "content-type" not in map(canonical, written):
+        headers["Content-Type"] = content_type
+    return headers
 
 
 def secret_names(call: Outgoing, table: RoutingTable) -> list[str]:

@@ -71,17 +71,10 @@ class FrontDoor:
     ) -> tuple[dict[str, str], list[str]]:
         """The call's headers, and every secret that it carries."""
         spec, configuration = call.spec, call.configuration
-        headers: dict[str, str] = {}
         secrets = list(released.values())
-        content_type = spec.content_type or default_type
-        if written := door.written_headers(spec, route):
-            headers = {name: expand(value, released.get).strip() for name, value in written.items()}
-            if "content-type" in map(canonical, written):
-                content_type = None
-        if tracing.written_trace_id(written) is None:
-            headers["traceparent"] = tracing.traceparent(call.turn_id, call.run_id, call.attempt)
-        if content_type:
-            headers["Content-Type"] = content_type
+        written = {name: expand(value, released.get) for name, value in door.written_headers(spec, route).items()}
+        traceparent = tracing.traceparent(call.turn_id, call.run_id, call.attempt)
+        headers = door.with_defaults(written, spec.content_type or default_type, traceparent)
         if route.host:
             headers["Host"] = route.host
         roles = configuration.effective_roles(spec)
