@@ -83,6 +83,13 @@ def calendar_turns(schedule: Schedule, since: int, until: int) -> Iterator[int]:
     return takewhile(lambda due_at: due_at <= until, rules.calendar_turns_from(schedule, since))
 
 
+def progress(state: BatchState, queued: int, sent: int) -> tuple[BatchState, int]:
+    """A batch's state, and how many turns it waits for. Once cancelled, it waits only for those that were sent."""
+    if state != "running":
+        return state, sent
+    return "running" if queued + sent else "finished", queued + sent
+
+
 def too_many() -> Invalid:
     return Invalid(f"since: this names over {MAX_TURNS:,} turns; narrow the time or the filters", "since")
 

@@ -1,5 +1,6 @@
 """Batches of replays. One is `filling` until all its turns are stored, and nobody sees it before."""
 
+from collections import Counter
 from typing import Any
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from meerkat_daemon.store import batch_turns
 from meerkat_daemon.store.tables import ReplayBatch as Table
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.tokens import Token
-from meerkatctl.core.batches import ReplayBatch, Replays
+from meerkatctl.core.batches import ReplayBatch, Replays, progress
 from meerkatctl.core.routing.rates import Pace
 
 FILLING = "filling"
@@ -70,7 +71,8 @@ def note_pace(tx: Transaction, key: int, pace: Pace) -> None:
 
 def close(tx: Transaction, batch: StoredBatch, now: int) -> None:
     """Keeps its counts, so that its turns can be swept."""
-    counts, state = batch_turns.counts(tx, batch.key), "finished" if batch.state == "running" else batch.state
+    counts = batch_turns.counts(tx, batch.key)
+    state, _ = progress(batch.state, queued=0, sent=0)
     closing = Table.update(state=state, closed_at=now, done=counts["done"], failed=counts["failed"])
     tx.run(closing.where(Table.key == batch.key))
     tx.events.append(BatchesChanged())
@@ -98,14 +100,13 @@ def listed(
 
 
 def view(tx: Transaction, batch: StoredBatch) -> ReplayBatch:
-    done, failed, waiting = batch.done, batch.failed, 0
-    if batch.closed_at is None:
-        counts = batch_turns.counts(tx, batch.key)
-        done, failed = counts["done"], counts["failed"]
-        waiting = sum(counts[state] for state in batch_turns.UNENDED) if batch.state == "running" else counts["sent"]
+    is_closed = batch.closed_at is not None
+    counts = Counter(done=batch.done, failed=batch.failed) if is_closed else batch_turns.counts(tx, batch.key)
+    done, failed = counts["done"], counts["failed"]
+    state, waiting = progress(batch.state, counts["behind"] + counts["next"], counts["sent"])
     return ReplayBatch(
         id=batch.id,
-        state="finished" if batch.state == "running" and not waiting else batch.state,
+        state=state,
         total=batch.total,
         done=done,
         failed=failed,
