@@ -70,6 +70,8 @@ def _summary(difference: Difference, is_done: bool) -> str:
     verbs = ("created", "updated", "deleted") if is_done else ("to create", "to update", "to delete")
     parts = zip((plan.create, plan.update, plan.delete, plan.unchanged), (*verbs, "unchanged"), strict=True)
     summary = ", ".join(f"{len(items):,} {verb}" for items, verb in parts)
+    if restored := sum(item.restored for item in plan.create):
+        summary += f"; of those {verbs[0]}, {restored:,} from the trash"
     if difference.configuration:
         summary += f"; {counted(len(difference.configuration), 'change')} of configuration"
     if difference.passed_over:

@@ -18,6 +18,15 @@ def test_deleting_restoring_and_purging(sh):
     sh("schedule restore", code=2)
 
 
+def test_an_apply_counts_what_comes_back_from_the_trash(sh):
+    def apply(*names):
+        entries = "".join(f'[[schedule]]\nname = "{name}"\nrouteId = "svc"\ncron = "@yearly"\n' for name in names)
+        return sh("apply -f - --meta app=shop --prune", stdin=entries).err
+
+    assert "trash" not in apply("a", "b") + apply("a")
+    assert "2 created, 0 updated, 0 deleted, 1 unchanged; of those created, 1 from the trash" in apply("a", "b", "c")
+
+
 def test_history_and_revert(sh):
     sh("schedule create job --route svc --cron @yearly")
     assert "no change to undo" in sh("schedule revert job", code=1).err
