@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from shlex import quote
 
 from meerkatctl.cli.output.printing import say
-from meerkatctl.client import Client
+from meerkatctl.client import Client, Why
 from meerkatctl.core.schedules.overlay import Payload
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.targets.destinations import is_route
@@ -36,6 +36,13 @@ def of_timing(view: ScheduleView, typed: Payload, now: int) -> Iterator[str]:
             f"--at was {durations.roughly(late * 1000)} ago, so the call {fate}; "
             f"for a date to come: {update} --at 2030-01-31T09:00:00Z"
         )
+
+
+def of_waiting(why: Why) -> Iterator[str]:
+    """What keeps a call that is due from leaving, although nothing is wrong with its schedule."""
+    for sentence, reason in zip(why.reasons, why.details, strict=False):  # 0.1.0 gives no details
+        if reason.kind in ("held", "breaker", "noNode"):
+            yield sentence
 
 
 def of_name(view: ScheduleView, namesakes: Sequence[ScheduleView]) -> Iterator[str]:

@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Annotated, TypeVar
 
 import typer
 
 from meerkatctl.cli.framework.declaring import ExitCode
-from meerkatctl.cli.output import schedule_views
+from meerkatctl.cli.output import schedule_views, surprises
 from meerkatctl.cli.output.printing import Format, print_json, print_lines, print_result, say
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, Conflict, ReplayBatch, RunView, ScheduleView
+from meerkatctl.client import Client, Conflict, NotFound, ReplayBatch, RunView, ScheduleView
 from meerkatctl.client.following import Chain, follow_batch
 from meerkatctl.core.values.text import quoted
 from meerkatctl.display import wording
@@ -37,6 +38,8 @@ def request_runs(
             say(f"passed over: {refusal.message}")
             continue
         say(f"replaying {replay_of} of {quoted(view.name)}" if replay_of else f"running {quoted(view.name)} now")
+        if not many:
+            _warn_if_it_must_wait(client, view)
         chains += [chain] if chain else []
     endings = [_await(chain, Times(client.context.timezone)) for chain in chains]
     results: Sequence[RunView | ScheduleView] = endings if wait else asked
@@ -48,6 +51,12 @@ def request_runs(
         schedule_views.print_runs(endings, output, Times(client.context.timezone))
     if len(asked) < len(wanted) or any(row.state != "done" for row in endings):
         raise typer.Exit(ExitCode.REFUSED)
+
+
+def _warn_if_it_must_wait(client: Client, view: ScheduleView) -> None:
+    with suppress(NotFound):  # its service may have deleted it on being called
+        for warning in surprises.of_waiting(client.why(view.id)):
+            say(f"warning: {warning}")
 
 
 def tell_of_batch(client: Client, batch: ReplayBatch, wait: bool, output: Format) -> None:

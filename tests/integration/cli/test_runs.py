@@ -2,6 +2,7 @@ import pytest
 
 from meerkatctl.client import Report
 from tests.support.commands import CREATE
+from tests.support.shell import Shell
 
 
 @pytest.fixture
@@ -37,3 +38,16 @@ def test_a_replay_by_filter_takes_only_failures_that_nothing_has_mended(sh, serv
     chain = [line.split("\t")[4] for line in sh("runs job").out.splitlines()]
     assert chain == ["replay of #3", "replay of #3", "run now", "retry of #1", "run now"]
     assert len(sh.json("runs --state failed")) == 2
+
+
+def test_a_call_said_to_go_now_tells_of_the_hold_that_keeps_it(sh):
+    assert "warning" not in sh(f"{CREATE} --cron @yearly").err + sh("schedule run job --wait").err
+    sh("route hold svc --note upgrade")
+    for command in ("schedule run job", "schedule create other --route svc --every 1h"):
+        assert "(upgrade), so its turns wait until someone releases it" in sh(command).err
+
+
+def test_a_call_said_to_go_now_tells_that_no_node_fires(start_node, monkeypatch):
+    sh = Shell(start_node(firing="off"), monkeypatch)
+    for command in (f"{CREATE} --every 1h", "schedule run job"):
+        assert "warning: No node is firing" in sh(command).err

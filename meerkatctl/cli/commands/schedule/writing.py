@@ -143,9 +143,11 @@ def _announce(client: Client, view: ScheduleView, verb: str, which: str, output:
         print_lines([f"{verb} {view.id} {quoted(view.name)}; {coming}"])
     else:
         print_result(view, output, [view.id], f"{verb} {quoted(view.name)}; {coming}")
+    why = client.why(view.id)
     for warning in (
         *schedule_views.rule_warnings(view),
         *surprises.of_timing(view, typed, times.now),
-        *client.why(view.id).warnings,
+        *surprises.of_waiting(why),
+        *why.warnings,
     ):
         say(f"warning: {warning}")
