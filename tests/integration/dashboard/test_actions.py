@@ -83,7 +83,11 @@ async def test_a_viewer_cannot_act(node):
     job = node.create(cron="@yearly")
     async with dashboard(node, console_token=node.mint("viewer").token) as operator:
         await operator.sees("read-only")
-        await operator.press("r", "d", "question_mark")
+        await operator.press("r", "d")
+        await operator.sees("perimeter is viewer", "needs operator")
+        await operator.press("H")
+        await operator.sees("perimeter is viewer", "needs root")
+        await operator.press("question_mark")
         await operator.sees("Run now (off)")
     assert node.client.runs(job) == []
 

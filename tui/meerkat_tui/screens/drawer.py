@@ -40,6 +40,7 @@ class _Loaded(NamedTuple):
 
 
 class Drawer(LiveScreen):
+    NEEDS: ClassVar = {"replay": "operator"}
     AUTO_FOCUS = "DataTable"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -107,7 +108,7 @@ class Drawer(LiveScreen):
         self.query_one("#title", TextLine).show(Text("\n").join(fitted(line, width) for line in lines))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return True if action != "replay" or (self.state.may("operator") and self._tab == "runs") else None
+        return None if action == "replay" and self._tab != "runs" else super().check_action(action, parameters)
 
     def on_data_table_row_highlighted(self) -> None:
         if self.runs.grid.cursor_row > self._wanted_rows - 20:

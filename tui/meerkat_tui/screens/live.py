@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
+from textual.binding import Binding
 from textual.css.query import NoMatches
+from textual.events import Key
 from textual.message import Message
 from textual.screen import Screen
 
@@ -54,6 +56,14 @@ class LiveScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return True if action not in self.NEEDS or self.state.may(self.NEEDS[action]) else None
+
+    def on_key(self, event: Key) -> None:
+        """A key that is off for this token says so."""
+        for binding in self.BINDINGS:
+            if isinstance(binding, Binding) and event.key in binding.key.split(","):
+                needed = self.NEEDS.get(binding.action.partition("(")[0])
+                if needed and self.state.status and not self.state.may(needed):
+                    self.tell(f"this token's perimeter is {self.state.status.perimeter}, and that needs {needed}")
 
     def tick(self) -> None:
         """Once a second, for what depends on the time."""
