@@ -82,6 +82,12 @@ async def test_names_keep_both_ends_and_the_position_counts_the_whole_list(node,
         await operator.sees("102 of 102", "! 32 undone", "30 failing since")
 
 
+async def test_a_crowded_header_leaves_out_its_zeros(node, outage):
+    node.client.put_alert(Alert(name="on-call", on=["undone"], route_id="stations"))
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("! 2 incidents  ! 32 undone  ✗ 32 failing  ○ 70 waiting")
+
+
 async def test_enter_on_a_route_lists_its_schedules(node, outage):
     async with dashboard(node) as operator:
         await operator.sees("30 failing since")

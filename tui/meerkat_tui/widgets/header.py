@@ -49,10 +49,10 @@ class Header(VerticalGroup):
         if not (status := self._state.status):
             return Text()
         shown = wording.counts(status)
-        counts = [
-            Cell(f"{sign} {shown[state]:,} {state}", cells.TONES[state] if shown[state] else "quiet")
+        counts = {
+            state: Cell(f"{sign} {shown[state]:,} {state}", cells.TONES[state] if shown[state] else "quiet")
             for state, sign in cells.STATE_SIGNS.items()
-        ]
+        }
         alarms = {
             "incident" if len(status.incidents) == 1 else "incidents": len(status.incidents),
             "undone": status.undone,
@@ -61,7 +61,10 @@ class Header(VerticalGroup):
             "set aside": len(status.faulty),
         }
         alarming = [Cell(f"! {count:,} {what}", "bad") for what, count in alarms.items() if count]
-        return Text(" ") + toned(self.app, *alarming, *counts, between="  ")
+        line = toned(self.app, *alarming, *counts.values(), between="  ")
+        if line.cell_len >= self.app.size.width:  # the zeros give way first
+            line = toned(self.app, *alarming, *(counts[state] for state in counts if shown[state]), between="  ")
+        return Text(" ") + line
 
     def _banner(self) -> Text:
         state = self._state
