@@ -38,7 +38,7 @@ CURL = [
     "curl -G -X POST -d a=1 $URL",
     "curl -g '{url}/x?ids[]=1&o[a]=2'",
     "curl '{url}/x?ids[]=1'",
-    "curl -A one -A two -e 'http://a.test/;auto' -H 'X-Gone:' -H 'X-Empty;' -H 'X-Price:  $5 ' $URL",
+    "curl -A one -A two -e 'http://a.test/;auto' -H 'X-Gone:' -H 'X-Empty;' -H 'X-Price:  $5 $$ ' $URL",
     "curl -H 'User-Agent: mine' -A other -H 'Host: shop.test' $URL",
     'curl -u bob:hunter2 -b a=1 -b b=2 -H "X-Api-Key: $API_KEY" $URL',
     'curl "$URL/tick?key=$API_KEY&keyword=tea"',

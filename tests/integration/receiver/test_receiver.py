@@ -63,6 +63,12 @@ def test_a_signed_body_cannot_be_changed_or_swapped():
                 receiver.verify(given, b"2")
 
 
+def test_a_token_cannot_be_used_for_another_turn(receiver, signed):
+    headers = signed.headers(turn="signed") | {"Meerkat-Job-Turn": "other", "Meerkat-Job-Run": "other"}
+    call = receiver.verify(headers)
+    assert call.turn == "signed" and call.run != "other"
+
+
 def test_a_turn_is_done_once_but_again_after_a_failure(receiver, signed):
     first, retry = (receiver.verify(signed.headers(turn="t")) for _ in range(2))
     with suppress(ZeroDivisionError), receiver.once(first):
@@ -138,6 +144,15 @@ def test_silent_work_keeps_reporting_and_notices_a_cancel(meerkat, called, recei
             doing.progress(50)
         pytest.fail("the work went on")
     assert meerkat.client.runs(call.schedule)[0].state == "cancelled"
+    assert receiver.store.claim(call.turn, "next", 60) == "next"
+
+
+def test_work_that_leaves_off_at_a_cancel_is_not_remembered_as_done(meerkat, called, receiver, monkeypatch):
+    monkeypatch.setattr(work, "HEARTBEAT", 0.001)
+    call = receiver.verify(called())
+    with receiver.accept(call) as doing:
+        meerkat.client.cancel(call.schedule)
+        assert doing.stopped.wait(20)
     assert receiver.store.claim(call.turn, "next", 60) == "next"
 
 
