@@ -42,3 +42,9 @@ def test_a_turn_that_falls_due_during_a_replay_goes_out_after_it(status):
     life.answer(replay, status, after=2 * MINUTE)
     assert life.claim().turn.due_at == coming.due_at * 1000 == START + 2 * HOUR
     assert "skipped" not in life.states
+
+
+def test_a_batchs_turn_waits_while_the_rule_owes_one():
+    life = Life(cron="@hourly")
+    due_at = life.now + life.wait
+    assert [lifecycle.may_take_batch_turn(life.schedule, now) for now in (due_at - 1, due_at)] == [True, False]
