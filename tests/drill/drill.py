@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from meerkatctl.client import Filters, Refusal, ReplayRequest, Retry, Route, Unreachable
 from meerkatctl.core.values.moments import rfc3339
-from tests.drill.verdict import RATE, Silence, of_admission, of_protected_turns, violations
+from tests.drill.verdict import RATE, Silence, of_admission, of_paced_starts, of_protected_turns, violations
 from tests.drill.witness import HANGS_UP, Witness
 from tests.support.postgres import Postgres
 from tests.support.process import MEERKATCTL, Process
@@ -217,10 +217,11 @@ class _Drill:
         until(lambda: not any(count for state, count in client.status().counts.items() if state != "finished"), 120)
         until(lambda: not any(batch.waiting for batch in client.batches(limit=None)), 120)
         until(self.has_replayed_everything, 120)
-        rows, calls = client.runs(limit=None), self.witness.calls
+        schedules, rows, calls = client.schedules(), client.runs(limit=None), self.witness.calls
         kept = self.acknowledged - self.deleted
-        found = list(violations(kept, self.deleted, self.silences, client.schedules(), rows, self.witness))
-        found += of_protected_turns(client.schedules(), rows, calls)
+        found = list(violations(kept, self.deleted, self.silences, schedules, rows, self.witness))
+        found += of_protected_turns(schedules, rows, calls)
+        found += of_paced_starts(schedules, rows)
         found += of_admission(self.holds, calls, self.witness.stalls)
         found += [
             f"node {node.settings['node']} logged a traceback"

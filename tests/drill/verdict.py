@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from tests.drill.witness import FRAGILE, STALL
+from tests.drill.witness import FRAGILE
 
 RATE = 20  # calls a second, on the route that has one
 _PROTECTED = (*FRAGILE, "/broken")
@@ -56,10 +56,17 @@ def of_admission(holds, calls, stalls):
             break
 
 
+def of_paced_starts(schedules, rows):
+    """By the daemon's own history, which no stall of the witness blurs."""
+    paced = {view.id for view in schedules if view.path == "/paced"}
+    starts = Counter(row.started_at for row in rows if row.schedule_id in paced)
+    yield from (f"{count} paced runs started at {time.ctime(at)}" for at, count in starts.items() if count > RATE)
+
+
 def _earliest_arrival(noted_at, stalls):
-    """A call that is noted just after the witness has stalled may have come when the stall began."""
+    """After a stall, the witness may need as long again to note the calls that came during it."""
     for since, until in reversed(stalls):
-        if since < noted_at < until + STALL:
+        if since < noted_at < until + (until - since):
             noted_at = since
     return noted_at
 

@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections import Counter
-from dataclasses import dataclass
 
 import aiohttp
 from aiohttp import web
+from msgspec import Struct
 
 from meerkatctl.core.values.moments import parse
 
@@ -15,11 +15,12 @@ SUCCESS_BY_ATTEMPT = {1: 200, 2: 201, 3: 203}
 
 FRAGILE = ("/patient", "/spared")  # one has a retry policy, and the other a breaker
 HANGS_UP = 599
-STALL = 0.25  # seconds without a turn of the event loop, from which the service counts as stalled
+_STALL = 0.25  # seconds without a turn of the event loop, from which the service counts as stalled
 
 
-@dataclass
-class Seen:
+class Seen(Struct, gc=False):
+    """Kept from the garbage collector, which would stall the service for seconds over half a million."""
+
     at: float
     path: str
     job: str
@@ -59,7 +60,7 @@ class Witness:
         while True:
             since = time.time()
             await asyncio.sleep(0.05)
-            if time.time() - since > STALL:
+            if time.time() - since > _STALL:
                 self.stalls.append((since, time.time()))
 
     async def ask(self, method, path, body=None, console=False):
