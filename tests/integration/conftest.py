@@ -1,4 +1,10 @@
+from contextlib import contextmanager
+
+import psycopg
 import pytest
+
+from meerkat_daemon.engine.back_off import BackOff
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -9,3 +15,20 @@ def url(postgres):
 @pytest.fixture
 def join(start_node, url):
     return lambda name, **settings: start_node(db=url, node=name, **settings)
+
+
+@pytest.fixture
+def locked(url, monkeypatch):
+    """Holds a table's rows until the daemon has given way several times, and then lets go without a word."""
+    waits, wait = [], BackOff.wait
+    monkeypatch.setattr(BackOff, "wait", lambda *arguments: waits.append(arguments) or wait(*arguments))
+
+    @contextmanager
+    def holding(table):
+        with psycopg.connect(url) as stranger:
+            stranger.execute(f"SELECT FROM {table} FOR UPDATE")
+            yield
+            waits.clear()
+            until(lambda: len(waits) >= 4)
+
+    return holding

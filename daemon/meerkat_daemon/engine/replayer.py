@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from meerkat_daemon.engine.back_off import BackOff
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.services import batch_feeding
 from meerkat_daemon.services.operation import Actor
@@ -19,6 +20,7 @@ class Replayer:
         self._woken = asyncio.Event()
         self._has_batches = True
         self._fruitless = 0
+        self._back_off = BackOff()
 
     def wake(self) -> None:
         self._woken.set()
@@ -44,7 +46,11 @@ class Replayer:
         self._has_batches = found.has_batches
         self._fruitless = 0 if found.has_progressed else self._fruitless + 1
         if found.has_progressed:
+            self._back_off.reset()
             return 0
         if found.has_batches and self._fruitless > _PATIENT_ROUNDS:
             await asyncio.sleep(min((time.monotonic() - began) * _REST_FACTOR, 1))
+        if found.met_a_lock:
+            await self._back_off.wait(self._woken)
+            return 0
         return found.ask_again_at - self._clock.now()

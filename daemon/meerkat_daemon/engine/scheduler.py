@@ -8,6 +8,7 @@ from meerkat_daemon import events
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine import step as steps
 from meerkat_daemon.engine.agenda import Agenda
+from meerkat_daemon.engine.back_off import BackOff
 from meerkat_daemon.engine.claiming import Demand, run_id_for
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.endings import Ending
@@ -24,7 +25,6 @@ from meerkatctl.core.routing import admission
 from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.state import Claimant
 
-_FIRST_BACK_OFF, _MAX_BACK_OFF = 5, 250
 _MAX_GATHERING = admission.AHEAD_WINDOW  # for this long, answers are gathered while calls are queued
 
 
@@ -39,7 +39,7 @@ class Scheduler:
         self._agenda, self._configuration = Agenda(), Configuration()
         self._claiming = True
         self._saves_one_by_one = self._is_resting = False
-        self._back_off = 0
+        self._back_off = BackOff()
         self._survey_at = self._stepped_at = clock.monotonic()
         # What has happened since the last step began. It is acted on once that step is over.
         self._wants_step = self._unparks = False
@@ -98,10 +98,12 @@ class Scheduler:
     async def run(self) -> None:
         while True:
             self._woken.clear()
-            rest = self._rest() or await self._work()
-            self._is_resting = True
-            await self._clock.sleep(rest, self._woken)
-            self._is_resting = False
+            if rest := self._rest():
+                self._is_resting = True
+                await self._clock.sleep(rest, self._woken)
+                self._is_resting = False
+            else:
+                await self._work()
 
     async def drain(self) -> None:
         """Stops claiming, waits for answers, and hands back the calls that have none. `run` must still be going."""
@@ -157,8 +159,7 @@ class Scheduler:
         """A node that could not hear of a pause on another claims nothing ahead."""
         return self._lanes.load(with_ahead=self._store.hears_other_nodes)
 
-    async def _work(self) -> int:
-        """Returns how long to back off."""
+    async def _work(self) -> None:
         try:
             if self._clock.monotonic() >= self._survey_at:
                 await self._survey()
@@ -168,20 +169,20 @@ class Scheduler:
             may_be_one_row = isinstance(error, RowRefused) or not isinstance(error, StoreError)
             if may_be_one_row and not self._saves_one_by_one:
                 self._saves_one_by_one = True
-                return 0
+                return
             if not isinstance(error, StoreError):
                 raise
             self._membership.note_step_failure(error)
             await self._clock.sleep(self._membership.retry_wait)
-            return 0
+            return
         self._saves_one_by_one = False
         self._membership.note_step_failure(None)
         if not self._claiming and self._lanes.is_idle:
             self._settled.set()
-        # Work that is owed but held by another transaction must not be asked for in a tight loop.
-        is_blocked = not has_progressed and not self._rest()
-        self._back_off = min(max(self._back_off * 2, _FIRST_BACK_OFF), _MAX_BACK_OFF) if is_blocked else 0
-        return self._back_off
+        if has_progressed or self._rest():
+            self._back_off.reset()
+        else:
+            await self._back_off.wait(self._woken)
 
     async def _survey(self) -> None:
         self._survey_at = self._clock.monotonic() + self._options.backstop

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from meerkat_daemon.services.operation import BATCH, Actor, Operation, in_parts, reads, writes
 from meerkat_daemon.store import agenda, batch_turns, batches, loading, route_states, saving, sessions, undone
@@ -22,10 +22,13 @@ from meerkatctl.core.values.moments import LATEST
 
 _ABANDONED_AFTER = MINUTE  # a batch that is filling gains turns many times a second, unless its node has died
 
+_Result = Literal["progress", "held", "nothing"]  # held: by another transaction
+
 
 class Round(NamedTuple):
     has_batches: bool
     has_progressed: bool
+    met_a_lock: bool
     ask_again_at: int
 
 
@@ -41,12 +44,10 @@ class _Survey:
 
 
 async def feed(actor: Actor) -> Round:
-    survey, has_progressed = await _survey(actor), False
-    for key, turns in survey.ready.items():
-        has_progressed |= await _hand_over(actor, key, turns)
-    for key in survey.to_close:
-        has_progressed |= await _close(actor, key)
-    return Round(bool(survey.unclosed), has_progressed, survey.ask_again_at)
+    survey = await _survey(actor)
+    results = [await _hand_over(actor, key, turns) for key, turns in survey.ready.items()]
+    results += [await _close(actor, key) for key in survey.to_close]
+    return Round(bool(survey.unclosed), "progress" in results, "held" in results, survey.ask_again_at)
 
 
 async def withdraw(actor: Actor, batch_key: int) -> None:
@@ -108,17 +109,18 @@ def _rooms(op: Operation, waiting: Sequence[str], survey: _Survey) -> Iterator[t
 
 
 @writes
-def _hand_over(op: Operation, key: int, turns: Sequence[ReplayTurn]) -> bool:
-    """Returns whether it got anywhere."""
+def _hand_over(op: Operation, key: int, turns: Sequence[ReplayTurn]) -> _Result:
     batch, now = batches.lock_unless_held(op.tx, key), op.now
-    if batch is None or batch.state != "running":
-        return False
+    if batch is None:
+        return "held"
+    if batch.state != "running":
+        return "nothing"
     if batch.rate and rates.parse(batch.rate).next_at(batch.pace, now) > now:
-        return False  # another node has just done it
+        return "nothing"  # another node has just done it
     locked = loading.lock_unless_held(op.tx, [turn.schedule_key for turn in turns])
     ready = {each.key: each for each in locked if lifecycle.may_take_batch_turn(each, now)}
     if not (marked := batch_turns.mark_sent(op.tx, [turn for turn in turns if turn.schedule_key in ready])):
-        return False
+        return "held" if len(locked) < len(turns) else "nothing"
     # Someone may have replayed one of them by itself since the batch was made.
     is_free = undone.free_for(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for turn in marked], key)
     taken, needless = [], []
@@ -134,18 +136,20 @@ def _hand_over(op: Operation, key: int, turns: Sequence[ReplayTurn]) -> bool:
     saving.save(op.tx, [ready[each.schedule_key] for each in taken], now, by_scheduler=True)
     if batch.rate:
         batches.note_pace(op.tx, key, Pace(now, len(taken)))
-    return True
+    return "progress"
 
 
 @writes
-def _close(op: Operation, key: int) -> bool:
+def _close(op: Operation, key: int) -> _Result:
     batch = batches.lock_unless_held(op.tx, key)
-    if batch is None or not _is_over(op, batch):
-        return False
+    if batch is None:
+        return "held"
+    if not _is_over(op, batch):
+        return "nothing"
     if batch.state == FILLING:
         batch.state = "cancelled"
     batches.close(op.tx, batch, op.now)
-    return True
+    return "progress"
 
 
 @reads

@@ -148,6 +148,28 @@ def test_batches_that_race_send_each_undone_turn_once(join, service, monkeypatch
     assert sorted(call.job for call in service.calls) == sorted(jobs)
 
 
+@pytest.mark.parametrize("table", ["standing", "replay_batch"])
+def test_a_batch_goes_on_once_another_transaction_lets_go(join, locked, service, table):
+    node = join("a")
+    fail(node, service, 1)
+    node.client.hold_route("svc")
+    batch = send(node)
+    with locked(table):
+        node.client.release_route("svc")
+    assert awaited(node, batch) == ("finished", 1, 0, 0, 0)
+
+
+def test_a_batch_is_closed_once_another_transaction_lets_go(join, locked, service):
+    node = join("a")
+    fail(node, service, 1)
+    service.answers(service.hold())
+    send(node)
+    service.call()
+    with locked("replay_batch"):
+        service.released.set()
+    until(lambda: node.sql("SELECT 1 FROM replay_batch WHERE closed_at IS NOT NULL"))
+
+
 def test_a_turn_that_is_made_good_or_deleted_meanwhile_is_not_sent(node, service):
     first, *later = fail(node, service, 3)
     node.client.hold_route("svc")

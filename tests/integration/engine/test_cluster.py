@@ -2,8 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
-
 from meerkatctl.client import ApplyRequest, Role, json_body
 from meerkatctl.core.values.durations import HOUR, SECOND
 from tests.support.clock import START, ManualClock
@@ -92,14 +90,13 @@ def test_a_revocation_reaches_the_other_node_within_a_second(join):
     ok(http.get("/api/schedules"), 401)
 
 
-def test_a_locked_schedule_holds_up_no_other(join, url, service):
+def test_a_locked_schedule_holds_up_no_other(join, locked, service):
     service.answers(service.hold())
     node = join("a")
-    locked = node.create()
+    held = node.create()
     service.call()
-    with psycopg.connect(url) as stranger:
-        stranger.execute("SELECT * FROM standing FOR UPDATE")
+    with locked("standing"):
         service.released.set()
-        assert node.rows(node.create(), 1)[0].state == "done"
-    until(lambda: node.leap(250) or node.client.runs(locked))
-    assert [(row.state, row.attempt) for row in node.rows(locked, 1)] == [("done", 1)]
+        free = node.create()
+        assert until(lambda: node.client.runs(free))[0].state == "done"
+    assert [(row.state, row.attempt) for row in node.rows(held, 1)] == [("done", 1)]
