@@ -19,7 +19,7 @@ from meerkat_daemon.store.transaction import as_json
 from meerkatctl.client import ApplyRequest, Route, json_body
 from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.values.moments import rfc3339
-from tests.support.process import Process
+from tests.support.process import Process, children_of
 
 BURST = 10_000
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
@@ -165,7 +165,9 @@ def timed(work, times=1):
 
 
 def megabytes(pid, field="VmRSS"):
-    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    """With its children."""
+    own = int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    return own + sum(megabytes(child, field) for child in children_of(pid))
 
 
 def cpu_seconds(pid):

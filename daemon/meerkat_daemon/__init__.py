@@ -1,4 +1,4 @@
-"""The daemon: both planes and the scheduler, in one process. `Daemon` embeds it in another program."""
+"""The daemon: both planes and the scheduler. `Daemon` embeds it in another program."""
 
 from meerkat_daemon.delivery.local.launchers import Launcher
 from meerkat_daemon.delivery.local.runnables import Runnable

@@ -7,6 +7,7 @@ import asyncio
 import socket
 from datetime import timedelta
 from functools import lru_cache
+from typing import Self
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -38,12 +39,16 @@ class CallFailed(Exception):
     """No whole answer came. `status` is the one that a gateway would give."""
 
     def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
+        super().__init__(status, reason)  # so that it can be pickled
         self.status, self.reason = status, reason
 
     def describe(self, upstream: str) -> str:
         advice = next((f"; {advice}" for sign, advice in _ADVICE.items() if sign in self.reason), "")
         return f"{self.reason.partition('; certificate is')[0]}, calling {upstream}{advice}"
+
+
+class CallLost(Exception):
+    """The process that had the call has ended, so nobody knows whether it was made."""
 
 
 class Request(Struct, frozen=True, gc=False):
@@ -62,6 +67,12 @@ class Caller:
         self._plain = _builder().danger_accept_invalid_certs(True).build()
         self._secure: dict[tuple[str | None, str, tuple[str, ...]], Client] = {}
         self._named_by_host: set[tuple[str, str]] = set()  # an upstream, and the Host that its certificate is for
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
     async def call(self, request: Request) -> Answer:
         """Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""

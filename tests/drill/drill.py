@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 import random
 import signal
 import time
@@ -15,10 +16,10 @@ from meerkatctl.core.values.moments import rfc3339
 from tests.drill.verdict import RATE, Silence, of_admission, of_paced_starts, of_protected_turns, violations
 from tests.drill.witness import HANGS_UP, Witness
 from tests.support.postgres import Postgres
-from tests.support.process import MEERKATCTL, Process
+from tests.support.process import MEERKATCTL, Process, children_of
 from tests.support.waiting import until
 
-FAULTS = ("kill", "freeze", "stop", "database", "pause", "delete", "outage", "hold", "batch")
+FAULTS = ("kill", "freeze", "stop", "database", "pause", "delete", "outage", "hold", "batch", "caller")
 _NODE_LEASE = 1.5
 _FREEZE = 2 * _NODE_LEASE
 _SETTINGS = {
@@ -180,6 +181,9 @@ class _Drill:
                 time.sleep(self.fault_dice.uniform(0, 0.5))
                 node.stop(signal.SIGKILL)
                 node.start()
+            elif kind == "caller":  # the node goes on without it, until a later fault restarts the node
+                for child in children_of(node.child.pid):
+                    os.kill(child, signal.SIGKILL)
             elif kind == "database":
                 self.postgres.stop()
                 time.sleep(self.fault_dice.uniform(0, _FREEZE))

@@ -29,6 +29,11 @@ def command(home, *arguments, code=0, **variables):
     return done
 
 
+def children_of(pid):
+    listed = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True, check=False)
+    return [int(child) for child in listed.stdout.split()]
+
+
 class Process:
     """A setting of None is left to its default."""
 

@@ -21,6 +21,7 @@ from meerkatctl.core.targets.destinations import (
 )
 from meerkatctl.core.targets.directory import RoleRule
 from meerkatctl.core.targets.placement import Place
+from meerkatctl.system.caller import CallLost
 
 
 class Dispatcher:
@@ -51,7 +52,10 @@ class Dispatcher:
 
     async def deliver(self, call: Call) -> Outcome | None:
         if call.spec.target is None:
-            return await self._front_door.deliver(call)
+            try:
+                return await self._front_door.deliver(call)
+            except CallLost:
+                return None
         if call.missing:
             return outcomes.missing(call.missing)
         to = call.spec.to

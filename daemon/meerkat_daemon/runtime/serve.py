@@ -22,6 +22,7 @@ from meerkat_daemon.store.errors import StoreError
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.values.durations import spell
 from meerkatctl.system import log_writer
+from meerkatctl.system.caller_process import CallerProcess
 from meerkatctl.version import __version__
 
 log = logging.getLogger("meerkat")
@@ -48,8 +49,9 @@ def serve(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings) -> None:
-    daemon, stop = Server(settings, on_runs_ended=partial(logs.write_ended_runs, settings.log_format)), asyncio.Event()
-    loop = asyncio.get_running_loop()
+    write_ended_runs = partial(logs.write_ended_runs, settings.log_format)
+    daemon = Server(settings, on_runs_ended=write_ended_runs, new_caller=CallerProcess)
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for stopping in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stopping, stop.set)
     loop.add_signal_handler(signal.SIGHUP, _reload, daemon)

@@ -24,6 +24,7 @@ from meerkat_daemon.store.store import Store
 from meerkatctl.client import Context
 from meerkatctl.core.targets.destinations import launcher_offer, runnable_offer
 from meerkatctl.core.values.text import check_id
+from meerkatctl.system.caller import Caller
 
 # aiohttp logs a traceback for every malformed request. Real faults are logged by the planes.
 _SILENT = logging.Logger("aiohttp", logging.CRITICAL)
@@ -43,6 +44,7 @@ class Server:
         clock: Clock | None = None,
         runnables: Mapping[str, Runnable] | None = None,
         on_runs_ended: Callable[[RunsEnded], None] | None = None,
+        new_caller: Callable[[], Caller] = Caller,
     ) -> None:
         self.settings = open_files.fit_to_limit(settings)
         self.clock = clock or Clock()
@@ -51,7 +53,7 @@ class Server:
             **{launcher_offer(name): each for name, each in settings.launchers.items()},
             **{runnable_offer(check_id(name)): each for name, each in (runnables or {}).items()},
         }
-        self._on_runs_ended = on_runs_ended
+        self._on_runs_ended, self._new_caller = on_runs_ended, new_caller
         self._certificate: Certificate | None = None
 
     def url(self, plane: Plane) -> str:
@@ -83,7 +85,8 @@ class Server:
             stack.push_async_callback(self.store.close)
             self._open_ports(stack.enter_context(ExitStack()))
             patiently = partial(databases.patiently, self.store.dialect, stop=stop or asyncio.Event())
-            self.parts = parts = Parts(await patiently(partial(self._open_database, bus)), stack)
+            caller = await stack.enter_async_context(self._new_caller())
+            self.parts = parts = Parts(await patiently(partial(self._open_database, bus, caller)), stack)
             if before_serving:
                 await patiently(partial(before_serving, self))
             await patiently(parts.membership.beat)
@@ -104,7 +107,7 @@ class Server:
         planes: tuple[Plane, ...] = ("internal", "console")
         self.ports = {plane: open_ports(plane, settings, self._certificate, stack) for plane in planes}
 
-    async def _open_database(self, bus: Bus) -> Blueprint:
+    async def _open_database(self, bus: Bus, caller: Caller) -> Blueprint:
         settings, store = self.settings, self.store
         await store.check_path()
         await store.step(migrate)
@@ -115,6 +118,7 @@ class Server:
             store=store,
             bus=bus,
             vault=vault,
+            caller=caller,
             addresses=self.addresses(),
             local=self._local,
             runnables_loop=self.runnables_loop,

@@ -30,6 +30,7 @@ from meerkat_daemon.security.vault import Vault
 from meerkat_daemon.services.operation import Actor, Resources
 from meerkat_daemon.store.store import Store
 from meerkatctl.client import Client, Context
+from meerkatctl.system.caller import Caller
 
 Loop = Coroutine[None, None, None]
 
@@ -43,6 +44,7 @@ class Blueprint:
     store: Store
     bus: Bus
     vault: Vault
+    caller: Caller
     addresses: Context  # this node's own, without tokens
     local: Mapping[str, Launcher | Runnable]  # by what the node offers
     runnables_loop: asyncio.AbstractEventLoop | None
@@ -55,8 +57,7 @@ class Parts:
         self._addresses = blueprint.addresses
         self.authenticator = Authenticator(store, clock.now, clock.monotonic, settings.root_token)
         self.registry, self.hub, self.metrics = SessionRegistry(), Hub(), Metrics()
-        front_door = FrontDoor(blueprint.vault, clock.now, clock.for_credentials)
-        stack.push_async_callback(front_door.close)
+        front_door = FrontDoor(blueprint.caller, blueprint.vault, clock.now, clock.for_credentials)
         dispatcher = self._build_delivery(blueprint, front_door, stack)
         options = _engine_options(settings)
         self._is_off = settings.firing == "off"

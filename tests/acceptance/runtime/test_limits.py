@@ -15,7 +15,7 @@ from meerkatctl.client import ApplyRequest, Identity, Route, Run, json_body
 from meerkatctl.client.listening.command import run_command
 from meerkatctl.core.targets.sessions import Handover
 from meerkatctl.system.log_writer import LogWriter
-from tests.support.process import MEERKATCTL, Process
+from tests.support.process import MEERKATCTL, Process, children_of
 from tests.support.waiting import until
 
 NOW = {"name": "job", "routeId": "svc", "every": "P1D"}
@@ -81,7 +81,8 @@ def test_the_daemons_own_lack_of_files_spends_no_attempt(tmp_path, service, dest
     upstream = service.url.replace("127.0.0.1", "localhost") if destination == "name" else service.url
     target = {"routeId": None, "target": {"launcher": "etl"}} if destination == "launcher" else {}
     with Process(tmp_path, flags=["--config", "settings.toml"]) as daemon:
-        client, pid = daemon.client, daemon.child.pid
+        client = daemon.client
+        [pid] = [daemon.child.pid] if target else children_of(daemon.child.pid)
         client.put_route(Route(id="svc", upstream=upstream))
         job = client.create(NOW | target | {"paused": True}).id
         client.get(job)

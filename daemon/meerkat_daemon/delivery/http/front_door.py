@@ -22,9 +22,11 @@ from meerkatctl.system.caller import Caller, CallFailed, Request
 
 
 class FrontDoor:
-    def __init__(self, vault: Vault, now: Callable[[], int], credentials_now: Callable[[], int]) -> None:
-        self._vault, self._now, self._credentials_now = vault, now, credentials_now
-        self._caller = Caller()
+    def __init__(
+        self, caller: Caller, vault: Vault, now: Callable[[], int], credentials_now: Callable[[], int]
+    ) -> None:
+        self._caller, self._vault = caller, vault
+        self._now, self._credentials_now = now, credentials_now
 
     async def deliver(self, call: Call) -> Outcome:
         spec = call.spec
@@ -56,9 +58,6 @@ class FrontDoor:
             return outcomes.unanswered(failure.status, scrubbing.safe_detail(failure.describe(route.upstream), secrets))
         outcome = outcomes.of_answer(answer, self._now(), secrets)
         return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
-
-    async def close(self) -> None:
-        await self._caller.close()
 
     def _signature(self, call: Call, route: Route, body: bytes) -> dict[str, str]:
         stored = (call.configuration.secret_named(name, call.spec) for name in route.signing_secrets)

@@ -1,0 +1,150 @@
+"""The child process in which `serve` makes its calls."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from meerkatctl.client import Route
+from meerkatctl.core.schedules.body import MAX_BODY
+from meerkatctl.system.caller import Caller, Request
+from meerkatctl.system.caller_process import CallerProcess
+from tests.support.process import MEERKATCTL, Process, children_of
+from tests.support.service import Service
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it looks at another process's children")
+
+NOW = {"name": "job", "routeId": "svc", "every": "PT1H"}
+
+
+def post(url, headers=None, body=b"", timeout=30_000):
+    return Request("POST", url, headers or {}, body, timeout, wants_body=True)
+
+
+def results(new_caller, *requests):
+    async def call_all():
+        async with new_caller() as caller:
+            return await asyncio.gather(*map(caller.call, requests), return_exceptions=True)
+
+    return asyncio.run(call_all())
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+def with_a_call_in_flight(daemon, service):
+    service.answers(service.hold(), 200)
+    daemon.client.put_route(Route(id="svc", upstream=service.url))
+    job = daemon.client.create(NOW).id
+    service.call()
+    [child] = children_of(daemon.child.pid)
+    return job, child
+
+
+def endings(daemon, job):
+    return [(row.state, row.attempt) for row in until(lambda: daemon.client.runs(job))]
+
+
+def test_answers_and_failures_are_those_of_a_call_made_directly(service):
+    answers = {"/ok": (200, {}, b"\xff\n"), "/busy": (429, {"Retry-After": "7"}, b"later"), "/cut": None}
+    service.answers(lambda handler: answers[handler.path] if handler.path in answers else service.hold()(handler))
+    with Service() as stopped:
+        pass
+    requests = [post(service.url + path) for path in answers]
+    requests += [post(stopped.url), post(service.url, timeout=50), post(service.url, {"Bad Name": "x"})]
+    direct, through_the_child = results(Caller, *requests), results(CallerProcess, *requests)
+    assert list(map(repr, through_the_child)) == list(map(repr, direct))
+    kinds = ["Answer", "Answer", "CallFailed", "CallFailed", "TimeoutError", "ValueError"]
+    assert [type(each).__name__ for each in through_the_child] == kinds
+
+
+def test_large_bodies_at_once_arrive_whole_and_each_call_gets_its_own_answer(service):
+    service.answers(lambda handler: (200, {}, handler.path.encode()))
+    bodies = {f"/{number}": bytes([number]) * MAX_BODY for number in range(40)}
+    answers = results(CallerProcess, *(post(service.url + path, body=body) for path, body in bodies.items()))
+    assert [answer.body.decode() for answer in answers] == list(bodies)
+    assert {call.path: call.body for call in service.calls} == bodies
+
+
+def test_a_request_that_cannot_be_encoded_fails_no_other(service):
+    bad, good = results(CallerProcess, post(service.url, {"X-Half": "\ud800"}), post(service.url))
+    assert (type(bad), good.status) == (UnicodeEncodeError, 200)
+
+
+def test_the_endless_answer_of_an_abandoned_call_is_read_no_further(service):
+    is_streaming, has_hung_up = threading.Event(), threading.Event()
+
+    def stream(handler):
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with suppress(OSError):
+            while True:
+                handler.wfile.write(bytes(20_000_000))  # more than the sockets hold, so some of it has been read
+                is_streaming.set()
+        has_hung_up.set()
+
+    service.answers(stream)
+
+    async def abandon():
+        async with CallerProcess() as caller:
+            call = asyncio.create_task(caller.call(post(service.url, timeout=120_000)))
+            assert await asyncio.to_thread(is_streaming.wait, 30)
+            call.cancel()
+            assert await asyncio.to_thread(has_hung_up.wait, 30)
+
+    asyncio.run(abandon())
+
+
+@pytest.mark.parametrize("executable", ["/no/such/python", "false"])
+def test_calls_are_made_even_if_the_child_cannot_start(service, monkeypatch, caplog, executable):
+    monkeypatch.setattr(sys, "executable", executable)
+    assert [answer.status for answer in results(CallerProcess, post(service.url))] == [200]
+    assert "bursts are slower" in caplog.text
+
+
+def test_the_child_imports_nothing_from_the_working_folder(service, monkeypatch, caplog, tmp_path):
+    (tmp_path / "msgspec.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    assert [answer.status for answer in results(CallerProcess, post(service.url))] == [200]
+    assert "bursts are slower" not in caplog.text
+
+
+def test_a_call_that_dies_with_the_child_is_resent(tmp_path, service):
+    with Process(tmp_path) as daemon:
+        job, child = with_a_call_in_flight(daemon, service)
+        os.kill(child, signal.SIGKILL)
+        assert endings(daemon, job) == [("done", 2)]
+        assert service.call(2).run == service.call(1).run
+        assert daemon.stop() == 0 and "bursts are slower" in daemon.log.read_text()
+
+
+def test_the_child_ends_with_a_daemon_that_is_killed(tmp_path, service):
+    with Process(tmp_path) as daemon:
+        _, child = with_a_call_in_flight(daemon, service)
+        daemon.stop(signal.SIGKILL)
+        until(lambda: has_ended(child))
+
+
+@pytest.mark.parametrize("sender", ["terminal", "systemd"])
+def test_a_stop_that_is_sent_to_every_process_still_waits_for_answers(tmp_path, service, sender):
+    with Process(tmp_path, ["setsid", *MEERKATCTL]) as daemon:
+        job, child = with_a_call_in_flight(daemon, service)
+        if sender == "terminal":
+            os.killpg(daemon.child.pid, signal.SIGINT)
+        else:
+            os.kill(child, signal.SIGTERM)
+            daemon.child.terminate()
+        until(lambda: not daemon.is_ready())
+        service.released.set()
+        assert daemon.child.wait(30) == 0 and has_ended(child)
+        assert endings(daemon.start(), job) == [("done", 1)]
