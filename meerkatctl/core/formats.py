@@ -38,8 +38,7 @@ _LATER_CRON = re.compile(r"[#?]|\dW|\bLW?\b|(SUN|MON|TUE|WED|THU|FRI|SAT)L", re.
 
 def first_values(value: Struct) -> tuple[Any, ...]:
     """As the first release held them, where a body that is not set was no bytes at all."""
-    values = [getattr(value, name) for name in _first_names(type(value))]
-    return tuple([Raw() if each is UNSET else each for each in values])
+    return tuple([Raw() if each is UNSET else each for each in _first_reader(type(value))(value)])
 
 
 def later_values(value: Struct) -> dict[str, Any]:
@@ -65,6 +64,11 @@ def _later_in_first_fields(value: Struct) -> dict[str, str]:
 @cache
 def _first_names(shape: type[Struct]) -> list[str]:
     return _FIELDS[shape.__name__].split()
+
+
+@cache
+def _first_reader(shape: type[Struct]) -> Callable[[Any], tuple[Any, ...]]:
+    return attrgetter(*_first_names(shape))
 
 
 @cache

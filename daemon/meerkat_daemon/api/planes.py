@@ -25,7 +25,8 @@ log = logging.getLogger("meerkat")
 
 def build_plane(plane: Plane, backend: Backend, connections: Connections) -> web.Application:
     application = web.Application(middlewares=[connections.note_requests, _answer_in_json])
-    for endpoint in ENDPOINTS:
+    # aiohttp tries paths with a parameter one after the other, and reports on runs are by far the most frequent.
+    for endpoint in sorted(ENDPOINTS, key=lambda endpoint: not endpoint.path.endswith("/run")):
         application.router.add_route(endpoint.method, endpoint.path, partial(_serve, plane, backend, endpoint))
     return application
 
@@ -57,8 +58,9 @@ async def _serve(plane: Plane, backend: Backend, endpoint: Endpoint, request: we
         context.token = await context.authenticate(through_an_outage=endpoint.path == "/metrics")
         _authorise(context.token, plane, endpoint, backend)
         _check_parameters(request, endpoint)
+        is_still_coming = not request.content.is_eof()
         context.body = await _read_body(request, endpoint.max_body)
-        if context.body:  # it may have taken long to come
+        if is_still_coming:  # it may have taken long
             await context.authenticate()
     answer = await endpoint.handler(context)
     if isinstance(answer, web.StreamResponse):
@@ -106,15 +108,17 @@ def _check_parameters(request: web.Request, endpoint: Endpoint) -> None:
 
 
 async def _read_body(request: web.Request, limit: int) -> bytes:
-    too_large = TooLarge(f"the request is over {limit // MEBIBYTE} MiB; send less at once")
-    if (request.content_length or 0) > limit:
-        raise too_large
-    body = bytearray()
+    _check_size(request.content_length or 0, limit)
+    body, content = bytearray(), request.content
     try:
-        async for chunk in request.content.iter_any():
-            body += chunk
-            if len(body) > limit:
-                raise too_large
+        while not content.at_eof():
+            body += await content.readany()
+            _check_size(len(body), limit)
     except web.RequestPayloadError:
         raise Malformed("the request's body is cut short or badly framed; send it again") from None
     return bytes(body)
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"the request is over {limit // MEBIBYTE} MiB; send less at once")

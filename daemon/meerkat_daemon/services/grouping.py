@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 _MAX_GROUP = 200
 _MAX_WAIT = 0.1  # seconds behind the group before, which may be waiting for a lock
+# Seconds for a group's writers to come back with more. Without it, busy clients split into two groups of half the size.
+_LINGER = 0.001
 
 
 class Grouping(Generic[R, T]):
@@ -34,6 +36,8 @@ class Grouping(Generic[R, T]):
             self._commits.add(commit := asyncio.create_task(self._commit(group)))
             commit.add_done_callback(self._commits.discard)
             await asyncio.wait([commit], timeout=_MAX_WAIT)
+            if len(group) > 1 and len(self._waiting) < _MAX_GROUP:
+                await asyncio.sleep(_LINGER)
 
     async def _commit(self, group: Sequence[tuple[R, asyncio.Future[T]]]) -> None:
         if not (group := [(request, answer) for request, answer in group if not answer.cancelled()]):

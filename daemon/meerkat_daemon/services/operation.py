@@ -89,8 +89,9 @@ class Actor:
 
 
 class Operation:
-    def __init__(self, actor: Actor, tx: Transaction) -> None:
+    def __init__(self, actor: Actor, tx: Transaction, configuration: Callable[[], Configuration] | None = None) -> None:
         self.actor, self.tx, self.resources = actor, tx, actor.resources
+        self._configuration = configuration or partial(config.current, tx)
 
     @property
     def now(self) -> int:
@@ -98,7 +99,7 @@ class Operation:
 
     @cached_property
     def configuration(self) -> Configuration:
-        return config.current(self.tx)
+        return self._configuration()
 
     @cached_property
     def reach(self) -> Reach:
@@ -140,10 +141,8 @@ def writes_together(
     """For a write that many ask for at once. The use case takes their requests as a list, and answers each."""
 
     def run(requests: Sequence[tuple[Actor, R]], tx: Transaction) -> Sequence[T | Refusal]:
-        configuration = config.current(tx)
-        operations = {actor.token.id: Operation(actor, tx) for actor, _ in requests}
-        for op in operations.values():
-            op.configuration = configuration
+        _, configuration = config.check_later(tx)  # it travels with the use case's first statement
+        operations = {actor.token.id: Operation(actor, tx, configuration) for actor, _ in requests}
         return use_case([(operations[actor.token.id], request) for actor, request in requests])
 
     def service(actor: Actor, request: R) -> Awaitable[T]:

@@ -45,8 +45,8 @@ def answer(op: Operation, schedule_id: str, said: ForwardedAnswer) -> None:
 def _report_unless_held(requests: Sequence[tuple[Operation, tuple[str, Report]]]) -> list[bool | Refusal]:
     """It waits for no lock, so one schedule that is held keeps no other report waiting."""
     tx, now = requests[0][0].tx, requests[0][0].now
-    keys = entries.keys_by_id(tx, [schedule_id for _, (schedule_id, _) in requests])
-    locked = {each.id: each for each in loading.lock_unless_held(tx, list(keys.values()))}
+    keys = entries.lock_ids_unless_held(tx, [schedule_id for _, (schedule_id, _) in requests])
+    locked = {each.id: each for each in loading.read(tx, keys)}
     answers, changed = list[bool | Refusal](), {}
     for op, (schedule_id, said) in requests:
         schedule = locked.get(schedule_id)

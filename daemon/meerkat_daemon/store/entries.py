@@ -65,6 +65,13 @@ def keys_by_id(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
     return dict(tx.sql(query, as_json([[each] for each in ids])))
 
 
+def lock_ids_unless_held(tx: Transaction, ids: Sequence[str]) -> list[int]:
+    """Returns the keys of those that it got."""
+    named = f"{tx.given(id=str)} JOIN schedule ON schedule.id = given.id JOIN standing ON schedule_key = key"
+    query = f"SELECT key FROM {named} {tx.dialect.lock_or_skip}"
+    return [key for (key,) in tx.sql(query, as_json([[each] for each in ids]))]
+
+
 def keys_with_sealed_runs(tx: Transaction) -> list[int]:
     """Stored JSON leaves out an empty `secrets`."""
     query = f"""SELECT DISTINCT schedule_key FROM open_run WHERE {tx.dialect.contains}(data, '"secrets":') > 0"""

@@ -100,6 +100,6 @@ def etag(schedule: Schedule) -> str:
 def fingerprint(spec: Spec, paused: bool | None) -> str:
     """A field that was added later counts only where it is used, so tags and idempotency keys outlive an upgrade."""
     parts: list[object] = [formats.first_values(spec), paused]
-    if later := formats.later_values(spec):
-        parts.append(later)
+    if formats.needed_for(spec) > formats.FIRST:
+        parts.append(formats.later_values(spec))
     return blake2b(msgspec.json.encode(parts, order="deterministic"), digest_size=12).hexdigest()

@@ -5,6 +5,7 @@ A spec is stored as JSON without its defaults, so a new field needs a default, a
 
 import re
 from functools import partial
+from operator import attrgetter
 from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Raw, UnsetType, field
@@ -272,9 +273,12 @@ class Spec(Fields, kw_only=True, gc=False):
         return destinations.parse(self.destination)
 
 
+_read_shared = attrgetter(*Fields.__struct_fields__)
+
+
 def shared_values(source: Fields) -> dict[str, Any]:
     """What is copied unchanged between a draft, a spec and a schedule as read."""
-    return {name: getattr(source, name) for name in Fields.__struct_fields__}
+    return dict(zip(Fields.__struct_fields__, _read_shared(source), strict=True))
 
 
 def as_draft(spec: Spec) -> Draft:
