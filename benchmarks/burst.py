@@ -24,7 +24,8 @@ def run(sink, postgres):
     }
     if (harness.GRAPHILE / "node_modules").exists():
         contenders["graphile-worker"] = lambda: of_peer("graphile", sink, postgres.new_database())
-    rates = harness.in_turns(contenders) | {"SQLite with cron, a JWT and a vault header": [dressed(sink)]}
+    contenders["SQLite with cron, a JWT and a vault header"] = lambda: dressed(sink)
+    rates = harness.in_turns(contenders)
     ratios = [("SQLite", "APScheduler"), ("Postgres", "pgqueuer"), ("Postgres", "graphile-worker")]
     yield from harness.compared(rates, [*ratios, ("SQLite with cron, a JWT and a vault header", "SQLite")])
 

@@ -5,12 +5,15 @@ from hashlib import sha256
 from typing import Any
 
 import jwt
+import msgspec
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from meerkatctl.core.access.signing import CLOCK_LEEWAY, TOKEN_LIFETIME
 from meerkatctl.core.routing.door import CALLER
 from meerkatctl.core.schedules.fields import Spec
+
+_JWS = jwt.PyJWS()
 
 
 class Signer:
@@ -47,4 +50,4 @@ class Signer:
         }
         if spec.tenant_id:
             claims["tenant"] = spec.tenant_id
-        return jwt.encode(claims, self._key, "ES256", self._headers)
+        return _JWS.encode(msgspec.json.encode(claims), self._key, "ES256", self._headers)

@@ -66,6 +66,8 @@ def written_headers(call: Outgoing, route: Route) -> dict[str, str]:
     """The schedule's headers under its contentType and the route's, with their vault references still in them."""
     if not call.headers:
         return route.set_headers
+    if not (call.content_type or route.set_headers):
+        return call.headers
     return own_headers(call.headers, call.content_type, route.set_headers) | route.set_headers
 
 
