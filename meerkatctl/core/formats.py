@@ -37,7 +37,7 @@ _LATER_CRON = re.compile(r"[#?]|\dW|\bLW?\b|(SUN|MON|TUE|WED|THU|FRI|SAT)L", re.
 
 
 def first_values(value: Struct) -> tuple[Any, ...]:
-    """As the first release held them, where a body that is not set was no bytes at all."""
+    """A spec's, as the first release held them, where a body that is not set was no bytes at all."""
     return tuple([Raw() if each is UNSET else each for each in _first_reader(type(value))(value)])
 
 

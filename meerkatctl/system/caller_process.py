@@ -25,9 +25,10 @@ from meerkatctl.system.caller import Caller, CallLost, Request
 from meerkatctl.system.message_stream import MessageStream
 
 # Each message starts with the number of its call.
-Order = tuple[int, Request | None]  # None abandons the call
-Reply = tuple[int, Answer | bytes]  # the bytes are a pickled exception
-_READY: Reply = 0, b""
+Order = tuple[int, Request | None]  # None abandons the call, if there is one, and is acknowledged
+Reply = tuple[int, Answer | bytes]  # the bytes are a pickled exception, or empty for an acknowledgement
+
+_PING_EVERY, _PING_TIMEOUT = 5.0, 20.0  # seconds
 
 log = logging.getLogger("meerkat")
 
@@ -37,7 +38,7 @@ class CallerProcess(Caller):
 
     def __init__(self) -> None:
         super().__init__()
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[Answer | bytes]] = {}
         self._child: MessageStream[Reply] | None = None
 
@@ -54,31 +55,38 @@ class CallerProcess(Caller):
 
     async def call(self, request: Request) -> Answer:
         """May also raise `CallLost`."""
-        if (child := self._child) is None:
+        if self._child is None:
             return await super().call(request)
+        reply = await self._ask(self._child, request)
+        if isinstance(reply, bytes):
+            raise pickle.loads(reply)
+        return reply
+
+    async def _ask(self, child: MessageStream[Reply], request: Request | None) -> Answer | bytes:
         number = next(self._numbers)
         child.send((number, request))
         self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
-            reply = await self._waiting[number]
+            return await self._waiting[number]
         except asyncio.CancelledError:
             child.send((number, None))
             raise
         finally:
             del self._waiting[number]
-        if isinstance(reply, bytes):
-            raise pickle.loads(reply)
-        return reply
 
     async def _keep_child(self, settled: asyncio.Event) -> None:
         try:
             with _spawned() as to_child, closing(await MessageStream.over(to_child, list[Reply])) as child:
-                await child.receive()
-                self._child = child
-                settled.set()
-                await self._pass_replies_on(child)
-        except (OSError, EOFError):
-            log.error("the process that makes calls has ended, so bursts are slower until the daemon is restarted")
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._pass_replies_on(child))
+                    while True:  # a call's timeout is kept by the child, so one that is stuck must be noticed
+                        async with asyncio.timeout(_PING_TIMEOUT):
+                            await self._ask(child, None)
+                        self._child = child
+                        settled.set()
+                        await asyncio.sleep(_PING_EVERY)
+        except Exception:
+            log.error("the process that makes calls does not answer, so bursts are slower until a restart")
         finally:
             self._child = None
             settled.set()
@@ -103,7 +111,7 @@ def _spawned() -> Iterator[socket.socket]:
                 [sys.executable, "-P", "-m", __name__],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the one-file executable sets its own
                 stdin=theirs.fileno(),
-                start_new_session=True,  # beyond Ctrl-C, after which calls in flight still get their answers
+                start_new_session=True,  # Ctrl-C must not end it before it can ignore that
             )
         try:
             yield ours
@@ -124,20 +132,32 @@ async def _make_calls() -> None:
             daemon.send((number, pickle.dumps(error)))
         calls.pop(number, None)
 
-    daemon.send(_READY)
+    def abandon(number: int) -> None:
+        if number in calls:
+            calls.pop(number).cancel()
+        daemon.send((number, b""))
+
     async with asyncio.TaskGroup() as group:  # a fault here must end the process, or its call would wait for ever
         with suppress(OSError, EOFError):
             while True:
                 for number, request in await daemon.receive():
                     if request:
                         calls[number] = group.create_task(make(number, request))
-                    elif number in calls:
-                        calls.pop(number).cancel()
+                    else:
+                        abandon(number)
         os._exit(0)  # at once, because the calls in hand are about to be resent
 
 
-if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd may send it to every process of the service
+def _main() -> None:
+    for meant_for_the_daemon in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # systemd may signal every process
+        signal.signal(meant_for_the_daemon, signal.SIG_IGN)
     gc.freeze()
     gc.set_threshold(50_000)  # above what a burst has in hand
-    uvloop.run(_make_calls())
+    try:
+        uvloop.run(_make_calls())
+    except BaseException:
+        sys.exit(1)  # with no traceback, which could quote a header
+
+
+if __name__ == "__main__":
+    _main()

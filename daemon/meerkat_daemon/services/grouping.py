@@ -1,4 +1,4 @@
-"""Commits concurrent writes of one kind together. One goes at once, and those that come meanwhile share the next."""
+"""Commits concurrent writes of one kind together. A lone one goes at once, and those behind it share the next."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence

@@ -7,7 +7,7 @@ A use case is a plain function of an `Operation`. `@writes`, `@reads` or `@scans
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial, wraps
+from functools import cache, cached_property, partial, wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from meerkat_daemon.security.vault import Vault
@@ -141,7 +141,8 @@ def writes_together(
     """For a write that many ask for at once. The use case takes their requests as a list, and answers each."""
 
     def run(requests: Sequence[tuple[Actor, R]], tx: Transaction) -> Sequence[T | Refusal]:
-        _, configuration = config.check_later(tx)  # it travels with the use case's first statement
+        _, confirm = config.check_later(tx)  # so that it can share a round trip with the use case's first statement
+        configuration = cache(confirm)
         operations = {actor.token.id: Operation(actor, tx, configuration) for actor, _ in requests}
         return use_case([(operations[actor.token.id], request) for actor, request in requests])
 

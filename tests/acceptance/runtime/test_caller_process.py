@@ -12,7 +12,8 @@ import pytest
 
 from meerkatctl.client import Route
 from meerkatctl.core.schedules.body import MAX_BODY
-from meerkatctl.system.caller import Caller, Request
+from meerkatctl.system import caller_process
+from meerkatctl.system.caller import Caller, CallLost, Request
 from meerkatctl.system.caller_process import CallerProcess
 from tests.support.process import MEERKATCTL, Process, children_of
 from tests.support.service import Service
@@ -104,6 +105,21 @@ def test_the_endless_answer_of_an_abandoned_call_is_read_no_further(service):
     asyncio.run(abandon())
 
 
+def test_a_child_that_is_stuck_is_ended_and_done_without(service, monkeypatch):
+    async def call_twice():
+        others = set(children_of(os.getpid()))
+        async with CallerProcess() as caller:
+            [child] = set(children_of(os.getpid())) - others
+            os.kill(child, signal.SIGSTOP)
+            monkeypatch.setattr(caller_process, "_PING_TIMEOUT", 0.01)
+            with pytest.raises(CallLost):
+                await asyncio.wait_for(caller.call(post(service.url)), 30)
+            assert has_ended(child) and (await caller.call(post(service.url))).status == 200
+
+    monkeypatch.setattr(caller_process, "_PING_EVERY", 0.01)
+    asyncio.run(call_twice())
+
+
 @pytest.mark.parametrize("executable", ["/no/such/python", "false"])
 def test_calls_are_made_even_if_the_child_cannot_start(service, monkeypatch, caplog, executable):
     monkeypatch.setattr(sys, "executable", executable)
@@ -142,7 +158,8 @@ def test_a_stop_that_is_sent_to_every_process_still_waits_for_answers(tmp_path, 
         if sender == "terminal":
             os.killpg(daemon.child.pid, signal.SIGINT)
         else:
-            os.kill(child, signal.SIGTERM)
+            for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+                os.kill(child, each)
             daemon.child.terminate()
         until(lambda: not daemon.is_ready())
         service.released.set()
