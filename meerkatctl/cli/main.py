@@ -90,6 +90,8 @@ def main() -> None:
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     # Imports and bursts of calls make many objects and few cycles, so the default of 700 collects for nothing.
     gc.set_threshold(20_000)
+    # httpx loads its own command line, with rich, click and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     code = run(sys.argv[1:])
     gc.freeze()  # spares the interpreter a last walk through every module as it exits
     sys.exit(code)
