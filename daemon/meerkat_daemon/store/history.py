@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import msgspec
-from peewee import JOIN, SQL, NodeList, Tuple
+from peewee import JOIN, SQL, ModelSelect, NodeList, Tuple
 
 from meerkat_daemon.store import narrowing, undone
 from meerkat_daemon.store.narrowing import Narrowing
@@ -50,17 +50,21 @@ def page(tx: Transaction, selection: Selection, key: int | None, after: Position
     table = Undone if wanted.undone else History
     position = (table.ended_at, table.schedule_key, table.ordinal)
     order: tuple[Any, ...] = position if key is None else position[2:]
-    query = table.select(*position, Schedule.id, Schedule.name, History.data)
-    query = query.join(Schedule, JOIN.CROSS).where(Schedule.key == table.schedule_key)
+    columns = (*position, Schedule.id, Schedule.name, History.data)
+    query: ModelSelect[Any]
+    if key is None and narrowings and (in_keys := _if_few_rows(tx, table, narrowings[0])):
+        # Sorting a few rows is quicker than looking for them among all. An expression has no index, so the
+        # schedules lead, and their keys are gone through once rather than for each row.
+        query = Schedule.select(*columns).join(table, JOIN.CROSS)
+        query = query.where(NodeList((Schedule.key, in_keys)), table.schedule_key == Schedule.key + 0)
+        order = (table.ended_at + 0, *order[1:])
+    else:
+        query = table.select(*columns).join(Schedule, JOIN.CROSS).where(Schedule.key == table.schedule_key)
     if wanted.undone:
         is_its_last_row = (History.schedule_key == Undone.schedule_key) & (History.ordinal == Undone.ordinal)
         query = query.join(History, JOIN.CROSS).where(is_its_last_row, undone.IS_FREE)
     for each in narrowings:
         query = query.where(each.following)
-    if key is None and narrowings and (in_keys := _if_few_rows(tx, table, narrowings[0])):
-        # Sorting a few rows is quicker than looking for them among all. An expression has no index.
-        query = query.where(NodeList((table.schedule_key, in_keys)), NodeList((Schedule.key, in_keys)))
-        order = (table.ended_at + 0, *order[1:])
     query = query.order_by(*(part.desc() for part in order))
     if key is not None:
         query = query.where(table.schedule_key == key)

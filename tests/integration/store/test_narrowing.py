@@ -48,3 +48,20 @@ def test_postgres_reads_only_a_small_route_s_part_of_a_history_not_yet_analysed(
     node.sql("ANALYZE schedule")
     runs, rows_read = node.wait_for(node.daemon.store.read(runs_and_rows_read))
     assert runs == 20 and rows_read < 500
+
+
+def test_postgres_goes_through_a_route_s_keys_once_and_not_for_each_row(start_node, postgres):
+    def steps_with_the_keys(tx):
+        asked, rows = [], tx.rows
+        tx.rows = lambda query: asked.append(query) or rows(query)
+        history.page(tx, Selection(Filter(route="svc"), EVERYTHING), None, None, 50)
+        statement, parameters = tx.database.get_sql_context().sql(asked[-1]).query()
+        plan = "\n".join(line for (line,) in tx.sql(f"EXPLAIN ANALYZE {statement}", *parameters))
+        return [step for step in plan.split("->") if "= ANY" in step]
+
+    node = start_node(db=postgres.new_database())
+    entries = [node.payload(name=str(n), cron="@yearly") for n in range(1000)]
+    node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=[*map(json_body, entries)]))
+    node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', created_at, '{}' FROM schedule")
+    steps = node.wait_for(node.daemon.store.read(steps_with_the_keys))
+    assert steps and all("loops=1)" in step for step in steps)
