@@ -10,11 +10,28 @@ import subprocess
 import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import AsyncMock, patch
 
 import psycopg
 
+from meerkat_daemon.runtime.maintenance import backup
+from meerkat_daemon.services import upkeep
+from meerkat_daemon.store import erasure, tables
 from meerkatctl import Session
-from meerkatctl.client import Context, Hours, Identity, Report, Role, Route, Tenant
+from meerkatctl.client import (
+    Alert,
+    ApplyRequest,
+    Context,
+    Hours,
+    Identity,
+    ReplayRequest,
+    Report,
+    Retry,
+    Role,
+    Route,
+    Tenant,
+    json_body,
+)
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from meerkatctl.version import __version__
 from tests.support.node import Node, ok
@@ -25,7 +42,12 @@ from tests.support.waiting import until
 RELEASES = Path(__file__).parents[1] / "data/releases"
 SECRET = "sealed by the release"
 KEYED_DRAFT = {"name": "keyed", "routeId": "svc", "cron": "@yearly", "headers": {"B": "1", "A": "2"}, "body": [1]}
-_LISTS = "schedules runs routes roles tenants secrets tokens identities mobs audit settings/schedules"
+LITERAL = "a-literal-credential"
+LARGE_BODY = {"z": "é" * 3000, "a": [1]}
+_LISTS = (
+    "schedules runs routes roles tenants secrets tokens identities mobs audit settings/schedules "
+    "alerts incidents trash replays runs?undone=true"
+)
 
 
 def answers_of(node):
@@ -34,6 +56,7 @@ def answers_of(node):
     ids = [view["id"] for view in answers["schedules"]]
     answers["tags"] = {job: node.root.get(f"/api/schedules/{job}").headers["ETag"] for job in ids}
     answers["coming"] = {job: ok(node.root.get(f"/api/schedules/{job}/occurrences?count=2")) for job in ids}
+    answers["versions"] = {job: ok(node.root.get(f"/api/schedules/{job}/versions")) for job in ids}
     answers["keys"] = ok(node.root.get("/.well-known/jwks.json"))
     return answers
 
@@ -99,22 +122,55 @@ def _use_every_stored_key(node, service):
     wait(0)
 
 
-def _record(folder, db, answers_file):
-    with Service() as service:
+def _fill_the_other_tables(node, service):
+    client = node.client
+    client.rotate_signing_key()
+    paced = {"rate": "50/s", "hold_after": 900, "retry": Retry(attempts=1), "allow_get": True}
+    client.put_route(Route(id="paced", upstream=service.url, set_headers={"X-Api-Key": LITERAL}, **paced))
+    client.put_alert(Alert(name="on-call", gather="PT1S", route_id="svc", path="/down"))
+
+    edited = node.create(name="edited", cron="0 9 LW 2 *", holidays="FR", expectWithin="P400D", body=LARGE_BODY)
+    client.replace(edited, node.payload(name="edited", cron="0 9 L 2 *", routeId="paced", method="GET"))
+    node.create(name="large", cron="@yearly", body=LARGE_BODY)
+    entries = [json_body(node.payload(name=name, cron="@yearly", body=LARGE_BODY)) for name in ("kept", "pruned")]
+    for listed in (entries, entries[:1]):
+        client.apply(ApplyRequest(scope={"repo": "shop"}, schedules=listed, prune=True))
+
+    node.rows(batched := node.create(name="batched", routeId="paced", path="/down"), 1)
+    client.hold_route("paced", note="upgrading")
+    client.create_batch(ReplayRequest(which="undone"), schedule_id=batched)
+    node.rows(node.create(name="undone", path="/down", retry={"attempts": 1}), 1)
+    node.rows(purged := node.create(name="purged"), 1)
+    client.delete(purged, purge=True)
+    node.sql("INSERT INTO dead_node VALUES ('node_dead', 'b', ?)", node.clock.now())
+    node.live(10 * SECOND)
+    until(lambda: client.status().undelivered)
+
+
+def _record(folder, db, target):
+    """The copy is made while the node runs, so that it has the node's row."""
+    # A purge must leave history that is still to be erased.
+    with Service() as service, patch.object(erasure, "BATCH", 1), patch.object(upkeep, "erase", AsyncMock()):
         node = Node(folder, db=db).start()
         try:
             _use_every_stored_key(node, service)
+            _fill_the_other_tables(node, service)
+            assert all(node.sql(f"SELECT 1 FROM {tables.name_of(table)}") for table in tables.ALL)
             recorded = {"now": node.clock.now(), "token": node.client.context.token, "answers": answers_of(node)}
+            if db:
+                dump = subprocess.check_output(
+                    [server_binaries() / "pg_dump", "--inserts", "--no-owner", db], text=True
+                )
+                (target / "postgres.sql").write_text(re.sub(r"(?m)^(--.*|\\.*|)\n", "", dump))
+            else:
+                backup(node.settings, target / "meerkat.db")
         finally:
             node.stop()
-    answers_file.write_text(json.dumps(recorded, indent=1) + "\n")
-    return node
+    (target / f"{'postgres' if db else 'sqlite'}.json").write_text(json.dumps(recorded, indent=1) + "\n")
 
 
 if __name__ == "__main__":
     (target := RELEASES / __version__).mkdir(parents=True)
     with TemporaryDirectory() as scratch, Postgres() as postgres:
-        shutil.copy(_record(Path(scratch), None, target / "sqlite.json").settings.sqlite_file, target)
-        _record(Path(scratch), url := postgres.new_database(), target / "postgres.json")
-        dump = subprocess.check_output([server_binaries() / "pg_dump", "--inserts", "--no-owner", url], text=True)
-        (target / "postgres.sql").write_text(re.sub(r"(?m)^(--.*|\\.*|)\n", "", dump))
+        _record(Path(scratch), None, target)
+        _record(Path(scratch), postgres.new_database(), target)
