@@ -112,7 +112,7 @@ def _make_them_due_today(daemon):
     far, soon = moments.parse(harness.FAR), int(time.time() + 12 * 3600) * 1000
     moved = f"due_at = {soon}, next_at = {soon}, data = REPLACE(data, '{far}', '{soon}')"
     daemon.stop()
-    harness.in_the_store(daemon, lambda tx: tx.send(f"UPDATE standing SET {moved}").changed)
+    harness.in_the_store(daemon, lambda tx: tx.send(f"UPDATE status SET {moved}").changed)
     daemon.start()
 
 
@@ -122,7 +122,7 @@ def _finish_them_last_week(daemon):
     finished = f"state = 'finished', due_at = NULL, next_at = NULL, finished_at = written_at - {week}"
 
     def finish(tx):
-        count = tx.send(f"UPDATE standing SET {finished}").changed
+        count = tx.send(f"UPDATE status SET {finished}").changed
         tx.tally.update({"waiting": -count, "finished": count})
 
     daemon.stop()

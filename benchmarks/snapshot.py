@@ -22,7 +22,7 @@ def run(sink, postgres):
             )
             if holds_a_snapshot:
                 dump.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                dump.execute("SELECT count(*) FROM standing")
+                dump.execute("SELECT count(*) FROM status")
             harness.sleep_until(start)
             harness.sleep_until(start + _SECONDS)
             sink.wait_for(len(due))

@@ -1,4 +1,4 @@
-# From the project's root: docker build -f examples/Dockerfile -t meerkatctl:0.2.0 .
+# From the project's root: docker build -f examples/Dockerfile -t meerkatctl:0.3.0 .
 FROM python:3.11-slim
 COPY pyproject.toml constraints.txt README.md /src/
 COPY meerkatctl /src/meerkatctl

@@ -17,7 +17,7 @@ spec:
       terminationGracePeriodSeconds: 150 # longer than drain, so that calls are handed back rather than cut
       containers:
         - name: meerkatctl
-          image: meerkatctl:0.2.0 # built from examples/Dockerfile
+          image: meerkatctl:0.3.0 # built from examples/Dockerfile
           envFrom:
             - secretRef: { name: meerkatctl }
           env:

@@ -58,14 +58,20 @@ def one_salt():
 
 
 @pytest.fixture
+def need():
+    """Skips the test unless what it needs was found."""
+    return _need
+
+
+@pytest.fixture
 def need_program():
     """Gives a program's path, or skips the test."""
 
-    def need(name):
+    def find(name):
         _need(path := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"), name)
         return path
 
-    return need
+    return find
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ class Claim(NamedTuple):
     owner: str
 
 
-class Event(Struct):
+class Event(Struct, tag=True, omit_defaults=True):
     pass
 
 
@@ -42,7 +42,7 @@ class SchedulesChanged(Event):
     by_scheduler: bool = False
 
 
-class WorkOwed(Event, omit_defaults=True):
+class WorkOwed(Event):
     """The earliest moments at which some schedules need the scheduler."""
 
     due_at: dict[str, int] = {}  # by destination
@@ -113,6 +113,24 @@ class AnythingChanged(Event):
     """Events were lost, or were too many to tell. If they were a scheduler's, its `WorkOwed` was told all the same."""
 
     by_scheduler: bool = False
+
+
+# These travel to the other nodes.
+SharedEvent = (
+    SchedulesChanged
+    | WorkOwed
+    | SchedulesDeleted
+    | RunsCancelled
+    | RunAcknowledged
+    | SessionRunEnded
+    | SessionEnded
+    | SessionsChanged
+    | ConfigurationChanged
+    | IncidentsChanged
+    | BatchesChanged
+    | NodeLeft
+    | AnythingChanged
+)
 
 
 # The rest come from this node's heartbeat rather than from a transaction.

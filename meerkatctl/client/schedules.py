@@ -9,7 +9,7 @@ from meerkatctl.client.drafts import Draft, draft_of
 from meerkatctl.client.filters import NO_FILTERS, Filters, Metadata
 from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path, persist
 from meerkatctl.client.references import CANDIDATES_SHOWN, the_only_one
-from meerkatctl.core.errors import Invalid, NotFound
+from meerkatctl.core.errors import NotFound
 from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.wire import (
@@ -91,11 +91,7 @@ class ScheduleOperations:
     def check_filters(self, filters: Filters) -> Steps[None]:
         """Raises `Invalid` if they name a route or an organisation that does not exist, and gives the nearest."""
         if filters.route is not None or filters.tenant is not None:
-            try:
-                yield from _list(Filters(route=filters.route, tenant=filters.tenant), 1, strict=True)
-            except Invalid as refusal:
-                if refusal.field in ("route", "tenant"):  # a daemon of 0.1.0 refuses the question itself
-                    raise
+            yield from _list(Filters(route=filters.route, tenant=filters.tenant), 1, strict=True)
 
     @operation
     def replace(

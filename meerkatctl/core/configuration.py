@@ -8,7 +8,6 @@ from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.retention import Retention
 from meerkatctl.core.routing import door
-from meerkatctl.core.routing.secrets import SecretView as SecretView  # SDK users import it from here
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.policy import Policy

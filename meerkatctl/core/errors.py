@@ -80,8 +80,8 @@ class Unavailable(Refusal):
     status = 503
 
 
-class ServerError(Invalid):
-    """The request may have been sound, and the daemon failed. It is an `Invalid` because 0.1.0 raised that for it."""
+class ServerError(Refusal):
+    """The request may have been sound, and the daemon failed."""
 
     status = 500
 

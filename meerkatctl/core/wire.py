@@ -6,7 +6,6 @@ from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import Undelivered
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import Cause, RunState
-from meerkatctl.core.schedules.view import ScheduleView as ScheduleView  # SDK users may import it from here
 from meerkatctl.core.values.structs import Open, Wire
 
 MAX_OCCURRENCES = 2000
@@ -111,7 +110,7 @@ class NodeView(Wire, kw_only=True):
     name: str
     firing: bool
     seen_at: int
-    version: str | None = None  # 0.1.0 does not say
+    version: str = ""
     trouble: str | None = None  # why it cannot claim or record anything
 
 

@@ -1,5 +1,6 @@
 """Builds a plane from the endpoints: who may ask, what may be sent, and how a refusal is answered."""
 
+import asyncio
 import logging
 from functools import partial
 from typing import Literal
@@ -11,19 +12,22 @@ from meerkat_daemon.api.catalogue import ENDPOINTS
 from meerkat_daemon.api.connections import Connections
 from meerkat_daemon.api.context import Backend, RequestContext
 from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Endpoint
+from meerkat_daemon.api.handlers.health import ALIVE
 from meerkat_daemon.api.responses import json_response, refusal_response
 from meerkatctl.core.access.tokens import Token
-from meerkatctl.core.errors import Forbidden, Invalid, Malformed, NotFound, Refusal, TooLarge
+from meerkatctl.core.errors import Forbidden, Invalid, Malformed, NotFound, Refusal, TooLarge, Unavailable
 from meerkatctl.core.schedules.filters import META
 from meerkatctl.core.values.text import CONTROL, listed, quoted, shorten, suggestion
 from meerkatctl.core.wire import Problem
 
 Plane = Literal["internal", "console"]
 
+_START_WAIT = 2  # seconds that a request waits for a node which is starting
+
 log = logging.getLogger("meerkat")
 
 
-def build_plane(plane: Plane, backend: Backend, connections: Connections) -> web.Application:
+def build_plane(plane: Plane, backend: asyncio.Future[Backend], connections: Connections) -> web.Application:
     application = web.Application(middlewares=[connections.note_requests, _answer_in_json])
     # aiohttp tries paths with a parameter one after the other, and reports on runs are by far the most frequent.
     for endpoint in sorted(ENDPOINTS, key=lambda endpoint: not endpoint.path.endswith("/run")):
@@ -52,7 +56,15 @@ async def _answer_in_json(request: web.Request, handler: Handler) -> web.StreamR
         return json_response(Problem(error="the daemon met a fault of its own; its log has the details"), 500)
 
 
-async def _serve(plane: Plane, backend: Backend, endpoint: Endpoint, request: web.Request) -> web.StreamResponse:
+async def _serve(
+    plane: Plane, started: asyncio.Future[Backend], endpoint: Endpoint, request: web.Request
+) -> web.StreamResponse:
+    if not started.done():
+        if endpoint.path == "/healthz":
+            return json_response(ALIVE)
+        if not (await asyncio.wait([started], timeout=_START_WAIT))[0]:
+            raise Unavailable("this node is starting, and is migrating or waiting for its database; try again shortly")
+    backend = started.result()
     context = RequestContext(request, backend)
     if endpoint.access is not OPEN:
         context.token = await context.authenticate(through_an_outage=endpoint.path == "/metrics")

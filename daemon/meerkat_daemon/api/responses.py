@@ -12,6 +12,7 @@ from meerkat_daemon.services import queries
 from meerkat_daemon.services.operation import Actor, in_parts
 from meerkatctl.core.errors import Refusal, RunClosed, problems_of
 from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.fingerprints import etag
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values.text import printable
@@ -41,7 +42,7 @@ def refusal_response(refusal: Refusal) -> web.Response:
 
 
 def schedule_response(schedule: Schedule, status: int = 200) -> web.Response:
-    return json_response(views.schedule_view(schedule), status, {"ETag": views.etag(schedule)})
+    return json_response(views.schedule_view(schedule), status, {"ETag": etag(schedule)})
 
 
 async def stream_schedules(

@@ -105,7 +105,7 @@ def _record_endings(
         else:
             passed_over.append(replace(ending, is_counted=True))
     found = entries.by_keys(tx, [ending.claim.schedule_key for ending in passed_over])
-    held = {entry.key for entry in found if entry.state != faults.FAULTY and not entry.is_newer}
+    held = {entry.key for entry in found if entry.state != faults.FAULTY}
     return uncounted + [ending for ending in passed_over if ending.claim.schedule_key in held]
 
 

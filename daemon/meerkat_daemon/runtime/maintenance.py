@@ -18,7 +18,7 @@ from meerkat_daemon.store import entries
 from meerkat_daemon.store.dialects.base import Purpose
 from meerkat_daemon.store.dialects.sqlite import Sqlite
 from meerkat_daemon.store.errors import DatabaseDamaged
-from meerkat_daemon.store.migrations.runner import migrate
+from meerkat_daemon.store.migrations.runner import check_is_current, migrate
 from meerkat_daemon.store.transaction import Transaction
 from meerkat_daemon.store.transfer import copy_everything
 from meerkatctl.core.access.tokens import Token
@@ -28,12 +28,9 @@ from meerkatctl.system.files import write_private
 
 
 def recover_root_token(settings: Settings) -> Token:
-    def mint(tx: Transaction) -> Token:
-        migrate(tx)
-        return mint_locally(tx, "recovered root", "root", Clock().now())
-
     with databases.connected(databases.existing(settings)) as connection:
-        return connection.run(mint)
+        connection.run(check_is_current, in_any_format=True)
+        return connection.run(lambda tx: mint_locally(tx, "recovered root", "root", Clock().now()))
 
 
 def backup(settings: Settings, target: Path) -> None:
@@ -64,12 +61,12 @@ def move_to_postgres(settings: Settings, url: str, progress: Callable[[str, int]
     source, target = _sqlite(settings, "use pg_dump to move it"), databases.postgres(url, settings)
     with source.owned():
         with databases.connected(source) as writer:
-            writer.run(migrate)
+            writer.run(migrate, in_any_format=True)
         with databases.connected(source, Purpose.READ) as reader:
 
             def copy(old: Transaction) -> None:
                 with databases.connected(target) as postgres:
-                    postgres.run(lambda new: copy_everything(old, new, progress))
+                    postgres.run(lambda new: copy_everything(old, new, progress), in_any_format=True)
 
             reader.run(copy)
         databases.move_mark(settings).touch()
@@ -86,7 +83,7 @@ def rekey(settings: Settings) -> Rekeyed:
     if len(source.supplied) == 1:
         raise Invalid("vault_key holds one key; give the new one and then the old, with a comma between them")
     with dialect.owned() if isinstance(dialect, Sqlite) else nullcontext(), databases.connected(dialect) as connection:
-        connection.run(migrate)
+        connection.run(check_is_current, in_any_format=True)
         connection.run(lambda tx: open_vault(tx, source))  # before any file is written
         if not (source.supplied or source.next_file.exists()):
             write_new_key(source.next_file)

@@ -9,6 +9,7 @@ from functools import partial
 from aiohttp import web
 
 from meerkat_daemon.api.connections import KEEP_ALIVE, Connections
+from meerkat_daemon.api.context import Backend
 from meerkat_daemon.api.planes import Plane, build_plane
 from meerkat_daemon.delivery.local.launchers import Launcher
 from meerkat_daemon.delivery.local.runnables import Runnable
@@ -18,7 +19,7 @@ from meerkat_daemon.runtime import databases, open_files
 from meerkat_daemon.runtime.ports import Certificate, Port, open_ports
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.runtime.wiring import Blueprint, Loop, Parts
-from meerkat_daemon.security.vault import open_vault
+from meerkat_daemon.security.vault import check_key_fits, open_vault
 from meerkat_daemon.store.migrations.runner import migrate
 from meerkat_daemon.store.store import Store
 from meerkatctl.client import Context
@@ -84,6 +85,9 @@ class Server:
             self.store = Store(stack.enter_context(databases.for_a_daemon(self.settings)), bus)
             stack.push_async_callback(self.store.close)
             self._open_ports(stack.enter_context(ExitStack()))
+            backend: asyncio.Future[Backend] = self.loop.create_future()
+            planes = await stack.enter_async_context(AsyncExitStack())
+            await self._serve_planes(backend, planes)
             patiently = partial(databases.patiently, self.store.dialect, stop=stop or asyncio.Event())
             caller = await stack.enter_async_context(self._new_caller())
             self.parts = parts = Parts(await patiently(partial(self._open_database, bus, caller)), stack)
@@ -91,11 +95,12 @@ class Server:
                 await patiently(partial(before_serving, self))
             await patiently(parts.membership.beat)
             stack.push_async_callback(parts.membership.leave)
-            acceptors = await self._serve_planes(stack)
+            backend.set_result(parts.backend)
+            stack.push_async_callback(planes.aclose)  # before what stands behind them
             stack.callback(parts.hub.close)
             stack.callback(parts.registry.disconnect_all)
             stack.push_async_callback(parts.launchers.close)
-            async with _in_background(*parts.loops(), *acceptors):
+            async with _in_background(*parts.loops()):
                 yield self
                 if self.settings.firing != "off":
                     await parts.scheduler.drain()
@@ -110,7 +115,8 @@ class Server:
     async def _open_database(self, bus: Bus, caller: Caller) -> Blueprint:
         settings, store = self.settings, self.store
         await store.check_path()
-        await store.step(migrate)
+        await store.before_the_start(lambda tx: check_key_fits(tx, settings.vault_keys()))
+        await store.before_the_start(migrate)  # last, because it stops the nodes of an older format
         vault = await store.step(lambda tx: open_vault(tx, settings.vault_keys()))
         return Blueprint(
             settings=settings,
@@ -125,13 +131,13 @@ class Server:
             on_runs_ended=self._on_runs_ended,
         )
 
-    async def _serve_planes(self, stack: AsyncExitStack) -> list[Loop]:
-        """Returns the loops that accept their connections."""
-        connections, acceptors = Connections(self.settings.max_connections), []
+    async def _serve_planes(self, backend: asyncio.Future[Backend], stack: AsyncExitStack) -> None:
+        """They answer from now on, so that /healthz does during a long migration."""
+        connections = Connections(self.settings.max_connections)
         stack.push_async_callback(connections.close)
         for plane, ports in self.ports.items():
             runner = web.AppRunner(
-                build_plane(plane, self.parts.backend, connections),
+                build_plane(plane, backend, connections),
                 access_log=None,
                 logger=_SILENT,
                 shutdown_timeout=1,
@@ -142,8 +148,8 @@ class Server:
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
             assert runner.server
-            acceptors += [connections.accept(port.socket, port.tls, runner.server) for port in ports]
-        return acceptors
+            accepting = (connections.accept(port.socket, port.tls, runner.server) for port in ports)
+            await stack.enter_async_context(_in_background(*accepting))
 
 
 @asynccontextmanager

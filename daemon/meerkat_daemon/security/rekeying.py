@@ -26,7 +26,7 @@ def move_configuration(tx: Transaction, vault: Vault, now: int) -> int:
     record = read_record(tx)
     assert record
     keys = [replace(key, sealed=_resealed(vault, key.sealed, SIGNING_KEY)) for key in record.signing_keys]
-    config.put(tx, *config.VAULT, record.with_keys(keys))
+    config.put(tx, *config.VAULT, replace(record, signing_keys=keys))
     audit.record(
         tx, audit.DATABASE_ACCESS, "vault.rekey", [("vault", counted(len(configuration.secrets), "secret"))], now
     )

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from cryptography.exceptions import InvalidTag
@@ -19,10 +19,13 @@ from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.store import config
 from meerkat_daemon.store.config import VaultRecord
+from meerkat_daemon.store.migrations import runner
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.system.files import write_private
+
+T = TypeVar("T")
 
 _NONCE = 12
 SIGNING_KEY = "the signing key"  # the spaces keep it apart from every secret's label
@@ -105,11 +108,15 @@ def write_new_key(file: Path) -> None:
 
 
 def read_record(tx: Transaction) -> VaultRecord | None:
-    try:
-        stored = config.get(tx, *config.VAULT)
-        return None if stored is None else msgspec.json.decode(stored, type=VaultRecord)
-    except msgspec.DecodeError as error:
-        raise CannotStart(f"the database's vault is damaged ({error}); restore a backup") from None
+    stored = config.get(tx, *config.VAULT)
+    return None if stored is None else _decode(stored, VaultRecord)
+
+
+def check_key_fits(tx: Transaction, source: KeySource) -> None:
+    """Refuses a wrong key before the database is migrated, so that a bad start stops no other node."""
+    if stored := runner.stored_vault(tx):
+        proof = _decode(stored, runner.VaultProof)
+        _opened(proof.salt, proof.sealed, source)
 
 
 def open_vault(tx: Transaction, source: KeySource) -> Vault:
@@ -118,12 +125,23 @@ def open_vault(tx: Transaction, source: KeySource) -> Vault:
     record = read_record(tx)
     if record is None:
         return _make_vault(tx, source)
+    return _opened(record.salt, record.signing_keys[0].sealed, source)
+
+
+def _decode(stored: str, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(stored, type=shape)
+    except msgspec.DecodeError as error:
+        raise CannotStart(f"the database's vault is damaged ({error}); restore a backup") from None
+
+
+def _opened(salt: bytes, signing_key: str, source: KeySource) -> Vault:
     advice = f"set vault_key to the key that it is sealed with, or copy that node's vault.key to {source.file}"
     if not (texts := source.texts()):
         raise CannotStart(f"the database has a vault, and this node has no vault key; {advice}")
-    vault = Vault(texts, record.salt)
+    vault = Vault(texts, salt)
     try:
-        vault.unseal(record.signing_key, SIGNING_KEY)
+        vault.unseal(signing_key, SIGNING_KEY)
     except InvalidTag:
         given = "vault_key" if source.supplied else f"the vault key in {source.file}"
         raise CannotStart(f"{given} does not open the database's vault; {advice}") from None
@@ -134,5 +152,6 @@ def _make_vault(tx: Transaction, source: KeySource) -> Vault:
     if not source.texts():
         write_new_key(source.file)
     vault = Vault(source.texts(), salt := new_salt())
-    config.put(tx, *config.VAULT, VaultRecord(salt, vault.keys[0].seal(Signer.generate().pem(), SIGNING_KEY)))
+    first = SigningKey(vault.keys[0].seal(Signer.generate().pem(), SIGNING_KEY))
+    config.put(tx, *config.VAULT, VaultRecord(salt, [first]))
     return vault

@@ -9,7 +9,7 @@ from itertools import islice
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import batch_feeding, reach
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, reads, scans, writes
-from meerkat_daemon.store import batch_turns, batches, entries, loading, nodes, past_turns, rows, search, undone
+from meerkat_daemon.store import batch_turns, batches, entries, loading, past_turns, rows, search, undone
 from meerkat_daemon.store.batches import FILLING, StoredBatch
 from meerkat_daemon.store.errors import StoreError
 from meerkat_daemon.store.past_turns import PastTurn
@@ -152,7 +152,6 @@ def _dry_run(actor: Actor, replays: Replays, total: int) -> ReplayBatch:
 
 @writes
 def _begin(op: Operation, batch_id: str, replays: Replays) -> int:
-    nodes.check_all_know(op.tx, ["a batch of replays"])
     return batches.begin(op.tx, batch_id, replays, op.actor.token, op.now)
 
 

@@ -11,8 +11,8 @@ from meerkat_daemon.store import entries, idempotency, inserting
 from meerkat_daemon.store.rows import Idempotency
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict, Refusal
-from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.checks import CheckedDraft
+from meerkatctl.core.schedules.fingerprints import fingerprint
 from meerkatctl.core.schedules.state import Schedule
 
 
@@ -63,4 +63,4 @@ def create(requests: Sequence[tuple[Operation, Creation]]) -> list[Schedule | Re
 
 def _fingerprint(draft: CheckedDraft) -> str:
     """A repeat that says `in` comes later, and is still the same request."""
-    return views.fingerprint(draft.counted_from(0).spec, bool(draft.paused))
+    return fingerprint(draft.counted_from(0).spec, bool(draft.paused))

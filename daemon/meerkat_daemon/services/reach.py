@@ -16,8 +16,6 @@ def entry(op: Operation, schedule_id: str, *, lock: bool = False) -> Entry:
     found = entries.by_id(op.tx, schedule_id, lock=lock)
     if not found or not op.reach.holds(found):
         raise NotFound(f"there is no schedule {quoted(schedule_id)}; list the schedules to find its id")
-    if found.is_newer:
-        raise Conflict(f"{schedule_id} was written by a newer meerkatctl than this node's; ask a node that is upgraded")
     return found
 
 

@@ -8,8 +8,8 @@ from meerkat_daemon.store import loading, saving, versions
 from meerkat_daemon.store.stored import Stored
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Stale
-from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
+from meerkatctl.core.schedules.fingerprints import etag
 from meerkatctl.core.schedules.state import Action, Schedule
 from meerkatctl.core.schedules.versions import fields_at
 
@@ -26,7 +26,7 @@ def replace(op: Operation, schedule_id: str, draft: CheckedDraft, if_match: Coll
         op.audit("schedule.update", (schedule_id, f"{spec.name}: replaced a row that could not be read"))
         return fresh
     [schedule] = readable
-    if if_match is not None and views.etag(schedule) not in if_match:
+    if if_match is not None and etag(schedule) not in if_match:
         raise Stale("the schedule has changed since it was read; read it again and redo the edit")
     return _edit(op, schedule, draft, "update")
 

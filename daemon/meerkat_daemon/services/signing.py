@@ -3,10 +3,12 @@
 import asyncio
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from meerkat_daemon.security.signer import Signer
 from meerkat_daemon.security.vault import SIGNING_KEY, read_record
 from meerkat_daemon.services.operation import Operation, Resources, writes
-from meerkat_daemon.store import config, nodes
+from meerkat_daemon.store import config
 from meerkat_daemon.store.errors import StoreError
 from meerkatctl.core.access import signing
 from meerkatctl.core.wire import KeySet, Rotation
@@ -25,12 +27,11 @@ async def published(resources: Resources) -> KeySet:
 
 @writes
 def rotate(op: Operation, *, at_once: bool) -> Rotation:
-    nodes.check_all_know(op.tx, ["a new signing key"])
     vault_key, signer = op.resources.vault.key_in_use(config.lock(op.tx)), Signer.generate()
     record = read_record(op.tx)
     assert record
     keys = signing.rotated(record.signing_keys, vault_key.seal(signer.pem(), SIGNING_KEY), op.now, at_once=at_once)
-    config.put(op.tx, *config.VAULT, record.with_keys(keys))
+    config.put(op.tx, *config.VAULT, replace(record, signing_keys=keys))
     kid, new = signer.public_jwk["kid"], keys[-1]
     op.audit("jwt.rotate", (kid, "signs at once" if at_once else ""))
     return Rotation(kid=kid, signs_from=new.signs_from // 1000, old_key_until=signing.published_until(new) // 1000)

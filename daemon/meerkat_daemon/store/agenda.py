@@ -7,11 +7,11 @@ from peewee import fn
 
 from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.store.pipeline import Reply
-from meerkat_daemon.store.tables import IS_KNOWN, KNOWN, OpenRun, Standing
+from meerkat_daemon.store.tables import OpenRun, Standing
 from meerkat_daemon.store.transaction import Transaction, as_json
 
 # Steps through the index from one destination to the next, so a backlog is never read.
-_OWING = "SELECT destination FROM standing WHERE due_at IS NOT NULL"
+_OWING = "SELECT destination FROM status WHERE due_at IS NOT NULL"
 _DESTINATIONS = f"""
     WITH RECURSIVE walk (destination) AS (
         SELECT ({_OWING} ORDER BY destination LIMIT 1)
@@ -21,19 +21,17 @@ _DESTINATIONS = f"""
     )
     SELECT destination, 0 AS floor FROM walk WHERE destination IS NOT NULL
 """
-_EARLIEST = f"""
+_EARLIEST = """
     SELECT destination, (
-        SELECT due_at FROM standing WHERE destination = given.destination AND due_at >= given.floor AND {KNOWN}
+        SELECT due_at FROM status WHERE destination = given.destination AND due_at >= given.floor
         ORDER BY due_at LIMIT 1
     )
 """
-_TIMERS = f"""
+_TIMERS = """
     SELECT (
-        SELECT resume_at FROM standing WHERE resume_at IS NOT NULL AND {KNOWN} ORDER BY resume_at LIMIT 1
+        SELECT resume_at FROM status WHERE resume_at IS NOT NULL ORDER BY resume_at LIMIT 1
     ), (
-        SELECT lease_until FROM open_run CROSS JOIN standing
-        WHERE lease_until IS NOT NULL AND standing.schedule_key = open_run.schedule_key AND {KNOWN}
-        ORDER BY lease_until LIMIT 1
+        SELECT lease_until FROM open_run WHERE lease_until IS NOT NULL ORDER BY lease_until LIMIT 1
     )
 """
 
@@ -56,13 +54,12 @@ def _read(earliest: Reply | None, timers: Reply | None) -> WorkOwed:
 
 
 def timers_ended(tx: Transaction, now: int, limit: int) -> list[int]:
-    query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now, IS_KNOWN)
+    query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now)
     return [key for (key,) in tx.rows(query.limit(limit))]
 
 
 def leases_ended(tx: Transaction, now: int, limit: int) -> list[int]:
-    query = OpenRun.select(OpenRun.schedule_key).join(Standing, on=Standing.schedule_key == OpenRun.schedule_key)
-    query = query.where(OpenRun.lease_until <= now, IS_KNOWN)
+    query = OpenRun.select(OpenRun.schedule_key).where(OpenRun.lease_until <= now)
     return [key for (key,) in tx.rows(query.limit(limit))]
 
 

@@ -39,12 +39,12 @@ def destinations_waiting(tx: Transaction, batch_key: int) -> list[str]:
 def candidates(tx: Transaction, batch_key: int, destination: str, limit: int) -> list[rows.ReplayTurn]:
     """The oldest that are next. It passes over schedules that are plainly not ready; the lifecycle decides."""
     contains = tx.dialect.contains
-    may_overlap = f"""{contains}((SELECT spec FROM schedule WHERE key = standing.schedule_key), '"overlap":"allow"')"""
+    may_overlap = f"""{contains}((SELECT spec FROM schedule WHERE key = status.schedule_key), '"overlap":"allow"')"""
     query = f"""
         SELECT {", ".join(f"replay_turn.{column}" for column in rows.ReplayTurn.__struct_fields__)}
-        FROM replay_turn CROSS JOIN standing
+        FROM replay_turn CROSS JOIN status
         WHERE batch_key = ? AND replay_turn.state = 'next' AND replay_turn.destination = ?
-            AND standing.schedule_key = replay_turn.schedule_key AND standing.state NOT IN ('paused', 'faulty')
+            AND status.schedule_key = replay_turn.schedule_key AND status.state NOT IN ('paused', 'faulty')
             AND (open_runs = 0 OR {may_overlap} > 0) AND {contains}(data, '"requested":"replay"') = 0
         ORDER BY replay_turn.due_at LIMIT ?
     """

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from meerkat_daemon.events import ScheduleRef, WorkOwed
 from meerkat_daemon.store import rows
 from meerkat_daemon.store.transaction import as_json
-from meerkatctl.core import formats, lifecycle
+from meerkatctl.core import lifecycle
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 
 
@@ -57,7 +57,6 @@ def standing_row(key: int, schedule: Schedule, now: int) -> rows.Standing:
         written_at=now,
         fault=None,
         data=as_json(status),
-        format=formats.needed_for(schedule.spec),
         undone=status.undone_in_a_row or None,
         silent=1 if status.is_silent else None,
         slowness=status.slowness,

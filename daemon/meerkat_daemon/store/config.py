@@ -1,12 +1,11 @@
 """Routes, roles, organisations, secrets and settings: small documents, read as one snapshot."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import msgspec
 
 from meerkat_daemon.events import ConfigurationChanged
-from meerkat_daemon.store import nodes
 from meerkat_daemon.store.tables import Config, Revision
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.organisations import Tenant
@@ -37,19 +36,11 @@ VAULT = ("vault", "key")
 log = logging.getLogger("meerkat")
 
 
-class VaultRecord(msgspec.Struct, omit_defaults=True):
-    """The signing keys are also the proof that a vault key fits."""
+class VaultRecord(msgspec.Struct):
+    """The salt of the vault's key, and the signing keys, oldest first. Those also prove that a vault key fits."""
 
     salt: bytes
-    signing_key: str  # the oldest
-    later_keys: list[SigningKey] = []
-
-    @property
-    def signing_keys(self) -> list[SigningKey]:
-        return [SigningKey(self.signing_key), *self.later_keys]
-
-    def with_keys(self, keys: Sequence[SigningKey]) -> "VaultRecord":
-        return VaultRecord(self.salt, keys[0].sealed, list(keys[1:]))
+    signing_keys: list[SigningKey]
 
 
 def current(tx: Transaction) -> Configuration:
@@ -60,7 +51,7 @@ def current(tx: Transaction) -> Configuration:
 
 def check_later(tx: Transaction) -> tuple[Configuration, Callable[[], Configuration]]:
     """The one in memory, and a way to get the current one, which is most often the same."""
-    known, reply = tx.memory.configuration, tx.send("SELECT number FROM revision")
+    known, reply = tx.memory.configuration, tx.send("SELECT number FROM config_revision")
     return known, lambda: _at_revision(tx, known, reply.rows[0][0])
 
 
@@ -84,8 +75,6 @@ def get(tx: Transaction, kind: str, name: str) -> str | None:
 
 
 def put(tx: Transaction, kind: str, name: str, document: msgspec.Struct) -> None:
-    if kind in _SHAPES or (kind, name) == RETENTION:
-        nodes.check_all_can_read(tx, [document])
     remove(tx, kind, name)
     tx.run(Config.insert(kind=kind, name=name, data=as_json(document)))
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from meerkat_daemon.store.dialects.base import Dialect, Purpose, Result, Statement
-from meerkat_daemon.store.errors import DatabaseAway
+from meerkat_daemon.store.errors import DatabaseAway, FormatMovedOn, StatementFault
+from meerkat_daemon.store.migrations.runner import FENCE
 from meerkat_daemon.store.pipeline import Pipeline
 from meerkat_daemon.store.transaction import COMMIT, Memory, Transaction
 
@@ -24,13 +25,15 @@ class Connection:
     def transaction(self) -> Transaction:
         return Transaction(self._database, self._dialect, self._memory, Pipeline(self._execute))
 
-    def run(self, work: Work[T], tx: Transaction | None = None) -> T:
+    def run(self, work: Work[T], tx: Transaction | None = None, *, in_any_format: bool = False) -> T:
         tx = tx or self.transaction()
         self._has_begun = False
         try:
             if self._database.is_closed():
                 self._connect()
             tx.send(self._dialect.begin(self._purpose))
+            if not in_any_format:
+                tx.send(f"SELECT 1 FROM {FENCE}")
             try:
                 result = work(tx)
             except BaseException:
@@ -39,7 +42,8 @@ class Connection:
             tx.commit()
         except self._dialect.errors as error:
             self.close()
-            raise self._dialect.translate(error) from error
+            fault = self._dialect.translate(error)
+            raise FormatMovedOn() if isinstance(fault, StatementFault) and FENCE in fault.reason else fault from error
         except OSError as error:  # such as no file descriptor left for a zone's file
             raise DatabaseAway(str(error)) from error
         return result

@@ -36,6 +36,6 @@ def lock_unless_held(tx: Transaction, keys: Sequence[int]) -> Callable[[], dict[
     kept = {key: tx.memory.copies.pop(key, (None, None)) for key in keys}
     if not (keys and tx.dialect.shared):
         return lambda: {key: copy for key, (copy, _) in kept.items()}
-    query = f"SELECT schedule_key, CAST(xmin AS text) FROM standing WHERE schedule_key {tx.dialect.in_keys}"
+    query = f"SELECT schedule_key, CAST(xmin AS text) FROM status WHERE schedule_key {tx.dialect.in_keys}"
     reply = tx.send(f"{query} {tx.dialect.lock_or_skip}", tx.dialect.keys(keys))
     return lambda: {key: kept[key][0] if kept[key][1] == version else None for key, version in reply.rows}

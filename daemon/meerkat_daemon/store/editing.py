@@ -50,8 +50,8 @@ class EditedSchedules:
         if not self._standings:
             return set()
         source, parameters = tx.source(self._standings)
-        is_unmoved = "standing.data = data_before AND standing.open_runs = 0 AND standing.fault IS NULL"
-        query = f"{update_statement(rows.Standing, source)} AND {is_unmoved} RETURNING standing.schedule_key"
+        is_unmoved = "status.data = data_before AND status.open_runs = 0 AND status.fault IS NULL"
+        query = f"{update_statement(rows.Standing, source)} AND {is_unmoved} RETURNING status.schedule_key"
         unmoved = {key for (key,) in tx.sql(query, *parameters)}
         for (before, after), count in Counter(self._states[key] for key in unmoved).items():
             tx.tally[before] -= count

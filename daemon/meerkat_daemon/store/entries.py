@@ -7,10 +7,9 @@ from msgspec import Struct
 from meerkat_daemon.events import ScheduleRef, SchedulesDeleted, SessionRunEnded
 from meerkat_daemon.store import batch_turns, copies, erasure
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core import formats
 from meerkatctl.core.targets.destinations import is_route
 
-JOINED = "FROM standing JOIN schedule ON schedule.key = standing.schedule_key"
+JOINED = "FROM status JOIN schedule ON schedule.key = status.schedule_key"
 
 
 class Entry(Struct, gc=False):
@@ -21,19 +20,13 @@ class Entry(Struct, gc=False):
     destination: str
     tenant_id: str | None
     joined_roles: str
-    format: int
 
     @property
     def roles(self) -> list[str]:
         return split_roles(self.joined_roles)
 
-    @property
-    def is_newer(self) -> bool:
-        """Whether only a later version can read it."""
-        return self.format > formats.CURRENT
 
-
-_COLUMNS = "key, id, name, state, schedule.destination, tenant_id, roles, format"
+_COLUMNS = "key, id, name, state, schedule.destination, tenant_id, roles"
 
 
 def lock(tx: Transaction, keys: Sequence[int], *, unless_held: bool = False) -> Sequence[int]:
@@ -43,7 +36,7 @@ def lock(tx: Transaction, keys: Sequence[int], *, unless_held: bool = False) -> 
     """
     if not (keys and tx.dialect.shared):
         return keys
-    query = f"SELECT schedule_key FROM standing WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
+    query = f"SELECT schedule_key FROM status WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
     clause = tx.dialect.lock_or_skip if unless_held else tx.dialect.lock
     return [key for (key,) in tx.sql(f"{query} {clause}", tx.dialect.keys(keys))]
 
@@ -67,7 +60,7 @@ def keys_by_id(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
 
 def lock_ids_unless_held(tx: Transaction, ids: Sequence[str]) -> list[int]:
     """Returns the keys of those that it got."""
-    named = f"{tx.given(id=str)} JOIN schedule ON schedule.id = given.id JOIN standing ON schedule_key = key"
+    named = f"{tx.given(id=str)} JOIN schedule ON schedule.id = given.id JOIN status ON schedule_key = key"
     query = f"SELECT key FROM {named} {tx.dialect.lock_or_skip}"
     return [key for (key,) in tx.sql(query, as_json([[each] for each in ids]))]
 
@@ -79,7 +72,7 @@ def keys_with_sealed_runs(tx: Transaction) -> list[int]:
 
 
 def keys_with_open_runs(tx: Transaction, among: Sequence[int]) -> list[int]:
-    query = f"SELECT schedule_key FROM standing WHERE schedule_key {tx.dialect.in_keys} AND open_runs > 0"
+    query = f"SELECT schedule_key FROM status WHERE schedule_key {tx.dialect.in_keys} AND open_runs > 0"
     return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]
 
 
@@ -99,7 +92,7 @@ def remove(tx: Transaction, locked: Sequence[Entry]) -> None:
         tx.events += (SessionRunEnded(*row) for row in tx.sql(in_hand, tx.dialect.keys(with_targets)))
     copies.forget(tx, keys)
     batch_turns.cancel_those_of(tx, keys)
-    for table in ("open_run", "metadata", "standing"):
+    for table in ("open_run", "metadata", "status"):
         tx.delete(table, keys)
     tx.delete("schedule", keys, column="key")
     tx.tally.subtract(each.state for each in locked)

@@ -36,3 +36,9 @@ class StatementFault(StoreError):
 
 class RowRefused(StatementFault):
     """It is one row's fault, so the others of its batch can be written without it."""
+
+
+class FormatMovedOn(StoreError, Unavailable):
+    def __init__(self) -> None:
+        reason, advice = "a newer meerkatctl has taken over the database", "replace this node with that version"
+        super().__init__(f"{reason}; {advice}", reason, advice)

@@ -45,7 +45,7 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
     copies.forget(tx, faults)
     for key in sorted(faults):
         fault = describe(faults[key])
-        found = tx.sql(f"SELECT state FROM standing WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
+        found = tx.sql(f"SELECT state FROM status WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
         if not found or found[0][0] == FAULTY:
             continue
         nothing_owed = dict.fromkeys(("due_at", "next_at", "resume_at", "finished_at", "undone", "silent"))

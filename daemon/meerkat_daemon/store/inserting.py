@@ -1,6 +1,6 @@
 """Writes new schedules.
 
-A schedule exists once it has its `standing` row. So a large apply can stage its other rows in small transactions, and
+A schedule exists once it has its `status` row. So a large apply can stage its other rows in small transactions, and
 keep the one that must be all or nothing short.
 """
 
@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from meerkat_daemon.events import SchedulesChanged
-from meerkat_daemon.store import columns, nodes
+from meerkat_daemon.store import columns
 from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.transaction import Transaction
-from meerkatctl.core import formats
 from meerkatctl.core.schedules.state import Schedule
 
-_IS_STAGED = "NOT EXISTS (SELECT 1 FROM standing WHERE schedule_key = schedule.key)"
+_IS_STAGED = "NOT EXISTS (SELECT 1 FROM status WHERE schedule_key = schedule.key)"
 
 
 class NewSchedules:
@@ -22,7 +21,6 @@ class NewSchedules:
 
     def __init__(self, schedules: Sequence[Schedule], now: int) -> None:
         self.keys: list[int] = []  # once they are staged
-        self._newer = [each.spec for each in schedules if formats.needed_for(each.spec) > formats.FIRST]
         self._rows = [columns.schedule_row(each) for each in schedules]
         self._metadata = [columns.metadata_rows(0, each) for each in schedules]
         self._standings = Ahead(columns.standing_row(0, each, now) for each in schedules)
@@ -39,7 +37,6 @@ class NewSchedules:
         tx.insert([pair for pairs in self._metadata for pair in pairs])
 
     def insert(self, tx: Transaction) -> None:
-        nodes.check_all_can_read(tx, self._newer)
         if not self.keys:
             self.stage(tx)
         tx.insert(self._standings)

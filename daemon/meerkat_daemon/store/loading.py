@@ -8,7 +8,6 @@ from meerkat_daemon.store import entries
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import JOINED
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.tables import KNOWN
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.checks import check_stored
@@ -34,14 +33,14 @@ class _Joined(msgspec.Struct, gc=False):
     data: str
 
 
-COLUMNS = ", ".join(_Joined.__struct_fields__)  # of `standing` joined with `schedule`
+COLUMNS = ", ".join(_Joined.__struct_fields__)  # of `status` joined with `schedule`
 
 
 def read(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
     """In key order. One that cannot be read is left out, and noted in the transaction's faults."""
     if not keys:
         return []
-    query = f"SELECT {COLUMNS} {JOINED} WHERE schedule_key {tx.dialect.in_keys} AND {KNOWN} ORDER BY schedule_key"
+    query = f"SELECT {COLUMNS} {JOINED} WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
     return decode(tx, tx.sql(query, tx.dialect.keys(keys)))
 
 

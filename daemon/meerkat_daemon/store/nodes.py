@@ -1,16 +1,11 @@
 """The processes that share the database. A node's row is its lease: without it, no claim of its can be made."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from meerkat_daemon.events import Claim, NodeLeft, SessionsChanged
 from meerkat_daemon.store.tables import DeadNode, Node, OpenRun
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core import formats
-from meerkatctl.core.errors import Conflict
-from meerkatctl.core.values.text import listed as in_words
 from meerkatctl.core.wire import NodeView
 from meerkatctl.version import __version__
 
@@ -35,7 +30,6 @@ def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offe
         seen_at=now,
         joined_at=now,
         offers=as_json(offers),
-        format=formats.CURRENT,
         version=__version__,
     )
     tx.run(query.on_conflict_ignore())
@@ -95,7 +89,7 @@ def take_executor_lease(tx: Transaction, node_id: str) -> None:
 
 def fires(tx: Transaction, node_id: str) -> Callable[[], bool | None]:
     """Gives None if the node may claim nothing. It holds the row, so the answer is true until the commit."""
-    found = tx.send(f"SELECT fires FROM node WHERE id = ? {tx.dialect.keep_row}", node_id)
+    found = tx.send(f"SELECT fires FROM live_node WHERE id = ? {tx.dialect.keep_row}", node_id)
     return lambda: bool(found.rows[0][0]) if found.rows else None
 
 
@@ -104,22 +98,6 @@ def unattended_or_own(tx: Transaction, node_id: str) -> list[Claim]:
     others = Node.select(Node.id).where(Node.id != node_id)
     query = OpenRun.select(OpenRun.schedule_key, OpenRun.id, OpenRun.attempt, OpenRun.owner)
     return [Claim(*row) for row in tx.rows(query.where(OpenRun.owner.is_null(False), OpenRun.owner.not_in(others)))]
-
-
-def check_all_can_read(tx: Transaction, values: Iterable[Struct]) -> None:
-    """Refuses to store what a node of the cluster would drop or set aside."""
-    check_all_know(tx, sorted({name for value in values for name in formats.later_values(value)}))
-
-
-def check_all_know(tx: Transaction, features: Sequence[str]) -> None:
-    if not features:
-        return
-    older = [name for (name,) in tx.rows(Node.select(Node.name).where(Node.format < formats.CURRENT))]
-    if older:
-        raise Conflict(
-            f"{in_words(features, 'and')} cannot be used while {in_words(sorted(older), 'and')} runs an older "
-            "meerkatctl; upgrade or stop that node first"
-        )
 
 
 def listed(tx: Transaction, own_id: str, own_trouble: str | None) -> list[NodeView]:

@@ -9,7 +9,6 @@ from meerkat_daemon.store.dialects.base import Dialect
 from meerkat_daemon.store.entries import JOINED
 from meerkat_daemon.store.loading import COLUMNS
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.tables import KNOWN
 from meerkat_daemon.store.transaction import Transaction, as_json
 
 
@@ -22,7 +21,7 @@ class Share(NamedTuple):
 
 
 _SHARES = (("destination", str), ("floor", int), ("calls", int))
-_OWED = f"FROM standing WHERE destination = share.destination AND due_at BETWEEN share.floor AND ? AND {KNOWN}"
+_OWED = "FROM status WHERE destination = share.destination AND due_at BETWEEN share.floor AND ?"
 
 
 def lock(tx: Transaction, shares: Sequence[Share], now: int) -> Callable[[], list[Stored]]:
@@ -39,13 +38,13 @@ def lock(tx: Transaction, shares: Sequence[Share], now: int) -> Callable[[], lis
 
 def first(tx: Transaction, destination: str) -> Stored | None:
     """Without a lock, so that every node sees the same one."""
-    owed = "SELECT schedule_key FROM standing WHERE destination = ? AND due_at IS NOT NULL ORDER BY due_at LIMIT 1"
+    owed = "SELECT schedule_key FROM status WHERE destination = ? AND due_at IS NOT NULL ORDER BY due_at LIMIT 1"
     return next(iter(loading.read(tx, [key for (key,) in tx.sql(owed, destination)])), None)
 
 
 def with_catch_up(tx: Transaction, share: Share, now: int) -> list[int]:
     """The keys of those among a share that can come to be too late. Stored JSON leaves out a `catchUp` of 0."""
-    owed = f"SELECT schedule_key FROM standing WHERE destination = ? AND due_at BETWEEN ? AND ? AND {KNOWN}"
+    owed = "SELECT schedule_key FROM status WHERE destination = ? AND due_at BETWEEN ? AND ?"
     query = f"""
         SELECT key FROM ({owed} ORDER BY due_at LIMIT ?) AS owed JOIN schedule ON key = schedule_key
         WHERE {tx.dialect.contains}(spec, '"catchUp":') > 0
@@ -58,7 +57,7 @@ def _locking(dialect: Dialect) -> str:
     return f"""
         SELECT {COLUMNS} FROM ({dialect.rows_from_json(_SHARES)}) AS share
         CROSS JOIN LATERAL (SELECT ctid {_OWED} ORDER BY due_at LIMIT share.calls {dialect.lock_or_skip}) AS locked
-        CROSS JOIN LATERAL (SELECT {COLUMNS}, due_at {JOINED} WHERE standing.ctid = locked.ctid OFFSET 0) AS found
+        CROSS JOIN LATERAL (SELECT {COLUMNS}, due_at {JOINED} WHERE status.ctid = locked.ctid OFFSET 0) AS found
         ORDER BY due_at
     """
 
@@ -66,7 +65,7 @@ def _locking(dialect: Dialect) -> str:
 def _reading(dialect: Dialect) -> str:
     return f"""
         SELECT {COLUMNS} FROM ({dialect.rows_from_json(_SHARES)}) AS share
-        CROSS JOIN standing ON schedule_key IN (SELECT schedule_key {_OWED} ORDER BY due_at LIMIT ?)
+        CROSS JOIN status ON schedule_key IN (SELECT schedule_key {_OWED} ORDER BY due_at LIMIT ?)
         CROSS JOIN schedule ON key = schedule_key
         ORDER BY due_at
     """

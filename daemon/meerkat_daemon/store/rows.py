@@ -55,7 +55,7 @@ class Metadata(Row):
 
 
 class Standing(Row):
-    table = "standing"
+    table = "status"
     schedule_key: int
     destination: str
     state: str
@@ -69,7 +69,6 @@ class Standing(Row):
     written_at: int
     fault: str | None
     data: str
-    format: int
     undone: int | None
     silent: int | None
     slowness: int | None

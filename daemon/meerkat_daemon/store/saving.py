@@ -75,7 +75,7 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
     """Puts a new schedule in the place of one that cannot be read. Its history stays."""
     [(fresh.status.rows,)] = tx.sql("SELECT coalesce(max(ordinal), 0) FROM history WHERE schedule_key = ?", broken.key)
     if keep_pause:
-        [(data,)] = tx.sql("SELECT data FROM standing WHERE schedule_key = ?", broken.key)
+        [(data,)] = tx.sql("SELECT data FROM status WHERE schedule_key = ?", broken.key)
         with suppress(msgspec.DecodeError):
             fresh.status.pause = loading.read_status(data).pause
     fields = msgspec.structs.asdict(fresh)

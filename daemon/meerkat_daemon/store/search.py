@@ -8,7 +8,7 @@ from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
 
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import IS_KNOWN, Schedule, Standing
+from meerkat_daemon.store.tables import Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.schedules.filters import Order, Position
 
@@ -63,7 +63,7 @@ def find(
 
 def narrowed(tx: Transaction, selection: Selection, query: "ModelSelect[Any]") -> Iterator[Values]:
     """The rows of a query on `schedule` whose schedules a list would hold."""
-    query = query.join_from(Schedule, Standing, on=Standing.schedule_key == Schedule.key).where(IS_KNOWN)
+    query = query.join_from(Schedule, Standing, on=Standing.schedule_key == Schedule.key)
     for condition in selection.of_standing(tx):
         query = query.where(condition)
     return selection.rows(tx, query, None)

@@ -14,8 +14,8 @@ from meerkatctl.core.targets.sessions import AttachRequest, SessionView
 
 _CUT_OFF, _LEFT, _ENDED = "cut off", "left", "ended"
 _PRESENCES = """
-    SELECT session.id, node.id, flows, capacity, session.seen_at, parting
-    FROM session LEFT JOIN node ON node.id = session.node WHERE parting != ? ORDER BY created_at DESC
+    SELECT session.id, live_node.id, flows, capacity, session.seen_at, parting
+    FROM session LEFT JOIN live_node ON live_node.id = session.node WHERE parting != ? ORDER BY created_at DESC
 """
 
 
@@ -68,7 +68,7 @@ def part(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: st
 def roster(tx: Transaction) -> Roster:
     """Steps ask for it, so it is plain SQL in one round trip."""
     presences = tx.send(_PRESENCES, _ENDED)
-    offers = tx.send("SELECT id, offers FROM node ORDER BY id")
+    offers = tx.send("SELECT id, offers FROM live_node ORDER BY id")
     open_runs = _open_runs(tx)
     return Roster(
         [

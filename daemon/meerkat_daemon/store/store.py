@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from meerkat_daemon.events import AnythingChanged, Bus, Event
@@ -75,13 +76,19 @@ class Store:
         """The scheduler's own transactions."""
         return await self._run(self._engine, work)
 
+    async def before_the_start(self, work: Work[T]) -> T:
+        """A transaction on a database that may be in any format."""
+        return await self._run(self._engine, work, in_any_format=True)
+
     async def beat(self, work: Work[T]) -> T:
         return await self._run(self._heartbeat, work)
 
     async def probe(self) -> None:
         """Raises unless the database answers promptly. Callers that ask together share one question."""
         if self._probe is None or self._probe.done():
-            self._probe = asyncio.create_task(self._run(self._prober, lambda tx: tx.sql("SELECT count(*) FROM node")))
+            self._probe = asyncio.create_task(
+                self._run(self._prober, lambda tx: tx.sql("SELECT count(*) FROM live_node"))
+            )
             self._probe.add_done_callback(ignore_outcome)
         try:
             await asyncio.wait_for(asyncio.shield(self._probe), _PROBE_TIMEOUT)
@@ -120,7 +127,7 @@ class Store:
         finally:
             running.cancel()
 
-    async def _run(self, pool: _Pool, work: Work[T]) -> T:
+    async def _run(self, pool: _Pool, work: Work[T], *, in_any_format: bool = False) -> T:
         worker = await pool.idle.get()
         tx = worker.connection.transaction()
 
@@ -131,7 +138,8 @@ class Store:
             elif tx.events and isinstance(job.exception(), DatabaseAway):
                 self._bus.publish(AnythingChanged())  # the commit may have landed all the same
 
-        job = asyncio.get_running_loop().run_in_executor(worker.thread, worker.connection.run, work, tx)
+        run = partial(worker.connection.run, work, tx, in_any_format=in_any_format)
+        job = asyncio.get_running_loop().run_in_executor(worker.thread, run)
         job.add_done_callback(finished)
         try:
             # A transaction that has begun goes on, and is announced, even if its caller has left.

@@ -6,7 +6,6 @@ from peewee import ModelSelect, Tuple
 
 from meerkat_daemon.store import audit, config, entries, idempotency, trash
 from meerkat_daemon.store.tables import (
-    IS_KNOWN,
     AlertMessage,
     DeadNode,
     History,
@@ -30,7 +29,7 @@ def sweep_batch(tx: Transaction, now: int) -> bool:
     """Returns whether more may be left. Rows that another transaction holds are left for the next sweep."""
     retention = config.current(tx).retention
     cutoff = now - retention.retention_days * DAY
-    finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff, IS_KNOWN)
+    finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff)
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
     entries.erase(tx, entries.by_keys(tx, keys))
     tx.run(SessionTable.delete().where(SessionTable.node.is_null(), SessionTable.seen_at < cutoff))

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from peewee import BigIntegerField, CompositeKey, Model, TextField
 
-from meerkatctl.core import formats
-
 
 class Table(Model):
     class Meta:
@@ -54,14 +52,12 @@ class Standing(Table):
     written_at = BigIntegerField()
     fault = TextField(null=True)
     data = TextField()
-    format = BigIntegerField()
     undone = BigIntegerField(null=True)
     silent = BigIntegerField(null=True)
     slowness = BigIntegerField(null=True)
 
-
-IS_KNOWN = Standing.format <= formats.CURRENT  # a newer row is left to the nodes that can read it
-KNOWN = f"format <= {formats.CURRENT}"  # the same, for plain SQL
+    class Meta:
+        table_name = "status"
 
 
 class OpenRun(Table):
@@ -106,11 +102,13 @@ class Node(Table):
     beats = BigIntegerField()
     seen_at = BigIntegerField()
     offers = TextField()
-    format = BigIntegerField()
     version = TextField(null=True)
     trouble = TextField(null=True)
     vault_keys = TextField(null=True)
     joined_at = BigIntegerField(null=True)
+
+    class Meta:
+        table_name = "live_node"
 
 
 class SessionTable(Table):
@@ -140,6 +138,7 @@ class Revision(Table):
     number = BigIntegerField()
 
     class Meta:
+        table_name = "config_revision"
         primary_key = False
 
 
@@ -149,6 +148,9 @@ class Token(Table):
     revoked_at = BigIntegerField(null=True)
     data = TextField()
     last_used_at = BigIntegerField(null=True)
+
+    class Meta:
+        table_name = "access_token"
 
 
 class Idempotency(Table):
@@ -233,7 +235,6 @@ class Trash(Schedule):
     state = TextField()
     failing = BigIntegerField()
     data = TextField()
-    format = BigIntegerField()
     deleted_at = BigIntegerField()
     deleted_by = TextField()
     pruned_from = TextField(null=True)

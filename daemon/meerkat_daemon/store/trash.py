@@ -9,20 +9,19 @@ from msgspec.structs import asdict
 from peewee import SQL, ModelSelect, Tuple, fn
 
 from meerkat_daemon.events import SchedulesChanged
-from meerkat_daemon.store import columns, entries, erasure, loading, nodes, rows, undone, versions
+from meerkat_daemon.store import columns, entries, erasure, loading, rows, undone, versions
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import JOINED, Entry
 from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.search import Matches
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.tables import KNOWN, Trash
+from meerkat_daemon.store.tables import Trash
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core import formats
 from meerkatctl.core.schedules.filters import Position
 
 _OF_THE_SCHEDULE = "key, id, name, folded_name, tenant_id, roles, created_at, updated_at, created_by, spec"
-_OF_THE_STANDING = "state, failing, silent, data, format"
+_OF_THE_STANDING = "state, failing, silent, data"
 # As `loading.COLUMNS`.
 _LOADED = "key, id, created_at, updated_at, created_by, spec, state, 0, deleted_at, NULL, data"
 
@@ -54,9 +53,7 @@ def purge(tx: Transaction, locked: Sequence[int]) -> None:
 
 
 def entry(tx: Transaction, schedule_id: str) -> Entry | None:
-    found = tx.sql(
-        "SELECT key, id, name, state, destination, tenant_id, roles, format FROM trash WHERE id = ?", schedule_id
-    )
+    found = tx.sql("SELECT key, id, name, state, destination, tenant_id, roles FROM trash WHERE id = ?", schedule_id)
     return Entry(*found[0]) if found else None
 
 
@@ -80,7 +77,7 @@ def lock(tx: Transaction, keys: Sequence[int]) -> list[int]:
 
 def read(tx: Transaction, keys: Sequence[int]) -> list[Deleted]:
     """In the order of the keys. One that cannot be read is left out."""
-    query = f"SELECT deleted_by, {_LOADED} FROM trash WHERE key {tx.dialect.in_keys} AND {KNOWN}"
+    query = f"SELECT deleted_by, {_LOADED} FROM trash WHERE key {tx.dialect.in_keys}"
     found = tx.sql(query, tx.dialect.keys(keys))
     deleters = {row[1]: row[0] for row in found}
     loaded = {each.key: each for each in loading.decode(tx, [row[1:] for row in found])}
@@ -105,7 +102,6 @@ class RestoredSchedules:
 
     def __init__(self, schedules: Sequence[Stored], now: int) -> None:
         self.keys = [each.key for each in schedules]
-        self._newer = [each.spec for each in schedules if formats.needed_for(each.spec) > formats.FIRST]
         self._rows = Ahead(rows.RestoredSchedule(key=it.key, **asdict(columns.schedule_row(it))) for it in schedules)
         self._metadata = Ahead(row for each in schedules for row in columns.metadata_rows(each.key, each))
         self._standings = Ahead(columns.standing_row(each.key, each, now) for each in schedules)
@@ -116,7 +112,6 @@ class RestoredSchedules:
 
     def insert(self, tx: Transaction) -> None:
         """Their rows in the trash must be locked."""
-        nodes.check_all_can_read(tx, self._newer)
         _take_out(tx, self.keys)
         for made in (self._rows, self._metadata, self._standings):
             tx.insert(made)

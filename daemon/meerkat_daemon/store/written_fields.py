@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from meerkat_daemon.store import batch_turns, columns, nodes, rows
+from meerkat_daemon.store import batch_turns, columns, rows
 from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core import formats
 from meerkatctl.core.schedules.fields import Spec
 
 
@@ -15,7 +14,6 @@ class WrittenFields:
     """They do not depend on where a schedule stands."""
 
     def __init__(self, edited: Sequence[Stored]) -> None:
-        self._newer = [each.spec for each in edited if formats.needed_for(each.spec) > formats.FIRST]
         self._specs, self._reindexed = Ahead[rows.Spec](), Ahead[rows.Schedule]()
         self._reindexed_keys, self._refiled_keys, self._metadata = list[int](), list[int](), Ahead[rows.Metadata]()
         for schedule in edited:
@@ -31,7 +29,6 @@ class WrittenFields:
         self.ahead: list[Ahead[Any]] = [self._specs, self._reindexed, self._metadata]
 
     def write(self, tx: Transaction) -> None:
-        nodes.check_all_can_read(tx, self._newer)
         tx.update(self._specs)
         tx.update(self._reindexed)
         batch_turns.follow_destinations(tx, self._reindexed_keys)

@@ -116,7 +116,7 @@ def retention(
 
 
 def _node(node: NodeView, times: Times) -> str:
-    facts = f"{wording.node(node)}, version {node.version or '0.1.0'}, seen {times.brief(node.seen_at)}"
+    facts = f"{wording.node(node)}, version {node.version}, seen {times.brief(node.seen_at)}"
     return f"{facts}: {node.trouble}" if node.trouble else facts
 
 

@@ -55,8 +55,7 @@ def _lines(difference: Difference) -> Iterator[str]:
         yield from wording.changes(change.changes or {})
     yield from (f"! {each.kind} {each.name} is passed over: {each.reason}" for each in difference.passed_over)
     for item in plan.create:
-        call = f": {item.rule}, {item.path}" if item.rule else ""  # 0.1.0 does not say
-        yield f"+ {item.name}{call}" + (f" (restored: {item.id})" if item.restored else "")
+        yield f"+ {item.name}: {item.rule}, {item.path}" + (f" (restored: {item.id})" if item.restored else "")
         yield from wording.changes(item.changes)
     for item in plan.update:
         yield f"~ {item.name} ({item.id})"

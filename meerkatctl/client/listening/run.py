@@ -38,12 +38,12 @@ class Run:
         return msgspec.json.decode(self.given.body) if self.given.body else None
 
     @property
-    def traceparent(self) -> str | None:
-        """The W3C trace context that a route's call would carry. A daemon of 0.1.0 gives none."""
+    def traceparent(self) -> str:
+        """The W3C trace context that a route's call would carry."""
         for name, value in self.given.headers.items():
             if name.lower() == "traceparent":
                 return value
-        return tracing.traceparent(self.turn_id, self.id, self.attempt) if self.turn_id else None
+        return tracing.traceparent(self.turn_id, self.id, self.attempt)
 
     def payload(self) -> tuple[bytes, str | None]:
         """The body's bytes and type, as a route would get them."""

@@ -1,12 +1,10 @@
-"""Builds the API's view of a stored schedule or run, and a schedule's ETag."""
-
-from hashlib import blake2b
+"""Builds the API's view of a stored schedule or run."""
 
 import msgspec
 
-from meerkatctl.core import formats, lifecycle
+from meerkatctl.core import lifecycle
 from meerkatctl.core.routing import tracing
-from meerkatctl.core.schedules.fields import Spec, shared_values
+from meerkatctl.core.schedules.fields import shared_values
 from meerkatctl.core.schedules.identifiers import row_id, turn_id
 from meerkatctl.core.schedules.state import EndedRun, Schedule
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
@@ -86,20 +84,7 @@ def trace_id_of(schedule_id: str, row: EndedRun) -> str | None:
 
 
 def _turn_id(schedule_id: str, row: EndedRun) -> str | None:
-    """A row that stands for several turns has none, and nor has a request that 0.1.0 recorded."""
+    """A row that stands for several turns has none, and nor has a requested turn's row that was stored without one."""
     if row.turn_id or row.turns or row.cause in ("manual", "replay"):
         return row.turn_id
     return turn_id(schedule_id, row.due_at)
-
-
-def etag(schedule: Schedule) -> str:
-    """Follows the written fields, of which `paused` is one."""
-    return f'"{fingerprint(schedule.spec, schedule.status.pause is not None)}"'
-
-
-def fingerprint(spec: Spec, paused: bool | None) -> str:
-    """A field that was added later counts only where it is used, so tags and idempotency keys outlive an upgrade."""
-    parts: list[object] = [formats.first_values(spec), paused]
-    if formats.needed_for(spec) > formats.FIRST:
-        parts.append(formats.later_values(spec))
-    return blake2b(msgspec.json.encode(parts, order="deterministic"), digest_size=12).hexdigest()

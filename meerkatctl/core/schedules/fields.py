@@ -61,10 +61,6 @@ def _check_catch_up(seconds: int) -> int:
     return seconds
 
 
-def _check_overlap(policy: str) -> str:
-    return check_choice("allow" if policy == "run" else policy, get_args(Overlap))
-
-
 class Fields(Wire, kw_only=True):
     """The written fields that a draft, a spec and a schedule as read all have."""
 
@@ -224,7 +220,13 @@ class Fields(Wire, kw_only=True):
         declare(Kind.DURATION, "Count it as silent after this long without a success.", optional(durations.check_wait)),
     ] = None
     overlap: Annotated[
-        Open[Overlap], declare(Kind.TEXT, "skip (default), or allow for a calendar.", _check_overlap, metavar="POLICY")
+        Open[Overlap],
+        declare(
+            Kind.TEXT,
+            "skip (default), or allow for a calendar.",
+            partial(check_choice, choices=get_args(Overlap)),
+            metavar="POLICY",
+        ),
     ] = "skip"
     on_missing_target: Annotated[
         Open[OnMissingTarget],

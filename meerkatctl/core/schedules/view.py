@@ -8,7 +8,7 @@ from meerkatctl.core.values.structs import Open
 class ScheduleView(Fields, kw_only=True):
     """A schedule as read: its written fields, and where it stands."""
 
-    # These are sent even at their defaults, as the first release did.
+    # These are sent even at their defaults.
     path: str
     method: str
     roles: list[str]

@@ -77,7 +77,7 @@ class Handover(Wire, kw_only=True, tag="run", tag_field="kind"):
     body: Raw | UnsetType = UNSET
     content_type: str | None = None
     timeout_ms: int
-    turn_id: str = ""  # 0.1.0 does not say
+    turn_id: str
 
 
 class Stop(Wire, kw_only=True, tag="stop", tag_field="kind"):

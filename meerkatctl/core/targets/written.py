@@ -39,26 +39,6 @@ class Target(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):
         """The key that stands for it, such as `mob:ops/flow:triage`."""
         return destinations.key_of(self._given())
 
-    @classmethod
-    def of(cls, destination: str) -> "Target":
-        """The target for which a key stands."""
-        match destinations.parse(destination):
-            case destinations.ToSession(session, resumable):
-                return cls(session=session, resumable=resumable)
-            case destinations.ToIdentity(name):
-                return cls(identity=name)
-            case destinations.ToMember(mob, name):
-                return cls(mob=mob, member=name)
-            case destinations.ToRunnable(name):
-                return cls(runnable=name)
-            case destinations.ToHelper(mob, launcher):
-                return cls(mob=mob, helper=launcher)
-            case destinations.ToFlow(mob, flow):
-                return cls(mob=mob, flow=flow)
-            case destinations.ToLauncher(launcher):
-                return cls(launcher=launcher)
-        raise ValueError(f"{destination} is not a target's key")
-
     @property
     def named_identity(self) -> str | None:
         """The identity that it names, directly or through a session or a mob."""

@@ -160,7 +160,7 @@ def test_turns_long_overdue_and_faulty_rows_are_the_clusters(node, service, page
     assert "2 turns over five minutes overdue" in pager.after(node, GATHER, 1)[0]["text"]
     node.client.hold_route("svc")  # now they wait on purpose
     assert pager.after(node, 0, 2)[1]["state"] == "resolved"
-    node.sql("UPDATE standing SET fault = 'damaged' WHERE schedule_key = 3")
+    node.sql("UPDATE status SET fault = 'damaged' WHERE schedule_key = 3")
     assert "1 schedule set aside" in pager.after(node, GATHER, 3)[2]["text"]
 
 
@@ -169,7 +169,7 @@ def test_three_nodes_tell_once_and_a_dead_one_until_it_is_replaced(join, service
     pager.watch(nodes[0], gather="PT1S")
     fail(nodes[0], service, 3)
     columns = "id, name, fires, lease, beats, seen_at, offers"
-    nodes[0].sql(f"INSERT INTO node ({columns}) VALUES ('x', 'd', 1, 9, 0, ?, '[]')", nodes[0].clock.now())
+    nodes[0].sql(f"INSERT INTO live_node ({columns}) VALUES ('x', 'd', 1, 9, 0, ?, '[]')", nodes[0].clock.now())
     for _ in range(10):
         for node in nodes:
             node.leap(5 * SECOND)

@@ -150,7 +150,7 @@ def test_a_token_is_neither_stored_nor_listed(node):
     minted = node.mint()
     ok(node.http(minted.token).post("/api/schedules", json=node.payload(cron="@yearly")), 201)
     node.client.revoke_token(minted.id)
-    assert minted.token not in repr(node.sql("SELECT * FROM token")) + node.root.get("/api/tokens").text
+    assert minted.token not in repr(node.sql("SELECT * FROM access_token")) + node.root.get("/api/tokens").text
 
 
 def test_a_token_revoked_while_its_request_arrives_is_refused(node):

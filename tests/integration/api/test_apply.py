@@ -11,7 +11,7 @@ def test_a_prune_spares_a_schedule_that_left_its_scope_meanwhile(join, url):
     node = join("a")
     job = node.create(cron="@yearly", metadata={"svc": "x"})
     with ThreadPoolExecutor(1) as thread, psycopg.connect(url) as writer:
-        writer.execute("SELECT * FROM standing FOR UPDATE")
+        writer.execute("SELECT * FROM status FOR UPDATE")
         request = ApplyRequest(scope={"svc": "x"}, schedules=[], prune=True, allow_empty=True)
         applying = thread.submit(node.client.apply, request)
         until(lambda: node.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))

@@ -148,7 +148,7 @@ def test_batches_that_race_send_each_undone_turn_once(join, service, monkeypatch
     assert sorted(call.job for call in service.calls) == sorted(jobs)
 
 
-@pytest.mark.parametrize("table", ["standing", "replay_batch"])
+@pytest.mark.parametrize("table", ["status", "replay_batch"])
 def test_a_batch_goes_on_once_another_transaction_lets_go(join, locked, service, table):
     node = join("a")
     fail(node, service, 1)

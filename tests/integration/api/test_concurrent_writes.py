@@ -104,6 +104,6 @@ def test_a_report_whose_schedule_is_held_keeps_no_other_waiting(join, service):
         return waiting
 
     with psycopg.connect(node.settings.db) as holder:
-        holder.execute("SELECT FROM standing JOIN schedule ON key = schedule_key WHERE id = %s FOR UPDATE", [held])
+        holder.execute("SELECT FROM status JOIN schedule ON key = schedule_key WHERE id = %s FOR UPDATE", [held])
         assert not node.wait_for(both()).done()
     assert node.rows(held, 1)[0].state == "done"

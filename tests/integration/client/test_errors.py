@@ -20,11 +20,10 @@ def test_several_forbidden_entries_are_forbidden_and_still_what_they_were(start_
         client.apply(request)
 
 
-@pytest.mark.parametrize("caught_as", [ServerError, Invalid])
-def test_a_fault_of_the_daemons_is_a_server_error_and_still_what_it_was(start_node, monkeypatch, caught_as):
+def test_a_fault_of_the_daemons_is_a_server_error_and_not_the_requests(start_node, monkeypatch):
     node = start_node()
     job = node.create(cron="@yearly")
     monkeypatch.setattr("meerkatctl.core.explaining.why.explain", lambda *_: 1 / 0)
-    with pytest.raises(caught_as, match="a fault of its own") as caught:
+    with pytest.raises(ServerError, match="a fault of its own") as caught:
         node.client.why(job)
-    assert caught.value.status == 500
+    assert caught.value.status == 500 and not isinstance(caught.value, Invalid)

@@ -1,8 +1,6 @@
 import pytest
 
 from meerkatctl.client import Invalid
-from meerkatctl.core import formats
-from meerkatctl.core.schedules.fields import Spec
 
 
 def test_a_get_needs_its_routes_leave_when_it_is_written_and_when_it_is_called(node, service):
@@ -18,10 +16,6 @@ def test_a_get_needs_its_routes_leave_when_it_is_written_and_when_it_is_called(n
     assert "allowGet" in node.why(later)
     node.leap(1000)
     assert (node.rows(later, 1)[0].status, len(service.calls)) == (403, 1)
-
-
-def test_a_node_of_the_first_release_is_not_given_a_get():
-    assert formats.needed_for(Spec(name="job", method="GET")) > formats.FIRST
 
 
 def test_a_secret_in_the_query_is_encoded_wins_and_is_scrubbed(node, service):

@@ -27,6 +27,6 @@ def test_a_secret_is_kept_nowhere(node, service, caplog):
     node.client.put_secret("key", "rotated meanwhile")
     node.client.report(job, Report(run=run, state="failed", detail=f"refused {SECRET}"))
     assert [row.detail for row in node.rows(job, 2)] == ["400 Bad Request: bad key [secret]", "refused [secret]"]
-    tables = [node.sql(f"SELECT * FROM {table}") for table in ("config", "history", "standing", "audit", "schedule")]
+    tables = [node.sql(f"SELECT * FROM {table}") for table in ("config", "history", "status", "audit", "schedule")]
     files = [file.read_bytes() for file in node.settings.data_dir.glob("*")]
     assert SECRET not in repr([tables, files, caplog.text, node.root.get("/api/secrets").text])

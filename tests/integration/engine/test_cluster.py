@@ -85,7 +85,7 @@ def test_a_revocation_reaches_the_other_node_within_a_second(join):
     minted = a.mint()
     http = b.http(minted.token)
     ok(http.get("/api/schedules"))
-    a.sql("UPDATE token SET revoked_at = 1 WHERE id = ?", minted.id)  # rings no doorbell
+    a.sql("UPDATE access_token SET revoked_at = 1 WHERE id = ?", minted.id)  # rings no doorbell
     b.leap(SECOND)
     ok(http.get("/api/schedules"), 401)
 
@@ -95,7 +95,7 @@ def test_a_locked_schedule_holds_up_no_other(join, locked, service):
     node = join("a")
     held = node.create()
     service.call()
-    with locked("standing"):
+    with locked("status"):
         service.released.set()
         free = node.create()
         assert until(lambda: node.client.runs(free))[0].state == "done"

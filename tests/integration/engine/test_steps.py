@@ -33,7 +33,7 @@ def one_call(join, service, round_trips):
     node.leap(SECOND)
     until(lambda: any("INSERT INTO history" in trip for trip in round_trips))
     node.settle()
-    return [trip for trip in round_trips if "standing" in trip or "revision" in trip or "COMMIT" in trip]
+    return [trip for trip in round_trips if "status" in trip or "revision" in trip or "COMMIT" in trip]
 
 
 def test_a_step_is_two_round_trips(one_call):
@@ -71,6 +71,6 @@ def test_the_backstop_finds_a_turn_that_no_event_announced(node):
     job = node.create(at=node.moment(HOUR))
     node.settle()
     now = node.clock.now()
-    node.sql("UPDATE standing SET due_at = ?, data = ?", now, f'{{"next_at":{now}}}')
+    node.sql("UPDATE status SET due_at = ?, data = ?", now, f'{{"next_at":{now}}}')
     node.live(node.settings.backstop)
     assert node.rows(job, 1)[0].state == "done"

@@ -95,7 +95,7 @@ def test_a_rekey_waits_until_every_node_has_the_new_key(join, service):
 
 def test_a_key_that_holds_commas_still_opens_and_can_be_replaced(start_node, monkeypatch):
     with_commas = "a-long-enough-first-part,a-long-enough-second-part,x"
-    with monkeypatch.context() as patch:  # as 0.1.0 read it
+    with monkeypatch.context() as patch:  # the whole text seals the vault
         patch.setattr("meerkat_daemon.runtime.settings._listed_keys", lambda text: [text])
         start_node(vault_key=with_commas).stop()
     start_node(vault_key=with_commas).stop()

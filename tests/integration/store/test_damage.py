@@ -45,7 +45,7 @@ def test_an_upsert_makes_no_twin_of_a_bad_row(node):
 def test_a_row_that_the_database_refuses_stops_no_other(node):
     bad, good = node.create(every="PT1H"), node.create(every="PT1H")
     node.rows(bad, 1), node.rows(good, 1)
-    forgets_its_rows = """UPDATE standing SET data = replace(data, '"rows":1', '"rows":0')"""
+    forgets_its_rows = """UPDATE status SET data = replace(data, '"rows":1', '"rows":0')"""
     node.sql(f"{forgets_its_rows} WHERE schedule_key = (SELECT key FROM schedule WHERE id = ?)", bad)
     node.leap(HOUR)
     assert [row.id for row in until(lambda: node.client.status().faulty)] == [bad]
@@ -125,12 +125,12 @@ def test_reading_a_value_that_this_node_does_not_know_sets_nothing_aside(node):
 
 
 def test_a_damaged_token_hides_no_other(node):
-    node.sql("UPDATE token SET data = '{' WHERE id = ?", node.mint(name="damaged").id)
+    node.sql("UPDATE access_token SET data = '{' WHERE id = ?", node.mint(name="damaged").id)
     assert [token.name for token in node.client.tokens()] == ["tests"]
 
 
 def test_a_damaged_list_of_offers_stops_no_run(node):
-    node.sql("UPDATE node SET offers = '{'")
+    node.sql("UPDATE live_node SET offers = '{'")
     assert node.rows(node.create(routeId=None, target={"runnable": "vacuum"}), 1)[0].status == 404
 
 

@@ -1,12 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
+import pytest
 
-from meerkat_daemon.runtime import databases
-from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.store import tables
-from meerkat_daemon.store.migrations import runner
 from meerkat_daemon.store.tables import columns_of, name_of
+from tests.support.releases import restore
 from tests.support.waiting import until
 
 
@@ -18,11 +17,9 @@ def test_the_models_are_the_migrated_schema(node):
         assert [name for (name,) in node.sql(query, name_of(table))] == [name for name, _ in columns_of(table)]
 
 
-def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, postgres, monkeypatch):
-    url = postgres.new_database()
-    with monkeypatch.context() as first_release, databases.connected(databases.postgres(url, Settings())) as connection:
-        first_release.setattr(runner, "MIGRATIONS", runner.MIGRATIONS[:1])
-        connection.run(runner.migrate)
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, url, release):
+    restore(release, None, url)
     waiting = "SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'revision'::regclass"
     exclusive = "SELECT count(*) FROM pg_locks WHERE pid = waiter.pid AND granted AND mode = 'AccessExclusiveLock'"
     held = f"SELECT ({exclusive}) FROM ({waiting}) AS waiter"

@@ -99,7 +99,7 @@ def test_a_connection_that_breaks_during_a_start_is_waited_out(start_node, url, 
     start_node(db=url).stop()
     with ThreadPoolExecutor(1) as thread:
         with psycopg.connect(url) as blocker:
-            blocker.execute("LOCK TABLE revision")
+            blocker.execute("LOCK TABLE config_revision")
             starting = thread.submit(start_node, db=url)
             end_the_waiter = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted"
             until(lambda: blocker.execute(end_the_waiter) and "waiting for Postgres" in caplog.text)

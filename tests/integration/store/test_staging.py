@@ -66,7 +66,7 @@ def test_an_apply_that_fails_at_the_end_leaves_nothing(node, before_the_last_sta
 
 def test_a_start_discards_what_a_crash_left_staged(node):
     node.client.apply(five(node))
-    node.sql("DELETE FROM standing WHERE schedule_key > 1")
+    node.sql("DELETE FROM status WHERE schedule_key > 1")
     node.restart()
     until(lambda: rows(node) == (1, 1))
 

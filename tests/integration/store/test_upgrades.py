@@ -1,70 +1,79 @@
-"""Nodes of different versions, side by side."""
+"""The newer version takes over, and the older waits to be replaced."""
 
-import msgspec
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
 import pytest
 
-from meerkat_daemon.events import WorkOwed
-from meerkat_daemon.store import agenda, config, inserting
-from meerkatctl.client import Conflict, Route
-from meerkatctl.core import formats, lifecycle
-from meerkatctl.core.explaining import views
-from meerkatctl.core.schedules import fields
-from meerkatctl.core.values.durations import DAY, MINUTE, SECOND
-from tests.support.waiting import until
+from meerkat_daemon.errors import CannotStart
+from meerkat_daemon.runtime import databases, maintenance
+from meerkat_daemon.store.migrations import runner
+from meerkatctl.client import Unavailable
+from meerkatctl.core.values.durations import MINUTE, SECOND
+from tests.support.node import Node, ok
+from tests.support.releases import restore
+from tests.support.waiting import free_port, until
 
-RELEASED_NODE = (
-    "INSERT INTO node (id, name, fires, lease, beats, seen_at, offers) VALUES ('x', 'old', 1, 9, 0, 0, '[]')"
-)
-LaterSpec = msgspec.defstruct("Spec", [("new_field", int, 0)], bases=(fields.Spec,), kw_only=True)
-LaterRoute = msgspec.defstruct("Route", [("new_field", int, 0)], bases=(Route,), kw_only=True)
+REASON = "a newer meerkatctl has taken over"
 
 
-def store_schedule(node, **fields):
-    written = LaterSpec(name="job", route_id="svc", cron="@yearly", timezone="UTC", **fields)
-    schedule = lifecycle.create(f"sch_{len(fields)}", written, None, "tests", node.clock.now())
-    node.wait_for(node.daemon.store.write(lambda tx: inserting.insert(tx, [schedule], node.clock.now())))
+def migrate_further(node, monkeypatch):
+    with monkeypatch.context() as newer, databases.connected(databases.existing(node.settings)) as connection:
+        newer.setattr(runner, "MIGRATIONS", [*runner.MIGRATIONS, ["CREATE TABLE later (unused INTEGER)"]])
+        connection.run(runner.migrate, in_any_format=True)
 
 
-def store_route(node, **fields):
-    route = LaterRoute(id="later", upstream="http://orders.test", **fields)
-    node.wait_for(node.daemon.store.write(lambda tx: config.put(tx, "routes", "later", route)))
+def format_of(settings):
+    with databases.connected(databases.existing(settings)) as connection:
+        return connection.run(runner.stored_format, in_any_format=True)
 
 
-@pytest.mark.parametrize("store", [store_schedule, store_route])
-def test_a_new_field_is_refused_while_an_older_node_is_in_the_cluster(node, store):
-    node.sql(RELEASED_NODE)
-    store(node)
-    with pytest.raises(Conflict, match="newField cannot be used while old runs an older meerkatctl"):
-        store(node, new_field=1)
-    node.sql("DELETE FROM node WHERE name = 'old'")
-    store(node, new_field=1)
+def test_a_node_whose_format_has_moved_on_calls_nothing_and_says_why(node, service, monkeypatch):
+    node.create(at=node.moment(SECOND))
+    node.settle()
+    migrate_further(node, monkeypatch)
+    node.live(MINUTE)
+    with pytest.raises(Unavailable, match=REASON):
+        node.create()
+    assert (
+        REASON in ok(node.root.get("/readyz"), 503)["error"] and REASON in ok(node.root.get("/api/runs"), 503)["error"]
+    )
+    assert ok(node.root.get("/healthz")) and not service.calls
 
 
-def test_a_row_says_which_format_it_needs(node):
-    store_schedule(node)
-    store_schedule(node, new_field=1)
-    assert sorted(node.sql("SELECT format FROM standing")) == [(formats.FIRST,), (formats.CURRENT,)]
+def test_a_newer_format_is_refused_at_the_start(node, monkeypatch):
+    node.stop()
+    migrate_further(node, monkeypatch)
+    with pytest.raises(CannotStart, match="newer than this program's"):
+        node.start()
 
 
-def test_a_field_that_is_added_changes_only_the_tags_of_schedules_that_use_it():
-    tags = [views.fingerprint(each, False) for each in (fields.Spec(name="a"), LaterSpec(name="a"))]
-    assert tags[0] == tags[1] != views.fingerprint(LaterSpec(name="a", new_field=1), False)
+def test_a_bad_start_or_a_command_migrates_nothing(tmp_path, db, service):
+    restore("0.2.0", folder := tmp_path / "data", db)
+    taken = int(service.url.rpartition(":")[2])
+    for settings, cause in [
+        ({"vault_key": "another-key-of-some-length"}, "does not open"),
+        ({"console_port": taken}, "in use"),
+    ]:
+        with pytest.raises(CannotStart, match=cause):
+            Node(folder, db=db, **settings).start()
+    settings = Node(folder, db=db).settings
+    with pytest.raises(CannotStart, match="start meerkatctl serve on it first"):
+        maintenance.recover_root_token(settings)
+    assert format_of(settings) == 7
 
 
-def test_rows_from_a_newer_version_are_left_to_others(node, service):
-    service.answers(200, 202, 200)
-    node.rows(node.create(name="finished"), 1)
-    accepted = node.create(name="accepted")
-    until(lambda: node.client.get(accepted).run_state == "accepted")
-    due = node.create(name="due", at=node.moment(SECOND))
-    node.client.pause(node.create(name="paused", cron="@hourly"), until=node.moment(MINUTE))
-    node.sql("UPDATE standing SET format = ?", formats.CURRENT + 1)
-    before = node.sql("SELECT * FROM standing ORDER BY schedule_key")
-    node.live(6 * MINUTE)
-    node.leap(31 * DAY)
-    assert node.wait_for(node.daemon.store.read(agenda.survey)) == WorkOwed()  # or it would never rest
-    assert node.rows(node.create(), 1)[0].state == "done"
-    for act in (node.client.get, node.client.delete, lambda job: node.client.replace(job, node.payload())):
-        with pytest.raises(Conflict, match="written by a newer meerkatctl"):
-            act(due)
-    assert (node.sql("SELECT * FROM standing ORDER BY schedule_key")[:4], len(service.calls)) == (before, 3)
+def test_during_a_migration_the_node_is_alive_and_not_ready(tmp_path, db, monkeypatch):
+    restore("0.2.0", tmp_path / "data", db)
+    begun, may_end, port = threading.Event(), threading.Event(), free_port()
+    last = [*runner.MIGRATIONS[-1], lambda tx: begun.set() or may_end.wait(60)]
+    monkeypatch.setattr(runner, "MIGRATIONS", [*runner.MIGRATIONS[:-1], last])
+    monkeypatch.setattr("meerkat_daemon.api.planes._START_WAIT", 0.01)
+    with ThreadPoolExecutor(1) as thread, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http:
+        starting = thread.submit(Node(tmp_path / "data", db=db, console_port=port).start)
+        until(begun.is_set)
+        alive, ready = http.get("/healthz"), http.get("/readyz")
+        may_end.set()
+        starting.result().stop()
+    assert ok(alive) and "migrating" in ok(ready, 503)["error"]

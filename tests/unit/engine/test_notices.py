@@ -1,33 +1,29 @@
 """Events as they travel between nodes."""
 
-import json
-
-import pytest
-
 from meerkat_daemon import events
 from meerkat_daemon.events import ScheduleRef
 from meerkat_daemon.store.dialects import notices
 
 REF = ScheduleRef("sch_a", "svc", None, ["r"])
-AS_THE_FIRST_RELEASE_HAS_THEM = [
-    (events.SchedulesChanged([REF]), {"changed": [["sch_a", "svc", None, ["r"]]]}),
-    (events.SchedulesDeleted([REF]), {"deleted": [["sch_a", "svc", None, ["r"]]]}),
-    (events.RunsCancelled(["run"]), {"abandoned": ["run"]}),
-    (events.RunAcknowledged("run"), {"taken": ["run"]}),
-    (events.SessionRunEnded("ses", "run"), {"stopped": [["ses", "run"]]}),
-    (events.SessionEnded("ses"), {"stopped": [["ses", None]]}),
-    (events.SessionsChanged(), {"sessions": True}),
-    (events.ConfigurationChanged(), {"config": True}),
-    (events.NodeLeft(), {"nodes": True}),
-    (events.AnythingChanged(), {"unknown": True}),
+SHARED = [
+    events.SchedulesChanged([REF], by_scheduler=True),
+    events.WorkOwed({"svc": 1}, 2, 3),
+    events.SchedulesDeleted([REF]),
+    events.RunsCancelled(["run"]),
+    events.RunAcknowledged("run"),
+    events.SessionRunEnded("ses", "run"),
+    events.SessionEnded("ses"),
+    events.SessionsChanged(),
+    events.ConfigurationChanged(),
+    events.IncidentsChanged(),
+    events.BatchesChanged(),
+    events.NodeLeft(),
+    events.AnythingChanged(),
 ]
 
 
-@pytest.mark.parametrize(("event", "notice"), AS_THE_FIRST_RELEASE_HAS_THEM)
-def test_the_first_release_and_this_one_understand_each_other(event, notice):
-    sender, sent = json.loads(*notices.encode("a", [event]))
-    assert sender == "a" and sent.items() >= notice.items()
-    assert notices.decode(json.dumps(["a", notice]), "b")[0] == event
+def test_the_shared_events_arrive_as_they_were_and_the_others_stay():
+    assert notices.decode(*notices.encode("a", [*SHARED, events.ErasureQueued()]), "b") == SHARED
 
 
 def test_a_node_ignores_its_own_notice():
@@ -35,18 +31,14 @@ def test_a_node_ignores_its_own_notice():
 
 
 def test_too_many_changes_are_told_as_anything_and_cancels_survive():
-    [text] = notices.encode("a", [events.SchedulesChanged([REF] * 1000), events.RunsCancelled(["run"])])
-    assert len(text) < 8000
-    assert notices.decode(text, "b") == [events.RunsCancelled(["run"]), events.AnythingChanged()]
+    texts = notices.encode("a", [events.SchedulesChanged([REF] * 1000), events.RunsCancelled(["run"])])
+    assert max(map(len, texts)) < 8000
+    told = [event for text in texts for event in notices.decode(text, "b")]
+    assert told == [events.AnythingChanged(), events.RunsCancelled(["run"])]
 
 
 def test_a_notice_that_cannot_be_read_means_that_anything_may_have_changed():
     assert notices.decode("hello", "a") == [events.AnythingChanged()]
-
-
-def test_what_the_first_release_changed_may_be_owed_at_once():
-    [_, owed] = notices.decode(json.dumps(["a", AS_THE_FIRST_RELEASE_HAS_THEM[0][1]]), "b")
-    assert owed == events.WorkOwed({"svc": 0}, resume_at=0, lease_until=0)
 
 
 def test_a_large_step_tells_exactly_what_it_leaves_owed():

@@ -97,7 +97,6 @@ def test_a_refusal_names_its_field(field, fields):
         (HOURLY | {"id": "sch_x", "state": "waiting", "nextAt": 5, "name": "締め"}, "name", "締め"),
         ({"every": "P1W"}, "every", "P1W"),
         (DAILY, "timezone", "UTC"),
-        (DAILY | {"overlap": "run"}, "overlap", "allow"),
     ],
 )
 def test_an_accepted_field_is_kept_in_its_normal_form(fields, attribute, kept):

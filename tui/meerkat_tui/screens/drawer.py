@@ -1,7 +1,6 @@
 """One schedule: its runs, why it stands as it does, and how to reach it."""
 
 import asyncio
-from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -25,7 +24,6 @@ from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleV
 from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import quoted, shorten
-from meerkatctl.core.wire import Reason
 from meerkatctl.display import wording
 
 _PAGE = 100
@@ -153,9 +151,7 @@ class Drawer(LiveScreen):
 
     def _load(self) -> _Loaded:
         client, own = self.state.client, self.view.id
-        view, versions = client.get(own), []
-        with suppress(NotFound):  # 0.1.0 keeps none
-            versions = client.versions(own)
+        view, versions = client.get(own), client.versions(own)
         return _Loaded(
             view, client.runs(own, limit=self._wanted_rows), client.why(own), client.occurrences(own, 5), versions
         )
@@ -170,8 +166,7 @@ class Drawer(LiveScreen):
         return toned(self.app, *lines, between="\n")
 
     def _explanation(self, why: Why, coming: list[Occurrence]) -> Text:
-        reasons = why.details or [Reason(kind="", parts=[text]) for text in why.reasons]  # 0.1.0 gives only the text
-        lines = [Cell(f"• {self.state.sentence(each)}", "held" if each.is_warning else "plain") for each in reasons]
+        lines = [Cell(f"• {self.state.sentence(each)}", "held" if each.is_warning else "plain") for each in why.details]
         lines += [Cell(""), Cell("Coming turns" if coming else "No turn is coming", "strong")]
         lines += [
             Cell(f"  {self.state.time(turn.due_at, '%a %F %H:%M:%S')}  {wording.occurrence(turn)}") for turn in coming

@@ -94,7 +94,7 @@ def _nodes(state: DashboardState) -> list[Row]:
             [
                 Cell(node.name, "strong"),
                 Cell(wording.node(node), "bad" if node.trouble else "good" if node.firing else "quiet"),
-                Cell(node.version or "0.1.0"),
+                Cell(node.version),
                 Cell(state.when(node.seen_at, "%H:%M:%S")),
                 Cell(node.trouble or "", "bad"),
             ],

@@ -20,11 +20,13 @@ from meerkatctl.core.wire import Probe, Status
 
 endpoints = Endpoints()
 
+ALIVE = Probe(status="alive")
+
 
 @endpoints("GET /healthz", OPEN, gives=Probe)
 async def check_health(context: RequestContext) -> Probe:
     """Answer while the process lives. A scheduler loop that dies takes the process with it."""
-    return Probe(status="alive")
+    return ALIVE
 
 
 @endpoints("GET /readyz", OPEN, gives=Probe)

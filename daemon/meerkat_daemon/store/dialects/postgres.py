@@ -35,8 +35,8 @@ class Postgres:
     shared = True
     param = "%s"
     errors: tuple[type[Exception], ...] = (peewee.PeeweeException, psycopg.Error)
-    lock = "FOR UPDATE OF standing"
-    lock_or_skip = "FOR UPDATE OF standing SKIP LOCKED"
+    lock = "FOR UPDATE OF status"
+    lock_or_skip = "FOR UPDATE OF status SKIP LOCKED"
     lock_any = "FOR UPDATE"
     lock_any_or_skip = "FOR UPDATE SKIP LOCKED"
     keep_row = "FOR KEY SHARE"
@@ -111,6 +111,8 @@ class Postgres:
     def prepare_migration(self, database: peewee.Database) -> None:
         # Sooner than a deadlock is declared, so that it is the migration that gives way to the nodes at work.
         database.execute_sql("SET LOCAL lock_timeout = 500")
+        for name in _PLANS_BY_INDEX:  # it reads whole tables
+            database.execute_sql(f"SET LOCAL {name} = on")
         if self._schema and database.execute_sql("SELECT current_schema()").fetchone() == (None,):
             database.execute_sql(f'CREATE SCHEMA "{self._schema}"')
 

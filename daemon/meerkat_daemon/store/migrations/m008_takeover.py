@@ -1,0 +1,34 @@
+"""One format writes at a time. Renaming the tables that every write and claim touches stops the nodes of 0.2.0."""
+
+import msgspec
+
+from meerkat_daemon.store.transaction import Transaction, as_json
+
+_RENAMES = """
+    ALTER TABLE revision RENAME TO config_revision;
+    ALTER TABLE standing RENAME TO status;
+    ALTER TABLE node RENAME TO live_node;
+    ALTER TABLE token RENAME TO access_token
+"""
+_NO_FORMATS = """
+    ALTER TABLE status DROP COLUMN format;
+    ALTER TABLE live_node DROP COLUMN format;
+    ALTER TABLE trash DROP COLUMN format
+"""
+_VAULT = "kind = 'vault' AND name = 'key'"
+
+
+def _lock_in_the_order_of_a_step(tx: Transaction) -> None:
+    """In any other order it would meet a busy node's step halfway, give way, and never get through."""
+    if tx.dialect.kind == "postgres":
+        tx.sql("LOCK TABLE revision, standing, node, token, schedule, trash")
+
+
+def _list_the_signing_keys_together(tx: Transaction) -> None:
+    for (data,) in tx.sql(f"SELECT data FROM config WHERE {_VAULT}"):
+        old = msgspec.json.decode(data)
+        keys = [{"sealed": old["signing_key"], "signs_from": 0}, *old.get("later_keys", [])]
+        tx.sql(f"UPDATE config SET data = ? WHERE {_VAULT}", as_json({"salt": old["salt"], "signing_keys": keys}))
+
+
+STEPS = (_lock_in_the_order_of_a_step, _RENAMES, _NO_FORMATS, _list_the_signing_keys_together)
