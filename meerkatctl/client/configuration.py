@@ -97,18 +97,21 @@ class ConfigurationOperations:
 
     @operation
     def put_secret(
-        self, name: str, value: str, *, tenant: str | None = None, routes: Sequence[str] = ()
+        self, name: str, value: str, *, tenant: str | None = None, routes: Sequence[str] | None = None
     ) -> Steps[SecretView]:
-        """Stores a secret, for one organisation or for all. With `routes`, it is released to those alone."""
-        request = SecretRequest(value=value, routes=list(routes))
+        """Stores a secret, for one organisation or for all. With `routes`, it is released to those alone.
+
+        Without `routes`, a new value keeps the old one's. An empty list releases it to every route.
+        """
+        request = SecretRequest(value=value, routes=None if routes is None else list(routes))
         return fetch(
             SecretView, Request("console", "PUT", path("/api/secrets/{}", name), [("tenant", tenant)], request)
         )
 
     @operation
-    def delete_secret(self, name: str, *, tenant: str | None = None) -> Steps[None]:
-        """Deletes a secret. References to it then go out as they are written."""
-        yield Request("console", "DELETE", path("/api/secrets/{}", name), [("tenant", tenant)])
+    def delete_secret(self, name: str, *, tenant: str | None = None, force: bool = False) -> Steps[None]:
+        """Deletes a secret. Raises `Conflict` if a schedule or a route would use it, unless `force` is set."""
+        yield Request("console", "DELETE", path("/api/secrets/{}", name), [("tenant", tenant), ("force", force)])
 
     @operation
     def identities(self) -> Steps[list[Identity]]:

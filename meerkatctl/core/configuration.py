@@ -3,11 +3,13 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
+from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
-from meerkatctl.core.errors import Invalid, Problems, Refusal
+from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal
 from meerkatctl.core.retention import Retention
 from meerkatctl.core.routing import door
+from meerkatctl.core.routing.headers import references
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.policy import Policy
@@ -29,9 +31,29 @@ class Configuration(RoutingTable, Directory):
         """The daemon's, with what the schedule's route adds to it."""
         return policy.on(self.routes.get(spec.route_id))
 
-    def check_references(
-        self, spec: Spec, routes_to_come: Container[str] = (), tenants_to_come: Container[str] = ()
+    def check_writable(
+        self, spec: Spec, reach: Reach, routes_to_come: Container[str] = (), tenants_to_come: Container[str] = ()
     ) -> None:
+        """Refuses a spec that is beyond the writer's bounds, or that names what is not there."""
+        reach.check_writable(spec)  # first, so that a bounded token learns nothing of the routes outside its bounds
+        if reach != EVERYTHING and spec.route_id:
+            self._check_secrets_are_its_own(spec, reach)
+        self._check_references(spec, routes_to_come, tenants_to_come)
+
+    def _check_secrets_are_its_own(self, spec: Spec, reach: Reach) -> None:
+        """The refusal is the same whether or not the secret exists."""
+        for name in (name for value in spec.headers.values() for name in references(value)):
+            secret = self.secret_named(name, spec)
+            if not (
+                secret and (spec.route_id in secret.routes or (reach.tenant_id and secret.tenant_id == reach.tenant_id))
+            ):
+                raise Forbidden(
+                    f"headers: this token is bounded, and no secret {quoted(name)} is its own; have root run "
+                    f"meerkatctl secret set {name} --route {spec.route_id}, or write $$ for a dollar",
+                    "headers",
+                )
+
+    def _check_references(self, spec: Spec, routes_to_come: Container[str], tenants_to_come: Container[str]) -> None:
         problems: list[Refusal] = []
         if spec.target and (reason := self.unknown_in(spec.to)):
             problems.append(Invalid(f"target: {reason}; see meerkatctl identity --help", "target"))

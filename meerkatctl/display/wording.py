@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from meerkatctl.core.batches import ReplayBatch
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.fields import Fields
 from meerkatctl.core.schedules.identifiers import ordinal_of
@@ -146,7 +147,15 @@ def progress(batch: ReplayBatch) -> str:
 
 def changes(fields: Mapping[str, tuple[Any, Any]], indent: str = "    ") -> list[str]:
     """A line for each field, with its old and its new value."""
-    return [f"{indent}{name}: {value(old)} -> {value(new)}" for name, (old, new) in fields.items()]
+    lines = []
+    for name, (old, new) in credentials.hidden_changes(fields).items():
+        note = " (a hidden value changes)" if old == new and credentials.HIDDEN in value(new) else ""
+        lines.append(f"{indent}{name}: {value(old)} -> {value(new)}{note}")
+    return lines
+
+
+def call(view: ScheduleView) -> str:
+    return f"{view.method} {credentials.hidden_field(view.path)} on {view.destination}"
 
 
 def value(of_a_field: object) -> str:

@@ -13,6 +13,7 @@ from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
 from meerkatctl.core.explaining import why
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.fields import Spec
@@ -132,8 +133,7 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
     reach, configuration = situation.reach, situation.configuration
 
     def check(spec: Spec) -> None:
-        reach.check_writable(spec)
-        configuration.check_references(spec, request.assume_routes, request.assume_tenants)
+        configuration.check_writable(spec, reach, request.assume_routes, request.assume_tenants)
 
     wanted, steps = read_entries(request, situation.min_every, check), Steps()
     matched: dict[str, str] = {}
@@ -155,6 +155,8 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
     for identity, written in new.items():
         _plan_creation(steps, written, pruned.get(identity), situation)
     check_deletions(steps.plan, request.max_delete)
+    for item in steps.plan.create + steps.plan.update:
+        item.changes = credentials.hidden_changes(item.changes)
     specs = [each.spec for each in steps.creations] + [each.spec for each in steps.updates]
     for item, spec in zip(steps.plan.create + steps.plan.update, specs, strict=True):
         if spec.route_id not in request.assume_routes and spec.tenant_id not in request.assume_tenants:
@@ -198,7 +200,7 @@ def _plan_creation(steps: Steps, written: CheckedDraft, pruned: Schedule | None,
     if spec.at and moments.parse(spec.at) < now - situation.configuration.retention.retention_days * DAY:
         steps.plan.expired.append(PlanItem(name=spec.name))
         return
-    item = PlanItem(name=spec.name, rule=_rule(spec), path=spec.path)
+    item = PlanItem(name=spec.name, rule=_rule(spec), path=credentials.hidden_field(spec.path))
     if pruned:
         item.id, item.restored, item.changes = pruned.id, True, differences(pruned, written.spec, written.paused)
         lifecycle.restore(pruned, now)

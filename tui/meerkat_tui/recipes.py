@@ -5,11 +5,14 @@ import shlex
 import msgspec
 
 from meerkatctl.client import ScheduleView, draft_of
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.values.text import escaped_json
 
 
 def payload(view: ScheduleView, indent: int = 2) -> str:
-    return escaped_json(msgspec.json.format(msgspec.json.encode(draft_of(view)), indent=indent).decode())
+    return escaped_json(
+        msgspec.json.format(msgspec.json.encode(draft_of(credentials.hidden(view))), indent=indent).decode()
+    )
 
 
 def api_lines(view: ScheduleView, internal_url: str) -> dict[str, str]:

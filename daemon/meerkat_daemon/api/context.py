@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from aiohttp import web
+from msgspec import Struct
 
 from meerkat_daemon.api.hub import Hub
 from meerkat_daemon.api.metrics import Metrics
@@ -12,9 +14,12 @@ from meerkat_daemon.security.authenticator import Authenticator
 from meerkat_daemon.services.operation import Actor, Resources
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.filters import Filter, read_filter
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import quoted
+
+S = TypeVar("S", bound=Struct)
 
 
 @dataclass
@@ -55,6 +60,10 @@ class RequestContext:
     @property
     def optional_body(self) -> bytes:
         return self.body.strip() or b"{}"
+
+    def visible(self, value: S) -> S:
+        """A schedule, a route or an alert, as this token may read it."""
+        return value if self.token and self.token.reads_credentials else credentials.hidden(value)
 
     def fields(self) -> decoding.Fields:
         return decoding.fields_of(decoding.check_json(self.body))

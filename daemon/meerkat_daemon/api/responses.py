@@ -41,8 +41,8 @@ def refusal_response(refusal: Refusal) -> web.Response:
     return json_response(answer, refusal.status, _EXTRA_HEADERS.get(refusal.status))
 
 
-def schedule_response(schedule: Schedule, status: int = 200) -> web.Response:
-    return json_response(views.schedule_view(schedule), status, {"ETag": etag(schedule)})
+def schedule_response(context: RequestContext, schedule: Schedule, status: int = 200) -> web.Response:
+    return json_response(context.visible(views.schedule_view(schedule)), status, {"ETag": etag(schedule)})
 
 
 async def stream_schedules(
@@ -54,8 +54,12 @@ async def stream_schedules(
     read: Reader = queries.schedule_views,
 ) -> web.StreamResponse:
     """Answers with the schedules as an array, holding one batch of them at a time."""
+
+    async def visible(batch: Sequence[int]) -> list[ScheduleView]:
+        return [context.visible(view) for view in await read(context.actor, batch, hide_bodies)]
+
     first, *others = in_parts(keys) or [keys]
-    first_views = await read(context.actor, first, hide_bodies)
+    first_views = await visible(first)
     if not others:
         return json_response(first_views, headers=headers)
     response = web.StreamResponse(headers={**(headers or {}), "Content-Type": "application/json"})
@@ -64,7 +68,7 @@ async def stream_schedules(
     separator = b"," if first_views else b""
     try:
         for batch in others:
-            if found := await read(context.actor, batch, hide_bodies):
+            if found := await visible(batch):
                 await response.write(separator + msgspec.json.encode(found)[1:-1])
                 separator = b","
     except Refusal:

@@ -1,16 +1,20 @@
 """Roles, organisations, secrets and the retention."""
 
+from itertools import chain, islice
+
 from meerkat_daemon.services import documents
-from meerkat_daemon.services.operation import Actor, Operation, reads, writes
-from meerkat_daemon.store import config, counts
+from meerkat_daemon.services.operation import Actor, Operation, reads, scans, writes
+from meerkat_daemon.store import config, counts, survey
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role, check_no_cycle
 from meerkatctl.core.configuration import Configuration, unknown_tenant
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.errors import Conflict, Invalid, about
 from meerkatctl.core.retention import Retention, RetentionChange
-from meerkatctl.core.routing import webhooks
+from meerkatctl.core.routing import door, webhooks
 from meerkatctl.core.routing.secrets import SealedSecret, SecretRequest, SecretView, secret_key
-from meerkatctl.core.values.text import counted
+from meerkatctl.core.values.text import counted, listed, quoted
+
+_USERS_NAMED = 5
 
 
 @reads
@@ -73,19 +77,40 @@ def _put_secret(op: Operation, name: str, tenant_id: str | None, request: Secret
         raise unknown_tenant(tenant_id, "tenant")
     if name in configuration.signing_secrets:
         with about("value"):
-            webhooks.check_secret(name, request.value)
+            webhooks.check_new_secret(name, request.value)
     key = secret_key(name, tenant_id)
     sealed = op.resources.vault.key_in_use(configuration).seal(request.value, key)
-    secret = SealedSecret(
-        name=name, tenant_id=tenant_id, routes=request.routes, updated_at=op.now // 1000, sealed=sealed
-    )
-    documents.put(op, "secret", key, secret, f"released to {', '.join(request.routes) or 'every route'}")
+    old = configuration.secrets.get(key)
+    routes = request.routes if request.routes is not None else old.routes if old else []
+    secret = SealedSecret(name=name, tenant_id=tenant_id, routes=routes, updated_at=op.now // 1000, sealed=sealed)
+    documents.put(op, "secret", key, secret, f"released to {', '.join(routes) or 'every route'}")
     return _without_value(secret)
 
 
-@writes
-def delete_secret(op: Operation, name: str, tenant_id: str | None) -> None:
+async def delete_secret(actor: Actor, name: str, tenant_id: str | None, *, force: bool) -> None:
     key = secret_key(name, tenant_id)
+    if not force and (users := await _users_of_secret(actor, key)):
+        raise Conflict(
+            f"secret {key} is used by {listed(users, 'and')}; change them first, or add force=true (--force)"
+        )
+    await _delete_secret(actor, key)
+
+
+@scans
+def _users_of_secret(op: Operation, key: str) -> list[str]:
+    """Some of them. Without it, their calls would carry the application's secret, or the bare reference."""
+    table = op.configuration
+    if (secret := table.secrets.get(key)) is None:
+        return []
+    routes = (f"route {route.id}" for route in table.routes.values() if door.route_uses_secret(route, secret))
+    specs = survey.mentioning_secret(op.tx, secret.name, secret.tenant_id)
+    schedules = (f"{quoted(spec.name)} ({own_id})" for own_id, spec in specs if door.uses_secret(spec, secret, table))
+    users = list(islice(chain(routes, schedules), _USERS_NAMED + 1))
+    return users if len(users) <= _USERS_NAMED else [*users[:_USERS_NAMED], "more"]
+
+
+@writes
+def _delete_secret(op: Operation, key: str) -> None:
     documents.check_no_alert_uses(op, "secret", key, lambda alert: alert.url_secret)
     documents.delete(op, "secret", key)
 

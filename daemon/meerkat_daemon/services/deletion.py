@@ -13,7 +13,7 @@ from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.tables import TRASHED
 from meerkatctl.core import lifecycle
-from meerkatctl.core.errors import Conflict, Invalid, NotFound
+from meerkatctl.core.errors import Conflict, Forbidden, Invalid, NotFound
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.filters import Filter, Position
 from meerkatctl.core.schedules.state import Schedule
@@ -115,9 +115,10 @@ def _restorable(op: Operation, keys: Sequence[int]) -> list[Stored]:
     schedules = [each.schedule for each in trash.read(op.tx, keys) if op.reach.holds(each.schedule.spec)]
     for schedule in schedules:
         try:
-            op.configuration.check_references(schedule.spec)
-        except Invalid as refusal:
-            raise Conflict(f"{quoted(schedule.spec.name)} cannot come back yet: {refusal.message}") from None
+            reach.check_writable(op, schedule.spec)
+        except (Invalid, Forbidden) as refusal:
+            kind = Forbidden if isinstance(refusal, Forbidden) else Conflict
+            raise kind(f"{quoted(schedule.spec.name)} cannot come back yet: {refusal.message}") from None
     return schedules
 
 

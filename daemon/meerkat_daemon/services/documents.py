@@ -8,6 +8,7 @@ from meerkat_daemon.services.operation import Operation
 from meerkat_daemon.store import audit, config
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Conflict, NotFound
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.values import structs
 from meerkatctl.core.values.text import counted, listed, quoted
 
@@ -39,12 +40,13 @@ def check_no_alert_uses(op: Operation, noun: str, name: str, channel: Callable[[
 
 
 def changes(old: Struct | None, new: Struct | None) -> audit.Changes:
-    """The fields that differ, each with its old and its new value."""
+    """The fields that differ, each with its old and its new value, and no credential."""
     given = [structs.given(each) for each in (old, new) if each]
     names = dict.fromkeys(name for each in given for name in each if name not in _NEVER_TOLD)
     before = structs.with_defaults(old) if old else {}
     after = structs.with_defaults(new) if new else {}
-    return {name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)}
+    differing = {name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)}
+    return credentials.hidden_changes(differing)
 
 
 def _stored(op: Operation, noun: str, name: str) -> Struct | None:

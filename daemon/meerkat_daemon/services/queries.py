@@ -16,6 +16,7 @@ from meerkat_daemon.store.tables import TRASHED
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.errors import Invalid, NotFound, about
 from meerkatctl.core.explaining import occurrences, views, why
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.fields import check_route_id
 from meerkatctl.core.schedules.filters import Filter, Order, Position
 from meerkatctl.core.schedules.identifiers import split_row_id
@@ -141,7 +142,10 @@ def run(op: Operation, reference: str) -> RunView:
 @reads
 def versions(op: Operation, schedule_id: str) -> list[Version]:
     found = reach.schedule(op, schedule_id)
-    return with_the_first(found, stored_versions.of(op.tx, found.key))
+    kept = with_the_first(found, stored_versions.of(op.tx, found.key))
+    for version in () if op.actor.token.reads_credentials else kept:
+        version.changes = credentials.hidden_changes(version.changes)
+    return kept
 
 
 async def reach_of(actor: Actor) -> Reach:

@@ -42,6 +42,4 @@ def among(op: Operation, keys: Sequence[int], *, lock: bool = False) -> list[Sto
 
 
 def check_writable(op: Operation, spec: Spec) -> None:
-    # Bounds come first, so that a bounded token learns nothing of the routes outside them.
-    op.reach.check_writable(spec)
-    op.configuration.check_references(spec)
+    op.configuration.check_writable(spec, op.reach)

@@ -11,6 +11,7 @@ from meerkat_daemon.services.operation import Actor, Operation, answer_or_refusa
 from meerkat_daemon.store import entries, history, loading, saving
 from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.errors import NotFound, Refusal
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 from meerkatctl.core.targets.sessions import ForwardedAnswer
 from meerkatctl.core.values import scrubbing
@@ -35,7 +36,7 @@ def answer(op: Operation, schedule_id: str, said: ForwardedAnswer) -> None:
     else:
         body = said.body[: outcomes.MAX_ANSWER]
         heard = outcomes.Answer(said.status, body, said.content_type, said.retry_after, said.location)
-        outcome = outcomes.of_answer(heard, op.now)
+        outcome = outcomes.of_answer(heard, op.now, [*credentials.literals(schedule.spec)])
     if lifecycle.answer(schedule, said.run, said.attempt, outcome, op.policy_of(schedule), op.now):
         op.tx.events.append(RunAcknowledged(said.run))
         saving.save(op.tx, [schedule], op.now)
@@ -74,16 +75,17 @@ def _take(op: Operation, schedule: Schedule, said: Report) -> bool:
     _check_own_run(op, schedule.id, run)
     acknowledges = run.session and run.phase == "calling"
     if said.detail is not None:
-        said = replace(said, detail=_scrubbed(op, run, said.detail))
+        said = replace(said, detail=_scrubbed(op, schedule, run, said.detail))
     lifecycle.report(schedule, run, said, op.policy_of(schedule), op.now)
     if acknowledges:
         op.tx.events.append(RunAcknowledged(run.id))
     return True
 
 
-def _scrubbed(op: Operation, run: OpenRun, detail: str) -> str:
+def _scrubbed(op: Operation, schedule: Schedule, run: OpenRun, detail: str) -> str:
+    literals = credentials.literals(schedule.spec, op.configuration.routes.get(schedule.spec.route_id))
     try:
-        return scrubbing.safe_detail(detail, op.resources.vault.opened(run.secrets).values())
+        return scrubbing.safe_detail(detail, [*op.resources.vault.opened(run.secrets).values(), *literals])
     except InvalidTag:  # it was claimed in the very moment of a rekey, and the old key has since been dropped
         return "the detail is withheld, because it could not be checked for secrets"
 

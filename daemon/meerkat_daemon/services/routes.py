@@ -107,7 +107,7 @@ def _check_signing_secrets(op: Operation, route: Route) -> None:
     sealed = {key: secret.sealed for key, secret in stored.items() if secret.name in route.signing_secrets}
     with about("signingSecrets"):
         for key, text in sealed.items():
-            webhooks.check_secret(key, op.resources.vault.unseal(text, key))
+            webhooks.check_new_secret(key, op.resources.vault.unseal(text, key))
 
 
 def _check_authority(pem: str) -> None:

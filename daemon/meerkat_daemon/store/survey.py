@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
-from peewee import JOIN
+from peewee import JOIN, fn
 
 from meerkat_daemon.store import history, search
 from meerkat_daemon.store.selection import Selection, is_failing
@@ -44,3 +44,13 @@ def recent_runs(tx: Transaction, since: int, limit: int) -> Iterator[tuple[str, 
     query = query.join(Standing, JOIN.CROSS).where(Standing.schedule_key == History.schedule_key)
     query = query.where(History.ended_at >= since).order_by(History.ended_at.desc()).limit(limit)
     return ((destination, history.decode(data, ordinal)) for destination, data, ordinal in tx.stream(query))
+
+
+def mentioning_secret(tx: Transaction, name: str, tenant_id: str | None) -> Iterator[tuple[str, Spec]]:
+    """The id and spec of each schedule that may refer to it. No index is kept for so rare a question."""
+    place = getattr(fn, tx.dialect.contains)
+    query = Schedule.select(Schedule.id, Schedule.spec)
+    query = query.where((place(Schedule.spec, f"${name}") > 0) | (place(Schedule.spec, f"${{{name}}}") > 0))
+    for schedule_id, spec in tx.stream(query.where(Schedule.tenant_id == tenant_id) if tenant_id else query):
+        with suppress(msgspec.DecodeError):
+            yield schedule_id, _read_spec(spec)

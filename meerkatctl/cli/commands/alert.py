@@ -22,6 +22,7 @@ from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Alert, Client, Conflict, Incident
 from meerkatctl.core.alerting.alerts import read_alert
+from meerkatctl.core.routing.credentials import hidden
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.comparing import differing
@@ -83,7 +84,9 @@ def list_alerts(client: Client, output: Output = Format.TABLE) -> None:
         return
 
     def cells(alert: Alert) -> list[str]:
-        channel = f"secret {alert.url_secret}" if alert.url_secret else f"route {alert.route_id} {alert.path or '/'}"
+        channel = (
+            f"secret {alert.url_secret}" if alert.url_secret else f"route {alert.route_id} {hidden(alert).path or '/'}"
+        )
         return [alert.name, ",".join(alert.on), dict(fields.lines(alert, Alert, (), str)).get("match", "all"), channel]
 
     columns = [Column("NAME"), Column("ON"), Column("MATCH", 1), Column("CHANNEL", 2)]

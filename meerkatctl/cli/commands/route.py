@@ -20,7 +20,7 @@ from meerkatctl.cli.output.printing import (
 )
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, EndpointRule, Route, json_body
-from meerkatctl.core.routing import holds
+from meerkatctl.core.routing import credentials, holds
 from meerkatctl.core.routing.breaker import BREAKER
 from meerkatctl.core.routing.routes import read_route
 from meerkatctl.core.values import moments
@@ -127,7 +127,7 @@ def show(client: Client, route_id: RouteId, output: Output = Format.TABLE) -> No
     if output is Format.JSON:
         print_json(route.shown())
         return
-    times = Times(client.context.timezone)
+    route, times = credentials.hidden(route), Times(client.context.timezone)
     shown = route.shown() | {
         "endpoints": [f"{rule.method} {rule.path}={','.join(rule.roles)}" for rule in route.endpoints],
         "setHeaders": [f"{name}: {value}" for name, value in route.set_headers.items()],

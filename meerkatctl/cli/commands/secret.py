@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
+from meerkatctl.cli.framework.declaring import Force, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
@@ -36,13 +36,11 @@ def set_secret(
     """Store a secret, read from a prompt or from standard input. A new value keeps the old one's routes."""
     if stray:  # caught here, so that the error does not repeat it
         raise WrongUsage("a value is never an argument, where other users and shell history see it; pipe it in")
-    routes = inputs.names(route)
-    if not routes and not any_route:
-        routes = next((old.routes for old in client.secrets(tenant=tenant or "") if old.name == name), [])
+    routes = inputs.names(route) or ([] if any_route else None)
     value = typer.prompt("Value", hide_input=True, err=True) if sys.stdin.isatty() else read_text(Path("-"))
     secret = client.put_secret(name, value.rstrip("\r\n"), tenant=tenant, routes=routes)
-    print_result(secret, output, [name], f"stored {name}, for {', '.join(routes) or 'every route'}")
-    warn_of_unknown_routes(client, routes)
+    print_result(secret, output, [name], f"stored {name}, for {', '.join(secret.routes) or 'every route'}")
+    warn_of_unknown_routes(client, secret.routes)
 
 
 @command(verbs, "list", "meerkatctl secret list")
@@ -60,8 +58,8 @@ def list_secrets(client: Client, tenant: Scope = None, output: Output = Format.T
 
 
 @command(verbs, "delete", "meerkatctl secret delete billing-key")
-def delete(client: Client, name: Name, tenant: Scope = None, yes: Yes = False) -> None:
-    """Delete a secret. References to it then go out as written."""
+def delete(client: Client, name: Name, tenant: Scope = None, force: Force = False, yes: Yes = False) -> None:
+    """Delete a secret that no schedule or route uses."""
     confirm(f"Delete secret {name}?", yes)
-    client.delete_secret(name, tenant=tenant)
+    client.delete_secret(name, tenant=tenant, force=force)
     say(f"deleted secret {name}")

@@ -12,6 +12,7 @@ from meerkatctl.cli.output.printing import (
 )
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import DeletedView, Draft, RunView, ScheduleView, Version
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.versions import last_of_fields, last_of_the_pause
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
@@ -104,7 +105,7 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
             ("name", view.name),
             ("id", view.id),
             ("description", view.description),
-            ("call", f"{view.method} {view.path} on {view.destination}"),
+            ("call", wording.call(view)),
             ("rule", f"{view.cron}: {wording.rule(view)}" if view.cron else wording.rule(view)),
             ("starts", times.full(view.start_at)),
             ("ends", times.full(view.end_at)),
@@ -121,7 +122,7 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
             ("recent", " ".join(view.recent)),
             ("roles", ", ".join(view.roles)),
             ("organisation", view.tenant_id),
-            *(("header", f"{name}: {value}") for name, value in view.headers.items()),
+            *(("header", f"{name}: {value}") for name, value in credentials.hidden(view).headers.items()),
             ("body", shorten(bytes(view.body or b"").decode(), 200)),
             ("catch up", durations.spell(view.catch_up * durations.SECOND) if view.catch_up else "any lateness"),
             ("missing target", view.on_missing_target),

@@ -45,6 +45,11 @@ class Token(Wire, kw_only=True):
         """Whether it is kept to some roles, routes or organisation."""
         return (self.roles, self.routes, self.tenant_id) != (None, None, None)
 
+    @property
+    def reads_credentials(self) -> bool:
+        """Whether it is shown a credential that is written into a header or a query, or else `[hidden]`."""
+        return self.perimeter in ("schedules", "root")
+
     def has_expired(self, now: int) -> bool:
         """`now` is in milliseconds since the epoch."""
         return self.expires_at is not None and now >= self.expires_at * 1000

@@ -55,6 +55,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
         *_last_change(around.versions),
+        *_secrets(schedule.spec, around.configuration),
         *_whereabouts(around.place),
         *_warnings(schedule, around, now),
     ]
@@ -236,6 +237,13 @@ def _replays(waiting: int) -> Iterator[Reason]:
     if waiting:
         turns = counted(waiting, "past turn")
         yield _reason("batch", f"A batch will send {turns} again, one at a time, whenever nothing else is owed.")
+
+
+def _secrets(spec: Spec, configuration: Configuration) -> Iterator[Reason]:
+    for name in door.secret_names(spec, configuration):
+        if secret := configuration.secret_released(name, spec):
+            owner = f"the organisation {secret.tenant_id}" if secret.tenant_id else "the application"
+            yield _reason("secret", f"The reference ${{{name}}} takes the secret of {owner}.")
 
 
 def _whereabouts(place: Place | None) -> Iterator[Reason]:

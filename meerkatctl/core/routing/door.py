@@ -1,13 +1,15 @@
 """The front door's rules: whether a schedule's call may pass, and with which headers."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 
 from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import paths, tracing
+from meerkatctl.core.routing.credentials import hidden_field
 from meerkatctl.core.routing.headers import canonical, expand, references
 from meerkatctl.core.routing.routes import IdentityMode, Route
-from meerkatctl.core.routing.secrets import secret_key
+from meerkatctl.core.routing.secrets import SealedSecret, secret_key
 from meerkatctl.core.routing.table import Outgoing, RoutingTable
 from meerkatctl.core.targets.directory import RoleRule
 from meerkatctl.core.values.text import listed, quoted
@@ -93,6 +95,19 @@ def secret_names(call: Outgoing, table: RoutingTable) -> list[str]:
     return list(dict.fromkeys(name for value in values for name in references(value))) if values else []
 
 
+def uses_secret(call: Outgoing, secret: SealedSecret, table: RoutingTable) -> bool:
+    """Whether a call made now would carry it."""
+    return secret.name in secret_names(call, table) and table.secret_released(secret.name, call) == secret
+
+
+def route_uses_secret(route: Route, secret: SealedSecret) -> bool:
+    """Whether the route itself would put it in some call, or sign one with it."""
+    values = (*route.set_headers.values(), *route.set_query.values())
+    is_named = secret.name in route.signing_secrets or any(secret.name in references(value) for value in values)
+    is_for_its_owner = not (secret.tenant_id and route.tenants) or secret.tenant_id in route.tenants
+    return is_named and is_for_its_owner and (not secret.routes or route.id in secret.routes)
+
+
 def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
     """Those that a call made now would carry, by their labels."""
     if not table.secrets:
@@ -134,7 +149,7 @@ def _unmatched(call: Outgoing, route: Route) -> str | None:
     if route.methods and call.method not in route.methods:
         return f"route {route.id} takes {listed(route.methods)}, not {call.method}"
     if route.paths and not any(paths.matches(pattern, call.path) for pattern in route.paths):
-        return f"route {route.id} does not take {quoted(call.path)}; it takes {listed(route.paths)}"
+        return f"route {route.id} does not take {quoted(hidden_field(call.path))}; it takes {listed(route.paths)}"
     return None
 
 
@@ -158,10 +173,11 @@ def _closed_organisation(call: Outgoing, table: RoutingTable, now: int | None) -
 
 def _wrong_roles(call: Outgoing, route: Route, table: RoutingTable) -> str | None:
     rules = [RoleRule(f"route {route.id}", route.roles)] if route.roles else []
-    # Servlet containers drop `;parameters` before they route, so a rule holds for that reading of the path too.
-    for path in {call.path, paths.without_parameters(call.path)} if route.endpoints else ():
+    # Servlet containers drop `;parameters` before they route, and Express ignores case. Each reading has its rule.
+    readings = product({call.path, paths.without_parameters(call.path)}, (False, True)) if route.endpoints else ()
+    for path, in_any_case in readings:
         for endpoint in route.endpoints:
-            if endpoint.method in ("*", call.method) and paths.matches(endpoint.path, path):
+            if endpoint.method in ("*", call.method) and paths.matches(endpoint.path, path, in_any_case=in_any_case):
                 rules.append(RoleRule(f"{endpoint.path} on route {route.id}", endpoint.roles))
                 break
     return _unmet(rules, call, table)

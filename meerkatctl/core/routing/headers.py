@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.credentials import check_not_hidden
 from meerkatctl.core.values.text import check_count, check_line, quoted
 
 SECRET_NAME = r"[A-Za-z0-9_-]+"
@@ -26,6 +27,7 @@ def canonical(name: str) -> str:
 
 def check_headers(headers: dict[str, str], limit: int = 10, allowed: Iterable[str] = ()) -> dict[str, str]:
     check_count(len(headers), limit)
+    check_not_hidden(headers)
     seen = set()
     for name, value in headers.items():
         folded = canonical(name)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus, urlencode
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.credentials import check_not_hidden
 from meerkatctl.core.values.text import check_line, quoted
 
 _PLAIN = re.compile(r"[\w/?=&.-]*", re.ASCII)
@@ -15,6 +16,7 @@ def check_path(path: str) -> str:
     check_line(path, 2000)
     if not path.startswith("/"):
         raise Invalid(f"{quoted(path)} does not start with /; give the path alone, such as /jobs/close")
+    check_not_hidden(path)
     if "#" in path:
         raise Invalid("a # never reaches a service; write it as %23")
     decoded = unquote(path.partition("?")[0])
@@ -53,8 +55,10 @@ def segments(path: str) -> tuple[str, ...]:
     return tuple(unquote(path.partition("?")[0]).removesuffix("/").split("/")[1:])
 
 
-def matches(pattern: str, path: str) -> bool:
+def matches(pattern: str, path: str, *, in_any_case: bool = False) -> bool:
     wanted, actual = segments(pattern), segments(path)
+    if in_any_case:  # upper first, because .NET compares so, and a dotless i then equals an i
+        wanted, actual = (tuple(part.upper().casefold() for part in parts) for parts in (wanted, actual))
     if wanted[-1:] == ("**",):
         wanted, actual = wanted[:-1], actual[: len(wanted) - 1]
     return len(wanted) == len(actual) and all(want in ("*", got) for want, got in zip(wanted, actual, strict=True))

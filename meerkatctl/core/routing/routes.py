@@ -11,6 +11,7 @@ from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import rates
 from meerkatctl.core.routing.breaker import check_hold_after
 from meerkatctl.core.routing.calls import check_method, check_timeout
+from meerkatctl.core.routing.credentials import check_not_hidden
 from meerkatctl.core.routing.headers import canonical, check_headers
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.paths import check_path, check_pattern, check_plain_path
@@ -77,6 +78,7 @@ def _check_signing_secrets(names: list[str]) -> list[str]:
 
 def _check_query(parameters: dict[str, str]) -> dict[str, str]:
     check_count(len(parameters), 20)
+    check_not_hidden(parameters)
     for name, value in parameters.items():
         check_line(name, 200, least=1)
         check_line(value, 1000)

@@ -11,8 +11,10 @@ from meerkatctl.core.values.text import check_id
 
 
 class SecretRequest(Wire, kw_only=True):
+    """Without `routes`, a new value keeps the old one's. An empty list releases it to every route."""
+
     value: str
-    routes: list[str] = []
+    routes: list[str] | None = None
 
 
 class SecretView(Wire, kw_only=True):

@@ -6,13 +6,22 @@ from collections.abc import Iterable
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.moments import to_datetime
 
+_LEAST_BYTES = 24  # as Standard Webhooks asks
+_ADVICE = "make one with: echo whsec_$(openssl rand -base64 32)"
 _SECRET = re.compile(r"(whsec_)?(?=[^=]{2})([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2,3}={0,2})?")
 
 
 def check_secret(name: str, value: str) -> str:
     if not _SECRET.fullmatch(value):
-        raise Invalid(f"the signing secret {name} is not base64; make one with: echo whsec_$(openssl rand -base64 32)")
+        raise Invalid(f"the signing secret {name} is not base64; {_ADVICE}")
     return value
+
+
+def check_new_secret(name: str, value: str) -> None:
+    """Also refuses one that is too short to be safe. One that signs already goes on signing."""
+    size = len(check_secret(name, value).removeprefix("whsec_").rstrip("=")) * 3 // 4
+    if size < _LEAST_BYTES:
+        raise Invalid(f"the signing secret {name} has under {_LEAST_BYTES} bytes, so it could be guessed; {_ADVICE}")
 
 
 def headers(secrets: Iterable[str], run_id: str, body: bytes, now: int) -> dict[str, str]:

@@ -97,7 +97,7 @@ class Drawer(LiveScreen):
     def tick(self) -> None:
         view, app, width = self.view, self.app, self.size.width - 2
         state = cells.shown_state(view)
-        call = Cell(f"{view.method} {view.path} on {view.destination}", "quiet")
+        call = Cell(wording.call(view), "quiet")
         name = toned(
             app, Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]), Cell(f"{view.name}  ", "strong"), call
         )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from meerkat_tui.state import DashboardState
 from meerkatctl.client import ScheduleView
+from meerkatctl.core.routing import credentials
 from meerkatctl.core.values import moments
 from meerkatctl.display import wording
 
@@ -48,7 +49,7 @@ def bar(percent: float) -> str:
 
 
 def diff(changes: Mapping[str, tuple[Any, Any]]) -> Iterator[Cell]:
-    for name, (old, new) in changes.items():
+    for name, (old, new) in credentials.hidden_changes(changes).items():
         if old is not None:
             yield Cell(f"- {name}: {wording.value(old)}", "removed")
         if new is not None:
@@ -103,7 +104,7 @@ def preview(view: ScheduleView, state: DashboardState) -> list[list[Cell]]:
     filed = " ".join(f"{key}={value}" for key, value in view.metadata.items())
     lines = [
         [Cell(view.name, "strong"), Cell(view.id, "quiet"), Cell(made, "quiet")],
-        [Cell(f"{view.method} {view.path} on {view.destination} {roles}".strip()), rule(view, state)],
+        [Cell(f"{wording.call(view)} {roles}".strip()), rule(view, state)],
         [Cell(filed or "no metadata", "quiet")],
         result(view, state),
     ]

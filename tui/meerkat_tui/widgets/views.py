@@ -132,7 +132,7 @@ def _trash(state: DashboardState) -> list[Row]:
                 Cell(state.when(view.deleted_at)),
                 Cell(view.deleted_by),
             ],
-            [Cell(f"{view.id}  {view.method} {view.path} on {view.destination}", "quiet")],
+            [Cell(f"{view.id}  {wording.call(view)}", "quiet")],
         )
         for view in state.client.deleted(hide_bodies=True, limit=MAX_ROWS)
     ]

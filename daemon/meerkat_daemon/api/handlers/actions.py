@@ -52,13 +52,15 @@ async def recheck_schedules(context: RequestContext) -> Recheck:
 @endpoints("POST /api/schedules/{id}/pause", ACTORS, takes=PauseRequest, gives=ScheduleView)
 async def pause_schedule(context: RequestContext) -> web.Response:
     """Stop new calls. A run in flight is left alone."""
-    return schedule_response(await actions.pause(context.actor, context["id"], _pause(context)))
+    return schedule_response(context, await actions.pause(context.actor, context["id"], _pause(context)))
 
 
 @endpoints("POST /api/schedules/{id}/resume", ACTORS, takes=ResumeRequest, gives=ScheduleView)
 async def resume_schedule(context: RequestContext) -> web.Response:
     """End a pause. The latest missed turn goes out, unless it is skipped or too late."""
-    return schedule_response(await actions.resume(context.actor, context["id"], skip_missed=_skip_missed(context)))
+    return schedule_response(
+        context, await actions.resume(context.actor, context["id"], skip_missed=_skip_missed(context))
+    )
 
 
 @endpoints("POST /api/schedules/{id}/run", ACTORS, status=202, takes=RunRequest, gives=ScheduleView)
@@ -66,8 +68,8 @@ async def run_schedule(context: RequestContext) -> web.Response:
     """Run now, or replay a history row."""
     replay_of = decoding.read(context.optional_body, RunRequest).replay_of
     if replay_of is None:
-        return schedule_response(await actions.run_now(context.actor, context["id"]), 202)
-    return schedule_response(await actions.replay(context.actor, context["id"], replay_of), 202)
+        return schedule_response(context, await actions.run_now(context.actor, context["id"]), 202)
+    return schedule_response(context, await actions.replay(context.actor, context["id"], replay_of), 202)
 
 
 @endpoints("DELETE /api/schedules/{id}/run", ACTORS, status=204)

@@ -19,13 +19,13 @@ endpoints = Endpoints()
 @endpoints("GET /api/alerts", VIEWERS, gives=list[Alert])
 async def list_alerts(context: RequestContext) -> list[dict[str, Any]]:
     """List the alerts."""
-    return [alert.shown() for alert in (await configuration.current(context.actor)).alerts.values()]
+    return [context.visible(alert).shown() for alert in (await configuration.current(context.actor)).alerts.values()]
 
 
 @endpoints("GET /api/alerts/{name}", VIEWERS, gives=Alert)
 async def get_alert(context: RequestContext) -> dict[str, Any]:
     """Read an alert."""
-    return (await alerts.get(context.actor, context["name"])).shown()
+    return context.visible(await alerts.get(context.actor, context["name"])).shown()
 
 
 @endpoints("PUT /api/alerts/{name}", ROOT, takes=Alert, gives=Alert)

@@ -66,10 +66,12 @@ async def put_secret(context: RequestContext) -> SecretView:
     return await configuration.put_secret(context.actor, name, tenant_id, read_secret(name, context.body))
 
 
-@endpoints("DELETE /api/secrets/{name}", ROOT, status=204, query=("tenant",))
+@endpoints("DELETE /api/secrets/{name}", ROOT, status=204, query=("tenant", "force"))
 async def delete_secret(context: RequestContext) -> None:
-    """Delete a secret."""
-    await configuration.delete_secret(context.actor, context["name"], context.parameter("tenant"))
+    """Delete a secret. One that a schedule or a route would use needs force."""
+    await configuration.delete_secret(
+        context.actor, context["name"], context.parameter("tenant"), force=context.switch("force")
+    )
 
 
 @endpoints("GET /api/settings/schedules", VIEWERS, gives=Retention)

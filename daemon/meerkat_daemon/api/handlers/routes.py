@@ -14,13 +14,13 @@ endpoints = Endpoints()
 @endpoints("GET /api/routes", VIEWERS, gives=list[Route])
 async def list_routes(context: RequestContext) -> list[dict[str, Any]]:
     """List the routes."""
-    return [route.shown() for route in await routes.listed(context.actor)]
+    return [context.visible(route).shown() for route in await routes.listed(context.actor)]
 
 
 @endpoints("GET /api/routes/{id}", VIEWERS, gives=Route)
 async def get_route(context: RequestContext) -> dict[str, Any]:
     """Read a route."""
-    return (await routes.get(context.actor, context["id"])).shown()
+    return context.visible(await routes.get(context.actor, context["id"])).shown()
 
 
 @endpoints("PUT /api/routes/{id}", ROOT, takes=Route, gives=Route)
@@ -39,7 +39,7 @@ async def delete_route(context: RequestContext) -> None:
 async def hold_route(context: RequestContext) -> dict[str, Any]:
     """Make a route's turns wait, from now or from a moment. It replaces an earlier hold."""
     hold = read_hold(context.optional_body, context.actor.token.name, context.now)
-    return (await routes.hold(context.actor, context["id"], hold)).shown()
+    return context.visible(await routes.hold(context.actor, context["id"], hold)).shown()
 
 
 @endpoints("DELETE /api/routes/{id}/hold", OPERATORS, status=204)

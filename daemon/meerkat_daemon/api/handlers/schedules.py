@@ -39,14 +39,14 @@ async def create_schedule(context: RequestContext) -> web.Response:
     with about(_KEY):
         key = check_line(context.request.headers.get(_KEY, ""), 255)
     schedule = await creation.create(context.actor, Creation(draft, key))
-    return _created(schedule)
+    return _created(context, schedule)
 
 
 @endpoints("PUT /api/schedules", WRITERS, takes=Draft, gives=ScheduleView, query=(f"{META}KEY",), or_status=201)
 async def upsert_schedule(context: RequestContext) -> web.Response:
     """Replace the one schedule that has exactly this metadata, or else create it."""
     schedule, is_new = await upsert(context.actor, Upsert.of(upsert_key(context.filter()), _draft(context)))
-    return _created(schedule) if is_new else schedule_response(schedule)
+    return _created(context, schedule) if is_new else schedule_response(context, schedule)
 
 
 @endpoints("DELETE /api/schedules", ACTORS, gives=list[ScheduleView], query=SCHEDULE_FILTERS)
@@ -76,13 +76,15 @@ async def list_schedules(context: RequestContext) -> web.StreamResponse:
 @endpoints("GET /api/schedules/{id}", READERS, gives=ScheduleView)
 async def get_schedule(context: RequestContext) -> web.Response:
     """Read a schedule. Its ETag follows the written fields."""
-    return schedule_response(await queries.schedule(context.actor, context["id"]))
+    return schedule_response(context, await queries.schedule(context.actor, context["id"]))
 
 
 @endpoints("PUT /api/schedules/{id}", WRITERS, takes=Draft, gives=ScheduleView, headers=("If-Match",))
 async def replace_schedule(context: RequestContext) -> web.Response:
     """Replace a schedule's written fields."""
-    return schedule_response(await schedules.replace(context.actor, context["id"], _draft(context), _if_match(context)))
+    return schedule_response(
+        context, await schedules.replace(context.actor, context["id"], _draft(context), _if_match(context))
+    )
 
 
 @endpoints("DELETE /api/schedules/{id}", ACTORS, status=204, query=("purge",))
@@ -101,7 +103,7 @@ async def list_versions(context: RequestContext) -> list[Version]:
 async def revert_schedule(context: RequestContext) -> web.Response:
     """Write an earlier version's fields again. The pause stays as it is."""
     number = decoding.read(context.optional_body, RevertRequest).version
-    return schedule_response(await schedules.revert(context.actor, context["id"], number))
+    return schedule_response(context, await schedules.revert(context.actor, context["id"], number))
 
 
 @endpoints("GET /api/schedules/{id}/occurrences", READERS, gives=list[Occurrence], query=("count",))
@@ -138,8 +140,8 @@ def _list_wanted(context: RequestContext) -> tuple[Filter, Order]:
     return wanted, Order(sort, context.switch("reverse"))
 
 
-def _created(schedule: Schedule) -> web.Response:
-    response = schedule_response(schedule, 201)
+def _created(context: RequestContext, schedule: Schedule) -> web.Response:
+    response = schedule_response(context, schedule, 201)
     response.headers["Location"] = f"/api/schedules/{schedule.id}"
     return response
 

@@ -35,4 +35,4 @@ async def restore_schedules(context: RequestContext) -> web.StreamResponse:
 @endpoints("POST /api/trash/{id}/restore", ACTORS, gives=ScheduleView)
 async def restore_schedule(context: RequestContext) -> web.Response:
     """Bring back a deleted schedule, with its id, history, versions and pause."""
-    return responses.schedule_response(await deletion.restore(context.actor, context["id"]))
+    return responses.schedule_response(context, await deletion.restore(context.actor, context["id"]))

@@ -1,8 +1,12 @@
 """One format writes at a time. Renaming the tables that every write and claim touches stops the nodes of 0.2.0."""
 
+from contextlib import suppress
+from typing import Any
+
 import msgspec
 
 from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkatctl.core.routing import credentials
 
 _RENAMES = """
     ALTER TABLE revision RENAME TO config_revision;
@@ -31,4 +35,18 @@ def _list_the_signing_keys_together(tx: Transaction) -> None:
         tx.sql(f"UPDATE config SET data = ? WHERE {_VAULT}", as_json({"salt": old["salt"], "signing_keys": keys}))
 
 
-STEPS = (_lock_in_the_order_of_a_step, _RENAMES, _NO_FORMATS, _list_the_signing_keys_together)
+def _hide_credentials_in_the_audit_trail(tx: Transaction) -> None:
+    query = "SELECT key, changes FROM audit WHERE changes IS NOT NULL AND substr(action, 1, 6) IN ('route.', 'alert.')"
+    for key, changes in tx.sql(query):
+        with suppress(msgspec.DecodeError):  # then it is never shown
+            hidden = credentials.hidden_changes(msgspec.json.decode(changes, type=dict[str, tuple[Any, Any]]))
+            tx.send("UPDATE audit SET changes = ? WHERE key = ?", as_json(hidden), key)
+
+
+STEPS = (
+    _lock_in_the_order_of_a_step,
+    _RENAMES,
+    _NO_FORMATS,
+    _list_the_signing_keys_together,
+    _hide_credentials_in_the_audit_trail,
+)
