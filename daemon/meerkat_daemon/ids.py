@@ -42,5 +42,10 @@ def place_of_run(run_id: str) -> tuple[int, int] | None:
     return key, ordinal
 
 
+def new_stamp() -> int:
+    """What tells one write of a row from any other."""
+    return _random.getrandbits(62)
+
+
 def new_session_id(holder: str) -> str:
     return f"{new_id('ses')}_{holder}"

@@ -34,6 +34,7 @@ from meerkatctl.core.retention import Retention
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import EndpointRule, Route
 from meerkatctl.core.routing.secrets import SecretView
+from meerkatctl.core.schedules.owners import Owner
 from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
@@ -57,7 +58,7 @@ from meerkatctl.core.wire import (
     Traffic,
     Why,
 )
-from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
+from meerkatctl.manifests.plans import ApplyRequest, ConfigurationChange, ConfigurationRequest, Plan, PlanItem
 
 __all__ = [
     "Affected",
@@ -66,6 +67,8 @@ __all__ = [
     "AsyncClient",
     "AuditEntry",
     "Client",
+    "ConfigurationChange",
+    "ConfigurationRequest",
     "Conflict",
     "Context",
     "DeletedView",
@@ -90,6 +93,7 @@ __all__ = [
     "NotFound",
     "Occurrence",
     "Outcome",
+    "Owner",
     "Plan",
     "PlanItem",
     "Problems",

@@ -12,6 +12,7 @@ from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SecretRequest, SecretView
 from meerkatctl.core.targets.sessions import Identity, Mob, SessionView
 from meerkatctl.core.wire import AuditEntry, RotateRequest, Rotation, Status
+from meerkatctl.manifests.plans import ConfigurationChange, ConfigurationRequest
 
 _SETTINGS = "/api/settings/schedules"
 
@@ -21,6 +22,11 @@ class ConfigurationOperations:
     def status(self) -> Steps[Status]:
         """Counts of schedules, the nodes, and anything that needs attention."""
         return fetch(Status, Request("console", "GET", "/api/status"))
+
+    @operation
+    def compare_configuration(self, request: ConfigurationRequest) -> Steps[list[ConfigurationChange]]:
+        """Which of these routes, roles, organisations and alerts differ from the daemon's. Any token may ask."""
+        return fetch(list[ConfigurationChange], Request("either", "POST", "/api/configuration/compare", body=request))
 
     @operation
     def routes(self) -> Steps[list[Route]]:

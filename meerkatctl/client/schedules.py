@@ -39,13 +39,25 @@ class ScheduleOperations:
         return decode((yield from persist(request, _WAITS)), ScheduleView)
 
     @operation
-    def upsert(self, key: Mapping[str, str | int], draft: Draft | Mapping[str, object]) -> Steps[ScheduleView]:
+    def upsert(
+        self,
+        key: Mapping[str, str | int],
+        draft: Draft | Mapping[str, object],
+        *,
+        if_match: str | None = None,
+        only_new: bool = False,
+        idempotency_key: str | None = None,
+    ) -> Steps[ScheduleView]:
         """Replaces the one schedule whose metadata has the pairs of `key`, or else creates it with them.
 
-        Upserts of one key that race leave one schedule. Raises `Conflict` if several have the key already.
+        Upserts of one key that race leave one schedule. Raises `Conflict` if the match belongs to another key or to a
+        manifest, and `Stale` if it has not the ETag `if_match`, or exists despite `only_new`. With `idempotency_key`,
+        a repeat within a day writes nothing.
         """
-        request = Request("internal", "PUT", _ALL, Filters.exactly(key).parameters(), draft)
-        return fetch(ScheduleView, request)
+        given = {"If-Match": if_match, "If-None-Match": "*" if only_new else None, "Idempotency-Key": idempotency_key}
+        headers = {name: value for name, value in given.items() if value}
+        request = Request("internal", "PUT", _ALL, Filters.exactly(key).parameters(), draft, headers)
+        return decode((yield from persist(request, _WAITS if idempotency_key else ())), ScheduleView)
 
     @operation
     def schedules(
@@ -62,7 +74,7 @@ class ScheduleOperations:
         """The schedules that match, by `name` unless `sort` is `next`, `last`, `attention` or `slow`.
 
         `start` is the id of a schedule at whose place in the order the list begins. With `hide_bodies`, each is
-        read as if it had no body, so do not write one back.
+        read without its body, and cannot be written back.
         """
         listing = {"sort": sort, "reverse": reverse, "from": start, "hideFinishedDates": hide_finished_dates}
         return _list(filters, limit, **listing, hideBodies=hide_bodies)
@@ -113,10 +125,17 @@ class ScheduleOperations:
         yield Request("either", "DELETE", path(_ONE, schedule_id), [("purge", purge or None)])
 
     @operation
-    def delete_matching(self, filters: Filters | Mapping[str, str | int]) -> Steps[list[ScheduleView]]:
-        """Puts every match in the trash, and returns them. A mapping stands for exact metadata, as an upsert's key."""
+    def delete_matching(
+        self, filters: Filters | Mapping[str, str | int], *, patterns: bool = False
+    ) -> Steps[list[ScheduleView]]:
+        """Puts every match in the trash, and returns them. A mapping stands for exact metadata, as an upsert's key.
+
+        A value that begins with `~` is refused, unless `patterns` says that it is meant as a search.
+        """
         wanted = filters if isinstance(filters, Filters) else Filters.exactly(filters)
-        return fetch(list[ScheduleView], Request("either", "DELETE", _ALL, wanted.parameters()))
+        return fetch(
+            list[ScheduleView], Request("either", "DELETE", _ALL, [*wanted.parameters(), ("patterns", patterns)])
+        )
 
     @operation
     def versions(self, schedule_id: str) -> Steps[list[Version]]:

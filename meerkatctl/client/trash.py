@@ -31,7 +31,10 @@ class TrashOperations:
 
     @operation
     def restore(self, schedule_id: str) -> Steps[ScheduleView]:
-        """Brings a schedule back with its history, versions and pause. Raises `Conflict` if its route is gone."""
+        """Brings a schedule back with its history, versions and pause.
+
+        It raises `Conflict` if its route is gone or its place taken.
+        """
         return fetch(ScheduleView, Request("either", "POST", path("/api/trash/{}/restore", schedule_id)))
 
     @operation
@@ -43,6 +46,6 @@ class TrashOperations:
         since: str | float | None = None,
         everything: bool = False,
     ) -> Steps[list[ScheduleView]]:
-        """Brings back every match. No filter at all needs `everything`."""
+        """Brings back every match whose place no live schedule has taken. No filter at all needs `everything`."""
         parameters = [*filters.parameters(), ("deletedBy", deleted_by), ("since", since), ("all", everything)]
         return fetch(list[ScheduleView], Request("either", "POST", "/api/trash/restore", parameters))

@@ -1,6 +1,8 @@
 """Plans an apply: what it takes for the schedules in a scope to be the ones wanted."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,29 +15,46 @@ from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
 from meerkatctl.core.explaining import why
+from meerkatctl.core.lifecycle.change_sets import ChangeSet, check_owner
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.differences import differences
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_key, stamped
+from meerkatctl.core.schedules.owners import Owner, is_the_same
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.values import decoding, durations, moments
 from meerkatctl.core.values.durations import DAY
-from meerkatctl.core.values.text import check_count, counted, quoted
+from meerkatctl.core.values.text import check_count, check_length, counted, look_alike, quoted
 from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
 
 MAX_ENTRIES = 250_000
+MAX_SIZE = 64 * 1024 * 1024  # bytes
 _MAX_PROBLEMS = 10_000
+_LOOKS_BLANK = re.compile(r"[\xa0\u2000-\u200b\u202f\ufeff]")
 _MAX_PART = 2 * 1024 * 1024  # bytes of one entry, and of all that stands beside the entries
 
 
 @dataclass
 class Steps:
-    """A plan, with what is to be written for each item of its `create` and `update`."""
+    """A plan, with the changes that carry it out, apart from its deletions."""
 
+    changes: ChangeSet
+    owner: Owner
     plan: Plan = field(default_factory=Plan)
-    creations: list[Schedule] = field(default_factory=list)
-    updates: list[CheckedDraft] = field(default_factory=list)
+    drafts: dict[str, CheckedDraft] = field(default_factory=dict)  # of the updates, by id
+
+    def take(self, schedule: Schedule, changes: ChangeSet) -> None:
+        """Makes the change that is planned for a live schedule."""
+        if schedule.owner != self.owner:
+            changes.adopt(schedule, self.owner)
+        if schedule.id in self.drafts:
+            changes.edit(schedule, self.drafts[schedule.id], self.owner)
+
+    def redo(self, reloaded: Sequence[Schedule], changes: ChangeSet) -> Sequence[Schedule]:
+        for schedule in reloaded:
+            self.take(schedule, changes)
+        return reloaded
 
 
 class Situation(NamedTuple):
@@ -43,8 +62,8 @@ class Situation(NamedTuple):
 
     in_scope: Iterable[Schedule]
     pruned: Iterable[Schedule]  # in the trash by a prune of this scope, oldest first. Read only if something is new
+    with_body: Callable[[Schedule], Schedule]  # completes one of those, if its body is stored apart
     actor: str
-    may_write: bool  # a viewer can only plan
     reach: Reach
     configuration: Configuration
     min_every: int
@@ -99,7 +118,18 @@ def _entry_fields(raw: Raw) -> decoding.Fields:
 def check_scope(scope: dict[str, str]) -> dict[str, str]:
     if not scope:
         raise Invalid('it is empty; give the metadata that files these schedules, such as [scope] svc = "stations"')
-    return check_metadata(scope)
+    trimmed = {}
+    for name, value in check_metadata(scope).items():
+        with about(name):
+            trimmed[name] = _identifying(value)
+    return trimmed
+
+
+def _identifying(text: str) -> str:
+    """Text by which schedules are found again, where a slip that cannot be seen would make copies of them all."""
+    if blank := _LOOKS_BLANK.search(text):
+        raise Invalid(look_alike(blank[0]) or "")
+    return check_length(text.strip(), 200, least=1)
 
 
 def read_entries(
@@ -111,7 +141,7 @@ def read_entries(
     for place, raw in enumerate(request.schedules):
         try:
             draft = read_schedule(_entry_fields(raw), min_every)
-            spec = replace(draft.spec, metadata=stamped(draft.spec.metadata, request.scope, "scope"))
+            spec = _as_filed(draft.spec, request)
             identity = _identity(spec, request.key)
             if identity is None:
                 raise Invalid(f"metadata: it lacks {request.key}, which key names; give it a value")
@@ -129,39 +159,89 @@ def read_entries(
     return entries
 
 
+def _as_filed(spec: Spec, request: ApplyRequest) -> Spec:
+    with about("name"):
+        name = _identifying(spec.name)
+    metadata = {key: value.strip() if key in request.scope else value for key, value in spec.metadata.items()}
+    if request.key in metadata:
+        with about("metadata"), about(request.key):
+            metadata[request.key] = _identifying(metadata[request.key])
+    return replace(spec, name=name, metadata=stamped(metadata, request.scope, "scope"))
+
+
 def plan(request: ApplyRequest, situation: Situation) -> Steps:
-    reach, configuration = situation.reach, situation.configuration
+    configuration = situation.configuration
 
     def check(spec: Spec) -> None:
-        configuration.check_writable(spec, reach, request.assume_routes, request.assume_tenants)
+        configuration.check_writable(spec, situation.reach, request.assume_routes, request.assume_tenants)
 
-    wanted, steps = read_entries(request, situation.min_every, check), Steps()
-    matched: dict[str, str] = {}
-    for schedule in situation.in_scope:
-        spec = schedule.spec
-        identity = _identity(spec, request.key)
-        if not reach.holds(spec):
-            if identity in wanted:
-                raise Conflict(f"{quoted(identity)} is held by a schedule out of this token's reach; use another")
-            continue
-        if identity is not None and (first := matched.setdefault(identity, schedule.id)) != schedule.id:
-            raise Conflict(f"{first} and {schedule.id} both stand for {quoted(identity)}; delete one of them")
-        if identity in wanted:
-            _plan_update(steps, schedule, wanted[identity].counted_from(schedule.created_at))
-        elif request.prune:
-            steps.plan.delete.append(_deletion(schedule, situation))
-    new = {identity: written for identity, written in wanted.items() if identity not in matched}
+    wanted = read_entries(request, situation.min_every, check)
+    owner = Owner(scope=dict(sorted(request.scope.items())), key=[request.key] if request.key else [])
+    steps = Steps(ChangeSet(situation.actor, situation.now, check), owner)
+    named = _plan_the_rest(steps, request, situation, wanted)
+    for identity, schedule in named.items():
+        _plan_update(steps, situation.with_body(schedule), wanted[identity].counted_from(schedule.created_at))
+    new = {identity: written for identity, written in wanted.items() if identity not in named}
     pruned = _restorable(situation, request.key, new) if new else {}
     for identity, written in new.items():
         _plan_creation(steps, written, pruned.get(identity), situation)
     check_deletions(steps.plan, request.max_delete)
     for item in steps.plan.create + steps.plan.update:
-        item.changes = credentials.hidden_changes(item.changes)
-    specs = [each.spec for each in steps.creations] + [each.spec for each in steps.updates]
-    for item, spec in zip(steps.plan.create + steps.plan.update, specs, strict=True):
+        spec = steps.changes.schedules[item.id or ""].spec
         if spec.route_id not in request.assume_routes and spec.tenant_id not in request.assume_tenants:
             item.warnings += why.obstacles(spec, configuration)
+        item.changes = credentials.hidden_changes(item.changes)
+    for item in steps.plan.create if request.dry_run else ():
+        item.id = item.id if item.restored else None
     return steps
+
+
+def _plan_the_rest(
+    steps: Steps, request: ApplyRequest, situation: Situation, wanted: Container[str]
+) -> dict[str, Schedule]:
+    """Plans for the schedules in scope that no entry stands for. Returns the others, by their entries' identities."""
+    claimants: defaultdict[str, list[Schedule]] = defaultdict(list)
+    for schedule in situation.in_scope:
+        identity = _identity(schedule.spec, request.key)
+        if not situation.reach.holds(schedule.spec):
+            if identity is not None and identity in wanted:
+                raise Conflict(f"{quoted(identity)} is held by a schedule out of this token's reach; use another")
+            continue
+        if schedule.owner and schedule.owner.scope and not request.adopt:
+            check_owner(schedule, steps.owner)
+        if identity is not None and identity in wanted:
+            claimants[identity].append(schedule)
+        else:
+            _plan_without_entry(steps, request, schedule)
+
+    named = {}
+    for identity, schedules in claimants.items():
+        first, *twins = [each for each in schedules if is_the_same(each.owner, steps.owner)] or schedules
+        if not request.adopt:
+            check_owner(first, steps.owner)
+        if twins:
+            raise Conflict(f"{first.id} and {twins[0].id} both stand for {quoted(identity)}; delete one of them")
+        named[identity] = first
+        for namesake in (each for each in schedules if each is not first):
+            if namesake.owner and namesake.owner.scope and not request.prune:
+                raise Conflict(f"{first.id} and {namesake.id} both stand for {quoted(identity)}; delete one of them")
+            _plan_without_entry(steps, request, namesake)
+    return named
+
+
+def _plan_without_entry(steps: Steps, request: ApplyRequest, schedule: Schedule) -> None:
+    item, owner, pause = PlanItem(name=schedule.spec.name, id=schedule.id), schedule.owner, schedule.status.pause
+    is_own = is_the_same(owner, steps.owner)
+    if request.prune and (is_own or request.adopt):
+        if pause:
+            item.warnings.append(f"It is paused by {pause.by}" + (f" ({pause.note})." if pause.note else "."))
+        steps.plan.delete.append(item)
+    elif request.prune:
+        steps.plan.left_alone.append(item)
+    elif owner and owner.scope and not is_own:
+        item.changes = {"owner": (str(owner), str(steps.owner))}
+        steps.plan.update.append(item)
+        steps.take(schedule, steps.changes)
 
 
 def check_deletions(plan: Plan, limit: int | None) -> None:
@@ -173,19 +253,11 @@ def check_deletions(plan: Plan, limit: int | None) -> None:
 def _plan_update(steps: Steps, schedule: Schedule, written: CheckedDraft) -> None:
     item = PlanItem(name=written.spec.name, id=schedule.id, changes=differences(schedule, written.spec, written.paused))
     if item.changes:
-        steps.plan.update.append(item)
-        steps.updates.append(written)
-    else:
-        steps.plan.unchanged.append(item)
-
-
-def _deletion(schedule: Schedule, situation: Situation) -> PlanItem:
-    item = PlanItem(name=schedule.spec.name, id=schedule.id)
-    if pause := schedule.status.pause:
-        item.warnings.append(f"It is paused by {pause.by}" + (f" ({pause.note})." if pause.note else "."))
-    if situation.may_write and schedule.created_by != situation.actor:
-        item.warnings.append(f"It was written by another token, {schedule.created_by}.")
-    return item
+        steps.drafts[schedule.id] = written
+    if schedule.owner and not is_the_same(schedule.owner, steps.owner):
+        item.changes["owner"] = str(schedule.owner), str(steps.owner)
+    (steps.plan.update if item.changes else steps.plan.unchanged).append(item)
+    steps.take(schedule, steps.changes)
 
 
 def _restorable(situation: Situation, key: str | None, new: Container[str]) -> dict[str, Schedule]:
@@ -196,23 +268,22 @@ def _restorable(situation: Situation, key: str | None, new: Container[str]) -> d
 
 def _plan_creation(steps: Steps, written: CheckedDraft, pruned: Schedule | None, situation: Situation) -> None:
     written = written.counted_from(pruned.created_at if pruned else situation.now)
-    spec, actor, now = written.spec, situation.actor, situation.now
+    spec, now = written.spec, situation.now
     if spec.at and moments.parse(spec.at) < now - situation.configuration.retention.retention_days * DAY:
         steps.plan.expired.append(PlanItem(name=spec.name))
         return
     item = PlanItem(name=spec.name, rule=_rule(spec), path=credentials.hidden_field(spec.path))
     if pruned:
-        item.id, item.restored, item.changes = pruned.id, True, differences(pruned, written.spec, written.paused)
-        lifecycle.restore(pruned, now)
-        if item.changes:
-            lifecycle.edit(pruned, written.spec, written.paused, actor, now)
-    schedule = pruned or lifecycle.create(situation.new_id(), written.spec, written.paused, actor, now)
+        item.restored, item.changes = True, differences(situation.with_body(pruned), spec, written.paused)
+        steps.changes.restore(pruned, draft=written if item.changes else None)
+        pruned.owner = steps.owner
+    schedule = pruned or steps.changes.create(situation.new_id(), written, steps.owner)
+    item.id = schedule.id
     if (moment := lifecycle.claimable_at(schedule)) is not None and moment <= now:
         item.warnings.append("It will fire at once.")
     if written.delay is not None:
         item.warnings.append("Its in counts from now. An apply after it has gone out and been swept sends it again.")
     steps.plan.create.append(item)
-    steps.creations.append(schedule)
 
 
 def _rule(spec: Spec) -> str:
@@ -222,7 +293,8 @@ def _rule(spec: Spec) -> str:
 
 
 def _identity(spec: Spec, key: str | None) -> str | None:
-    return spec.metadata.get(key) if key else spec.name
+    identity = spec.metadata.get(key) if key else spec.name
+    return identity and identity.strip()
 
 
 def entry_label(place: int, raw: Raw) -> str:

@@ -1,7 +1,7 @@
 """Manifests: files that say which schedules a scope should hold."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
@@ -11,11 +11,9 @@ import msgspec
 import tomli
 from msgspec import Raw
 
-from meerkatctl.core.access.organisations import Tenant, read_tenant
-from meerkatctl.core.access.roles import Role, read_role
-from meerkatctl.core.alerting.alerts import Alert, read_alert
+from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Invalid, Problems, Refusal, about, problems_of
-from meerkatctl.core.routing.routes import Route, read_route
+from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft, Spec
 from meerkatctl.core.schedules.metadata import check_metadata_key
@@ -25,6 +23,7 @@ from meerkatctl.core.values.declarations import declared_fields
 from meerkatctl.core.values.loose import as_text, in_the_apis_form
 from meerkatctl.core.values.text import listed, look_alike, quoted, suggestion
 from meerkatctl.manifests import planning
+from meerkatctl.manifests.configuration import KINDS
 from meerkatctl.manifests.plans import ApplyRequest
 
 KEYS = ("scope", "key", "defaults", "schedule", "route", "role", "tenant", "alert")
@@ -40,6 +39,7 @@ class Scope:
     request: ApplyRequest
     files: list[str] = field(default_factory=list)
     places: list[tuple[str, int]] = field(default_factory=list)
+    size: int = 0  # bytes
 
     def located(self, refusal: Refusal) -> list[Refusal]:
         """Says in which file and entry each of the request's problems lies."""
@@ -58,10 +58,7 @@ class Scope:
 @dataclass
 class Manifests:
     scopes: list[Scope] = field(default_factory=list)
-    routes: dict[str, Route] = field(default_factory=dict)
-    roles: dict[str, Role] = field(default_factory=dict)
-    tenants: dict[str, Tenant] = field(default_factory=dict)
-    alerts: dict[str, Alert] = field(default_factory=dict)
+    configuration: dict[str, dict[str, Any]] = field(default_factory=lambda: {kind: {} for kind in KINDS})  # by name
 
 
 def read_manifests(
@@ -111,23 +108,20 @@ class _Reader:
             return None
 
     def add_file(self, name: str, text: str) -> None:
-        document = document_of(text, name)
-        if self._variables:
-            document = _filled(document, self._variables)
+        document = _filled(document_of(text, name), self._variables)
         for key in document.keys() - {*KEYS, "$schema"}:
             hint = suggestion(key, KEYS, f"use {listed(KEYS)}")
             self.problems.append(Invalid(f"{name}: {quoted(key)} is not a key of a manifest; {hint}"))
-        for noun, key, read in (
-            ("route", "id", read_route),
-            ("role", "name", read_role),
-            ("tenant", "id", read_tenant),
-            ("alert", "name", read_alert),
-        ):
+        for noun, (key, read) in KINDS.items():
             for place, raw in enumerate(self.attempt(name, _tables, document, noun) or ()):
                 self.attempt(f"{name}: {noun} {place + 1}", self._add_configuration, noun, key, read, raw)
         defaults = self.attempt(f"{name}: defaults", self._defaults, name, document) or {}
         scope = self.attempt(name, self._scope, name, document)
-        for place, raw in enumerate(_tables(document, "schedule")):
+        entries = _tables(document, "schedule")
+        if scope:
+            scope.size += _size_with_defaults(entries, defaults)
+            _check_size(scope.size, "with its defaults in every entry, the scope")
+        for place, raw in enumerate(entries):
             where = f"{name}: {planning.entry_label(place, raw)}"
             if (entry := self.attempt(where, self._entry, where, raw)) is not None and scope:
                 scope.request.schedules.append(json_body(overlay(defaults, entry)))
@@ -152,8 +146,9 @@ class _Reader:
     def _scope(self, name: str, document: decoding.Fields) -> Scope:
         with about("scope"):
             pairs = as_text(payload_of(document.get("scope", b"{}")))
+            _check_is_filled(json_body(self._extra_scope))
             for extra, value in self._extra_scope.items():
-                if pairs.setdefault(extra, value) != value:
+                if str(pairs.setdefault(extra, value)).strip() != value.strip():
                     raise Invalid(f"{extra} is {quoted(str(pairs[extra]))}, but --meta says {quoted(value)}; keep one")
         header = {"scope": json_body(pairs), "key": document.get("key", json_body(None)), "schedules": json_body([])}
         request = decoding.read_fields(header, ApplyRequest, {"scope": planning.check_scope, "key": check_metadata_key})
@@ -182,7 +177,7 @@ class _Reader:
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
         item = read(fields[key], decoding.fields_of(json_body(fields)))
-        if getattr(self.found, f"{noun}s").setdefault(fields[key], item) != item:
+        if self.found.configuration[noun].setdefault(fields[key], item) != item:
             raise Invalid(f"{key}: {quoted(fields[key])} is written twice, differently; keep one")
 
 
@@ -193,17 +188,51 @@ def _tables(document: decoding.Fields, name: str) -> list[Raw]:
         raise Invalid(f"{name}: expected a list; in TOML, head each entry with [[{name}]]") from None
 
 
+def _size_with_defaults(entries: list[Raw], defaults: Payload) -> int:
+    """What the entries will take, worked out before any of them is given a copy of the defaults."""
+    sizes = {name: len(name) + len(json_body(value)) for name, value in defaults.items()}
+    size = sum(map(len, entries)) + len(entries) * sum(sizes.values())
+    if size > planning.MAX_SIZE and "body" in sizes:
+        size -= sizes["body"] * sum("body" in decoding.fields_of(entry) for entry in entries)
+    return size
+
+
+def _check_size(size: int, what: str) -> None:
+    if size > planning.MAX_SIZE:
+        limit = f"{size // 2**20:,} MiB, over the limit of {planning.MAX_SIZE // 2**20} MiB"
+        raise Invalid(f"{what} takes {limit}; split it, or send a reference to the data instead")
+
+
 def _filled(document: decoding.Fields, variables: Mapping[str, str]) -> decoding.Fields:
-    """In JSON, two braces in a row can only be inside a string."""
+    """Fills each `{{NAME}}`. In JSON, two braces in a row can only be inside a string."""
+    values = {
+        name.encode(): bytes(json_body(text.encode(errors="replace").decode()))[1:-1]
+        for name, text in variables.items()
+    }
+    growth = 0
+    for key, raw in document.items():
+        if names := _VARIABLE.findall(bytes(raw)):
+            growth += sum(len(values.get(name, b"")) for name in names)
+            for part in _without_free_text(key, document):
+                _check_is_filled(part, values)
+    _check_size(growth, "with its variables filled, it")
+    return {key: Raw(_VARIABLE.sub(lambda it: values.get(it[1], it[0]), bytes(raw))) for key, raw in document.items()}
 
-    def value(match: re.Match[bytes]) -> bytes:
-        if (name := match[1].decode()) not in variables:
-            raise Invalid(
-                f"{{{{{name}}}}} has no value; add --var {name}=VALUE, or --var '{name}={{{{{name}}}}}' to keep it"
-            )
-        return msgspec.json.encode(variables[name].encode(errors="replace").decode())[1:-1]
 
-    return {key: Raw(_VARIABLE.sub(value, bytes(raw))) for key, raw in document.items()}
+def _without_free_text(key: str, document: decoding.Fields) -> Iterator[Raw]:
+    """The values under a key, apart from bodies and descriptions. There, braces may be a service's own template."""
+    if key not in ("defaults", "schedule"):
+        yield document[key]
+        return
+    for entry in [document[key]] if key == "defaults" else _tables(document, key):
+        yield from (raw for name, raw in decoding.fields_of(entry).items() if name not in ("body", "description"))
+
+
+def _check_is_filled(value: Raw, filled: Container[bytes] = ()) -> None:
+    for name in (name.decode() for name in _VARIABLE.findall(bytes(value)) if name not in filled):
+        raise Invalid(
+            f"{{{{{name}}}}} has no value; add --var {name}=VALUE, or --var '{name}={{{{{name}}}}}' to keep it"
+        )
 
 
 def _exact_number(text: str) -> Decimal:

@@ -47,6 +47,8 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "force": ({"type": "boolean"}, "Delete it although schedules use it."),
     "link": (_TEXT, "From the session's welcome: leave only if that connection still holds it."),
     "Idempotency-Key": (_TEXT, "A repeat from the same token within a day gets the first schedule back."),
+    "patterns": ({"type": "boolean"}, "Take a metadata value that begins with ~ as an expression."),
+    "If-None-Match": (_TEXT, "With *, only if the schedule does not exist yet; otherwise 412."),
     "If-Match": (_TEXT, "The ETag that was read; a stale one gets 412."),
 }
 

@@ -1,7 +1,8 @@
 """Answers: JSON, refusals, and schedules."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from tempfile import SpooledTemporaryFile
 
 import msgspec
 from aiohttp import web
@@ -20,6 +21,7 @@ from meerkatctl.core.wire import Problem
 
 Reader = Callable[[Actor, Sequence[int], bool], Awaitable[Sequence[ScheduleView]]]
 
+_SPOOL_MEMORY = 8 * 1024 * 1024
 _EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -77,6 +79,22 @@ async def stream_schedules(
             transport.abort()
         return response
     await response.write(b"]")
+    return response
+
+
+async def once_finished(context: RequestContext, parts: AsyncIterable[Sequence[ScheduleView]]) -> web.StreamResponse:
+    """Answers with the schedules as an array, but only when the work that gives them has ended."""
+    with SpooledTemporaryFile(_SPOOL_MEMORY) as spool:
+        async for part in parts:
+            if part:
+                spool.write(b"," if spool.tell() else b"[")
+                spool.write(msgspec.json.encode([*map(context.visible, part)])[1:-1])
+        spool.write(b"]" if spool.tell() else b"[]")
+        response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": str(spool.tell())})
+        await response.prepare(context.request)
+        spool.seek(0)
+        while chunk := spool.read(_SPOOL_MEMORY):
+            await response.write(chunk)
     return response
 
 

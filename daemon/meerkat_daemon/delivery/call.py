@@ -26,6 +26,7 @@ class Call(Struct, frozen=True, gc=False):
     session: str | None = None
     missing: str | None = None  # why its target could not be found
     leave_by: int | None = None  # only for a call that was claimed ahead
+    body_size: int = 0  # only for a large body
 
 
 class Delivery(Protocol):

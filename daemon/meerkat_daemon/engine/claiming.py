@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
 from meerkat_daemon.engine.route_states import RouteStates
 from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.ids import new_run_id
-from meerkat_daemon.store import faults, nodes, owed, sessions
+from meerkat_daemon.store import faults, loading, nodes, owed, sessions
 from meerkat_daemon.store.owed import Share
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction
@@ -74,7 +76,7 @@ class Claiming:
         for destination in self.lapses:
             self.lapses[destination] = lapse = self._let_go_of_late_turns(destination)
             self.parked[destination] = min(self.parked[destination], lapse)
-        calls, taken = [], Counter[str]()
+        calls, taken, body_bytes = [], Counter[str](), Counter(self._demand.load.body_bytes)
         for schedule in self._batch.known(self._locked()):
             destination = schedule.spec.destination
             policy = self._configuration.policy_of(schedule.spec, self._demand.policy)
@@ -82,12 +84,27 @@ class Claiming:
             if is_ahead and (destination in self.needing_room or not self._may_queue(schedule, policy)):
                 self.needing_room.add(destination)  # later turns do not overtake it, so that its room will come
                 continue
+            if (size := schedule.body_size) and not admission.has_room_for_body(
+                size, body_bytes[destination], body_bytes.total()
+            ):
+                self.parked[destination] = LATEST  # until a large body's call ends
+                continue
             self._batch.by_key[schedule.key] = schedule
             if call := faults.guarded(self._tx, schedule.key, self._claim_one, schedule, policy, is_ahead):
                 taken[destination] += 1
+                if size:
+                    body_bytes[destination] += size
                 calls.append(call)
         self._pass_flows_on(taken)
-        return calls
+        return self._with_bodies(calls)
+
+    def _with_bodies(self, calls: list[Call]) -> list[Call]:
+        """Only a call holds a large body, so the memory is free again as soon as the call ends."""
+        if not (bodies := loading.bodies(self._tx, [call.schedule_key for call in calls if call.body_size])):
+            return calls
+        return [
+            replace(call, spec=replace(call.spec, body=bodies.get(call.schedule_key, call.spec.body))) for call in calls
+        ]
 
     def _pass_flows_on(self, taken: Counter[str]) -> None:
         """A flow's least busy member may now be on another node, which has parked the flow."""
@@ -178,4 +195,5 @@ class Claiming:
             session=run.session,
             missing=missing,
             leave_by=leave_by,
+            body_size=schedule.body_size,
         )

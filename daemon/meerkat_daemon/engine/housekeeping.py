@@ -36,7 +36,6 @@ class Housekeeping:
     async def _do_chores(self) -> None:
         if not self._has_started:
             await upkeep.recheck(self._actor)  # the row, or the program, may have been mended
-            await upkeep.discard_staged(self._actor)
             self._has_started = True
         if self._clock_is_suspect:
             await upkeep.follow_clock_back(self._actor)

@@ -20,7 +20,7 @@ log = logging.getLogger("meerkat")
 
 class _Lane:
     def __init__(self) -> None:
-        self.in_flight = 0
+        self.in_flight = self.body_bytes = 0
         self.queue: deque[tuple[Claim, Call]] = deque()
         self.quick_ends: deque[int] = deque(maxlen=MAX_AHEAD)
 
@@ -37,6 +37,7 @@ class Lanes:
         self._delivery, self._clock, self._max_concurrent, self._on_need = delivery, clock, max_concurrent, on_need
         self.endings: list[Ending] = []
         self.queued = 0
+        self.has_freed_memory = False  # by the end of a large body's call, since this was last reset
         self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
         self._tasks: dict[Claim, asyncio.Task[None]] = {}
         self._quiet_until = 0
@@ -58,16 +59,18 @@ class Lanes:
         """Other threads may ask too, without `with_ahead`."""
         lanes, free = self._lanes.copy(), self._max_concurrent - len(self._tasks)
         in_flight = {key: lane.in_flight for key, lane in lanes.items()}
+        body_bytes = {key: lane.body_bytes for key, lane in lanes.items() if lane.body_bytes}
         if not with_ahead:
-            return Load(in_flight, free)
+            return Load(in_flight, free, body_bytes=body_bytes)
         now = self._clock.now()
         ahead = {key: admission.wanted_ahead(lane.just_ended(now), len(lane.queue)) for key, lane in lanes.items()}
-        return Load(in_flight, free, ahead)
+        return Load(in_flight, free, ahead, body_bytes)
 
     def add(self, calls: Iterable[Call], owner: str) -> None:
         for call in calls:
             claim, destination = Claim(call.schedule_key, call.run_id, call.attempt, owner), call.spec.destination
             lane = self._lanes[destination]
+            lane.body_bytes += call.body_size
             if call.leave_by is None:
                 self._start(lane, claim, call)
             else:
@@ -133,8 +136,13 @@ class Lanes:
         while lane.queue:
             self._unclaim(*lane.queue.popleft())
 
+    def _free_body(self, call: Call) -> None:
+        self._lanes[call.spec.destination].body_bytes -= call.body_size
+        self.has_freed_memory |= call.body_size > 0
+
     def _unclaim(self, claim: Claim, call: Call) -> None:
         self.queued -= 1
+        self._free_body(call)
         self.endings.append(Ending(claim, None, self._clock.now(), never_left=call.spec))
         self._on_need()
 
@@ -150,6 +158,8 @@ class Lanes:
                     outcome = await self._outcome_of_fault(call, error)
                 finally:
                     now, task = self._clock.now(), self._tasks.pop(claim)
+                    if call.body_size:
+                        self._free_body(call)
                     self.endings.append(Ending(claim, outcome, now, left_at, call.spec.destination))
                 if outcome and admission.stops_the_queue(call.spec.route_id, call.configuration, outcome):
                     self._hand_back_queue(lane)

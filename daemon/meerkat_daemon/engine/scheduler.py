@@ -131,9 +131,9 @@ class Scheduler:
         """Takes in the news, and returns how long there is nothing to do."""
         for owed in self._news:
             self._agenda.note(owed)
-        if self._unparks:
+        if self._unparks or self._lanes.has_freed_memory:
             self._agenda.unpark()
-        self._news, self._unparks = [], False
+        self._news, self._unparks, self._lanes.has_freed_memory = [], False, False
         self._lanes.tidy()
         now, elapsed = self._clock.now(), self._clock.monotonic()
         next_due = self._agenda.advance(now)

@@ -137,5 +137,5 @@ def _save(step: Step, tx: Transaction, batch: LockedSchedules, calls: list[Call]
     if step.saves_one_by_one:
         saving.save_one_by_one(tx, batch.by_key.values(), now)
     else:
-        saving.save(tx, batch.by_key.values(), now, by_scheduler=True)
-        copies.keep(tx, [batch.by_key[call.schedule_key] for call in calls])
+        stamp = saving.save(tx, batch.by_key.values(), now, by_scheduler=True)
+        copies.keep(tx, [batch.by_key[call.schedule_key] for call in calls], stamp)

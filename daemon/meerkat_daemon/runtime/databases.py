@@ -35,6 +35,7 @@ def existing(settings: Settings) -> Dialect:
         return postgres(settings.db, settings)
     if not settings.sqlite_file.exists():
         raise CannotStart(f"there is no database in {settings.data_dir}; name the daemon's folder with --data-dir")
+    _check_not_left_behind(settings)
     return Sqlite(settings.sqlite_file)
 
 
@@ -53,8 +54,7 @@ def for_a_daemon(settings: Settings) -> Iterator[Dialect]:
             raise CannotStart(
                 f"cannot write in {settings.data_dir}: {error.strerror}; name another folder with --data-dir"
             ) from None
-        if warning := left_behind(settings):
-            log.warning("%s", warning)
+        _check_not_left_behind(settings)
         yield sqlite
 
 
@@ -63,13 +63,12 @@ def move_mark(settings: Settings) -> Path:
     return settings.sqlite_file.with_name(f"{settings.sqlite_file.name}.moved")
 
 
-def left_behind(settings: Settings) -> str | None:
-    if not (mark := move_mark(settings)).exists():
-        return None
-    return (
-        f"{settings.sqlite_file} was moved to Postgres, so it is out of date and would repeat calls; "
-        f"use --db and pg_dump, or delete {mark.name} if you have gone back to SQLite"
-    )
+def _check_not_left_behind(settings: Settings) -> None:
+    if (mark := move_mark(settings)).exists():
+        raise CannotStart(
+            f"{settings.sqlite_file} was moved to Postgres, so it is out of date and would repeat calls; use --db and "
+            f"pg_dump or, to go back to this file on purpose, stop the Postgres nodes and delete {mark}"
+        )
 
 
 async def patiently(dialect: Dialect, work: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:

@@ -30,18 +30,14 @@ def resume(op: Operation, schedule_id: str, *, skip_missed: bool) -> Schedule:
 
 async def pause_matching(actor: Actor, wanted: Filter, pause: Pause) -> Sequence[int]:
     """Returns the keys of the matches."""
-    keys = (await queries.matches(actor, queries.Listing(wanted))).keys
-    for batch in in_parts(keys):
-        await _pause_batch(actor, batch, pause)
-    return keys
+    parts = in_parts(await queries.to_act_on(actor, wanted))
+    return [key for part in parts for key in await _pause_batch(actor, wanted, part, pause)]
 
 
 async def resume_matching(actor: Actor, wanted: Filter, *, skip_missed: bool) -> Sequence[int]:
     """Returns the keys of the matches."""
-    keys = (await queries.matches(actor, queries.Listing(wanted))).keys
-    for batch in in_parts(keys):
-        await _resume_batch(actor, batch, wanted.paused_by, skip_missed)
-    return keys
+    parts = in_parts(await queries.to_act_on(actor, wanted))
+    return [key for part in parts for key in await _resume_batch(actor, wanted, part, skip_missed)]
 
 
 @writes
@@ -73,20 +69,22 @@ def cancel(op: Operation, schedule_id: str) -> None:
 
 
 @writes
-def _pause_batch(op: Operation, keys: Sequence[int], pause: Pause) -> None:
+def _pause_batch(op: Operation, wanted: Filter, keys: Sequence[int], pause: Pause) -> list[int]:
+    matching = reach.lock_matching(op, wanted, keys)
     # A pause that is there already stays: a maintenance window's end must not start what someone stopped on purpose.
-    batch = [each for each in reach.among(op, keys, lock=True) if not each.status.pause]
+    batch = [each for each in reach.among(op, matching) if not each.status.pause]
     _pause(op, batch, pause)
     saving.save(op.tx, batch, op.now)
+    return matching
 
 
 @writes
-def _resume_batch(op: Operation, keys: Sequence[int], only_by: str | None, skip_missed: bool) -> None:
-    # Someone else may have paused one since it was found.
-    locked = reach.among(op, keys, lock=True)
-    batch = [each for each in locked if each.status.pause and only_by in (None, each.status.pause.by)]
+def _resume_batch(op: Operation, wanted: Filter, keys: Sequence[int], skip_missed: bool) -> list[int]:
+    matching = reach.lock_matching(op, wanted, keys)
+    batch = [each for each in reach.among(op, matching) if each.status.pause]
     _resume(op, batch, skip_missed)
     saving.save(op.tx, batch, op.now)
+    return matching
 
 
 def _pause(op: Operation, schedules: Sequence[Schedule], pause: Pause) -> None:

@@ -1,48 +1,31 @@
 """Apply: many schedules, all or nothing."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import deletion
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans, writes
-from meerkat_daemon.store import audit, config, entries, inserting, loading, scopes, trash
-from meerkat_daemon.store.editing import EditedSchedules
-from meerkat_daemon.store.errors import StoreError
-from meerkat_daemon.store.inserting import NewSchedules
-from meerkat_daemon.store.rows import Ahead
+from meerkat_daemon.store import audit, config, entries, loading, rows, saving, scopes, trash
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.trash import RestoredSchedules
-from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict, Forbidden
+from meerkatctl.core.schedules.owners import Address
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.planning import Steps
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
-_BATCH = 1000
 _MAX_PLANS = 3
-
-
-class _Prepared(Protocol):
-    ahead: list[Ahead[Any]]
+_ROWS_A_STATEMENT = 5000
 
 
 class _Planned(NamedTuple):
     steps: Steps
-    made: list[NewSchedules]
-    restored: list[RestoredSchedules]
-    edited: list[EditedSchedules]
-    audited: list[audit.Entries]
-    keys: dict[str, int]  # of the schedules in scope, by id
+    rows: list[saving.Rows]
+    audited: list[rows.Audit]
+    live: dict[str, int]  # the keys of the schedules in scope, by id
     version: object  # of what it was planned against
-
-    @property
-    def rows(self) -> list[Ahead[Any]]:
-        parts: list[_Prepared] = [*self.made, *self.restored, *self.edited, *self.audited]
-        return [rows for part in parts for rows in part.ahead]
 
 
 async def apply(actor: Actor, request: ApplyRequest) -> Plan:
@@ -53,65 +36,38 @@ async def apply(actor: Actor, request: ApplyRequest) -> Plan:
             f"this token can only plan, with dryRun; schedules are written through {plane}, with a schedules token"
         )
     planned = await scans(_plan)(actor, request)
-    if planned.steps.plan.changes_anything and not request.dry_run:
-        async with actor.resources.applying:  # applies that wait must not take every writer's thread
-            is_large = len(planned.audited) > 1 and not actor.resources.store.dialect.shared
-            planned = await (_write_in_stages if is_large else _write)(actor, request, planned)
-    return planned.steps.plan
-
-
-async def _write_in_stages(actor: Actor, request: ApplyRequest, planned: _Planned) -> _Planned:
-    """On SQLite, calls wait for any write. Between the stages they go on."""
-    written = None
-    try:
-        for batch in planned.made:
-            await _stage(actor, batch)
-        for rows in filter(None, planned.rows):
-            await _stage_rows(actor, rows)
-        written = await _write(actor, request, planned)
-        return written
-    finally:
-        with suppress(StoreError):  # then the next start does it
-            for staged in in_parts(planned.rows, 20):
-                await _unstage_rows(actor, staged)
-            for batch in planned.made if written is not planned else ():
-                await _discard(actor, batch)
-
-
-@writes
-def _stage(op: Operation, batch: NewSchedules) -> None:
-    batch.stage(op.tx)
-
-
-@writes
-def _stage_rows(op: Operation, rows: Ahead[Any]) -> None:
-    op.tx.stage(rows)
-
-
-@writes
-def _unstage_rows(op: Operation, staged: Sequence[Ahead[Any]]) -> None:
-    for rows in staged:
-        op.tx.unstage(rows)
-
-
-@writes
-def _discard(op: Operation, batch: NewSchedules) -> None:
-    inserting.discard_staged(op.tx, batch.keys)
-
-
-@writes
-def _write(op: Operation, request: ApplyRequest, planned: _Planned) -> _Planned:
-    scopes.lock(op.tx)
-    for _ in range(_MAX_PLANS):
-        # One statement locks them all in key order, as every other writer does. Only then can the plan be trusted.
-        items = planned.steps.plan.update + planned.steps.plan.delete
-        entries.lock(op.tx, [planned.keys[item.id] for item in items if item.id])
-        trash.lock(op.tx, [key for batch in planned.restored for key in batch.keys])
-        if _version(op, request) == planned.version:
-            _carry_out(op, request, planned)
-            return planned
-        planned = _plan(Operation(op.actor, op.tx), request)  # a new operation reads the configuration again
+    if not (planned.rows or planned.audited):
+        return planned.steps.plan
+    async with actor.resources.applying:  # applies that wait must not take every writer's thread
+        for attempt in range(_MAX_PLANS):
+            if plan := await _write(actor, request, None if attempt else planned):
+                return plan
     raise Conflict("the schedules in this scope keep changing under the plan; apply again")
+
+
+@writes
+def _write(op: Operation, request: ApplyRequest, planned: _Planned | None) -> Plan | None:
+    """Returns None if the plan has gone stale. Without a plan, it makes one while other applies wait.
+
+    One statement locks all the schedules, in key order. A second would take more out of order, and could deadlock.
+    """
+    tx = op.tx
+    scopes.lock(tx)
+    steps, made, audited, live, version = planned or _plan(op, request)
+    changed, doomed = steps.changes.schedules, [live[item.id] for item in steps.plan.delete if item.id]
+    entries.lock(tx, doomed + [live[each] for each in changed if each in live])
+    trash.lock(tx, [each.key for each in changed.values() if isinstance(each, Stored) and each.id not in live])
+    if _version(op, request) != version:
+        return None
+    deletion.throw_away(op, doomed, request.scope)
+    for part in made:
+        # Their written fields are as they were planned against, but they may have run or been paused since.
+        moved_on = loading.with_bodies(tx, loading.read(tx, part.take_out_stale(tx)))
+        saving.save(tx, steps.redo(moved_on, op.change_set()), op.now)
+        part.write(tx)
+    for part_of_the_trail in in_parts(audited, _ROWS_A_STATEMENT):
+        audit.write(tx, part_of_the_trail)
+    return steps.plan
 
 
 def _version(op: Operation, request: ApplyRequest) -> object:
@@ -119,12 +75,12 @@ def _version(op: Operation, request: ApplyRequest) -> object:
 
 
 def _plan(op: Operation, request: ApplyRequest) -> _Planned:
-    version, now, keys = _version(op, request), op.now, dict[str, int]()
+    version, now, live = _version(op, request), op.now, dict[str, int]()
     situation = planning.Situation(
-        in_scope=_in_scope(op, request.scope, keys),
+        in_scope=_in_scope(op, request.scope, live),
         pruned=trash.pruned_from(op.tx, request.scope),
+        with_body=partial(_with_body, op),
         actor=op.actor.token.name,
-        may_write=op.actor.token.perimeter == "schedules",
         reach=op.reach,
         configuration=op.configuration,
         min_every=op.resources.policy.min_every,
@@ -132,52 +88,24 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
         new_id=partial(new_id, "sch"),
     )
     steps = planning.plan(request, situation)
-    creations = [] if request.dry_run else steps.creations
-    for item, schedule in zip(steps.plan.create, creations, strict=False):
-        item.id = schedule.id
-    new = [each for each in creations if not isinstance(each, Stored)]
-    made = [NewSchedules(part, now) for part in in_parts(new, _BATCH)]
-    pruned = [each for each in creations if isinstance(each, Stored)]
-    restored = [RestoredSchedules(part, now) for part in in_parts(pruned, _BATCH)]
-    drafts = {} if request.dry_run else dict(zip([item.id for item in steps.plan.update], steps.updates, strict=True))
-
-    def edit(schedule: Schedule, moment: int) -> None:
-        draft = drafts[schedule.id]
-        lifecycle.edit(schedule, draft.spec, draft.paused, op.actor.token.name, moment)
-
-    to_edit = (loading.read(op.tx, batch) for batch in in_parts([keys[each] for each in drafts if each], _BATCH))
-    edited = [EditedSchedules(batch, edit, now) for batch in to_edit]
-    actions = [] if request.dry_run else list(_actions(steps.plan))
-    audited = [audit.Entries(op.author, part, now) for part in in_parts(actions, _BATCH)]
-    return _Planned(steps, made, restored, edited, audited, keys, version)
+    if request.dry_run:
+        return _Planned(steps, [], [], live, version)
+    made = [saving.Rows(part, now) for part in in_parts(list(steps.changes.schedules.values()), _ROWS_A_STATEMENT)]
+    deletions = (("schedule.delete", item.id or "", item.name) for item in steps.plan.delete)
+    return _Planned(steps, made, audit.rows_of(op.author, [*steps.changes.audited, *deletions], now), live, version)
 
 
-def _in_scope(op: Operation, scope: dict[str, str], keys: dict[str, int]) -> Iterator[Schedule]:
-    """Notes each one's key in `keys` as it goes."""
-    members = scopes.keys(op.tx, scope)
-    for batch in in_parts(members, _BATCH):
+def _in_scope(op: Operation, scope: dict[str, str], live: dict[str, int]) -> Iterator[Schedule]:
+    """Notes each one's key in `live` as it goes."""
+    members = scopes.keys(op.tx, Address(scope))
+    for batch in in_parts(members, 1000):
         for schedule in loading.read(op.tx, batch):
-            keys[schedule.id] = schedule.key
+            live[schedule.id] = schedule.key
             yield schedule
-    if entries.by_keys(op.tx, [*set(members) - set(keys.values())]):
+    if entries.by_keys(op.tx, [*set(members) - set(live.values())]):
         raise Conflict("a schedule in this scope cannot be read; find it with meerkatctl status, and delete it")
 
 
-def _carry_out(op: Operation, request: ApplyRequest, planned: _Planned) -> None:
-    plan = planned.steps.plan
-    for edits in planned.edited:
-        edits.write(op.tx, op.now)
-    deletion.throw_away(op, [planned.keys[item.id] for item in plan.delete if item.id], request.scope)
-    for batch in planned.made:
-        batch.insert(op.tx)
-    for returning in planned.restored:
-        returning.insert(op.tx)
-    for trail in planned.audited:
-        trail.write(op.tx)
-
-
-def _actions(plan: Plan) -> Iterator[tuple[str, str, str]]:
-    for verb, items in (("create", plan.create), ("update", plan.update), ("delete", plan.delete)):
-        for item in items:
-            detail = f"{item.name}: {', '.join(item.changes)}" if item.changes else item.name
-            yield f"schedule.{'restore' if item.restored else verb}", item.id or "", detail
+def _with_body(op: Operation, schedule: Schedule) -> Schedule:
+    assert isinstance(schedule, Stored)
+    return loading.with_bodies(op.tx, [schedule])[0]

@@ -8,7 +8,7 @@ from itertools import islice
 
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import batch_feeding, reach
-from meerkat_daemon.services.operation import Actor, Operation, in_parts, reads, scans, writes
+from meerkat_daemon.services.operation import Actor, Operation, finds, in_parts, reads, scans, writes
 from meerkat_daemon.store import batch_turns, batches, entries, loading, past_turns, rows, search, undone
 from meerkat_daemon.store.batches import FILLING, StoredBatch
 from meerkat_daemon.store.errors import StoreError
@@ -32,7 +32,7 @@ async def create(actor: Actor, wanted: Filter, replays: Replays) -> ReplayBatch:
     try:
         places = Counter[int]()
         for part in in_parts(turns, _PART):
-            await _fill(actor, key, replays, part, places)
+            await _fill(actor, key, wanted, replays, part, places)
         return await _start(actor, key, batch_id)
     except BaseException:
         with suppress(StoreError):  # then it is given up once it has stood still for a while
@@ -76,7 +76,7 @@ def _maker(op: Operation) -> str | None:
     return op.actor.token.id if op.actor.token.is_bounded else None
 
 
-@scans
+@finds
 def _find(op: Operation, wanted: Filter, replays: Replays) -> list[PastTurn]:
     """By schedule, and oldest first."""
     if wanted.id is not None:
@@ -156,10 +156,12 @@ def _begin(op: Operation, batch_id: str, replays: Replays) -> int:
 
 
 @writes
-def _fill(op: Operation, key: int, replays: Replays, part: Sequence[PastTurn], places: Counter[int]) -> None:
+def _fill(
+    op: Operation, key: int, wanted: Filter, replays: Replays, part: Sequence[PastTurn], places: Counter[int]
+) -> None:
     """`places` counts the turns that each schedule has so far."""
-    locked = entries.by_keys(op.tx, entries.lock(op.tx, sorted({turn.schedule_key for turn in part})))
-    destinations = {entry.key: entry.destination for entry in locked if op.reach.holds(entry)}
+    locked = reach.lock_matching(op, wanted, sorted({turn.schedule_key for turn in part}))
+    destinations = {entry.key: entry.destination for entry in entries.by_keys(op.tx, locked)}
     is_free = undone.free_for(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for turn in part], key)
     turns = []
     for schedule_key, due_at, ordinal in part:

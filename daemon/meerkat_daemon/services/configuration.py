@@ -13,6 +13,8 @@ from meerkatctl.core.retention import Retention, RetentionChange
 from meerkatctl.core.routing import door, webhooks
 from meerkatctl.core.routing.secrets import SealedSecret, SecretRequest, SecretView, secret_key
 from meerkatctl.core.values.text import counted, listed, quoted
+from meerkatctl.manifests.configuration import compare
+from meerkatctl.manifests.plans import ConfigurationChange, ConfigurationRequest
 
 _USERS_NAMED = 5
 
@@ -20,6 +22,11 @@ _USERS_NAMED = 5
 @reads
 def current(op: Operation) -> Configuration:
     return op.configuration
+
+
+@scans
+def differences(op: Operation, wanted: ConfigurationRequest) -> list[ConfigurationChange]:
+    return compare(wanted, op.configuration, may_read=op.actor.token.opens("viewer"))
 
 
 @writes

@@ -1,66 +1,67 @@
 """Creating schedules, one to a request."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import reach
-from meerkat_daemon.services.operation import Operation, answer_or_refusal, writes_together
-from meerkat_daemon.store import entries, idempotency, inserting
+from meerkat_daemon.services.operation import Operation, answer_or_refusal, save_changes, writes_together
+from meerkat_daemon.store import entries, idempotency, loading
 from meerkat_daemon.store.rows import Idempotency
-from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict, Refusal
 from meerkatctl.core.schedules.checks import CheckedDraft
 from meerkatctl.core.schedules.fingerprints import fingerprint
 from meerkatctl.core.schedules.state import Schedule
 
 
+class Once(NamedTuple):
+    """A request's Idempotency-Key, with the token that sent it and a digest of its body."""
+
+    token_id: str
+    name: str
+    fingerprint: str
+
+    @classmethod
+    def of(cls, token_id: str, name: str, draft: CheckedDraft) -> "Once":
+        """A repeat that says `in` comes later, and is still the same request."""
+        return cls(token_id, name, fingerprint(draft.counted_from(0).spec, bool(draft.paused)))
+
+    @property
+    def key(self) -> idempotency.Key:
+        return self.token_id, self.name
+
+
 class Creation(NamedTuple):
     draft: CheckedDraft
-    idempotency_key: str = ""
-
-
-class _Attempt:
-    def __init__(self, op: Operation, creation: Creation, now: int) -> None:
-        draft, token = creation.draft, op.actor.token
-        self.op = op
-        self.schedule = lifecycle.create(new_id("sch"), draft.spec, draft.paused, token.name, now)
-        self.refusal = answer_or_refusal(reach.check_writable, op, draft.spec)
-        self.key = (token.id, creation.idempotency_key) if creation.idempotency_key else None
-        self.fingerprint = _fingerprint(draft) if self.key else ""
-        self.earlier: Idempotency | None = None  # the request that holds its key, if that is another
-
-    def answer(self) -> Schedule | Refusal:
-        if self.earlier is None:
-            return self.refusal or self.schedule
-        if self.earlier.fingerprint != self.fingerprint:
-            return Conflict("this Idempotency-Key was used with another body; send the same body, or a new key")
-        entry = entries.by_id(self.op.tx, made := self.earlier.schedule_id)
-        for schedule in reach.among(self.op, [entry.key] if entry else []):
-            return schedule
-        return Conflict(f"this Idempotency-Key made {made}, which has since been deleted; send a new key")
+    once: Once | None = None
 
 
 @writes_together
 def create(requests: Sequence[tuple[Operation, Creation]]) -> list[Schedule | Refusal]:
     tx, now = requests[0][0].tx, requests[0][0].now
-    attempts = [_Attempt(op, creation, now) for op, creation in requests]
-    wanted = [Idempotency(*it.key, it.fingerprint, it.schedule.id, now) for it in attempts if it.key and not it.refusal]
-    holders = idempotency.reserve(tx, wanted, [each.key for each in attempts if each.key], now)
-    made: defaultdict[Operation, list[Schedule]] = defaultdict(list)
-    for attempt in attempts:
-        holder = holders.get(attempt.key) if attempt.key else None
-        if holder and holder.schedule_id != attempt.schedule.id:
-            attempt.earlier = holder
-        elif not attempt.refusal:
-            made[attempt.op].append(attempt.schedule)
-    for op, schedules in made.items():
-        op.audit("schedule.create", *((each.id, each.spec.name) for each in schedules))
-    inserting.insert(tx, [each for schedules in made.values() for each in schedules], now)
-    return [attempt.answer() for attempt in attempts]
+    changes = [(op, op.change_set()) for op, _ in requests]
+    answers, wanted = list[Schedule | Refusal](), []
+    for (_, (draft, once)), (_, own) in zip(requests, changes, strict=True):
+        answers.append(made := answer_or_refusal(own.create, new_id("sch"), draft))
+        if once and isinstance(made, Schedule):
+            wanted.append(Idempotency(*once, made.id, now))
+    holders = idempotency.reserve(tx, wanted, [once.key for _, (_, once) in requests if once], now)
+    repeats = {
+        place: (once, holders[once.key])
+        for place, (_, (_, once)) in enumerate(requests)
+        if once and once.key in holders and holders[once.key].schedule_id not in changes[place][1].schedules
+    }
+    save_changes([each for place, each in enumerate(changes) if place not in repeats])
+    for place, (once, holder) in repeats.items():
+        answers[place] = answer_or_refusal(first_result, requests[place][0], once, holder)
+    return answers
 
 
-def _fingerprint(draft: CheckedDraft) -> str:
-    """A repeat that says `in` comes later, and is still the same request."""
-    return fingerprint(draft.counted_from(0).spec, bool(draft.paused))
+def first_result(op: Operation, once: Once, holder: Idempotency) -> Schedule:
+    """The schedule that the first request under this key wrote, as it is now."""
+    if holder.fingerprint != once.fingerprint:
+        raise Conflict("this Idempotency-Key was used with another body; send the same body, or a new key")
+    entry = entries.by_id(op.tx, holder.schedule_id)
+    for schedule in loading.with_bodies(op.tx, reach.among(op, [entry.key] if entry else [])):
+        return schedule
+    raise Conflict(f"this Idempotency-Key wrote {holder.schedule_id}, which has since been deleted; send a new key")

@@ -1,24 +1,31 @@
 """Deleting schedules, and bringing them back from the trash."""
 
-from collections.abc import Sequence
-
-from msgspec import UNSET
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
 
 from meerkat_daemon.services import queries, reach
-from meerkat_daemon.services.operation import Actor, Operation, in_parts, reads, scans, writes
-from meerkat_daemon.store import entries, faults, loading, saving, trash
+from meerkat_daemon.services.operation import Actor, Operation, finds, in_parts, reads, save_changes, scans, writes
+from meerkat_daemon.store import entries, faults, filed, loading, saving, scopes, search, trash
 from meerkat_daemon.store.entries import Entry
 from meerkat_daemon.store.search import Matches
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.tables import TRASHED
 from meerkatctl.core import lifecycle
-from meerkatctl.core.errors import Conflict, Forbidden, Invalid, NotFound
+from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.explaining import views
+from meerkatctl.core.lifecycle.change_sets import twin_among
 from meerkatctl.core.schedules.filters import Filter, Position
+from meerkatctl.core.schedules.owners import Address, address_of
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.values.text import quoted
+
+
+@dataclass
+class Restored:
+    keys: list[int] = field(default_factory=list)
+    passed_over: int = 0  # because a live schedule has taken their place
 
 
 @writes
@@ -28,23 +35,29 @@ def delete(op: Operation, schedule_id: str) -> None:
     op.audit("schedule.delete", (schedule_id, entry.name))
 
 
+async def delete_matching(actor: Actor, wanted: Filter) -> AsyncIterator[list[ScheduleView]]:
+    """Deletes the matches a part at a time, and gives each part as it was."""
+    for part in in_parts(await queries.to_act_on(actor, wanted)):
+        shown = await queries.schedule_views(actor, part, False)  # large bodies are read before the lock is taken
+        deleted = await _delete_part(actor, wanted, part)
+        yield [view for view in shown if view.id in deleted]
+
+
 @writes
-def delete_part(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[ScheduleView]:
-    """Deletes those of a selection that are still there, and returns them as they were."""
-    doomed = reach.among(op, keys, lock=True)
-    shown = queries.views_of(doomed, hide_bodies)
+def _delete_part(op: Operation, wanted: Filter, keys: Sequence[int]) -> set[str]:
+    doomed = reach.among(op, reach.lock_matching(op, wanted, keys))
     throw_away(op, sorted(each.key for each in doomed))
     op.audit("schedule.delete", *((each.id, each.spec.name) for each in doomed))
-    return shown
+    return {each.id for each in doomed}
 
 
 @writes
 def purge(op: Operation, schedule_id: str) -> None:
-    """Wherever it is."""
+    """Erases a schedule and its history, whether it is live or in the trash."""
     try:
         entries.erase(op.tx, [entry := reach.entry(op, schedule_id, lock=True)])
     except NotFound:
-        trash.purge(op.tx, [(entry := _locked_in_the_trash(op, schedule_id)).key])
+        trash.purge(op.tx, [(entry := _in_the_trash(op, schedule_id, lock=True)).key])
     op.audit("schedule.purge", (schedule_id, entry.name))
 
 
@@ -70,61 +83,70 @@ def matches(op: Operation, wanted: Filter, after: Position | None = None, limit:
 
 @reads
 def deleted_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[DeletedView]:
-    found = [views.deleted_view(*each) for each in trash.read(op.tx, keys) if op.reach.holds(each.schedule.spec)]
-    for view in found if hide_bodies else ():
-        view.body = UNSET
-    return found
+    found = [each for each in trash.read(op.tx, keys) if op.reach.holds(each.schedule.spec)]
+    shown = [views.deleted_view(*each) for each in found]
+    return queries.with_or_without_bodies(op, [each.schedule for each in found], shown, hide_bodies)
 
 
 @writes
 def restore(op: Operation, schedule_id: str) -> Schedule:
-    for schedule in _restore(op, [_locked_in_the_trash(op, schedule_id).key]):
-        return schedule
-    raise Conflict(f"{schedule_id} cannot be read, so it cannot come back; create it again")
+    changes = op.change_set()
+    for schedule, live in _lock_for_restoring(op, Filter(), [_in_the_trash(op, schedule_id).key]):
+        changes.restore(schedule, live)
+        save_changes([(op, changes)])
+        return loading.with_bodies(op.tx, [schedule])[0]
+    raise Conflict(f"{schedule_id} cannot be read or has just left the trash; see meerkatctl schedule list")
 
 
-async def restore_matching(actor: Actor, wanted: Filter) -> Sequence[int]:
-    """Returns their keys. All are checked before the first comes back."""
-    keys = (await matches(actor, wanted)).keys
-    for step in (_check_part, _restore_part):
-        for part in in_parts(keys):
-            await step(actor, part)
+async def restore_matching(actor: Actor, wanted: Filter) -> Restored:
+    """Restores the matches, the last to be deleted first. All are checked before the first comes back."""
+    parts, restored = in_parts(await _to_restore(actor, wanted)), Restored()
+    for part in parts:
+        await _restore_part(actor, wanted, part, restored)
+    return restored
+
+
+@finds
+def _to_restore(op: Operation, wanted: Filter) -> Sequence[int]:
+    keys = trash.find(op.tx, Selection(wanted, op.reach, TRASHED), None, None).keys
+    for part in in_parts(keys):
+        for deleted in trash.read(op.tx, part):
+            op.change_set().restore(deleted.schedule)
     return keys
 
 
-@reads
-def _check_part(op: Operation, keys: Sequence[int]) -> None:
-    _restorable(op, keys)
-
-
 @writes
-def _restore_part(op: Operation, keys: Sequence[int]) -> None:
-    _restore(op, trash.lock(op.tx, keys))
+def _restore_part(op: Operation, wanted: Filter, keys: Sequence[int], restored: Restored) -> None:
+    changes = op.change_set()
+    for schedule, live in _lock_for_restoring(op, wanted, keys):
+        if twin_among([*live, *changes.schedules.values()], schedule):
+            restored.passed_over += 1
+        else:
+            changes.restore(schedule)
+            restored.keys.append(schedule.key)
+    save_changes([(op, changes)])
 
 
-def _restore(op: Operation, locked: Sequence[int]) -> list[Stored]:
-    schedules = _restorable(op, locked)
-    for schedule in schedules:
-        lifecycle.restore(schedule, op.now)
-    trash.RestoredSchedules(schedules, op.now).insert(op.tx)
-    op.audit("schedule.restore", *((each.id, each.spec.name) for each in schedules))
-    return schedules
+def _lock_for_restoring(op: Operation, wanted: Filter, keys: Sequence[int]) -> list[tuple[Stored, list[Stored]]]:
+    """Those that still match, each with the live schedules that may have taken its place."""
+    tx = op.tx
+    scopes.lock(tx)
+    filed.lock(tx, (_address(each.schedule).pairs for each in trash.read(tx, keys)))
+    trash.lock(tx, keys)
+    matching = search.still_matching(tx, Selection(wanted, op.reach, TRASHED), keys)
+    schedules = [each.schedule for each in trash.read(tx, matching)]
+    rivals = filed.candidates(tx, [*map(_address, schedules)])
+    live = {each.key: each for each in loading.read(tx, [key for found in rivals for key in found])}
+    return [(each, [live[key] for key in found if key in live]) for each, found in zip(schedules, rivals, strict=True)]
 
 
-def _restorable(op: Operation, keys: Sequence[int]) -> list[Stored]:
-    schedules = [each.schedule for each in trash.read(op.tx, keys) if op.reach.holds(each.schedule.spec)]
-    for schedule in schedules:
-        try:
-            reach.check_writable(op, schedule.spec)
-        except (Invalid, Forbidden) as refusal:
-            kind = Forbidden if isinstance(refusal, Forbidden) else Conflict
-            raise kind(f"{quoted(schedule.spec.name)} cannot come back yet: {refusal.message}") from None
-    return schedules
+def _address(schedule: Schedule) -> Address:
+    return address_of(schedule.spec, schedule.owner)
 
 
-def _locked_in_the_trash(op: Operation, schedule_id: str) -> Entry:
+def _in_the_trash(op: Operation, schedule_id: str, *, lock: bool = False) -> Entry:
     entry = trash.entry(op.tx, schedule_id)
-    if not (entry and op.reach.holds(entry) and trash.lock(op.tx, [entry.key])):
+    if not (entry and op.reach.holds(entry)) or (lock and not trash.lock(op.tx, [entry.key])):
         raise NotFound(
             f"there is no schedule {quoted(schedule_id)} in the trash; see meerkatctl schedule list --deleted"
         )

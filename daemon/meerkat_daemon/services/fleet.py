@@ -19,7 +19,7 @@ def calls_to_come(op: Operation, wanted: Filter, within: int) -> list[ForecastMi
     now = op.now
     until = forecast.horizon(now, within)
     armed = survey.armed(op.tx, Selection(wanted, op.reach), until)
-    return forecast.by_minute((schedule for _, schedule in armed), now, until)
+    return forecast.by_minute((schedule for _, schedule in armed), now, until, op.tx.while_wanted)
 
 
 @scans

@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from meerkat_daemon.security.vault import Vault
 from meerkat_daemon.services.grouping import Grouping
-from meerkat_daemon.store import audit, config
+from meerkat_daemon.store import audit, config, saving
 from meerkat_daemon.store.connection import Work
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
@@ -24,6 +24,7 @@ from meerkatctl.core.alerting.messages import Receipt
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.lifecycle import DAEMON
+from meerkatctl.core.lifecycle.change_sets import ChangeSet
 from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.state import Schedule
@@ -110,12 +111,23 @@ class Operation:
     def author(self) -> audit.Author:
         return audit.Author(self.actor.token.name, self.actor.token.id)
 
+    def change_set(self) -> ChangeSet:
+        return ChangeSet(self.actor.token.name, self.now, partial(self.configuration.check_writable, reach=self.reach))
+
     def policy_of(self, schedule: Schedule) -> Policy:
         return self.configuration.policy_of(schedule.spec, self.resources.policy)
 
     def audit(self, action: str, *targets: tuple[str, str], changes: audit.Changes | None = None) -> None:
         """One entry for each target and its detail."""
         audit.record(self.tx, self.author, action, targets, self.now, changes)
+
+
+def save_changes(changes: Sequence[tuple[Operation, ChangeSet]]) -> None:
+    """Saves and audits them together. The operations share one transaction."""
+    if changes:
+        tx, now = changes[0][0].tx, changes[0][0].now
+        audit.write(tx, [row for op, made in changes for row in audit.rows_of(op.author, made.audited, now)])
+        saving.save(tx, [schedule for _, made in changes for schedule in made.schedules.values()], now)
 
 
 UseCase = Callable[Concatenate[Operation, P], T]
@@ -133,6 +145,11 @@ def reads(use_case: UseCase[P, T]) -> Service[P, T]:
 def scans(use_case: UseCase[P, T]) -> Service[P, T]:
     """For a read that may be long."""
     return _in_a_transaction(Store.scan, use_case)
+
+
+def finds(use_case: UseCase[P, T]) -> Service[P, T]:
+    """For a read that may be long, and that an action or an alert waits for."""
+    return _in_a_transaction(Store.find, use_case)
 
 
 def writes_together(

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import UNSET
 
 from meerkat_daemon.ids import place_of_run
 from meerkat_daemon.services import reach
-from meerkat_daemon.services.operation import Actor, Operation, reads, scans
-from meerkat_daemon.store import batch_turns, history, nodes, route_states, search, sessions, trash
+from meerkat_daemon.services.operation import Actor, Operation, finds, reads, scans
+from meerkat_daemon.store import batch_turns, history, loading, nodes, route_states, search, sessions, trash
 from meerkat_daemon.store import versions as stored_versions
 from meerkat_daemon.store.selection import Selection
+from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.tables import TRASHED
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.errors import Invalid, NotFound, about
@@ -27,6 +28,8 @@ from meerkatctl.core.targets import placement
 from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.core.wire import Occurrence, RunView, Why
+
+V = TypeVar("V", bound=ScheduleView)
 
 
 class Listing(NamedTuple):
@@ -49,16 +52,24 @@ async def matches(actor: Actor, listing: Listing) -> search.Matches:
     return await (reads if is_quick else scans)(_matches)(actor, listing)
 
 
+@finds
+def to_act_on(op: Operation, wanted: Filter) -> Sequence[int]:
+    """The keys of the matches. An action checks each again under its lock."""
+    return _matches(op, Listing(wanted)).keys
+
+
 @reads
 def schedule_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[ScheduleView]:
-    return views_of(reach.among(op, keys), hide_bodies)
+    found = reach.among(op, keys)
+    return with_or_without_bodies(op, found, [views.schedule_view(each) for each in found], hide_bodies)
 
 
-def views_of(schedules: Sequence[Schedule], hide_bodies: bool) -> list[ScheduleView]:
-    found = [views.schedule_view(each) for each in schedules]
-    for view in found if hide_bodies else ():
-        view.body = UNSET
-    return found
+def with_or_without_bodies(op: Operation, schedules: Sequence[Stored], shown: list[V], hide: bool) -> list[V]:
+    apart = {} if hide else loading.bodies(op.tx, [each.key for each in schedules if each.body_size])
+    for schedule, view in zip(schedules, shown, strict=True):
+        view.body_hidden = hide and bool(schedule.body_size or view.body)
+        view.body = UNSET if hide else apart.get(schedule.key, view.body)
+    return shown
 
 
 @reads

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from meerkat_daemon.services.operation import Operation
-from meerkat_daemon.store import entries, faults, loading, saving
+from meerkat_daemon.store import entries, faults, loading, saving, search
 from meerkat_daemon.store.entries import Entry
+from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
 from meerkatctl.core.errors import Conflict, NotFound
-from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.values.text import quoted
 
 
@@ -21,7 +22,7 @@ def entry(op: Operation, schedule_id: str, *, lock: bool = False) -> Entry:
 
 def schedule(op: Operation, schedule_id: str, *, lock: bool = False) -> Stored:
     key = entry(op, schedule_id, lock=lock).key
-    for loaded in loading.read(op.tx, [key]):
+    for loaded in loading.with_bodies(op.tx, loading.read(op.tx, [key])):
         return loaded
     cause = faults.describe(op.tx.faults[key])
     raise Conflict(f"{schedule_id} cannot be read ({cause}), so it is set aside; replace it with a PUT, or delete it")
@@ -35,11 +36,13 @@ def changing(op: Operation, schedule_id: str) -> Iterator[Stored]:
     saving.save(op.tx, [locked], op.now)
 
 
-def among(op: Operation, keys: Sequence[int], *, lock: bool = False) -> list[Stored]:
+def among(op: Operation, keys: Sequence[int]) -> list[Stored]:
     """Those of an earlier selection that are still there and still within reach, in its order."""
-    loaded = {each.key: each for each in (loading.lock if lock else loading.read)(op.tx, keys)}
+    loaded = {each.key: each for each in loading.read(op.tx, keys)}
     return [loaded[key] for key in keys if key in loaded and op.reach.holds(loaded[key].spec)]
 
 
-def check_writable(op: Operation, spec: Spec) -> None:
-    op.configuration.check_writable(spec, op.reach)
+def lock_matching(op: Operation, wanted: Filter, keys: Sequence[int]) -> list[int]:
+    """Locks an earlier selection, and returns the keys of those that still match."""
+    entries.lock(op.tx, keys)
+    return search.still_matching(op.tx, Selection(wanted, op.reach), keys)

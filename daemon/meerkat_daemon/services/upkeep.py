@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans, writes
-from meerkat_daemon.store import agenda, entries, erasure, faults, inserting, loading, saving
+from meerkat_daemon.store import agenda, entries, erasure, faults, loading, saving
 from meerkat_daemon.store.sweep import sweep_batch
 from meerkatctl.core import lifecycle
 from meerkatctl.core.values.moments import SKEW_TOLERANCE
@@ -28,14 +28,6 @@ async def erase(actor: Actor) -> None:
     """Removes the history that deleted schedules have left."""
     while await _erase_batch(actor):
         pass
-
-
-async def discard_staged(actor: Actor) -> None:
-    """Removes what a crash in the middle of an apply has left."""
-    if left := await _staged(actor):
-        async with actor.resources.applying:  # one that is running now will have finished with its own
-            for batch in in_parts(left):
-                await _discard_batch(actor, batch)
 
 
 async def follow_clock_back(actor: Actor) -> None:
@@ -64,16 +56,6 @@ def _sweep_batch(op: Operation) -> bool:
 @writes
 def _erase_batch(op: Operation) -> bool:
     return erasure.go_on(op.tx)
-
-
-@scans
-def _staged(op: Operation) -> list[int]:
-    return inserting.staged(op.tx)
-
-
-@writes
-def _discard_batch(op: Operation, keys: Sequence[int]) -> None:
-    inserting.discard_staged(op.tx, keys)
 
 
 @scans

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services.findings import Findings
-from meerkat_daemon.services.operation import Actor, Operation, reads, scans, writes
+from meerkat_daemon.services.operation import Actor, Operation, finds, reads, writes
 from meerkat_daemon.store import incidents, outbox
 from meerkat_daemon.store.incidents import OpenIncident, Snapshot
 from meerkat_daemon.store.outbox import Message
@@ -40,7 +40,7 @@ async def watch(actor: Actor) -> bool:
     return has_alerts
 
 
-@scans
+@finds
 def _decide(op: Operation) -> tuple[bool, Snapshot, list[_Decision]]:
     alerts, seen, findings = op.configuration.alerts, incidents.snapshot(op.tx), Findings(op)
     wrong = {subject: found for alert in alerts.values() for subject, found in findings.of(alert)}

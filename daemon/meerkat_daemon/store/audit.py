@@ -1,12 +1,11 @@
 """The audit trail, written in the same transaction as the change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
 
-from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.rows import Audit as AuditRow
 from meerkat_daemon.store.tables import Audit
 from meerkat_daemon.store.transaction import Transaction, as_json
@@ -39,16 +38,13 @@ def record(
     )
 
 
-class Entries:
-    """Many entries, made ahead of their transaction."""
+def write(tx: Transaction, rows: Sequence[AuditRow]) -> None:
+    tx.insert(rows)
 
-    def __init__(self, author: Author, actions: Iterable[tuple[str, str, str]], now: int) -> None:
-        """Each is an action, its target and a detail."""
-        self._rows = Ahead(AuditRow(now, author.name, *each, author.token_id, None) for each in actions)
-        self.ahead: list[Ahead[Any]] = [self._rows]
 
-    def write(self, tx: Transaction) -> None:
-        tx.insert(self._rows)
+def rows_of(author: Author, entries: Iterable[tuple[str, str, str]], now: int) -> list[AuditRow]:
+    """Each entry is an action, its target and a detail."""
+    return [AuditRow(now, author.name, *each, author.token_id, None) for each in entries]
 
 
 def page(tx: Transaction, wanted: AuditSearch, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:

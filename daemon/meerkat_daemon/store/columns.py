@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec import UNSET
+from msgspec.structs import replace
+
 from meerkat_daemon.events import ScheduleRef, WorkOwed
 from meerkat_daemon.store import rows
 from meerkat_daemon.store.transaction import as_json
@@ -21,7 +24,8 @@ def work_owed(standings: Sequence[rows.Standing], runs: Sequence[rows.OpenRun]) 
     )
 
 
-def schedule_row(schedule: Schedule) -> rows.Schedule:
+def schedule_row(schedule: Schedule, body_size: int) -> rows.Schedule:
+    """`body_size` is that of a body which is stored apart."""
     spec = schedule.spec
     return rows.Schedule(
         id=schedule.id,
@@ -33,7 +37,9 @@ def schedule_row(schedule: Schedule) -> rows.Schedule:
         created_at=schedule.created_at,
         updated_at=schedule.updated_at,
         created_by=schedule.created_by,
-        spec=as_json(spec),
+        spec=as_json(replace(spec, body=UNSET) if body_size else spec),
+        owner=as_json(schedule.owner) if schedule.owner else None,
+        body_size=body_size,
     )
 
 
@@ -41,7 +47,7 @@ def metadata_rows(key: int, schedule: Schedule) -> list[rows.Metadata]:
     return [rows.Metadata(schedule_key=key, name=name, value=value) for name, value in schedule.spec.metadata.items()]
 
 
-def standing_row(key: int, schedule: Schedule, now: int) -> rows.Standing:
+def standing_row(key: int, schedule: Schedule, now: int, stamp: int) -> rows.Standing:
     status, state = schedule.status, schedule.state
     return rows.Standing(
         schedule_key=key,
@@ -60,6 +66,7 @@ def standing_row(key: int, schedule: Schedule, now: int) -> rows.Standing:
         undone=status.undone_in_a_row or None,
         silent=1 if status.is_silent else None,
         slowness=status.slowness,
+        stamp=stamp,
     )
 
 

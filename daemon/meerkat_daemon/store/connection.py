@@ -35,7 +35,8 @@ class Connection:
             if not in_any_format:
                 tx.send(f"SELECT 1 FROM {FENCE}")
             try:
-                result = work(tx)
+                with tx.streams:
+                    result = work(tx)
             except BaseException:
                 self._roll_back()
                 raise

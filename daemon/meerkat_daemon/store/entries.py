@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from meerkat_daemon.events import ScheduleRef, SchedulesDeleted, SessionRunEnded
-from meerkat_daemon.store import batch_turns, copies, erasure
+from meerkat_daemon.store import batch_turns, erasure
+from meerkat_daemon.store.pipeline import Reply
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.targets.destinations import is_route
 
@@ -39,6 +40,12 @@ def lock(tx: Transaction, keys: Sequence[int], *, unless_held: bool = False) -> 
     query = f"SELECT schedule_key FROM status WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
     clause = tx.dialect.lock_or_skip if unless_held else tx.dialect.lock
     return [key for (key,) in tx.sql(f"{query} {clause}", tx.dialect.keys(keys))]
+
+
+def stamps(tx: Transaction, keys: Sequence[int], lock: str = "") -> Reply:
+    """Gives each key with its row's stamp."""
+    query = f"SELECT schedule_key, stamp FROM status WHERE schedule_key {tx.dialect.in_keys} {lock}"
+    return tx.send(query, tx.dialect.keys(keys))
 
 
 def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Entry]:
@@ -90,7 +97,6 @@ def remove(tx: Transaction, locked: Sequence[Entry]) -> None:
     if with_targets := [each.key for each in locked if not is_route(each.destination)]:
         in_hand = f"SELECT session, id FROM open_run WHERE session IS NOT NULL AND schedule_key {tx.dialect.in_keys}"
         tx.events += (SessionRunEnded(*row) for row in tx.sql(in_hand, tx.dialect.keys(with_targets)))
-    copies.forget(tx, keys)
     batch_turns.cancel_those_of(tx, keys)
     for table in ("open_run", "metadata", "status"):
         tx.delete(table, keys)

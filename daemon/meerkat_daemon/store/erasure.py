@@ -1,4 +1,4 @@
-"""Removes a purged schedule's history and versions. A long history goes in the background, in small batches.
+"""Removes a purged schedule's history, versions and body. A long history goes in the background, in small batches.
 
 Meanwhile its rows are found by no query, because their schedule is gone and its key is never used again.
 """
@@ -10,6 +10,7 @@ from meerkat_daemon.store import rows
 from meerkat_daemon.store.transaction import Transaction
 
 BATCH = 2000  # history rows
+_BODIES, _VERSIONS = 20, 100  # each may hold 256 KiB or more
 
 
 def begin(tx: Transaction, keys: Sequence[int]) -> None:
@@ -30,9 +31,12 @@ def go_on(tx: Transaction) -> bool:
 def _delete_some(tx: Transaction, keys: Sequence[int]) -> bool:
     """Returns whether that was all of it."""
     deleted = []
-    for table, column in (("schedule_version", "number"), ("history", "ordinal"), ("undone", "due_at")):
-        some = f"SELECT schedule_key, {column} FROM {table} WHERE schedule_key {tx.dialect.in_keys} LIMIT {BATCH}"
-        deleted.append(
-            tx.send(f"DELETE FROM {table} WHERE (schedule_key, {column}) IN ({some})", tx.dialect.keys(keys))
-        )
-    return all(reply.changed < BATCH for reply in deleted)
+    for table, columns, limit in (
+        ("body", "schedule_key", _BODIES),
+        ("schedule_version", "schedule_key, number", _VERSIONS),
+        ("history", "schedule_key, ordinal", BATCH),
+        ("undone", "schedule_key, due_at", BATCH),
+    ):
+        some = f"SELECT {columns} FROM {table} WHERE schedule_key {tx.dialect.in_keys} LIMIT {limit}"
+        deleted.append((tx.send(f"DELETE FROM {table} WHERE ({columns}) IN ({some})", tx.dialect.keys(keys)), limit))
+    return all(reply.changed < limit for reply, limit in deleted)

@@ -42,3 +42,7 @@ class FormatMovedOn(StoreError, Unavailable):
     def __init__(self) -> None:
         reason, advice = "a newer meerkatctl has taken over the database", "replace this node with that version"
         super().__init__(f"{reason}; {advice}", reason, advice)
+
+
+class Abandoned(Exception):
+    """Ends a read whose client has left."""

@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 import msgspec
 
 from meerkat_daemon.events import AnythingChanged
-from meerkat_daemon.store import copies
+from meerkat_daemon.ids import new_stamp
 from meerkat_daemon.store.tables import OpenRun, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.values.text import one_line, shorten
@@ -42,7 +42,6 @@ def beyond_doubt(faults: dict[int, Exception]) -> dict[int, Exception]:
 
 
 def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
-    copies.forget(tx, faults)
     for key in sorted(faults):
         fault = describe(faults[key])
         found = tx.sql(f"SELECT state FROM status WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
@@ -50,7 +49,9 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
             continue
         nothing_owed = dict.fromkeys(("due_at", "next_at", "resume_at", "finished_at", "undone", "silent"))
         tx.run(
-            Standing.update(state=FAULTY, fault=fault, failing=0, **nothing_owed).where(Standing.schedule_key == key)
+            Standing.update(state=FAULTY, fault=fault, failing=0, stamp=new_stamp(), **nothing_owed).where(
+                Standing.schedule_key == key
+            )
         )
         tx.run(OpenRun.update(owner=None, lease_until=None).where(OpenRun.schedule_key == key))
         tx.tally.update({found[0][0]: -1, FAULTY: 1})

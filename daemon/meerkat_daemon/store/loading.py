@@ -12,9 +12,11 @@ from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.checks import check_stored
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.owners import Owner
 from meerkatctl.core.schedules.state import OpenRun, ScheduleStatus
 
 _read_spec = msgspec.json.Decoder(Spec).decode
+_read_owner = msgspec.json.Decoder(Owner).decode
 _read_run = msgspec.json.Decoder(OpenRun).decode
 read_status = msgspec.json.Decoder(ScheduleStatus).decode
 
@@ -26,9 +28,12 @@ class _Joined(msgspec.Struct, gc=False):
     updated_at: int
     created_by: str
     spec: str
-    state: str
+    owner: str | None
+    body_size: int
+    state: str | None
     open_runs: int
     written_at: int
+    stamp: int
     fault: str | None
     data: str
 
@@ -37,11 +42,26 @@ COLUMNS = ", ".join(_Joined.__struct_fields__)  # of `status` joined with `sched
 
 
 def read(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
-    """In key order. One that cannot be read is left out, and noted in the transaction's faults."""
+    """In key order, and without large bodies. One that cannot be read is left out, and noted in `tx.faults`."""
     if not keys:
         return []
     query = f"SELECT {COLUMNS} {JOINED} WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
     return decode(tx, tx.sql(query, tx.dialect.keys(keys)))
+
+
+def with_bodies(tx: Transaction, schedules: list[Stored]) -> list[Stored]:
+    """Completes the specs whose bodies are stored apart. Whoever shows or edits a schedule needs that."""
+    found = bodies(tx, [each.key for each in schedules if each.body_size])
+    for schedule in (each for each in schedules if each.key in found):
+        schedule.spec.body = found[schedule.key]
+    return schedules
+
+
+def bodies(tx: Transaction, keys: Sequence[int]) -> dict[int, msgspec.Raw]:
+    if not keys:
+        return {}
+    query = f"SELECT schedule_key, content FROM body WHERE schedule_key {tx.dialect.in_keys}"
+    return {key: msgspec.Raw(content.encode()) for key, content in tx.sql(query, tx.dialect.keys(keys))}
 
 
 def lock(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
@@ -73,6 +93,7 @@ def decode(tx: Transaction, rows: list[Values]) -> list[Stored]:
 
 def _schedule(row: _Joined) -> Stored:
     spec = check_stored(_read_spec(row.spec))
+    owner = _read_owner(row.owner) if row.owner else None
     return Stored(
         id=row.id,
         spec=spec,
@@ -86,4 +107,8 @@ def _schedule(row: _Joined) -> Stored:
         stored_state=row.state,
         stored_runs=row.open_runs,
         written_at=row.written_at,
+        stamp=row.stamp,
+        owner=owner,
+        stored_owner=owner,
+        body_size=row.body_size,
     )

@@ -1,6 +1,6 @@
 """The rows that are written a batch to a statement. A row's fields name its columns, so their order is its own."""
 
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from msgspec import Struct
 
@@ -9,15 +9,6 @@ class Row(Struct, array_like=True, gc=False):
     """It is found by its first field, for an update."""
 
     table: ClassVar[str]
-
-
-R = TypeVar("R", bound=Row)
-
-
-class Ahead(list[R]):
-    """Rows that are made before the transaction which writes them. `Transaction.stage` can take them further."""
-
-    staged_as: str | None = None
 
 
 class Schedule(Row):
@@ -32,6 +23,8 @@ class Schedule(Row):
     updated_at: int
     created_by: str
     spec: str
+    owner: str | None
+    body_size: int
 
 
 class RestoredSchedule(Schedule):
@@ -45,6 +38,8 @@ class Spec(Row):
     key: int
     updated_at: int
     spec: str
+    owner: str | None
+    body_size: int
 
 
 class Metadata(Row):
@@ -72,12 +67,13 @@ class Standing(Row):
     undone: int | None
     silent: int | None
     slowness: int | None
+    stamp: int
 
 
-class EditedStanding(Standing):
-    """It holds only if the schedule still stands where it did."""
-
-    data_before: str
+class Body(Row):
+    table = "body"
+    schedule_key: int
+    content: str
 
 
 class OpenRun(Row):

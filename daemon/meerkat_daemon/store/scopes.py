@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from peewee import JOIN, ModelSelect, Node, fn
+from peewee import ModelSelect, Node, fn
 
 from meerkat_daemon.store import narrowing
 from meerkat_daemon.store.dialects.base import Values
-from meerkat_daemon.store.tables import Schedule, Standing
+from meerkat_daemon.store.tables import Schedule
 from meerkat_daemon.store.transaction import Transaction
+from meerkatctl.core.schedules.owners import Address
 
 
 def lock(tx: Transaction) -> None:
@@ -15,18 +16,18 @@ def lock(tx: Transaction) -> None:
     tx.advisory_lock("apply")
 
 
-def keys(tx: Transaction, scope: dict[str, str], limit: int | None = None) -> list[int]:
-    query = _select(tx, scope, Schedule.key)
+def keys(tx: Transaction, address: Address, limit: int | None = None) -> list[int]:
+    query = _select(tx, address, Schedule.key)
     return sorted(key for (key,) in (tx.rows(query.limit(limit)) if limit else tx.stream(query)))
 
 
 def version(tx: Transaction, scope: dict[str, str]) -> Values:
     """Changes with any creation, edit or deletion in the scope: keys are never reused, and `updated_at` only grows."""
     edits = fn.SUM(Schedule.updated_at - Schedule.created_at)
-    return tx.rows(_select(tx, scope, fn.COUNT(Schedule.key), fn.SUM(Schedule.key), edits))[0]
+    return tx.rows(_select(tx, Address(scope), fn.COUNT(Schedule.key), fn.SUM(Schedule.key), edits))[0]
 
 
-def _select(tx: Transaction, scope: dict[str, str], *columns: Node) -> "ModelSelect[Any]":
-    pairs = [narrowing.by_metadata(name, value) for name, value in scope.items()]
-    query = Schedule.select(*columns).join(Standing, JOIN.CROSS).where(Standing.schedule_key == Schedule.key)
-    return query.where(*narrowing.conditions(tx, pairs))
+def _select(tx: Transaction, address: Address, *columns: Node) -> "ModelSelect[Any]":
+    narrowings = [narrowing.by_metadata(name, value) for name, value in address.pairs.items()]
+    narrowings += [narrowing.by_column(Schedule.name, [address.name])] if address.name else []
+    return Schedule.select(*columns).where(*narrowing.conditions(tx, narrowings))

@@ -4,11 +4,11 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from peewee import SQL, Expression, ModelSelect, Node, Tuple, fn
+from peewee import SQL, Expression, ModelSelect, Node, NodeList, Tuple, fn
 
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import Schedule, Standing
+from meerkat_daemon.store.tables import LIVE, Schedule, Standing
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.schedules.filters import Order, Position
 
@@ -67,6 +67,16 @@ def narrowed(tx: Transaction, selection: Selection, query: "ModelSelect[Any]") -
     for condition in selection.of_standing(tx):
         query = query.where(condition)
     return selection.rows(tx, query, None)
+
+
+def still_matching(tx: Transaction, selection: Selection, keys: Sequence[int]) -> list[int]:
+    """Those of the keys that the selection holds now, in their order. Lock them first."""
+    schedule = selection.source.schedule
+    query = _joined(Schedule.key) if selection.source is LIVE else schedule.select(schedule.key)
+    following = (each.following for each in selection.narrowings())
+    query = query.where(NodeList((schedule.key, tx.in_keys(keys))), *selection.of_standing(tx), *following)
+    found = {key for (key,) in selection.among(tx, query, len(keys))} if keys else set()
+    return [key for key in keys if key in found]
 
 
 def just_before(tx: Transaction, key: int, order: Order) -> Position:

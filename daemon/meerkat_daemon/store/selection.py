@@ -14,7 +14,7 @@ from meerkat_daemon.store import narrowing
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import split_roles
 from meerkat_daemon.store.narrowing import Narrowing
-from meerkat_daemon.store.tables import LIVE, Source, Standing, Trash
+from meerkat_daemon.store.tables import LIVE, TRASHED, Source, Standing, Trash
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.schedules.filters import Filter, Search
@@ -68,6 +68,10 @@ class Selection(NamedTuple):
         wanted, standing = self.wanted, self.source.standing
         if wanted.states:
             yield reduce(or_, (_is_in(standing, state) for state in dict.fromkeys(wanted.states)))
+        if self.source is TRASHED and wanted.since is not None:
+            yield Trash.deleted_at >= wanted.since
+        if wanted.deleted_by is not None:
+            yield Trash.deleted_by == wanted.deleted_by
         if wanted.without_finished_dates:
             yield Standing.finished_at.is_null()
         if wanted.paused_by is not None:

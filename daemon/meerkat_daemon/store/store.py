@@ -23,7 +23,7 @@ class _Worker:
     """A thread and its connection."""
 
     def __init__(self, dialect: Dialect, purpose: Purpose, memory: Memory) -> None:
-        self.connection = Connection(dialect, purpose, memory)
+        self.connection, self.purpose = Connection(dialect, purpose, memory), purpose
         self.thread = ThreadPoolExecutor(1, "store")
 
 
@@ -45,6 +45,7 @@ class Store:
         self._probe: asyncio.Task[object] | None = None
         self._readers = _Pool(*self._new_workers(Purpose.READ, 4))
         self._scanners = _Pool(*self._new_workers(Purpose.READ, 2))
+        self._finders = _Pool(*self._new_workers(Purpose.READ, 3))
         self._prober = _Pool(*self._new_workers(Purpose.READ, 1))
         if dialect.shared:
             self._engine, self._heartbeat = (_Pool(*self._new_workers(Purpose.WRITE, 1)) for _ in range(2))
@@ -68,6 +69,10 @@ class Store:
     async def scan(self, work: Work[T]) -> T:
         """A read that may be long, and so must not keep the short ones waiting."""
         return await self._while_it_answers(self._scanners, work)
+
+    async def find(self, work: Work[T]) -> T:
+        """A long read that an action or an alert waits for. It waits for no list or forecast."""
+        return await self._while_it_answers(self._finders, work)
 
     async def write(self, work: Work[T]) -> T:
         return await self._while_it_answers(self._writers, work)
@@ -142,8 +147,11 @@ class Store:
         job = asyncio.get_running_loop().run_in_executor(worker.thread, run)
         job.add_done_callback(finished)
         try:
-            # A transaction that has begun goes on, and is announced, even if its caller has left.
+            # A write that has begun goes on, and is announced, even if its caller has left.
             return await asyncio.shield(job)
+        except asyncio.CancelledError:
+            tx.is_abandoned = worker.purpose is Purpose.READ
+            raise
         finally:
             if job.done() and tx.faults:
                 await self._set_aside(tx.faults, by_the_scheduler=pool is self._engine)

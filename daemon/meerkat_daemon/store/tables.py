@@ -25,6 +25,13 @@ class Schedule(Table):
     updated_at = BigIntegerField()
     created_by = TextField()
     spec = TextField()
+    owner = TextField(null=True)
+    body_size = BigIntegerField()
+
+
+class Body(Table):
+    schedule_key = BigIntegerField(primary_key=True)
+    content = TextField()
 
 
 class Metadata(Table):
@@ -55,6 +62,7 @@ class Standing(Table):
     undone = BigIntegerField(null=True)
     silent = BigIntegerField(null=True)
     slowness = BigIntegerField(null=True)
+    stamp = BigIntegerField()
 
     class Meta:
         table_name = "status"
@@ -322,6 +330,7 @@ ALL = (
     DeadNode,
     Incident,
     AlertMessage,
+    Body,
 )
 
 

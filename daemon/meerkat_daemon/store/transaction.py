@@ -1,25 +1,27 @@
 """One open transaction: the ways to run a query, and what has happened in it so far."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import peewee
 
 from meerkat_daemon.events import Event
 from meerkat_daemon.store.dialects.base import Dialect, Statement, Values
+from meerkat_daemon.store.errors import Abandoned
 from meerkat_daemon.store.pipeline import Pipeline, Reply
-from meerkat_daemon.store.rows import Ahead, Row, Tally
+from meerkat_daemon.store.rows import Row, Tally
 from meerkat_daemon.store.stored import Stored
 from meerkatctl.core.configuration import Configuration
 
+T = TypeVar("T")
+
 COMMIT = Statement("COMMIT")
 
-_stagings = count()
 _encode = msgspec.json.Encoder().encode
 
 
@@ -32,7 +34,7 @@ class Memory:
     """What a store keeps from one transaction to the next."""
 
     configuration: Configuration = field(default_factory=Configuration)
-    copies: dict[int, tuple[Stored, str | None]] = field(default_factory=dict)  # each with its version, by key
+    copies: dict[int, Stored] = field(default_factory=dict)  # by key
 
 
 class Transaction:
@@ -45,7 +47,8 @@ class Transaction:
         self.events: list[Event] = []
         self.tally: Counter[str] = Counter()
         self.faults: dict[int, Exception] = {}  # why schedules could not be read or changed, by key
-        self.after_commit: list[Callable[[], None]] = []
+        self.streams = ExitStack()  # closed with the work, because only this thread may close them
+        self.is_abandoned = False  # set from another thread, when nobody waits for this read any more
         self._is_committed = False
 
     @property
@@ -64,8 +67,6 @@ class Transaction:
         self._pipeline.send(COMMIT)
         self._pipeline.flush()
         self._is_committed = True
-        for action in self.after_commit:
-            action()
 
     def run(self, query: peewee.Query) -> int:
         """Returns how many rows it changed."""
@@ -80,7 +81,14 @@ class Transaction:
         return rows[0][0] if rows else None
 
     def stream(self, query: peewee.Query) -> Iterator[Values]:
-        return self.dialect.stream(self.database, query)
+        return self.while_wanted(self.streams.enter_context(closing(self.dialect.stream(self.database, query))))
+
+    def while_wanted(self, items: Iterable[T]) -> Iterator[T]:
+        """The items, but it raises between two of them once the read is abandoned."""
+        for item in items:
+            if self.is_abandoned:
+                raise Abandoned
+            yield item
 
     def sql(self, statement: str, *parameters: object) -> list[Values]:
         """For claims and closes, where building a query would cost more than running it. Parameters are `?`."""
@@ -109,34 +117,21 @@ class Transaction:
             self.insert_with(rows, "")
 
     def insert_with(self, rows: Sequence[Row], clause: str) -> Reply:
-        shape, (source, parameters) = type(rows[0]), self.source(rows)
-        return self.send(
-            f"INSERT INTO {shape.table} ({', '.join(shape.__struct_fields__)}) {source} {clause}", *parameters
-        )
+        shape = type(rows[0])
+        columns = ", ".join(shape.__struct_fields__)
+        return self.send(f"INSERT INTO {shape.table} ({columns}) {self.select_of(shape)} {clause}", as_json(rows))
 
     def update(self, rows: Sequence[Row]) -> None:
         """In one statement."""
         if rows:
-            source, parameters = self.source(rows)
-            self.send(update_statement(type(rows[0]), source), *parameters)
+            table, (key, *others) = rows[0].table, rows[0].__struct_fields__
+            assignments = ", ".join(f"{column} = given.{column}" for column in others)
+            given = f"({self.select_of(type(rows[0]))}) AS given"
+            self.send(f"UPDATE {table} SET {assignments} FROM {given} WHERE {table}.{key} = given.{key}", as_json(rows))
 
-    def source(self, rows: Sequence[Row]) -> tuple[str, tuple[str, ...]]:
-        """A SELECT that gives the rows, with its parameters."""
-        if isinstance(rows, Ahead) and rows.staged_as:
-            return f"SELECT * FROM {rows.staged_as}", ()
-        return _from_json(self.dialect, type(rows[0])), (as_json(rows),)
-
-    def stage(self, rows: Ahead[Any]) -> None:
-        """Puts them in a temporary table, from which this connection can later write them in a third of the time."""
-        if rows:
-            (source, parameters), name = self.source(rows), f"staged_{next(_stagings)}"
-            self.send(f"CREATE TEMP TABLE {name} AS {source}", *parameters)
-            rows.staged_as = name
-
-    def unstage(self, rows: Ahead[Any]) -> None:
-        if rows.staged_as:
-            self.send(f"DROP TABLE IF EXISTS {rows.staged_as}")
-            rows.staged_as = None
+    def select_of(self, shape: type[Row]) -> str:
+        """A SELECT that gives rows of this shape from one parameter: `as_json` of a list of them."""
+        return _from_json(self.dialect, shape)
 
     def given(self, **columns: type) -> str:
         """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
@@ -152,12 +147,6 @@ class Transaction:
 
     def _send_query(self, query: peewee.Query) -> Reply:
         return self._pipeline.send(Statement(*self._database.get_sql_context().sql(query).query()))
-
-
-def update_statement(shape: type[Row], source: str) -> str:
-    key, *others = shape.__struct_fields__
-    assignments = ", ".join(f"{column} = given.{column}" for column in others)
-    return f"UPDATE {shape.table} SET {assignments} FROM ({source}) AS given WHERE {shape.table}.{key} = given.{key}"
 
 
 @cache

@@ -5,14 +5,11 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Any, NamedTuple
 
-from msgspec.structs import asdict
 from peewee import SQL, ModelSelect, Tuple, fn
 
-from meerkat_daemon.events import SchedulesChanged
-from meerkat_daemon.store import columns, entries, erasure, loading, rows, undone, versions
+from meerkat_daemon.store import entries, erasure, loading
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import JOINED, Entry
-from meerkat_daemon.store.rows import Ahead
 from meerkat_daemon.store.search import Matches
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
@@ -20,10 +17,12 @@ from meerkat_daemon.store.tables import Trash
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.schedules.filters import Position
 
-_OF_THE_SCHEDULE = "key, id, name, folded_name, tenant_id, roles, created_at, updated_at, created_by, spec"
+_OF_THE_SCHEDULE = (
+    "key, id, name, folded_name, tenant_id, roles, created_at, updated_at, created_by, spec, owner, body_size"
+)
 _OF_THE_STANDING = "state, failing, silent, data"
 # As `loading.COLUMNS`.
-_LOADED = "key, id, created_at, updated_at, created_by, spec, state, 0, deleted_at, NULL, data"
+_LOADED = "key, id, created_at, updated_at, created_by, spec, owner, body_size, NULL, 0, deleted_at, 0, NULL, data"
 
 
 class Deleted(NamedTuple):
@@ -49,7 +48,7 @@ def put(tx: Transaction, locked: Sequence[Entry], actor: str, scope: dict[str, s
 
 def purge(tx: Transaction, locked: Sequence[int]) -> None:
     erasure.begin(tx, locked)
-    _take_out(tx, locked)
+    take_out(tx, locked)
 
 
 def entry(tx: Transaction, schedule_id: str) -> Entry | None:
@@ -59,11 +58,10 @@ def entry(tx: Transaction, schedule_id: str) -> Entry | None:
 
 def find(tx: Transaction, selection: Selection, after: Position | None, limit: int | None) -> Matches:
     """The last to be deleted first."""
-    wanted, position = selection.wanted, (Trash.deleted_at, Trash.key)
+    position = Trash.deleted_at, Trash.key
     query = Trash.select(*position).order_by(Trash.deleted_at.desc(), Trash.key.desc())
-    query = query.where(Trash.deleted_at >= (wanted.since or 0), *selection.of_standing(tx))
-    if wanted.deleted_by is not None:
-        query = query.where(Trash.deleted_by == wanted.deleted_by)
+    for condition in selection.of_standing(tx):
+        query = query.where(condition)
     if after:
         query = query.where(Tuple(*position) < Tuple(*after))
     return Matches.of(selection.rows(tx, query, limit and limit + 1), limit)
@@ -97,31 +95,7 @@ def version(tx: Transaction, scope: dict[str, str]) -> Values:
     return tx.rows(_of_scope(scope, fn.COUNT(SQL("*")), fn.SUM(Trash.key), fn.MAX(Trash.deleted_at)))[0]
 
 
-class RestoredSchedules:
-    """Making the rows is slow, so it can be done before any transaction. Nothing changes in the trash."""
-
-    def __init__(self, schedules: Sequence[Stored], now: int) -> None:
-        self.keys = [each.key for each in schedules]
-        self._rows = Ahead(rows.RestoredSchedule(key=it.key, **asdict(columns.schedule_row(it))) for it in schedules)
-        self._metadata = Ahead(row for each in schedules for row in columns.metadata_rows(each.key, each))
-        self._standings = Ahead(columns.standing_row(each.key, each, now) for each in schedules)
-        self._versions = Ahead(row for each in schedules for row in versions.rows_of(each))
-        self.ahead: list[Ahead[Any]] = [self._rows, self._metadata, self._standings, self._versions]
-        self._with_ends = [each for each in schedules if each.ended_turns]
-        self._events = SchedulesChanged([*map(columns.reference, schedules)]), columns.work_owed(self._standings, [])
-
-    def insert(self, tx: Transaction) -> None:
-        """Their rows in the trash must be locked."""
-        _take_out(tx, self.keys)
-        for made in (self._rows, self._metadata, self._standings):
-            tx.insert(made)
-        versions.add(tx, self._versions)
-        undone.note_ends(tx, self._with_ends)
-        tx.tally.update([standing.state for standing in self._standings])
-        tx.events += self._events
-
-
-def _take_out(tx: Transaction, keys: Sequence[int]) -> None:
+def take_out(tx: Transaction, keys: Sequence[int]) -> None:
     tx.delete("trash_metadata", keys)
     tx.delete("trash", keys, column="key")
 

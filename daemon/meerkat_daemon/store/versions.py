@@ -25,14 +25,13 @@ def add(tx: Transaction, versions: Sequence[rows.Version]) -> None:
     """Their schedules must be locked."""
     if not versions:
         return
-    source, parameters = tx.source(versions)
     last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
     insert = f"""
         INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
-        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({source}) AS given
+        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({tx.select_of(rows.Version)}) AS given
         RETURNING schedule_key, number
     """
-    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, *parameters) if number > KEPT]:
+    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, as_json(versions)) if number > KEPT]:
         among = f"(schedule_key, number) IN (SELECT * FROM {tx.given(schedule_key=int, number=int)})"
         tx.send(f"DELETE FROM schedule_version WHERE {among}", as_json(too_old))
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,9 +16,6 @@ from meerkatctl.cli.output.printing import on_terminal, say
 from meerkatctl.core.errors import about
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted
-
-if TYPE_CHECKING:
-    pass
 
 app = group()
 
@@ -87,14 +84,11 @@ def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Must not exist yet.")], database: DatabaseFlags
 ) -> None:
     """Copy the SQLite database, while the daemon runs or not."""
-    from meerkat_daemon.runtime.databases import left_behind
     from meerkat_daemon.runtime.maintenance import backup
 
     settings = database.settings()
     backup(settings, file)
     say(f"copied {settings.sqlite_file} to {file}; it opens only with the vault key, so keep that too")
-    if warning := left_behind(settings):
-        say(f"warning: {warning}")
 
 
 @command(app, "migrate-db", "meerkatctl migrate-db --to postgresql://meerkat@db/meerkat")
@@ -113,4 +107,4 @@ def migrate_db(
 
     move_to_postgres(database.settings(), to, progress)
     say(f"copied {counted(copied['schedule'], 'schedule')} and {counted(copied['history'], 'history row')}")
-    say("next: meerkatctl serve --db URL, with the same vault key; do not start the SQLite daemon again")
+    say("next: meerkatctl serve --db URL, with the same vault key")

@@ -14,7 +14,7 @@ from meerkatctl.cli.output.plans import PlanFormat, print_plan
 from meerkatctl.cli.output.printing import print_json, say
 from meerkatctl.client import Client, Filters
 from meerkatctl.client.converging import Convergence
-from meerkatctl.core.errors import Invalid, Problems, Refusal, Unreachable, about
+from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, Unreachable, about
 from meerkatctl.core.values import durations, zones
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.manifests import planning, writing
@@ -27,7 +27,10 @@ importers = group("Print a manifest from a crontab or from Kubernetes CronJobs."
 app.add_typer(importers, name="import")
 
 Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
-Prune = Annotated[bool, typer.Option("--prune", help="Delete what is in the scope but not in the files.")]
+Prune = Annotated[bool, typer.Option("--prune", help="Delete what the scope owns and the files lack.")]
+Adopt = Annotated[
+    bool, typer.Option("--adopt", help="Take over, or prune, what has the scope's metadata but is not its own.")
+]
 PlanOutput = Annotated[PlanFormat, typer.Option("--output", "-o", help="Text, JSON, or Markdown for a pull request.")]
 Source = Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard input.")]
 Zone = Annotated[
@@ -84,6 +87,7 @@ def apply(
     connect: Callable[[], Client],
     files: Files,
     prune: Prune = False,
+    adopt: Adopt = False,
     allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let an empty manifest prune its scope.")] = False,
     max_delete: Annotated[int | None, typer.Option(min=0, metavar="N", help="Refuse to delete more than this.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")] = False,
@@ -91,7 +95,9 @@ def apply(
 ) -> None:
     """Make the daemon hold what the manifests say. It never prompts."""
     manifests = files.read()
-    convergence = Convergence(connect(), manifests, prune=prune, allow_empty=allow_empty, max_delete=max_delete)
+    convergence = Convergence(
+        connect(), manifests, prune=prune, adopt=adopt, allow_empty=allow_empty, max_delete=max_delete
+    )
     try:
         difference = convergence.preview() if dry_run else convergence.carry_out()
     except (Refusal, Unreachable):
@@ -104,11 +110,15 @@ def apply(
 
 @command(app, "diff", "meerkatctl diff -f schedules/ --prune\nmeerkatctl diff -f schedules/ -o markdown > comment.md")
 def diff(
-    connect: Callable[[], Client], files: Files, prune: Prune = False, output: PlanOutput = PlanFormat.TEXT
+    connect: Callable[[], Client],
+    files: Files,
+    prune: Prune = False,
+    adopt: Adopt = False,
+    output: PlanOutput = PlanFormat.TEXT,
 ) -> None:
     """Print what apply would change. Exits 3 if that is anything."""
     manifests = files.read()
-    difference = Convergence(connect(), manifests, prune=prune, allow_empty=True).preview()
+    difference = Convergence(connect(), manifests, prune=prune, adopt=adopt, allow_empty=True).preview()
     print_plan(difference, output, is_done=False)
     if difference.changes_anything:
         raise typer.Exit(ExitCode.DIFFERENT)
@@ -146,12 +156,21 @@ def export(
     if any(value.startswith("~") for value in scope.values()):
         raise WrongUsage("a scope is exact, so --meta cannot search here; give the value itself")
     schedules = client.schedules(Filters(meta=scope, route=route))
+    if scope and route:
+        _check_is_the_whole_scope(client, scope, route)
     print(writing.render(writing.exported(scope, schedules, key)), end="")
     say(f"exported {counted(len(schedules), 'schedule')}")
     if not scope:
         say("it has no scope, so give one with --meta when you apply it; applied here, it would make copies")
-    elif route:
-        say("it holds only part of its scope, so applying it with --prune would delete the rest")
+
+
+def _check_is_the_whole_scope(client: Client, scope: dict[str, str], route: str) -> None:
+    for view in client.schedules(Filters(meta=scope), hide_bodies=True):
+        if view.owner and view.owner.scope == scope and view.destination != route:
+            raise Conflict(
+                f"this scope also owns {quoted(view.name)} on {view.destination}, which a prune with such a manifest "
+                "would delete; leave out --route, or --meta"
+            )
 
 
 @command(importers, "crontab", "crontab -l | meerkatctl import crontab - --meta host=web1 --timezone Europe/Paris")

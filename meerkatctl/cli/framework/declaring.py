@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import IntEnum
 from functools import partial
@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from meerkatctl.cli.framework.groups import Group
+from meerkatctl.core.errors import Refusal
 from meerkatctl.core.values.text import printable
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -21,6 +22,23 @@ ContextOption = Annotated[
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Required when there is no terminal to ask on.")]
 Force = Annotated[bool, typer.Option("--force", help="Although schedules use it.")]
+
+
+# Any other command may write, and so says where.
+_ONLY_READ = (
+    "list",
+    "show",
+    "history",
+    "incidents",
+    "status",
+    "audit",
+    "runs",
+    "why",
+    "next",
+    "diff",
+    "export",
+    "dashboard",
+)
 
 
 class ExitCode(IntEnum):
@@ -79,7 +97,7 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
             with ExitStack() as stack:
                 if connects:
                     context = values.pop("context") or typer_context.find_root().params["context"]
-                    connect = partial(_connect, context, stack)
+                    connect = partial(_connect, context, stack, may_write=name not in _ONLY_READ)
                     values |= {"client": connect()} if "client" in own else {"connect": connect}
                 for key in bundles if "client" in own else ():
                     if hasattr(values[key], "check"):
@@ -124,7 +142,12 @@ def _default(field: Field[object]) -> object:
     return inspect.Parameter.empty if field.default is MISSING else field.default
 
 
-def _connect(context: str | None, stack: ExitStack) -> object:
+def _connect(context: str | None, stack: ExitStack, *, may_write: bool) -> object:
     from meerkatctl.client import Client
+    from meerkatctl.client.contexts import Contexts
 
-    return stack.enter_context(Client(context))
+    client = stack.enter_context(Client(context))
+    with suppress(Refusal):  # the variables work beside a file that cannot be read
+        if may_write and len(Contexts.load().contexts) > 1:
+            print(printable(f"context: {client.context_name}"), file=sys.stderr, flush=True)
+    return client

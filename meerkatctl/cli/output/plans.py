@@ -23,11 +23,8 @@ class PlanFormat(StrEnum):
 def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> None:
     lines, summary = [printable(line) for line in _lines(difference)], _summary(difference, is_done)
     if output is PlanFormat.JSON:
-        configuration = [
-            {"kind": change.kind, "name": change.name} | ({"changes": change.changes} if change.changes else {})
-            for change in difference.configuration
-        ]
-        beside = {"configuration": configuration, "passedOver": difference.passed_over}
+        changes = difference.configuration
+        beside = {"configuration": changes, "passedOver": [] if difference.may_configure else changes}
         print_json(msgspec.structs.asdict(difference.plan) | {name: items for name, items in beside.items() if items})
     elif output is PlanFormat.MARKDOWN:
         lines += (printable(f"! {warning}") for warning in _warnings(difference))
@@ -51,9 +48,8 @@ def _warnings(difference: Difference) -> list[str]:
 def _lines(difference: Difference) -> Iterator[str]:
     plan = difference.plan
     for change in difference.configuration:
-        yield f"{'+' if change.changes is None else '~'} {change.kind} {change.name}"
-        yield from wording.changes(change.changes or {})
-    yield from (f"! {each.kind} {each.name} is passed over: {each.reason}" for each in difference.passed_over)
+        yield f"{'+' if change.is_new else '~'} {change.kind} {change.name}"
+        yield from wording.changes(change.changes)
     for item in plan.create:
         yield f"+ {item.name}: {item.rule}, {item.path}" + (f" (restored: {item.id})" if item.restored else "")
         yield from wording.changes(item.changes)
@@ -62,6 +58,7 @@ def _lines(difference: Difference) -> Iterator[str]:
         yield from wording.changes(item.changes)
     yield from (f"- {item.name} ({item.id})" for item in plan.delete)
     yield from (f"  {item.name}: expired, so it is not created" for item in plan.expired)
+    yield from (f"  {item.name} ({item.id}): left alone, since this scope does not own it" for item in plan.left_alone)
 
 
 def _summary(difference: Difference, is_done: bool) -> str:
@@ -73,8 +70,8 @@ def _summary(difference: Difference, is_done: bool) -> str:
         summary += f"; of those {verbs[0]}, {restored:,} from the trash"
     if difference.configuration:
         summary += f"; {counted(len(difference.configuration), 'change')} of configuration"
-    if difference.passed_over:
-        summary += (
-            f"; {counted(len(difference.passed_over), 'piece')} of configuration passed over without a root token"
-        )
+    if not difference.may_configure:
+        summary += ", which only root can apply"
+    if plan.left_alone:
+        summary += f"; {len(plan.left_alone):,} left alone, which --adopt would prune"
     return summary

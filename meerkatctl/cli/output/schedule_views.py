@@ -127,6 +127,7 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
             ("catch up", durations.spell(view.catch_up * durations.SECOND) if view.catch_up else "any lateness"),
             ("missing target", view.on_missing_target),
             *fields.lines(view, Draft, _SHOWN_BY_HAND, times.full),
+            ("belongs to", view.owner),
             ("created", f"{times.full(view.created_at)} by {view.created_by}"),
             ("changed", change and f"{times.full(change.at)} by {change.actor}: {', '.join(change.changes)}"),
         ]

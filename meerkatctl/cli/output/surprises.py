@@ -55,7 +55,7 @@ def of_name(view: ScheduleView, namesakes: Sequence[ScheduleView]) -> Iterator[s
 
 
 def of_replacing(view: ScheduleView, before: Sequence[ScheduleView]) -> Iterator[str]:
-    """A key with too few pairs matches someone else's schedule."""
+    """A key with too few pairs may have adopted a schedule that had no owner."""
     for old in before:
         if lost := old.metadata.keys() - view.metadata.keys():
             yield (

@@ -1,9 +1,9 @@
 """The calls to come, by the minute. It supposes that each is answered at once, and that no route makes it wait."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from math import gcd
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.fields import Spec
@@ -46,10 +46,13 @@ def horizon(now: int, within: int) -> int:
     return (now + within) // MINUTE * MINUTE + MINUTE - 1
 
 
-def by_minute(schedules: Iterable[Armed], now: int, until: int) -> list[ForecastMinute]:
+def by_minute(
+    schedules: Iterable[Armed], now: int, until: int, watched: Callable[[Iterable[Any]], Iterable[Any]] = iter
+) -> list[ForecastMinute]:
+    """The work passes through `watched`, which can end it early by raising."""
     calls: Counter[tuple[int, str]] = Counter()
     steps = 0
-    for schedule, alike in _grouped(schedules, now, until):
+    for schedule, alike in watched(_grouped(schedules, now, until)):
         for moment in calls_of(schedule, now, until):
             calls[moment // MINUTE, schedule.destination] += alike
             steps += 1

@@ -35,6 +35,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         fault=schedule.fault,
         silent=status.is_silent,
         slowness=status.slowness,
+        owner=schedule.owner,
     )
     if schedule.runs:
         run = max(schedule.runs, key=lambda run: run.started_at)

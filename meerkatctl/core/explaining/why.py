@@ -55,6 +55,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
         *_last_change(around.versions),
+        *_owner(schedule),
         *_secrets(schedule.spec, around.configuration),
         *_whereabouts(around.place),
         *_warnings(schedule, around, now),
@@ -106,6 +107,11 @@ def _last_change(versions: Sequence[Version]) -> Iterator[Reason]:
     if change := last_of_fields(versions):
         fields = f": {', '.join(change.changes)}. See meerkatctl schedule history."
         yield _reason("changed", f"It was last changed by {change.actor} at ", change.at * SECOND, fields)
+
+
+def _owner(schedule: Schedule) -> Iterator[Reason]:
+    if schedule.owner:
+        yield _reason("owner", f"It belongs to {schedule.owner}.")
 
 
 def _open_run(run: OpenRun, allowed: int) -> Reason:

@@ -4,6 +4,7 @@ from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import replays, silence, turns
 from meerkatctl.core.schedules.differences import changes_timing, differences
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.owners import can_find
 from meerkatctl.core.schedules.state import Action, Change, Pause, Schedule, ScheduleStatus, Turn
 from meerkatctl.core.schedules.versions import OF_THE_PAUSE
 from meerkatctl.core.timing import rules
@@ -28,6 +29,8 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     if changed := differences(schedule, spec, paused):
         schedule.changes.append(Change(now, actor, action, changed))
     schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
+    if schedule.owner and not can_find(schedule.owner, spec):
+        schedule.owner = None
     if changes_timing(changed):
         rearm(schedule, old, now)
     if "paused" in changed:

@@ -19,6 +19,8 @@ AHEAD_WINDOW = 250  # milliseconds: a route claims ahead as many calls as it has
 MAX_AHEAD = 2000
 MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
 
+MAX_BODY_BYTES = 32 * 1024 * 1024  # of the large bodies that a node has in hand. Each is copied a few times on its way
+
 Obstacle = Literal["destination is full", "node is full", "target is not ready", "held", "breaker", "rate"]
 
 
@@ -38,6 +40,7 @@ class Load(NamedTuple):
     in_flight: Mapping[str, int]  # by destination
     free: int  # of the node's own limit
     ahead: Mapping[str, int] = {}  # how many calls each destination's queue wants, from `wanted_ahead`
+    body_bytes: Mapping[str, int] = {}  # of the large bodies of each destination's calls, queued ones too
 
 
 class Admission(NamedTuple):
@@ -69,6 +72,11 @@ def admit(
     if obstacles:
         return Admission(0, tuple(obstacles), ahead=ahead)
     return Admission(min(room, limit or room), ahead=ahead)
+
+
+def has_room_for_body(size: int, of_destination: int, of_node: int) -> bool:
+    """As much again is kept for destinations that have none in hand, so that a route which hangs delays no other."""
+    return of_node + size <= (MAX_BODY_BYTES if of_destination else 2 * MAX_BODY_BYTES)
 
 
 def slots(destination: str, table: RoutingTable) -> int:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from meerkatctl.core.errors import Invalid, Problems, Refusal
 from meerkatctl.core.schedules.fields import MAX_ROLES, Draft, OnMissingTarget, Overlap, Spec, shared_values
-from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.schedules.view import ScheduleView, body_was_hidden
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.timing.retries import check_retry
 from meerkatctl.core.values import decoding, durations, moments, zones
@@ -33,6 +33,8 @@ class CheckedDraft(NamedTuple):
 
 def read_schedule(fields: decoding.Fields, min_every: int = 1, now: int = 0) -> CheckedDraft:
     """Checks all that can be known without the daemon's routes and organisations."""
+    if "body" not in fields and bytes(fields.get("bodyHidden", b"")) == b"true":
+        raise body_was_hidden()
     draft = decoding.read_fields(fields, Draft, ignored=READ_ONLY_FIELDS)
     if draft.role and draft.role not in draft.roles:
         draft.roles = [*draft.roles, draft.role]

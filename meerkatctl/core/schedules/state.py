@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.owners import Owner
 from meerkatctl.core.values import moments
 
 RunState = Literal["done", "failed", "lost", "dropped", "skipped", "cancelled"]
@@ -165,6 +166,7 @@ class Schedule(Struct, kw_only=True, gc=False):
     updated_at: int
     created_by: str
     status: ScheduleStatus
+    owner: Owner | None = None
     runs: list[OpenRun] = []
     ended: list[EndedRun] = []
     ended_turns: list[EndedTurn] = []

@@ -1,6 +1,8 @@
 """A schedule as the API shows it. Times are epoch seconds."""
 
+from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.fields import Draft, Fields, OnMissingTarget, Overlap, shared_values
+from meerkatctl.core.schedules.owners import Owner
 from meerkatctl.core.schedules.state import TROUBLE, Cause, Phase, RunState, ScheduleState
 from meerkatctl.core.values.structs import Open
 
@@ -46,6 +48,8 @@ class ScheduleView(Fields, kw_only=True):
     fault: str | None = None  # why it is set aside
     silent: bool = False
     slowness: int | None = None  # how many times its usual duration the last success took, if three or more
+    owner: Owner | None = None
+    body_hidden: bool = False  # it has a body, which was left out on request
 
 
 class DeletedView(ScheduleView, kw_only=True):
@@ -57,7 +61,15 @@ class DeletedView(ScheduleView, kw_only=True):
 
 def draft_of(view: ScheduleView) -> Draft:
     """The payload that recreates a schedule."""
+    if view.body_hidden:
+        raise body_was_hidden()
     return Draft(**shared_values(view), start_at=view.start_at, end_at=view.end_at)
+
+
+def body_was_hidden() -> Invalid:
+    return Invalid(
+        "bodyHidden: it was read without its body, which this would erase; read it again, whole", "bodyHidden"
+    )
 
 
 def last_turn_went_wrong(view: ScheduleView, since: int) -> bool:

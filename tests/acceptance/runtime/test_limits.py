@@ -101,6 +101,6 @@ def test_a_listeners_own_lack_of_files_fails_no_run(monkeypatch):
         raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
 
     given = {"schedule_id": "s", "name": "n", "run_id": "r", "attempt": 1, "due": "", "roles": [], "headers": {}}
-    run = Run(Handover(**given, method="POST", path="/", timeout_ms=1000), print)
+    run = Run(Handover(**given, turn_id="turn_a", method="POST", path="/", timeout_ms=1000), print)
     monkeypatch.setattr(subprocess, "Popen", out_of_files_once)
     assert run_command(["true"], run, None).kind == "done"

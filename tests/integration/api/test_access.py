@@ -25,6 +25,7 @@ ALLOWED = {
         *(
             "GET /api/schedules",
             "POST /api/schedules/apply",
+            "POST /api/configuration/compare",
             "GET /api/schedules/{id}",
             "GET /api/schedules/{id}/runs",
             "GET /api/schedules/{id}/why",
@@ -131,7 +132,7 @@ def test_a_bounded_token_reaches_only_what_it_could_write(node, service, bounds,
         assert [each.id for each in client.pause_matching(Filters(), everything=True)] == [mine]
         with pytest.raises(Conflict, match=r"^(?!.*sch_).*out of this token's reach"):
             client.apply(ApplyRequest(scope={"svc": "x"}, schedules=[json_body(node.payload(name="theirs", **inside))]))
-        plan = client.apply(ApplyRequest(scope={"svc": "x"}, schedules=[], prune=True, allow_empty=True))
+        plan = client.apply(ApplyRequest(scope={"svc": "x"}, schedules=[], prune=True, allow_empty=True, adopt=True))
     assert ([item.id for item in plan.delete], node.client.get(theirs).state) == ([mine], "finished")
 
 

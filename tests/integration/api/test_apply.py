@@ -1,8 +1,13 @@
+import asyncio
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
+import pytest
 
-from meerkatctl.client import ApplyRequest
+from meerkat_daemon.services import apply as applying
+from meerkatctl.client import ApplyRequest, Filters, Refusal, json_body
+from meerkatctl.core.values.durations import DAY
 from tests.support.node import ok
 from tests.support.waiting import until
 
@@ -12,7 +17,7 @@ def test_a_prune_spares_a_schedule_that_left_its_scope_meanwhile(join, url):
     job = node.create(cron="@yearly", metadata={"svc": "x"})
     with ThreadPoolExecutor(1) as thread, psycopg.connect(url) as writer:
         writer.execute("SELECT * FROM status FOR UPDATE")
-        request = ApplyRequest(scope={"svc": "x"}, schedules=[], prune=True, allow_empty=True)
+        request = ApplyRequest(scope={"svc": "x"}, schedules=[], prune=True, allow_empty=True, adopt=True)
         applying = thread.submit(node.client.apply, request)
         until(lambda: node.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
         writer.execute("UPDATE metadata SET value = 'y'")
@@ -49,7 +54,66 @@ def test_an_empty_scope_is_refused(node):
 
 
 def test_two_schedules_that_match_one_entry_are_a_conflict(node):
-    first = apply(node, 200, {"name": "new"})["create"][0]["id"]
-    second = node.create(name="new", metadata={"svc": "x"})
+    first, second = (node.create(name="new", metadata={"svc": "x"}) for _ in range(2))
     assert f"{first} and {second}" in apply(node, 409, {"name": "new"})["error"]
     assert len(node.client.schedules()) == 2
+
+
+@pytest.fixture
+def before_the_write(monkeypatch):
+    """Does something once, between an apply's planning and its transaction."""
+
+    def do(action):
+        async def write_afterwards(*arguments, write=applying._write):
+            monkeypatch.setattr(applying, "_write", write)
+            await asyncio.to_thread(action)
+            return await write(*arguments)
+
+        monkeypatch.setattr(applying, "_write", write_afterwards)
+
+    return do
+
+
+def five(node, **fields):
+    entries = [json_body(node.payload(name=str(number), **{"cron": "@yearly"} | fields)) for number in range(5)]
+    return ApplyRequest(scope={"a": "b"}, schedules=entries)
+
+
+def test_a_plan_that_goes_stale_is_made_again(node, before_the_write):
+    before_the_write(lambda: node.create(name="0", cron="@yearly", metadata={"a": "b"}))
+    plan = node.client.apply(five(node))
+    assert (len(plan.create), len(plan.unchanged), len(node.client.schedules())) == (4, 1, 5)
+
+
+def test_an_apply_that_fails_at_the_end_leaves_nothing(node, before_the_write):
+    before_the_write(lambda: node.client.delete_route("svc", force=True))
+    with pytest.raises(Refusal, match="svc"):
+        node.client.apply(five(node))
+    assert node.sql("SELECT (SELECT count(*) FROM schedule), (SELECT count(*) FROM metadata)") == [(0, 0)]
+
+
+def test_an_edit_made_ahead_gives_way_to_what_has_happened_since(node, service, before_the_write):
+    ran, calling, paused, _, _ = [item.id for item in node.client.apply(five(node)).create]
+    service.answers(200, service.hold())
+
+    def meanwhile():
+        node.client.run(ran)
+        node.rows(ran, 1)
+        node.client.run(calling)
+        service.call(2)
+        node.client.pause(paused)
+
+    before_the_write(meanwhile)
+    node.client.apply(five(node, cron="@daily", roles=["r"], metadata={"n": "m"}))
+    views = node.client.schedules(Filters(meta={"n": "m"}))
+    assert [(view.cron, view.state, view.last_state) for view in views] == [
+        ("@daily", "waiting", "done"),
+        ("@daily", "running", None),
+        ("@daily", "paused", None),
+        *[("@daily", "waiting", None)] * 2,
+    ]
+    assert +Counter(node.client.status().counts) == Counter(view.state for view in views)
+    service.released.set()
+    node.rows(calling, 1)
+    node.leap(DAY)
+    assert [len(node.rows(view.id, 1)) for view in views[3:]] == [1, 1]

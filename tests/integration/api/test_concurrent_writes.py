@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from meerkat_daemon.services import creation, reports
-from meerkat_daemon.services.creation import Creation
+from meerkat_daemon.services.creation import Creation, Once
 from meerkat_daemon.services.operation import Actor
 from meerkatctl.client import Conflict, NotFound, Report
 from meerkatctl.core.schedules.checks import CheckedDraft
@@ -26,7 +26,8 @@ def actor(node, **bounds):
 
 
 def create(by, name, key="", **fields):
-    return creation.create, by, Creation(CheckedDraft(spec_of(name=name, cron="@yearly", **fields), None), key)
+    draft = CheckedDraft(spec_of(name=name, cron="@yearly", **fields), None)
+    return creation.create, by, Creation(draft, Once.of(by.token.id, key, draft) if key else None)
 
 
 @pytest.fixture

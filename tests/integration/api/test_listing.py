@@ -3,8 +3,10 @@ import pytest
 from meerkatctl.client import (
     ApplyRequest,
     Filters,
+    Invalid,
     Route,
     Tenant,
+    draft_of,
     json_body,
 )
 from tests.support.node import ok
@@ -119,4 +121,7 @@ def test_a_bulk_pause_with_no_filter_must_say_all(node):
 def test_a_list_can_leave_bodies_out(node):
     node.create(cron="@yearly", body={"large": True})
     [whole], [short] = (ok(node.api.get("/api/schedules", params={"hideBodies": hide})) for hide in (False, True))
-    assert short | {"body": {"large": True}} == whole != short
+    assert ok(node.api.put(f"/api/schedules/{short['id']}", json=short), 422)["field"] == "bodyHidden"
+    with pytest.raises(Invalid, match="without its body"):
+        draft_of(*node.client.schedules(hide_bodies=True))
+    assert short.pop("bodyHidden") and short | {"body": {"large": True}} == whole != short

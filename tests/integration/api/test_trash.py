@@ -131,7 +131,7 @@ def test_apply_restores_what_its_own_scope_pruned_and_then_updates_it(node, serv
     node.client.delete(ids[2])
     with Client(Context(url=node.url, token=node.mint(name="ci").token)) as ci:
         warnings = apply(node, client=ci).delete[1].warnings
-    assert warnings == ["It is paused by root (corrupts data).", "It was written by another token, tests."]
+    assert warnings == ["It is paused by root (corrupts data)."]
     assert not apply(node, digest, scope="other", dry_run=True).create[0].restored
     for dry_run in (True, False):
         plan = apply(node, launch, digest | {"path": "/v2"}, by_hand, dry_run=dry_run).create

@@ -42,14 +42,15 @@ def test_upserts_that_share_a_commit_leave_one(node):
 def test_a_key_that_fits_several_or_one_out_of_reach_is_a_conflict(node, service):
     for cart in (1, 2):
         node.client.upsert({"svc": "shop", "cart": cart}, LATER)
+        node.client.create(LATER | {"metadata": {"team": "a"}})
     with pytest.raises(Conflict, match="both have this key"):
-        node.client.upsert({"svc": "shop"}, LATER)
+        node.client.upsert({"team": "a"}, LATER)
     node.client.put_route(Route(id="other", upstream=service.url))
     with Client(Context(url=node.url, token=node.mint(routes=["other"]).token)) as bounded:
         with pytest.raises(Conflict, match="reach"):
             bounded.upsert({"cart": 1}, LATER | {"routeId": "other"})
         assert bounded.delete_matching({"svc": "shop"}) == []
-    assert [each.route_id for each in node.client.schedules()] == ["svc", "svc"]
+    assert [each.route_id for each in node.client.schedules()] == ["svc"] * 4
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_viewer_plans_a_manifest_with_variables(sh, tmp_path, monkeypatch):
     )
     flags = f"-f {file} --var env=prod --var 'name=a\"b'"
     assert "add --var name=VALUE" in sh(f"apply -f {file} --var env=prod", code=1).err
-    assert "+ {{ name }}" in sh(f"diff -f {file}", code=3).out
+    assert "add --var env=VALUE" in sh(f"diff -f {file}", code=1).err
     with monkeypatch.context() as as_viewer:
         viewer = sh.node.mint("viewer").token
         as_viewer.setenv("MEERKAT_CONSOLE_TOKEN", viewer)
@@ -113,7 +113,8 @@ def test_a_viewer_plans_a_manifest_with_variables(sh, tmp_path, monkeypatch):
 
 
 def test_an_upsert_says_when_it_took_over_another_job(sh):
-    assert sh(f"{NEW} --in 1h --upsert svc=shop --upsert cart=1").out.startswith("created")
+    assert sh(f"{NEW} --in 1h --upsert cart=2").out.startswith("created")
+    sh(f"{NEW} --in 1h --meta svc=shop --meta cart=1")
     done = sh(f"{NEW} --in 1h --upsert cart=1")
     assert done.out.startswith("replaced") and "lost the metadata svc" in done.err
 

@@ -34,5 +34,5 @@ def test_nothing_goes_out_unsigned(node, service):
     with pytest.raises(Invalid, match="not base64") as refusal:
         node.client.put_secret("old", "not a key!")
     assert "not a key" not in str(refusal.value)
-    node.client.delete_secret("old")
+    node.client.delete_secret("old", force=True)
     assert "signs with the secret old" in node.why(node.create()) and service.calls == []

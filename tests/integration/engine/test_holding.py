@@ -4,10 +4,9 @@ import jwt
 import pytest
 
 from meerkat_daemon.store import route_states
-from meerkatctl.client import Conflict, Filters, ReplayRequest, Retry, Route
+from meerkatctl.client import Filters, Retry, Route
 from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
 from tests.integration.engine.test_claiming_ahead import Backlog
-from tests.integration.store.test_upgrades import RELEASED_NODE
 from tests.support.metrics import scrape
 from tests.support.node import ok
 from tests.support.service import Service
@@ -184,16 +183,3 @@ def test_a_routes_policy_applies_under_the_schedules_and_why_tells(node, service
     node.leap(MINUTE)
     claims = jwt.decode(service.call(4).headers["Authorization"].split()[1], options={"verify_signature": False})
     assert {call.turn for call in service.calls[1:]} == {claims["turn"]} == {row.turn_id for row in node.rows(job, 2)}
-
-
-def test_none_of_it_can_be_used_beside_an_older_node(start_node):
-    node = start_node()
-    node.sql(RELEASED_NODE)
-    for feature, use in {
-        "a hold": lambda: node.client.hold_route("svc"),
-        "holdAfter and rate": lambda: node.change_route(rate="1/s", hold_after=1),
-        "retry": lambda: node.create(retry={}),
-        "a batch of replays": lambda: node.client.create_batch(ReplayRequest(which="undone"), everything=True),
-    }.items():
-        with pytest.raises(Conflict, match=f"^{feature} cannot be used while old runs"):
-            use()

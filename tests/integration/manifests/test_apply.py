@@ -109,8 +109,8 @@ def test_defaults_merge_into_an_entry_of_a_file_saved_on_windows(sh):
     )
 
 
-def test_configuration_is_passed_over_without_root(sh, monkeypatch):
+def test_configuration_that_differs_stops_an_apply_without_root(sh, monkeypatch):
     monkeypatch.setenv("MEERKAT_CONSOLE_TOKEN", sh.node.mint("operator").token)
     write(entry("one"), head=HEAD + '[[tenant]]\nid = "acme"\n')
-    assert "passed over" in sh("apply -f m.toml").err
-    assert (stored(sh).keys(), sh.node.client.tenants()) == ({"one"}, [])
+    assert "tenant acme differs" in sh("apply -f m.toml", code=1).err
+    assert (stored(sh), sh.node.client.tenants()) == ({}, [])

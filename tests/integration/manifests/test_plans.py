@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.manifests import HEAD, entry, write
+from tests.support.manifests import HEAD, entry, stored, write
 
 
 def test_what_the_front_door_would_spoil_is_applied_with_a_warning(sh):
@@ -19,14 +19,20 @@ def test_markdown_keeps_a_name_inside_its_fence(sh):
 
 
 @pytest.mark.parametrize("perimeter", [None, "viewer"])
-@pytest.mark.parametrize("command", ["diff", "apply"])
-def test_the_plan_says_which_configuration_its_token_cannot_apply(sh, monkeypatch, command, perimeter):
+def test_configuration_that_the_token_cannot_write_is_still_compared(sh, monkeypatch, service, perimeter):
+    monkeypatch.setenv("MEERKAT_TOKEN", sh.node.mint(routes=["svc"]).token)
     monkeypatch.setenv("MEERKAT_CONSOLE_TOKEN", sh.node.mint(perimeter).token if perimeter else "")
-    write(head=HEAD + '[[route]]\nid = "svc"\nupstream = "http://moved.test"\n')
-    code = 3 if perimeter and command == "diff" else 0
+    write(entry("one"), head=HEAD + '[[route]]\nid = "svc"\nupstream = "http://moved.test"\n')
     for output in ("text", "markdown"):
-        assert "! route svc is passed over" in sh(f"{command} -f m.toml -o {output}", code=code).out
-    assert [each["name"] for each in sh.json(f"{command} -f m.toml", code=code)["passedOver"]] == ["svc"]
+        done = sh(f"diff -f m.toml -o {output}", code=3)
+        assert "~ route svc" in done.out and "only root can apply" in done.out + done.err
+        assert (service.url in done.out) == bool(perimeter)  # a schedules token may not read a route
+    assert [each["name"] for each in sh.json("diff -f m.toml", code=3)["passedOver"]] == ["svc"]
+    assert "route svc differs" in sh("apply -f m.toml", code=1).err and not stored(sh)
+
+    write(entry("one"), head=HEAD + f'[[route]]\nid = "svc"\nupstream = "{service.url}"\n')
+    sh("apply -f m.toml")
+    sh("diff -f m.toml")
 
 
 def test_a_markdown_plan_holds_the_warnings(sh):

@@ -1,6 +1,7 @@
 import pytest
 
 from meerkat_daemon.errors import CannotStart
+from meerkat_daemon.runtime.databases import move_mark
 from meerkat_daemon.runtime.maintenance import backup, move_to_postgres
 from meerkatctl.client import Conflict, Invalid, ReplayRequest
 from meerkatctl.core.values.durations import DAY, HOUR
@@ -19,6 +20,7 @@ def test_everything_moves_from_sqlite(start_node, url, service):
         move_to_postgres(old.settings, url, print)
     old.stop()
     move_to_postgres(old.settings, url, print)
+    move_mark(old.settings).unlink()
     with pytest.raises(Conflict, match="already holds"):
         move_to_postgres(old.settings, url, print)
     new = start_node(db=url)
@@ -28,15 +30,18 @@ def test_everything_moves_from_sqlite(start_node, url, service):
     assert service.call(2).headers["X-Key"] == "sealed-value"
 
 
-def test_the_file_that_a_move_left_behind_is_used_only_with_a_warning(start_node, url, offline, tmp_path, caplog):
+def test_the_file_that_a_move_left_behind_is_used_only_on_purpose(start_node, url, offline, tmp_path):
     old = start_node()
     old.stop()
     back_up = f"backup --data-dir {old.settings.data_dir} {tmp_path}"
-    assert "warning" not in offline(f"{back_up}/before.db").err
+    offline(f"{back_up}/before.db")
     move_to_postgres(old.settings, url, print)
-    assert "was moved to Postgres" in offline(f"{back_up}/after.db").err
-    old.start()
-    assert "was moved to Postgres" in caplog.text
+    assert "was moved to Postgres" in offline(f"{back_up}/after.db", code=1).err
+    for use in (old.start, lambda: move_to_postgres(old.settings, url, print)):
+        with pytest.raises(CannotStart, match=r"on purpose.* delete .*meerkat\.db\.moved"):
+            use()
+    move_mark(old.settings).unlink()
+    assert old.start().client.status() and not (tmp_path / "after.db").exists()
 
 
 def test_a_damaged_database_is_not_backed_up(start_node, tmp_path):

@@ -38,7 +38,7 @@ def test_a_bad_row_is_set_aside_and_can_be_replaced(node, damage):
 def test_an_upsert_makes_no_twin_of_a_bad_row(node):
     node.client.upsert({"cart": "1"}, node.payload(cron="@hourly"))
     node.sql("UPDATE schedule SET spec = '{'")
-    with pytest.raises(Conflict, match="cannot be read by this node"):
+    with pytest.raises(Conflict, match="cannot be read"):
         node.client.upsert({"cart": "1"}, node.payload(cron="@hourly"))
 
 

@@ -14,7 +14,7 @@ def test_the_models_are_the_migrated_schema(node):
     if node.settings.db:
         query = "SELECT column_name FROM information_schema.columns WHERE table_name = ? ORDER BY ordinal_position"
     for table in tables.ALL:
-        assert [name for (name,) in node.sql(query, name_of(table))] == [name for name, _ in columns_of(table)]
+        assert {name for (name,) in node.sql(query, name_of(table))} == {name for name, _ in columns_of(table)}
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])

@@ -5,18 +5,23 @@ import json
 import msgspec
 import pytest
 
-from meerkatctl.client import Report, Route
+from meerkatctl.client import ApplyRequest, Filters, Report, Route, json_body
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, ScheduleStatus
 from meerkatctl.core.values.durations import HOUR
 from tests.support.clock import ManualClock
 from tests.support.node import Node, ok
-from tests.support.releases import KEYED_DRAFT, RELEASES, SECRET, answers_of, restore
+from tests.support.releases import KEYED_DRAFT, LARGE_BODY, LITERAL, RELEASES, SECRET, answers_of, restore
 
 
 @pytest.fixture(params=sorted(folder.name for folder in RELEASES.iterdir()))
-def recorded(request, tmp_path, db):
-    return restore(request.param, tmp_path / "data", db)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def recorded(release, tmp_path, db):
+    return restore(release, tmp_path / "data", db)
 
 
 @pytest.fixture
@@ -37,6 +42,8 @@ def holds(new, old):
 
 def test_every_answer_is_the_one_that_the_release_gave(node, recorded):
     answers = answers_of(node)
+    assert LITERAL not in json.dumps(answers["audit"]) + repr(node.sql("SELECT * FROM audit"))
+    recorded["answers"]["audit"] = json.loads(json.dumps(recorded["answers"]["audit"]).replace(LITERAL, "[hidden]"))
     for name in recorded["answers"].keys() & {"incidents"}:  # this node takes the dead one's place, which resolves one
         recorded["answers"][name] = [each for each in recorded["answers"][name] if each["kind"] != "cluster"]
     assert [name for name, old in recorded["answers"].items() if not holds(answers[name], old)] == []
@@ -69,3 +76,14 @@ def test_accepted_work_carries_on_with_its_secret(node, service):
     node.leap(HOUR)
     assert [row.detail for row in node.rows(view.id, 2)] == ["used [secret]", "200 OK"]
     assert [call.headers["X-Key"] for call in service.calls if call.path == "/long"] == [SECRET]
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_what_the_release_applied_is_adopted_with_its_large_body(node, service):
+    assert node.sql("SELECT count(*) FROM body") == [(3,)]
+    entries = [json_body(node.payload(name=name, cron="@yearly", body=LARGE_BODY)) for name in ("kept", "pruned")]
+    plan = node.client.apply(ApplyRequest(scope={"repo": "shop"}, schedules=entries))
+    assert [(item.name, item.restored, item.changes) for item in plan.create] == [("pruned", True, {})]
+    assert [item.name for item in plan.unchanged] == ["kept"]
+    for view in node.client.schedules(Filters(meta={"repo": "shop"})):
+        assert (view.owner.scope, json.loads(bytes(view.body))) == ({"repo": "shop"}, LARGE_BODY)

@@ -1,7 +1,7 @@
 """Roles, organisations, secrets and the retention."""
 
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import ROOT, VIEWERS, Endpoints
+from meerkat_daemon.api.endpoint import MEBIBYTE, READERS, ROOT, VIEWERS, Endpoints
 from meerkat_daemon.services import (
     configuration,
 )
@@ -9,8 +9,22 @@ from meerkatctl.core.access.organisations import Tenant, read_tenant
 from meerkatctl.core.access.roles import Role, read_role
 from meerkatctl.core.retention import Retention, RetentionChange, read_retention
 from meerkatctl.core.routing.secrets import SecretRequest, SecretView, read_secret
+from meerkatctl.core.values import decoding
+from meerkatctl.manifests.plans import ConfigurationChange, ConfigurationRequest
 
 endpoints = Endpoints()
+
+
+@endpoints(
+    "POST /api/configuration/compare",
+    READERS,
+    takes=ConfigurationRequest,
+    gives=list[ConfigurationChange],
+    max_body=8 * MEBIBYTE,
+)
+async def compare_configuration(context: RequestContext) -> list[ConfigurationChange]:
+    """Say which of these routes, roles, organisations and alerts differ from the stored ones. It changes nothing."""
+    return await configuration.differences(context.actor, decoding.read(context.body, ConfigurationRequest))
 
 
 @endpoints("GET /api/roles", VIEWERS, gives=list[Role])

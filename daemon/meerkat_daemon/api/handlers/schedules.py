@@ -3,19 +3,22 @@
 import asyncio
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from meerkat_daemon.api import paging, responses
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import ACTORS, MEBIBYTE, READERS, WRITERS, Endpoints
+from meerkat_daemon.api.endpoint import ACTORS, READERS, WRITERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import schedule_response
 from meerkat_daemon.services import apply, creation, deletion, fleet, queries, schedules
-from meerkat_daemon.services.creation import Creation
+from meerkat_daemon.services.creation import Creation, Once
 from meerkat_daemon.services.upsert import Upsert, upsert
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.filters import META, POSITION_SHAPES, SCHEDULE_FILTERS, SORTS, Filter, Order, upsert_key
+from meerkatctl.core.schedules.metadata import stamped
+from meerkatctl.core.schedules.preconditions import Preconditions
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import ScheduleView
@@ -28,6 +31,7 @@ from meerkatctl.manifests.plans import ApplyRequest, Plan
 endpoints = Endpoints()
 
 _KEY = "Idempotency-Key"
+_CONDITIONS = ("If-Match", "If-None-Match")
 _ORDERING = ("hideFinishedDates", "sort", "reverse")
 _LISTING = (*_ORDERING, "from", "hideBodies", "strict")
 
@@ -36,26 +40,35 @@ _LISTING = (*_ORDERING, "from", "hideBodies", "strict")
 async def create_schedule(context: RequestContext) -> web.Response:
     """Create a schedule."""
     draft = _draft(context)
-    with about(_KEY):
-        key = check_line(context.request.headers.get(_KEY, ""), 255)
-    schedule = await creation.create(context.actor, Creation(draft, key))
-    return _created(context, schedule)
+    return _created(context, await creation.create(context.actor, Creation(draft, _once(context, draft))))
 
 
-@endpoints("PUT /api/schedules", WRITERS, takes=Draft, gives=ScheduleView, query=(f"{META}KEY",), or_status=201)
+@endpoints(
+    "PUT /api/schedules",
+    WRITERS,
+    takes=Draft,
+    gives=ScheduleView,
+    query=(f"{META}KEY",),
+    headers=(*_CONDITIONS, _KEY),
+    or_status=201,
+)
 async def upsert_schedule(context: RequestContext) -> web.Response:
     """Replace the one schedule that has exactly this metadata, or else create it."""
-    schedule, is_new = await upsert(context.actor, Upsert.of(upsert_key(context.filter()), _draft(context)))
+    key, draft = upsert_key(context.filter()), _draft(context)
+    draft = draft._replace(spec=replace(draft.spec, metadata=stamped(draft.spec.metadata, key, "key")))
+    schedule, is_new = await upsert(context.actor, Upsert(key, draft, _preconditions(context), _once(context, draft)))
     return _created(context, schedule) if is_new else schedule_response(context, schedule)
 
 
-@endpoints("DELETE /api/schedules", ACTORS, gives=list[ScheduleView], query=SCHEDULE_FILTERS)
+@endpoints("DELETE /api/schedules", ACTORS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, "patterns"))
 async def delete_schedules(context: RequestContext) -> web.StreamResponse:
     """Put every schedule that matches the filters in the trash."""
     if (wanted := context.filter()).is_empty:
         raise Invalid("with no filter this would delete every schedule; add one, such as ?meta.cart=42")
-    found = await queries.matches(context.actor, queries.Listing(wanted))
-    return await responses.stream_schedules(context, found.keys, read=deletion.delete_part)
+    if wanted.searches and not context.switch("patterns"):
+        name = META + wanted.searches[0][0]
+        raise Invalid(f"{name}: a value that begins with ~ is an expression; if that is meant, add patterns=true", name)
+    return await responses.once_finished(context, deletion.delete_matching(context.actor, wanted))
 
 
 @endpoints("GET /api/schedules", READERS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, *_LISTING, *PAGING))
@@ -79,11 +92,11 @@ async def get_schedule(context: RequestContext) -> web.Response:
     return schedule_response(context, await queries.schedule(context.actor, context["id"]))
 
 
-@endpoints("PUT /api/schedules/{id}", WRITERS, takes=Draft, gives=ScheduleView, headers=("If-Match",))
+@endpoints("PUT /api/schedules/{id}", WRITERS, takes=Draft, gives=ScheduleView, headers=_CONDITIONS)
 async def replace_schedule(context: RequestContext) -> web.Response:
     """Replace a schedule's written fields."""
     return schedule_response(
-        context, await schedules.replace(context.actor, context["id"], _draft(context), _if_match(context))
+        context, await schedules.replace(context.actor, context["id"], _draft(context), _preconditions(context))
     )
 
 
@@ -126,7 +139,7 @@ async def explain_schedule(context: RequestContext) -> Why:
     return await queries.explain(context.actor, context["id"])
 
 
-@endpoints("POST /api/schedules/apply", READERS, takes=ApplyRequest, gives=Plan, max_body=64 * MEBIBYTE)
+@endpoints("POST /api/schedules/apply", READERS, takes=ApplyRequest, gives=Plan, max_body=planning.MAX_SIZE)
 async def apply_schedules(context: RequestContext) -> Plan:
     """Make the schedules in a scope the ones listed, in one transaction. The console plane takes only a dry run."""
     return await apply.apply(context.actor, await asyncio.to_thread(planning.read_request, context.body))
@@ -150,8 +163,11 @@ def _draft(context: RequestContext) -> CheckedDraft:
     return read_schedule(context.fields(), context.backend.resources.policy.min_every, context.now)
 
 
-def _if_match(context: RequestContext) -> set[str] | None:
-    # Proxies that compress weaken a tag, and shells eat its quotes.
-    given = context.request.headers.get("If-Match", "*").split(",")
-    bare = {tag.strip().removeprefix("W/").strip('"') for tag in given}
-    return None if "*" in bare else {f'"{tag}"' for tag in bare}
+def _preconditions(context: RequestContext) -> Preconditions:
+    return Preconditions(*map(context.request.headers.get, _CONDITIONS))
+
+
+def _once(context: RequestContext, draft: CheckedDraft) -> Once | None:
+    with about(_KEY):
+        name = check_line(context.request.headers.get(_KEY, ""), 255)
+    return Once.of(context.actor.token.id, name, draft) if name else None

@@ -26,10 +26,9 @@ async def list_trash(context: RequestContext) -> web.StreamResponse:
 
 @endpoints("POST /api/trash/restore", ACTORS, gives=list[ScheduleView], query=(*TRASH_FILTERS, "all"))
 async def restore_schedules(context: RequestContext) -> web.StreamResponse:
-    """Bring back every deleted schedule that matches the filters."""
-    return await responses.stream_schedules(
-        context, await deletion.restore_matching(context.actor, context.bulk_filter())
-    )
+    """Bring back the deleted schedules that match. Meerkat-Passed-Over counts those whose place has been taken."""
+    restored = await deletion.restore_matching(context.actor, context.bulk_filter())
+    return await responses.stream_schedules(context, restored.keys, {"Meerkat-Passed-Over": str(restored.passed_over)})
 
 
 @endpoints("POST /api/trash/{id}/restore", ACTORS, gives=ScheduleView)

@@ -1,6 +1,6 @@
 """What the store asks of either database."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
@@ -72,7 +72,7 @@ class Dialect(Hashable, Protocol):
     def keys(self, keys: Sequence[int]) -> str:
         """The parameter of `in_keys`."""
 
-    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Values]:
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Generator[Values, None, None]:
         """The rows of a query, without holding them all."""
 
     def translate(self, error: Exception) -> StoreError: ...

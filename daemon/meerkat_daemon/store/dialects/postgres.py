@@ -1,7 +1,7 @@
 """Postgres: shared by the nodes of a cluster, which tell each other of changes by NOTIFY."""
 
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -138,7 +138,7 @@ class Postgres:
     def keys(self, keys: Sequence[int]) -> str:
         return "{" + ",".join(map(str, keys)) + "}"
 
-    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Values]:
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Generator[Values, None, None]:
         with database.connection().cursor(name="stream") as cursor:
             cursor.itersize = 1000
             yield from cursor.execute(*database.get_sql_context().sql(query).query())

@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import fcntl
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -118,7 +118,7 @@ class Sqlite:
     def keys(self, keys: Sequence[int]) -> str:
         return msgspec.json.encode(list(keys)).decode()
 
-    def stream(self, database: peewee.Database, query: peewee.Query) -> Iterator[Values]:
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Generator[Values, None, None]:
         with closing(database.execute(query)) as cursor:
             yield from cursor
 

@@ -43,7 +43,13 @@ def delete(
         return
     if doomed:
         confirm(f"Erase {wording.naming(doomed)} for good?" if purge else f"Delete {wording.naming(doomed)}?", yes)
-    for view in waiting.with_progress(doomed, "deleting"):
+    one_by_one = doomed
+    if doomed and filters and not refs:  # the daemon holds each against the filters again as it deletes
+        deleted = client.delete_matching(filters.filters(), patterns=True)
+        agreed = {view.id for view in doomed}
+        one_by_one = [view for view in client.deleted(filters.filters()) if view.id in agreed] if purge else []
+        doomed = list({view.id: view for view in (*deleted, *one_by_one)}.values())
+    for view in waiting.with_progress(one_by_one, "deleting"):
         client.delete(view.id, purge=purge)
     sentence = summary(doomed, "purged" if purge else "deleted", "none matches")
     print_result(doomed, output, (view.id for view in doomed), sentence)
@@ -66,7 +72,14 @@ def restore(
         confirm("Restore everything in the trash?", yes or bool(filters or deletion))
         wanted, since = filters.filters(), deletion.start(client.context.timezone)
         restored = client.restore_matching(wanted, deleted_by=deletion.deleted_by, since=since, everything=everything)
-    print_result(restored, output, (view.id for view in restored), summary(restored, "restored", "none matches"))
+        for view in client.deleted(wanted, deleted_by=deletion.deleted_by, since=since, hide_bodies=True):
+            say(f"passed over {quoted(view.name)} ({view.id}): a live schedule has taken its place")
+    print_result(
+        restored,
+        output,
+        (view.id for view in restored),
+        summary(restored, "restored", "none that matches can come back"),
+    )
     for held in wording.pauses(restored):
         say(f"  still: {held}")
 

@@ -49,8 +49,6 @@ def create(
 
     If the daemon does not answer, it is asked again under the same key, so a lost answer never makes two.
     """
-    if upsert and idempotency_key:
-        raise WrongUsage("--upsert and --idempotency-key are given together; keep one")
     if flags.file is None:
         given = flags.given().keys()
         for needed, is_there in (
@@ -63,8 +61,9 @@ def create(
     payload = flags.over({}, client.context.timezone) | ({} if name is None else {"name": name})
     if upsert:
         key = upsert_key(read_filter((META + name, value) for name, value in inputs.pairs("--upsert", upsert)))
-        before = client.schedules(Filters(meta=key), limit=1, hide_bodies=True)
-        view = client.upsert(key, payload)
+        matches = client.schedules(Filters(meta=key), limit=50, hide_bodies=True)
+        view = client.upsert(key, payload, idempotency_key=idempotency_key)
+        before = [each for each in matches if each.id == view.id]
         _announce(client, view, *(("replaced", "next") if before else ("created", "first")), output, flags.given())
         warnings = surprises.of_replacing(view, before)
     else:
