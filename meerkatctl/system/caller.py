@@ -5,6 +5,8 @@ It is the only module that knows pyreqwest, whose API is not yet stable.
 
 import asyncio
 import socket
+import zlib
+from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache
 from typing import Self
@@ -25,6 +27,7 @@ from meerkatctl.version import __version__
 CONNECT_TIMEOUT = 10_000
 _IDLE_CONNECTION = timedelta(milliseconds=500)  # servers keep one for a second or more, so ours always closes first
 _NEED_A_LENGTH = ("POST", "PUT", "PATCH")
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _WRONG_NAME = "certificate not valid for name"
 _ADVICE = {
     _WRONG_NAME: f"its certificate needs that name as a subjectAltName, as from: {certificates.SELF_SIGNED}",
@@ -144,11 +147,9 @@ async def _send(client: Client, request: Request) -> Answer:
         except DetailedPyreqwestError:
             if status != 202:
                 raise
-        return (
-            Answer(status, body, _header(response, "content-type") or "", is_cut=not is_whole)
-            if body
-            else Answer(status)
-        )
+        if not body:
+            return Answer(status)
+        return _decoded(Answer(status, body, _header(response, "content-type") or "", is_cut=not is_whole), response)
 
 
 async def _read_failure(response: Response) -> Answer:
@@ -161,7 +162,7 @@ async def _read_failure(response: Response) -> Answer:
             body += bytes(chunk or b"")
     except DetailedPyreqwestError:
         pass
-    return Answer(
+    answer = Answer(
         response.status,
         bytes(body[:MAX_ANSWER]),
         content_type=_header(response, "content-type") or "",
@@ -169,6 +170,20 @@ async def _read_failure(response: Response) -> Answer:
         location=_header(response, "location"),
         is_cut=not is_whole,
     )
+    return _decoded(answer, response)
+
+
+def _decoded(answer: Answer, response: Response) -> Answer:
+    """Inflates the start of a compressed body, which some servers send unasked. One that cannot be read is left out."""
+    with suppress(ValueError, zlib.error):
+        coding = ",".join(response.headers.getall("content-encoding")).lower()
+        if coding in ("", "identity"):
+            return answer
+        if coding in ("gzip", "x-gzip", "deflate"):
+            inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+            body = inflater.decompress(answer.body, MAX_ANSWER)
+            return replace(answer, body=body, is_cut=answer.is_cut or not inflater.eof or bool(inflater.unused_data))
+    return replace(answer, body=b"")
 
 
 def _failure(error: DetailedPyreqwestError) -> Exception:

@@ -1,12 +1,17 @@
 """Answers as real servers give them. Each case is a route's call, and the same call through `listen --forward`."""
 
+import asyncio
+import gzip
 import threading
 import time
+import zlib
 
 import pytest
 
 from meerkatctl import Session
 from meerkatctl.client import Context, Identity, Route
+from meerkatctl.core.outcomes import MAX_ANSWER
+from meerkatctl.system.caller import Caller, Request
 from tests.support.service import Service, raw
 from tests.support.waiting import until
 
@@ -75,6 +80,47 @@ def test_a_202_is_accepted_whatever_becomes_of_its_body(create, node, service, s
 def test_a_failure_whose_body_is_cut_keeps_its_status(row_for):
     row = row_for(raw(b"HTTP/1.1 500 Oops\r\nContent-Length: 99\r\n\r\nthe ledger"))
     assert row.detail == "500 Internal Server Error: the ledger"
+
+
+@pytest.mark.parametrize(
+    ("coding", "body", "said"),
+    [
+        ("gzip", gzip.compress(b"no ledger"), ": no ledger"),
+        ("X-Gzip", gzip.compress(b"no ledger"), ": no ledger"),
+        ("deflate", zlib.compress(b"no ledger"), ": no ledger"),
+        ("identity", b"no ledger", ": no ledger"),
+        ("br", b"\x0b\x04\x80no ledger\x03", ""),
+        ("gzip, gzip", gzip.compress(gzip.compress(b"no ledger")), ""),
+        ("gzip\r\nContent-Encoding: gzip", gzip.compress(gzip.compress(b"no ledger")), ""),
+        ("gzip", b"\x1f\x8b broken", ""),
+        ("gz\xefp", b"\x1f\x8b unknown", ""),
+    ],
+    ids=["gzip", "x-gzip", "deflate", "identity", "br", "twice", "two headers", "broken", "not ASCII"],
+)
+def test_a_compressed_body_is_read_or_left_out(row_for, coding, body, said):
+    assert row_for((500, {"Content-Encoding": coding}, body)).detail == f"500 Internal Server Error{said}"
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_compressed_answer_is_kept_without_its_secrets(node, service, status):
+    node.change_route(keep_answers=True)
+    node.client.put_secret("key", "hunter2hunter2")
+    service.answers((status, {"Content-Encoding": "gzip"}, gzip.compress(b"your key is hunter2hunter2")))
+    assert node.rows(node.create(headers={"X-Key": "$key"}), 1)[0].answer == "your key is [secret]"
+
+
+def test_a_compressed_body_that_ends_within_a_secret_keeps_none_of_it(node, service):
+    node.client.put_secret("key", "hunter2hunter2")
+    whole = gzip.compress(b"the ledger does not know the key hunter2hunter2", compresslevel=0)
+    service.answers((500, {"Content-Encoding": "gzip"}, whole[: whole.rindex(b"hunter2")]))
+    detail = node.rows(node.create(headers={"X-Key": "$key"}), 1)[0].detail
+    assert "the ledger" in detail and "hunter" not in detail
+
+
+def test_a_small_body_that_inflates_hugely_is_cut(service):
+    service.answers((500, {"Content-Encoding": "gzip"}, gzip.compress(b"x" * 30_000_000)))
+    answer = asyncio.run(Caller().call(Request("POST", service.url, {}, b"", 30_000)))
+    assert (answer.body == b"x" * MAX_ANSWER, answer.is_cut) == (True, True)
 
 
 @pytest.mark.parametrize("path", ["/connectors/sync", "/timeout", "/x?Too many open files"])
