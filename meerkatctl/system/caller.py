@@ -4,30 +4,37 @@ It is the only module that knows pyreqwest, whose API is not yet stable.
 """
 
 import asyncio
-import socket
+import time
 import zlib
+from collections.abc import Awaitable
 from contextlib import suppress
 from datetime import timedelta
 from functools import lru_cache
 from typing import Self
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError
+from pyreqwest.http import Url
 from pyreqwest.response import Response
 
 from meerkatctl.core.outcomes import MAX_ANSWER, Answer, is_success
 from meerkatctl.core.values.durations import spell
 from meerkatctl.system import certificates
+from meerkatctl.system.resolver import Addresses, Resolver
 from meerkatctl.system.shortage import Shortage, is_out_of_files
 from meerkatctl.version import __version__
 
 CONNECT_TIMEOUT = 10_000
+_LEAST_PER_ADDRESS = 2000  # milliseconds to connect, however many addresses share that timeout
+_MAX_CLIENTS = 512  # one for https holds 100 KB, and takes 4 ms to make
+_MAX_UNREACHABLE = 4096
 _IDLE_CONNECTION = timedelta(milliseconds=500)  # servers keep one for a second or more, so ours always closes first
 _NEED_A_LENGTH = ("POST", "PUT", "PATCH")
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_CONNECTING = "client error (Connect)"
+_TIMED_OUT = ("deadline has elapsed", "operation timed out")
 _WRONG_NAME = "certificate not valid for name"
 _ADVICE = {
     _WRONG_NAME: f"its certificate needs that name as a subjectAltName, as from: {certificates.SELF_SIGNED}",
@@ -65,10 +72,13 @@ class Request(Struct, frozen=True, gc=False):
 
 
 class Caller:
+    """Looks names up itself, because pyreqwest takes a thread of one shared pool for each new connection's lookup."""
+
     def __init__(self) -> None:
-        # Never given an https URL. Without certificates to check it loads none, so it works on a machine that has none.
-        self._plain = _builder().danger_accept_invalid_certs(True).build()
-        self._secure: dict[tuple[str | None, str, tuple[str, ...]], Client] = {}
+        self._resolver = Resolver()
+        self._client = lru_cache(_MAX_CLIENTS)(_new_client)
+        self._client(False, None, None, CONNECT_TIMEOUT)  # the first starts pyreqwest's thread, which needs files
+        self._unreachable: dict[tuple[str, int | None], float] = {}  # when each address and port last was
         self._named_by_host: set[tuple[str, str]] = set()  # an upstream, and the Host that its certificate is for
 
     async def __aenter__(self) -> Self:
@@ -77,58 +87,108 @@ class Caller:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    @property
+    def notice(self) -> str | None:
+        """What `status` should say of it, while something is amiss."""
+        return None
+
     async def call(self, request: Request) -> Answer:
         """Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""
+        url = Url(request.url)
         try:
-            if request.url.startswith("http://"):
-                return await _send(self._plain, request)
-            return await self._send_securely(request)
+            if name := url.domain:
+                return await self._send_to_name(name, url, request)
+            return await self._send_to_address((url.host_str or "").strip("[]"), url, request, CONNECT_TIMEOUT)
         except DetailedPyreqwestError as error:
             raise _failure(error) from None
 
     async def close(self) -> None:
-        for client in (self._plain, *self._secure.values()):
-            await client.close()
+        self._client.cache_clear()  # a client's connections end with it
 
-    async def _send_securely(self, request: Request) -> Answer:
-        """The certificate may name the upstream or the Host header. A handshake that fails has sent nothing."""
-        names = urlsplit(request.url).netloc, request.headers.get("Host", "")
-        if names not in self._named_by_host:
+    async def _send_to_name(self, name: str, url: Url, request: Request) -> Answer:
+        """Tries each address until one takes the connection. Those that lately took none come last."""
+        timeout, started, port = request.timeout, time.monotonic(), url.port
+        addresses = self._resolver.known(name)
+        if not addresses:
+            addresses = await self._look_up(name, request)
+            request = _with_time_left(request, timeout, started)
+        if len(addresses) == 1:
+            return await self._send_to_address(addresses[0], url, request, CONNECT_TIMEOUT)
+        connect_timeout = min(max(CONNECT_TIMEOUT // len(addresses), _LEAST_PER_ADDRESS), timeout // 2)
+        failures = []
+        for address in sorted(addresses, key=lambda each: self._unreachable.get((each, port), 0)):
             try:
-                return await _send(self._secure_client(request.ca), request)
+                return await self._send_to_address(address, url, request, connect_timeout)
             except DetailedPyreqwestError as error:
-                if not (names[1] and _WRONG_NAME in _causes(error)[-1]):
+                if not _is_unreachable(error):
+                    raise
+                failures.append(_failure(error))
+            if len(self._unreachable) >= _MAX_UNREACHABLE:
+                self._unreachable.clear()
+            self._unreachable[address, port] = time.monotonic()
+            request = _with_time_left(request, timeout, started)
+        raise failures.pop(0)  # left in the list, it would form a cycle with this frame, which holds the body
+
+    async def _look_up(self, name: str, request: Request) -> Addresses:
+        try:
+            async with asyncio.timeout(min(request.timeout, CONNECT_TIMEOUT) / 1000):
+                return await asyncio.wrap_future(self._resolver.look_up(name))
+        except TimeoutError:
+            if request.timeout < CONNECT_TIMEOUT:
+                raise
+            raise CallFailed(504, f"its name was not resolved within {spell(CONNECT_TIMEOUT)}") from None
+        except OSError as error:
+            raise CallFailed(502, f"its name could not be resolved: {error.strerror}") from None
+
+    def _send_to_address(self, address: str, url: Url, request: Request, connect_timeout: int) -> Awaitable[Answer]:
+        if "Host" in request.headers and url.scheme == "https":
+            return self._send_as_upstream_or_host(address, url, request, connect_timeout)
+        return self._send_as(address, url, request, connect_timeout)
+
+    def _send_as(self, address: str, url: Url, request: Request, connect_timeout: int) -> Awaitable[Answer]:
+        name = url.domain
+        client = self._client(url.scheme == "https", request.ca, (name, address) if name else None, connect_timeout)
+        return _send(client, url, request)
+
+    async def _send_as_upstream_or_host(self, address: str, url: Url, request: Request, connect_timeout: int) -> Answer:
+        """The certificate may name the upstream or the Host header. A handshake that fails has sent nothing."""
+        host = request.headers["Host"]
+        names, as_host = (url.authority, host), _as_host(url, host, address)
+        if not as_host or names not in self._named_by_host:
+            try:
+                return await self._send_as(address, url, request, connect_timeout)
+            except DetailedPyreqwestError as error:
+                if not as_host or _WRONG_NAME not in _causes(error)[-1]:
                     raise
         self._named_by_host.add(names)
         try:
-            return await self._send_as_host(request)
+            return await self._send_as(address, as_host, request, connect_timeout)
         except DetailedPyreqwestError:
             self._named_by_host.discard(names)
             raise
 
-    async def _send_as_host(self, request: Request) -> Answer:
-        upstream, host = urlsplit(request.url), urlsplit(f"//{request.headers['Host']}").hostname or ""
-        try:
-            found = await asyncio.get_running_loop().getaddrinfo(upstream.hostname, None, type=socket.SOCK_STREAM)
-        except OSError as error:
-            raise CallFailed(502, str(error)) from None
-        addresses = tuple(sorted(str(each[4][0]) for each in found))
-        url = upstream._replace(netloc=f"{host}:{upstream.port or 443}").geturl()
-        return await _send(self._secure_client(request.ca, host, addresses), replace(request, url=url))
 
-    def _secure_client(self, ca: str | None, host: str = "", addresses: tuple[str, ...] = ()) -> Client:
-        key = ca, host, addresses
-        if key not in self._secure:
-            builder = _builder().add_root_certificate_pem(ca.encode()) if ca else _builder()
-            self._secure[key] = (builder.resolve(host, addresses[0], 0) if host else builder).build()
-        return self._secure[key]
+def _as_host(url: Url, host: str, address: str) -> Url | None:
+    """The URL under its Host header's name. None if that is another address, to which the call would then go."""
+    try:
+        renamed = url.with_host(Url(f"https://{host}").host_str)
+    except ValueError:
+        return None
+    return renamed if renamed.domain or renamed.host_str in (address, f"[{address}]") else None
 
 
-async def _send(client: Client, request: Request) -> Answer:
+def _with_time_left(request: Request, timeout: int, started: float) -> Request:
+    left = timeout - int((time.monotonic() - started) * 1000)
+    if left <= 0:
+        raise TimeoutError
+    return replace(request, timeout=left)
+
+
+async def _send(client: Client, url: Url, request: Request) -> Answer:
     method, headers, body = request.method, request.headers, request.body
     if not body and method in _NEED_A_LENGTH:
         headers = headers | {"Content-Length": "0"}  # pyreqwest sends none for an empty body
-    builder = client.request(method, request.url).headers(headers).timeout(_span(request.timeout))
+    builder = client.request(method, url).headers(headers).timeout(_span(request.timeout))
     if body:
         builder = builder.body_bytes(body)
     # With no buffer the status comes as soon as it is sent, whatever then becomes of the body.
@@ -189,15 +249,20 @@ def _decoded(answer: Answer, response: Response) -> Answer:
 def _failure(error: DetailedPyreqwestError) -> Exception:
     """By the causes alone: pyreqwest chooses its exception's class by searching text that holds the URL."""
     causes = _causes(error)
-    reason, was_connecting = causes[-1], "client error (Connect)" in causes
-    # A name that cannot be looked up for lack of files is reported as an unknown name.
+    reason, was_connecting = causes[-1], _CONNECTING in causes
     if was_connecting and (reason.startswith("Too many open files") or is_out_of_files()):
         return Shortage()
-    if was_connecting and reason in ("deadline has elapsed", "operation timed out"):
+    if was_connecting and reason in _TIMED_OUT:
         return CallFailed(504, f"no connection within {spell(CONNECT_TIMEOUT)}")
     if reason == "operation timed out":
         return TimeoutError()
     return CallFailed(502, reason)
+
+
+def _is_unreachable(error: DetailedPyreqwestError) -> bool:
+    """Nothing was sent, and no certificate was refused."""
+    causes = _causes(error)
+    return _CONNECTING in causes and (causes[-1] in _TIMED_OUT or any(cause.startswith("tcp ") for cause in causes))
 
 
 def _causes(error: DetailedPyreqwestError) -> list[str]:
@@ -212,13 +277,16 @@ def _header(response: Response, name: str) -> str | None:
         return None
 
 
-def _builder() -> ClientBuilder:
-    return (
+def _new_client(is_secure: bool, ca: str | None, pinned: tuple[str, str] | None, connect_timeout: int) -> Client:
+    """`pinned` is a name and its address. pyreqwest takes only one for a name, so each address needs a client."""
+    if is_secure and is_out_of_files():  # it could not read the system's certificates
+        raise Shortage
+    builder = (
         ClientBuilder()
         .user_agent(f"meerkatctl/{__version__}")
         .follow_redirects(False)
         .no_proxy()
-        .connect_timeout(_span(CONNECT_TIMEOUT))
+        .connect_timeout(_span(connect_timeout))
         .pool_idle_timeout(_IDLE_CONNECTION)
         .http1_allow_obsolete_multiline_headers_in_responses(True)
         .http1_allow_spaces_after_header_name_in_responses(True)
@@ -228,6 +296,13 @@ def _builder() -> ClientBuilder:
         .zstd(False)
         .deflate(False)
     )
+    if pinned:
+        builder = builder.resolve(*pinned, 0)
+    if not is_secure:  # with no certificates to check it loads none, so it works on a machine that has none
+        builder = builder.danger_accept_invalid_certs(True)
+    elif ca:
+        builder = builder.add_root_certificate_pem(ca.encode())
+    return builder.build()
 
 
 @lru_cache(maxsize=64)

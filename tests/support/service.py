@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 from tests.support.waiting import until
 
@@ -85,6 +86,9 @@ def raw(*parts):
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
+    def server_bind(self):
+        TCPServer.server_bind(self)  # without HTTPServer's reverse lookup, which may ask a name server
+
     def handle_error(self, *_):
         """An abandoned call resets its connection."""
 
@@ -92,14 +96,15 @@ class _Server(ThreadingHTTPServer):
 class Service:
     """An answer is a status, (status, headers, body), None to hang up, or a function of the handler that gives one."""
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, address="127.0.0.1", port=0):
         self.calls, self._answers, self._lock = [], [200], threading.Lock()
         self.released, self.wants_a_length = threading.Event(), True
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server((address, port), _Handler)
         self._server.service = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        self.port = self._server.server_address[1]
+        self.url = f"{'https' if tls else 'http'}://{address}:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def __enter__(self):
