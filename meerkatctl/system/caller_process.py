@@ -14,7 +14,8 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Self
 
@@ -23,24 +24,30 @@ import uvloop
 from meerkatctl.core.outcomes import Answer
 from meerkatctl.system.caller import Caller, CallLost, Request
 from meerkatctl.system.message_stream import MessageStream
+from meerkatctl.version import __version__
 
 # Each message starts with the number of its call.
 Order = tuple[int, Request | None]  # None abandons the call, if there is one, and is acknowledged
 Reply = tuple[int, Answer | bytes]  # the bytes are a pickled exception, or empty for an acknowledgement
 
 _PING_EVERY, _PING_TIMEOUT = 5.0, 20.0  # seconds
+_FIRST_WAIT, _LONGEST_WAIT = 1, 60  # seconds, before a child is replaced
 
 log = logging.getLogger("meerkat")
 
 
 class CallerProcess(Caller):
-    """While it has no child, it makes the calls itself."""
+    """Replaces a child that has died or is stuck, and makes the calls itself meanwhile."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, sleep: Callable[[float], Awaitable[object]] = asyncio.sleep, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         super().__init__()
+        self._sleep, self._clock = sleep, clock
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[Answer | bytes]] = {}
         self._child: MessageStream[Reply] | None = None
+        self._is_closing = False
 
     async def __aenter__(self) -> Self:
         settled = asyncio.Event()
@@ -49,12 +56,19 @@ class CallerProcess(Caller):
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._is_closing = True
         self._keeper.cancel()
         await asyncio.wait([self._keeper])
         await self.close()
 
+    @property
+    def notice(self) -> str | None:
+        return None if self._child else "its second process is missing, so it makes calls itself, more slowly"
+
     async def call(self, request: Request) -> Answer:
         """May also raise `CallLost`."""
+        if self._child and self._child.is_full:
+            await self._child.drain()
         if self._child is None:
             return await super().call(request)
         reply = await self._ask(self._child, request)
@@ -75,24 +89,44 @@ class CallerProcess(Caller):
             del self._waiting[number]
 
     async def _keep_child(self, settled: asyncio.Event) -> None:
+        wait = _FIRST_WAIT
+        while True:
+            started = self._clock()
+            await self._run_child(settled)
+            if self._is_closing:  # a task group whose task has failed swallows a cancel
+                return
+            if self._clock() - started >= _LONGEST_WAIT:
+                wait = _FIRST_WAIT
+            await self._sleep(wait)
+            wait = min(2 * wait, _LONGEST_WAIT)
+
+    async def _run_child(self, settled: asyncio.Event) -> None:
+        """Returns once the child has ended. `settled` is set when the first one has answered or failed."""
         try:
             with _spawned() as to_child, closing(await MessageStream.over(to_child, list[Reply])) as child:
                 async with asyncio.TaskGroup() as group:
                     group.create_task(self._pass_replies_on(child))
+                    await self._ping(child)
+                    if settled.is_set():
+                        log.info("the second process was replaced")
+                    self._child = child
+                    settled.set()
                     while True:  # a call's timeout is kept by the child, so one that is stuck must be noticed
-                        async with asyncio.timeout(_PING_TIMEOUT):
-                            await self._ask(child, None)
-                        self._child = child
-                        settled.set()
                         await asyncio.sleep(_PING_EVERY)
+                        await self._ping(child)
         except Exception:
-            log.error("the process that makes calls does not answer, so bursts are slower until a restart")
+            if self._child or not settled.is_set():  # not again for each replacement that fails
+                log.error("the second process does not answer, so bursts are slower until it is replaced")
         finally:
             self._child = None
             settled.set()
             for waiting in self._waiting.values():
                 if not waiting.done():
                     waiting.set_exception(CallLost())
+
+    async def _ping(self, child: MessageStream[Reply]) -> None:
+        async with asyncio.timeout(_PING_TIMEOUT):
+            await self._ask(child, None)
 
     async def _pass_replies_on(self, child: MessageStream[Reply]) -> None:
         while True:
@@ -108,7 +142,7 @@ def _spawned() -> Iterator[socket.socket]:
     with ours:
         with theirs:
             child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-m", __name__, __version__],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the one-file executable sets its own
                 stdin=theirs.fileno(),
                 start_new_session=True,  # Ctrl-C must not end it before it can ignore that
@@ -149,6 +183,8 @@ async def _make_calls() -> None:
 
 
 def _main() -> None:
+    if sys.argv[1:] != [__version__]:  # the package was upgraded under the daemon, whose messages may differ
+        sys.exit(1)
     for meant_for_the_daemon in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # systemd may signal every process
         signal.signal(meant_for_the_daemon, signal.SIG_IGN)
     gc.freeze()

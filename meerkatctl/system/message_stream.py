@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from contextlib import suppress
 from typing import Generic, Self, TypeVar
 
 from msgspec import Raw, msgpack
@@ -9,12 +10,15 @@ from msgspec import Raw, msgpack
 T = TypeVar("T")
 
 _LENGTH_SIZE = 8  # bytes, before each list of messages
+_FULL = 256 * 1024  # bytes. Both ends copy a list as a whole, so a long one is sent in parts
 
 
 class MessageStream(Generic[T]):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, received: type[list[T]]) -> None:
         self._reader, self._writer, self._decoder = reader, writer, msgpack.Decoder(received)
         self._unsent: list[Raw] = []
+        self._unsent_size = 0
+        self._draining = asyncio.Lock()
 
     @classmethod
     async def over(cls, connected: socket.socket, received: type[list[T]]) -> Self:
@@ -26,6 +30,21 @@ class MessageStream(Generic[T]):
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent.append(Raw(encoded))
+        self._unsent_size += len(encoded)
+        if self._unsent_size >= _FULL:
+            self._flush()
+
+    @property
+    def is_full(self) -> bool:
+        """Whether a sender should `drain` first, so that its message does not wait here as a copy."""
+        return self._draining.locked() or self._writer.transport.get_write_buffer_size() >= _FULL
+
+    async def drain(self) -> None:
+        """Lets senders through one by one, as the other end reads or once it has gone."""
+        async with self._draining:
+            with suppress(OSError):
+                if not self._writer.is_closing():
+                    await self._writer.drain()
 
     async def receive(self) -> list[T]:
         """Raises EOFError or OSError once the other end has gone."""
@@ -36,6 +55,7 @@ class MessageStream(Generic[T]):
         self._writer.transport.abort()
 
     def _flush(self) -> None:
-        encoded, self._unsent = msgpack.encode(self._unsent), []
-        if not self._writer.is_closing():
+        unsent, self._unsent, self._unsent_size = self._unsent, [], 0
+        if unsent and not self._writer.is_closing():
+            encoded = msgpack.encode(unsent)
             self._writer.writelines([len(encoded).to_bytes(_LENGTH_SIZE), encoded])

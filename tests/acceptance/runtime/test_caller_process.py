@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import resource
 import signal
 import sys
 import threading
+import tracemalloc
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from meerkatctl.core.schedules.body import MAX_BODY
 from meerkatctl.system import caller_process
 from meerkatctl.system.caller import Caller, CallLost, Request
 from meerkatctl.system.caller_process import CallerProcess
+from meerkatctl.system.shortage import Shortage
+from tests.support.certificates import Authority
 from tests.support.process import MEERKATCTL, Process, children_of
 from tests.support.service import Service
 from tests.support.waiting import until
@@ -105,6 +109,119 @@ def test_the_endless_answer_of_an_abandoned_call_is_read_no_further(service):
     asyncio.run(abandon())
 
 
+def test_large_bodies_that_wait_for_the_child_are_not_copied(service):
+    requests = [post(service.url, body=bytes(MAX_BODY)) for _ in range(100)]
+
+    async def peak_while_stopped():
+        others = set(children_of(os.getpid()))
+        async with CallerProcess() as caller:
+            [child] = set(children_of(os.getpid())) - others
+            os.kill(child, signal.SIGSTOP)
+            tracemalloc.start()
+            calls = asyncio.gather(*map(caller.call, requests))
+            for _ in range(5):
+                await asyncio.sleep(0)
+            _, peak = tracemalloc.get_traced_memory()
+            tracemalloc.stop()
+            os.kill(child, signal.SIGCONT)
+            assert {answer.status for answer in await calls} == {200}
+            return peak
+
+    assert asyncio.run(peak_while_stopped()) < 20 * MAX_BODY
+
+
+def test_calls_that_were_still_waiting_for_a_child_that_died_are_made(service):
+    async def call_all():
+        others = set(children_of(os.getpid()))
+        async with CallerProcess() as caller:
+            [child] = set(children_of(os.getpid())) - others
+            os.kill(child, signal.SIGSTOP)
+            calls = [asyncio.create_task(caller.call(post(service.url, body=bytes(MAX_BODY)))) for _ in range(60)]
+            await asyncio.sleep(0)
+            os.kill(child, signal.SIGKILL)
+            return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 30)
+
+    kinds = [type(each).__name__ for each in asyncio.run(call_all())]
+    assert set(kinds) == {"CallLost", "Answer"} and kinds.count("Answer") == len(service.calls)
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stuck"])
+def test_a_child_is_replaced_and_a_notice_stands_meanwhile(service, monkeypatch, fate):
+    may_replace = asyncio.Event()
+    monkeypatch.setattr(caller_process, "_PING_EVERY", 0.01)
+
+    async def lose_the_child():
+        others = set(children_of(os.getpid()))
+        async with CallerProcess(sleep=lambda _: may_replace.wait()) as caller:
+            [child] = set(children_of(os.getpid())) - others
+            assert caller.notice is None
+            with monkeypatch.context() as impatient:
+                impatient.setattr(caller_process, "_PING_TIMEOUT", 0.01)
+                os.kill(child, fate)
+                await asyncio.to_thread(until, lambda: caller.notice)
+            assert "second process is missing" in caller.notice
+            assert has_ended(child) and (await caller.call(post(service.url))).status == 200
+
+            may_replace.set()
+            await asyncio.to_thread(until, lambda: caller.notice is None)
+            [successor] = set(children_of(os.getpid())) - others
+            assert (await caller.call(post(service.url))).status == 200
+            os.kill(successor, signal.SIGKILL)
+            with pytest.raises(CallLost):  # so it is the successor that makes the calls
+                await caller.call(post(service.url))
+        assert set(children_of(os.getpid())) <= others
+
+    asyncio.run(lose_the_child())
+
+
+def test_the_wait_for_a_new_child_doubles_until_one_has_lasted(monkeypatch, caplog):
+    waits, now, python = [], [0], sys.executable
+    monkeypatch.setattr(sys, "executable", "false")
+
+    async def sleep(seconds):
+        waits.append(seconds)
+        if len(waits) == 8:
+            monkeypatch.setattr(sys, "executable", python)
+
+    async def fail_then_last():
+        others = set(children_of(os.getpid()))
+        async with CallerProcess(sleep=sleep, clock=lambda: now[0]) as caller:
+            await asyncio.to_thread(until, lambda: caller.notice is None)
+            now[0] += 3600
+            [child] = set(children_of(os.getpid())) - others
+            os.kill(child, signal.SIGKILL)
+            await asyncio.to_thread(until, lambda: len(waits) > 8)
+
+    asyncio.run(fail_then_last())
+    assert waits == [1, 2, 4, 8, 16, 32, 60, 60, 1]
+    assert caplog.text.count("bursts are slower") == 2
+
+
+def test_a_first_https_call_without_files_is_a_shortage(tmp_path, monkeypatch):
+    authority = Authority(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.ca))
+
+    async def call_twice(url):
+        others = set(children_of(os.getpid()))
+        async with CallerProcess() as caller:
+            [child] = set(children_of(os.getpid())) - others
+            limits = resource.prlimit(child, resource.RLIMIT_NOFILE)
+            resource.prlimit(child, resource.RLIMIT_NOFILE, (3, limits[1]))
+            with pytest.raises(Shortage):
+                await caller.call(post(url))
+            resource.prlimit(child, resource.RLIMIT_NOFILE, limits)
+            assert (await caller.call(post(url))).status == 200
+
+    with Service(authority.server_context()) as service:
+        asyncio.run(call_twice(service.url))
+
+
+def test_a_child_of_another_release_is_not_used(service, monkeypatch, caplog):
+    monkeypatch.setattr(caller_process, "__version__", "0.0.1")
+    assert [answer.status for answer in results(CallerProcess, post(service.url))] == [200]
+    assert "bursts are slower" in caplog.text
+
+
 def test_a_child_that_is_stuck_is_ended_and_done_without(service, monkeypatch):
     async def call_twice():
         others = set(children_of(os.getpid()))
@@ -141,6 +258,8 @@ def test_a_call_that_dies_with_the_child_is_resent(tmp_path, service):
         os.kill(child, signal.SIGKILL)
         assert endings(daemon, job) == [("done", 2)]
         assert service.call(2).run == service.call(1).run
+        until(lambda: "was replaced" in daemon.log.read_text())
+        assert len(set(children_of(daemon.child.pid)) - {child}) == 1
         assert daemon.stop() == 0 and "bursts are slower" in daemon.log.read_text()
 
 
