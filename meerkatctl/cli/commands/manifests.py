@@ -1,4 +1,4 @@
-"""meerkatctl apply, diff, validate, export and import."""
+"""meerkatctl apply, diff, validate and export."""
 
 import re
 from collections.abc import Callable
@@ -15,16 +15,13 @@ from meerkatctl.cli.output.printing import print_json, say
 from meerkatctl.client import Client, Filters
 from meerkatctl.client.converging import Convergence
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, Unreachable, about
-from meerkatctl.core.values import durations, zones
+from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, quoted
-from meerkatctl.manifests import planning, writing
-from meerkatctl.manifests.importing.conversion import Conversion
+from meerkatctl.manifests import writing
 from meerkatctl.manifests.reading import VARIABLE_NAME, Manifests, read_manifests
 from meerkatctl.system.files import read_text
 
 app = group()
-importers = group("Print a manifest from a crontab or from Kubernetes CronJobs.")
-app.add_typer(importers, name="import")
 
 Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
 Prune = Annotated[bool, typer.Option("--prune", help="Delete what the scope owns and the files lack.")]
@@ -32,10 +29,6 @@ Adopt = Annotated[
     bool, typer.Option("--adopt", help="Take over, or prune, what has the scope's metadata but is not its own.")
 ]
 PlanOutput = Annotated[PlanFormat, typer.Option("--output", "-o", help="Text, JSON, or Markdown for a pull request.")]
-Source = Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard input.")]
-Zone = Annotated[
-    str | None, typer.Option("--timezone", metavar="ZONE", help="For entries that name none. Default UTC.")
-]
 
 
 @dataclass
@@ -171,42 +164,6 @@ def _check_is_the_whole_scope(client: Client, scope: dict[str, str], route: str)
                 f"this scope also owns {quoted(view.name)} on {view.destination}, which a prune with such a manifest "
                 "would delete; leave out --route, or --meta"
             )
-
-
-@command(importers, "crontab", "crontab -l | meerkatctl import crontab - --meta host=web1 --timezone Europe/Paris")
-def import_crontab(file: Source, meta: Meta = None, timezone: Zone = None) -> None:
-    """Carry over the entries that are curl or wget calls. The others are listed with their reasons."""
-    from meerkatctl.manifests.importing.crontab import read_crontab
-
-    _import(read_crontab, file, meta, timezone)
-
-
-@command(importers, "cronjob", "kubectl get cronjobs -o yaml | meerkatctl import cronjob - --meta cluster=eu")
-def import_cronjob(file: Source, meta: Meta = None, timezone: Zone = None) -> None:
-    """Carry over the CronJobs that are curl or wget calls. The others are listed with their reasons."""
-    from meerkatctl.manifests.importing.cronjob import read_cronjobs
-
-    _import(read_cronjobs, file, meta, timezone)
-
-
-def _import(read: Callable[[str, str | None], Conversion], file: Path, meta: Meta, timezone: str | None) -> None:
-    with about("--timezone"):
-        zones.zone(timezone or "UTC")
-    name = "stdin" if str(file) == "-" else file.name
-    with about("--meta"):
-        scope = planning.check_scope(_scope(meta) or {"source": name})
-    text = read_text(file)
-    with about(name):
-        conversion = read(text, timezone)
-    print(conversion.manifest(scope), end="")
-    for remark in (*conversion.remarks, *conversion.general_remarks()):
-        say(remark)
-    if any("not curl or wget" in reason for reason in conversion.left_out):
-        say("a job that is a script can be scheduled too; see meerkatctl listen --help")
-    carried = counted(len(conversion.schedules), "job") if conversion.schedules else "nothing"
-    say(f"carried over {carried}, and left out {len(conversion.left_out):,}")
-    if not conversion.schedules:
-        say("the manifest has no schedule, so there is nothing to apply")
 
 
 def _scope(meta: list[str] | None) -> dict[str, str]:

@@ -1,0 +1,63 @@
+"""meerkatctl import."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.declaring import command, group
+from meerkatctl.cli.output.printing import say
+from meerkatctl.core.errors import about
+from meerkatctl.core.values import zones
+from meerkatctl.core.values.text import counted
+from meerkatctl.manifests import planning
+from meerkatctl.manifests.importing.conversion import Conversion
+from meerkatctl.system.files import read_text
+
+app = group()
+importers = group("Print a manifest from a crontab or from Kubernetes CronJobs.")
+app.add_typer(importers, name="import")
+
+Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
+Source = Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard input.")]
+Zone = Annotated[
+    str | None, typer.Option("--timezone", metavar="ZONE", help="For entries that name none. Default UTC.")
+]
+
+
+@command(importers, "crontab", "crontab -l | meerkatctl import crontab - --meta host=web1 --timezone Europe/Paris")
+def import_crontab(file: Source, meta: Meta = None, timezone: Zone = None) -> None:
+    """Carry over the entries that are curl or wget calls. The others are listed with their reasons."""
+    from meerkatctl.manifests.importing.crontab import read_crontab
+
+    _import(read_crontab, file, meta, timezone)
+
+
+@command(importers, "cronjob", "kubectl get cronjobs -o yaml | meerkatctl import cronjob - --meta cluster=eu")
+def import_cronjob(file: Source, meta: Meta = None, timezone: Zone = None) -> None:
+    """Carry over the CronJobs that are curl or wget calls. The others are listed with their reasons."""
+    from meerkatctl.manifests.importing.cronjob import read_cronjobs
+
+    _import(read_cronjobs, file, meta, timezone)
+
+
+def _import(read: Callable[[str, str | None], Conversion], file: Path, meta: Meta, timezone: str | None) -> None:
+    with about("--timezone"):
+        zones.zone(timezone or "UTC")
+    name = "stdin" if str(file) == "-" else file.name
+    with about("--meta"):
+        scope = planning.check_scope(dict(inputs.pairs("--meta", meta)) or {"source": name})
+    text = read_text(file)
+    with about(name):
+        conversion = read(text, timezone)
+    print(conversion.manifest(scope), end="")
+    for remark in (*conversion.remarks, *conversion.general_remarks()):
+        say(remark)
+    if any("not curl or wget" in reason for reason in conversion.left_out):
+        say("a job that is a script can be scheduled too; see meerkatctl listen --help")
+    carried = counted(len(conversion.schedules), "job") if conversion.schedules else "nothing"
+    say(f"carried over {carried}, and left out {len(conversion.left_out):,}")
+    if not conversion.schedules:
+        say("the manifest has no schedule, so there is nothing to apply")
