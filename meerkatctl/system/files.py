@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values.text import look_alike
 
 
 def read_text(path: Path) -> str:
@@ -25,7 +26,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomli.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"{path} is not valid TOML: {error}; correct it there") from None
+        there = error.doc[error.pos :][:1] if isinstance(error, tomli.TOMLDecodeError) else ""
+        raise Invalid(f"{path} is not valid TOML: {error}; {look_alike(there) or 'correct it there'}") from None
 
 
 def write_private(path: Path, text: str) -> None:

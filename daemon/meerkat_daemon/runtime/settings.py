@@ -57,7 +57,7 @@ def _waits(value: object) -> tuple[int, ...]:
 
 
 def _choice(*choices: str) -> Reader:
-    return lambda value: check_choice(str(value), choices)
+    return lambda value: check_choice(str(value).lower(), choices)
 
 
 def _name(value: object) -> str:

@@ -41,6 +41,8 @@ def test_a_file_saved_on_windows_is_read(load, waits):
         (b"tls_only = true", "close every port"),
         (b"node = [1]", "one value"),
         (b"node = ", "not valid TOML"),
+        ('lease = "1m"\r\nnode =\xa0"a"'.encode(), "line 2.* no-break space"),
+        ("node = “a”".encode(), "quotation mark"),
         ('node = "a"'.encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -52,7 +54,7 @@ def test_a_bad_setting_names_its_cause(load, text, cause):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"firing": "Single"}, "firing: .* shared, single or off"),
+        ({"firing": "both"}, "firing: .* shared, single or off"),
         ({"max_concurrent": 0}, "max_concurrent: .* from 1"),
         ({"lease": 5}, "lease: .* too short"),
         ({"retry_waits": ()}, "retry_waits: "),
@@ -87,3 +89,8 @@ def test_what_kubernetes_sets_for_a_service_is_not_a_setting(load):
         "MEERKAT_CONSOLE_PORT",
         "MEERKAT_LEESE",
     ]
+
+
+def test_a_choice_is_read_in_any_case(load):
+    settings = load(b'log_format = "JSON"', {"MEERKAT_FIRING": "Single"})
+    assert (settings.log_format, settings.firing) == ("json", "single")
