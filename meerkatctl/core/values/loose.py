@@ -1,5 +1,6 @@
 """Puts declared fields that were written loosely, in a manifest or in Python, in the API's form."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -13,6 +14,8 @@ from meerkatctl.core.values.declarations import Field, Kind
 from meerkatctl.core.values.structs import given
 
 _READERS = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}
+_WHOLE_NUMBER = re.compile(r" *-?[0-9]{1,15} *")
+_SWITCHES = {"true": True, "false": False}
 
 
 def in_the_apis_form(fields: dict[str, Any], declarations: Sequence[Field]) -> dict[str, Any]:
@@ -24,6 +27,10 @@ def in_the_apis_form(fields: dict[str, Any], declarations: Sequence[Field]) -> d
             fields[name] = in_the_apis_form(given(value) if isinstance(value, Struct) else value, members)
         elif declared.kind is Kind.PAIRS and isinstance(value, dict):
             fields[name] = as_text(value)
+        elif declared.kind is Kind.NUMBER and isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value):
+            fields[name] = int(value)
+        elif declared.kind is Kind.SWITCH and isinstance(value, str):
+            fields[name] = _SWITCHES.get(value.strip().lower(), value)
         elif declared.kind in _READERS and isinstance(value, str | timedelta):
             with suppress(Invalid):
                 text = value if isinstance(value, str) else f"{value // timedelta(milliseconds=1)}ms"
