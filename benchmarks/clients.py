@@ -8,6 +8,9 @@ from statistics import median
 
 from benchmarks import harness
 
+# Our command line keeps httpx from loading its own, so the floor must too.
+FLOOR = "import sys; sys.modules['httpx._main'] = None; import typer, httpx"
+
 
 def run(sink, postgres):
     with harness.daemon(sink) as daemon:
@@ -17,7 +20,7 @@ def run(sink, postgres):
         meerkatctl = Path(sys.executable).with_name("meerkatctl")
         contenders = {
             "ours": lambda: _process([meerkatctl, "schedule", "list", "-o", "json"], variables),
-            "floor": lambda: _process([sys.executable, "-c", "import typer, httpx"], variables),
+            "floor": lambda: _process([sys.executable, "-c", FLOOR], variables),
         }
         ours, floor = map(median, harness.in_turns(contenders, 21).values())
         yield (
