@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from meerkat_daemon.security import signer
 from meerkatctl.client import Context, Draft, Retry, Route
 from meerkatctl.receiver import DONE, Deferred, Receiver, Rejected, Repeated, defer, keys, turns, work
 from meerkatctl.testing import Meerkat, SignedCalls
@@ -67,6 +68,13 @@ def test_a_token_cannot_be_used_for_another_turn(receiver, signed):
     headers = signed.headers(turn="signed") | {"Meerkat-Job-Turn": "other", "Meerkat-Job-Run": "other"}
     call = receiver.verify(headers)
     assert call.turn == "signed" and call.run != "other"
+
+
+def test_a_token_of_another_issuer_is_refused_though_its_key_is_trusted(receiver, signed, monkeypatch):
+    monkeypatch.setattr(signer, "CALLER", "another-issuer")
+    with pytest.raises(Rejected, match="issuer") as rejected:
+        receiver.verify(signed.headers())
+    assert rejected.value.status == 401
 
 
 def test_a_turn_is_done_once_but_again_after_a_failure(receiver, signed):
