@@ -18,7 +18,7 @@ View = Callable[..., Any]
 
 def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[View], View]:
     """The view is given the verified `Call` after the request. Any `Reply` that it raises is the answer, and None is
-    a 204. The token takes the place of the CSRF check.
+    a 204. The token takes the place of the CSRF check and of a login.
     """
 
     def decorate(view: View) -> View:
@@ -33,6 +33,7 @@ def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[View]
                 return HttpResponse(reply.text, "text/plain; charset=utf-8", reply.status, headers=reply.headers)
             return HttpResponse(status=204) if answer is None else answer
 
+        verified.login_required = False  # type: ignore[attr-defined]  # as login_not_required, which needs Django 5.1
         exempt: View = csrf_exempt(verified)
         return exempt
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from flask import Response, current_app, request
+from flask import Flask, Response, current_app, request, request_started
 
 from meerkatctl.receiver import Receiver, Reply
 
@@ -14,7 +14,9 @@ View = Callable[..., Any]
 
 
 def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[View], View]:
-    """The view is given the verified `Call` first. Any `Reply` that it raises is the answer, and None is a 204."""
+    """The view is given the verified `Call` first. Any `Reply` that it raises is the answer, and None is a 204.
+    The token takes the place of Flask-WTF's CSRF check.
+    """
 
     def decorate(view: View) -> View:
         @wraps(view)
@@ -26,6 +28,21 @@ def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[View]
                 return Response(reply.text, reply.status, reply.headers, mimetype="text/plain")
             return Response(status=204) if answer is None else answer
 
+        # It marks the view as ours. And Flask-WTF exempts by module and name, which no other view may then share.
+        verified.__module__ = __name__
         return verified
 
     return decorate
+
+
+@request_started.connect
+def _prepare(app: Flask, **_: Any) -> None:
+    """Exempts a scheduled view from CSRFProtect, and keeps its body from any hook that reads the form.
+
+    A decorator does not know its app, and this signal comes before every `before_request` hook.
+    """
+    view = app.view_functions.get(request.endpoint or "")
+    if getattr(view, "__module__", None) == __name__:
+        request.get_data()
+        if csrf := app.extensions.get("csrf"):
+            csrf.exempt(view)
