@@ -1,5 +1,6 @@
 """meerkatctl import."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -9,11 +10,12 @@ import typer
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import command, group
 from meerkatctl.cli.output.printing import say
-from meerkatctl.core.errors import about
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.values import zones
 from meerkatctl.core.values.text import counted
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.importing.conversion import Conversion
+from meerkatctl.manifests.importing.formats import check_format
 from meerkatctl.system.files import read_text
 
 app = group()
@@ -23,7 +25,8 @@ app.add_typer(importers, name="import")
 Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
 Source = Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard input.")]
 Zone = Annotated[
-    str | None, typer.Option("--timezone", metavar="ZONE", help="For entries that name none. Default UTC.")
+    str | None,
+    typer.Option("--timezone", metavar="ZONE", help="For entries that name none: their machine's."),
 ]
 
 
@@ -32,7 +35,7 @@ def import_crontab(file: Source, meta: Meta = None, timezone: Zone = None) -> No
     """Carry over the entries that are curl or wget calls. The others are listed with their reasons."""
     from meerkatctl.manifests.importing.crontab import read_crontab
 
-    _import(read_crontab, file, meta, timezone)
+    _import("crontab", read_crontab, file, meta, timezone)
 
 
 @command(importers, "cronjob", "kubectl get cronjobs -o yaml | meerkatctl import cronjob - --meta cluster=eu")
@@ -40,10 +43,12 @@ def import_cronjob(file: Source, meta: Meta = None, timezone: Zone = None) -> No
     """Carry over the CronJobs that are curl or wget calls. The others are listed with their reasons."""
     from meerkatctl.manifests.importing.cronjob import read_cronjobs
 
-    _import(read_cronjobs, file, meta, timezone)
+    _import("cronjob", read_cronjobs, file, meta, timezone)
 
 
-def _import(read: Callable[[str, str | None], Conversion], file: Path, meta: Meta, timezone: str | None) -> None:
+def _import(
+    kind: str, read: Callable[[str, str | None], Conversion], file: Path, meta: Meta, timezone: str | None
+) -> None:
     with about("--timezone"):
         zones.zone(timezone or "UTC")
     name = "stdin" if str(file) == "-" else file.name
@@ -52,12 +57,19 @@ def _import(read: Callable[[str, str | None], Conversion], file: Path, meta: Met
     text = read_text(file)
     with about(name):
         conversion = read(text, timezone)
-    print(conversion.manifest(scope), end="")
+        if not conversion.schedules:
+            check_format(text, kind)
+        if kind == "crontab" and conversion.needs_a_zone() and (time.timezone or time.daylight):
+            raise Invalid(
+                "cron reads its times in its machine's zone, and this machine does not keep UTC; "
+                "name the zone with --timezone, as Europe/Paris or UTC"
+            )
     for remark in (*conversion.remarks, *conversion.general_remarks()):
         say(remark)
     if any("not curl or wget" in reason for reason in conversion.left_out):
         say("a job that is a script can be scheduled too; see meerkatctl listen --help")
-    carried = counted(len(conversion.schedules), "job") if conversion.schedules else "nothing"
-    say(f"carried over {carried}, and left out {len(conversion.left_out):,}")
     if not conversion.schedules:
-        say("the manifest has no schedule, so there is nothing to apply")
+        cause = "every entry was left out, for the reason above" if conversion.left_out else "it holds no job"
+        raise Invalid(f"{name}: carried over nothing, since {cause}")
+    print(conversion.manifest(scope), end="")
+    say(f"carried over {counted(len(conversion.schedules), 'job')}, and left out {len(conversion.left_out):,}")

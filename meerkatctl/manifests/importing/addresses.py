@@ -9,7 +9,8 @@ from meerkatctl.core.routing import paths
 from meerkatctl.manifests.importing.jobs import Job
 from meerkatctl.manifests.importing.unknowns import check_known, is_credential, unknown_in
 
-_RANDOM = re.compile(r"/(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}")
+_LONG_SEGMENT = re.compile(r"/(?=[\w:-]*\d)(?=[\w:-]*[A-Za-z])([\w:-]{24,})", re.ASCII)
+_WORD = re.compile(r"[A-Za-z]*[0-9]{0,4}|[0-9]{1,8}|\w{1,4}")  # as report, v2, 20300101 or i18n
 
 
 class Address(NamedTuple):
@@ -38,11 +39,17 @@ def address_of(job: Job) -> Address:
     path = location + (mark if plain or not secret else "") + plain
     if paths.encode(path) != path:
         job.remarks.append("some characters of its URL now go out percent-encoded")
-    if _RANDOM.search(location):
-        job.remarks.append("its path may hold a key, which the vault cannot hide there; read it before you commit it")
     upstream_host = _seen_from_outside(host, job)
     own_host = job.pop_header("host") or (host if upstream_host != host else None)
     return Address(f"{scheme.lower()}://{upstream_host}", own_host and check_known("Host", own_host), path, secret)
+
+
+def before_any_key(location: str) -> str:
+    """The path up to its first segment that looks random, as a webhook's key does. Joined words do not."""
+    for segment in _LONG_SEGMENT.finditer(location):
+        if not all(len(part) < 20 and _WORD.fullmatch(part) for part in re.split("[:_-]", segment[1])):
+            return location[: segment.start()]
+    return location
 
 
 def _parameters(query: str) -> tuple[str, tuple[tuple[str, str], ...]]:
@@ -62,6 +69,8 @@ def _parameters(query: str) -> tuple[str, tuple[tuple[str, str], ...]]:
 
 def _seen_from_outside(host: str, job: Job) -> str:
     name, colon, port = host.partition(":")
+    if ip := job.host_aliases.get(name.lower()):
+        return (f"[{ip}]" if ":" in ip else ip) + colon + port
     if name.lower() == "localhost" or name.startswith("127.") or host.startswith("[::1]"):
         job.remarks.append("it called its own machine; unless the daemon runs there, change the route's upstream")
     elif job.namespace is not None and re.fullmatch(r"[\w-]+", name):

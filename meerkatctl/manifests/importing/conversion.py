@@ -20,7 +20,7 @@ from meerkatctl.core.values.declarations import declared_fields
 from meerkatctl.core.values.loose import in_the_apis_form
 from meerkatctl.core.values.text import quoted, shorten
 from meerkatctl.manifests import writing
-from meerkatctl.manifests.importing.addresses import Address, address_of
+from meerkatctl.manifests.importing.addresses import Address, address_of, before_any_key
 from meerkatctl.manifests.importing.jobs import Job
 from meerkatctl.manifests.importing.unknowns import check_known, is_credential, unknown_in
 
@@ -60,8 +60,13 @@ class Conversion:
         self.left_out.append(f"{where}: left out: {reason}")
         self.remarks.append(self.left_out[-1])
 
+    def needs_a_zone(self) -> bool:
+        """Whether an entry that names no zone would fire at other hours in another."""
+        calendars = [entry["cron"].split() for entry in self.schedules if "cron" in entry and "timezone" not in entry]
+        return any(times != ["@hourly"] and times[1:] != ["*"] * 4 for times in calendars)
+
     def general_remarks(self) -> list[str]:
-        if all("timezone" in entry or "every" in entry for entry in self.schedules):
+        if not self.needs_a_zone():
             return list(_OF_EVERY_JOB) if self.schedules else []
         return [
             *_OF_EVERY_JOB,
@@ -76,10 +81,12 @@ class Conversion:
         address, authorization = address_of(job), job.pop_header("authorization")
         for name in _SET_BY_THE_DAEMON:
             job.pop_header(name)
-        name = shorten((address.host or address.upstream.partition("//")[2]) + address.path.partition("?")[0], 190)
+        location = address.path.partition("?")[0]
+        public = before_any_key(location)
+        name = shorten((address.host or address.upstream.partition("//")[2]) + public, 190)
         entry: Payload = {"name": name, "routeId": "unnamed", "path": address.path}
         entry |= {} if job.method == "POST" else {"method": check_known("method", job.method)}
-        entry |= fields | _body(job) | _timeout(job) | _retry(job)
+        entry |= fields | _jitter(job, fields) | _body(job) | _timeout(job) | _retry(job)
         # Checked before any route or secret is named for it, and with no credential that a message could quote.
         headers = {
             check_known("header", name): "" if _is_secret(name, value) else value for name, value in job.headers.items()
@@ -96,6 +103,8 @@ class Conversion:
 
         route_id = entry["routeId"] = self._route(job, address, authorization, route)
         entry["name"] = self._unique("schedule", entry["name"], " #")
+        if public != location:
+            entry["path"] = self._path_variable(job, route_id) + address.path.removeprefix(location)
         if job.headers:
             entry["headers"] = {name: self._header(job, route_id, name, value) for name, value in job.headers.items()}
         self.schedules.append(entry)
@@ -117,6 +126,14 @@ class Conversion:
             route.setdefault("setQuery", {})[name] = self._secret(job, route_id, name, value, what)
         self.routes.append({"id": route_id} | route)
         return route_id
+
+    def _path_variable(self, job: Job, route_id: str) -> str:
+        """It stands for the whole path and not the key alone, so that an apply which does not fill it in is refused."""
+        name = self._unique("variable", f"{route_id}-path" if route_id[0].isalpha() else f"path-{route_id}", "-")
+        job.remarks.append(
+            f"its path seems to hold a key, so it is not printed; apply with --var {name}=/PATH, without the query"
+        )
+        return f"{{{{{name}}}}}"
 
     def _header(self, job: Job, route_id: str, name: str, value: str) -> str:
         if _is_secret(name, value):
@@ -164,6 +181,13 @@ def _is_plain_json(text: str) -> bool:
         return msgspec.json.encode(msgspec.json.decode(text, type=dict[str, str | int | bool])) == text.encode()
     except msgspec.DecodeError:
         return False
+
+
+def _jitter(job: Job, fields: Payload) -> Payload:
+    if not job.jitter or "cron" not in fields:
+        return {}
+    job.remarks.append("its random delay is now a jitter, which is the same for every turn")
+    return {"jitter": durations.spell(job.jitter)}
 
 
 def _timeout(job: Job) -> Payload:

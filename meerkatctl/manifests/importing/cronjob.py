@@ -14,7 +14,7 @@ from meerkatctl.manifests.importing import documents, scripts
 from meerkatctl.manifests.importing.conversion import Conversion
 from meerkatctl.manifests.importing.documents import at
 from meerkatctl.manifests.importing.jobs import Job
-from meerkatctl.manifests.importing.unknowns import assigned, check_size, unknown
+from meerkatctl.manifests.importing.unknowns import OTHERS, Cause, assigned, check_size, unknown, value_of
 
 _DEFAULT_RETRIES = 6
 
@@ -34,13 +34,19 @@ class _Container(_Object):
     command: list[str] | None = None
     args: list[str] | None = None
     env: list[_Variable] | None = None
+    env_from: Any = None
+
+
+class _HostAlias(_Object):
+    ip: str
+    hostnames: list[str] | None = None
 
 
 class _Pod(_Object):
     containers: list[_Container]
     init_containers: list[Any] | None = None
     active_deadline_seconds: str | None = None
-    host_aliases: list[Any] | None = None
+    host_aliases: list[_HostAlias] | None = None
 
 
 class _PodTemplate(_Object):
@@ -90,8 +96,7 @@ def _read_object(item: Any, timezone: str | None) -> tuple[Job, Payload]:
         )
     except msgspec.ValidationError as error:
         raise Invalid(f"its spec cannot be read ({error})") from None
-    job = _job(spec.job_template.spec.template.spec)
-    job.namespace = namespace or ""
+    job = _job(spec.job_template.spec.template.spec, namespace or "")
     _allowances(spec.job_template.spec, job)
     return job, ({"name": name} if name else {}) | _timing(spec, timezone, job)
 
@@ -145,14 +150,18 @@ def _allowances(spec: _JobSpec, job: Job) -> None:
         job.remarks.append("its podFailurePolicy is dropped")
 
 
-def _job(pod: _Pod) -> Job:
+def _job(pod: _Pod, namespace: str) -> Job:
     if len(pod.containers) != 1 or pod.init_containers:
         raise Invalid("it does not run exactly one container")
     [container] = pod.containers
     variables: dict[str, str] = {}
+    if container.env_from:
+        variables[OTHERS] = unknown(OTHERS, Cause.CLUSTER, f"{namespace} {container.env_from}")
     for each in container.env or ():
-        value = unknown(each.name) if each.value_from else _substituted(each.value or "", variables)
-        variables[each.name] = assigned(each.name, value)
+        if each.value_from:
+            variables[each.name] = unknown(each.name, Cause.CLUSTER, f"{namespace} {each.value_from}")
+        else:
+            variables[each.name] = assigned(each.name, _substituted(each.value or "", variables))
     words, size = [], 0
     for word in (container.command or []) + (container.args or []):
         words.append(_substituted(word, variables))
@@ -161,8 +170,10 @@ def _job(pod: _Pod) -> Job:
     if takes_curls_options and not (words and scripts.could_be_a_command(words[0]) and "://" not in words[0]):
         words = ["curl", *words]
     job = scripts.read_words(words, variables)
-    if pod.host_aliases:
-        job.remarks.append("its hostAliases are dropped, so check the route's upstream")
+    job.namespace = namespace
+    for alias in pod.host_aliases or ():
+        for name in alias.hostnames or ():
+            job.host_aliases.setdefault(name.lower(), alias.ip)
     return job
 
 
@@ -175,7 +186,7 @@ def _substituted(word: str, variables: dict[str, str]) -> str:
         if (name := match[1]) is None:
             return "$"
         # A name in capitals may come from envFrom, or be one that Kubernetes sets for a Service.
-        value = variables.get(name, unknown(name) if name.isupper() else match[0])
+        value = value_of(name, variables) if name in variables or name.isupper() else match[0]
         check_size(size := size + len(value))
         return value
 

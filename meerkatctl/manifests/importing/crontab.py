@@ -6,10 +6,10 @@ from functools import partial
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.overlay import Payload
-from meerkatctl.core.values.text import CONTROL, look_alike
+from meerkatctl.core.values.text import CONTROL, look_alike, quoted
 from meerkatctl.manifests.importing import scripts
 from meerkatctl.manifests.importing.conversion import Conversion
-from meerkatctl.manifests.importing.jobs import Job
+from meerkatctl.manifests.importing.jobs import Job, length_of
 from meerkatctl.manifests.importing.shell import Variables
 from meerkatctl.manifests.importing.unknowns import assigned
 
@@ -28,6 +28,7 @@ def read_crontab(text: str, timezone: str | None) -> Conversion:
             value = variable[2]
             is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
             variables[variable[1]] = assigned(variable[1], value[1:-1] if is_quoted else value)
+            _check_zones_agree(where, variables.get("CRON_TZ"), timezone)
         elif line.endswith("\\"):
             conversion.leave_out(where, "it ends in a backslash, and cron does not continue lines; join them")
         elif entry := _ENTRY.fullmatch(line):
@@ -49,18 +50,31 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
         continues = line.endswith("\\") and not line.startswith("#")
 
 
+def _check_zones_agree(where: str, written: str | None, given: str | None) -> None:
+    if written and given and written != given:
+        raise Invalid(
+            f"{where}: CRON_TZ says {quoted(written)} and --timezone says {quoted(given)}, which is ambiguous, since "
+            "only some crons obey CRON_TZ. For Debian's or busybox's, delete that line; for cronie, leave out "
+            f"--timezone, and put CRON_TZ={given} above any earlier entries"
+        )
+
+
 def _read_entry(times: list[str], command: str, variables: Variables, timezone: str | None) -> tuple[Job, Payload]:
     _check_times(times)
     job = _job(command, variables)
     fields: Payload = {"cron": " ".join(times)}
     if zone := variables.get("CRON_TZ") or timezone:
         fields["timezone"] = zone
+    if variables.get("CRON_TZ"):
+        job.remarks.append(
+            f"its zone is {zone}, from CRON_TZ, as cronie reads it; Debian's cron and busybox ignore that and use "
+            "their machine's zone"
+        )
     if not job.is_locked:
         fields["overlap"] = "allow"
     if "TZ" in variables and not zone:
         job.remarks.append("TZ sets the zone of a command, not of its times, so it is passed over; see --timezone")
-    if variables.get("RANDOM_DELAY", "0") != "0":
-        job.remarks.append("RANDOM_DELAY is dropped, so it calls on the minute; see jitter")
+    job.jitter += length_of(f"{variables.get('RANDOM_DELAY') or 0}m")
     return job, fields
 
 

@@ -21,6 +21,10 @@ class _Loader(yaml.SafeLoader):
         for start, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_scalar(self, node: Any) -> str:
+        """Joins the two escapes in which JSON writes an emoji."""
+        return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+
 
 _Loader.add_multi_constructor("!", lambda loader, tag, node: None)  # another tool's tag: its value is not known
 
@@ -49,6 +53,8 @@ def _load(part: str, first_line: int) -> list[Any]:
     if space := _MISLEADING_SPACE.search(part):
         line = first_line + part.count("\n", 0, space.end())
         raise Invalid(f"line {line}: {look_alike(space[0])}")
+    if part.lstrip().startswith(("{", "[")):  # JSON may be indented with tabs, and has none in its strings
+        part = part.replace("\t", " ")
     try:
         return [document for document in yaml.load_all(part, _Loader) if document is not None]
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -19,10 +19,12 @@ class Job:
     time_limits: list[int] = field(default_factory=list)
     attempts: int = 1
     retry: dict[str, Any] = field(default_factory=dict)  # the rest of its policy
+    jitter: int = 0  # the longest that it waits at random before it calls
     is_locked: bool = False  # against another run of itself
     fails_on_a_status: bool = False
     hides_failure: bool = False  # its exit code is some other command's
     namespace: str | None = None  # of a CronJob, where it may be empty
+    host_aliases: dict[str, str] = field(default_factory=dict)  # an address for each name, in lower case
     remarks: list[str] = field(default_factory=list)
 
     def limit_time(self, text: str) -> None:

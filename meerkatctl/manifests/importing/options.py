@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import quoted
-from meerkatctl.manifests.importing.unknowns import check_known
+from meerkatctl.manifests.importing.unknowns import check_filled, check_known
 
 NOT_VERIFIED = "it did not verify the certificate, and the daemon does; if that is a private one, give the route its ca"
 OWN_AUTHORITY = "it trusted an authority from a file; give that to the route as its ca"
@@ -43,7 +43,7 @@ class Given:
             raise Invalid("it calls several URLs, or a value lacks its quotes; give each URL its own schedule")
         if not urls:
             raise Invalid("it names no URL")
-        return urls[0]
+        return check_filled(urls[0])
 
 
 def valued(**meanings: str) -> dict[str, Option]:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from posixpath import basename
+from posixpath import basename, join
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values import durations
@@ -10,7 +10,7 @@ from meerkatctl.core.values.text import quoted
 from meerkatctl.manifests.importing import curl, shell, wget
 from meerkatctl.manifests.importing.jobs import Job, length_of
 from meerkatctl.manifests.importing.shell import ASSIGNMENT, Command, Variables
-from meerkatctl.manifests.importing.unknowns import assigned, check_known, check_size, unknown
+from meerkatctl.manifests.importing.unknowns import OTHERS, Cause, assigned, check_known, check_size, unknown
 
 _CALLERS = {"curl": curl.read, "wget": wget.read}
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
@@ -27,6 +27,7 @@ _QUIET = ("true", ":", "echo", "printf", "date", "logger")  # they never fail, a
 _FILTERS = ("cat", "tee", "grep", "head", "tail", "jq", "ts")
 _BUILT_IN = ("cd", "set", "exit", "export", "sleep", ".", "source", "test", "[", "[[")
 _KEYWORDS = ("if", "for", "while", "until", "case", "{", "!", "function")
+_RANDOM_SLEEP = re.compile(r"sleep(?:\$\(\(\$?RANDOM%|\$\(shuf(?:-n1)?-i[01]-)([0-9]{1,6})(?:-n1)?\)\)?([smh]?)")
 _MAX_DEPTH = 10
 
 
@@ -55,7 +56,7 @@ class _Script:
     def __init__(self, job: Job, environment: Variables, depth: int, *, stops_on_error: bool = False) -> None:
         self.job, self._depth, self._stops_on_error = job, depth, stops_on_error
         self._variables, self._exported = dict(environment), set(environment)
-        self._has_called, self._previous = False, ""
+        self._has_called, self._previous, self._folder = False, "", ""
 
     def read(self, text: str) -> None:
         for command in shell.commands(text):
@@ -121,17 +122,35 @@ class _Script:
             return
         elif name == "set":
             self._stops_on_error |= any(re.fullmatch(r"-[a-z]*e[a-z]*|errexit", word) for word in words)
-        elif name == "cd" and is_a_guard:
-            self.job.remarks.append("it called only if its cd succeeded; that condition is dropped, so it always calls")
+        elif name == "cd":
+            self._change_folder(words, is_a_guard=is_a_guard)
         elif name == "sleep":
-            self.job.remarks.append(f"its delay of {_delay(words)} is dropped, so it calls on the minute; see jitter")
+            self._sleep(words, command)
         elif name in (".", "source"):
-            self._variables = {each: unknown(each) for each in self._variables}
-            self.job.remarks.append("it first ran a file of shell commands, which is dropped")
+            self._source(words)
         elif name in ("test", "[", "[["):
             raise Invalid("it calls only if a test passes; for a day such as the first Monday, cron here takes MON#1")
         elif name == "exit" and not (command.before == "||" and self._previous == "cd"):
             raise Invalid("it may exit before it calls")
+
+    def _change_folder(self, words: list[str], *, is_a_guard: bool) -> None:
+        self._folder = join(self._folder, words[-1])
+        if is_a_guard:
+            self.job.remarks.append("it called only if its cd succeeded; that condition is dropped, so it always calls")
+
+    def _sleep(self, words: list[str], command: Command) -> None:
+        if longest := _RANDOM_SLEEP.fullmatch("".join(command.words).replace(" ", "")):
+            self.job.jitter += length_of(longest[1] + longest[2])
+        else:
+            self.job.remarks.append(f"its delay of {_delay(words)} is dropped, so it calls on the minute; see jitter")
+
+    def _source(self, words: list[str]) -> None:
+        """The file may set or change any variable."""
+        file = join(self._folder, " ".join(words[1:]))
+        known = {OTHERS: ""} | self._variables
+        self._variables = {name: unknown(name, Cause.SOURCED, file + value) for name, value in known.items()}
+        self._exported.add(OTHERS)
+        self.job.remarks.append("it first ran a file of shell commands, which is dropped")
 
     def _assign(self, words: list[str]) -> None:
         for word in words:

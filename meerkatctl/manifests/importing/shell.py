@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import look_alike
-from meerkatctl.manifests.importing.unknowns import COMPUTED, check_size, unknown
+from meerkatctl.manifests.importing.unknowns import COMPUTED, Cause, check_size, unknown, value_of
 
 Variables = Mapping[str, str]
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
@@ -76,7 +76,8 @@ def expand(word: str, variables: Variables, *, splits: bool = True) -> list[str]
     if cause := look_alike(unquoted):
         raise Invalid(cause)
     if splits and (unquoted.startswith(("*", "~")) or _BRACES.search(unquoted)):
-        return [unknown("HOME") if unquoted[0] == "~" else COMPUTED]  # it depends on the files, or on which shell
+        # It depends on the files, or on which shell.
+        return [unknown("HOME", Cause.UNSET) if unquoted[0] == "~" else COMPUTED]
     return [field for field in fields if field is not None]
 
 
@@ -107,6 +108,5 @@ def _value(expansion: str, variables: Variables) -> str:
     named = re.fullmatch(r"\$(\w+|[$?!#@*-])|\$\{(\w+)(:?[-?=].*)?\}", expansion, re.ASCII | re.DOTALL)
     if not named or (name := named[1] or named[2]) == "RANDOM":
         return COMPUTED
-    if name not in variables:
-        return unknown(name)
-    return COMPUTED if named[3] and not variables[name] else variables[name]
+    value = value_of(name, variables)
+    return COMPUTED if named[3] and not value else value

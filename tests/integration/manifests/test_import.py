@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 import tomllib
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -80,7 +81,7 @@ def test_an_imported_schedule_sends_what_its_entry_sent(sh, service, need_progra
     variables = VARIABLES | {"URL": service.url}
     entries = [each.replace("{url}", service.url) for each in CURL + WGET]
     crontab = [*(f'{name}="{value}"' for name, value in variables.items()), *(f"@yearly {each}" for each in entries)]
-    imported = sh("import crontab -", stdin="\n".join(crontab))
+    imported = sh("import crontab - --timezone UTC", stdin="\n".join(crontab))
     assert "hunter2" not in imported.out + imported.err and "left out 0" in imported.err, imported.err
     sh("apply -f -", stdin=imported.out)
     for secret in set(re.findall(r"secret set (\S+)", imported.err)):
@@ -101,16 +102,72 @@ def test_an_imported_schedule_sends_what_its_entry_sent(sh, service, need_progra
 
 def test_a_slow_job_is_called_once_and_waited_for(sh, service):
     service.answers(503)
-    sh("apply -f -", stdin=sh("import crontab -", stdin=f"@yearly curl -XPOST {service.url}").out)
+    sh("apply -f -", stdin=sh("import crontab - --timezone UTC", stdin=f"@yearly curl -XPOST {service.url}").out)
     [view] = sh.json("schedule list")
     assert view["timeout"] == "PT2M"
     sh(f"schedule run {view['id']} --wait", code=1)
     assert len(service.calls) == 1
 
 
-@pytest.mark.parametrize("text", ["", "@daily /opt/backup.sh"])
-def test_it_says_when_it_carried_over_nothing(offline, text):
-    assert "carried over nothing" in offline("import crontab -", stdin=text).err
+@pytest.mark.parametrize(
+    ("kind", "text", "cause"),
+    [
+        ("crontab", "", "it is empty"),
+        ("cronjob", "\n", "it is empty"),
+        ("crontab", "# none yet\nMAILTO=ops", "it holds no job"),
+        ("cronjob", "kind: List\nitems: []", "it holds no job"),
+        ("crontab", "@daily /opt/backup.sh", "not curl or wget"),
+        ("cronjob", "kind: CronJob\nspec:\n\tschedule: '@daily'", "indent with spaces"),
+        ("crontab", "apiVersion: batch/v1\nkind: CronJob", "use meerkatctl import cronjob"),
+        ("cronjob", "MAILTO=ops\n*/5 * * * * curl http://a.test", "use meerkatctl import crontab"),
+        *(
+            (kind, text, cause)
+            for kind in ("crontab", "cronjob")
+            for text, cause in [
+                ('{"crons": [{"path": "/tick", "schedule": "0 5 * * *"}]}', "vercel.json"),
+                ("cron:\n- url: /tick\n  schedule: every 24 hours", "App Engine"),
+                ("on:\n  schedule:\n    - cron: '0 5 * * *'\njobs:\n  tick: {}", "GitHub"),
+            ]
+        ),
+    ],
+)
+def test_an_import_that_carries_nothing_fails_and_names_the_cause(offline, kind, text, cause):
+    result = offline(f"import {kind} -", stdin=text, code=1)
+    assert cause in result.err and result.out == ""
+
+
+def test_the_zone_comes_from_the_option_and_must_agree_with_cron_tz(offline):
+    command, entry = "import crontab - --timezone Europe/Paris", "0 6 * * * curl http://a.test"
+    assert tomllib.loads(offline(command, stdin=entry).out)["schedule"][0]["timezone"] == "Europe/Paris"
+    refused = offline(command, stdin=f"CRON_TZ=Asia/Tokyo\n{entry}", code=1)
+    assert "ambiguous" in refused.err and refused.out == ""
+
+
+@pytest.fixture
+def machine_in(monkeypatch):
+    def move(zone):
+        monkeypatch.setenv("TZ", zone)
+        time.tzset()
+
+    yield move
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("zone", "times", "option", "code"),
+    [
+        ("JST-9", "0 6 * * *", "", 1),
+        ("GMT0BST,M3.5.0/1,M10.5.0", "@daily", "", 1),
+        ("JST-9", "0 6 * * *", "--timezone UTC", 0),
+        ("JST-9", "*/5 * * * *", "", 0),
+        ("UTC0", "0 6 * * *", "", 0),
+    ],
+)
+def test_utc_is_not_assumed_on_a_machine_that_keeps_another_zone(offline, machine_in, zone, times, option, code):
+    machine_in(zone)
+    result = offline(f"import crontab - {option}", stdin=f"{times} curl http://a.test", code=code)
+    assert ("does not keep UTC" in result.err) == bool(code)
 
 
 @pytest.mark.parametrize(
@@ -126,4 +183,4 @@ def test_it_says_when_it_carried_over_nothing(offline, text):
     ],
 )
 def test_a_no_break_space_is_named_as_the_cause(offline, command, text):
-    assert "no-break space" in offline(command, stdin=text, code=int("validate" in command)).err
+    assert "no-break space" in offline(command, stdin=text, code=1).err

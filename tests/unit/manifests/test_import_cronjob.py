@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import yaml
 
@@ -100,6 +102,14 @@ def test_yaml_as_people_leave_it_keeps_its_words():
         (cronjob({"image": "app", "command": ["rake"]}), "'rake'"),
         (cronjob(job={"completions": 3}), "completions"),
         (cronjob(CURL | {"args": ["http://$(API_SERVICE_HOST)/"]}), "$API_SERVICE_HOST"),
+        *(
+            (cronjob(CURL | {"args": [f"https://shop.{variable}/tick"]}), f"{variable}, which has no value")
+            for variable in ("${DOMAIN}", "$DOMAIN", "$(domain)", "{{ .Values.domain }}")
+        ),
+        (cronjob({"command": ["wget", "https://shop.test/${SHOP}"]}), "${SHOP}, which has no value"),
+        (cronjob(in_a_shell("curl https://shop.${DOMAIN}/tick")), "$DOMAIN, which has no value"),
+        (cronjob(in_a_shell("curl $URL") | {"envFrom": [{"configMapRef": {}}]}), "$URL, which the cluster may set"),
+        ('kind: "\\ud83d"', "not valid YAML"),
         (cronjob(CURL | {"env": [{"name": "a", "value": "$(a)" * 100}] * 9}), "expand to more"),
         ("spec:\n  schedule: */5 * * * *", "at line 2: "),
         ("spec:\n  schedule: */5 * * * *", "in quotes"),
@@ -111,3 +121,48 @@ def test_what_is_left_out_has_its_reason_and_spoils_no_other(document, reason):
     conversion = read(document, {"kind": "List", "items": [cronjob()]})
     [left_out] = conversion.left_out
     assert reason in left_out and len(conversion.schedules) == 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "zone"),
+    [
+        ({}, "Europe/Paris"),
+        ({"timeZone": "Asia/Tokyo"}, "Asia/Tokyo"),
+        ({"schedule": "CRON_TZ=Asia/Tokyo 0 6 * * *"}, "Asia/Tokyo"),
+    ],
+)
+def test_the_option_gives_the_zone_only_where_a_cronjob_names_none(spec, zone):
+    [entry] = read_cronjobs(yaml.safe_dump(cronjob(**spec)), "Europe/Paris").schedules
+    assert entry["timezone"] == zone
+
+
+@pytest.mark.parametrize("indent", [None, "\t"])
+def test_json_is_read_with_its_tabs_and_escapes(indent):
+    document = cronjob(CURL | {"args": ["-d", "é 🦫", "http://api.test/odata/$batch?$top=1"]})
+    [entry] = read(json.dumps(document, indent=indent)).schedules
+    assert (entry["body"], entry["path"]) == ("é 🦫", "/odata/$batch?$top=1")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda name: {"env": [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": name, "key": "key"}}}]},
+        lambda name: {"envFrom": [{"secretRef": {"name": name}}]},
+    ],
+)
+@pytest.mark.parametrize(
+    "container", [in_a_shell('curl -H "X-Key: $KEY" api.test'), CURL | {"args": ["-H", "X-Key: $(KEY)", "api.test"]}]
+)
+def test_keys_from_different_kubernetes_secrets_get_different_secrets(source, container):
+    places = [("live", "a"), ("live", "a"), ("live", "b"), ("staging", "a")]
+    conversion = read(*(cronjob(container | source(name), namespace=namespace) for namespace, name in places))
+    first, same, *others = (entry["headers"]["X-Key"] for entry in conversion.schedules)
+    assert first == same and len({first, *others}) == 3
+
+
+@pytest.mark.parametrize(("ip", "upstream"), [("10.0.0.7", "10.0.0.7"), ("fd00::7", "[fd00::7]")])
+def test_a_host_alias_decides_where_the_call_goes(ip, upstream):
+    document = cronjob(CURL | {"args": ["https://API.test:8443/a"]})
+    document["spec"]["jobTemplate"]["spec"]["template"]["spec"]["hostAliases"] = [{"ip": ip, "hostnames": ["api.test"]}]
+    [route] = read(document).routes
+    assert (route["upstream"], route["host"]) == (f"https://{upstream}:8443", "API.test:8443")

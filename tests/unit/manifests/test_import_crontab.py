@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Raw
 
+from meerkatctl.core.errors import Invalid, Refusal
 from meerkatctl.manifests.importing.crontab import read_crontab
+from meerkatctl.manifests.reading import read_manifests
 from tests.support.importing import manifest_of
 
 URL = "https://api.test/jobs"
@@ -12,9 +14,7 @@ RETRIED = {"attempts": 4, "backoff": "1s", "maxBackoff": "10m", "on": ["500"]}
 
 def test_an_entry_with_no_difference_has_no_remark():
     line = "root\t/usr/bin/curl -fsSXPOST -m 5 $BASE/jobs >> /var/log/a-$(date +\\%F).log 2>&1 || true # 100% safe"
-    conversion = read_crontab(
-        f'# jobs\nCRON_TZ = "Asia/Tokyo"\nBASE=https://api.test\n\n 5\t4 * *  sun {line}\r\n', None
-    )
+    conversion = read_crontab(f'# jobs\nBASE = "https://api.test"\n\n 5\t4 * *  sun {line}\r\n', "Asia/Tokyo")
     when = {"cron": "5 4 * * sun", "timezone": "Asia/Tokyo", "overlap": "allow"}
     allowed = {"timeout": "5s", "retry": {"attempts": 1}}
     assert conversion.schedules == [{"name": "api.test/jobs", "routeId": "api-test", "path": "/jobs"} | when | allowed]
@@ -38,10 +38,13 @@ def test_an_entry_with_no_difference_has_no_remark():
         (f"""flock -n /tmp/lock -c "sh -c 'curl {URL}'" """, {"overlap": None}, "lock"),
         (f"www-data cd /srv/primary && curl {URL} | logger", {}, "condition is dropped"),
         (f"sleep 20; curl {URL}", {}, "delay of 20s"),
-        (f"sleep $((RANDOM \\% 60)) && curl {URL}", {}, "delay"),
+        (f"sleep $((RANDOM \\% 60)) && curl {URL}", {"jitter": "1m"}, "random delay"),
+        (f"sleep $(($RANDOM\\%20))m; curl {URL}", {"jitter": "20m"}, "random delay"),
+        (f"sleep $(shuf -i 0-300 -n 1); curl {URL}", {"jitter": "5m"}, "random delay"),
+        (f"sleep $((RANDOM \\% 60 + 600)); curl {URL}", {"jitter": None}, "is dropped"),
         (f"curl {URL}?a=1&b=2", {"path": "/jobs?a=1"}, "an & outside quotes"),
         (f"https_proxy=http://proxy.test curl {URL}", {}, "proxy"),
-        ("curl localhost/cron/Zk3v9QbT0c1xW8yAZk3v9QbT0c1xW8yA", {}, "may hold a key"),
+        (f"curl {URL}/send-the-i18n-report-v2-to-s3", {"path": "/jobs/send-the-i18n-report-v2-to-s3"}, ""),
         ("curl localhost", {}, "its own machine"),
         (f"curl --oauth2-bearer x {URL}", {}, "(Bearer, then"),
         (f"curl '{URL}?keyword=a&sort_key=b'", {"path": "/jobs?keyword=a&sort_key=b"}, ""),
@@ -95,7 +98,9 @@ def test_each_difference_is_a_remark_and_a_comment(command, fields, remark):
         (f"@daily curl -F a=1 {URL}", "'-F'"),
         (f'@daily curl -d "d=$(date)" {URL}', "as it runs"),
         (f"@daily curl -XPOST {URL}?a=%20", "bare %"),
-        ("@daily curl -XPOST $UNSET/jobs", "$UNSET"),
+        ("@daily curl -XPOST $UNSET/jobs", "$UNSET, which has no value"),
+        (f"@daily API_KEY=a; curl {URL}/$API_KEY", "$API_KEY, which is secret"),
+        ("@daily curl 'https://shop.${DOMAIN}/tick'", "${DOMAIN}, which has no value"),
         (f"@daily curl -XPOST '{URL}", "not closed"),
         ("1 2 3", "neither"),
     ],
@@ -161,3 +166,56 @@ def test_two_keys_under_one_name_get_two_secrets():
         {"key": "${api-test-key}"},
         {"key": "${api-test-2-key}"},
     ]
+
+
+@pytest.mark.parametrize("option", [None, "Asia/Tokyo"])
+def test_cron_tz_sets_the_zone_of_the_entries_below_it_and_says_so(option):
+    conversion = read_crontab(f'@daily curl -m1 {URL}\nCRON_TZ = "Asia/Tokyo"\n@daily curl -m1 {URL}', option)
+    assert [entry.get("timezone") for entry in conversion.schedules] == [option, "Asia/Tokyo"]
+    [remark] = conversion.remarks
+    assert remark.startswith("line 3: its zone is Asia/Tokyo, from CRON_TZ")
+
+
+def test_a_timezone_that_differs_from_cron_tz_is_ambiguous():
+    with pytest.raises(Invalid, match=r"line 1: CRON_TZ says 'Asia/Tokyo' and --timezone says 'Europe/Paris'"):
+        read_crontab(f"CRON_TZ=Asia/Tokyo\n@daily curl {URL}", "Europe/Paris")
+
+
+def test_random_delay_becomes_jitter():
+    [entry] = read_crontab(f"RANDOM_DELAY=45\n@daily curl {URL}", None).schedules
+    assert entry["jitter"] == "45m"
+
+
+@pytest.mark.parametrize("above", ["BASE=http://shop.example", ""])
+@pytest.mark.parametrize("call", ['curl "$BASE/tick"', "sh -c 'curl $BASE/tick'"])
+def test_a_sourced_file_is_named_as_what_may_change_a_variable(above, call):
+    [reason] = read_crontab(f"{above}\n0 * * * * . /etc/shop.env && {call}", None).left_out
+    assert "$BASE, which the sourced file may set or change" in reason
+
+
+def test_keys_from_different_sourced_files_get_different_secrets():
+    sourcing = [". /etc/a.env", ". /etc/b.env", ". /etc/a.env", "cd /a; . ./env", "cd /b; . ./env"]
+    conversion = read_crontab("".join(f'@daily {each}; curl -H "X-Key: $KEY" {URL}\n' for each in sourcing), None)
+    a, b, a_again, *others = (entry["headers"]["X-Key"] for entry in conversion.schedules)
+    assert a == a_again and len({a, b, *others}) == 4
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "Zk3v9QbT0c1xW8yAZk3v9QbT0c1xW8yA",
+        "Zk3v9Qb-T0c1xW8_yAZk3v9-QbT0c1x",
+        "bot123456:AAHk3v9QbT0c1xW8yAZk3v9QbT0c1xW8yA/send",
+        "5c23354f454e1350f8543e78",
+        "f618072a-7bde-4eee-af63-71a77c5723bc",
+    ],
+)
+def test_a_key_in_a_path_is_left_for_apply_to_fill_in(key):
+    conversion = read_crontab(f"@daily curl {URL}/{key}?a=1", None)
+    text = conversion.manifest({"source": "tests"})
+    assert key[:10] not in text and "--var api-test-path=" in text
+    assert conversion.schedules[0]["name"] == "api.test/jobs"
+    [scope] = read_manifests({"imported": text}, {}, variables={"api-test-path": f"/jobs/{key}"}).scopes
+    assert f'"path":"/jobs/{key}?a=1"'.encode() in bytes(scope.request.schedules[0])
+    with pytest.raises(Refusal, match="api-test-path"):
+        read_manifests({"imported": text}, {})
