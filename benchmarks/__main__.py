@@ -16,11 +16,13 @@ ALL = (
     "snapshot",
     "writes",
     "bulk",
+    "bodies",
     "outages",
     "alerts",
     "clients",
     "dashboard",
     "million",
+    "upgrade",
     "soak",
 )
 

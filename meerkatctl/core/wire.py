@@ -112,6 +112,7 @@ class NodeView(Wire, kw_only=True):
     seen_at: int
     version: str = ""
     trouble: str | None = None  # why it cannot claim or record anything
+    notice: str | None = None  # what slows it down
 
 
 class FaultyRow(Wire, kw_only=True):

@@ -109,7 +109,7 @@ def _call(headers: dict[str, str], claims: dict[str, Any], body: bytes) -> Call:
         return Call(
             schedule=headers["meerkat-job"],
             run=claims["jti"],
-            turn=claims.get("turn") or claims["jti"],  # a daemon of 0.1.0 names no turn
+            turn=claims["turn"],
             attempt=int(headers["meerkat-job-attempt"]),
             due=moments.to_datetime(moments.parse(headers["meerkat-job-due"])),
             roles=frozenset(claims.get("roles", ())),

@@ -19,6 +19,7 @@ from meerkat_daemon.store.nodes import Heartbeat
 from meerkat_daemon.store.store import Store
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.targets.placement import Observer
+from meerkatctl.system.caller import Caller
 
 log = logging.getLogger("meerkat")
 
@@ -33,8 +34,16 @@ class _Beat(NamedTuple):
 
 class Membership:
     def __init__(
-        self, store: Store, bus: Bus, clock: Clock, options: EngineOptions, offers: list[str], vault: Vault
+        self,
+        store: Store,
+        bus: Bus,
+        clock: Clock,
+        options: EngineOptions,
+        offers: list[str],
+        vault: Vault,
+        caller: Caller,
     ) -> None:
+        self._caller = caller
         self.offers, self._vault, self._in_touch_since = offers, vault, clock.now()
         self._store, self._bus, self._clock, self._options = store, bus, clock, options
         self.id = new_id("node")
@@ -60,6 +69,11 @@ class Membership:
         """Why this node can do no work. A heartbeat may get through where the scheduler's steps do not."""
         error = self._step_failure or self._outage
         return error.message if error else None
+
+    @property
+    def notice(self) -> str | None:
+        """What slows this node down."""
+        return self._caller.notice
 
     def observer(self, now: int) -> Observer:
         return Observer(self.id, self._in_touch_since, self._options.node_lease, now)
@@ -139,7 +153,7 @@ class Membership:
             self._vault.key_in_use(config.lock(tx))  # a rekey must see this node, or else this node must see the rekey
             nodes.join(tx, self.id, options.node, options.firing == "shared", options.node_lease, self.offers, now)
             nodes.note_vault_keys(tx, self.id, [key.fingerprint for key in self._vault.keys])
-        elif not nodes.beat(tx, self.id, failure.message if failure else None, now):
+        elif not nodes.beat(tx, self.id, failure.message if failure else None, self.notice, now):
             return None
         heartbeats = [
             heartbeat

@@ -62,7 +62,7 @@ class Parts:
         options = _engine_options(settings)
         self._is_off = settings.firing == "off"
         offers = [] if self._is_off else list(blueprint.local)
-        self.membership = Membership(store, blueprint.bus, clock, options, offers, blueprint.vault)
+        self.membership = Membership(store, blueprint.bus, clock, options, offers, blueprint.vault, blueprint.caller)
         self.scheduler = Scheduler(store, dispatcher, self.membership, clock, options)
         self.resources = Resources(
             store=store,

@@ -49,7 +49,7 @@ def status(op: Operation) -> Status:
         internal_url=op.resources.internal_url,
         perimeter=op.actor.token.perimeter,
         counts={state: by_state[state] for state in get_args(ScheduleState)},
-        nodes=nodes.listed(tx, node.id, node.trouble),
+        nodes=nodes.listed(tx, node.id, node.trouble, node.notice),
         attached=sorted({each.identity for each in sessions.listed(tx) if each.state == "attached"}),
         overdue=agenda.overdue(tx, op.now - _OVERDUE_AFTER, routes.making_turns_wait(op)),
         faulty=faults.listed(tx),

@@ -46,6 +46,9 @@ class LocalNode(Protocol):
     @property
     def trouble(self) -> str | None: ...
 
+    @property
+    def notice(self) -> str | None: ...
+
     def observer(self, now: int) -> Observer: ...
 
 

@@ -111,7 +111,7 @@ def explain(op: Operation, schedule_id: str) -> Why:
     around = why.Surroundings(
         configuration=configuration,
         load=op.resources.load(),
-        nodes=nodes.listed(op.tx, node.id, node.trouble),
+        nodes=nodes.listed(op.tx, node.id, node.trouble, node.notice),
         place=place,
         policy=op.policy_of(found),
         route_state=route_states.of(op.tx, found.spec.route_id),

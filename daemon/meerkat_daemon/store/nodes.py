@@ -49,9 +49,10 @@ def lacking_vault_key(tx: Transaction, fingerprint: str) -> list[str]:
     return [name for name, fingerprints in rows if fingerprint not in (fingerprints or "").split()]
 
 
-def beat(tx: Transaction, node_id: str, trouble: str | None, now: int) -> bool:
+def beat(tx: Transaction, node_id: str, trouble: str | None, notice: str | None, now: int) -> bool:
     """False if the node has been given up for dead."""
-    return tx.run(Node.update(beats=Node.beats + 1, seen_at=now, trouble=trouble).where(Node.id == node_id)) == 1
+    query = Node.update(beats=Node.beats + 1, seen_at=now, trouble=trouble, notice=notice)
+    return tx.run(query.where(Node.id == node_id)) == 1
 
 
 def heartbeats(tx: Transaction) -> list[Heartbeat]:
@@ -100,12 +101,14 @@ def unattended_or_own(tx: Transaction, node_id: str) -> list[Claim]:
     return [Claim(*row) for row in tx.rows(query.where(OpenRun.owner.is_null(False), OpenRun.owner.not_in(others)))]
 
 
-def listed(tx: Transaction, own_id: str, own_trouble: str | None) -> list[NodeView]:
-    """This node knows its own trouble even when it cannot write it down."""
-    query = Node.select(Node.id, Node.name, Node.fires, Node.seen_at, Node.version, Node.trouble)
+def listed(tx: Transaction, own_id: str, own_trouble: str | None, own_notice: str | None) -> list[NodeView]:
+    """This node knows how it stands itself, even when it cannot write that down."""
+    query = Node.select(Node.id, Node.name, Node.fires, Node.seen_at, Node.version, Node.trouble, Node.notice)
     views = []
-    for node_id, name, fires, seen_at, version, stored_trouble in tx.rows(query.order_by(Node.name, Node.id)):
-        trouble = own_trouble if node_id == own_id else stored_trouble
+    for node_id, name, fires, seen_at, version, *written in tx.rows(query.order_by(Node.name, Node.id)):
+        trouble, notice = (own_trouble, own_notice) if node_id == own_id else written
         firing = bool(fires and not trouble)
-        views.append(NodeView(name=name, firing=firing, seen_at=seen_at // 1000, version=version, trouble=trouble))
+        views.append(
+            NodeView(name=name, firing=firing, seen_at=seen_at // 1000, version=version, trouble=trouble, notice=notice)
+        )
     return views

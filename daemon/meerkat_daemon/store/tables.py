@@ -114,6 +114,7 @@ class Node(Table):
     trouble = TextField(null=True)
     vault_keys = TextField(null=True)
     joined_at = BigIntegerField(null=True)
+    notice = TextField(null=True)
 
     class Meta:
         table_name = "live_node"

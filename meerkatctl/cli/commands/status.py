@@ -117,7 +117,7 @@ def retention(
 
 def _node(node: NodeView, times: Times) -> str:
     facts = f"{wording.node(node)}, version {node.version}, seen {times.brief(node.seen_at)}"
-    return f"{facts}: {node.trouble}" if node.trouble else facts
+    return f"{facts}: {remark}" if (remark := node.trouble or node.notice) else facts
 
 
 def _undelivered(message: Undelivered, times: Times) -> str:

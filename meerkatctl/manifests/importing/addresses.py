@@ -6,8 +6,9 @@ from urllib.parse import unquote_plus, urljoin, urlsplit
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import paths
+from meerkatctl.core.routing.credentials import is_credential
 from meerkatctl.manifests.importing.jobs import Job
-from meerkatctl.manifests.importing.unknowns import check_known, is_credential, unknown_in
+from meerkatctl.manifests.importing.unknowns import check_known, unknown_in
 
 _LONG_SEGMENT = re.compile(r"/(?=[\w:-]*\d)(?=[\w:-]*[A-Za-z])([\w:-]{24,})", re.ASCII)
 _WORD = re.compile(r"[A-Za-z]*[0-9]{0,4}|[0-9]{1,8}|\w{1,4}")  # as report, v2, 20300101 or i18n

@@ -9,6 +9,7 @@ import msgspec
 
 from meerkatctl.core.errors import Invalid, Refusal
 from meerkatctl.core.routing.calls import MAX_TIMEOUT
+from meerkatctl.core.routing.credentials import is_credential
 from meerkatctl.core.routing.routes import read_route
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.checks import read_schedule
@@ -22,7 +23,7 @@ from meerkatctl.core.values.text import quoted, shorten
 from meerkatctl.manifests import writing
 from meerkatctl.manifests.importing.addresses import Address, address_of, before_any_key
 from meerkatctl.manifests.importing.jobs import Job
-from meerkatctl.manifests.importing.unknowns import check_known, is_credential, unknown_in
+from meerkatctl.manifests.importing.unknowns import check_known, unknown_in
 
 _SET_BY_THE_DAEMON = ("content-length", "connection", "expect", "accept-encoding")
 _OF_EVERY_JOB = (

@@ -6,6 +6,7 @@ from enum import IntEnum
 from zlib import crc32
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.routing.credentials import is_credential
 
 # Such a value stands in a word as its name, its cause and a checksum, between two control characters that no entry
 # may hold itself.
@@ -16,13 +17,6 @@ MAX_EXPANDED = 1_000_000  # characters in one entry
 
 # A bare name must be in capitals, since OData has $filter and $batch.
 _PLACEHOLDER = re.compile(r"\$\{\w+(?=[:}])\}?|\$\(\w+\)|(?<![\w:$])\$[A-Z][A-Z0-9_]+\b|\{\{[\w .-]+\}\}", re.ASCII)
-
-_CREDENTIAL = re.compile(
-    r".*(key|token|secret|password|passwd)|auth|authorization|cookie|credentials?|jwt|pass|pwd|sig|signature"
-)
-_HARMLESS = re.compile(
-    r"(sort|cache|idempotency|partition|primary|foreign|public|page|hot|mon)(key|token)$|(url|uri|host|endpoint)$"
-)
 
 
 class Cause(IntEnum):
@@ -40,12 +34,6 @@ _EXPLANATIONS = {
     Cause.SOURCED: "the sourced file may set or change; write the value in, or use a header",
     Cause.CLUSTER: "the cluster may set, as from a Secret or a ConfigMap; write the value in, or use a header",
 }
-
-
-def is_credential(name: str) -> bool:
-    """By whole words, so that `keyword`, `author` and `max_tokens` are not."""
-    words = [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[:200])]
-    return any(map(_CREDENTIAL.fullmatch, words)) and not _HARMLESS.search("".join(words))
 
 
 def unknown(name: str, cause: Cause, origin: str = "") -> str:

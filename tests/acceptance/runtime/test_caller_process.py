@@ -9,6 +9,7 @@ import threading
 import tracemalloc
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,6 +22,7 @@ from meerkatctl.system.shortage import Shortage
 from tests.support.certificates import Authority
 from tests.support.process import MEERKATCTL, Process, children_of
 from tests.support.service import Service
+from tests.support.shell import Shell
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it looks at another process's children")
@@ -261,6 +263,15 @@ def test_a_call_that_dies_with_the_child_is_resent(tmp_path, service):
         until(lambda: "was replaced" in daemon.log.read_text())
         assert len(set(children_of(daemon.child.pid)) - {child}) == 1
         assert daemon.stop() == 0 and "bursts are slower" in daemon.log.read_text()
+
+
+def test_status_says_while_the_child_is_missing(start_node, postgres, monkeypatch):
+    url = postgres.new_database()
+    a, b = (start_node(db=url, node=name) for name in "ab")
+    monkeypatch.setattr(a.daemon.parts.membership, "_caller", SimpleNamespace(notice="its second process is missing"))
+    a.live(10_000)
+    assert [node.notice for node in b.client.status().nodes] == ["its second process is missing", None]
+    assert "its second process is missing" in Shell(a, monkeypatch)("status").out
 
 
 def test_the_child_ends_with_a_daemon_that_is_killed(tmp_path, service):

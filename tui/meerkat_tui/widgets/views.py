@@ -96,9 +96,9 @@ def _nodes(state: DashboardState) -> list[Row]:
                 Cell(wording.node(node), "bad" if node.trouble else "good" if node.firing else "quiet"),
                 Cell(node.version),
                 Cell(state.when(node.seen_at, "%H:%M:%S")),
-                Cell(node.trouble or "", "bad"),
+                Cell(node.trouble or node.notice or "", "bad"),
             ],
-            [Cell(node.trouble or "")],
+            [Cell(node.trouble or node.notice or "")],
         )
         for node in state.client.status().nodes
     ]

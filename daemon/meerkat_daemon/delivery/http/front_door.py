@@ -10,7 +10,7 @@ from meerkatctl.core import outcomes
 from meerkatctl.core.access import signing
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.routing import door, tracing, webhooks
+from meerkatctl.core.routing import credentials, door, tracing, webhooks
 from meerkatctl.core.routing.headers import canonical, expand
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import secret_key
@@ -56,6 +56,8 @@ class FrontDoor:
             return outcomes.unanswered(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
         except CallFailed as failure:
             return outcomes.unanswered(failure.status, scrubbing.safe_detail(failure.describe(route.upstream), secrets))
+        if route.keep_answers or not outcomes.is_success(answer.status):  # so its body will be stored
+            secrets += credentials.literals(spec, route)
         outcome = outcomes.of_answer(answer, self._now(), secrets)
         return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
 

@@ -23,6 +23,8 @@ _ADDITIONS = """
     -- Each write of a row gives it a new stamp, which shows whether a copy of the schedule is still good.
     ALTER TABLE status ADD COLUMN stamp {int} NOT NULL DEFAULT 0;
 
+    ALTER TABLE live_node ADD COLUMN notice {text};
+
     -- owner is JSON. body_size is 0 unless the body is too large for the spec, and lies in the table body.
     ALTER TABLE schedule ADD COLUMN owner {text};
     ALTER TABLE schedule ADD COLUMN body_size {int} NOT NULL DEFAULT 0;
