@@ -95,10 +95,10 @@ def optional(check: Check) -> Check:
 
 
 def readable_by(parse: Check) -> Check:
-    """The value is optional, and is kept as it was written."""
+    """A check that refuses what `parse` does, and keeps the value as it was written."""
 
     def check(value: object) -> object:
         parse(value)
         return value
 
-    return optional(check)
+    return check

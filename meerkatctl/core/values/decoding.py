@@ -2,10 +2,10 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from itertools import accumulate, count
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Raw, Struct
@@ -21,6 +21,7 @@ Checks = Mapping[str, Check]
 MAX_DEPTH = 64
 _TOO_DEEP = f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it"
 _NULL = Raw(b"null")
+_EMPTY = Raw(b'""')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
@@ -32,6 +33,15 @@ _TYPE_WORDS = {
     "array": "a list",
     "object": "an object",
 }
+
+
+class _Reader(NamedTuple):
+    """How one field is read."""
+
+    attribute: str
+    decoder: msgspec.json.Decoder[Any]
+    absent: tuple[Raw, ...]  # the values that count as leaving it out
+    inner: type[Struct] | None  # the struct that it holds, alone or in a list
 
 
 def check_json(data: bytes) -> bytes:
@@ -90,7 +100,8 @@ def read(data: bytes, shape: type[S], checks: Checks | None = None) -> S:
 def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ignored: Collection[str] = ()) -> S:
     """Fills `shape`, passing each value through its check, and refuses with every problem found.
 
-    The checks are those that the shape declares, unless others are given. Null is absence.
+    The checks are those that the shape declares, unless others are given.
+    Null is absence. So is an empty string in an optional field, unless the field takes any JSON.
     """
     known, required = _readers(shape)
     checks = checks or _declared_checks(shape)
@@ -100,11 +111,10 @@ def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ig
         if name not in known:
             if name not in ignored and len(problems) < 20:
                 problems.append(Invalid(_unknown_field(name, known), shorten(name, 80)))
-        elif raw != _NULL:
-            attribute, decoder = known[name]
+        elif raw not in known[name].absent:
+            attribute, decoder, _, inner = known[name]
             try:
-                value = decoder.decode(raw)
-                _check_inner_names(value, raw)
+                value = decoder.decode(_without_absent(raw, inner) if inner else raw)
                 values[attribute] = checks[name](value) if name in checks else value
             except msgspec.DecodeError as error:
                 choices = get_args(decoder.type) if get_origin(decoder.type) is Literal else ()
@@ -131,16 +141,24 @@ def field_names(shape: type[Struct]) -> frozenset[str]:
     return frozenset(shape.__struct_encode_fields__)
 
 
-def _check_inner_names(value: object, raw: Raw) -> None:
-    """The structs themselves ignore an unknown field, so that a client can read what a later daemon sends."""
-    if isinstance(value, Struct):
-        known = value.__struct_encode_fields__
-        for name in fields_of(raw):
-            if name not in known:
-                raise Invalid(_unknown_field(name, known))
-    elif isinstance(value, list) and value and isinstance(value[0], Struct):
-        for item, raw_item in zip(value, msgspec.json.decode(raw, type=list[Raw]), strict=True):
-            _check_inner_names(item, raw_item)
+def _without_absent(raw: Raw, shape: type[Struct]) -> Raw:
+    """Drops the absent fields of an inner struct, or of each in a list, and refuses an unknown one.
+
+    The structs themselves ignore an unknown field, so that a client can read what a later daemon sends.
+    """
+    if bytes(raw).startswith(b"["):
+        items = msgspec.json.decode(raw, type=list[Raw])
+        return Raw(msgspec.json.encode([_without_absent(item, shape) for item in items]))
+    if not bytes(raw).startswith(b"{"):
+        return raw  # for the decoder to refuse
+    known, _ = _readers(shape)
+    given = {}
+    for name, value in fields_of(raw).items():
+        if name not in known:
+            raise Invalid(_unknown_field(name, known))
+        if value not in known[name].absent:
+            given[name] = value
+    return Raw(msgspec.json.encode(given))
 
 
 def _unknown_field(name: str, known: Collection[str]) -> str:
@@ -154,10 +172,24 @@ def _declared_checks(shape: type[Struct]) -> Checks:
 
 
 @cache
-def _readers(shape: type[Struct]) -> tuple[dict[str, tuple[str, msgspec.json.Decoder[Any]]], list[str]]:
+def _readers(shape: type[Struct]) -> tuple[dict[str, _Reader], list[str]]:
     fields = msgspec.structs.fields(shape)
-    known = {field.encode_name: (field.name, msgspec.json.Decoder(field.type)) for field in fields}
+    known = {field.encode_name: _reader(field) for field in fields}
     return known, [field.encode_name for field in fields if field.required]
+
+
+def _reader(field: msgspec.structs.FieldInfo) -> _Reader:
+    classes = list(_classes_in(field.type))
+    absent = (_NULL,) if field.required or Raw in classes else (_NULL, _EMPTY)
+    inner = next((each for each in classes if issubclass(each, Struct)), None)
+    return _Reader(field.name, msgspec.json.Decoder(field.type), absent, inner)
+
+
+def _classes_in(annotation: object) -> Iterator[type]:
+    if isinstance(annotation, type):
+        yield annotation
+    for part in get_args(annotation):
+        yield from _classes_in(part)
 
 
 def _reworded(error: msgspec.DecodeError) -> str:
