@@ -15,8 +15,9 @@ from meerkatctl.version import __version__
 Json = dict[str, Any]
 
 _TEXT = {"type": "string"}
+_METADATA = {"type": "object", "propertyNames": {"pattern": f"^{re.escape(META)}"}, "additionalProperties": _TEXT}
 _PARAMETERS: dict[str, tuple[Json, str]] = {
-    f"{META}KEY": (_TEXT, "Put a metadata key for KEY. The value matches exactly, or after ~ as an RE2 search."),
+    f"{META}KEY": (_METADATA, 'Such as {"meta.cart": "42"}. A value matches exactly, or after ~ as an RE2 search.'),
     "tenant": (_TEXT, "An organisation's id."),
     "route": (_TEXT, "A route's id."),
     "name": (_TEXT, "A schedule's exact name."),
@@ -57,6 +58,7 @@ def document(endpoints: Sequence[Endpoint]) -> bytes:
     types = list(dict.fromkeys([Problem, *(t for each in endpoints for t in (each.takes, each.gives) if t)]))
     references, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     _loosen_pairs(components)
+    _drop_defaults(components, endpoints)
     schemas = dict(zip(types, references, strict=True))
     paths: dict[str, Json] = {}
     for endpoint in endpoints:
@@ -79,6 +81,16 @@ def _loosen_pairs(schema: object) -> None:
             schema["items"] = {}
         for part in schema.values():
             _loosen_pairs(part)
+
+
+def _drop_defaults(components: dict[str, Json], endpoints: Sequence[Endpoint]) -> None:
+    """Keeps defaults only in answers that always have every field: openapi-typescript reads a default as required."""
+    only_given = {each.gives for each in endpoints} - {each.takes for each in endpoints}
+    structs = [each for each in only_given if isinstance(each, msgspec.StructMeta)]
+    whole = {each.__name__ for each in structs if not each.__struct_config__.omit_defaults}
+    for name in components.keys() - whole:
+        for field in components[name]["properties"].values():
+            field.pop("default", None)
 
 
 def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
@@ -115,4 +127,8 @@ def _path_names(endpoint: Endpoint) -> list[str]:
 
 def _parameter(name: str, place: str) -> Json:
     schema, description = _PARAMETERS[name]
-    return {"name": name, "in": place, "schema": schema, "description": description}
+    parameter: Json = {"name": name, "in": place, "schema": schema, "description": description}
+    if schema is _METADATA:
+        # OpenAPI has no pattern for a name. Each pair of an exploded object is sent as a parameter of its own.
+        parameter |= {"name": "meta", "style": "form", "explode": True}
+    return parameter

@@ -43,8 +43,8 @@ def test_no_input_gives_a_500_or_an_answer_outside_the_schema(start_node, postgr
 USES_THE_GENERATED_CLIENT = """
 import sys
 from generated import AuthenticatedClient
-from generated.api.default import apply_schedules, create_schedule, get_schedule, list_schedules
-from generated.models import ApplyRequest, Draft
+from generated.api.default import apply_schedules, create_schedule, get_schedule, list_schedules, upsert_schedule
+from generated.models import ApplyRequest, Draft, UpsertScheduleMeta
 
 client = AuthenticatedClient(*sys.argv[1:], httpx_args={"trust_env": False})
 draft = {"name": "job", "routeId": "svc", "cron": "@yearly", "metadata": {"a": "b"}, "body": {"n": 1}}
@@ -52,6 +52,8 @@ created = create_schedule.sync(client=client, body=Draft.from_dict(draft))
 request = ApplyRequest.from_dict({"scope": {"a": "b"}, "schedules": [draft | {"cron": "@daily"}]})
 print(apply_schedules.sync(client=client, body=request).update[0].changes["cron"])
 print(len(list_schedules.sync(client=client, route="svc")), get_schedule.sync("sch_none", client=client).error[:20])
+key = UpsertScheduleMeta.from_dict({"meta.cart": "42"})
+print(upsert_schedule.sync(client=client, meta=key, body=Draft.from_dict(draft)).metadata["cart"])
 """
 
 
@@ -63,6 +65,5 @@ def test_a_generated_client_works(start_node, need_program, tmp_path):
     flags = "--path openapi.json --config config.yaml --meta none --output-path generated --fail-on-warning"
     subprocess.run([generator, "generate", *flags.split()], cwd=tmp_path, check=True)
     command = [generator.with_name("python"), "-c", USES_THE_GENERATED_CLIENT, node.url, node.client.context.token]
-    assert (
-        subprocess.check_output(command, cwd=tmp_path, text=True) == "['@yearly', '@daily']\n1 there is no schedule\n"
-    )
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert printed == "['@yearly', '@daily']\n1 there is no schedule\n42\n"
