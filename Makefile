@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+NODE_SERVICE := examples/node-service
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -10,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.runtime
 	$(BIN)/meerkatctl demo $(if $(FOR),--for $(FOR))
 
-test: .venv/.dev .venv/.generator
+test: .venv/.dev .venv/.generator $(if $(shell command -v npm),$(NODE_SERVICE)/node_modules/.installed)
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/.dev
@@ -58,4 +59,8 @@ $(BIN)/python:
 .venv/.generator: tests/generator-versions.txt | $(BIN)/python
 	$(PYTHON) -m venv .venv/generator
 	.venv/generator/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+$(NODE_SERVICE)/node_modules/.installed: $(NODE_SERVICE)/package.json
+	npm install --loglevel error --no-audit --no-fund --no-package-lock --include dev --prefix $(NODE_SERVICE)
 	@touch $@
