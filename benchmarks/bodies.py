@@ -1,4 +1,4 @@
-"""Schedules with bodies of 256 KiB: the memory for 10,000 that are due at once, and how late a prune makes other calls."""
+"""Bodies of 256 KiB: the memory for 10,000 calls that are due at once, and how late a prune makes other calls."""
 
 import time
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 from benchmarks import harness
 from benchmarks.harness import BURST, FAR
 
-_BODY = "x" * (256 * 1024)
+_BODY = "." * (256 * 1024)
 _PER_APPLY = 200
 
 

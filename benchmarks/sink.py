@@ -22,7 +22,10 @@ class Arrival(NamedTuple):
 
 
 class Sink:
-    """The answer under /hang never comes, under /slow it takes 50 ms, and under /accept it is 202."""
+    """The answer under /hang never comes, under /slow it takes 50 ms, and under /accept it is 202.
+
+    It reads no body, but passes over one that is made of dots.
+    """
 
     def __init__(self, url):
         self.url = url
@@ -62,7 +65,7 @@ class _Connection(asyncio.Protocol):
         self.transport = transport
 
     def data_received(self, data):
-        *requests, self.unread = (self.unread + data).split(b"\r\n\r\n")
+        *requests, self.unread = (self.unread + data).lstrip(b".").split(b"\r\n\r\n")
         for request in requests:
             method, path, _ = request.split(b" ", 2)
             if method == b"GET":

@@ -16,7 +16,7 @@ from tests.support.releases import RELEASES, restore
 _NUMBERS = (
     "(WITH RECURSIVE n (i) AS (SELECT 1001 UNION ALL SELECT i + 1 FROM n WHERE i < 1001000) SELECT i FROM n) AS n"
 )
-_OF_THE_MODEL = "(SELECT key FROM schedule WHERE name = 'handled')"
+_OF_THE_MODEL = "(SELECT min(key) FROM schedule WHERE name = 'handled')"
 _COPIES = [
     f"""INSERT INTO schedule SELECT i, 'sch_' || i, name, folded_name, destination, tenant_id, roles, created_at,
         updated_at, created_by, spec FROM schedule, {_NUMBERS} WHERE key = {_OF_THE_MODEL}""",
