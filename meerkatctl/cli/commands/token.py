@@ -42,6 +42,8 @@ def create(
     """Mint a token, and print it this once."""
     if expires_in and expires_at:
         raise WrongUsage("--expires-in and --expires-at are given together; keep one")
+    if "" in (tenant, identity):  # the API would read it as no bound
+        raise WrongUsage(f"{'--tenant' if tenant == '' else '--identity'} is empty; give a name, or leave it out")
     if output is Format.IDS:
         raise WrongUsage("-o ids would leave out the token, which is shown only once; use -o json")
     if expires_in:

@@ -22,7 +22,7 @@ from meerkatctl.core.timing import cron as crons
 from meerkatctl.core.timing.days_off import check_holidays, check_skip_dates
 from meerkatctl.core.timing.retries import Retry, check_retry, retry_meaning
 from meerkatctl.core.values import durations, moments, zones
-from meerkatctl.core.values.declarations import Kind, declare, optional, readable_by
+from meerkatctl.core.values.declarations import Kind, declare, readable_by
 from meerkatctl.core.values.names import check_role, check_roles
 from meerkatctl.core.values.structs import Open, Wire
 from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, check_word, printable, shorten
@@ -65,9 +65,7 @@ class Fields(Wire, kw_only=True):
     """The written fields that a draft, a spec and a schedule as read all have."""
 
     name: Annotated[str, declare(Kind.OWN, "It need not be unique.", _check_name)]
-    description: Annotated[
-        str | None, declare(Kind.TEXT, "What it is for.", optional(partial(check_length, limit=1000)))
-    ] = None
+    description: Annotated[str | None, declare(Kind.TEXT, "What it is for.", partial(check_length, limit=1000))] = None
 
     # Where the call goes
     route_id: Annotated[
@@ -77,9 +75,7 @@ class Fields(Wire, kw_only=True):
     target: Annotated[Target | None, declare(Kind.OWN, "Where runs go instead of a route.", Target.checked)] = None
     path: Annotated[
         str,
-        declare(
-            Kind.TEXT, "The path, with its query. Default /.", lambda text: check_path(text or "/"), metavar="PATH"
-        ),
+        declare(Kind.TEXT, "The path, with its query. Default /.", check_path, metavar="PATH"),
     ] = "/"
 
     # What it carries
@@ -102,7 +98,7 @@ class Fields(Wire, kw_only=True):
         declare(
             Kind.TEXT,
             "The organisation that it belongs to.",
-            optional(partial(check_word, what="an organisation's id")),
+            partial(check_word, what="an organisation's id"),
             flags=("--tenant",),
             metavar="ID",
         ),
@@ -119,7 +115,7 @@ class Fields(Wire, kw_only=True):
         declare(
             Kind.TEXT,
             "The body's type, instead of the default.",
-            optional(partial(check_line, limit=200)),
+            partial(check_line, limit=200),
             metavar="TYPE",
         ),
     ] = None
@@ -179,7 +175,7 @@ class Fields(Wire, kw_only=True):
         declare(
             Kind.TEXT,
             "No turn on the public holidays of this place, as FR or US-NY.",
-            optional(check_holidays),
+            check_holidays,
             metavar="PLACE",
             is_timing=True,
         ),
@@ -209,7 +205,7 @@ class Fields(Wire, kw_only=True):
         declare(
             Kind.DURATION,
             "For the whole answer. Default 30s, at most 2m.",
-            lambda text: check_timeout(text or DEFAULT_TIMEOUT),
+            check_timeout,
         ),
     ] = DEFAULT_TIMEOUT
     retry: Annotated[
@@ -217,7 +213,7 @@ class Fields(Wire, kw_only=True):
     ] = None
     expect_within: Annotated[
         str | None,
-        declare(Kind.DURATION, "Count it as silent after this long without a success.", optional(durations.check_wait)),
+        declare(Kind.DURATION, "Count it as silent after this long without a success.", durations.check_wait),
     ] = None
     overlap: Annotated[
         Open[Overlap],
@@ -260,7 +256,7 @@ class Draft(Fields, kw_only=True):
     end_at: Annotated[
         str | float | None, declare(Kind.MOMENT, "No turn after this.", readable_by(moments.parse), is_timing=True)
     ] = None
-    role: Annotated[str | None, declare(Kind.OWN, "One more role.", optional(check_role))] = None
+    role: Annotated[str | None, declare(Kind.OWN, "One more role.", check_role)] = None
     paused: Annotated[bool | None, declare(Kind.SWITCH, "Hold its calls.")] = None
 
 

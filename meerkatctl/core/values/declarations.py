@@ -89,11 +89,6 @@ def _field(field: structs.FieldInfo, declared: Declaration) -> Field:
     return Field(field.name, field.encode_name, declared, declared_fields(group))
 
 
-def optional(check: Check) -> Check:
-    """An empty string counts as absent."""
-    return lambda value: None if value == "" else check(value)
-
-
 def readable_by(parse: Check) -> Check:
     """A check that refuses what `parse` does, and keeps the value as it was written."""
 

@@ -67,5 +67,10 @@ def test_a_token_is_listed_with_its_bounds_until_its_audited_revocation(sh, add_
     assert sh.json("audit -n 1")[0]["action"] == "token.revoke"
 
 
+@pytest.mark.parametrize("flag", ["--tenant", "--identity"])
+def test_an_empty_bound_mints_no_token(sh, flag):
+    assert f"{flag} is empty" in sh(f"token create ci {flag} ''", code=2).err
+
+
 def test_retention_is_set_in_days(sh):
     assert sh.json("retention 90d")["retentionDays"] == 90
