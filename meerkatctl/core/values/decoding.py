@@ -180,7 +180,8 @@ def _readers(shape: type[Struct]) -> tuple[dict[str, _Reader], list[str]]:
 
 def _reader(field: msgspec.structs.FieldInfo) -> _Reader:
     classes = list(_classes_in(field.type))
-    absent = (_NULL,) if field.required or Raw in classes else (_NULL, _EMPTY)
+    takes_any_json = Raw in classes and get_origin(field.type) is not dict
+    absent = (_NULL,) if field.required or takes_any_json else (_NULL, _EMPTY)
     inner = next((each for each in classes if issubclass(each, Struct)), None)
     return _Reader(field.name, msgspec.json.Decoder(field.type), absent, inner)
 
