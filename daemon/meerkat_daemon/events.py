@@ -46,7 +46,7 @@ class WorkOwed(Event):
     """The earliest moments at which some schedules need the scheduler."""
 
     due_at: dict[str, int] = {}  # by destination
-    resume_at: int | None = None  # the end of a pause, or another of the lifecycle's timers
+    timer_at: int | None = None  # the end of a pause, or another of the lifecycle's timers
     lease_until: int | None = None
 
 

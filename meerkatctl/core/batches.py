@@ -17,12 +17,15 @@ from meerkatctl.core.values.text import check_count, quoted
 
 MAX_TURNS = 100_000
 
-Which = Literal["undone", "all", "calendar", "rows"]
+Which = Literal["undone", "latest", "all", "calendar", "rows"]
+OF_UNDONE_TURNS = ("undone", "latest")  # these leave out a turn that has been made good meanwhile
 BatchState = Literal["running", "finished", "cancelled"]
 
 
 class ReplayRequest(Wire, kw_only=True):
-    """`since` and `until` are on when a turn was due, and both count. `rows` are history rows' ids."""
+    """`since` and `until` are on when a turn was due, and both count; for `latest`, `since` is on when it ended.
+
+    `rows` are history rows' ids."""
 
     which: Which
     since: str | float | None = None
@@ -62,7 +65,7 @@ class Replays(NamedTuple):
 def read_request(data: bytes, now: int) -> Replays:
     request = decoding.read(data, ReplayRequest, {"rate": readable_by(rates.parse)})
     with about("since"):
-        if request.since is None and request.which in ("all", "calendar"):
+        if request.since is None and request.which in ("latest", "all", "calendar"):
             raise Invalid("it is required; give the earliest due time, such as 2030-01-31T09:00:00Z")
         since = moments.parse(request.since or 0)
         if since > now:

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from meerkat_daemon.engine.back_off import BackOff
+from meerkat_daemon.engine.loop import Loop
 from tests.support.waiting import until
 
 
@@ -20,8 +20,8 @@ def join(start_node, url):
 @pytest.fixture
 def locked(url, monkeypatch):
     """Holds a table's rows until the daemon has given way several times, and then lets go without a word."""
-    waits, wait = [], BackOff.wait
-    monkeypatch.setattr(BackOff, "wait", lambda *arguments: waits.append(arguments) or wait(*arguments))
+    waits, wait = [], Loop._give_way
+    monkeypatch.setattr(Loop, "_give_way", lambda *arguments: waits.append(arguments) or wait(*arguments))
 
     @contextmanager
     def holding(table):

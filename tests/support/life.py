@@ -7,7 +7,7 @@ import msgspec
 from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.policy import Policy
-from meerkatctl.core.schedules.state import Claimant
+from meerkatctl.core.schedules.state import BatchPlace, Claimant
 from meerkatctl.core.values import decoding
 from meerkatctl.core.wire import Report
 from tests.support.clock import START
@@ -18,6 +18,9 @@ POLICY = Policy()
 def spec_of(**fields):
     document = msgspec.json.encode({"name": "job", "routeId": "svc"} | fields)
     return read_schedule(decoding.fields_of(document), POLICY.min_every).spec
+
+
+_batch_keys = count(1000)
 
 
 class Life:
@@ -69,3 +72,9 @@ class Life:
 
     def edit(self, paused=None, **fields):
         lifecycle.edit(self.schedule, spec_of(**fields), paused, "tests", self.now)
+
+    def replay(self, row, key=None):
+        """As the daemon replays one row: in a batch of its own."""
+        lifecycle.check_ready(self.schedule)
+        key = key or next(_batch_keys)
+        lifecycle.replay(self.schedule, f"rpl_{key}", BatchPlace(key, 0), row.due_at, row.ordinal, self.now)

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.responses import json_response
+from meerkat_daemon.store.pages import Page, Paging
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import CONTROL
 
@@ -17,11 +18,16 @@ PAGING = ("limit", "cursor")
 MAX_PAGE = 100_000
 
 
+def wanted(context: RequestContext, position: Any = tuple[int], default_limit: int | None = 100) -> Paging:
+    """The page that a request asks for. `position` is the type of a place in its list."""
+    return Paging(_cursor(context, position), limit(context) or default_limit)
+
+
 def limit(context: RequestContext) -> int | None:
     return context.whole_number("limit", MAX_PAGE)
 
 
-def cursor(context: RequestContext, shape: Any) -> tuple[Any, ...] | None:
+def _cursor(context: RequestContext, shape: Any) -> tuple[Any, ...] | None:
     """The position that `next_page` put in a link."""
     if (text := context.parameter("cursor")) is None:
         return None
@@ -41,11 +47,5 @@ def next_page(context: RequestContext, position: tuple[Any, ...] | None) -> dict
     return {"Link": f'<{context.request.rel_url.update_query(cursor=text)}>; rel="next"'}
 
 
-def by_key(context: RequestContext) -> tuple[int | None, int]:
-    """For a list that is newest first: the key that the page begins below, and its length."""
-    [before] = cursor(context, tuple[int]) or [None]
-    return before, limit(context) or 100
-
-
-def page_by_key(context: RequestContext, items: object, last_key: int | None) -> web.Response:
-    return json_response(items, headers=next_page(context, None if last_key is None else (last_key,)))
+def response(context: RequestContext, page: Page[Any]) -> web.Response:
+    return json_response(page.items, headers=next_page(context, page.more_after))

@@ -57,6 +57,8 @@ async def stream_schedules(
 ) -> web.StreamResponse:
     """Answers with the schedules as an array, holding one batch of them at a time."""
 
+    hide_bodies = hide_bodies or context.switch("hideBodies")
+
     async def visible(batch: Sequence[int]) -> list[ScheduleView]:
         return [context.visible(view) for view in await read(context.actor, batch, hide_bodies)]
 

@@ -16,7 +16,7 @@ class Agenda:
     def __init__(self) -> None:
         self.due: dict[str, int] = {}  # since when, for those that are not parked
         self.lapses: dict[str, int] = {}  # for a target whose turns wait: none of them is too late before then
-        self.resume_at = self.lease_until = NEVER
+        self.timer_at = self.lease_until = NEVER
         self._earliest: dict[str, int] = {}
         self._coming: list[tuple[int, str]] = []  # a heap. An entry that differs from `_earliest` is outdated
         self._parked: dict[str, int] = {}  # until when
@@ -31,8 +31,8 @@ class Agenda:
                 self.park({destination: moment})
             if destination in self.lapses:
                 self.lapses[destination] = min(self.lapses[destination], moment)
-        if owed.resume_at is not None:
-            self.resume_at = min(self.resume_at, owed.resume_at)
+        if owed.timer_at is not None:
+            self.timer_at = min(self.timer_at, owed.timer_at)
         if owed.lease_until is not None:
             self.lease_until = min(self.lease_until, owed.lease_until)
 
@@ -41,7 +41,7 @@ class Agenda:
         for destination in destinations:
             del self._earliest[destination], self.due[destination]
         if with_timers:
-            self.resume_at = self.lease_until = NEVER
+            self.timer_at = self.lease_until = NEVER
         self.note(found)
 
     def park(self, until: Mapping[str, int]) -> None:

@@ -3,12 +3,12 @@
 Silence is timed on this node's own monotonic clock, so clocks that differ or jump evict nobody.
 """
 
-import asyncio
 import logging
 from contextlib import suppress
 from typing import NamedTuple
 
 from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.loop import Loop, Rest
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.events import Bus, Claim, ClockPutBack, HeartbeatWritten, NodeRejoined
 from meerkat_daemon.ids import new_id
@@ -57,7 +57,7 @@ class Membership:
         self._last_beat = self._steady_since = clock.monotonic()
         self._clock_offset = clock.now() - clock.monotonic()
         self._first_seen: dict[Heartbeat, int] = {}
-        self._woken = asyncio.Event()
+        self.loop = Loop(clock, self._beat_or_note_outage)
 
     @property
     def may_expire_leases(self) -> bool:
@@ -78,17 +78,15 @@ class Membership:
     def observer(self, now: int) -> Observer:
         return Observer(self.id, self._in_touch_since, self._options.node_lease, now)
 
-    def wake(self) -> None:
-        self._woken.set()
-
     async def run(self) -> None:
-        while True:
-            await self._clock.sleep(self.retry_wait if self._outage else self._interval, self._woken)
-            self._woken.clear()
-            try:
-                await self.beat()
-            except StoreError as error:
-                self._note_outage(error)
+        await self.loop.run(after=self._interval)
+
+    async def _beat_or_note_outage(self) -> Rest:
+        try:
+            await self.beat()
+        except StoreError as error:
+            self._note_outage(error)
+        return Rest(self.retry_wait if self._outage else self._interval)
 
     async def listen(self) -> None:
         while True:
@@ -135,7 +133,7 @@ class Membership:
         elif self._step_failure and not self._outage:
             log.info("the database is back")
         if bool(error) != bool(self._step_failure):
-            self._woken.set()  # so that the other nodes hear of it
+            self.loop.wake()  # so that the other nodes hear of it
         self._step_failure = error
 
     def _note_outage(self, error: StoreError) -> None:

@@ -8,16 +8,17 @@ from meerkat_daemon import events
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine import step as steps
 from meerkat_daemon.engine.agenda import Agenda
-from meerkat_daemon.engine.back_off import BackOff
 from meerkat_daemon.engine.claiming import Demand, run_id_for
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.engine.lanes import Lanes
 from meerkat_daemon.engine.locked import MAX_PER_STEP
+from meerkat_daemon.engine.loop import Loop, Rest
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.engine.step import Step, StepResult
 from meerkat_daemon.store import agenda
+from meerkat_daemon.store.copies import Copies
 from meerkat_daemon.store.errors import RowRefused, StoreError
 from meerkat_daemon.store.store import Store
 from meerkatctl.core.configuration import Configuration
@@ -34,12 +35,11 @@ class Scheduler:
     ) -> None:
         self._store, self._delivery, self._membership = store, delivery, membership
         self._clock, self._options = clock, options
-        self._woken, self._settled = asyncio.Event(), asyncio.Event()
-        self._lanes = Lanes(delivery, clock, options.max_concurrent, self._woken.set)
-        self._agenda, self._configuration = Agenda(), Configuration()
+        self.loop, self._settled = Loop(clock, self._work), asyncio.Event()
+        self._lanes = Lanes(delivery, clock, options.max_concurrent, self.loop.wake)
+        self._agenda, self._configuration, self._copies = Agenda(), Configuration(), Copies()
         self._claiming = True
-        self._saves_one_by_one = self._is_resting = False
-        self._back_off = BackOff()
+        self._saves_one_by_one = False
         self._survey_at = self._stepped_at = clock.monotonic()
         # What has happened since the last step began. It is acted on once that step is over.
         self._wants_step = self._unparks = False
@@ -52,7 +52,7 @@ class Scheduler:
 
     def quiet_for(self) -> int | None:
         """How long until anything falls due, or None while there is work in hand."""
-        if not (self._is_resting and self._lanes.is_idle) or self._woken.is_set():
+        if not (self.loop.is_asleep and self._lanes.is_idle):
             return None
         return self._rest() or None
 
@@ -64,7 +64,7 @@ class Scheduler:
 
     def on_work_owed(self, event: events.WorkOwed) -> None:
         self._news.append(event)
-        self._woken.set()
+        self.loop.wake()
 
     def on_schedules_changed(self, event: events.SchedulesChanged | events.SchedulesDeleted) -> None:
         if not (isinstance(event, events.SchedulesChanged) and event.by_scheduler):
@@ -87,7 +87,7 @@ class Scheduler:
 
     def look_at_parked(self) -> None:
         self._unparks = True
-        self._woken.set()
+        self.loop.wake()
 
     def reconsider(self) -> None:
         """What the queued calls were claimed under may no longer hold."""
@@ -95,18 +95,8 @@ class Scheduler:
         self.look_at_parked()
         self._want_a_step()
 
-    async def run(self) -> None:
-        while True:
-            self._woken.clear()
-            if rest := self._rest():
-                self._is_resting = True
-                await self._clock.sleep(rest, self._woken)
-                self._is_resting = False
-            else:
-                await self._work()
-
     async def drain(self) -> None:
-        """Stops claiming, waits for answers, and hands back the calls that have none. `run` must still be going."""
+        """Stops claiming, waits for answers, and hands back the calls that have none. Its loop must still be going."""
         self._claiming = False
         self.reconsider()
         await self._settle(self._options.drain)
@@ -120,7 +110,7 @@ class Scheduler:
 
     def _want_a_step(self) -> None:
         self._wants_step = True
-        self._woken.set()
+        self.loop.wake()
 
     def _withdraw(self, is_affected: Callable[[Call], bool]) -> None:
         self._lanes.withdraw(is_affected)
@@ -139,7 +129,7 @@ class Scheduler:
         next_due = self._agenda.advance(now)
         if self._wants_step or self._lanes.has_urgent_endings or self._can_claim(now):
             return 0
-        waits = [self._survey_at - elapsed, self._agenda.resume_at - now]
+        waits = [self._survey_at - elapsed, self._agenda.timer_at - now]
         if self._claiming:
             waits.append(next_due - now)
         if self._membership.may_expire_leases:
@@ -159,7 +149,9 @@ class Scheduler:
         """A node that could not hear of a pause on another claims nothing ahead."""
         return self._lanes.load(with_ahead=self._store.hears_other_nodes)
 
-    async def _work(self) -> None:
+    async def _work(self) -> Rest:
+        if rest := self._rest():
+            return Rest(rest)
         try:
             if self._clock.monotonic() >= self._survey_at:
                 await self._survey()
@@ -169,20 +161,17 @@ class Scheduler:
             may_be_one_row = isinstance(error, RowRefused) or not isinstance(error, StoreError)
             if may_be_one_row and not self._saves_one_by_one:
                 self._saves_one_by_one = True
-                return
+                return Rest()
             if not isinstance(error, StoreError):
                 raise
             self._membership.note_step_failure(error)
             await self._clock.sleep(self._membership.retry_wait)
-            return
+            return Rest()
         self._saves_one_by_one = False
         self._membership.note_step_failure(None)
         if not self._claiming and self._lanes.is_idle:
             self._settled.set()
-        if has_progressed or self._rest():
-            self._back_off.reset()
-        else:
-            await self._back_off.wait(self._woken)
+        return Rest(met_a_lock=not (has_progressed or self._rest()))
 
     async def _survey(self) -> None:
         self._survey_at = self._clock.monotonic() + self._options.backstop
@@ -225,9 +214,10 @@ class Scheduler:
         return Step(
             policy=self._options.policy,
             clock=self._clock.now,
+            copies=self._copies,
             endings=endings,
             demand=demand,
-            runs_timers=self._agenda.resume_at <= now,
+            runs_timers=self._agenda.timer_at <= now,
             expires_leases=self._agenda.lease_until <= now and membership.may_expire_leases,
             saves_one_by_one=self._saves_one_by_one,
         )

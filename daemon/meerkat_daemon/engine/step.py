@@ -14,7 +14,8 @@ from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
 from meerkat_daemon.engine.route_states import RouteStates
 from meerkat_daemon.events import WorkOwed
-from meerkat_daemon.store import agenda, config, copies, entries, faults, loading, saving
+from meerkat_daemon.store import agenda, config, entries, faults, loading, saving
+from meerkat_daemon.store.copies import Copies
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core import lifecycle
@@ -25,6 +26,7 @@ from meerkatctl.core.schedules.policy import Policy
 class Step(NamedTuple):
     policy: Policy
     clock: Callable[[], int]
+    copies: Copies
     endings: list[Ending]
     demand: Demand | None  # None when nothing is due, or this node is draining
     runs_timers: bool
@@ -56,7 +58,7 @@ class _Rules(NamedTuple):
 def run(step: Step, tx: Transaction) -> StepResult:
     now, batch = step.clock(), LockedSchedules(tx)
     assumed, confirm_configuration = config.check_later(tx)
-    answered = copies.lock_unless_held(tx, [ending.claim.schedule_key for ending in step.endings])
+    answered = step.copies.lock_unless_held(tx, [ending.claim.schedule_key for ending in step.endings])
     states, claiming = _ask(step, tx, batch, assumed, now)
     if (configuration := confirm_configuration()) is not assumed:
         states, claiming = _ask(step, tx, batch, configuration, now)
@@ -138,4 +140,4 @@ def _save(step: Step, tx: Transaction, batch: LockedSchedules, calls: list[Call]
         saving.save_one_by_one(tx, batch.by_key.values(), now)
     else:
         stamp = saving.save(tx, batch.by_key.values(), now, by_scheduler=True)
-        copies.keep(tx, [batch.by_key[call.schedule_key] for call in calls], stamp)
+        step.copies.keep([batch.by_key[call.schedule_key] for call in calls], stamp)

@@ -89,7 +89,7 @@ def rekey(settings: Settings) -> Rekeyed:
             write_new_key(source.next_file)
         vault, now = connection.run(lambda tx: open_vault(tx, source)), Clock().now
         secrets = connection.run(lambda tx: rekeying.move_configuration(tx, vault, now()))
-        for keys in in_parts(connection.run(entries.keys_with_sealed_runs)):
+        for keys in in_parts(connection.run(entries.all_with_open_runs)):
             connection.run(partial(rekeying.move_open_runs, vault=vault, keys=keys, now=now()))
         return Rekeyed(secrets, None if source.supplied else _replace_key_file(source))
 

@@ -18,7 +18,7 @@ from meerkat_daemon.events import Bus, RunsEnded
 from meerkat_daemon.runtime import databases, open_files
 from meerkat_daemon.runtime.ports import Certificate, Port, open_ports
 from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.runtime.wiring import Blueprint, Loop, Parts
+from meerkat_daemon.runtime.wiring import Blueprint, Parts, Task
 from meerkat_daemon.security.vault import check_key_fits, open_vault
 from meerkat_daemon.store.migrations.runner import migrate
 from meerkat_daemon.store.store import Store
@@ -153,7 +153,7 @@ class Server:
 
 
 @asynccontextmanager
-async def _in_background(*loops: Loop) -> AsyncIterator[None]:
+async def _in_background(*loops: Task) -> AsyncIterator[None]:
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop) for loop in loops]

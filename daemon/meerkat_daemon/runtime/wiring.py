@@ -16,13 +16,11 @@ from meerkat_daemon.delivery.http.front_door import FrontDoor
 from meerkat_daemon.delivery.local.launchers import Launcher, Launchers
 from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
+from meerkat_daemon.engine.background import Housekeeping, Replayer, Watcher
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.engine.housekeeping import Housekeeping
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
-from meerkat_daemon.engine.replayer import Replayer
 from meerkat_daemon.engine.scheduler import Scheduler
-from meerkat_daemon.engine.watcher import Watcher
 from meerkat_daemon.events import Bus
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.security.authenticator import Authenticator
@@ -32,7 +30,7 @@ from meerkat_daemon.store.store import Store
 from meerkatctl.client import Client, Context
 from meerkatctl.system.caller import Caller
 
-Loop = Coroutine[None, None, None]
+Task = Coroutine[None, None, None]
 
 
 @dataclass(frozen=True)
@@ -92,12 +90,12 @@ class Parts:
         if blueprint.on_runs_ended:
             blueprint.bus.subscribe(events.RunsEnded, blueprint.on_runs_ended)
 
-    def loops(self) -> list[Loop]:
+    def loops(self) -> list[Task]:
         """With firing off, a node does nothing of its own accord but keep in touch."""
         workers = (
             []
             if self._is_off
-            else [self.scheduler.run(), self.housekeeping.run(), self.replayer.run(), self.watcher.run()]
+            else [self.scheduler.loop.run(), self.housekeeping.loop.run(), self.replayer.loop.run(), self.watcher.run()]
         )
         return [self.membership.run(), self.membership.listen(), *workers]
 
@@ -127,7 +125,7 @@ class Parts:
         bus.subscribe(events.WorkOwed, scheduler.on_work_owed)
         bus.subscribe(events.SchedulesChanged, scheduler.on_schedules_changed)
         bus.subscribe(events.SchedulesDeleted, scheduler.on_schedules_changed, runnables.on_schedules_deleted)
-        bus.subscribe(events.ErasureQueued, _ignoring_the_event(self.housekeeping.wake))
+        bus.subscribe(events.ErasureQueued, _ignoring_the_event(self.housekeeping.loop.wake))
         bus.subscribe(events.RunsEnded, self.metrics.on_runs_ended, runnables.on_runs_ended)
         bus.subscribe(events.RunsCancelled, lambda event: scheduler.abandon(event.run_ids), runnables.on_runs_cancelled)
         bus.subscribe(events.RunAcknowledged, lambda event: scheduler.abandon([event.run_id]))
@@ -137,12 +135,14 @@ class Parts:
         bus.subscribe(events.SessionEnded, launchers.on_session_ended)
         bus.subscribe(events.SessionsChanged, look_at_parked)
         bus.subscribe(events.ConfigurationChanged, reconsider)
-        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.housekeeping.wake))  # a shorter retention
-        bus.subscribe(events.NodeLeft, look_at_parked, _ignoring_the_event(self.membership.wake))
+        bus.subscribe(
+            events.ConfigurationChanged, _ignoring_the_event(self.housekeeping.loop.wake)
+        )  # a shorter retention
+        bus.subscribe(events.NodeLeft, look_at_parked, _ignoring_the_event(self.membership.loop.wake))
         bus.subscribe(events.AnythingChanged, scheduler.on_anything_changed)
         bus.subscribe(events.HeartbeatWritten, scheduler.on_heartbeat)
-        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.watcher.wake))
-        bus.subscribe(events.BatchesChanged, _ignoring_the_event(self.replayer.wake))
+        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.watcher.loop.wake))
+        bus.subscribe(events.BatchesChanged, _ignoring_the_event(self.replayer.loop.wake))
         for news in (
             events.SchedulesChanged,
             events.SchedulesDeleted,

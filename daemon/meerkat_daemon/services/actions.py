@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from meerkat_daemon.events import RunsCancelled
 from meerkat_daemon.services import queries, reach
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, writes
-from meerkat_daemon.store import history, saving, undone
+from meerkat_daemon.store import saving
 from meerkatctl.core import lifecycle
-from meerkatctl.core.errors import NotFound
 from meerkatctl.core.schedules.filters import Filter
-from meerkatctl.core.schedules.identifiers import split_row_id
 from meerkatctl.core.schedules.state import Pause, Schedule
-from meerkatctl.core.values.text import quoted
 
 
 @writes
@@ -45,19 +42,6 @@ def run_now(op: Operation, schedule_id: str) -> Schedule:
     with reach.changing(op, schedule_id) as schedule:
         lifecycle.run_now(schedule, op.now)
     op.audit("schedule.run", (schedule.id, schedule.spec.name))
-    return schedule
-
-
-@writes
-def replay(op: Operation, schedule_id: str, row_id: str) -> Schedule:
-    owner, ordinal = split_row_id(row_id) or (None, 0)
-    with reach.changing(op, schedule_id) as schedule:
-        row = history.by_ordinal(op.tx, schedule.key, ordinal) if owner == schedule.id else None
-        if row is None:
-            raise NotFound(f"this schedule has no history row {quoted(row_id)}; list its runs", "replayOf")
-        lifecycle.replay(schedule, row, op.now)
-        undone.hand_to(op.tx, [undone.TurnKey(schedule.key, row.due_at)], undone.REPLAYING)
-    op.audit("schedule.replay", (schedule.id, f"{schedule.spec.name}: {row_id}"))
     return schedule
 
 

@@ -5,6 +5,7 @@ from meerkat_daemon.services import configuration as configuring
 from meerkat_daemon.services import documents
 from meerkat_daemon.services.operation import Actor, Operation, reads, writes
 from meerkat_daemon.store import config, incidents, outbox
+from meerkat_daemon.store.pages import Page, Paging
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import Incident
@@ -52,10 +53,8 @@ async def test(actor: Actor, name: str) -> Receipt:
 
 
 @reads
-def listed_incidents(
-    op: Operation, before: int | None, limit: int, *, with_resolved: bool
-) -> tuple[list[Incident], int | None]:
-    return incidents.page(op.tx, before, limit, with_resolved=with_resolved)
+def listed_incidents(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
+    return incidents.page(op.tx, paging, with_resolved=with_resolved)
 
 
 def _find(configuration: Configuration, name: str) -> Alert:

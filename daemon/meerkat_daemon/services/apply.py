@@ -7,8 +7,9 @@ from typing import NamedTuple
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import deletion
 from meerkat_daemon.services.operation import Actor, Operation, in_parts, scans, writes
-from meerkat_daemon.store import audit, config, entries, loading, rows, saving, scopes, trash
+from meerkat_daemon.store import audit, config, entries, loading, saving, scopes, trash
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import AuditRow
 from meerkatctl.core.errors import Conflict, Forbidden
 from meerkatctl.core.schedules.owners import Address
 from meerkatctl.core.schedules.state import Schedule
@@ -23,7 +24,7 @@ _ROWS_A_STATEMENT = 5000
 class _Planned(NamedTuple):
     steps: Steps
     rows: list[saving.Rows]
-    audited: list[rows.Audit]
+    audited: list[AuditRow]
     live: dict[str, int]  # the keys of the schedules in scope, by id
     version: object  # of what it was planned against
 

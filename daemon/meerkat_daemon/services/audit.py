@@ -2,9 +2,10 @@
 
 from meerkat_daemon.services.operation import Operation, scans
 from meerkat_daemon.store import audit
+from meerkat_daemon.store.pages import Page, Paging
 from meerkatctl.core.wire import AuditEntry, AuditSearch
 
 
 @scans
-def trail(op: Operation, wanted: AuditSearch, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:
-    return audit.page(op.tx, wanted, before, limit)
+def trail(op: Operation, wanted: AuditSearch, paging: Paging) -> Page[AuditEntry]:
+    return audit.page(op.tx, wanted, paging)

@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 from meerkat_daemon.services.operation import BATCH, Actor, Operation, in_parts, reads, writes
 from meerkat_daemon.store import agenda, batch_turns, batches, loading, route_states, saving, sessions, undone
-from meerkat_daemon.store.batches import FILLING, StoredBatch
-from meerkat_daemon.store.rows import ReplayTurn
+from meerkat_daemon.store.batches import FILLING
+from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import BatchRow, BatchTurnRow
 from meerkat_daemon.store.undone import TurnKey
 from meerkatctl.core import lifecycle
-from meerkatctl.core.batches import MAX_TURNS
+from meerkatctl.core.batches import MAX_TURNS, OF_UNDONE_TURNS
 from meerkatctl.core.routing import admission, rates
 from meerkatctl.core.routing.admission import FRESH
 from meerkatctl.core.routing.rates import Pace
@@ -34,8 +35,8 @@ class Round(NamedTuple):
 
 @dataclass
 class _Survey:
-    unclosed: list[StoredBatch]
-    ready: dict[int, list[ReplayTurn]] = field(default_factory=dict)  # by batch
+    unclosed: list[BatchRow]
+    ready: dict[int, list[BatchTurnRow]] = field(default_factory=dict)  # by batch
     to_close: list[int] = field(default_factory=list)
     ask_again_at: int = LATEST
 
@@ -69,19 +70,19 @@ def _survey(op: Operation) -> _Survey:
     return survey
 
 
-def _is_over(op: Operation, batch: StoredBatch) -> bool:
+def _is_over(op: Operation, batch: BatchRow) -> bool:
     if batch.state == FILLING:
         return op.now >= batch.paced_at + _ABANDONED_AFTER
     awaited = batch_turns.UNENDED if batch.state == "running" else ["sent"]
     return not batch_turns.schedules_in(op.tx, batch.key, awaited, limit=1)
 
 
-def _ready(op: Operation, batch: StoredBatch, survey: _Survey, promised: Counter[str]) -> list[ReplayTurn]:
+def _ready(op: Operation, batch: BatchRow, survey: _Survey, promised: Counter[str]) -> list[BatchTurnRow]:
     """`promised` counts what earlier batches will hand to each destination in this round."""
-    limit, turns = BATCH, list[ReplayTurn]()
+    limit, turns = BATCH, list[BatchTurnRow]()
     if batch.rate:
         rate = rates.parse(batch.rate)
-        if (moment := rate.next_at(batch.pace, op.now)) > op.now:
+        if (moment := rate.next_at(Pace(batch.paced_at, batch.paced_calls), op.now)) > op.now:
             survey.wait_until(moment)
             return []
         limit = min(limit, rate.group)
@@ -109,34 +110,39 @@ def _rooms(op: Operation, waiting: Sequence[str], survey: _Survey) -> Iterator[t
 
 
 @writes
-def _hand_over(op: Operation, key: int, turns: Sequence[ReplayTurn]) -> _Result:
+def _hand_over(op: Operation, key: int, turns: Sequence[BatchTurnRow]) -> _Result:
     batch, now = batches.lock_unless_held(op.tx, key), op.now
     if batch is None:
         return "held"
     if batch.state != "running":
         return "nothing"
-    if batch.rate and rates.parse(batch.rate).next_at(batch.pace, now) > now:
+    if batch.rate and rates.parse(batch.rate).next_at(Pace(batch.paced_at, batch.paced_calls), now) > now:
         return "nothing"  # another node has just done it
     locked = loading.lock_unless_held(op.tx, [turn.schedule_key for turn in turns])
-    ready = {each.key: each for each in locked if lifecycle.may_take_batch_turn(each, now)}
+    ready = {each.key: each for each in locked if lifecycle.may_replay(each, now)}
     if not (marked := batch_turns.mark_sent(op.tx, [turn for turn in turns if turn.schedule_key in ready])):
         return "held" if len(locked) < len(turns) else "nothing"
     # Someone may have replayed one of them by itself since the batch was made.
     is_free = undone.free_for(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for turn in marked], key)
     taken, needless = [], []
     for turn in marked:
-        if is_free.get(turn_key := TurnKey(turn.schedule_key, turn.due_at), batch.which != "undone"):
-            place = BatchPlace(key, turn.place)
-            lifecycle.take_batch_turn(ready[turn.schedule_key], batch.id, place, turn.due_at, turn.ordinal, now)
-            taken.append(turn_key)
+        if is_free.get(TurnKey(turn.schedule_key, turn.due_at), batch.which not in OF_UNDONE_TURNS):
+            taken.append((ready[turn.schedule_key], turn))
         else:
             needless.append((turn.schedule_key, key, turn.place, "cancelled"))
     batch_turns.end(op.tx, needless)
-    undone.hand_to(op.tx, taken, undone.REPLAYING)
-    saving.save(op.tx, [ready[each.schedule_key] for each in taken], now, by_scheduler=True)
+    send(op, batch.id, taken)
     if batch.rate:
         batches.note_pace(op.tx, key, Pace(now, len(taken)))
     return "progress"
+
+
+def send(op: Operation, batch_id: str, turns: Sequence[tuple[Stored, BatchTurnRow]]) -> None:
+    """Gives each turn to its schedule, which must be locked. The scheduler then claims it like any other."""
+    for schedule, turn in turns:
+        lifecycle.replay(schedule, batch_id, BatchPlace(turn.batch_key, turn.place), turn.due_at, turn.ordinal, op.now)
+    undone.hand_to(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for _, turn in turns], undone.REPLAYING)
+    saving.save(op.tx, [schedule for schedule, _ in turns], op.now, by_scheduler=True)
 
 
 @writes

@@ -9,16 +9,20 @@ from itertools import islice
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import batch_feeding, reach
 from meerkat_daemon.services.operation import Actor, Operation, finds, in_parts, reads, scans, writes
-from meerkat_daemon.store import batch_turns, batches, entries, loading, past_turns, rows, search, undone
-from meerkat_daemon.store.batches import FILLING, StoredBatch
+from meerkat_daemon.store import batches, entries, loading, past_turns, search, undone
+from meerkat_daemon.store.batches import FILLING
 from meerkat_daemon.store.errors import StoreError
+from meerkat_daemon.store.pages import Page, Paging
 from meerkat_daemon.store.past_turns import PastTurn
 from meerkat_daemon.store.selection import Selection
+from meerkat_daemon.store.tables import BatchRow, BatchTurnRow
 from meerkat_daemon.store.undone import TurnKey
-from meerkatctl.core.batches import MAX_TURNS, ReplayBatch, Replays, calendar_turns, too_many
+from meerkatctl.core import lifecycle
+from meerkatctl.core.batches import MAX_TURNS, OF_UNDONE_TURNS, ReplayBatch, Replays, calendar_turns, too_many
 from meerkatctl.core.errors import Conflict, Invalid, NotFound
 from meerkatctl.core.schedules.filters import Filter, Order
-from meerkatctl.core.schedules.identifiers import row_id
+from meerkatctl.core.schedules.identifiers import row_id, split_row_id
+from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.values.text import counted, quoted
 
 _PART = 1000  # turns to a transaction
@@ -40,11 +44,26 @@ async def create(actor: Actor, wanted: Filter, replays: Replays) -> ReplayBatch:
         raise
 
 
+@writes
+def replay_row(op: Operation, schedule_id: str, history_row: str) -> Schedule:
+    """Makes a batch of one turn, which is handed over at once or else refused."""
+    schedule, (owner, ordinal) = reach.schedule(op, schedule_id, lock=True), split_row_id(history_row) or (None, 0)
+    found = list(past_turns.of_rows(op.tx, [(schedule.key, ordinal)]))
+    if owner != schedule.id or not found:
+        raise NotFound(f"this schedule has no history row {quoted(history_row)}; list its runs", "replayOf")
+    lifecycle.check_ready(schedule)
+    key = batches.begin(op.tx, batch_id := new_id("rpl"), "rows", None, op.actor.token, op.now)
+    turn = BatchTurnRow(schedule.key, key, 0, "sent", schedule.spec.destination, found[0].due_at, ordinal)
+    batches.fill(op.tx, key, [turn], op.now)
+    batches.change_state(op.tx, key, FILLING, "running")
+    batch_feeding.send(op, batch_id, [(schedule, turn)])
+    op.audit("schedule.replay", (schedule.id, f"{schedule.spec.name}: {history_row}"))
+    return schedule
+
+
 @scans
-def listed(op: Operation, before: int | None, limit: int) -> tuple[list[ReplayBatch], int | None]:
-    """Newest first, and the key to go on from if there are more."""
-    found = batches.listed(op.tx, _maker(op), before=before, limit=limit + 1)
-    return [batches.view(op.tx, each) for each in found[:limit]], found[limit - 1].key if len(found) > limit else None
+def listed(op: Operation, paging: Paging) -> Page[ReplayBatch]:
+    return batches.page(op.tx, _maker(op), paging)
 
 
 @reads
@@ -65,8 +84,8 @@ def _cancel(op: Operation, batch_id: str) -> int:
     return batch.key
 
 
-def _stored(op: Operation, batch_id: str) -> StoredBatch:
-    for batch in batches.listed(op.tx, _maker(op), only=batch_id):
+def _stored(op: Operation, batch_id: str) -> BatchRow:
+    if batch := batches.by_id(op.tx, _maker(op), batch_id):
         return batch
     raise NotFound(f"there is no batch {quoted(batch_id)}; list the replays to find its id")
 
@@ -87,7 +106,7 @@ def _find(op: Operation, wanted: Filter, replays: Replays) -> list[PastTurn]:
     if len(found) > MAX_TURNS:
         raise too_many()
     turns = {TurnKey(turn.schedule_key, turn.due_at): turn for turn in found}
-    if replays.which != "undone":
+    if replays.which not in OF_UNDONE_TURNS:
         for key in _under_way(op, sorted(turns)):
             turns.pop(key, None)
     return [turns[key] for key in sorted(turns)]
@@ -97,6 +116,8 @@ def _named(op: Operation, selection: Selection, replays: Replays) -> Iterable[Pa
     match replays.which:
         case "undone":
             return past_turns.undone_between(op.tx, selection, replays.since, replays.until)
+        case "latest":
+            return past_turns.latest_undone(op.tx, selection, replays.since)
         case "all":
             return past_turns.of_the_rule_between(op.tx, selection, replays.since, replays.until)
         case "calendar":
@@ -106,7 +127,7 @@ def _named(op: Operation, selection: Selection, replays: Replays) -> Iterable[Pa
 
 
 def _of_calendars(op: Operation, selection: Selection, replays: Replays) -> Iterator[PastTurn]:
-    for keys in in_parts(search.find(op.tx, selection, Order()).keys):
+    for keys in in_parts(search.find(op.tx, selection, Order(), Paging()).items):
         for schedule in (each for each in loading.read(op.tx, keys) if each.spec.cron):
             for due_at in calendar_turns(schedule, replays.since, replays.until):
                 yield PastTurn(schedule.key, due_at, None)
@@ -152,7 +173,7 @@ def _dry_run(actor: Actor, replays: Replays, total: int) -> ReplayBatch:
 
 @writes
 def _begin(op: Operation, batch_id: str, replays: Replays) -> int:
-    return batches.begin(op.tx, batch_id, replays, op.actor.token, op.now)
+    return batches.begin(op.tx, batch_id, replays.which, replays.rate, op.actor.token, op.now)
 
 
 @writes
@@ -165,14 +186,15 @@ def _fill(
     is_free = undone.free_for(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for turn in part], key)
     turns = []
     for schedule_key, due_at, ordinal in part:
-        if schedule_key in destinations and is_free.get(TurnKey(schedule_key, due_at), replays.which != "undone"):
+        if schedule_key in destinations and is_free.get(
+            TurnKey(schedule_key, due_at), replays.which not in OF_UNDONE_TURNS
+        ):
             place, destination = places[schedule_key], destinations[schedule_key]
             state = "behind" if place else "next"
-            turns.append(rows.ReplayTurn(schedule_key, key, place, state, destination, due_at, ordinal))
+            turns.append(BatchTurnRow(schedule_key, key, place, state, destination, due_at, ordinal))
             places[schedule_key] += 1
-    batch_turns.add(op.tx, turns)
     undone.hand_to(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for turn in turns], key)
-    batches.note_filled(op.tx, key, len(turns), op.now)
+    batches.fill(op.tx, key, turns, op.now)
 
 
 @writes

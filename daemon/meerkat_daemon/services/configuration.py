@@ -110,7 +110,7 @@ def _users_of_secret(op: Operation, key: str) -> list[str]:
     if (secret := table.secrets.get(key)) is None:
         return []
     routes = (f"route {route.id}" for route in table.routes.values() if door.route_uses_secret(route, secret))
-    specs = survey.mentioning_secret(op.tx, secret.name, secret.tenant_id)
+    specs = survey.using_secrets(op.tx, secret.tenant_id)
     schedules = (f"{quoted(spec.name)} ({own_id})" for own_id, spec in specs if door.uses_secret(spec, secret, table))
     users = list(islice(chain(routes, schedules), _USERS_NAMED + 1))
     return users if len(users) <= _USERS_NAMED else [*users[:_USERS_NAMED], "more"]

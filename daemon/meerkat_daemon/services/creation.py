@@ -7,7 +7,7 @@ from meerkat_daemon.ids import new_id
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Operation, answer_or_refusal, save_changes, writes_together
 from meerkat_daemon.store import entries, idempotency, loading
-from meerkat_daemon.store.rows import Idempotency
+from meerkat_daemon.store.tables import IdempotencyRow
 from meerkatctl.core.errors import Conflict, Refusal
 from meerkatctl.core.schedules.checks import CheckedDraft
 from meerkatctl.core.schedules.fingerprints import fingerprint
@@ -44,7 +44,7 @@ def create(requests: Sequence[tuple[Operation, Creation]]) -> list[Schedule | Re
     for (_, (draft, once)), (_, own) in zip(requests, changes, strict=True):
         answers.append(made := answer_or_refusal(own.create, new_id("sch"), draft))
         if once and isinstance(made, Schedule):
-            wanted.append(Idempotency(*once, made.id, now))
+            wanted.append(IdempotencyRow(*once, made.id, now))
     holders = idempotency.reserve(tx, wanted, [once.key for _, (_, once) in requests if once], now)
     repeats = {
         place: (once, holders[once.key])
@@ -57,7 +57,7 @@ def create(requests: Sequence[tuple[Operation, Creation]]) -> list[Schedule | Re
     return answers
 
 
-def first_result(op: Operation, once: Once, holder: Idempotency) -> Schedule:
+def first_result(op: Operation, once: Once, holder: IdempotencyRow) -> Schedule:
     """The schedule that the first request under this key wrote, as it is now."""
     if holder.fingerprint != once.fingerprint:
         raise Conflict("this Idempotency-Key was used with another body; send the same body, or a new key")

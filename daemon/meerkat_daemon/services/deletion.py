@@ -4,21 +4,20 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
 from meerkat_daemon.services import queries, reach
-from meerkat_daemon.services.operation import Actor, Operation, finds, in_parts, reads, save_changes, scans, writes
+from meerkat_daemon.services.operation import Actor, Operation, finds, in_parts, save_changes, scans, writes
 from meerkat_daemon.store import entries, faults, filed, loading, saving, scopes, search, trash
 from meerkat_daemon.store.entries import Entry
-from meerkat_daemon.store.search import Matches
+from meerkat_daemon.store.pages import Page, Paging
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.tables import TRASHED
 from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict, NotFound
-from meerkatctl.core.explaining import views
 from meerkatctl.core.lifecycle.change_sets import twin_among
-from meerkatctl.core.schedules.filters import Filter, Position
+from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.owners import Address, address_of
 from meerkatctl.core.schedules.state import Schedule
-from meerkatctl.core.schedules.view import DeletedView, ScheduleView
+from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values.text import quoted
 
 
@@ -77,15 +76,8 @@ def throw_away(op: Operation, locked: Sequence[int], scope: dict[str, str] | Non
 
 
 @scans
-def matches(op: Operation, wanted: Filter, after: Position | None = None, limit: int | None = None) -> Matches:
-    return trash.find(op.tx, Selection(wanted, op.reach, TRASHED), after, limit)
-
-
-@reads
-def deleted_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[DeletedView]:
-    found = [each for each in trash.read(op.tx, keys) if op.reach.holds(each.schedule.spec)]
-    shown = [views.deleted_view(*each) for each in found]
-    return queries.with_or_without_bodies(op, [each.schedule for each in found], shown, hide_bodies)
+def matches(op: Operation, wanted: Filter, paging: Paging) -> Page[int]:
+    return trash.find(op.tx, Selection(wanted, op.reach, TRASHED), paging)
 
 
 @writes
@@ -108,7 +100,7 @@ async def restore_matching(actor: Actor, wanted: Filter) -> Restored:
 
 @finds
 def _to_restore(op: Operation, wanted: Filter) -> Sequence[int]:
-    keys = trash.find(op.tx, Selection(wanted, op.reach, TRASHED), None, None).keys
+    keys = trash.find(op.tx, Selection(wanted, op.reach, TRASHED), Paging()).items
     for part in in_parts(keys):
         for deleted in trash.read(op.tx, part):
             op.change_set().restore(deleted.schedule)

@@ -8,6 +8,7 @@ from meerkat_daemon.services.operation import Operation
 from meerkat_daemon.store import agenda, nodes, route_states, troubled
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import Condition
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.alerting.alerts import Alert, filter_of
 from meerkatctl.core.alerting.incidents import MAX_NAMED, Affected, Finding, Subject
@@ -54,7 +55,7 @@ class Findings:
         return [Affected(id=each.id, name=each.spec.name, detail=_detail(each, subject)) for each in found[:MAX_NAMED]]
 
     def _of_the_cluster(self, selection: Selection) -> Finding | None:
-        def count(condition: troubled.Condition) -> int:
+        def count(condition: Condition) -> int:
             return troubled.by_destination(self._tx, selection, condition).total()
 
         faulty, overdue = (
@@ -86,7 +87,7 @@ def _selection(alert: Alert) -> Selection:
     return Selection(filter_of(alert.match), EVERYTHING)
 
 
-def _condition(alert: Alert, kind: str) -> troubled.Condition:
+def _condition(alert: Alert, kind: str) -> Condition:
     return troubled.undone(alert.after) if kind == "undone" else troubled.SILENT
 
 

@@ -5,6 +5,7 @@ from itertools import islice
 from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Operation, scans
 from meerkat_daemon.store import counts, search, survey
+from meerkat_daemon.store.pages import Paging
 from meerkat_daemon.store.selection import Selection
 from meerkatctl.core.explaining import fleet, forecast
 from meerkatctl.core.schedules.filters import Filter, Order
@@ -49,5 +50,5 @@ def traffic(op: Operation) -> list[Traffic]:
 @scans
 def position(op: Operation, schedule_id: str, wanted: Filter, order: Order) -> ListPosition:
     key = reach.entry(op, schedule_id).key
-    keys = search.find(op.tx, Selection(wanted, op.reach), order).keys
+    keys = search.find(op.tx, Selection(wanted, op.reach), order, Paging()).items
     return ListPosition(place=keys.index(key) + 1 if key in keys else None, total=len(keys))

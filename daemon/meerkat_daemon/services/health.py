@@ -17,6 +17,7 @@ from meerkat_daemon.store import (
     troubled,
     undone,
 )
+from meerkat_daemon.store.pages import Paging
 from meerkat_daemon.store.selection import Selection
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.errors import Unavailable
@@ -58,7 +59,7 @@ def status(op: Operation) -> Status:
         undone=undone.count_since(tx, op.now - DAY),
         holds=routes.holds_by_route(op),
         silent=troubled.by_destination(tx, Selection(Filter(), EVERYTHING), troubled.SILENT).total(),
-        incidents=incidents.page(tx, None, 100, with_resolved=False)[0],
+        incidents=list(incidents.page(tx, Paging(limit=100), with_resolved=False).items),
         undelivered=outbox.undelivered(tx),
     )
 

@@ -11,6 +11,7 @@ from meerkat_daemon.services import reach
 from meerkat_daemon.services.operation import Actor, Operation, finds, reads, scans
 from meerkat_daemon.store import batch_turns, history, loading, nodes, route_states, search, sessions, trash
 from meerkat_daemon.store import versions as stored_versions
+from meerkat_daemon.store.pages import Page, Paging
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.tables import TRASHED
@@ -19,11 +20,11 @@ from meerkatctl.core.errors import Invalid, NotFound, about
 from meerkatctl.core.explaining import occurrences, views, why
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.fields import check_route_id
-from meerkatctl.core.schedules.filters import Filter, Order, Position
+from meerkatctl.core.schedules.filters import Filter, Order
 from meerkatctl.core.schedules.identifiers import split_row_id
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.schedules.versions import Version, with_the_first
-from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.targets import placement
 from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values.text import listed, quoted, suggestion
@@ -35,9 +36,8 @@ V = TypeVar("V", bound=ScheduleView)
 class Listing(NamedTuple):
     wanted: Filter
     order: Order = Order()
-    after: Position | None = None
-    starting_with: str | None = None  # a schedule's id, where there is no `after`
-    limit: int | None = None
+    paging: Paging = Paging()
+    starting_with: str | None = None  # a schedule's id, for the first page
 
 
 @reads
@@ -45,26 +45,33 @@ def schedule(op: Operation, schedule_id: str) -> Schedule:
     return reach.schedule(op, schedule_id)
 
 
-async def matches(actor: Actor, listing: Listing) -> search.Matches:
+async def matches(actor: Actor, listing: Listing) -> Page[int]:
     """Only the keys, so that a list of any length can be read a batch at a time."""
     wanted = listing.wanted
-    is_quick = not wanted.searches and not wanted.q and (wanted.exact or wanted.name or listing.limit)
+    is_quick = not wanted.searches and not wanted.q and (wanted.exact or wanted.name or listing.paging.limit)
     return await (reads if is_quick else scans)(_matches)(actor, listing)
 
 
 @finds
 def to_act_on(op: Operation, wanted: Filter) -> Sequence[int]:
     """The keys of the matches. An action checks each again under its lock."""
-    return _matches(op, Listing(wanted)).keys
+    return _matches(op, Listing(wanted)).items
 
 
 @reads
 def schedule_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[ScheduleView]:
     found = reach.among(op, keys)
-    return with_or_without_bodies(op, found, [views.schedule_view(each) for each in found], hide_bodies)
+    return _with_or_without_bodies(op, found, [views.schedule_view(each) for each in found], hide_bodies)
 
 
-def with_or_without_bodies(op: Operation, schedules: Sequence[Stored], shown: list[V], hide: bool) -> list[V]:
+@reads
+def deleted_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[DeletedView]:
+    found = [each for each in trash.read(op.tx, keys) if op.reach.holds(each.schedule.spec)]
+    shown = [views.deleted_view(*each) for each in found]
+    return _with_or_without_bodies(op, [each.schedule for each in found], shown, hide_bodies)
+
+
+def _with_or_without_bodies(op: Operation, schedules: Sequence[Stored], shown: list[V], hide: bool) -> list[V]:
     apart = {} if hide else loading.bodies(op.tx, [each.key for each in schedules if each.body_size])
     for schedule, view in zip(schedules, shown, strict=True):
         view.body_hidden = hide and bool(schedule.body_size or view.body)
@@ -89,9 +96,9 @@ def check_names(op: Operation, wanted: Filter) -> None:
 
 
 def _check_name(op: Operation, noun: str, name: str, known: Sequence[str], naming_it: Filter) -> None:
-    if name in known or _matches(op, Listing(naming_it, limit=1)).keys:
+    if name in known or _matches(op, Listing(naming_it, paging=Paging(limit=1))).items:
         return
-    if not trash.find(op.tx, Selection(naming_it, op.reach, TRASHED), None, 1).keys:
+    if not trash.find(op.tx, Selection(naming_it, op.reach, TRASHED), Paging(limit=1)).items:
         otherwise = f"use {listed(sorted(known)[:10])}" if known else "there is none yet"
         raise Invalid(f"there is no {noun} {quoted(name)}; {suggestion(name, known, otherwise)}")
 
@@ -122,13 +129,13 @@ def explain(op: Operation, schedule_id: str) -> Why:
 
 
 @reads
-def runs_of(op: Operation, schedule_id: str, wanted: Filter, after: Position | None, limit: int) -> history.Page:
-    return history.page(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, after, limit)
+def runs_of(op: Operation, schedule_id: str, wanted: Filter, paging: Paging) -> Page[RunView]:
+    return history.page(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, paging)
 
 
 @scans
-def runs(op: Operation, wanted: Filter, after: Position | None, limit: int) -> history.Page:
-    return history.page(op.tx, Selection(wanted, op.reach), None, after, limit)
+def runs(op: Operation, wanted: Filter, paging: Paging) -> Page[RunView]:
+    return history.page(op.tx, Selection(wanted, op.reach), None, paging)
 
 
 @reads
@@ -168,8 +175,8 @@ def _reach(op: Operation) -> Reach:
     return op.reach
 
 
-def _matches(op: Operation, listing: Listing) -> search.Matches:
-    after = listing.after
+def _matches(op: Operation, listing: Listing) -> Page[int]:
+    after, limit = listing.paging
     if after is None and listing.starting_with is not None:
         after = search.just_before(op.tx, reach.entry(op, listing.starting_with).key, listing.order)
-    return search.find(op.tx, Selection(listing.wanted, op.reach), listing.order, after, listing.limit)
+    return search.find(op.tx, Selection(listing.wanted, op.reach), listing.order, Paging(after, limit))

@@ -7,8 +7,8 @@ from meerkat_daemon.ids import new_id
 from meerkat_daemon.services.creation import Once, first_result
 from meerkat_daemon.services.operation import Operation, answer_or_refusal, save_changes, writes_together
 from meerkat_daemon.store import entries, filed, idempotency, loading
-from meerkat_daemon.store.rows import Idempotency
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import IdempotencyRow
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.errors import Conflict, Refusal
 from meerkatctl.core.lifecycle.change_sets import ChangeSet, check_owner
@@ -56,7 +56,7 @@ class _Round:
         self._changes: list[tuple[Operation, ChangeSet]] = []
         self._edited: set[int] = set()
         self._written_pairs: set[tuple[str, str]] = set()
-        self._new_holders: dict[idempotency.Key, Idempotency] = {}
+        self._new_holders: dict[idempotency.Key, IdempotencyRow] = {}
 
     def has_touched(self, request: Upsert, keys: Sequence[int]) -> bool:
         is_a_repeat = request.once is not None and request.once.key in self._new_holders
@@ -78,7 +78,9 @@ class _Round:
         self._changes.append((op, changes))
         self._written_pairs.update(draft.spec.metadata.items())
         if once:
-            self._new_holders[once.key] = Idempotency(*once, schedule.id, self._now if match else schedule.created_at)
+            self._new_holders[once.key] = IdempotencyRow(
+                *once, schedule.id, self._now if match else schedule.created_at
+            )
         return Upserted(schedule, is_new=match is None)
 
     def write(self) -> None:

@@ -7,7 +7,7 @@ from peewee import fn
 
 from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.store.pipeline import Reply
-from meerkat_daemon.store.tables import OpenRun, Standing
+from meerkat_daemon.store.tables import OpenRuns, Statuses
 from meerkat_daemon.store.transaction import Transaction, as_json
 
 # Steps through the index from one destination to the next, so a backlog is never read.
@@ -29,7 +29,7 @@ _EARLIEST = """
 """
 _TIMERS = """
     SELECT (
-        SELECT resume_at FROM status WHERE resume_at IS NOT NULL ORDER BY resume_at LIMIT 1
+        SELECT timer_at FROM status WHERE timer_at IS NOT NULL ORDER BY timer_at LIMIT 1
     ), (
         SELECT lease_until FROM open_run WHERE lease_until IS NOT NULL ORDER BY lease_until LIMIT 1
     )
@@ -54,18 +54,18 @@ def _read(earliest: Reply | None, timers: Reply | None) -> WorkOwed:
 
 
 def timers_ended(tx: Transaction, now: int, limit: int) -> list[int]:
-    query = Standing.select(Standing.schedule_key).where(Standing.resume_at <= now)
+    query = Statuses.select(Statuses.schedule_key).where(Statuses.timer_at <= now)
     return [key for (key,) in tx.rows(query.limit(limit))]
 
 
 def leases_ended(tx: Transaction, now: int, limit: int) -> list[int]:
-    query = OpenRun.select(OpenRun.schedule_key).where(OpenRun.lease_until <= now)
+    query = OpenRuns.select(OpenRuns.schedule_key).where(OpenRuns.lease_until <= now)
     return [key for (key,) in tx.rows(query.limit(limit))]
 
 
 def written_after(tx: Transaction, moment: int) -> list[int]:
     """Reads every schedule's row. It is asked only at a start, and when the clock has been put back."""
-    query = Standing.select(Standing.schedule_key).where(Standing.written_at > moment)
+    query = Statuses.select(Statuses.schedule_key).where(Statuses.written_at > moment)
     return [key for (key,) in tx.stream(query)]
 
 
@@ -75,5 +75,5 @@ def late_destinations(tx: Transaction, moment: int, excused: Container[str]) -> 
 
 def overdue(tx: Transaction, moment: int, excused: Container[str]) -> int:
     late = late_destinations(tx, moment, excused)
-    owed = Standing.select(fn.COUNT(Standing.due_at)).where(Standing.due_at <= moment)
-    return sum(tx.value(owed.where(Standing.destination == destination)) for destination in late)
+    owed = Statuses.select(fn.COUNT(Statuses.due_at)).where(Statuses.due_at <= moment)
+    return sum(tx.value(owed.where(Statuses.destination == destination)) for destination in late)

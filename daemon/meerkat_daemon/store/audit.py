@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from meerkat_daemon.store.rows import Audit as AuditRow
-from meerkat_daemon.store.tables import Audit
+from meerkat_daemon.store.pages import Page, Paging, newest_first
+from meerkat_daemon.store.tables import Audit, AuditRow
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.values.moments import end_of_second
 from meerkatctl.core.wire import AuditEntry, AuditSearch
@@ -47,8 +47,7 @@ def rows_of(author: Author, entries: Iterable[tuple[str, str, str]], now: int) -
     return [AuditRow(now, author.name, *each, author.token_id, None) for each in entries]
 
 
-def page(tx: Transaction, wanted: AuditSearch, before: int | None, limit: int) -> tuple[list[AuditEntry], int | None]:
-    """Newest first, and the key to go on from if there are more."""
+def page(tx: Transaction, wanted: AuditSearch, paging: Paging) -> Page[AuditEntry]:
     query = Audit.select(Audit.key, *(getattr(Audit, name) for name in AuditRow.__struct_fields__))
     if wanted.actor is not None:
         query = query.where((Audit.actor == wanted.actor) | (Audit.token_id == wanted.actor))
@@ -62,10 +61,7 @@ def page(tx: Transaction, wanted: AuditSearch, before: int | None, limit: int) -
         query = query.where(Audit.at >= wanted.since)
     if wanted.until is not None:
         query = query.where(Audit.at <= end_of_second(wanted.until))
-    if before is not None:
-        query = query.where(Audit.key < before)
-    rows = tx.rows(query.order_by(Audit.key.desc()).limit(limit + 1))
-    return [_entry(AuditRow(*row[1:])) for row in rows[:limit]], rows[limit - 1][0] if len(rows) > limit else None
+    return newest_first(tx, query, paging, lambda _, *row: _entry(AuditRow(*row)))
 
 
 def sweep(tx: Transaction, cutoff: int, limit: int) -> int:

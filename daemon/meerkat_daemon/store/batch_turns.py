@@ -7,8 +7,8 @@ schedule's hands until it is `done`, `failed` or `cancelled`. Whoever writes a t
 from collections import Counter
 from collections.abc import Sequence
 
-from meerkat_daemon.store import rows
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import BatchTurnRow
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.schedules.state import TROUBLE
 
@@ -28,30 +28,23 @@ _DESTINATIONS = f"""
 """
 
 
-def add(tx: Transaction, turns: Sequence[rows.ReplayTurn]) -> None:
-    tx.insert(turns)
-
-
 def destinations_waiting(tx: Transaction, batch_key: int) -> list[str]:
     return [destination for (destination,) in tx.sql(_DESTINATIONS, batch_key, batch_key)]
 
 
-def candidates(tx: Transaction, batch_key: int, destination: str, limit: int) -> list[rows.ReplayTurn]:
+def candidates(tx: Transaction, batch_key: int, destination: str, limit: int) -> list[BatchTurnRow]:
     """The oldest that are next. It passes over schedules that are plainly not ready; the lifecycle decides."""
-    contains = tx.dialect.contains
-    may_overlap = f"""{contains}((SELECT spec FROM schedule WHERE key = status.schedule_key), '"overlap":"allow"')"""
     query = f"""
-        SELECT {", ".join(f"replay_turn.{column}" for column in rows.ReplayTurn.__struct_fields__)}
+        SELECT {", ".join(f"replay_turn.{column}" for column in BatchTurnRow.__struct_fields__)}
         FROM replay_turn CROSS JOIN status
         WHERE batch_key = ? AND replay_turn.state = 'next' AND replay_turn.destination = ?
-            AND status.schedule_key = replay_turn.schedule_key AND status.state NOT IN ('paused', 'faulty')
-            AND (open_runs = 0 OR {may_overlap} > 0) AND {contains}(data, '"requested":"replay"') = 0
+            AND status.schedule_key = replay_turn.schedule_key AND status.state != 'faulty' AND is_busy = 0
         ORDER BY replay_turn.due_at LIMIT ?
     """
-    return [rows.ReplayTurn(*values) for values in tx.sql(query, batch_key, destination, limit)]
+    return [BatchTurnRow(*values) for values in tx.sql(query, batch_key, destination, limit)]
 
 
-def mark_sent(tx: Transaction, turns: Sequence[rows.ReplayTurn]) -> list[rows.ReplayTurn]:
+def mark_sent(tx: Transaction, turns: Sequence[BatchTurnRow]) -> list[BatchTurnRow]:
     """Returns those that were still next. They are of one batch."""
     places = as_json([(turn.schedule_key, turn.batch_key, turn.place) for turn in turns])
     given = tx.given(schedule_key=int, batch_key=int, place=int)

@@ -12,17 +12,18 @@ from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.transaction import Transaction
 
 
-def keep(tx: Transaction, saved: Sequence[Stored], stamp: int) -> None:
-    for schedule in saved:
-        kept = replace(schedule, ended=[], ended_turns=[], changes=[], stamp=stamp)
-        kept.stored_state, kept.stored_runs = schedule.state, len(schedule.runs)
-        tx.memory.copies[schedule.key] = kept
+class Copies:
+    def __init__(self) -> None:
+        self._by_key: dict[int, Stored] = {}
 
+    def keep(self, saved: Sequence[Stored], stamp: int) -> None:
+        for schedule in saved:
+            kept = self._by_key[schedule.key] = replace(schedule, ended=[], ended_turns=[], changes=[], stamp=stamp)
+            kept.stored_state, kept.stored_runs = schedule.state, len(schedule.runs)
 
-def lock_unless_held(tx: Transaction, keys: Sequence[int]) -> Callable[[], dict[int, Stored | None]]:
-    """Gives the keys that were locked, each with its copy if that is good. A copy is handed out once."""
-    kept = {key: tx.memory.copies.pop(key, None) for key in keys}
-    if not kept:
-        return dict
-    reply = entries.stamps(tx, keys, tx.dialect.lock_or_skip)
-    return lambda: {key: copy if (copy := kept[key]) and copy.stamp == stamp else None for key, stamp in reply.rows}
+    def lock_unless_held(self, tx: Transaction, keys: Sequence[int]) -> Callable[[], dict[int, Stored | None]]:
+        """Gives the keys that were locked, each with its copy if that is good. A copy is handed out once."""
+        if not (kept := {key: self._by_key.pop(key, None) for key in keys}):
+            return dict
+        reply = entries.stamps(tx, keys, tx.dialect.lock_or_skip)
+        return lambda: {key: it if (it := kept[key]) and it.stamp == stamp else None for key, stamp in reply.rows}

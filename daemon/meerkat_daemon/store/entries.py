@@ -72,10 +72,8 @@ def lock_ids_unless_held(tx: Transaction, ids: Sequence[str]) -> list[int]:
     return [key for (key,) in tx.sql(query, as_json([[each] for each in ids]))]
 
 
-def keys_with_sealed_runs(tx: Transaction) -> list[int]:
-    """Stored JSON leaves out an empty `secrets`."""
-    query = f"""SELECT DISTINCT schedule_key FROM open_run WHERE {tx.dialect.contains}(data, '"secrets":') > 0"""
-    return [key for (key,) in tx.sql(query)]
+def all_with_open_runs(tx: Transaction) -> list[int]:
+    return [key for (key,) in tx.sql("SELECT DISTINCT schedule_key FROM open_run")]
 
 
 def keys_with_open_runs(tx: Transaction, among: Sequence[int]) -> list[int]:

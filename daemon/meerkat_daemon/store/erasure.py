@@ -6,7 +6,7 @@ Meanwhile its rows are found by no query, because their schedule is gone and its
 from collections.abc import Sequence
 
 from meerkat_daemon.events import ErasureQueued
-from meerkat_daemon.store import rows
+from meerkat_daemon.store.tables import ErasureRow
 from meerkat_daemon.store.transaction import Transaction
 
 BATCH = 2000  # history rows
@@ -15,7 +15,7 @@ _BODIES, _VERSIONS = 20, 100  # each may hold 256 KiB or more
 
 def begin(tx: Transaction, keys: Sequence[int]) -> None:
     if keys and not _delete_some(tx, keys):
-        tx.insert([rows.Erasure(key) for key in keys])
+        tx.insert([ErasureRow(key) for key in keys])
         tx.events.append(ErasureQueued())
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from meerkat_daemon.events import AnythingChanged
 from meerkat_daemon.ids import new_stamp
-from meerkat_daemon.store.tables import OpenRun, Schedule, Standing
+from meerkat_daemon.store.tables import OpenRuns, Schedules, Statuses
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.values.text import one_line, shorten
 from meerkatctl.core.wire import FaultyRow
@@ -47,13 +47,13 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         found = tx.sql(f"SELECT state FROM status WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
         if not found or found[0][0] == FAULTY:
             continue
-        nothing_owed = dict.fromkeys(("due_at", "next_at", "resume_at", "finished_at", "undone", "silent"))
+        nothing_owed = dict.fromkeys(("due_at", "next_at", "timer_at", "finished_at", "undone", "silent"))
         tx.run(
-            Standing.update(state=FAULTY, fault=fault, failing=0, stamp=new_stamp(), **nothing_owed).where(
-                Standing.schedule_key == key
+            Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed).where(
+                Statuses.schedule_key == key
             )
         )
-        tx.run(OpenRun.update(owner=None, lease_until=None).where(OpenRun.schedule_key == key))
+        tx.run(OpenRuns.update(owner=None, lease_until=None).where(OpenRuns.schedule_key == key))
         tx.tally.update({found[0][0]: -1, FAULTY: 1})
         tx.events.append(AnythingChanged())
         log.error("a schedule is set aside (%s); see meerkatctl status", fault)
@@ -61,13 +61,13 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
 
 def listed(tx: Transaction) -> list[FaultyRow]:
     query = (
-        Standing.select(Schedule.id, Schedule.name, Standing.fault)
-        .join(Schedule, on=Schedule.key == Standing.schedule_key)
-        .where(Standing.fault.is_null(False))
+        Statuses.select(Schedules.id, Schedules.name, Statuses.fault)
+        .join(Schedules, on=Schedules.key == Statuses.schedule_key)
+        .where(Statuses.fault.is_null(False))
         .limit(100)
     )
     return [FaultyRow(id=schedule_id, name=name, error=fault) for schedule_id, name, fault in tx.rows(query)]
 
 
 def keys(tx: Transaction) -> list[int]:
-    return [key for (key,) in tx.rows(Standing.select(Standing.schedule_key).where(Standing.fault.is_null(False)))]
+    return [key for (key,) in tx.rows(Statuses.select(Statuses.schedule_key).where(Statuses.fault.is_null(False)))]

@@ -1,28 +1,23 @@
 """Reads ended runs."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
-from peewee import JOIN, SQL, ModelSelect, NodeList, Tuple
+from peewee import JOIN, SQL, NodeList, Tuple
 
 from meerkat_daemon.store import narrowing, undone
 from meerkat_daemon.store.narrowing import Narrowing
+from meerkat_daemon.store.pages import Page, Paging, page_of
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import History, Schedule, Undone
+from meerkat_daemon.store.tables import History, Query, Schedules, Undone
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.explaining import views
-from meerkatctl.core.schedules.filters import Position
 from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.values.moments import end_of_second
 from meerkatctl.core.wire import RunView
 
 _FEW = 10_000
 _decoder = msgspec.json.Decoder(EndedRun)
-
-
-class Page(NamedTuple):
-    runs: list[RunView]
-    more_after: Position | None
 
 
 def by_ordinal(tx: Transaction, key: int, ordinal: int) -> EndedRun | None:
@@ -44,22 +39,22 @@ def by_run_id_after(tx: Transaction, key: int, ordinal: int, run_id: str) -> End
     return decode(*rows[0]) if rows else None
 
 
-def page(tx: Transaction, selection: Selection, key: int | None, after: Position | None, limit: int) -> Page:
+def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging) -> Page[RunView]:
     """Newest first: of one schedule in the order written, whatever the clocks said, or else of all by their end."""
     wanted, narrowings = selection.wanted, narrowing.narrowest_first(tx, selection.narrowings())
     table = Undone if wanted.undone else History
     position = (table.ended_at, table.schedule_key, table.ordinal)
     order: tuple[Any, ...] = position if key is None else position[2:]
-    columns = (*position, Schedule.id, Schedule.name, History.data)
-    query: ModelSelect[Any]
+    columns = (*position, Schedules.id, Schedules.name, History.data)
+    query: Query
     if key is None and narrowings and (in_keys := _if_few_rows(tx, table, narrowings[0])):
         # Sorting a few rows is quicker than looking for them among all. An expression has no index, so the
         # schedules lead, and their keys are gone through once rather than for each row.
-        query = Schedule.select(*columns).join(table, JOIN.CROSS)
-        query = query.where(NodeList((Schedule.key, in_keys)), table.schedule_key == Schedule.key + 0)
+        query = Schedules.select(*columns).join(table, JOIN.CROSS)
+        query = query.where(NodeList((Schedules.key, in_keys)), table.schedule_key == Schedules.key + 0)
         order = (table.ended_at + 0, *order[1:])
     else:
-        query = table.select(*columns).join(Schedule, JOIN.CROSS).where(Schedule.key == table.schedule_key)
+        query = table.select(*columns).join(Schedules, JOIN.CROSS).where(Schedules.key == table.schedule_key)
     if wanted.undone:
         is_its_last_row = (History.schedule_key == Undone.schedule_key) & (History.ordinal == Undone.ordinal)
         query = query.join(History, JOIN.CROSS).where(is_its_last_row, undone.IS_FREE)
@@ -68,23 +63,22 @@ def page(tx: Transaction, selection: Selection, key: int | None, after: Position
     query = query.order_by(*(part.desc() for part in order))
     if key is not None:
         query = query.where(table.schedule_key == key)
-    if after:
-        query = query.where(Tuple(*order) < Tuple(*after[-len(order) :]))
+    if paging.after:
+        query = query.where(Tuple(*order) < Tuple(*paging.after[-len(order) :]))
     if wanted.states:
         query = query.where(History.state.in_(wanted.states))
     if wanted.since is not None:
         query = query.where(table.ended_at >= wanted.since)
     if wanted.until is not None:
         query = query.where(table.ended_at <= end_of_second(wanted.until))
-    rows = list(selection.among(tx, query, limit + 1))
-    runs = [
-        views.run_view(schedule_id, name, decode(data, ordinal))
-        for _, _, ordinal, schedule_id, name, data in rows[:limit]
-    ]
-    return Page(runs, rows[limit - 1][: len(position)] if len(rows) > limit else None)
+
+    def view(_ended_at: int, _key: int, ordinal: int, schedule_id: str, name: str, data: str) -> RunView:
+        return views.run_view(schedule_id, name, decode(data, ordinal))
+
+    return page_of(selection.among(tx, query, paging.rows_to_read), paging, view, width=len(position))
 
 
-def _if_few_rows(tx: Transaction, table: type[History | Undone], schedules: Narrowing) -> SQL | None:
+def _if_few_rows(tx: Transaction, table: Any, schedules: Narrowing) -> SQL | None:
     """The keys of these schedules, as the end of a condition, unless they have many rows.
 
     Given a subquery in their place, Postgres reads all of a history that it has not analysed, as after a restore.

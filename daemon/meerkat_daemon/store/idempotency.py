@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from meerkat_daemon.store.rows import Idempotency
+from meerkat_daemon.store.tables import IdempotencyRow
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.values.durations import DAY
 
@@ -17,7 +17,9 @@ _TAKING_OVER = """
 """
 
 
-def reserve(tx: Transaction, wanted: Sequence[Idempotency], asked: Sequence[Key], now: int) -> dict[Key, Idempotency]:
+def reserve(
+    tx: Transaction, wanted: Sequence[IdempotencyRow], asked: Sequence[Key], now: int
+) -> dict[Key, IdempotencyRow]:
     """Takes the keys of `wanted` that are not held, and returns the holders of `asked`. A race has one winner."""
     holders = {(row.token_id, row.name): row for row in reversed(wanted)}
     if holders:
@@ -29,8 +31,8 @@ def reserve(tx: Transaction, wanted: Sequence[Idempotency], asked: Sequence[Key]
     if others := [key for key in asked if key not in holders]:
         given = tx.dialect.rows_from_json((("token_id", str), ("name", str)))
         query = (
-            f"SELECT {', '.join(Idempotency.__struct_fields__)} FROM idempotency WHERE (token_id, name) IN ({given})"
+            f"SELECT {', '.join(IdempotencyRow.__struct_fields__)} FROM idempotency WHERE (token_id, name) IN ({given})"
         )
-        held = (Idempotency(*values) for values in tx.sql(query, as_json(others)))
+        held = (IdempotencyRow(*values) for values in tx.sql(query, as_json(others)))
         holders |= {(row.token_id, row.name): row for row in held if row.created_at > now - MEMORY}
     return holders

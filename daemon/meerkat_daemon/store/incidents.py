@@ -6,7 +6,8 @@ import msgspec
 from peewee import fn
 
 from meerkat_daemon.events import IncidentsChanged
-from meerkat_daemon.store.tables import Incident as Table
+from meerkat_daemon.store.pages import Page, Paging, newest_first
+from meerkat_daemon.store.tables import Incidents
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.alerting.incidents import Incident, Progress, Subject
 
@@ -25,15 +26,23 @@ class Snapshot(NamedTuple):
 
 
 def snapshot(tx: Transaction) -> Snapshot:
-    columns = Table.alert, Table.kind, Table.destination, Table.opened_at, Table.told_at, Table.told_size, Table.size
+    columns = (
+        Incidents.alert,
+        Incidents.kind,
+        Incidents.destination,
+        Incidents.opened_at,
+        Incidents.told_at,
+        Incidents.told_size,
+        Incidents.size,
+    )
     found = {}
     for alert, kind, destination, opened_at, told_at, told_size, size, data in tx.rows(
-        Table.select(*columns, Table.data).where(Table.resolved_at.is_null())
+        Incidents.select(*columns, Incidents.data).where(Incidents.resolved_at.is_null())
     ):
         found[Subject(alert, kind, destination)] = OpenIncident(
             Progress(opened_at, told_at, told_size), size, decode(data)
         )
-    return Snapshot(found, tx.value(Table.select(fn.MAX(Table.key))))
+    return Snapshot(found, tx.value(Incidents.select(fn.MAX(Incidents.key))))
 
 
 def lock(tx: Transaction) -> None:
@@ -42,23 +51,21 @@ def lock(tx: Transaction) -> None:
 
 def put(tx: Transaction, subject: Subject, incident: OpenIncident, resolved_at: int | None = None) -> None:
     values = incident.progress._asdict() | {"size": incident.size, "data": as_json(incident.shown)}
-    if not tx.run(Table.update(resolved_at=resolved_at, **values).where(*_is_open(subject))):
-        tx.run(Table.insert(**subject._asdict(), **values))
+    if not tx.run(Incidents.update(resolved_at=resolved_at, **values).where(*_is_open(subject))):
+        tx.run(Incidents.insert(**subject._asdict(), **values))
     tx.events.append(IncidentsChanged())
 
 
 def forget(tx: Transaction, subject: Subject) -> None:
-    tx.run(Table.delete().where(*_is_open(subject)))
+    tx.run(Incidents.delete().where(*_is_open(subject)))
     tx.events.append(IncidentsChanged())
 
 
-def page(tx: Transaction, before: int | None, limit: int, *, with_resolved: bool) -> tuple[list[Incident], int | None]:
-    """Newest first, and the key to go on from if there are more."""
-    query = Table.select(Table.key, Table.data).order_by(Table.key.desc()).limit(limit + 1)
+def page(tx: Transaction, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
+    query = Incidents.select(Incidents.key, Incidents.data)
     if not with_resolved:
-        query = query.where(Table.resolved_at.is_null())
-    rows = tx.rows(query if before is None else query.where(Table.key < before))
-    return [decode(data) for _, data in rows[:limit]], rows[limit - 1][0] if len(rows) > limit else None
+        query = query.where(Incidents.resolved_at.is_null())
+    return newest_first(tx, query, paging, lambda _, data: decode(data))
 
 
 def decode(data: str) -> Incident:
@@ -71,4 +78,9 @@ def decode(data: str) -> Incident:
 
 def _is_open(subject: Subject) -> tuple[object, ...]:
     alert, kind, destination = subject
-    return Table.alert == alert, Table.kind == kind, Table.destination == destination, Table.resolved_at.is_null()
+    return (
+        Incidents.alert == alert,
+        Incidents.kind == kind,
+        Incidents.destination == destination,
+        Incidents.resolved_at.is_null(),
+    )

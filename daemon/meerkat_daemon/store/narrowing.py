@@ -5,20 +5,20 @@ up to a bound, and the query is written so that a planner has no choice.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from peewee import SQL, Expression, Field, ModelSelect, Select, fn
+from peewee import SQL, Expression, Field, Select, fn
 
-from meerkat_daemon.store.tables import LIVE, Source
+from meerkat_daemon.store.tables import LIVE, Condition, Query, Source
 from meerkat_daemon.store.transaction import Transaction
 
 _BOUNDS = (100, 3000, 100_000)  # each is tried only if every filter has more matches than the one before
 
 
 class Narrowing(NamedTuple):
-    keys: "ModelSelect[Any]"  # of the schedules that match
-    leading: Expression  # as the condition that finds them
-    following: Expression  # as a condition that checks those found by another
+    keys: Query  # of the schedules that match
+    leading: Condition  # as the condition that finds them
+    following: Condition  # as a condition that checks those found by another
 
 
 def by_metadata(name: str, value: str, source: Source = LIVE) -> Narrowing:
@@ -51,11 +51,11 @@ def narrowest_first(tx: Transaction, narrowings: Sequence[Narrowing]) -> Sequenc
     return [narrowings[place] for place in sorted(range(len(counts)), key=counts.__getitem__)]
 
 
-def conditions(tx: Transaction, narrowings: Sequence[Narrowing]) -> list[Expression]:
+def conditions(tx: Transaction, narrowings: Sequence[Narrowing]) -> list[Condition]:
     ordered = narrowest_first(tx, narrowings)
     return [each.following if place else each.leading for place, each in enumerate(ordered)]
 
 
-def count_up_to(tx: Transaction, bound: int, *queries: "ModelSelect[Any]") -> Sequence[int]:
+def count_up_to(tx: Transaction, bound: int, *queries: Query) -> Sequence[int]:
     counts = [Select([query.limit(bound).alias("few")], [fn.COUNT(SQL("*"))]) for query in queries]
     return tx.rows(Select(columns=counts))[0]

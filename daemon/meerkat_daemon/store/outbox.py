@@ -6,7 +6,7 @@ from peewee import fn
 
 from meerkat_daemon.events import IncidentsChanged
 from meerkat_daemon.store import incidents
-from meerkat_daemon.store.tables import AlertMessage as Table
+from meerkat_daemon.store.tables import Messages
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import Undelivered
@@ -22,14 +22,16 @@ class Message(NamedTuple):
 
 
 def add(tx: Transaction, incident: Incident, now: int) -> None:
-    tx.run(Table.insert(alert=incident.alert, created_at=now, attempts=0, next_at=now, data=as_json(incident)))
+    tx.run(Messages.insert(alert=incident.alert, created_at=now, attempts=0, next_at=now, data=as_json(incident)))
 
 
 def first_of_each_alert(tx: Transaction) -> list[Message]:
     """The others wait behind these, so that they arrive in order."""
-    firsts = Table.select(fn.MIN(Table.key)).where(Table.next_at.is_null(False)).group_by(Table.alert)
-    query = Table.select(Table.key, Table.alert, Table.created_at, Table.attempts, Table.next_at, Table.data)
-    rows = tx.rows(query.where(Table.key.in_(firsts)))
+    firsts = Messages.select(fn.MIN(Messages.key)).where(Messages.next_at.is_null(False)).group_by(Messages.alert)
+    query = Messages.select(
+        Messages.key, Messages.alert, Messages.created_at, Messages.attempts, Messages.next_at, Messages.data
+    )
+    rows = tx.rows(query.where(Messages.key.in_(firsts)))
     return [
         Message(key, alert, made, attempts, at, incidents.decode(data)) for key, alert, made, attempts, at, data in rows
     ]
@@ -37,33 +39,33 @@ def first_of_each_alert(tx: Transaction) -> list[Message]:
 
 def claim(tx: Transaction, message: Message, until: int) -> Message | None:
     """Of the nodes that try, one gets it. If that one dies, it is due again at `until`."""
-    query = Table.update(attempts=message.attempts + 1, next_at=until).where(*_is_at_its_attempt(message))
+    query = Messages.update(attempts=message.attempts + 1, next_at=until).where(*_is_at_its_attempt(message))
     return message._replace(attempts=message.attempts + 1) if tx.run(query) else None
 
 
 def note_delivered(tx: Transaction, message: Message) -> None:
-    tx.run(Table.delete().where(Table.key == message.key))
+    tx.run(Messages.delete().where(Messages.key == message.key))
     tx.events.append(IncidentsChanged())
 
 
 def note_failed(tx: Transaction, message: Message, error: str, next_at: int | None) -> None:
-    tx.run(Table.update(error=error, next_at=next_at).where(*_is_at_its_attempt(message)))
+    tx.run(Messages.update(error=error, next_at=next_at).where(*_is_at_its_attempt(message)))
     tx.events.append(IncidentsChanged())
 
 
 def forget(tx: Transaction, alert: str) -> None:
-    tx.run(Table.delete().where(Table.alert == alert))
+    tx.run(Messages.delete().where(Messages.alert == alert))
 
 
 def undelivered(tx: Transaction) -> list[Undelivered]:
-    query = Table.select(Table.alert, Table.data, Table.created_at, Table.error, Table.next_at)
+    query = Messages.select(Messages.alert, Messages.data, Messages.created_at, Messages.error, Messages.next_at)
     return [
         Undelivered(alert=alert, text=incidents.decode(data).text, since=made // 1000, error=error, given_up=at is None)
         for alert, data, made, error, at in tx.rows(
-            query.where(Table.error.is_null(False)).order_by(Table.key.desc()).limit(100)
+            query.where(Messages.error.is_null(False)).order_by(Messages.key.desc()).limit(100)
         )
     ]
 
 
 def _is_at_its_attempt(message: Message) -> tuple[object, ...]:
-    return Table.key == message.key, Table.attempts == message.attempts
+    return Messages.key == message.key, Messages.attempts == message.attempts

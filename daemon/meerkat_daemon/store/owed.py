@@ -43,11 +43,11 @@ def first(tx: Transaction, destination: str) -> Stored | None:
 
 
 def with_catch_up(tx: Transaction, share: Share, now: int) -> list[int]:
-    """The keys of those among a share that can come to be too late. Stored JSON leaves out a `catchUp` of 0."""
+    """The keys of those among a share that can come to be too late."""
     owed = "SELECT schedule_key FROM status WHERE destination = ? AND due_at BETWEEN ? AND ?"
     query = f"""
         SELECT key FROM ({owed} ORDER BY due_at LIMIT ?) AS owed JOIN schedule ON key = schedule_key
-        WHERE {tx.dialect.contains}(spec, '"catchUp":') > 0
+        WHERE has_catch_up = 1
     """
     return [key for (key,) in tx.sql(query, share.destination, share.floor, now, share.calls)]
 

@@ -7,7 +7,7 @@ from peewee import JOIN
 
 from meerkat_daemon.store import history, search, undone
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import History, Schedule, Undone
+from meerkat_daemon.store.tables import Condition, History, Schedules, Statuses, Undone
 from meerkat_daemon.store.transaction import Transaction, as_json
 
 
@@ -18,15 +18,26 @@ class PastTurn(NamedTuple):
 
 
 def undone_between(tx: Transaction, selection: Selection, since: int, until: int) -> Iterator[PastTurn]:
-    query = Undone.select(Undone.schedule_key, Undone.due_at, Undone.ordinal).join(Schedule, JOIN.CROSS)
-    query = query.where(Schedule.key == Undone.schedule_key, undone.IS_FREE, Undone.due_at.between(since, until))
+    return _undone(tx, selection, Undone.due_at.between(since, until))
+
+
+def latest_undone(tx: Transaction, selection: Selection, since: int) -> Iterator[PastTurn]:
+    """Each schedule's latest turn, if that has been left undone since then."""
+    is_the_last_result = (Undone.ended_at == Statuses.last_at) & (Undone.ended_at >= since)
+    found = sorted(_undone(tx, selection, is_the_last_result))
+    return iter({turn.schedule_key: turn for turn in found}.values())  # of those that ended together, the last
+
+
+def _undone(tx: Transaction, selection: Selection, condition: Condition) -> Iterator[PastTurn]:
+    query = Undone.select(Undone.schedule_key, Undone.due_at, Undone.ordinal).join(Schedules, JOIN.CROSS)
+    query = query.where(Schedules.key == Undone.schedule_key, undone.IS_FREE, condition)
     return (PastTurn(*row) for row in search.narrowed(tx, selection, query))
 
 
 def of_the_rule_between(tx: Transaction, selection: Selection, since: int, until: int) -> Iterator[PastTurn]:
     """Each by its first row, whether or not its last try has been made."""
     query = History.select(History.schedule_key, History.ordinal, History.data)
-    query = query.join(Schedule, on=Schedule.key == History.schedule_key).where(History.ended_at >= since)
+    query = query.join(Schedules, on=Schedules.key == History.schedule_key).where(History.ended_at >= since)
     for key, ordinal, data in search.narrowed(tx, selection, query):
         row = history.decode(data, ordinal)
         if row.cause is None and row.due_at and since <= row.due_at <= until:

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
-from meerkat_daemon.store import rows, tables
 from meerkat_daemon.store.dialects.base import Values
+from meerkat_daemon.store.tables import RouteStateRow, RouteStates
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.routing.admission import FRESH, RouteState
 from meerkatctl.core.routing.breaker import Breaker
 from meerkatctl.core.routing.rates import Pace
 
-_SELECT = f"SELECT {', '.join(rows.RouteState.__struct_fields__)} FROM route_state"
+_SELECT = f"SELECT {', '.join(RouteStateRow.__struct_fields__)} FROM route_state"
 
 
 def every(tx: Transaction) -> dict[str, RouteState]:
@@ -42,15 +42,15 @@ def save(tx: Transaction, states: Mapping[str, RouteState]) -> None:
 
 
 def reset_breaker(tx: Transaction, route_id: str) -> None:
-    tx.run(tables.RouteState.update(**Breaker()._asdict()).where(tables.RouteState.route_id == route_id))
+    tx.run(RouteStates.update(**Breaker()._asdict()).where(RouteStates.route_id == route_id))
 
 
 def forget(tx: Transaction, route_id: str) -> None:
-    tx.run(tables.RouteState.delete().where(tables.RouteState.route_id == route_id))
+    tx.run(RouteStates.delete().where(RouteStates.route_id == route_id))
 
 
-def _row(route_id: str, state: RouteState) -> rows.RouteState:
-    return rows.RouteState(route_id, state.pace.at, state.pace.calls, **state.breaker._asdict())
+def _row(route_id: str, state: RouteState) -> RouteStateRow:
+    return RouteStateRow(route_id, state.pace.at, state.pace.calls, **state.breaker._asdict())
 
 
 def _decoded(found: list[Values]) -> dict[str, RouteState]:
@@ -59,5 +59,5 @@ def _decoded(found: list[Values]) -> dict[str, RouteState]:
             Pace(row.paced_at, row.paced_calls),
             Breaker(row.failures, row.held_since, row.tried_at, row.probe_wait, row.detail),
         )
-        for row in (rows.RouteState(*values) for values in found)
+        for row in (RouteStateRow(*values) for values in found)
     }

@@ -10,19 +10,20 @@ from msgspec.structs import asdict
 
 from meerkat_daemon.events import RunsEnded, ScheduleRef, SchedulesChanged, SessionRunEnded
 from meerkat_daemon.ids import new_stamp
-from meerkat_daemon.store import batch_turns, entries, loading, rows, trash, undone, versions
+from meerkat_daemon.store import batch_turns, entries, loading, trash, undone, versions
 from meerkat_daemon.store.columns import (
     history_row,
     metadata_rows,
     open_run_row,
     reference,
     schedule_row,
-    standing_row,
+    status_row,
     work_owed,
 )
 from meerkat_daemon.store.entries import Entry
 from meerkat_daemon.store.errors import RowRefused
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import BodyRow, MetadataRow, RestoredRow, ScheduleRow, SpecRow, StatusRow, VersionRow
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Schedule
@@ -33,17 +34,17 @@ LARGEST_INLINE_BODY = 2048  # bytes. A larger one has its own row, which deletin
 class _Fields(Struct, gc=False):
     """The rows of a schedule's written fields. None says that those rows stay as they are."""
 
-    row: rows.Schedule
+    row: ScheduleRow
     is_reindexed: bool
-    metadata: list[rows.Metadata] | None
-    body: list[rows.Body] | None
+    metadata: list[MetadataRow] | None
+    body: list[BodyRow] | None
 
 
 class _Saved(Struct, gc=False):
     schedule: Stored
-    status: rows.Standing
+    status: StatusRow
     reference: ScheduleRef
-    versions: Sequence[rows.Version]
+    versions: Sequence[VersionRow]
     fields: _Fields | None
 
 
@@ -59,7 +60,7 @@ class Rows:
         self._saved = [
             _Saved(
                 each,
-                standing_row(each.key, each, now, self.stamp),
+                status_row(each.key, each, now, self.stamp),
                 reference(each),
                 versions.rows_of(each) if each.changes else (),
                 _fields(each),
@@ -111,7 +112,7 @@ def _fields(schedule: Stored) -> _Fields | None:
     body, size = None, schedule.body_size
     if old is None or spec.body != old.body:
         size = len(spec.body) if spec.body and len(spec.body) > LARGEST_INLINE_BODY else 0
-        body = [rows.Body(schedule.key, bytes(spec.body or b"").decode())] if size else []
+        body = [BodyRow(schedule.key, bytes(spec.body or b"").decode())] if size else []
     is_refiled = not (is_live and old and old.metadata == spec.metadata)
     is_reindexed = not (old and _indexed(old) == _indexed(spec))
     metadata = metadata_rows(schedule.key, schedule) if is_refiled else None
@@ -119,14 +120,15 @@ def _fields(schedule: Stored) -> _Fields | None:
 
 
 def _indexed(spec: Spec) -> object:
-    return spec.name, spec.destination, spec.tenant_id, spec.roles
+    """What the columns beside the spec are made from. Most edits leave it alone, and so touch no index."""
+    return spec.name, spec.destination, spec.tenant_id, spec.roles, spec.catch_up, spec.expect_within, spec.headers
 
 
 def _write_fields(tx: Transaction, saved: Sequence[tuple[_Saved, _Fields]]) -> None:
     live = [(each.schedule.key, fields) for each, fields in saved if each.schedule.stored_state]
     tx.update(
         [
-            rows.Spec(key, it.row.updated_at, it.row.spec, it.row.owner, it.row.body_size)
+            SpecRow(key, it.row.updated_at, it.row.spec, it.row.owner, it.row.body_size)
             for key, it in live
             if not it.is_reindexed
         ]
@@ -138,7 +140,7 @@ def _write_fields(tx: Transaction, saved: Sequence[tuple[_Saved, _Fields]]) -> N
 
     restored = {it.schedule.key: fields.row for it, fields in saved if it.schedule.key and not it.schedule.stored_state}
     trash.take_out(tx, list(restored))
-    tx.insert([rows.RestoredSchedule(key=key, **asdict(row)) for key, row in restored.items()])
+    tx.insert([RestoredRow(key=key, **asdict(row)) for key, row in restored.items()])
 
     if new := [(each, fields) for each, fields in saved if not each.schedule.key]:
         keys: dict[str, int] = dict(tx.insert_with([fields.row for _, fields in new], "RETURNING id, key").rows)

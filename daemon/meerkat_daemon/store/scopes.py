@@ -1,12 +1,10 @@
 """The schedules that an apply's scope files, whoever may reach them."""
 
-from typing import Any
-
-from peewee import ModelSelect, Node, fn
+from peewee import Node, fn
 
 from meerkat_daemon.store import narrowing
 from meerkat_daemon.store.dialects.base import Values
-from meerkat_daemon.store.tables import Schedule
+from meerkat_daemon.store.tables import Query, Schedules
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.schedules.owners import Address
 
@@ -17,17 +15,17 @@ def lock(tx: Transaction) -> None:
 
 
 def keys(tx: Transaction, address: Address, limit: int | None = None) -> list[int]:
-    query = _select(tx, address, Schedule.key)
+    query = _select(tx, address, Schedules.key)
     return sorted(key for (key,) in (tx.rows(query.limit(limit)) if limit else tx.stream(query)))
 
 
 def version(tx: Transaction, scope: dict[str, str]) -> Values:
     """Changes with any creation, edit or deletion in the scope: keys are never reused, and `updated_at` only grows."""
-    edits = fn.SUM(Schedule.updated_at - Schedule.created_at)
-    return tx.rows(_select(tx, Address(scope), fn.COUNT(Schedule.key), fn.SUM(Schedule.key), edits))[0]
+    edits = fn.SUM(Schedules.updated_at - Schedules.created_at)
+    return tx.rows(_select(tx, Address(scope), fn.COUNT(Schedules.key), fn.SUM(Schedules.key), edits))[0]
 
 
-def _select(tx: Transaction, address: Address, *columns: Node) -> "ModelSelect[Any]":
+def _select(tx: Transaction, address: Address, *columns: Node) -> Query:
     narrowings = [narrowing.by_metadata(name, value) for name, value in address.pairs.items()]
-    narrowings += [narrowing.by_column(Schedule.name, [address.name])] if address.name else []
-    return Schedule.select(*columns).where(*narrowing.conditions(tx, narrowings))
+    narrowings += [narrowing.by_column(Schedules.name, [address.name])] if address.name else []
+    return Schedules.select(*columns).where(*narrowing.conditions(tx, narrowings))

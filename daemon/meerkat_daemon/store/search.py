@@ -1,44 +1,28 @@
 """Finds the schedules of a list, in its order."""
 
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from peewee import SQL, Expression, ModelSelect, Node, NodeList, Tuple, fn
+from peewee import SQL, Node, NodeList, Tuple, fn
 
 from meerkat_daemon.store.dialects.base import Values
+from meerkat_daemon.store.pages import Page, Paging, page_of_keys
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import LIVE, Schedule, Standing
+from meerkat_daemon.store.tables import LIVE, Condition, Query, Schedules, Statuses
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.schedules.filters import Order, Position
 
 _NEVER = 2**62
 # Literal numbers, because only those let a planner use the partial index.
-_HAS_FAILURE, _HAS_NO_FAILURE = Standing.failing == SQL("1"), Standing.failing == SQL("0")
+_HAS_FAILURE, _HAS_NO_FAILURE = Statuses.needs_attention == SQL("1"), Statuses.needs_attention == SQL("0")
 # An expression has no index, so the few failing schedules are found by theirs, and sorted afterwards.
-_NAME_OF_FEW = Schedule.name.concat("")
+_NAME_OF_FEW = Schedules.name.concat("")
 _SORTED_BY = {
-    "name": Schedule.name,
-    "next": fn.COALESCE(Standing.next_at, _NEVER),
-    "last": 0 - fn.COALESCE(Standing.last_at, 0),
-    "slow": 0 - fn.COALESCE(Standing.slowness, 0),
+    "name": Schedules.name,
+    "next": fn.COALESCE(Statuses.next_at, _NEVER),
+    "last": 0 - fn.COALESCE(Statuses.last_at, 0),
+    "slow": 0 - fn.COALESCE(Statuses.slowness, 0),
 }
-
-
-class Matches(NamedTuple):
-    keys: Sequence[int]
-    more_after: Position | None
-
-    @classmethod
-    def of(cls, positions: Iterable[Values], limit: int | None) -> "Matches":
-        keys = array("q")
-        last: Position | None = None
-        for position in positions:
-            if len(keys) == limit:
-                return cls(keys, last)
-            keys.append(position[-1])
-            last = position
-        return cls(keys, None)
 
 
 class _Search(NamedTuple):
@@ -47,24 +31,22 @@ class _Search(NamedTuple):
     limit: int | None
 
 
-def find(
-    tx: Transaction, selection: Selection, order: Order, after: Position | None = None, limit: int | None = None
-) -> Matches:
-    """The keys of the matches, from one snapshot. At eight bytes each, a million are no burden."""
-    search = _Search(selection, order.reverse, limit and limit + 1)  # one more shows whether there is a next page
+def find(tx: Transaction, selection: Selection, order: Order, paging: Paging) -> Page[int]:
+    """The keys of the matches, from one snapshot."""
+    search, after = _Search(selection, order.reverse, paging.rows_to_read), paging.after
     if order.sort == "attention":
         positions = _failing_first(tx, search, after)
     elif order.sort == "name" and _wants_only_troubled(selection):
         positions = _sorted(tx, search, _NAME_OF_FEW, after)
     else:
         positions = _sorted(tx, search, _SORTED_BY[order.sort], after)
-    return Matches.of(positions, limit)
+    return page_of_keys(positions, paging)
 
 
-def narrowed(tx: Transaction, selection: Selection, query: "ModelSelect[Any]") -> Iterator[Values]:
+def narrowed(tx: Transaction, selection: Selection, query: Query) -> Iterator[Values]:
     """The rows of a query on `schedule` whose schedules a list would hold."""
-    query = query.join_from(Schedule, Standing, on=Standing.schedule_key == Schedule.key)
-    for condition in selection.of_standing(tx):
+    query = query.join_from(Schedules, Statuses, on=Statuses.schedule_key == Schedules.key)
+    for condition in selection.of_status(tx):
         query = query.where(condition)
     return selection.rows(tx, query, None)
 
@@ -72,25 +54,25 @@ def narrowed(tx: Transaction, selection: Selection, query: "ModelSelect[Any]") -
 def still_matching(tx: Transaction, selection: Selection, keys: Sequence[int]) -> list[int]:
     """Those of the keys that the selection holds now, in their order. Lock them first."""
     schedule = selection.source.schedule
-    query = _joined(Schedule.key) if selection.source is LIVE else schedule.select(schedule.key)
+    query = _joined(Schedules.key) if selection.source is LIVE else schedule.select(schedule.key)
     following = (each.following for each in selection.narrowings())
-    query = query.where(NodeList((schedule.key, tx.in_keys(keys))), *selection.of_standing(tx), *following)
+    query = query.where(NodeList((schedule.key, tx.in_keys(keys))), *selection.of_status(tx), *following)
     found = {key for (key,) in selection.among(tx, query, len(keys))} if keys else set()
     return [key for key in keys if key in found]
 
 
 def just_before(tx: Transaction, key: int, order: Order) -> Position:
     """The position after which a list starts with this schedule, or where it would be if it matched."""
-    columns = (1 - Standing.failing, Schedule.name) if order.sort == "attention" else (_SORTED_BY[order.sort],)
-    [values] = tx.rows(_joined(*columns).where(Schedule.key == key))
+    columns = (1 - Statuses.needs_attention, Schedules.name) if order.sort == "attention" else (_SORTED_BY[order.sort],)
+    [values] = tx.rows(_joined(*columns).where(Schedules.key == key))
     return (*values, key + 1 if order.reverse else key - 1)
 
 
 def _failing_first(tx: Transaction, search: _Search, after: Position | None) -> Iterator[Values]:
     """Two lists by name, one after the other. A position begins with the number of its list."""
-    lists: list[tuple[int, Any, Expression]] = [(0, _NAME_OF_FEW, _HAS_FAILURE)]
+    lists: list[tuple[int, Any, Condition]] = [(0, _NAME_OF_FEW, _HAS_FAILURE)]
     if not _wants_only_troubled(search.selection):
-        lists.append((1, Schedule.name, _HAS_NO_FAILURE))
+        lists.append((1, Schedules.name, _HAS_NO_FAILURE))
     if search.reverse:
         lists.reverse()
     for number, by, condition in lists:
@@ -102,11 +84,11 @@ def _failing_first(tx: Transaction, search: _Search, after: Position | None) -> 
 
 
 def _sorted(
-    tx: Transaction, search: _Search, by: Any, after: Position | None, *conditions: Expression
+    tx: Transaction, search: _Search, by: Any, after: Position | None, *conditions: Condition
 ) -> Iterator[Values]:
-    position = by, Schedule.key
+    position = by, Schedules.key
     query = _joined(*position).order_by(*(part.desc() if search.reverse else part for part in position))
-    for condition in (*search.selection.of_standing(tx), *conditions):
+    for condition in (*search.selection.of_status(tx), *conditions):
         query = query.where(condition)
     if after:
         query = query.where(_comes_later(search, Tuple(*position), Tuple(*after)))
@@ -121,5 +103,5 @@ def _comes_later(search: _Search, this: Any, that: Any) -> Any:
     return this < that if search.reverse else this > that
 
 
-def _joined(*columns: Node) -> "ModelSelect[Any]":
-    return Schedule.select(*columns).join(Standing, on=Standing.schedule_key == Schedule.key)
+def _joined(*columns: Node) -> Query:
+    return Schedules.select(*columns).join(Statuses, on=Statuses.schedule_key == Schedules.key)

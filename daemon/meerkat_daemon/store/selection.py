@@ -7,15 +7,15 @@ from itertools import islice
 from operator import or_
 from typing import Any, NamedTuple
 
-from peewee import SQL, Expression, ModelSelect, fn
+from peewee import SQL, fn
 
 from meerkat_daemon.events import ScheduleRef
 from meerkat_daemon.store import narrowing
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import split_roles
 from meerkat_daemon.store.narrowing import Narrowing
-from meerkat_daemon.store.tables import LIVE, TRASHED, Source, Standing, Trash
-from meerkat_daemon.store.transaction import Transaction, as_json
+from meerkat_daemon.store.tables import LIVE, TRASHED, Condition, Query, Source, Statuses, Trash
+from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.schedules.filters import Filter, Search
 from meerkatctl.core.targets.destinations import is_mob, is_route
@@ -26,13 +26,13 @@ class Selection(NamedTuple):
     reach: Reach
     source: Source = LIVE
 
-    def rows(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Values]:
+    def rows(self, tx: Transaction, query: Query, limit: int | None) -> Iterator[Values]:
         """The rows of a query on `schedule` that the selection holds."""
         for condition in narrowing.conditions(tx, self.narrowings()):
             query = query.where(condition)
         return self.among(tx, query, limit)
 
-    def among(self, tx: Transaction, query: "ModelSelect[Any]", limit: int | None) -> Iterator[Values]:
+    def among(self, tx: Transaction, query: Query, limit: int | None) -> Iterator[Values]:
         """As `rows`, for a query that has the conditions of the `narrowings` already."""
         if text := self.wanted.q:
             place, schedule = getattr(fn, tx.dialect.contains), self.source.schedule
@@ -43,7 +43,7 @@ class Selection(NamedTuple):
         with closing(self._filtered_here(tx, query)) as rows:
             yield from islice(rows, limit)
 
-    def _filtered_here(self, tx: Transaction, query: "ModelSelect[Any]") -> Generator[Values, None, None]:
+    def _filtered_here(self, tx: Transaction, query: Query) -> Generator[Values, None, None]:
         """Searches run in Python, so that they are RE2 on both databases. So does the reach, which SQL only narrows.
 
         What they need is selected after the query's own columns, and cut off again.
@@ -63,20 +63,19 @@ class Selection(NamedTuple):
     def _reaches(self, destination: str, tenant_id: str | None, roles: str) -> bool:
         return self.reach == EVERYTHING or self.reach.holds(ScheduleRef("", destination, tenant_id, split_roles(roles)))
 
-    def of_standing(self, tx: Transaction) -> Iterator[Expression]:
+    def of_status(self, tx: Transaction) -> Iterator[Condition]:
         """The conditions on where a schedule stands. The query must have that table."""
-        wanted, standing = self.wanted, self.source.standing
+        wanted, status = self.wanted, self.source.status
         if wanted.states:
-            yield reduce(or_, (_is_in(standing, state) for state in dict.fromkeys(wanted.states)))
+            yield reduce(or_, (_is_in(status, state) for state in dict.fromkeys(wanted.states)))
         if self.source is TRASHED and wanted.since is not None:
             yield Trash.deleted_at >= wanted.since
         if wanted.deleted_by is not None:
             yield Trash.deleted_by == wanted.deleted_by
         if wanted.without_finished_dates:
-            yield Standing.finished_at.is_null()
+            yield Statuses.finished_at.is_null()
         if wanted.paused_by is not None:
-            # As text, which no damaged row can make fail. Quotes inside a string are escaped, so nothing else matches.
-            yield getattr(fn, tx.dialect.contains)(standing.data, f'"pause":{{"by":{as_json(wanted.paused_by)}') > 0
+            yield status.paused_by == wanted.paused_by
 
     def narrowings(self) -> list[Narrowing]:
         wanted, reach, source = self
@@ -99,15 +98,17 @@ class Selection(NamedTuple):
         return found
 
 
-def is_failing(standing: type[Standing | Trash]) -> Expression:
-    """The `failing` column is set when no run has succeeded since a failure, and for a silent schedule."""
-    return (standing.failing == SQL("1")) & standing.state.in_(["failing", "finished"])  # only a literal uses its index
+def is_failing(status: Any) -> Condition:
+    """A schedule needs attention when no run has succeeded since a failure, or when it is silent."""
+    return (status.needs_attention == SQL("1")) & status.state.in_(
+        ["failing", "finished"]
+    )  # only a literal uses its index
 
 
-def _is_in(standing: type[Standing | Trash], state: str) -> Expression:
+def _is_in(status: Any, state: str) -> Condition:
     if state == "silent":
-        return standing.silent.is_null(False)
-    return is_failing(standing) if state == "failing" else standing.state == state
+        return status.silent.is_null(False)
+    return is_failing(status) if state == "failing" else status.state == state
 
 
 def _all_match(searches: list[Search], values: list[str]) -> bool:

@@ -6,7 +6,7 @@ import msgspec
 from peewee import JOIN, fn
 
 from meerkat_daemon.events import SessionEnded, SessionsChanged
-from meerkat_daemon.store.tables import Node, SessionTable
+from meerkat_daemon.store.tables import Nodes, Sessions
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.targets.destinations import holder_of, launcher_offer
 from meerkatctl.core.targets.placement import Presence, Roster
@@ -27,42 +27,39 @@ def attach(
     attached = {"node": node_id, "link": link, "seen_at": now, "parting": _CUT_OFF}
     attached |= {"flows": as_json(request.flows), "capacity": request.max_concurrent}
     if is_new:
-        newest = tx.value(SessionTable.select(fn.MAX(SessionTable.created_at))) or 0  # whatever the nodes' clocks say
-        tx.run(SessionTable.insert(id=session_id, created_at=max(now, newest + 1), **attached).on_conflict_ignore())
-    return (
-        tx.run(SessionTable.update(**attached).where(SessionTable.id == session_id, SessionTable.parting != _ENDED))
-        == 1
-    )
+        newest = tx.value(Sessions.select(fn.MAX(Sessions.created_at))) or 0  # whatever the nodes' clocks say
+        tx.run(Sessions.insert(id=session_id, created_at=max(now, newest + 1), **attached).on_conflict_ignore())
+    return tx.run(Sessions.update(**attached).where(Sessions.id == session_id, Sessions.parting != _ENDED)) == 1
 
 
 def is_taken_over(tx: Transaction, session_id: str, link: str) -> bool:
     """Whether another connection has resumed it."""
-    return tx.value(SessionTable.select(SessionTable.link).where(SessionTable.id == session_id)) not in (None, link)
+    return tx.value(Sessions.select(Sessions.link).where(Sessions.id == session_id)) not in (None, link)
 
 
 def cut_off(tx: Transaction, link: str, now: int) -> None:
     # A launcher's session cannot be resumed, so nothing of it is kept.
-    gone = tx.run(SessionTable.delete().where(SessionTable.link == link, SessionTable.id.contains(launcher_offer(""))))
-    detached = tx.run(SessionTable.update(node=None, link=None, seen_at=now).where(SessionTable.link == link))
+    gone = tx.run(Sessions.delete().where(Sessions.link == link, Sessions.id.contains(launcher_offer(""))))
+    detached = tx.run(Sessions.update(node=None, link=None, seen_at=now).where(Sessions.link == link))
     if gone or detached:
         tx.events.append(SessionsChanged())
 
 
 def cut_off_from_absent_nodes(tx: Transaction, now: int) -> None:
-    absent = SessionTable.node.is_null(False) & SessionTable.node.not_in(Node.select(Node.id))
-    if tx.run(SessionTable.update(node=None, link=None, seen_at=now).where(absent)):
+    absent = Sessions.node.is_null(False) & Sessions.node.not_in(Nodes.select(Nodes.id))
+    if tx.run(Sessions.update(node=None, link=None, seen_at=now).where(absent)):
         tx.events.append(SessionsChanged())
 
 
 def part(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: str | None = None) -> bool:
     """With `link`, only if no other connection has resumed it."""
-    query = SessionTable.update(node=None, seen_at=now, parting=_ENDED if for_good else _LEFT)
+    query = Sessions.update(node=None, seen_at=now, parting=_ENDED if for_good else _LEFT)
     tx.events.append(SessionsChanged())
     if for_good:
         tx.events.append(SessionEnded(session_id))
     if link:
-        query = query.where(SessionTable.link.is_null() | (SessionTable.link == link))
-    return tx.run(query.where(SessionTable.id == session_id, SessionTable.parting != _ENDED)) == 1
+        query = query.where(Sessions.link.is_null() | (Sessions.link == link))
+    return tx.run(query.where(Sessions.id == session_id, Sessions.parting != _ENDED)) == 1
 
 
 def roster(tx: Transaction) -> Roster:
@@ -82,8 +79,8 @@ def roster(tx: Transaction) -> Roster:
 
 def listed(tx: Transaction) -> list[SessionView]:
     """Those that have not ended, newest first."""
-    columns = SessionTable.id, Node.name, SessionTable.flows, SessionTable.created_at, SessionTable.seen_at
-    query = SessionTable.select(*columns).join(Node, JOIN.LEFT_OUTER, on=Node.id == SessionTable.node)
+    columns = Sessions.id, Nodes.name, Sessions.flows, Sessions.created_at, Sessions.seen_at
+    query = Sessions.select(*columns).join(Nodes, JOIN.LEFT_OUTER, on=Nodes.id == Sessions.node)
     busy = _open_runs(tx)
     return [
         SessionView(
@@ -97,7 +94,7 @@ def listed(tx: Transaction) -> list[SessionView]:
             seen_at=seen_at // 1000,
         )
         for own, node, flows, created_at, seen_at in tx.rows(
-            query.where(SessionTable.parting != _ENDED).order_by(SessionTable.created_at.desc())
+            query.where(Sessions.parting != _ENDED).order_by(Sessions.created_at.desc())
         )
     ]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
-from peewee import JOIN, fn
+from peewee import JOIN
 
 from meerkat_daemon.store import history, search
 from meerkat_daemon.store.selection import Selection, is_failing
-from meerkat_daemon.store.tables import History, Schedule, Standing
+from meerkat_daemon.store.tables import History, Schedules, Statuses
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.explaining.forecast import Armed
 from meerkatctl.core.schedules.fields import Spec
@@ -20,10 +20,10 @@ _read_status = msgspec.json.Decoder(ScheduleStatus).decode
 
 def armed(tx: Transaction, selection: Selection, until: int) -> Iterator[tuple[int, Armed]]:
     """Those that may make a call by then, each with its key."""
-    may_call = (Standing.due_at <= until) | (Standing.resume_at <= until) | (Standing.open_runs > 0)
-    query = Schedule.select(
-        Schedule.key, Schedule.id, Schedule.destination, Schedule.spec, Standing.data, Standing.open_runs
-    ).where(may_call, Standing.fault.is_null())
+    may_call = (Statuses.due_at <= until) | (Statuses.timer_at <= until) | (Statuses.open_runs > 0)
+    query = Schedules.select(
+        Schedules.key, Schedules.id, Schedules.destination, Schedules.spec, Statuses.data, Statuses.open_runs
+    ).where(may_call, Statuses.fault.is_null())
     for key, schedule_id, destination, spec, status, open_runs in search.narrowed(tx, selection, query):
         with suppress(msgspec.DecodeError):
             yield key, Armed(schedule_id, destination, _read_spec(spec), _read_status(status), open_runs > 0)
@@ -32,7 +32,7 @@ def armed(tx: Transaction, selection: Selection, until: int) -> Iterator[tuple[i
 def failing(tx: Transaction) -> Iterator[tuple[str, ScheduleStatus]]:
     """Each with its destination."""
     for destination, status in tx.stream(
-        Standing.select(Standing.destination, Standing.data).where(is_failing(Standing))
+        Statuses.select(Statuses.destination, Statuses.data).where(is_failing(Statuses))
     ):
         with suppress(msgspec.DecodeError):
             yield destination, _read_status(status)
@@ -40,17 +40,15 @@ def failing(tx: Transaction) -> Iterator[tuple[str, ScheduleStatus]]:
 
 def recent_runs(tx: Transaction, since: int, limit: int) -> Iterator[tuple[str, EndedRun]]:
     """The newest history rows, each with its schedule's destination."""
-    query = History.select(Standing.destination, History.data, History.ordinal)
-    query = query.join(Standing, JOIN.CROSS).where(Standing.schedule_key == History.schedule_key)
+    query = History.select(Statuses.destination, History.data, History.ordinal)
+    query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == History.schedule_key)
     query = query.where(History.ended_at >= since).order_by(History.ended_at.desc()).limit(limit)
     return ((destination, history.decode(data, ordinal)) for destination, data, ordinal in tx.stream(query))
 
 
-def mentioning_secret(tx: Transaction, name: str, tenant_id: str | None) -> Iterator[tuple[str, Spec]]:
-    """The id and spec of each schedule that may refer to it. No index is kept for so rare a question."""
-    place = getattr(fn, tx.dialect.contains)
-    query = Schedule.select(Schedule.id, Schedule.spec)
-    query = query.where((place(Schedule.spec, f"${name}") > 0) | (place(Schedule.spec, f"${{{name}}}") > 0))
-    for schedule_id, spec in tx.stream(query.where(Schedule.tenant_id == tenant_id) if tenant_id else query):
+def using_secrets(tx: Transaction, tenant_id: str | None) -> Iterator[tuple[str, Spec]]:
+    """The id and spec of each schedule whose headers may refer to the vault."""
+    query = Schedules.select(Schedules.id, Schedules.spec).where(Schedules.may_use_secrets == 1)
+    for schedule_id, spec in tx.stream(query.where(Schedules.tenant_id == tenant_id) if tenant_id else query):
         with suppress(msgspec.DecodeError):
             yield schedule_id, _read_spec(spec)

@@ -1,20 +1,19 @@
 """Removes what is past its retention, a small batch to a transaction."""
 
-from typing import Any
-
-from peewee import ModelSelect, Tuple
+from peewee import Tuple
 
 from meerkat_daemon.store import audit, config, entries, idempotency, trash
 from meerkat_daemon.store.tables import (
-    AlertMessage,
-    DeadNode,
+    Batches,
+    BatchTurns,
+    DeadNodes,
     History,
     Idempotency,
-    Incident,
-    ReplayBatch,
-    ReplayTurn,
-    SessionTable,
-    Standing,
+    Incidents,
+    Messages,
+    Query,
+    Sessions,
+    Statuses,
     Trash,
     Undone,
 )
@@ -29,35 +28,35 @@ def sweep_batch(tx: Transaction, now: int) -> bool:
     """Returns whether more may be left. Rows that another transaction holds are left for the next sweep."""
     retention = config.current(tx).retention
     cutoff = now - retention.retention_days * DAY
-    finished = Standing.select(Standing.schedule_key).where(Standing.finished_at < cutoff)
+    finished = Statuses.select(Statuses.schedule_key).where(Statuses.finished_at < cutoff)
     keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
     entries.erase(tx, entries.by_keys(tx, keys))
-    tx.run(SessionTable.delete().where(SessionTable.node.is_null(), SessionTable.seen_at < cutoff))
+    tx.run(Sessions.delete().where(Sessions.node.is_null(), Sessions.seen_at < cutoff))
     expired = _free_batch(tx, Trash.select(Trash.key).where(Trash.deleted_at <= now - retention.trash_days * DAY))
     trash.purge(tx, purged := [key for (key,) in tx.rows(expired)])
     swept = [len(keys), len(purged)]
     if retention.audit_days:
         swept.append(audit.sweep(tx, now - retention.audit_days * DAY, BATCH))
-    closed = ReplayBatch.select(ReplayBatch.key).where(ReplayBatch.closed_at.is_null(False))
+    closed = Batches.select(Batches.key).where(Batches.closed_at.is_null(False))
     for table, columns, is_old in (
         (History, (History.schedule_key, History.ordinal), History.ended_at < cutoff),
         (Undone, (Undone.schedule_key, Undone.due_at), Undone.ended_at < cutoff),
         (
-            ReplayTurn,
-            (ReplayTurn.schedule_key, ReplayTurn.batch_key, ReplayTurn.place),
-            ReplayTurn.batch_key.in_(closed),
+            BatchTurns,
+            (BatchTurns.schedule_key, BatchTurns.batch_key, BatchTurns.place),
+            BatchTurns.batch_key.in_(closed),
         ),
-        (Incident, (Incident.key,), Incident.resolved_at < cutoff),
+        (Incidents, (Incidents.key,), Incidents.resolved_at < cutoff),
         (Idempotency, (Idempotency.token_id, Idempotency.name), Idempotency.created_at <= now - idempotency.MEMORY),
     ):
         old = _free_batch(tx, table.select(*columns).where(is_old))
         swept.append(tx.run(table.delete().where(Tuple(*columns).in_(old))))
-    tx.run(DeadNode.delete().where(DeadNode.at < now - DAY))
-    tx.run(AlertMessage.delete().where(AlertMessage.next_at.is_null(), AlertMessage.created_at < now - 2 * TRIED_FOR))
+    tx.run(DeadNodes.delete().where(DeadNodes.at < now - DAY))
+    tx.run(Messages.delete().where(Messages.next_at.is_null(), Messages.created_at < now - 2 * TRIED_FOR))
     if BATCH not in swept:  # by now nothing refers to such a batch
-        tx.run(ReplayBatch.delete().where(ReplayBatch.closed_at < cutoff))
+        tx.run(Batches.delete().where(Batches.closed_at < cutoff))
     return BATCH in swept
 
 
-def _free_batch(tx: Transaction, query: "ModelSelect[Any]") -> "ModelSelect[Any]":
+def _free_batch(tx: Transaction, query: Query) -> Query:
     return query.limit(BATCH).for_update(skip_locked=True) if tx.dialect.shared else query.limit(BATCH)

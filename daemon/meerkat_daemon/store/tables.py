@@ -1,346 +1,391 @@
-"""The tables, for building queries. The migrations say what each is for.
+"""The tables as they are today. Each is described once, as its row; the migrations say how it came to be so.
 
-The models are bound to no database: a transaction runs their queries on its own.
+A list of rows is written in one statement. The model that is made from a row builds queries, and is bound to no
+database. Times are milliseconds. `spec`, `data`, `owner` and `changes` hold JSON, and the columns beside them repeat
+what queries need. Whoever writes any row of a schedule has locked its `status` row, so there are no foreign keys.
 """
 
-from typing import NamedTuple
-
-from peewee import BigIntegerField, CompositeKey, Model, TextField
-
-
-class Table(Model):
-    class Meta:
-        legacy_table_names = False
-
-
-class Schedule(Table):
-    key = BigIntegerField(primary_key=True)
-    id = TextField()
-    name = TextField()
-    folded_name = TextField()
-    destination = TextField()
-    tenant_id = TextField(null=True)
-    roles = TextField()
-    created_at = BigIntegerField()
-    updated_at = BigIntegerField()
-    created_by = TextField()
-    spec = TextField()
-    owner = TextField(null=True)
-    body_size = BigIntegerField()
-
-
-class Body(Table):
-    schedule_key = BigIntegerField(primary_key=True)
-    content = TextField()
-
-
-class Metadata(Table):
-    schedule_key = BigIntegerField()
-    name = TextField()
-    value = TextField()
-
-    class Meta:
-        primary_key = CompositeKey("schedule_key", "name")
-
-
-class Standing(Table):
-    """Where a schedule stands: its `ScheduleStatus` in `data`, and the columns that queries need."""
-
-    schedule_key = BigIntegerField(primary_key=True)
-    destination = TextField()
-    state = TextField()
-    failing = BigIntegerField()
-    open_runs = BigIntegerField()
-    due_at = BigIntegerField(null=True)
-    next_at = BigIntegerField(null=True)
-    last_at = BigIntegerField(null=True)
-    resume_at = BigIntegerField(null=True)  # the lifecycle's next timer, of which a pause's end is one
-    finished_at = BigIntegerField(null=True)
-    written_at = BigIntegerField()
-    fault = TextField(null=True)
-    data = TextField()
-    undone = BigIntegerField(null=True)
-    silent = BigIntegerField(null=True)
-    slowness = BigIntegerField(null=True)
-    stamp = BigIntegerField()
+from typing import Any, ClassVar, NamedTuple
 
-    class Meta:
-        table_name = "status"
-
-
-class OpenRun(Table):
-    schedule_key = BigIntegerField()
-    id = TextField()
-    attempt = BigIntegerField()
-    owner = TextField(null=True)
-    lease_until = BigIntegerField(null=True)
-    session = TextField(null=True)
-    data = TextField()
-
-    class Meta:
-        primary_key = CompositeKey("schedule_key", "id")
-
-
-class History(Table):
-    schedule_key = BigIntegerField()
-    ordinal = BigIntegerField()
-    run_id = TextField(null=True)
-    state = TextField()
-    ended_at = BigIntegerField()
-    data = TextField()
+from msgspec import Struct, structs
+from peewee import BigIntegerField, Model, TextField
 
-    class Meta:
-        primary_key = CompositeKey("schedule_key", "ordinal")
+Query = Any  # peewee cannot type a query, or a condition, of a model that is made at run time
+Condition = Any
 
-
-class Tally(Table):
-    state = TextField()
-    change = BigIntegerField()
-
-    class Meta:
-        primary_key = False
+ALL: list[Any] = []  # the models
 
-
-class Node(Table):
-    id = TextField(primary_key=True)
-    name = TextField()
-    fires = BigIntegerField()
-    executor = BigIntegerField(null=True)
-    lease = BigIntegerField()
-    beats = BigIntegerField()
-    seen_at = BigIntegerField()
-    offers = TextField()
-    version = TextField(null=True)
-    trouble = TextField(null=True)
-    vault_keys = TextField(null=True)
-    joined_at = BigIntegerField(null=True)
-    notice = TextField(null=True)
-
-    class Meta:
-        table_name = "live_node"
-
-
-class SessionTable(Table):
-    id = TextField(primary_key=True)
-    node = TextField(null=True)
-    link = TextField(null=True)
-    flows = TextField()
-    capacity = BigIntegerField()
-    parting = TextField()
-    created_at = BigIntegerField()
-    seen_at = BigIntegerField()
-
-    class Meta:
-        table_name = "session"
-
-
-class Config(Table):
-    kind = TextField()
-    name = TextField()
-    data = TextField()
-
-    class Meta:
-        primary_key = CompositeKey("kind", "name")
-
-
-class Revision(Table):
-    number = BigIntegerField()
-
-    class Meta:
-        table_name = "config_revision"
-        primary_key = False
-
-
-class Token(Table):
-    id = TextField(primary_key=True)
-    hash = TextField()
-    revoked_at = BigIntegerField(null=True)
-    data = TextField()
-    last_used_at = BigIntegerField(null=True)
-
-    class Meta:
-        table_name = "access_token"
-
-
-class Idempotency(Table):
-    token_id = TextField()
-    name = TextField()
-    fingerprint = TextField()
-    schedule_id = TextField()
-    created_at = BigIntegerField()
-
-    class Meta:
-        primary_key = CompositeKey("token_id", "name")
-
-
-class Audit(Table):
-    key = BigIntegerField(primary_key=True)
-    at = BigIntegerField()
-    actor = TextField()
-    action = TextField()
-    target = TextField()
-    detail = TextField()
-    token_id = TextField(null=True)
-    changes = TextField(null=True)
-
-
-class Erasure(Table):
-    schedule_key = BigIntegerField(primary_key=True)
-
-
-class RouteState(Table):
-    route_id = TextField(primary_key=True)
-    paced_at = BigIntegerField()
-    paced_calls = BigIntegerField()
-    failures = BigIntegerField()
-    held_since = BigIntegerField(null=True)
-    tried_at = BigIntegerField()
-    probe_wait = BigIntegerField()
-    detail = TextField()
-
-
-class Undone(Table):
-    schedule_key = BigIntegerField()
-    due_at = BigIntegerField()
-    ordinal = BigIntegerField()
-    ended_at = BigIntegerField()
-    taken_by = BigIntegerField(null=True)
-
-    class Meta:
-        primary_key = CompositeKey("schedule_key", "due_at")
-
-
-class ReplayBatch(Table):
-    key = BigIntegerField(primary_key=True)
-    id = TextField()
-    state = TextField()
-    which = TextField()
-    rate = TextField(null=True)
-    token_id = TextField()
-    created_by = TextField()
-    created_at = BigIntegerField()
-    paced_at = BigIntegerField()
-    paced_calls = BigIntegerField()
-    closed_at = BigIntegerField(null=True)
-    total = BigIntegerField()
-    done = BigIntegerField()
-    failed = BigIntegerField()
-
-
-class ReplayTurn(Table):
-    schedule_key = BigIntegerField()
-    batch_key = BigIntegerField()
-    place = BigIntegerField()
-    state = TextField()
-    destination = TextField()
-    due_at = BigIntegerField()
-    ordinal = BigIntegerField(null=True)
-
-    class Meta:
-        primary_key = CompositeKey("schedule_key", "batch_key", "place")
-
-
-class Trash(Schedule):
-    state = TextField()
-    failing = BigIntegerField()
-    data = TextField()
-    deleted_at = BigIntegerField()
-    deleted_by = TextField()
-    pruned_from = TextField(null=True)
-    silent = BigIntegerField(null=True)
-
-
-class TrashMetadata(Metadata):
-    pass
-
-
-class ScheduleVersion(Table):
-    schedule_key = BigIntegerField()
-    number = BigIntegerField()
-    at = BigIntegerField()
-    actor = TextField()
-    action = TextField()
-    changes = TextField()
-
-    class Meta:
-        primary_key = CompositeKey("schedule_key", "number")
-
-
-class DeadNode(Table):
-    id = TextField(primary_key=True)
-    name = TextField()
-    at = BigIntegerField()
-
-
-class Incident(Table):
-    key = BigIntegerField(primary_key=True)
-    alert = TextField()
-    kind = TextField()
-    destination = TextField()
-    opened_at = BigIntegerField()
-    told_at = BigIntegerField(null=True)
-    told_size = BigIntegerField()
-    size = BigIntegerField()
-    resolved_at = BigIntegerField(null=True)
-    data = TextField()
-
-
-class AlertMessage(Table):
-    key = BigIntegerField(primary_key=True)
-    alert = TextField()
-    created_at = BigIntegerField()
-    attempts = BigIntegerField()
-    next_at = BigIntegerField(null=True)
-    error = TextField(null=True)
-    data = TextField()
+
+class Row(Struct, array_like=True, gc=False):
+    """An update finds a row by its first field."""
+
+    table: ClassVar[str]
+
+    @classmethod
+    def columns(cls) -> tuple[tuple[str, type], ...]:
+        return tuple((each.name, int if each.type in (int, int | None) else str) for each in structs.fields(cls))
+
+
+def _model(row: type[Row], *, is_numbered: bool = False) -> Any:
+    """A table that `is_numbered` also has the column `key`, which the database fills."""
+    columns = (("key", int), *row.columns()) if is_numbered else row.columns()
+    fields = {name: BigIntegerField() if kind is int else TextField() for name, kind in columns}
+    meta = type("Meta", (), {"table_name": row.table, "primary_key": False})
+    ALL.append(model := type(row.table, (Model,), fields | {"Meta": meta}))
+    return model
+
+
+class _Written(Row):
+    id: str
+    name: str
+    folded_name: str
+    destination: str
+    tenant_id: str | None
+    roles: str
+    created_at: int
+    updated_at: int
+    created_by: str
+    spec: str
+    owner: str | None
+    body_size: int  # 0 unless the body is too large for the spec, and has a `BodyRow`
+
+
+class ScheduleRow(_Written):
+    """What a schedule's writer said. Runs never touch it, so they pay for none of its indexes."""
+
+    table = "schedule"
+    has_catch_up: int
+    expects_success: int
+    may_use_secrets: int
+
+
+class RestoredRow(ScheduleRow):
+    key: int
+
+
+class SpecRow(Row):
+    """The columns of `schedule` that most edits change. No index holds them."""
+
+    table = "schedule"
+    key: int
+    updated_at: int
+    spec: str
+    owner: str | None
+    body_size: int
+
+
+class BodyRow(Row):
+    table = "body"
+    schedule_key: int
+    content: str
+
+
+class MetadataRow(Row):
+    table = "metadata"
+    schedule_key: int
+    name: str
+    value: str
+
+
+class StatusRow(Row):
+    """Where a schedule stands. Its `ScheduleStatus` is in `data`."""
+
+    table = "status"
+    schedule_key: int
+    destination: str
+    state: str
+    needs_attention: int  # it is failing or silent
+    open_runs: int
+    due_at: int | None  # when a claim next has work
+    next_at: int | None  # what people are shown
+    last_at: int | None
+    timer_at: int | None  # when a pause ends, or it falls silent
+    finished_at: int | None
+    written_at: int
+    fault: str | None
+    data: str
+    undone: int | None  # turns in a row. This and the next are null when all is well, and so in no index
+    silent: int | None
+    slowness: int | None
+    stamp: int  # new with each write
+    is_busy: int  # it takes no replay
+    paused_by: str | None
+
+
+class TrashRow(_Written):
+    """A deleted schedule's two rows, as one. Its history, versions and body stay under its key."""
+
+    table = "trash"
+    key: int
+    state: str
+    needs_attention: int
+    silent: int | None
+    paused_by: str | None
+    data: str
+    deleted_at: int
+    deleted_by: str
+    pruned_from: str | None  # a digest of the scope whose apply deleted it
+
+
+class TrashMetadataRow(MetadataRow):
+    table = "trash_metadata"
+
+
+class ErasureRow(Row):
+    """A purged schedule whose history is still to be removed."""
+
+    table = "erasure"
+    schedule_key: int
+
+
+class VersionRow(Row):
+    table = "schedule_version"
+    schedule_key: int
+    number: int
+    at: int
+    actor: str
+    action: str
+    changes: str
+
+
+class TallyRow(Row):
+    """The counts by state are the sums of these. Writers append, so none waits for another."""
+
+    table = "tally"
+    state: str
+    change: int
+
+
+class IdempotencyRow(Row):
+    table = "idempotency"
+    token_id: str
+    name: str
+    fingerprint: str
+    schedule_id: str
+    created_at: int
+
+
+class OpenRunRow(Row):
+    table = "open_run"
+    schedule_key: int
+    id: str
+    attempt: int
+    owner: str | None  # a node's id
+    lease_until: int | None
+    session: str | None
+    data: str
+
+
+class HistoryRow(Row):
+    table = "history"
+    schedule_key: int
+    ordinal: int
+    run_id: str | None
+    state: str
+    ended_at: int
+    data: str
+
+
+class UndoneRow(Row):
+    table = "undone"
+    schedule_key: int
+    due_at: int
+    ordinal: int  # of the turn's last history row
+    ended_at: int
+    taken_by: int | None  # the batch that will replay it, or 0 once that has begun
+
+
+class BatchRow(Row):
+    """`done` and `failed` are written when it closes. Until then they are counted from its turns."""
+
+    table = "replay_batch"
+    key: int
+    id: str
+    state: Any
+    which: Any
+    rate: str | None
+    token_id: str
+    created_by: str
+    created_at: int
+    paced_at: int  # while it is filling: when it last gained turns
+    paced_calls: int
+    closed_at: int | None
+    total: int
+    done: int
+    failed: int
+
+
+class BatchTurnRow(Row):
+    table = "replay_turn"
+    schedule_key: int
+    batch_key: int
+    place: int  # among the turns that the batch has of this schedule
+    state: str
+    destination: str
+    due_at: int
+    ordinal: int | None
+
+
+class RouteStateRow(Row):
+    """A route's rate and breaker. The row is made when a step first needs it."""
+
+    table = "route_state"
+    route_id: str
+    paced_at: int
+    paced_calls: int
+    failures: int
+    held_since: int | None
+    tried_at: int
+    probe_wait: int
+    detail: str
+
+
+class IncidentRow(Row):
+    table = "incident"
+    alert: str
+    kind: str
+    destination: str
+    opened_at: int
+    told_at: int | None
+    told_size: int
+    size: int
+    resolved_at: int | None
+    data: str
+
+
+class MessageRow(Row):
+    """It goes when it is delivered."""
+
+    table = "alert_message"
+    alert: str
+    created_at: int
+    attempts: int
+    next_at: int | None  # null once it is given up
+    error: str | None
+    data: str
+
+
+class NodeRow(Row):
+    """A process's lease to hold claims. At most one row has the mark `executor`."""
+
+    table = "live_node"
+    id: str
+    name: str
+    fires: int
+    executor: int | None
+    lease: int
+    beats: int
+    seen_at: int
+    joined_at: int | None
+    offers: str
+    version: str | None
+    trouble: str | None
+    notice: str | None
+    vault_keys: str | None
+
+
+class DeadNodeRow(Row):
+    """A node that was given up for dead, until another takes its place."""
+
+    table = "dead_node"
+    id: str
+    name: str
+    at: int
+
+
+class SessionRow(Row):
+    table = "session"
+    id: str
+    node: str | None
+    link: str | None
+    flows: str
+    capacity: int
+    parting: str  # how a session that has no node came to lose it
+    created_at: int
+    seen_at: int
+
+
+class ConfigRow(Row):
+    """A route, a role or the like."""
+
+    table = "config"
+    kind: str
+    name: str
+    data: str
+
+
+class RevisionRow(Row):
+    """It counts the changes of configuration, so a node knows when its copy is old."""
+
+    table = "config_revision"
+    number: int
+
+
+class TokenRow(Row):
+    table = "access_token"
+    id: str
+    hash: str
+    revoked_at: int | None
+    last_used_at: int | None
+    data: str
+
+
+class AuditRow(Row):
+    table = "audit"
+    at: int
+    actor: str
+    action: str
+    target: str
+    detail: str
+    token_id: str | None
+    changes: str | None
+
+
+Schedules = _model(ScheduleRow, is_numbered=True)
+Bodies = _model(BodyRow)
+Metadata = _model(MetadataRow)
+Statuses = _model(StatusRow)
+Trash = _model(TrashRow)
+TrashMetadata = _model(TrashMetadataRow)
+Erasures = _model(ErasureRow)
+Versions = _model(VersionRow)
+Tally = _model(TallyRow)
+Idempotency = _model(IdempotencyRow)
+OpenRuns = _model(OpenRunRow)
+History = _model(HistoryRow)
+Undone = _model(UndoneRow)
+Batches = _model(BatchRow)
+BatchTurns = _model(BatchTurnRow)
+RouteStates = _model(RouteStateRow)
+Incidents = _model(IncidentRow, is_numbered=True)
+Messages = _model(MessageRow, is_numbered=True)
+Nodes = _model(NodeRow)
+DeadNodes = _model(DeadNodeRow)
+Sessions = _model(SessionRow)
+Config = _model(ConfigRow)
+Revision = _model(RevisionRow)
+Tokens = _model(TokenRow)
+Audit = _model(AuditRow, is_numbered=True)
 
 
 class Source(NamedTuple):
-    """The tables that filters are held against."""
+    """The models that filters are held against."""
 
-    schedule: type[Schedule]
-    standing: type[Standing | Trash]
-    metadata: type[Metadata]
+    schedule: Any
+    status: Any
+    metadata: Any
 
 
-LIVE = Source(Schedule, Standing, Metadata)
+LIVE = Source(Schedules, Statuses, Metadata)
 TRASHED = Source(Trash, Trash, TrashMetadata)
 
-ALL = (
-    Schedule,
-    Metadata,
-    Standing,
-    OpenRun,
-    History,
-    Tally,
-    Node,
-    SessionTable,
-    Config,
-    Revision,
-    Token,
-    Idempotency,
-    Audit,
-    Erasure,
-    RouteState,
-    Undone,
-    ReplayBatch,
-    ReplayTurn,
-    Trash,
-    TrashMetadata,
-    ScheduleVersion,
-    DeadNode,
-    Incident,
-    AlertMessage,
-    Body,
-)
 
-
-def name_of(table: type[Table]) -> str:
-    name: str = table._meta.table_name
+def name_of(model: Any) -> str:
+    name: str = model._meta.table_name
     return name
 
 
-def columns_of(table: type[Table]) -> tuple[tuple[str, type], ...]:
+def columns_of(model: Any) -> tuple[tuple[str, type], ...]:
     return tuple(
-        (field.name, int if isinstance(field, BigIntegerField) else str) for field in table._meta.sorted_fields
+        (field.name, int if isinstance(field, BigIntegerField) else str) for field in model._meta.sorted_fields
     )

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from meerkat_daemon.events import ConfigurationChanged
-from meerkat_daemon.store import tables
+from meerkat_daemon.store.tables import Tokens
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.values.moments import seconds
 
-_UNREVOKED = tables.Token.revoked_at.is_null()
+_UNREVOKED = Tokens.revoked_at.is_null()
 
 
 def digest(secret: str) -> str:
@@ -27,16 +27,16 @@ def new_secret() -> str:
 def mint(tx: Transaction, token: Token) -> Token:
     """Stores the token, and returns it with its secret."""
     secret = new_secret()
-    tx.run(tables.Token.insert(id=token.id, hash=digest(secret), data=as_json(token)))
+    tx.run(Tokens.insert(id=token.id, hash=digest(secret), data=as_json(token)))
     return msgspec.structs.replace(token, token=secret)
 
 
 def by_digest(tx: Transaction, hashed: str) -> Token | None:
-    return next(iter(_read(tx, _UNREVOKED & (tables.Token.hash == hashed))), None)
+    return next(iter(_read(tx, _UNREVOKED & (Tokens.hash == hashed))), None)
 
 
 def revoked_by_digest(tx: Transaction, hashed: str) -> Token | None:
-    return next(iter(_read(tx, ~_UNREVOKED & (tables.Token.hash == hashed))), None)
+    return next(iter(_read(tx, ~_UNREVOKED & (Tokens.hash == hashed))), None)
 
 
 def listed(tx: Transaction) -> list[Token]:
@@ -44,15 +44,15 @@ def listed(tx: Transaction) -> list[Token]:
 
 
 def note_use(tx: Transaction, token_id: str, minute: int) -> None:
-    tx.run(tables.Token.update(last_used_at=minute).where(tables.Token.id == token_id))
+    tx.run(Tokens.update(last_used_at=minute).where(Tokens.id == token_id))
 
 
 def none_ever(tx: Transaction) -> bool:
-    return tx.value(tables.Token.select(tables.Token.id).limit(1)) is None
+    return tx.value(Tokens.select(Tokens.id).limit(1)) is None
 
 
 def revoke(tx: Transaction, token_id: str, now: int) -> Token | None:
-    row = tables.Token
+    row = Tokens
     query = row.update(revoked_at=now).where(row.id == token_id, row.revoked_at.is_null())
     data = tx.value(query.returning(row.data))
     tx.events.append(ConfigurationChanged())
@@ -60,9 +60,7 @@ def revoke(tx: Transaction, token_id: str, now: int) -> Token | None:
 
 
 def _read(tx: Transaction, condition: Any) -> Iterator[Token]:
-    for data, last_used_at in tx.rows(
-        tables.Token.select(tables.Token.data, tables.Token.last_used_at).where(condition)
-    ):
+    for data, last_used_at in tx.rows(Tokens.select(Tokens.data, Tokens.last_used_at).where(condition)):
         if token := _decode(data):
             token.last_used_at = seconds(last_used_at)
             yield token

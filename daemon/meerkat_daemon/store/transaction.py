@@ -14,8 +14,7 @@ from meerkat_daemon.events import Event
 from meerkat_daemon.store.dialects.base import Dialect, Statement, Values
 from meerkat_daemon.store.errors import Abandoned
 from meerkat_daemon.store.pipeline import Pipeline, Reply
-from meerkat_daemon.store.rows import Row, Tally
-from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import Row, TallyRow
 from meerkatctl.core.configuration import Configuration
 
 T = TypeVar("T")
@@ -34,7 +33,6 @@ class Memory:
     """What a store keeps from one transaction to the next."""
 
     configuration: Configuration = field(default_factory=Configuration)
-    copies: dict[int, Stored] = field(default_factory=dict)  # by key
 
 
 class Transaction:
@@ -61,7 +59,7 @@ class Transaction:
         """It happens by itself when the work returns. Earlier, it saves a round trip for replies that are unread."""
         if self._is_committed:
             return
-        self.insert([Tally(state, change) for state, change in self.tally.items() if change])
+        self.insert([TallyRow(state, change) for state, change in self.tally.items() if change])
         if self.events and (notify := self.dialect.notify(self.events)):
             self._pipeline.send(notify)
         self._pipeline.send(COMMIT)
@@ -151,5 +149,4 @@ class Transaction:
 
 @cache
 def _from_json(dialect: Dialect, shape: type[Row]) -> str:
-    fields = msgspec.structs.fields(shape)
-    return dialect.rows_from_json(tuple((each.name, int if each.type in (int, int | None) else str) for each in fields))
+    return dialect.rows_from_json(shape.columns())

@@ -5,11 +5,11 @@ from itertools import islice
 
 from meerkat_daemon.store import tables
 from meerkat_daemon.store.migrations.runner import migrate
-from meerkat_daemon.store.tables import columns_of, name_of
+from meerkat_daemon.store.tables import Nodes, columns_of, name_of
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.errors import Conflict
 
-_COPIED = [table for table in tables.ALL if table is not tables.Node]
+_COPIED = [table for table in tables.ALL if table is not Nodes]
 
 
 def copy_everything(source: Transaction, target: Transaction, progress: Callable[[str, int], None]) -> None:

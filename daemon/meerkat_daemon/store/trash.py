@@ -5,22 +5,21 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Any, NamedTuple
 
-from peewee import SQL, ModelSelect, Tuple, fn
+from peewee import SQL, Tuple, fn
 
 from meerkat_daemon.store import entries, erasure, loading
 from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.entries import JOINED, Entry
-from meerkat_daemon.store.search import Matches
+from meerkat_daemon.store.pages import Page, Paging, page_of_keys
 from meerkat_daemon.store.selection import Selection
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.tables import Trash
+from meerkat_daemon.store.tables import Query, Trash
 from meerkat_daemon.store.transaction import Transaction, as_json
-from meerkatctl.core.schedules.filters import Position
 
 _OF_THE_SCHEDULE = (
     "key, id, name, folded_name, tenant_id, roles, created_at, updated_at, created_by, spec, owner, body_size"
 )
-_OF_THE_STANDING = "state, failing, silent, data"
+_OF_THE_STATUS = "state, needs_attention, silent, paused_by, data"
 # As `loading.COLUMNS`.
 _LOADED = "key, id, created_at, updated_at, created_by, spec, owner, body_size, NULL, 0, deleted_at, 0, NULL, data"
 
@@ -37,8 +36,8 @@ def put(tx: Transaction, locked: Sequence[Entry], actor: str, scope: dict[str, s
         return
     keys, in_keys = tx.dialect.keys([each.key for each in locked]), tx.dialect.in_keys
     move = f"""
-        INSERT INTO trash ({_OF_THE_SCHEDULE}, {_OF_THE_STANDING}, destination, deleted_at, deleted_by, pruned_from)
-        SELECT {_OF_THE_SCHEDULE}, {_OF_THE_STANDING}, schedule.destination, ?, ?, ?
+        INSERT INTO trash ({_OF_THE_SCHEDULE}, {_OF_THE_STATUS}, destination, deleted_at, deleted_by, pruned_from)
+        SELECT {_OF_THE_SCHEDULE}, {_OF_THE_STATUS}, schedule.destination, ?, ?, ?
         {JOINED} WHERE schedule_key {in_keys}
     """
     tx.send(move, now, actor, scope and _spelled(scope), keys)
@@ -56,15 +55,15 @@ def entry(tx: Transaction, schedule_id: str) -> Entry | None:
     return Entry(*found[0]) if found else None
 
 
-def find(tx: Transaction, selection: Selection, after: Position | None, limit: int | None) -> Matches:
+def find(tx: Transaction, selection: Selection, paging: Paging) -> Page[int]:
     """The last to be deleted first."""
     position = Trash.deleted_at, Trash.key
     query = Trash.select(*position).order_by(Trash.deleted_at.desc(), Trash.key.desc())
-    for condition in selection.of_standing(tx):
+    for condition in selection.of_status(tx):
         query = query.where(condition)
-    if after:
-        query = query.where(Tuple(*position) < Tuple(*after))
-    return Matches.of(selection.rows(tx, query, limit and limit + 1), limit)
+    if paging.after:
+        query = query.where(Tuple(*position) < Tuple(*paging.after))
+    return page_of_keys(selection.rows(tx, query, paging.rows_to_read), paging)
 
 
 def lock(tx: Transaction, keys: Sequence[int]) -> list[int]:
@@ -100,7 +99,7 @@ def take_out(tx: Transaction, keys: Sequence[int]) -> None:
     tx.delete("trash", keys, column="key")
 
 
-def _of_scope(scope: dict[str, str], *selected: Any) -> "ModelSelect[Any]":
+def _of_scope(scope: dict[str, str], *selected: Any) -> Query:
     return Trash.select(*selected).where(Trash.pruned_from == _spelled(scope))
 
 

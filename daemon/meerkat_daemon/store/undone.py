@@ -6,18 +6,17 @@ A turn is known here by its schedule and its due time, which a replay of it shar
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from peewee import Expression, fn
+from peewee import fn
 
-from meerkat_daemon.store import rows
 from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.tables import ReplayBatch, Standing, Undone
+from meerkat_daemon.store.tables import Batches, Condition, Statuses, Undone, UndoneRow
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.schedules.state import TROUBLE
 
 REPLAYING = 0  # for `taken_by`: the schedule itself has the replay in hand
 
-_ENDED_BATCHES = ReplayBatch.select(ReplayBatch.key).where(ReplayBatch.state.in_(["finished", "cancelled"]))
-IS_FREE: Expression = Undone.taken_by.is_null() | Undone.taken_by.in_(_ENDED_BATCHES)
+_ENDED_BATCHES = Batches.select(Batches.key).where(Batches.state.in_(["finished", "cancelled"]))
+IS_FREE: Condition = Undone.taken_by.is_null() | Undone.taken_by.in_(_ENDED_BATCHES)
 
 _REPLACING = """
     WHERE true ON CONFLICT (schedule_key, due_at) DO UPDATE
@@ -31,14 +30,14 @@ class TurnKey(NamedTuple):
 
 
 def note_ends(tx: Transaction, schedules: Sequence[Stored]) -> None:
-    left: dict[TurnKey, rows.Undone] = {}
+    left: dict[TurnKey, UndoneRow] = {}
     made_good, given_up = [], []
     for schedule in schedules:
         replaying = {turn.due_at for turn in schedule.open_turns if turn.requested == "replay"}
         for turn, state, ordinal, at in schedule.ended_turns:
             key = TurnKey(schedule.key, turn.due_at)
             if state in TROUBLE:
-                left[key] = rows.Undone(*key, ordinal, at, REPLAYING if turn.due_at in replaying else None)
+                left[key] = UndoneRow(*key, ordinal, at, REPLAYING if turn.due_at in replaying else None)
             elif state == "done":
                 made_good.append(key)
             elif turn.due_at not in replaying:
@@ -60,12 +59,12 @@ def free_for(tx: Transaction, turns: Sequence[TurnKey], batch_key: int | None) -
     """For each of them that is undone: whether no replay of it is under way, other than in this batch."""
     found = tx.sql(f"SELECT schedule_key, due_at, taken_by FROM undone WHERE {_among(tx)}", as_json(turns))
     takers = sorted({taker for _, _, taker in found if taker} - {batch_key})
-    ended = {key for (key,) in tx.rows(_ENDED_BATCHES.where(ReplayBatch.key.in_(takers)))} if takers else set()
+    ended = {key for (key,) in tx.rows(_ENDED_BATCHES.where(Batches.key.in_(takers)))} if takers else set()
     return {TurnKey(key, due_at): taker in (None, batch_key) or taker in ended for key, due_at, taker in found}
 
 
 def count_since(tx: Transaction, moment: int) -> int:
-    exists = fn.EXISTS(Standing.select(Standing.schedule_key).where(Standing.schedule_key == Undone.schedule_key))
+    exists = fn.EXISTS(Statuses.select(Statuses.schedule_key).where(Statuses.schedule_key == Undone.schedule_key))
     count: int = tx.value(Undone.select(fn.COUNT(Undone.ordinal)).where(Undone.ended_at >= moment, IS_FREE, exists))
     return count
 

@@ -5,30 +5,30 @@ from contextlib import suppress
 
 import msgspec
 
-from meerkat_daemon.store import rows
 from meerkat_daemon.store.stored import Stored
+from meerkat_daemon.store.tables import VersionRow
 from meerkat_daemon.store.transaction import Transaction, as_json
 from meerkatctl.core.schedules.versions import KEPT, Version
 
 _read_changes = msgspec.json.Decoder(dict[str, tuple[msgspec.Raw, msgspec.Raw]]).decode
 
 
-def rows_of(schedule: Stored) -> list[rows.Version]:
+def rows_of(schedule: Stored) -> list[VersionRow]:
     """Their numbers count from the schedule's last version."""
     return [
-        rows.Version(schedule.key, step, change.at, change.actor, change.action, as_json(change.fields))
+        VersionRow(schedule.key, step, change.at, change.actor, change.action, as_json(change.fields))
         for step, change in enumerate(schedule.changes, 1)
     ]
 
 
-def add(tx: Transaction, versions: Sequence[rows.Version]) -> None:
+def add(tx: Transaction, versions: Sequence[VersionRow]) -> None:
     """Their schedules must be locked."""
     if not versions:
         return
     last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
     insert = f"""
         INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
-        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({tx.select_of(rows.Version)}) AS given
+        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({tx.select_of(VersionRow)}) AS given
         RETURNING schedule_key, number
     """
     if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, as_json(versions)) if number > KEPT]:

@@ -14,9 +14,8 @@ from meerkatctl.cli.output import schedule_views, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
-from meerkatctl.client import Client, ReplayBatch, ReplayRequest, RunView, ScheduleView
+from meerkatctl.client import Client, ReplayBatch, ReplayRequest
 from meerkatctl.core.batches import Which
-from meerkatctl.core.schedules.view import last_turn_went_wrong
 from meerkatctl.core.values.text import counted
 from meerkatctl.display import wording
 from meerkatctl.display.columns import Column
@@ -72,7 +71,7 @@ def replay(
 ) -> None:
     """Send past turns again, with today's payload.
 
-    With --undone, --all or several rows, they go as a stored batch: a schedule's one at a time, oldest first.
+    They go as a stored batch: a schedule's one at a time, oldest first.
 
     With --since alone, it replays each matching schedule whose latest turn failed, was lost or was dropped.
     """
@@ -81,13 +80,16 @@ def replay(
         raise WrongUsage("--undone and --all are given together; keep one")
     if undone or every_turn:
         _send_matching(client, "undone" if undone else "all", names, filters, flags)
-    elif bool(names) == bool(flags.since) or (names and filters) or flags.until or (flags.rate and not names):
+    elif bool(names) == bool(flags.since) or (names and filters) or flags.until:
         raise WrongUsage("give ROW_IDs alone, or else --undone or --all with any filters and times")
     elif not names:
-        _replay_latest_failures(client, filters, flags)
+        _send(client, flags.request("latest", client.context.timezone), None, filters, flags)
     elif len(names) == 1 and names != ["-"]:
         row = client.get_run(names[0])
-        _replay_singly(client, [(client.get(row.schedule_id), row)], flags, many=False)
+        if flags.dry_run:
+            schedule_views.print_runs([row], flags.output, Times(client.context.timezone))
+        else:
+            waiting.request_run(client, client.get(row.schedule_id), row.id, flags.wait, flags.output)
     elif rows := read_text(Path("-")).split() if names == ["-"] else names:
         _send(client, replace(flags.request("rows", client.context.timezone), rows=rows), None, filters, flags)
     else:
@@ -154,28 +156,3 @@ def _send(
     if can_ask() and not flags.yes and (total := create(dry_run=True).total):
         confirm(f"Send {counted(total, 'turn')}, with today's payload?", yes=False)
     waiting.tell_of_batch(client, create(dry_run=False), flags.wait, flags.output)
-
-
-def _replay_latest_failures(client: Client, filters: FilterFlags, flags: BatchFlags) -> None:
-    cutoff = inputs.ago_or_moment("--since", flags.since, client.context.timezone) or 0
-    views = [
-        view for view in client.schedules(filters.filters(), hide_bodies=True) if last_turn_went_wrong(view, cutoff)
-    ]
-    latest = [
-        (view, row) for view in waiting.with_progress(views, "reading history") if (row := _last_result(client, view))
-    ]
-    say(f"found {counted(len(latest), 'schedule')} whose latest turn failed, was lost or was dropped")
-    _replay_singly(client, latest, flags, many=True)
-
-
-def _replay_singly(
-    client: Client, wanted: list[tuple[ScheduleView, RunView]], flags: BatchFlags, *, many: bool
-) -> None:
-    if flags.dry_run:
-        schedule_views.print_runs([row for _, row in wanted], flags.output, Times(client.context.timezone))
-    else:
-        waiting.request_runs(client, [(view, row.id) for view, row in wanted], flags.wait, flags.output, many=many)
-
-
-def _last_result(client: Client, view: ScheduleView) -> RunView | None:
-    return next((row for row in client.runs(view.id, limit=20) if row.turns is None), None)

@@ -11,7 +11,7 @@ from meerkatctl.cli.framework.declaring import ExitCode
 from meerkatctl.cli.output import schedule_views, surprises
 from meerkatctl.cli.output.printing import Format, print_json, print_lines, print_result, say
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, Conflict, NotFound, ReplayBatch, RunView, ScheduleView
+from meerkatctl.client import Client, NotFound, ReplayBatch, RunView, ScheduleView
 from meerkatctl.client.following import Chain, follow_batch
 from meerkatctl.core.values.text import quoted
 from meerkatctl.display import wording
@@ -23,33 +23,21 @@ Wait = Annotated[
 ]
 
 
-def request_runs(
-    client: Client, wanted: Sequence[tuple[ScheduleView, str | None]], wait: bool, output: Format, *, many: bool = False
-) -> None:
-    """Runs each schedule now, or replays the row beside it. Among `many`, one that is not ready is passed over."""
-    chains, asked = [], []
-    for view, replay_of in wanted:
-        chain = Chain(client, view, replay_of) if wait else None
-        try:
-            asked.append(client.run(view.id, replay_of=replay_of))
-        except Conflict as refusal:
-            if not many:
-                raise
-            say(f"passed over: {refusal.message}")
-            continue
-        say(f"replaying {replay_of} of {quoted(view.name)}" if replay_of else f"running {quoted(view.name)} now")
-        if not many:
-            _warn_if_it_must_wait(client, view)
-        chains += [chain] if chain else []
-    endings = [_await(chain, Times(client.context.timezone)) for chain in chains]
-    results: Sequence[RunView | ScheduleView] = endings if wait else asked
+def request_run(client: Client, view: ScheduleView, replay_of: str | None, wait: bool, output: Format) -> None:
+    """Runs a schedule now, or replays one of its rows."""
+    chain = Chain(client, view, replay_of) if wait else None
+    asked = client.run(view.id, replay_of=replay_of)
+    say(f"replaying {replay_of} of {quoted(view.name)}" if replay_of else f"running {quoted(view.name)} now")
+    _warn_if_it_must_wait(client, view)
+    times = Times(client.context.timezone)
+    ending = chain and _await(chain, times)
     if output is Format.JSON:
-        print_json(results if many else results[0])
+        print_json(ending or asked)
     elif output is Format.IDS:
-        print_lines(result.id for result in results)
-    elif endings:
-        schedule_views.print_runs(endings, output, Times(client.context.timezone))
-    if len(asked) < len(wanted) or any(row.state != "done" for row in endings):
+        print_lines([(ending or asked).id])
+    elif ending:
+        schedule_views.print_runs([ending], output, times)
+    if ending and ending.state != "done":
         raise typer.Exit(ExitCode.REFUSED)
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.lifecycle.retries import OUTAGE_MEMORY
 from meerkatctl.core.routing import admission, door, holds
 from meerkatctl.core.routing.admission import Load, RouteState
 from meerkatctl.core.schedules.fields import Spec
@@ -45,7 +44,7 @@ class Surroundings(NamedTuple):
 def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
     reasons = [
         *_pause(schedule, around.versions),
-        *(_open_run(run, lifecycle.attempts_allowed(schedule, around.policy)) for run in schedule.runs),
+        *(_open_run(run, lifecycle.retry_policy(schedule, around.policy).attempts) for run in schedule.runs),
         *_next_try(schedule, around, now),
         *_days_off(schedule.spec),
         *_hold(schedule, around, now),
@@ -219,7 +218,8 @@ def _results(schedule: Schedule) -> Iterator[Reason]:
 
 def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
     status, spec = schedule.status, schedule.spec
-    if retry := lifecycle.retry_policy(schedule, policy):
+    retry = lifecycle.retry_policy(schedule, policy)
+    if spec.retry or policy.retry:
         for turn in (turn for turn in status.waiting if turn.cause == "retry"):
             attempt = f"That is attempt {turn.attempt} of the {retry.attempts:,} that its retry policy allows"
             end = (", until ", turn.first_tried_at + retry.within) if retry.within and turn.first_tried_at else ()
@@ -228,7 +228,7 @@ def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
     if status.waiting or schedule.runs:
         return
     if status.outage_at is not None and status.next_at is not None:
-        hours = OUTAGE_MEMORY // HOUR
+        hours = retry.outage_memory // HOUR
         yield _reason(
             "outage",
             f"Its last turn ended in an outage, so a turn within {hours} hours of it gets one call and no retry.",

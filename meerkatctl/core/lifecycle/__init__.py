@@ -22,17 +22,17 @@ from meerkatctl.core.lifecycle.claims import (
 )
 from meerkatctl.core.lifecycle.clock_put_back import follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
-from meerkatctl.core.lifecycle.replays import may_take_batch_turn, replay, take_batch_turn, withdraw_batch
-from meerkatctl.core.lifecycle.retries import attempts_allowed, retry_policy
+from meerkatctl.core.lifecycle.replays import is_busy_for_replays, may_replay, replay, withdraw_batch
+from meerkatctl.core.lifecycle.retries import retry_policy
 from meerkatctl.core.lifecycle.silence import silent_at
 from meerkatctl.core.lifecycle.timers import next_timer, run_timers
-from meerkatctl.core.lifecycle.turns import deadline, has_open_turn, id_of
+from meerkatctl.core.lifecycle.turns import check_ready, deadline, has_open_turn, id_of
 
 __all__ = [
     "DAEMON",
     "answer",
-    "attempts_allowed",
     "cancel",
+    "check_ready",
     "check_repeated_report",
     "claim",
     "claimable_at",
@@ -45,8 +45,9 @@ __all__ = [
     "hand_back",
     "has_open_turn",
     "id_of",
+    "is_busy_for_replays",
     "may_claim_ahead",
-    "may_take_batch_turn",
+    "may_replay",
     "next_timer",
     "next_try",
     "pause",
@@ -58,7 +59,6 @@ __all__ = [
     "run_now",
     "run_timers",
     "silent_at",
-    "take_batch_turn",
     "tries_before_next_turn",
     "unclaim",
     "wait_for_target",

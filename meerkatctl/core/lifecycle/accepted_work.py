@@ -24,7 +24,7 @@ def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: 
         row = defer(schedule, run, detail, parse_iso(said.retry_in), policy, now)
     elif said.state == "failed":
         row = turns.close_run(schedule, run, "failed", detail, now)
-        retries.after_other_failure(schedule, run, "reported", policy, now)
+        retries.after_failure(schedule, run, retries.REPORTED, policy, now)
     else:
         row = turns.close_run(schedule, run, "done", detail, now)
         turns.end_turn(schedule, run.turn, now)
@@ -44,4 +44,4 @@ def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
         last_words = f"; its last report said: {run.detail}" if run.detail else ""
         detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
         turns.close_run(schedule, run, "lost", shorten(detail, MAX_DETAIL), now)
-        retries.after_other_failure(schedule, run, "lost", policy, now)
+        retries.after_failure(schedule, run, retries.LOST, policy, now)

@@ -55,14 +55,15 @@ def restore(schedule: Schedule, now: int) -> None:
 
 
 def run_now(schedule: Schedule, now: int) -> None:
-    """Brings the next turn forward, be it the rule's own or a retry that waits."""
+    """Brings the next turn forward. One that waits for a retry stays the same turn, and gets its attempts anew."""
     turns.check_ready(schedule)
-    status, own_id = schedule.status, turns.requested_id(schedule, now, now)
-    if schedule.spec.overlap == "skip":
-        status.waiting = [turn for turn in status.waiting if turn.requested == "replay"]
+    status, due_at, own_id = schedule.status, now, turns.requested_id(schedule, now, now)
+    for turn in [turn for turn in status.waiting if turn.requested != "replay" and schedule.spec.overlap == "skip"]:
+        status.waiting.remove(turn)
+        due_at, own_id = turn.due_at, turns.id_of(schedule, turn)
     if not schedule.spec.cron:
         status.next_at = None
-    status.waiting.append(Turn(now, now, now, cause="manual", requested="manual", id=own_id))
+    status.waiting.append(Turn(due_at, now, now, cause="manual", requested="manual", id=own_id))
 
 
 def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from meerkatctl.core.lifecycle import retries, turns
+from meerkatctl.core.lifecycle.retries import Failure
 from meerkatctl.core.outcomes import Outcome, with_status_line
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
@@ -36,10 +37,10 @@ def answer(
             defer(schedule, run, outcome.detail, outcome.wait, policy, now)
         case "failed" | "retryable":
             turns.close_run(schedule, run, "failed", outcome.detail, now)
-            retries.after_answer(schedule, run, outcome, policy, is_held, now)
+            retries.after_failure(schedule, run, Failure.of(outcome, policy, is_held=is_held), policy, now)
         case "missing" if schedule.spec.on_missing_target == "fail":
             turns.close_run(schedule, run, "failed", with_status_line(404, outcome.detail), now)
-            retries.after_answer(schedule, run, outcome, policy, is_held, now)
+            retries.after_failure(schedule, run, Failure.of(outcome, policy, is_held=is_held), policy, now)
         case "missing":
             row = turns.close_run(schedule, run, "skipped", outcome.detail, now)
             row.run_id = row.status = None

@@ -50,7 +50,7 @@ def claim(schedule: Schedule, claimant: Claimant, policy: Policy, now: int) -> O
 
 def may_claim_ahead(schedule: Schedule, policy: Policy) -> bool:
     """A crash spends the attempt of a queued call, so that must not be its last. And a resend cannot be unclaimed."""
-    allowed = retries.attempts_allowed(schedule, policy)
+    allowed = retries.retry_policy(schedule, policy).attempts
     if not (schedule.runs or schedule.status.waiting):
         return allowed > 1
     is_on_last_attempt = allowed == 1 or any(turn.attempt >= allowed for turn in schedule.status.waiting)
@@ -113,11 +113,11 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
 
 
 def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, policy: Policy, now: int) -> OpenRun | None:
-    stopped, allowed = turns.why_unanswered(run), retries.attempts_allowed(schedule, policy)
+    stopped, allowed = turns.why_unanswered(run), retries.retry_policy(schedule, policy).attempts
     if not run.unsent and (run.turn.attempt >= allowed or run.resends >= MAX_RESENDS):
         spent = f"on the last of {counted(allowed, 'attempt')}" if run.turn.attempt >= allowed else "after two resends"
         turns.close_run(schedule, run, "lost", f"{stopped}, {spent}", now)
-        retries.after_other_failure(schedule, run, "lost", policy, now)
+        retries.after_failure(schedule, run, retries.LOST, policy, now)
         return None
     if turns.too_late(schedule, run.turn, now):
         turns.close_run(schedule, run, "lost", f"{stopped}, and a resend would be later than catchUp allows", now)

@@ -50,7 +50,7 @@ class Turn(Struct, omit_defaults=True, gc=False):
     requested: Literal["manual", "replay"] | None = None  # unlike `cause`, it lasts through retries
     disarmed: bool = False  # the timing changed under it, so nothing follows from how it ends
     id: str | None = None  # of a requested turn. The rule's own are told apart by when they are due
-    first_tried_at: int | None = None  # set by the first retry under a policy
+    first_tried_at: int | None = None  # set by the first retry
     batch: BatchPlace | None = None
     withdrawn: bool = False  # its batch was cancelled while it was in flight, so this try is its last
 

@@ -3,7 +3,7 @@
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.fields import Draft, Fields, OnMissingTarget, Overlap, shared_values
 from meerkatctl.core.schedules.owners import Owner
-from meerkatctl.core.schedules.state import TROUBLE, Cause, Phase, RunState, ScheduleState
+from meerkatctl.core.schedules.state import Cause, Phase, RunState, ScheduleState
 from meerkatctl.core.values.structs import Open
 
 
@@ -70,8 +70,3 @@ def body_was_hidden() -> Invalid:
     return Invalid(
         "bodyHidden: it was read without its body, which this would erase; read it again, whole", "bodyHidden"
     )
-
-
-def last_turn_went_wrong(view: ScheduleView, since: int) -> bool:
-    # A turn with a retry or a deferral waiting has not ended, and a replay beside it would do the work twice.
-    return view.last_state in TROUBLE and (view.last_at or 0) >= since and not view.next_cause

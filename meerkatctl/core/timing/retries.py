@@ -1,6 +1,7 @@
 """A retry policy: as a route or a schedule writes it, and as it applies once the two are merged."""
 
 import re
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from meerkatctl.core.errors import Invalid
@@ -13,6 +14,7 @@ from meerkatctl.core.values.text import check_count, quoted
 DEFAULT_ATTEMPTS = 3
 MAX_ATTEMPTS = 1000
 ALWAYS_ON = ("408", "429")
+OUTAGE_MEMORY = 12 * HOUR
 _MAX_DOUBLINGS = 40  # a second that is doubled so often is longer than any duration
 
 
@@ -65,39 +67,49 @@ def retry_meaning(retry: Retry) -> object:
 
 
 class RetryPolicy(NamedTuple):
-    """Lengths are milliseconds. A `within` of 0 is no bound."""
+    """When a turn that has failed is tried again. The default is one of these too. Lengths are milliseconds."""
 
-    attempts: int
-    within: int
-    backoff: int
-    max_backoff: int
-    on: frozenset[str | int]
+    waits: tuple[int, ...]  # after each attempt. The last one repeats
+    attempts: int = DEFAULT_ATTEMPTS
+    within: int = 0  # of the first try. 0 is no bound
+    on: frozenset[str | int] = frozenset()  # failures beyond those that always pass
+    longest_wait: int = durations.MAX_DURATION
+    spread: float = 0  # the share by which a wait may be longer, so that calls which failed together come apart
+    gives_way: bool = False  # to the rule's next turn, rather than have that skipped
+    outage_memory: int = 0  # for this long after a turn has ended in an outage, the next one gets no retry
 
     def wait_after(self, attempt: int, chance: float) -> int:
-        """`chance`, from 0 to 1, spreads out the retries of calls that failed together."""
-        doubled = self.backoff << min(attempt - 1, _MAX_DOUBLINGS)
-        return min(round(doubled * (1 + chance / 5)), self.max_backoff)
+        """`chance` is from 0 to 1."""
+        wait = self.waits[min(attempt, len(self.waits)) - 1]
+        return min(round(wait * (1 + chance * self.spread)), self.longest_wait)
 
     def covers(self, failure: int | str) -> bool:
-        """A status, `lost` or `reported`."""
+        """Whether it retries this status, `lost` or `reported`."""
         return str(failure) in self.on or (str(failure).startswith("5") and "5xx" in self.on)
 
 
-def merged(of_schedule: Retry | None, of_route: Retry | None) -> RetryPolicy | None:
-    """None if neither has a policy."""
+def merged(of_schedule: Retry | None, of_route: Retry | None, default_waits: tuple[int, ...]) -> RetryPolicy:
+    """The policy that a schedule's keys and its route's make together, or the default if neither has any."""
     if of_schedule is None and of_route is None:
-        return None
+        return RetryPolicy(default_waits, outage_memory=OUTAGE_MEMORY)
     own, inherited = of_schedule or Retry(), of_route or Retry()
     within = _length(own.within or inherited.within, 0)
     backoff = _length(own.backoff or inherited.backoff, 30 * SECOND)
     on = inherited.on if own.on is None else own.on
     return RetryPolicy(
+        waits=_doubling(backoff),
         attempts=own.attempts or inherited.attempts or (MAX_ATTEMPTS if within else DEFAULT_ATTEMPTS),
         within=within,
-        backoff=backoff,
-        max_backoff=_length(own.max_backoff or inherited.max_backoff, max(HOUR, backoff)),
         on=frozenset([*ALWAYS_ON, *(on or ())]),
+        longest_wait=_length(own.max_backoff or inherited.max_backoff, max(HOUR, backoff)),
+        spread=0.2,
+        gives_way=True,
     )
+
+
+@lru_cache(maxsize=256)
+def _doubling(first: int) -> tuple[int, ...]:
+    return tuple(first << doublings for doublings in range(_MAX_DOUBLINGS + 1))
 
 
 def _length(written: str | None, default: int) -> int:

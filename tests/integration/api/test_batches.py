@@ -250,7 +250,7 @@ def test_a_bad_request_is_refused_with_its_field(start_node):
     cadence, _ = node.create(every="PT1H"), node.create(cron="* * * * *")
     for query, body, field, advice in [
         ("", {"which": "undone"}, "all", "add a filter"),
-        ("all=true", {"which": "some"}, "which", "use undone, all, calendar"),
+        ("all=true", {"which": "some"}, "which", "use undone, latest, all, calendar"),
         ("all=true", {"which": "all"}, "since", "it is required"),
         ("all=true", {"which": "all", "since": 9, "until": 8}, "until", "before since"),
         ("all=true", {"which": "all", "since": node.moment(HOUR)}, "since", "in the future"),

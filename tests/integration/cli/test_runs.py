@@ -31,9 +31,10 @@ def test_a_replay_by_filter_takes_only_failures_that_nothing_has_mended(sh, serv
     sh("schedule run job --wait")
     failed = sh.json("schedule run job --wait", code=1)
     service.answers(200)
-    assert sh("replay --route svc --since 1h --dry-run -o ids").out.split() == [failed["id"]]
-    assert sh.json("replay --route svc --since 1h --wait")[0]["ofRun"] == failed["id"]
-    assert sh.json("replay --route svc --since 1h") == []
+    assert sh("replay --route svc --since 1h --dry-run").err == "this would send 1 turn\n"
+    assert sh.json("replay --route svc --since 1h --wait")["done"] == 1
+    assert sh.json("runs job")[0]["ofRun"] == failed["id"]
+    assert sh.json("replay --route svc --since 1h")["total"] == 0
     sh(f"replay {failed['id']} --wait")
     chain = [line.split("\t")[4] for line in sh("runs job").out.splitlines()]
     assert chain == ["replay of #3", "replay of #3", "run now", "retry of #1", "run now"]

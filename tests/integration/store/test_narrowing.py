@@ -2,7 +2,7 @@ from itertools import permutations
 
 from meerkat_daemon.store import history, narrowing
 from meerkat_daemon.store.selection import Selection
-from meerkat_daemon.store.tables import Schedule
+from meerkat_daemon.store.tables import Schedules
 from meerkatctl.client import ApplyRequest, Filters, Route, json_body
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.schedules.filters import Filter
@@ -12,7 +12,7 @@ def test_the_filter_with_the_fewest_matches_leads(node):
     entries = [node.payload(name=str(n), cron="@yearly", metadata={"half": str(n % 2)}) for n in range(300)]
     node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=[*map(json_body, entries)]))
     everything, half = narrowing.by_metadata("all", "yes"), narrowing.by_metadata("half", "1")
-    for given in permutations([everything, half, narrowing.by_column(Schedule.destination, ["svc"])]):
+    for given in permutations([everything, half, narrowing.by_column(Schedules.destination, ["svc"])]):
         assert (
             node.wait_for(node.daemon.store.read(lambda tx, given=given: narrowing.narrowest_first(tx, given)))[0]
             is half

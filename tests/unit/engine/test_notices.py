@@ -46,7 +46,7 @@ def test_a_large_step_tells_exactly_what_it_leaves_owed():
     texts = notices.encode("a", [events.SchedulesChanged([REF] * 1000, True), events.WorkOwed(due_at, 5)])
     changed, *owed = [event for text in texts for event in notices.decode(text, "b")]
     assert max(map(len, texts)) < 8000 and changed == events.AnythingChanged(by_scheduler=True)
-    assert {key: at for each in owed for key, at in each.due_at.items()} == due_at and owed[0].resume_at == 5
+    assert {key: at for each in owed for key, at in each.due_at.items()} == due_at and owed[0].timer_at == 5
 
 
 def test_no_word_to_a_session_is_lost_from_a_large_notice():

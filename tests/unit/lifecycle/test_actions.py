@@ -29,7 +29,7 @@ class TestActions:
         life = Life(**HOURLY, catchUp=60)
         life.call(500)
         life.now += 10 * MINUTE
-        lifecycle.replay(life.schedule, life.rows[0], life.now)
+        life.replay(life.rows[0])
         turn = life.call(200).turn
         assert (turn.due_at, turn.cause, turn.of_run, life.wait) == (START, "replay", "run-one-1", 50 * MINUTE)
 

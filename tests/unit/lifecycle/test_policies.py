@@ -117,8 +117,8 @@ def test_retry_after_lengthens_the_wait_up_to_a_day(retry, asked, wait):
 
 
 def test_a_schedules_keys_win_one_by_one():
-    policy = merged(Retry(attempts=5, on=[]), Retry(attempts=9, backoff="PT2H", on=["500"]))
-    assert (policy.attempts, policy.backoff, policy.max_backoff, policy.covers(500)) == (5, 2 * HOUR, 2 * HOUR, False)
+    policy = merged(Retry(attempts=5, on=[]), Retry(attempts=9, backoff="PT2H", on=["500"]), ())
+    assert (policy.attempts, policy.waits[0], policy.longest_wait, policy.covers(500)) == (5, 2 * HOUR, 2 * HOUR, False)
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -145,7 +145,7 @@ def test_a_turn_keeps_its_identifier_and_each_request_has_its_own():
     assert first == lifecycle.id_of((restored := Life(**HOURLY)).schedule, restored.claim().turn)
     others = []
     for _ in range(2):  # all in one millisecond
-        lifecycle.replay(life.schedule, life.rows[0], life.now)
+        life.replay(life.rows[0])
         others.append(sent(200))
         lifecycle.run_now(life.schedule, life.now)
         others.append(sent(200))
@@ -171,3 +171,21 @@ def test_a_bad_policy_is_refused_with_what_would_work(retry, message):
     with pytest.raises(Invalid, match=f"^retry: .*{message}") as refusal:
         spec_of(**NOW, retry=retry)
     assert refusal.value.field == "retry"
+
+
+def test_within_bounds_a_turn_under_the_breaker_too():
+    life = Life(at="2030-01-07T12:00:00Z", retry={"within": "PT1M"})
+    while life.wait is not None and len(life.rows) < 9:
+        life.answer(life.claim_next(), 503, is_held=True)
+    assert [row.attempt for row in life.rows] == [1, 1, 1]
+
+
+def test_run_now_brings_a_retry_forward_as_the_same_turn():
+    life = Life(every="PT1H")
+    life.answer(first := life.claim_next(), 503)
+    lifecycle.run_now(life.schedule, life.now + 1)
+    again = life.claim(1)
+    assert (lifecycle.id_of(life.schedule, again.turn), again.turn.due_at) == (
+        lifecycle.id_of(life.schedule, first.turn),
+        first.turn.due_at,
+    )

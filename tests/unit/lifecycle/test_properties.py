@@ -93,7 +93,7 @@ class Machine(RuleBasedStateMachine):
     def check_retry(self, retry, run, is_spared):
         spec, policy = self.schedule.spec, lifecycle.retry_policy(self.schedule, self.life.policy)
         assert retry.attempt == run.turn.attempt + (not is_spared) and retry.leaves_at > self.life.now
-        assert lifecycle.attempts_allowed(self.schedule, self.life.policy) > 1
+        assert lifecycle.retry_policy(self.schedule, self.life.policy).attempts > 1
         if policy and not is_spared:
             assert not policy.within or retry.leaves_at <= retry.first_tried_at + policy.within
             if retry.requested != "replay":
@@ -130,10 +130,11 @@ class Machine(RuleBasedStateMachine):
                     replaced = [turn for turn in before if turn.of_run and turn not in schedule.status.waiting]
                     self.brought_forward |= {ordinal_of(turn.of_run) for turn in replaced}
                 case "replay" if self.life.rows:
-                    lifecycle.replay(schedule, self.life.rows[-1], now)
-                case "batch" if lifecycle.may_take_batch_turn(schedule, now):
+                    self.life.replay(self.life.rows[-1], self.batches + 1)
                     self.batches += 1
-                    lifecycle.take_batch_turn(schedule, str(self.batches), BatchPlace(self.batches, 0), 1, None, now)
+                case "batch" if lifecycle.may_replay(schedule, now):
+                    self.batches += 1
+                    lifecycle.replay(schedule, str(self.batches), BatchPlace(self.batches, 0), 1, None, now)
                 case "withdraw":
                     lifecycle.withdraw_batch(schedule, self.batches, now)
                 case "cancel":
@@ -141,7 +142,7 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def note_what_the_policy_allows(self):
-        allowed = lifecycle.attempts_allowed(self.schedule, self.life.policy)
+        allowed = lifecycle.retry_policy(self.schedule, self.life.policy).attempts
         self.most_attempts = max(self.most_attempts, allowed)
         assert all(turn.attempt <= self.most_attempts for turn in self.schedule.open_turns)
 

@@ -40,9 +40,7 @@ class TestRetries:
         life = Life(**HOURLY)
         for _ in range(3):
             life.call(503)
-        lifecycle.replay(life.schedule, life.rows[0], life.now) if replays else lifecycle.run_now(
-            life.schedule, life.now
-        )
+        life.replay(life.rows[0]) if replays else lifecycle.run_now(life.schedule, life.now)
         assert [life.call(503).turn.attempt for _ in range(3)] == [1, 2, 3]
 
     @pytest.mark.parametrize(

@@ -20,7 +20,10 @@ retry = {{attempts = "{attempts}"}}
 @pytest.mark.parametrize("attempts", ["5", " 5 ", "{{tries}}"])
 def test_a_number_or_a_switch_in_quotes_is_read(attempts):
     manifests = read_manifests({"shop.toml": MANIFEST.format(attempts=attempts)}, {}, variables={"tries": "5"})
-    entry, route = msgspec.json.decode(manifests.scopes[0].request.schedules[0]), manifests.configuration["route"]["shop"]
+    entry, route = (
+        msgspec.json.decode(manifests.scopes[0].request.schedules[0]),
+        manifests.configuration["route"]["shop"],
+    )
     assert (entry["retry"], entry["paused"], entry["name"]) == ({"attempts": 5}, False, "5")
     assert (route.max_concurrent, route.allow_get) == (8, True)
 

@@ -12,6 +12,7 @@ from meerkat_daemon.api.endpoint import (
 from meerkat_daemon.api.responses import schedule_response
 from meerkat_daemon.services import (
     actions,
+    batches,
     reports,
     upkeep,
 )
@@ -69,7 +70,7 @@ async def run_schedule(context: RequestContext) -> web.Response:
     replay_of = decoding.read(context.optional_body, RunRequest).replay_of
     if replay_of is None:
         return schedule_response(context, await actions.run_now(context.actor, context["id"]), 202)
-    return schedule_response(context, await actions.replay(context.actor, context["id"], replay_of), 202)
+    return schedule_response(context, await batches.replay_row(context.actor, context["id"], replay_of), 202)
 
 
 @endpoints("DELETE /api/schedules/{id}/run", ACTORS, status=204)

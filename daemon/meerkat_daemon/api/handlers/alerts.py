@@ -50,6 +50,5 @@ async def test_alert(context: RequestContext) -> Receipt:
 @endpoints("GET /api/incidents", VIEWERS, gives=list[Incident], query=("all", *PAGING))
 async def list_incidents(context: RequestContext) -> web.Response:
     """List the open incidents, newest first, or all that are within the retention."""
-    before, limit = paging.by_key(context)
-    page = await alerts.listed_incidents(context.actor, before, limit, with_resolved=context.switch("all"))
-    return paging.page_by_key(context, *page)
+    page = await alerts.listed_incidents(context.actor, paging.wanted(context), with_resolved=context.switch("all"))
+    return paging.response(context, page)

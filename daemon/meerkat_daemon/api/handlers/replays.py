@@ -39,7 +39,7 @@ async def create_replays(context: RequestContext) -> web.Response:
 @endpoints("GET /api/replays", READERS, gives=list[ReplayBatch], query=PAGING)
 async def list_replays(context: RequestContext) -> web.Response:
     """List the batches, newest first."""
-    return paging.page_by_key(context, *await batches.listed(context.actor, *paging.by_key(context)))
+    return paging.response(context, await batches.listed(context.actor, paging.wanted(context)))
 
 
 @endpoints("GET /api/replays/{id}", READERS, gives=ReplayBatch)

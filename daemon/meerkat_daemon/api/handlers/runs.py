@@ -10,10 +10,10 @@ from meerkat_daemon.api import paging, responses
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import READERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
-from meerkat_daemon.api.responses import json_response
 from meerkat_daemon.services import queries
+from meerkat_daemon.store.pages import Paging
 from meerkatctl.core.errors import Refusal
-from meerkatctl.core.schedules.filters import RUN_FILTERS, Filter, Position
+from meerkatctl.core.schedules.filters import RUN_FILTERS, Filter
 from meerkatctl.core.wire import Event, RunView
 
 endpoints = Endpoints()
@@ -27,14 +27,14 @@ _KEEP_ALIVE = 15  # seconds. It paces a socket, not a schedule, so it is real ti
 async def list_schedule_runs(context: RequestContext) -> web.Response:
     """List a schedule's ended runs, newest first."""
     page = await queries.runs_of(context.actor, context["id"], *_page_wanted(context))
-    return json_response(page.runs, headers=paging.next_page(context, page.more_after))
+    return paging.response(context, page)
 
 
 @endpoints("GET /api/runs", READERS, gives=list[RunView], query=(*RUN_FILTERS, *PAGING))
 async def list_runs(context: RequestContext) -> web.Response:
     """List ended runs across schedules, newest first."""
     page = await queries.runs(context.actor, *_page_wanted(context))
-    return json_response(page.runs, headers=paging.next_page(context, page.more_after))
+    return paging.response(context, page)
 
 
 @endpoints("GET /api/runs/{id}", READERS, gives=RunView)
@@ -62,7 +62,7 @@ async def stream_events(context: RequestContext) -> web.StreamResponse:
     return stream
 
 
-def _page_wanted(context: RequestContext) -> tuple[Filter, Position | None, int]:
+def _page_wanted(context: RequestContext) -> tuple[Filter, Paging]:
     wanted = context.filter(of_runs=True)
     wanted.undone = context.switch("undone")
-    return wanted, paging.cursor(context, tuple[int, int, int]), paging.limit(context) or 100
+    return wanted, paging.wanted(context, tuple[int, int, int])

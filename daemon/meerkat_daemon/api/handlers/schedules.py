@@ -74,16 +74,12 @@ async def delete_schedules(context: RequestContext) -> web.StreamResponse:
 @endpoints("GET /api/schedules", READERS, gives=list[ScheduleView], query=(*SCHEDULE_FILTERS, *_LISTING, *PAGING))
 async def list_schedules(context: RequestContext) -> web.StreamResponse:
     """List every schedule that matches the filters."""
-    (wanted, order), limit = _list_wanted(context), paging.limit(context)
-    hide_bodies = context.switch("hideBodies")
+    wanted, order = _list_wanted(context)
     if context.switch("strict"):
         await queries.check_names(context.actor, wanted)
-    after = paging.cursor(context, POSITION_SHAPES[order.sort])
-    found = await queries.matches(
-        context.actor, queries.Listing(wanted, order, after, context.parameter("from"), limit)
-    )
-    headers = paging.next_page(context, found.more_after)
-    return await responses.stream_schedules(context, found.keys, headers, hide_bodies=hide_bodies)
+    page_wanted = paging.wanted(context, POSITION_SHAPES[order.sort], default_limit=None)
+    page = await queries.matches(context.actor, queries.Listing(wanted, order, page_wanted, context.parameter("from")))
+    return await responses.stream_schedules(context, page.items, paging.next_page(context, page.more_after))
 
 
 @endpoints("GET /api/schedules/{id}", READERS, gives=ScheduleView)

@@ -38,7 +38,7 @@ async def list_audit(context: RequestContext) -> web.Response:
     """List the changes made through the API, newest first."""
     times, (actor, action, target) = context.filter(), map(context.parameter, ("actor", "action", "target"))
     wanted = AuditSearch(actor, action, target, times.since, times.until)
-    return paging.page_by_key(context, *await audit.trail(context.actor, wanted, *paging.by_key(context)))
+    return paging.response(context, await audit.trail(context.actor, wanted, paging.wanted(context)))
 
 
 @endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)

@@ -6,7 +6,7 @@ from meerkat_daemon.api import paging, responses
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import ACTORS, READERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
-from meerkat_daemon.services import deletion
+from meerkat_daemon.services import deletion, queries
 from meerkatctl.core.schedules.filters import TRASH_FILTERS
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 
@@ -16,12 +16,9 @@ endpoints = Endpoints()
 @endpoints("GET /api/trash", READERS, gives=list[DeletedView], query=(*TRASH_FILTERS, "hideBodies", *PAGING))
 async def list_trash(context: RequestContext) -> web.StreamResponse:
     """List the deleted schedules that match the filters, the last to be deleted first."""
-    hide_bodies, after = context.switch("hideBodies"), paging.cursor(context, tuple[int, int])
-    found = await deletion.matches(context.actor, context.filter(), after, paging.limit(context))
-    headers = paging.next_page(context, found.more_after)
-    return await responses.stream_schedules(
-        context, found.keys, headers, hide_bodies=hide_bodies, read=deletion.deleted_views
-    )
+    page = await deletion.matches(context.actor, context.filter(), paging.wanted(context, tuple[int, int], None))
+    headers = paging.next_page(context, page.more_after)
+    return await responses.stream_schedules(context, page.items, headers, read=queries.deleted_views)
 
 
 @endpoints("POST /api/trash/restore", ACTORS, gives=list[ScheduleView], query=(*TRASH_FILTERS, "all"))

@@ -46,9 +46,9 @@ def _in_short(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
     small = []
     for event in events:
         match event:
-            case WorkOwed(due_at, resume_at, lease_until) if by_scheduler:  # steps are many, so spare the others a look
+            case WorkOwed(due_at, timer_at, lease_until) if by_scheduler:  # steps are many, so spare the others a look
                 yield from (
-                    [WorkOwed(dict(part), resume_at, lease_until)] for part in _in_parts([*due_at.items()]) or [[]]
+                    [WorkOwed(dict(part), timer_at, lease_until)] for part in _in_parts([*due_at.items()]) or [[]]
                 )
             case RunsCancelled(run_ids):
                 yield from ([RunsCancelled(part)] for part in _in_parts(run_ids))

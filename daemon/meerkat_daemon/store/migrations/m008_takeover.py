@@ -12,7 +12,10 @@ _RENAMES = """
     ALTER TABLE revision RENAME TO config_revision;
     ALTER TABLE standing RENAME TO status;
     ALTER TABLE node RENAME TO live_node;
-    ALTER TABLE token RENAME TO access_token
+    ALTER TABLE token RENAME TO access_token;
+    ALTER TABLE status RENAME COLUMN resume_at TO timer_at;
+    ALTER TABLE status RENAME COLUMN failing TO needs_attention;
+    ALTER TABLE trash RENAME COLUMN failing TO needs_attention
 """
 _NO_FORMATS = """
     ALTER TABLE status DROP COLUMN format;
@@ -38,6 +41,15 @@ _NOTHING_STAGED = """
         SELECT key FROM schedule WHERE NOT EXISTS (SELECT 1 FROM status WHERE status.schedule_key = key)
     );
     DELETE FROM schedule WHERE NOT EXISTS (SELECT 1 FROM status WHERE status.schedule_key = key)
+"""
+_FILTERED = """
+    ALTER TABLE schedule ADD COLUMN has_catch_up {int} NOT NULL DEFAULT 0;
+    ALTER TABLE schedule ADD COLUMN expects_success {int} NOT NULL DEFAULT 0;
+    ALTER TABLE schedule ADD COLUMN may_use_secrets {int} NOT NULL DEFAULT 0;
+    ALTER TABLE status ADD COLUMN is_busy {int} NOT NULL DEFAULT 0;
+    ALTER TABLE status ADD COLUMN paused_by {text};
+    ALTER TABLE trash ADD COLUMN paused_by {text};
+    CREATE INDEX schedule_expecting ON schedule (key) WHERE expects_success = 1
 """
 _LARGEST_INLINE = 2048
 _VAULT = "kind = 'vault' AND name = 'key'"
@@ -77,6 +89,27 @@ def _move_large_bodies_out(tx: Transaction) -> None:
                     )
 
 
+def _fill_the_filtered_columns(tx: Transaction) -> None:
+    def has(column: str, text: str) -> str:
+        return f"{tx.dialect.contains}({column}, '{text}') > 0"
+
+    flags = {"has_catch_up": '"catchUp":', "expects_success": '"expectWithin":', "may_use_secrets": "$"}
+    values = ", ".join(f"{name} = CAST({has('spec', text)} AS integer)" for name, text in flags.items())
+    tx.sql(f"UPDATE schedule SET {values} WHERE {' OR '.join(has('spec', text) for text in flags.values())}")
+    overlaps = has("(SELECT spec FROM schedule WHERE key = schedule_key)", '"overlap":"allow"')
+    is_replaying = has("data", '"requested":"replay"')
+    tx.sql(
+        f"UPDATE status SET is_busy = 1 WHERE state = 'paused' OR {is_replaying} OR (open_runs > 0 AND NOT {overlaps})"
+    )
+    for table, column in (("status", "schedule_key"), ("trash", "key")):
+        pauses = []
+        for key, data in tx.sql(f"SELECT {column}, data FROM {table} WHERE state = 'paused'"):
+            with suppress(msgspec.DecodeError, KeyError):
+                pauses.append((key, msgspec.json.decode(data)["pause"]["by"]))
+        given = tx.given(paused=int, actor=str)
+        tx.sql(f"UPDATE {table} SET paused_by = actor FROM {given} WHERE {column} = paused", as_json(pauses))
+
+
 STEPS = (
     _lock_in_the_order_of_a_step,
     _RENAMES,
@@ -84,6 +117,8 @@ STEPS = (
     _ADDITIONS,
     _NOTHING_STAGED,
     _move_large_bodies_out,
+    _FILTERED,
+    _fill_the_filtered_columns,
     _list_the_signing_keys_together,
     _hide_credentials_in_the_audit_trail,
 )

@@ -22,7 +22,7 @@ from meerkat_daemon.store.migrations import (
     m007_slowness,
     m008_takeover,
 )
-from meerkat_daemon.store.tables import name_of
+from meerkat_daemon.store.tables import Nodes, name_of
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.values.text import listed
@@ -81,7 +81,7 @@ def migrate(tx: Transaction) -> None:
     for number in range(stored + 1, len(MIGRATIONS) + 1):
         tx.sql("INSERT INTO migration VALUES (?)", number)
     tx.sql(f"CREATE TABLE format_{len(MIGRATIONS)} (unused INTEGER)")
-    tx.run(tables.Node.delete())
+    tx.run(Nodes.delete())
     if stored:
         log.info("migrated the database from format %d to %d; replace any older node", stored, len(MIGRATIONS))
 

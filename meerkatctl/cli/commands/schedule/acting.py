@@ -104,7 +104,7 @@ def resume(
 @command(verbs, "run", "meerkatctl schedule run close --wait")
 def run(client: Client, schedule: OneSchedule, wait: Wait = False, output: Output = Format.TABLE) -> None:
     """Bring the next turn forward to now. It uses up a single date, and leaves a calendar's next turn in place."""
-    waiting.request_runs(client, [(schedule.find(client), None)], wait, output)
+    waiting.request_run(client, schedule.find(client), None, wait, output)
 
 
 @command(verbs, "cancel", "meerkatctl schedule cancel close")

@@ -1,0 +1,90 @@
+"""The work beside the scheduler: feeding batches of replays, watching for alerts, and housekeeping."""
+
+import asyncio
+from contextlib import suppress
+
+from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.loop import Loop, Rest
+from meerkat_daemon.services import batch_feeding, upkeep, watching
+from meerkat_daemon.services.operation import Actor
+from meerkat_daemon.store.errors import StoreError
+from meerkatctl.core.values.durations import MINUTE, SECOND
+
+_BETWEEN_LOOKS = SECOND
+_BETWEEN_SWEEPS = 5 * MINUTE
+
+
+class Replayer:
+    """Hands the turns of batches to their schedules as room comes free."""
+
+    def __init__(self, actor: Actor, clock: Clock, backstop: int) -> None:
+        self._actor, self._clock, self._backstop = actor, clock, backstop
+        self.loop = Loop(clock, self._feed)
+        self._has_batches = True
+
+    def wake_if_at_work(self) -> None:
+        """Something has changed that a batch may have been waiting for."""
+        if self._has_batches:
+            self.loop.wake()
+
+    async def _feed(self) -> Rest:
+        found = await batch_feeding.feed(self._actor)
+        self._has_batches = found.has_batches
+        if found.has_progressed:
+            return Rest()
+        return Rest(min(found.ask_again_at - self._clock.now(), self._backstop), found.met_a_lock, found.has_batches)
+
+
+class Watcher:
+    """Looks for trouble and sends the alerts' messages. With no alert, it sleeps."""
+
+    def __init__(self, actor: Actor, clock: Clock, backstop: int) -> None:
+        self._actor, self._backstop = actor, backstop
+        self.loop = Loop(clock, self._watch)
+        self._senders = asyncio.TaskGroup()
+        self._sending: set[str] = set()  # alerts. Each has its own task, so a channel that hangs delays no other
+
+    async def run(self) -> None:
+        async with self._senders:
+            await self.loop.run()
+
+    async def _watch(self) -> Rest:
+        if not await watching.watch(self._actor):
+            return Rest(self._backstop)
+        for message in await watching.due_messages(self._actor):
+            if message.alert not in self._sending:
+                self._sending.add(message.alert)
+                self._senders.create_task(self._send(message.alert))
+        return Rest(_BETWEEN_LOOKS, was_in_vain=True)
+
+    async def _send(self, alert: str) -> None:
+        try:
+            with suppress(StoreError):
+                while due := [each for each in await watching.due_messages(self._actor) if each.alert == alert]:
+                    await watching.send(self._actor, due[0])
+        finally:
+            self._sending.discard(alert)
+
+
+class Housekeeping:
+    """Removes what is past its retention, and mends what a start or a change of the clock calls for."""
+
+    def __init__(self, actor: Actor, clock: Clock) -> None:
+        self._actor, self.loop = actor, Loop(clock, self._do_chores)
+        self._clock_is_suspect = True  # it may have been put back while no node ran
+        self._has_started = False
+
+    def note_clock_back(self) -> None:
+        self._clock_is_suspect = True
+        self.loop.wake()
+
+    async def _do_chores(self) -> Rest:
+        if not self._has_started:
+            await upkeep.recheck(self._actor)  # the row, or the program, may have been mended
+            self._has_started = True
+        if self._clock_is_suspect:
+            await upkeep.follow_clock_back(self._actor)
+            self._clock_is_suspect = False
+        await upkeep.sweep(self._actor)
+        await upkeep.erase(self._actor)
+        return Rest(_BETWEEN_SWEEPS)
