@@ -103,15 +103,23 @@ class ConfigurationOperations:
 
     @operation
     def put_secret(
-        self, name: str, value: str, *, tenant: str | None = None, routes: Sequence[str] | None = None
+        self,
+        name: str,
+        value: str,
+        *,
+        tenant: str | None = None,
+        routes: Sequence[str] | None = None,
+        force: bool = False,
     ) -> Steps[SecretView]:
         """Stores a secret, for one organisation or for all. With `routes`, it is released to those alone.
 
-        Without `routes`, a new value keeps the old one's. An empty list releases it to every route.
+        Without `routes`, a new value keeps the old one's. An empty list releases it to every route. Raises
+        `Conflict` if a route that is left out would use it, unless `force` is set.
         """
         request = SecretRequest(value=value, routes=None if routes is None else list(routes))
         return fetch(
-            SecretView, Request("console", "PUT", path("/api/secrets/{}", name), [("tenant", tenant)], request)
+            SecretView,
+            Request("console", "PUT", path("/api/secrets/{}", name), [("tenant", tenant), ("force", force)], request),
         )
 
     @operation

@@ -8,7 +8,7 @@ from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal
 from meerkatctl.core.retention import Retention
-from meerkatctl.core.routing import door
+from meerkatctl.core.routing import credentials, door
 from meerkatctl.core.routing.headers import references
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
@@ -42,14 +42,16 @@ class Configuration(RoutingTable, Directory):
 
     def _check_secrets_are_its_own(self, spec: Spec, reach: Reach) -> None:
         """The refusal is the same whether or not the secret exists."""
-        for name in (name for value in spec.headers.values() for name in references(value)):
+        shown = credentials.hidden(spec).headers
+        for header, name in ((header, name) for header, value in spec.headers.items() for name in references(value)):
             secret = self.secret_named(name, spec)
             if not (
                 secret and (spec.route_id in secret.routes or (reach.tenant_id and secret.tenant_id == reach.tenant_id))
             ):
+                named = "NAME" if shown[header] == credentials.HIDDEN else name  # it may be part of a password
                 raise Forbidden(
-                    f"headers: this token is bounded, and no secret {quoted(name)} is its own; have root run "
-                    f"meerkatctl secret set {name} --route {spec.route_id}, or write $$ for a dollar",
+                    f"headers: {quoted(header)} refers to no secret that this bounded token may use; have root list "
+                    f"the route in meerkatctl secret set {named} --route {spec.route_id}, or write $$ for a dollar",
                     "headers",
                 )
 

@@ -1,9 +1,11 @@
 """Plans an apply: what it takes for the schedules in a scope to be the ones wanted."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -43,6 +45,8 @@ class Steps:
     owner: Owner
     plan: Plan = field(default_factory=Plan)
     drafts: dict[str, CheckedDraft] = field(default_factory=dict)  # of the updates, by id
+    ignores: Callable[[Schedule], bool] = lambda schedule: False  # whether the plan holds with or without this one
+    ignored: set[str] = field(default_factory=set)  # the ids of those that it saw
 
     def take(self, schedule: Schedule, changes: ChangeSet) -> None:
         """Makes the change that is planned for a live schedule."""
@@ -177,7 +181,9 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
 
     wanted = read_entries(request, situation.min_every, check)
     owner = Owner(scope=dict(sorted(request.scope.items())), key=[request.key] if request.key else [])
-    steps = Steps(ChangeSet(situation.actor, situation.now, check), owner)
+    steps = Steps(
+        ChangeSet(situation.actor, situation.now, check), owner, ignores=partial(_is_ignored, request, wanted)
+    )
     named = _plan_the_rest(steps, request, situation, wanted)
     for identity, schedule in named.items():
         _plan_update(steps, situation.with_body(schedule), wanted[identity].counted_from(schedule.created_at))
@@ -203,6 +209,8 @@ def _plan_the_rest(
     claimants: defaultdict[str, list[Schedule]] = defaultdict(list)
     for schedule in situation.in_scope:
         identity = _identity(schedule.spec, request.key)
+        if steps.ignores(schedule):
+            steps.ignored.add(schedule.id)
         if not situation.reach.holds(schedule.spec):
             if identity is not None and identity in wanted:
                 raise Conflict(f"{quoted(identity)} is held by a schedule out of this token's reach; use another")
@@ -227,6 +235,12 @@ def _plan_the_rest(
                 raise Conflict(f"{first.id} and {namesake.id} both stand for {quoted(identity)}; delete one of them")
             _plan_without_entry(steps, request, namesake)
     return named
+
+
+def _is_ignored(request: ApplyRequest, wanted: Container[str], schedule: Schedule) -> bool:
+    """Whether it has the scope's metadata and is still no concern of this apply, as an application's own may be."""
+    is_at_stake = (request.prune and request.adopt) or (schedule.owner and schedule.owner.scope)
+    return not is_at_stake and _identity(schedule.spec, request.key) not in wanted
 
 
 def _plan_without_entry(steps: Steps, request: ApplyRequest, schedule: Schedule) -> None:
@@ -294,7 +308,7 @@ def _rule(spec: Spec) -> str:
 
 def _identity(spec: Spec, key: str | None) -> str | None:
     identity = spec.metadata.get(key) if key else spec.name
-    return identity and identity.strip()
+    return identity and unicodedata.normalize("NFC", identity.strip())
 
 
 def entry_label(place: int, raw: Raw) -> str:

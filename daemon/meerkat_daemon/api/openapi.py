@@ -45,7 +45,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "cursor": (_TEXT, "Given by the Link header."),
     "count": ({"type": "integer", "minimum": 1, "maximum": MAX_OCCURRENCES}, "How many turns; 10 by default."),
     "all": ({"type": "boolean"}, "Every schedule, when there is no filter. For incidents: the resolved ones too."),
-    "force": ({"type": "boolean"}, "Delete it although schedules use it."),
+    "force": ({"type": "boolean"}, "Go ahead although schedules use it."),
     "link": (_TEXT, "From the session's welcome: leave only if that connection still holds it."),
     "Idempotency-Key": (_TEXT, "A repeat from the same token within a day gets the first schedule back."),
     "patterns": ({"type": "boolean"}, "Take a metadata value that begins with ~ as an expression."),

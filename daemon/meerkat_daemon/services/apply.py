@@ -11,7 +11,6 @@ from meerkat_daemon.store import audit, config, entries, loading, saving, scopes
 from meerkat_daemon.store.stored import Stored
 from meerkat_daemon.store.tables import AuditRow
 from meerkatctl.core.errors import Conflict, Forbidden
-from meerkatctl.core.schedules.owners import Address
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.planning import Steps
@@ -26,7 +25,8 @@ class _Planned(NamedTuple):
     rows: list[saving.Rows]
     audited: list[AuditRow]
     live: dict[str, int]  # the keys of the schedules in scope, by id
-    version: object  # of what it was planned against
+    members: dict[int, int]  # when each of those was last written, by key
+    version: object  # of the configuration and the trash that it was planned against
 
 
 async def apply(actor: Actor, request: ApplyRequest) -> Plan:
@@ -54,11 +54,11 @@ def _write(op: Operation, request: ApplyRequest, planned: _Planned | None) -> Pl
     """
     tx = op.tx
     scopes.lock(tx)
-    steps, made, audited, live, version = planned or _plan(op, request)
+    steps, made, audited, live, _, _ = planned = planned or _plan(op, request)
     changed, doomed = steps.changes.schedules, [live[item.id] for item in steps.plan.delete if item.id]
     entries.lock(tx, doomed + [live[each] for each in changed if each in live])
     trash.lock(tx, [each.key for each in changed.values() if isinstance(each, Stored) and each.id not in live])
-    if _version(op, request) != version:
+    if _is_stale(op, request, planned):
         return None
     deletion.throw_away(op, doomed, request.scope)
     for part in made:
@@ -71,14 +71,27 @@ def _write(op: Operation, request: ApplyRequest, planned: _Planned | None) -> Pl
     return steps.plan
 
 
+def _is_stale(op: Operation, request: ApplyRequest, planned: _Planned) -> bool:
+    if _version(op, request) != planned.version:
+        return True
+    if (members := scopes.members(op.tx, request.scope)) == planned.members:
+        return False
+    written = {key for key, _ in members.items() ^ planned.members.items()}
+    ignored = {planned.live[each] for each in planned.steps.ignored}
+    if not ignored.issuperset(written & planned.members.keys()):
+        return True
+    return not all(map(planned.steps.ignores, loading.read(op.tx, list(written & members.keys()))))
+
+
 def _version(op: Operation, request: ApplyRequest) -> object:
-    return config.current(op.tx).revision, scopes.version(op.tx, request.scope), trash.version(op.tx, request.scope)
+    return config.current(op.tx).revision, trash.version(op.tx, request.scope)
 
 
 def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     version, now, live = _version(op, request), op.now, dict[str, int]()
+    members = scopes.members(op.tx, request.scope)
     situation = planning.Situation(
-        in_scope=_in_scope(op, request.scope, live),
+        in_scope=_in_scope(op, sorted(members), live),
         pruned=trash.pruned_from(op.tx, request.scope),
         with_body=partial(_with_body, op),
         actor=op.actor.token.name,
@@ -90,15 +103,16 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     )
     steps = planning.plan(request, situation)
     if request.dry_run:
-        return _Planned(steps, [], [], live, version)
+        return _Planned(steps, [], [], live, members, version)
     made = [saving.Rows(part, now) for part in in_parts(list(steps.changes.schedules.values()), _ROWS_A_STATEMENT)]
     deletions = (("schedule.delete", item.id or "", item.name) for item in steps.plan.delete)
-    return _Planned(steps, made, audit.rows_of(op.author, [*steps.changes.audited, *deletions], now), live, version)
+    return _Planned(
+        steps, made, audit.rows_of(op.author, [*steps.changes.audited, *deletions], now), live, members, version
+    )
 
 
-def _in_scope(op: Operation, scope: dict[str, str], live: dict[str, int]) -> Iterator[Schedule]:
+def _in_scope(op: Operation, members: list[int], live: dict[str, int]) -> Iterator[Schedule]:
     """Notes each one's key in `live` as it goes."""
-    members = scopes.keys(op.tx, Address(scope))
     for batch in in_parts(members, 1000):
         for schedule in loading.read(op.tx, batch):
             live[schedule.id] = schedule.key

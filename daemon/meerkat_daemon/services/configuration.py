@@ -1,5 +1,6 @@
 """Roles, organisations, secrets and the retention."""
 
+from collections.abc import Collection
 from itertools import chain, islice
 
 from meerkat_daemon.services import documents
@@ -63,9 +64,14 @@ def secrets(op: Operation, tenant_id: str | None) -> list[SecretView]:
     return [_without_value(secret) for secret in stored if tenant_id in (None, secret.tenant_id or "")]
 
 
-async def put_secret(actor: Actor, name: str, tenant_id: str | None, request: SecretRequest) -> SecretView:
-    if secret_key(name, tenant_id) in (await current(actor)).channel_secrets:
+async def put_secret(
+    actor: Actor, name: str, tenant_id: str | None, request: SecretRequest, *, force: bool
+) -> SecretView:
+    key = secret_key(name, tenant_id)
+    if key in (await current(actor)).channel_secrets:
         await check_channel(actor, request.value, "value")
+    if request.routes and not force:
+        await _check_is_unused(actor, key, request.routes, "list their routes too")
     return await _put_secret(actor, name, tenant_id, request)
 
 
@@ -96,24 +102,32 @@ def _put_secret(op: Operation, name: str, tenant_id: str | None, request: Secret
 
 async def delete_secret(actor: Actor, name: str, tenant_id: str | None, *, force: bool) -> None:
     key = secret_key(name, tenant_id)
-    if not force and (users := await _users_of_secret(actor, key)):
-        raise Conflict(
-            f"secret {key} is used by {listed(users, 'and')}; change them first, or add force=true (--force)"
-        )
+    if not force:
+        await _check_is_unused(actor, key, (), "change them first")
     await _delete_secret(actor, key)
 
 
 @scans
-def _users_of_secret(op: Operation, key: str) -> list[str]:
-    """Some of them. Without it, their calls would carry the application's secret, or the bare reference."""
+def _check_is_unused(op: Operation, key: str, apart_from_routes: Collection[str], advice: str) -> None:
+    """Refuses to take a secret from calls that would carry it, and names some of them."""
     table = op.configuration
     if (secret := table.secrets.get(key)) is None:
-        return []
-    routes = (f"route {route.id}" for route in table.routes.values() if door.route_uses_secret(route, secret))
-    specs = survey.using_secrets(op.tx, secret.tenant_id)
-    schedules = (f"{quoted(spec.name)} ({own_id})" for own_id, spec in specs if door.uses_secret(spec, secret, table))
-    users = list(islice(chain(routes, schedules), _USERS_NAMED + 1))
-    return users if len(users) <= _USERS_NAMED else [*users[:_USERS_NAMED], "more"]
+        return
+    # A schedule that came back from the trash would carry the application's secret in place of its organisation's.
+    falls_back = secret.tenant_id is not None and secret.name in table.secrets and not apart_from_routes
+    routes = (
+        f"route {route.id}"
+        for route in table.routes.values()
+        if route.id not in apart_from_routes and door.route_uses_secret(route, secret)
+    )
+    schedules = (
+        f"{quoted(spec.name)} ({own_id})"
+        for own_id, spec in survey.using_secrets(op.tx, secret.tenant_id, with_trash=falls_back)
+        if spec.route_id not in apart_from_routes and door.uses_secret(spec, secret, table)
+    )
+    if users := list(islice(chain(routes, schedules), _USERS_NAMED + 1)):
+        named = users if len(users) <= _USERS_NAMED else [*users[:_USERS_NAMED], "more"]
+        raise Conflict(f"secret {key} is used by {listed(named, 'and')}; {advice}, or add force=true (--force)")
 
 
 @writes

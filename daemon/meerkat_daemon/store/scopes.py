@@ -1,9 +1,8 @@
 """The schedules that an apply's scope files, whoever may reach them."""
 
-from peewee import Node, fn
+from peewee import Node
 
 from meerkat_daemon.store import narrowing
-from meerkat_daemon.store.dialects.base import Values
 from meerkat_daemon.store.tables import Query, Schedules
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.schedules.owners import Address
@@ -14,15 +13,14 @@ def lock(tx: Transaction) -> None:
     tx.advisory_lock("apply")
 
 
-def keys(tx: Transaction, address: Address, limit: int | None = None) -> list[int]:
+def keys(tx: Transaction, address: Address, limit: int) -> list[int]:
     query = _select(tx, address, Schedules.key)
-    return sorted(key for (key,) in (tx.rows(query.limit(limit)) if limit else tx.stream(query)))
+    return sorted(key for (key,) in tx.rows(query.limit(limit)))
 
 
-def version(tx: Transaction, scope: dict[str, str]) -> Values:
-    """Changes with any creation, edit or deletion in the scope: keys are never reused, and `updated_at` only grows."""
-    edits = fn.SUM(Schedules.updated_at - Schedules.created_at)
-    return tx.rows(_select(tx, Address(scope), fn.COUNT(Schedules.key), fn.SUM(Schedules.key), edits))[0]
+def members(tx: Transaction, scope: dict[str, str]) -> dict[int, int]:
+    """When each schedule in the scope was last written, by key. That moment grows with every edit."""
+    return dict(tx.rows(_select(tx, Address(scope), Schedules.key, Schedules.updated_at)))
 
 
 def _select(tx: Transaction, address: Address, *columns: Node) -> Query:

@@ -8,7 +8,7 @@ from peewee import JOIN
 
 from meerkat_daemon.store import history, search
 from meerkat_daemon.store.selection import Selection, is_failing
-from meerkat_daemon.store.tables import History, Schedules, Statuses
+from meerkat_daemon.store.tables import History, Schedules, Statuses, Trash
 from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.core.explaining.forecast import Armed
 from meerkatctl.core.schedules.fields import Spec
@@ -46,9 +46,10 @@ def recent_runs(tx: Transaction, since: int, limit: int) -> Iterator[tuple[str, 
     return ((destination, history.decode(data, ordinal)) for destination, data, ordinal in tx.stream(query))
 
 
-def using_secrets(tx: Transaction, tenant_id: str | None) -> Iterator[tuple[str, Spec]]:
+def using_secrets(tx: Transaction, tenant_id: str | None, *, with_trash: bool) -> Iterator[tuple[str, Spec]]:
     """The id and spec of each schedule whose headers may refer to the vault."""
-    query = Schedules.select(Schedules.id, Schedules.spec).where(Schedules.may_use_secrets == 1)
-    for schedule_id, spec in tx.stream(query.where(Schedules.tenant_id == tenant_id) if tenant_id else query):
-        with suppress(msgspec.DecodeError):
-            yield schedule_id, _read_spec(spec)
+    live = Schedules.select(Schedules.id, Schedules.spec).where(Schedules.may_use_secrets == 1)
+    for query in (live, Trash.select(Trash.id, Trash.spec)) if with_trash else (live,):
+        for schedule_id, spec in tx.stream(query.where(query.model.tenant_id == tenant_id) if tenant_id else query):
+            with suppress(msgspec.DecodeError):
+                yield schedule_id if query is live else f"{schedule_id}, in the trash", _read_spec(spec)

@@ -15,6 +15,7 @@ from meerkatctl.cli.output.printing import print_json, say
 from meerkatctl.client import Client, Filters
 from meerkatctl.client.converging import Convergence
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, Unreachable, about
+from meerkatctl.core.routing.credentials import HIDDEN
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.manifests import writing
@@ -153,6 +154,8 @@ def export(
         _check_is_the_whole_scope(client, scope, route)
     print(writing.render(writing.exported(scope, schedules, key)), end="")
     say(f"exported {counted(len(schedules), 'schedule')}")
+    if any(HIDDEN in (*view.headers.values(), *re.split("[=&]", view.path)) for view in schedules):
+        say(f"this token reads credentials as {HIDDEN}, which apply refuses; export with a schedules token")
     if not scope:
         say("it has no scope, so give one with --meta when you apply it; applied here, it would make copies")
 

@@ -31,6 +31,7 @@ def set_secret(
     tenant: Scope = None,
     route: Annotated[list[str] | None, typer.Option(metavar="ID", help="Release it to these only. Repeats.")] = None,
     any_route: Annotated[bool, typer.Option("--any-route", help="Release it to every route.")] = False,
+    force: Force = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Store a secret, read from a prompt or from standard input. A new value keeps the old one's routes."""
@@ -38,8 +39,9 @@ def set_secret(
         raise WrongUsage("a value is never an argument, where other users and shell history see it; pipe it in")
     routes = inputs.names(route) or ([] if any_route else None)
     value = typer.prompt("Value", hide_input=True, err=True) if sys.stdin.isatty() else read_text(Path("-"))
-    secret = client.put_secret(name, value.rstrip("\r\n"), tenant=tenant, routes=routes)
-    print_result(secret, output, [name], f"stored {name}, for {', '.join(secret.routes) or 'every route'}")
+    secret = client.put_secret(name, value.rstrip("\r\n"), tenant=tenant, routes=routes, force=force)
+    of_whom = f" of {tenant}" if tenant else ""
+    print_result(secret, output, [name], f"stored {name}{of_whom}, for {', '.join(secret.routes) or 'every route'}")
     warn_of_unknown_routes(client, secret.routes)
 
 

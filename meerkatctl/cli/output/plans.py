@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from enum import StrEnum
 
-import msgspec
-
 from meerkatctl.cli.output.printing import print_json, say, styled
 from meerkatctl.client.converging import Difference
+from meerkatctl.core.values.structs import with_defaults
 from meerkatctl.core.values.text import counted, printable
 from meerkatctl.display import wording
 
@@ -25,7 +24,7 @@ def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> 
     if output is PlanFormat.JSON:
         changes = difference.configuration
         beside = {"configuration": changes, "passedOver": [] if difference.may_configure else changes}
-        print_json(msgspec.structs.asdict(difference.plan) | {name: items for name, items in beside.items() if items})
+        print_json(with_defaults(difference.plan) | {name: items for name, items in beside.items() if items})
     elif output is PlanFormat.MARKDOWN:
         lines += (printable(f"! {warning}") for warning in _warnings(difference))
         # Inside a fence longer than any run of backquotes, names cannot become links, mentions or markup.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.routing import admission, door, holds
+from meerkatctl.core.routing import admission, credentials, door, holds
 from meerkatctl.core.routing.admission import Load, RouteState
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.policy import Policy
@@ -87,11 +87,15 @@ def obstacles(
         refusal = door.refusal_of_target(spec, configuration.role_rule(identity), configuration, when)
     if refusal:
         yield f"The front door will refuse its next call: {refusal.detail}."
+    route = configuration.routes.get(spec.route_id)
+    in_credentials = " ".join(credentials.literals(spec, route, shortest=1))
+    braced = door.secret_names(spec, configuration, only_braced=True)
     for name in door.secret_names(spec, configuration):
-        if configuration.secret_named(name, spec) is None:
-            yield f"The secret {name} is missing, so its reference goes out as written; see meerkatctl secret set."
-        elif configuration.secret_released(name, spec) is None:
-            yield f"The secret {name} is not released to route {spec.route_id}, so its reference goes out as written."
+        reason = door.why_unfilled(name, spec, configuration)
+        if not reason or f"${name}" in in_credentials or (refusal and reason in refusal.detail):
+            continue
+        result = "its calls are refused" if name in braced else f"${name} goes out as written"
+        yield f"T{reason[1:]}, so {result}; see meerkatctl secret set."
 
 
 def _pause(schedule: Schedule, versions: Sequence[Version]) -> Iterator[Reason]:

@@ -64,14 +64,14 @@ def hidden_field(value: Any) -> Any:
     return f"{value.partition('?')[0]}?{'&'.join(parameters)}"
 
 
-def literals(*values: object) -> Iterator[str]:
+def literals(*values: object, shortest: int = _SHORTEST_SCRUBBED) -> Iterator[str]:
     """The credentials that are written in these, so that a service's echo of one can be scrubbed."""
     for value in values:
         for field in _FIELDS:
             for name, text in _pairs(getattr(value, field, None) or {}):
                 if _is_literal(name, text):
                     without_scheme = text.rpartition(" ")[2]
-                    yield from (each for each in {text, without_scheme} if len(each) >= _SHORTEST_SCRUBBED)
+                    yield from (each for each in {text, without_scheme} if len(each) >= shortest)
 
 
 def check_not_hidden(value: str | dict[str, str]) -> None:

@@ -32,6 +32,11 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
         return outcomes.refused(403, reason)
     if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
+    for name in (
+        secret_names(call, table, only_braced=True) if call.headers or route.set_headers or route.set_query else ()
+    ):
+        if reason := why_unfilled(name, call, table):
+            return outcomes.refused(403, f"{reason}; see meerkatctl secret set")
     for name in route.signing_secrets:
         if table.secret_released(name, call, to_sign=True) is None:
             return outcomes.refused(
@@ -89,10 +94,19 @@ def with_defaults(written: Mapping[str, str], content_type: str | None, tracepar
     return headers
 
 
-def secret_names(call: Outgoing, table: RoutingTable) -> list[str]:
+def secret_names(call: Outgoing, table: RoutingTable, *, only_braced: bool = False) -> list[str]:
     route = table.routes.get(call.route_id)
     values = [*written_headers(call, route).values(), *route.set_query.values()] if route else []
-    return list(dict.fromkeys(name for value in values for name in references(value))) if values else []
+    names = (name for value in values for name in references(value, only_braced=only_braced))
+    return list(dict.fromkeys(names)) if values else []
+
+
+def why_unfilled(name: str, call: Outgoing, table: RoutingTable) -> str | None:
+    if table.secret_released(name, call):
+        return None
+    return f"the secret {name} is " + (
+        f"not released to route {call.route_id}" if table.secret_named(name, call) else "missing"
+    )
 
 
 def uses_secret(call: Outgoing, secret: SealedSecret, table: RoutingTable) -> bool:

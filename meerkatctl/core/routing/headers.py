@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing.credentials import check_not_hidden
@@ -51,8 +52,11 @@ def check_value(value: str, limit: int, least: int = 0) -> str:
     return value
 
 
-def references(value: str) -> list[str]:
-    return [braced or bare for braced, bare in _REFERENCE.findall(value) if braced or bare]
+@lru_cache(maxsize=1024)
+def references(value: str, *, only_braced: bool = False) -> tuple[str, ...]:
+    """The names of the secrets that it refers to. A bare `$name` may also be plain text."""
+    found = _REFERENCE.findall(value)
+    return tuple(braced or bare for braced, bare in found if braced or (bare and not only_braced))
 
 
 def expand(value: str, lookup: Callable[[str], str | None]) -> str:

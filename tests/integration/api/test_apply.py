@@ -117,3 +117,16 @@ def test_an_edit_made_ahead_gives_way_to_what_has_happened_since(node, service, 
     node.rows(calling, 1)
     node.leap(DAY)
     assert [len(node.rows(view.id, 1)) for view in views[3:]] == [1, 1]
+
+
+def test_what_an_application_writes_beside_a_scope_does_not_hold_up_its_apply(node, before_the_write, monkeypatch):
+    carts = [node.client.upsert({"a": "b", "cart": cart}, node.payload(cron="@yearly")).id for cart in (1, 2)]
+
+    def meanwhile():
+        node.client.delete(carts[0])
+        for cart in (2, 3):
+            node.client.upsert({"a": "b", "cart": cart}, node.payload(cron="@daily"))
+
+    before_the_write(meanwhile)
+    monkeypatch.setattr(applying, "_MAX_PLANS", 1)
+    assert len(node.client.apply(five(node)).create) == 5

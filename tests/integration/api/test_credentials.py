@@ -148,3 +148,34 @@ def test_a_short_signing_secret_is_refused_whichever_comes_first(node):
     with pytest.raises(Invalid, match="under 24 bytes"):
         node.client.put_secret("later", "ab")
     node.client.put_secret("later", "a" * 32)
+
+
+def test_an_organisations_secret_stays_for_its_schedules_in_the_trash(node):
+    node.client.put_tenant(Tenant(id="acme"))
+    for tenant in (None, "acme"):
+        node.client.put_secret("key", f"of {tenant}", tenant=tenant)
+    node.client.delete(node.create(tenantId="acme", headers={"X-Key": "$key"}, **YEARLY))
+    with pytest.raises(Conflict, match="in the trash"):
+        node.client.delete_secret("key", tenant="acme")
+
+
+def test_a_secret_is_taken_from_a_route_that_uses_it_only_by_force_and_then_nothing_goes_out(node, service):
+    node.client.put_secret("key", "value", routes=["svc"])
+    job = node.create(name="charge", headers={"X-Key": "${key}"}, **YEARLY)
+    with pytest.raises(Conflict, match="used by 'charge'"):
+        node.client.put_secret("key", "value", routes=["other"])
+    node.client.put_secret("key", "value", routes=["other", "svc"])
+    node.client.put_secret("key", "value", routes=["other"], force=True)
+    node.client.run(job)
+    assert "403 Forbidden: the secret key is not released" in node.rows(job, 1)[0].detail and not service.calls
+
+
+def test_no_warning_or_refusal_quotes_part_of_a_password(node):
+    draft = node.payload(headers={"X-Password": "7$leak", "X-Note": "$typo"}, **YEARLY)
+    request = {"scope": {"a": "b"}, "schedules": [draft], "dryRun": True}
+    said = [
+        node.http(node.mint(**bounds).token).post("/api/schedules/apply", json=request).text
+        for bounds in ({}, {"routes": ["svc"]})
+    ]
+    said.append(node.why(node.client.create(draft).id))
+    assert "leak" not in str(said) and "$typo goes out as written" in said[0] and "X-Password" in said[1]

@@ -155,6 +155,16 @@ def test_stray_space_makes_no_copy_and_a_body_may_hold_braces(sh):
     assert (view["name"], view["metadata"], view["body"]) == ("job", {"env": "prod"}, "Dear {{user}}")
 
 
+def test_two_spellings_of_one_accent_are_one_name(node):
+    apply(node, SHOP, "caf\xe9")
+    assert names(apply(node, SHOP, "cafe\u0301").update) == ["cafe\u0301"] and len(node.client.schedules()) == 1
+
+
+def test_json_lists_what_is_left_alone(sh):
+    sh.node.client.create(LATER | {"metadata": SHOP})
+    assert sh.json("diff --prune -f -", stdin='scope = {svc = "shop"}')["leftAlone"][0]["name"] == "job"
+
+
 def test_an_export_that_would_prune_the_rest_of_its_scope_is_refused(sh, service):
     sh(f"route add other --upstream {service.url}")
     apply(sh.node, SHOP, "job")

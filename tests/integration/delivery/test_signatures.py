@@ -21,9 +21,9 @@ def node(start_node):
 
 @pytest.mark.parametrize("fields", [{"body": {"é": 1}}, {"body": "plain"}, {}])
 def test_the_library_verifies_a_call_with_either_secret(node, service, fields):
-    node.create(**fields, headers={"Webhook-Signature": "v1,forged", "X-Leak": "${old}"})
+    node.create(**fields, headers={"Webhook-Signature": "v1,forged", "X-Leak": "$old"})
     call = service.call()
-    assert (call.headers["webhook-id"], call.headers["X-Leak"]) == (call.run, "${old}")
+    assert (call.headers["webhook-id"], call.headers["X-Leak"]) == (call.run, "$old")
     for secret in (OLD, NEW):
         Webhook(secret).verify(call.body, dict(call.headers), json_parse=False)
         with pytest.raises(WebhookVerificationError):

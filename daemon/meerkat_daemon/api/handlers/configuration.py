@@ -73,11 +73,13 @@ async def list_secrets(context: RequestContext) -> list[SecretView]:
     return await configuration.secrets(context.actor, context.parameter("tenant"))
 
 
-@endpoints("PUT /api/secrets/{name}", ROOT, takes=SecretRequest, gives=SecretView, query=("tenant",))
+@endpoints("PUT /api/secrets/{name}", ROOT, takes=SecretRequest, gives=SecretView, query=("tenant", "force"))
 async def put_secret(context: RequestContext) -> SecretView:
-    """Store a secret, for the application or for one organisation."""
+    """Store a secret, for the application or for one organisation. Taking it from a route that uses it needs force."""
     name, tenant_id = context["name"], context.parameter("tenant") or None
-    return await configuration.put_secret(context.actor, name, tenant_id, read_secret(name, context.body))
+    return await configuration.put_secret(
+        context.actor, name, tenant_id, read_secret(name, context.body), force=context.switch("force")
+    )
 
 
 @endpoints("DELETE /api/secrets/{name}", ROOT, status=204, query=("tenant", "force"))
