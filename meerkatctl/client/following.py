@@ -1,18 +1,17 @@
 """Following runs as they end."""
 
-import time
 from collections.abc import Callable, Iterator
 
 from meerkatctl.client.client import Client
 from meerkatctl.client.filters import Filters
+from meerkatctl.client.patience import Patience
 from meerkatctl.core.batches import ReplayBatch
-from meerkatctl.core.errors import Conflict, Unavailable, Unreachable
+from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.schedules.state import FAILURES
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.wire import MAX_OCCURRENCES, RunView
 
-_POLL = 0.2  # seconds
 _MAX_ABSENCE = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited
 _OVERLAP = 10  # seconds: nodes' clocks differ, and a row is written a little after its end
 
@@ -27,20 +26,16 @@ class Chain:
         self.last: RunView | None = None
 
     def follow(self, on_row: Callable[[RunView], None], on_progress: Callable[[ScheduleView], None]) -> RunView:
-        """Returns the row that ends the chain."""
-        heard_at = time.monotonic()
-        while True:
-            try:
-                if (ended := self._look(on_row)) is not None:
-                    return ended
+        """Waits for the chain to end, and returns its last row."""
+        for attempt in Patience(_MAX_ABSENCE).attempts():
+            with attempt:
+                if self._has_ended(on_row):
+                    break
                 on_progress(self._client.get(self._schedule.id))
-                heard_at = time.monotonic()
-            except (Unreachable, Unavailable):
-                if time.monotonic() - heard_at > _MAX_ABSENCE:
-                    raise
-            time.sleep(_POLL)
+        assert self.last
+        return self.last
 
-    def _look(self, on_row: Callable[[RunView], None]) -> RunView | None:
+    def _has_ended(self, on_row: Callable[[RunView], None]) -> bool:
         # What is pending is read before the history, so a run that ends in between is in one or the other.
         count = MAX_OCCURRENCES if self._schedule.overlap == "allow" else 20
         pending = self._client.occurrences(self._schedule.id, count)
@@ -51,7 +46,7 @@ class Chain:
                 on_row(row)
         if not goes_on and self.last is None:
             raise Conflict("the request was overtaken before it ran; see meerkatctl runs")
-        return None if goes_on else self.last
+        return not goes_on
 
     def _is_next(self, cause: str | None, of_run: str | None) -> bool:
         if self.last is None:
@@ -60,17 +55,13 @@ class Chain:
 
 
 def follow_batch(client: Client, batch: ReplayBatch) -> Iterator[ReplayBatch]:
-    """How it stands, again and again until nothing of it is waiting."""
-    heard_at = time.monotonic()
-    yield batch
-    while batch.waiting:
-        time.sleep(_POLL)
-        try:
-            batch, heard_at = client.batch(batch.id), time.monotonic()
-        except (Unreachable, Unavailable):
-            if time.monotonic() - heard_at > _MAX_ABSENCE:
-                raise
+    """Yields the batch as it now stands, again and again until none of its turns is waiting."""
+    for attempt in Patience(_MAX_ABSENCE).attempts():
+        with attempt:
+            batch = client.batch(batch.id)
         yield batch
+        if not batch.waiting:
+            return
 
 
 class Tail:
@@ -90,17 +81,10 @@ class Tail:
         return [row for row in reversed(rows) if row.id not in seen]
 
     def follow(self, on_away: Callable[[Exception], None]) -> Iterator[RunView]:
-        """For ever, through outages. `on_away` hears of each outage once."""
-        is_away = False
-        while True:
-            try:
-                with self._client.events() as events:
-                    is_away = False
+        """Yields each run as it ends, for ever. It reconnects after an outage, and tells `on_away` of each once."""
+        for attempt in Patience(on_away=on_away).attempts():
+            with attempt, self._client.events() as events:
+                attempt.reset()
+                yield from self.fresh()
+                for _ in events:
                     yield from self.fresh()
-                    for _ in events:
-                        yield from self.fresh()
-            except (Unreachable, Unavailable) as error:
-                if not is_away:
-                    on_away(error)
-                is_away = True
-            time.sleep(1)

@@ -5,7 +5,7 @@ awaits can both carry it out.
 """
 
 import inspect
-from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from functools import wraps
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeVar, cast, overload
 from urllib.parse import quote
@@ -13,7 +13,8 @@ from urllib.parse import quote
 import httpx
 
 from meerkatctl.client.answers import decode
-from meerkatctl.core.errors import Invalid, Unavailable, Unreachable
+from meerkatctl.client.patience import Patience
+from meerkatctl.core.errors import Invalid
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -88,14 +89,12 @@ def fetch(shape: type[T], request: Request) -> Steps[T]:
     return decode((yield request), shape)
 
 
-def persist(request: Request, waits: Iterable[float]) -> Steps[httpx.Response]:
-    """Tries again after each of these waits while the daemon is away. The request must be safe to repeat."""
-    for seconds in waits:
-        try:
+def persist(request: Request, patience: Patience) -> Steps[httpx.Response]:
+    """Sends a request, and sends it again while the daemon is away. It must be safe to repeat."""
+    while True:
+        with patience:
             return (yield request)
-        except (Unreachable, Unavailable):
-            yield Wait(seconds)
-    return (yield request)
+        yield Wait(patience.pause)
 
 
 def fetch_pages(shape: type[list[T]], request: Request, limit: int | None) -> Steps[list[T]]:

@@ -1,19 +1,12 @@
 """The SDK's requests about runs."""
 
-from itertools import repeat
-from math import ceil
-
 from meerkatctl.client.filters import NO_FILTERS, Filters
 from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path, persist
+from meerkatctl.client.patience import Patience
 from meerkatctl.core.schedules.view import ScheduleView
-from meerkatctl.core.wire import (
-    Report,
-    RunRequest,
-    RunView,
-)
+from meerkatctl.core.wire import Report, RunRequest, RunView
 
 _ONE = "/api/schedules/{}"
-_PAUSE = 0.5  # seconds between tries
 
 
 class RunOperations:
@@ -35,7 +28,7 @@ class RunOperations:
         While the daemon is away it tries again, for about `patience` seconds.
         """
         request = Request("internal", "PATCH", path(f"{_ONE}/run", schedule_id), body=report)
-        yield from persist(request, repeat(_PAUSE, ceil(patience / _PAUSE)))
+        yield from persist(request, Patience(patience))
 
     @operation
     def runs(

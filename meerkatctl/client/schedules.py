@@ -8,22 +8,16 @@ from meerkatctl.client.answers import decode
 from meerkatctl.client.drafts import Draft, draft_of
 from meerkatctl.client.filters import NO_FILTERS, Filters, Metadata
 from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path, persist
+from meerkatctl.client.patience import Patience
 from meerkatctl.client.references import CANDIDATES_SHOWN, the_only_one
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.schedules.versions import Version
 from meerkatctl.core.schedules.view import ScheduleView
-from meerkatctl.core.wire import (
-    Occurrence,
-    PauseRequest,
-    Recheck,
-    ResumeRequest,
-    RevertRequest,
-    Why,
-)
+from meerkatctl.core.wire import Occurrence, PauseRequest, Recheck, ResumeRequest, RevertRequest, Why
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 _ALL, _ONE = "/api/schedules", "/api/schedules/{}"
-_WAITS = (0.1, 0.4)  # seconds between tries
+_TRIES = 3  # of a write that has an idempotency key
 
 
 class ScheduleOperations:
@@ -36,7 +30,7 @@ class ScheduleOperations:
         request = Request(
             "internal", "POST", _ALL, body=draft, headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
         )
-        return decode((yield from persist(request, _WAITS)), ScheduleView)
+        return decode((yield from persist(request, Patience(tries=_TRIES))), ScheduleView)
 
     @operation
     def upsert(
@@ -57,7 +51,7 @@ class ScheduleOperations:
         given = {"If-Match": if_match, "If-None-Match": "*" if only_new else None, "Idempotency-Key": idempotency_key}
         headers = {name: value for name, value in given.items() if value}
         request = Request("internal", "PUT", _ALL, Filters.exactly(key).parameters(), draft, headers)
-        return decode((yield from persist(request, _WAITS if idempotency_key else ())), ScheduleView)
+        return decode((yield from persist(request, Patience(tries=_TRIES if idempotency_key else 1))), ScheduleView)
 
     @operation
     def schedules(

@@ -10,7 +10,7 @@ import httpx
 
 from meerkatctl.client.answers import origin, refusal_of
 from meerkatctl.client.contexts import Context
-from meerkatctl.client.operations import Request, Steps, Wait, persist
+from meerkatctl.client.operations import Request, Steps, Wait
 from meerkatctl.client.planes import Planes
 from meerkatctl.core.errors import Invalid, Unreachable
 from meerkatctl.system import certificates
@@ -45,9 +45,6 @@ class Transport:
                     result = self._exchange(step)
         except StopIteration as end:
             return cast("T", end.value)
-
-    def send(self, request: Request) -> httpx.Response:
-        return self.carry_out(persist(request, waits=()))
 
     @contextmanager
     def events(self, request: Request) -> Iterator[Iterator[str]]:

@@ -6,10 +6,10 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from meerkatctl.client import Client, Context, Refusal, Unreachable
+from meerkatctl.client import Client, Context, Refusal
+from meerkatctl.client.patience import Patience
 
 SILENCE = 20  # seconds; the daemon speaks at least every 15
-_RECONNECT = 1
 
 
 class Pacer:
@@ -52,13 +52,13 @@ class Feed(Pacer):
             self._stopped.set()
 
     def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
-        # RuntimeError: the loop has closed.
+        # The RuntimeError comes from poking a loop that has closed.
         with Client(self._context, timeout=SILENCE) as client, suppress(RuntimeError):
-            while not self._stopped.is_set():
-                # Why it failed is of no interest here: the reload meets the same trouble, and shows it.
-                with suppress(Refusal, Unreachable), client.events() as events:
+            for attempt in Patience().attempts(self._stopped):
+                # A failure is not shown from here: the reload meets the same trouble, and shows it.
+                with suppress(Refusal), attempt, client.events() as events:
+                    attempt.reset()
                     loop.call_soon_threadsafe(self.poke)
                     for _ in events:
                         loop.call_soon_threadsafe(self.poke)
                 loop.call_soon_threadsafe(self.poke)
-                self._stopped.wait(_RECONNECT)

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,9 +12,10 @@ import msgspec
 from meerkatctl.client import contexts
 from meerkatctl.client.contexts import Context
 from meerkatctl.client.listening.run import Handler, Run, perform
-from meerkatctl.client.operations import Request, path
+from meerkatctl.client.operations import Request, path, persist
+from meerkatctl.client.patience import Patience
 from meerkatctl.client.transport import Transport
-from meerkatctl.core.errors import Conflict, Refusal, Unavailable, Unreachable
+from meerkatctl.core.errors import Conflict, Refusal, Unreachable
 from meerkatctl.core.targets.sessions import AttachRequest, ForwardedAnswer, Handover, Message, Stop, Welcome
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 from meerkatctl.core.wire import Report
@@ -24,7 +24,6 @@ from meerkatctl.system.shortage import wait_out_shortage
 log = logging.getLogger("meerkat.session")
 
 _SILENCE = 15  # seconds; the daemon speaks at least every 5
-_RETRY = 0.25  # seconds
 _MAX_RENEWAL = 30  # seconds between the reports that keep a lease
 _REMEMBERED = 10_000
 
@@ -90,24 +89,24 @@ class Session:
             self._transport.close()
 
     def _listen(self, take: Callable[[Run], None]) -> None:
-        while not self._closing.is_set():
-            try:
-                self._converse(take)
-            except (Unreachable, Unavailable) as error:
-                if self._welcome is None:
-                    raise
-                if self.attached.is_set() and not self._closing.is_set():
-                    log.warning("reconnecting: %s", error)
+        patience = Patience(gives_up=lambda: self._welcome is None, on_away=self._warn_of_outage)
+        for attempt in patience.attempts(self._closing):
+            with attempt:
+                self._receive(take, patience)
             self.attached.clear()
-            self._closing.wait(_RETRY)
 
-    def _converse(self, take: Callable[[Run], None]) -> None:
+    def _warn_of_outage(self, error: Exception) -> None:
+        if not self._closing.is_set():
+            log.warning("reconnecting: %s", error)
+
+    def _receive(self, take: Callable[[Run], None], patience: Patience) -> None:
         request = msgspec.structs.replace(self._request, resume=self.id)
         with self._transport.events(Request("internal", "POST", "/api/sessions", body=request)) as events:
             for message in map(_decode, events):
                 match message:
                     case Welcome():
                         self.id, self._welcome = message.session, message
+                        patience.reset()
                         self.attached.set()
                         log.info("attached as %s, session %s", message.identity, message.session)
                     case Handover() if not self._closing.is_set():
@@ -169,21 +168,15 @@ class Session:
         self._persist("PATCH", schedule_id, msgspec.structs.replace(report, session=self.id))
 
     def _persist(self, method: str, schedule_id: str, body: object) -> None:
-        """Through an outage, for as long as the session is open."""
-        while True:
-            try:
-                self._transport.send(Request("internal", method, path("/api/schedules/{}/run", schedule_id), body=body))
-                return
-            except (Unreachable, Unavailable):
-                if self._closing.is_set():
-                    raise
-                time.sleep(_RETRY)
+        """Sends a report or an answer, and tries again through an outage for as long as the session is open."""
+        request = Request("internal", method, path("/api/schedules/{}/run", schedule_id), body=body)
+        self._transport.carry_out(persist(request, Patience(gives_up=self._closing.is_set)))
 
     def _leave(self) -> None:
         if self.id and self._welcome:
+            request = Request("internal", "DELETE", path("/api/sessions/{}", self.id), [("link", self._welcome.link)])
             with suppress(Refusal, Unreachable):
-                own = [("link", self._welcome.link)]
-                self._transport.send(Request("internal", "DELETE", path("/api/sessions/{}", self.id), own))
+                self._transport.carry_out(persist(request, Patience(tries=1)))
 
 
 def _decode(data: str) -> Message | None:
