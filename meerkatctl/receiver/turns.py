@@ -1,16 +1,14 @@
 """Doing a turn once, however often it is delivered."""
 
 import asyncio
-import logging
-import threading
+from functools import partial
 from typing import Self
 from uuid import uuid4
 
+from meerkatctl.client.leases import Lease
 from meerkatctl.receiver.calls import Call
 from meerkatctl.receiver.replies import Deferred, Repeated
 from meerkatctl.receiver.stores import DONE, Store
-
-log = logging.getLogger("meerkat.receiver")
 
 CLAIM = 60  # seconds for which a process that has died keeps others from its turn
 RENEWAL = CLAIM / 4
@@ -28,26 +26,17 @@ class Claim:
             if is_accepted and holder.startswith(f"{call.run} "):
                 raise Repeated(202, "this run's work is going on")
             raise Deferred(CLAIM, "an earlier try of this turn is still at work")
-        self._is_over = threading.Event()
-        self._renewing = threading.Thread(target=self._renew, daemon=True)
+        self._lease = Lease(f"turn {call.turn}", partial(store.claim, call.turn, self._holder, CLAIM), RENEWAL)
 
     def keep(self) -> None:
-        self._renewing.start()
+        self._lease.start()
 
     def end(self, *, is_done: bool) -> None:
-        self._is_over.set()
-        self._renewing.join()
+        self._lease.end()
         if is_done:
             self._store.finish(self._turn)
         else:
             self._store.release(self._turn, self._holder)
-
-    def _renew(self) -> None:
-        while not self._is_over.wait(RENEWAL):
-            try:
-                self._store.claim(self._turn, self._holder, CLAIM)
-            except Exception:
-                log.exception("the claim on turn %s could not be renewed", self._turn)
 
 
 class Once:

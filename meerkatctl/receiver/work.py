@@ -1,25 +1,22 @@
 """Work that goes on after its call was answered with a 202."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
-from meerkatctl.core.errors import Conflict, NotFound, Refusal, RunClosed, Unreachable
+from meerkatctl.client.leases import Lease
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.wire import Report
 from meerkatctl.receiver.calls import Call
 from meerkatctl.receiver.replies import Deferred
 from meerkatctl.receiver.turns import Claim
 
-log = logging.getLogger("meerkat.receiver")
-
 Send = Callable[[str, Report, float], None]  # takes a schedule's id, a report, and seconds of patience
 
 HEARTBEAT = 10  # seconds between reports when nothing changes, and so until a cancel is noticed
-_LEAST_GAP = 0.2
-_PATIENCE = 300  # for the closing report
+_PATIENCE = 300  # seconds, for the closing report
 
 
 class Work:
@@ -34,8 +31,7 @@ class Work:
         self.result: str | None = None
         self.stopped = threading.Event()
         self._latest = Report(run=call.run)
-        self._has_news, self._is_over = threading.Event(), threading.Event()
-        self._reporting = threading.Thread(target=self._keep_reporting, daemon=True)
+        self._lease = Lease(f"run {call.run}", lambda: send(call.schedule, self._latest, 0), HEARTBEAT, self.stopped)
 
     def progress(self, percent: float | None = None, detail: str | None = None) -> None:
         """Says how far the work is, without waiting. If the run has ended, it leaves the block quietly."""
@@ -44,24 +40,23 @@ class Work:
         if percent is not None and not 0 <= percent <= 100:
             raise ValueError(f"progress is a percentage from 0 to 100, and {percent} was given")
         self._latest = Report(run=self.call.run, progress=percent, detail=detail and scrubbing.safe_detail(detail))
-        self._has_news.set()
+        self._lease.renew_soon()
 
     def __enter__(self) -> Self:
         if self._claim:
             self._claim.keep()
-        self._reporting.start()
+        self._lease.renew_soon()
+        self._lease.start()
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> bool:
-        self._is_over.set()
-        self._has_news.set()
-        self._reporting.join()
+        self._lease.end()
         try:
             if self._claim:  # work that stopped without an exception may have left off halfway
                 self._claim.end(is_done=error is None and not self.stopped.is_set())
         finally:
             if not self.stopped.is_set():
-                self._report(self._closing_report(error), _PATIENCE)
+                self._lease.attempt(partial(self._send, self.call.schedule, self._closing_report(error), _PATIENCE))
         return isinstance(error, _Stopped | Deferred)
 
     async def __aenter__(self) -> Self:
@@ -69,13 +64,6 @@ class Work:
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         return await asyncio.to_thread(self.__exit__, kind, error, trace)
-
-    def _keep_reporting(self) -> None:
-        while not (self._is_over.is_set() or self.stopped.is_set()):
-            self._has_news.clear()
-            self._report(self._latest, 0)
-            if not self._is_over.wait(_LEAST_GAP):
-                self._has_news.wait(HEARTBEAT)
 
     def _closing_report(self, error: BaseException | None) -> Report:
         run = self.call.run
@@ -86,14 +74,6 @@ class Work:
                 run=run, state="failed", detail=scrubbing.safe_detail(error.text), retry_in=f"PT{error.seconds}S"
             )
         return Report(run=run, state="failed", detail=scrubbing.of_exception(error))
-
-    def _report(self, report: Report, patience: float) -> None:
-        try:
-            self._send(self.call.schedule, report, patience)
-        except (RunClosed, NotFound, Conflict):
-            self.stopped.set()
-        except (Refusal, Unreachable) as error:
-            log.warning("a report on run %s was not taken: %s", self.call.run, error)
 
 
 class _Stopped(BaseException):

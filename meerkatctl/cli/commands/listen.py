@@ -56,7 +56,7 @@ def listen(
         raise WrongUsage("give a command after --, or --forward URL")
     if words and not shutil.which(words[0]):
         say(f"warning: {quoted(words[0])} is not a program here, so runs will fail; a script in this folder needs ./")
-    log = logging.getLogger("meerkat.session")
+    log = logging.getLogger("meerkat")
     log.addHandler(handler := log_writer.Handler())
     handler.setFormatter(_Printable())
     log.setLevel(logging.INFO)
@@ -66,4 +66,7 @@ def listen(
     )
     with ExitStack() as stack, session, suppress(KeyboardInterrupt):
         stack.callback(handler.flush)  # before any last line of the command's own
-        session.forward(forward) if forward else session.serve(partial(run_command, words or []))
+        if forward:
+            session.forward(forward)
+        else:
+            session.serve(partial(run_command, words or []))

@@ -11,6 +11,7 @@ import msgspec
 
 from meerkatctl.client import contexts
 from meerkatctl.client.contexts import Context
+from meerkatctl.client.leases import Lease
 from meerkatctl.client.listening.run import Handler, Run, perform
 from meerkatctl.client.operations import Request, path, persist
 from meerkatctl.client.patience import Patience
@@ -144,20 +145,13 @@ class Session:
         except Refusal:
             self._taken.pop(run.id, None)
             raise
-        is_over = threading.Event()
-        threading.Thread(target=self._renew, args=(run, is_over), daemon=True).start()
-        try:
-            outcome = perform(handler, run)
-        finally:
-            is_over.set()
+        assert self._welcome
+        lease = Lease(f"run {run.id}", run.report, min(self._welcome.lease_ms / 3000, _MAX_RENEWAL), run.stopped)
+        lease.start()
+        outcome = perform(handler, run)
+        lease.end()
         log.info("%s: %s: %s", run.given.name, outcome.kind, outcome.detail)
         run.finish(outcome)
-
-    def _renew(self, run: Run, is_over: threading.Event) -> None:
-        assert self._welcome
-        with suppress(Refusal, Unreachable):
-            while not is_over.wait(min(self._welcome.lease_ms / 3000, _MAX_RENEWAL)):
-                run.report()
 
     def _forward(self, call: Callable[[Run], ForwardedAnswer | None], run: Run) -> None:
         if answer := wait_out_shortage(partial(call, run), run.stopped):
