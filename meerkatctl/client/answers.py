@@ -13,11 +13,7 @@ T = TypeVar("T")
 
 
 _KINDS = (errors.Malformed, errors.Unauthenticated, Forbidden, errors.NotFound, errors.Conflict, errors.Stale)
-
-
 _REFUSALS = {kind.status: kind for kind in (*_KINDS, errors.TooLarge, errors.Unavailable)}
-
-
 _FROM_A_PROXY = {
     413: "a proxy there takes no request of this size; raise its limit (client_max_body_size in nginx)",
     **dict.fromkeys((502, 503, 504), "a proxy there cannot reach the daemon behind it; is meerkatctl serve running?"),
@@ -28,7 +24,7 @@ def decode(response: httpx.Response, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(response.content, type=shape)
     except msgspec.DecodeError:
-        raise _stranger(response) from None
+        raise _not_from_a_daemon(response) from None
 
 
 def refusal_of(response: httpx.Response) -> Refusal:
@@ -43,7 +39,7 @@ def refusal_of(response: httpx.Response) -> Refusal:
     return errors.ForbiddenProblems(refusals) if kind is Forbidden else Problems(refusals)
 
 
-def _stranger(response: httpx.Response) -> Unreachable:
+def _not_from_a_daemon(response: httpx.Response) -> Unreachable:
     answer = f"{origin(response.request)} answered {response.status_code}"
     if advice := _FROM_A_PROXY.get(response.status_code):
         return Unreachable(f"{answer}: {advice}")

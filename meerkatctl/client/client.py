@@ -43,7 +43,7 @@ class Client(_Operations, Blocking):
     """
 
     def __init__(self, context: Context | str | None = None, *, timeout: float = 120) -> None:
-        self.context_name, self.context = _named(context)
+        self.context_name, self.context = contexts.resolve(context)
         self._transport = Transport(self.context, timeout)
 
     def __enter__(self) -> Self:
@@ -70,7 +70,7 @@ class AsyncClient(_Operations, Awaiting):
     """Has every method of `Client`, to be awaited. Use it in an `async with` block, on one event loop."""
 
     def __init__(self, context: Context | str | None = None, *, timeout: float = 120) -> None:
-        self.context_name, self.context = _named(context)
+        self.context_name, self.context = contexts.resolve(context)
         self._transport = AsyncTransport(self.context, timeout)
 
     async def __aenter__(self) -> Self:
@@ -91,7 +91,3 @@ class AsyncClient(_Operations, Awaiting):
 
     async def _carry_out(self, steps: Steps[T]) -> T:
         return await self._transport.carry_out(steps)
-
-
-def _named(context: Context | str | None) -> tuple[str, Context]:
-    return ("", context) if isinstance(context, Context) else contexts.resolve(context)

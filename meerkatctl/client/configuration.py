@@ -45,7 +45,7 @@ class ConfigurationOperations:
 
     @operation
     def delete_route(self, route_id: str, *, force: bool = False) -> Steps[None]:
-        """Raises `Conflict` if schedules use the route, unless `force` is set."""
+        """Deletes a route. Raises `Conflict` if schedules use it, unless `force` is set."""
         yield Request("console", "DELETE", path("/api/routes/{}", route_id), [("force", force)])
 
     @operation
@@ -139,7 +139,10 @@ class ConfigurationOperations:
 
     @operation
     def delete_identity(self, name: str, *, force: bool = False) -> Steps[None]:
-        """Revokes its tokens and ends its sessions. Raises `Conflict` if schedules name it, unless `force` is set."""
+        """Deletes an identity, revokes its tokens and ends its sessions.
+
+        Raises `Conflict` if schedules name it, unless `force` is set.
+        """
         yield Request("console", "DELETE", path("/api/identities/{}", name), [("force", force)])
 
     @operation
@@ -154,7 +157,7 @@ class ConfigurationOperations:
 
     @operation
     def delete_mob(self, name: str, *, force: bool = False) -> Steps[None]:
-        """Its members stay as identities. Raises `Conflict` if schedules name it, unless `force` is set."""
+        """Deletes a mob, but not its members. Raises `Conflict` if schedules name it, unless `force` is set."""
         yield Request("console", "DELETE", path("/api/mobs/{}", name), [("force", force)])
 
     @operation
@@ -211,7 +214,7 @@ class ConfigurationOperations:
     def set_retention(
         self, *, retention_days: int | None = None, trash_days: int | None = None, audit_days: int | None = None
     ) -> Steps[Retention]:
-        """What is not given stays. With 0 days, the trash keeps nothing, and the audit trail everything."""
+        """Changes only the retentions given. With 0 days the trash keeps nothing, and the audit trail everything."""
         change = RetentionChange(retention_days=retention_days, trash_days=trash_days, audit_days=audit_days)
         return fetch(Retention, Request("console", "PUT", _SETTINGS, body=change))
 
@@ -223,5 +226,5 @@ class ConfigurationOperations:
 
     @operation
     def set_retention_days(self, days: int) -> Steps[None]:
-        """From 1 to 3650. Whatever is older is deleted."""
+        """Sets how long history is kept, from 1 to 3650 days. Whatever is older is deleted."""
         yield Request("console", "PUT", _SETTINGS, body=RetentionChange(retention_days=days))

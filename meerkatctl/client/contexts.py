@@ -71,7 +71,7 @@ class Contexts(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
         self.current = self.current or name
 
     def add_keeping_old(self, name: str, context: Context) -> str | None:
-        """Returns the name under which a context that was in the way is kept, since its tokens exist nowhere else."""
+        """Adds a context. One of the same name is renamed, as its tokens exist nowhere else; returns its new name."""
         kept_as = None
         if name in self.contexts:
             kept_as = next(spare for number in count(2) if (spare := f"{name}-{number}") not in self.contexts)
@@ -80,8 +80,10 @@ class Contexts(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
         return kept_as
 
 
-def resolve(name: str | None = None) -> tuple[str, Context]:
-    """A context that is asked for by name wins over the variables."""
+def resolve(name: Context | str | None = None) -> tuple[str, Context]:
+    """Finds the context to use, and its name. One that is given or named wins over the variables."""
+    if isinstance(name, Context):
+        return "", name
     if name is None and (context := _from_variables()):
         return FROM_VARIABLES, context
     contexts = Contexts.load()

@@ -14,7 +14,7 @@ Metadata = Mapping[str, str] | Sequence[tuple[str, str]]
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """All must hold. A metadata value that starts with `~` is an RE2 search.
+    """Selects the schedules or runs that match every field. A metadata value that starts with `~` is an RE2 search.
 
     `state` may hold several, with commas. `q` is part of a name or the start of an id. `paused_by` is a token's name.
     """
@@ -29,7 +29,7 @@ class Filters:
 
     @classmethod
     def exactly(cls, meta: Mapping[str, str | int]) -> "Filters":
-        """For values that come from outside: one that would be read as a search is refused."""
+        """Matches this metadata exactly, as for outside values. One that would be read as a search is refused."""
         pairs = as_text(dict(meta))
         for key, value in pairs.items():
             if not isinstance(value, str) or value.startswith("~"):
@@ -37,7 +37,7 @@ class Filters:
         return cls(meta=pairs)
 
     def parameters(self) -> Parameters:
-        """As the API's query spells them."""
+        """The filters as the API's query parameters."""
         pairs = self.meta.items() if isinstance(self.meta, Mapping) else self.meta
         named = {"route": self.route, "tenant": self.tenant, "state": self.state, "name": self.name, "q": self.q}
         plain = [(name, value) for name, value in (named | {"pausedBy": self.paused_by}).items() if value is not None]

@@ -74,7 +74,7 @@ class Tail:
         self.fresh()
 
     def fresh(self) -> list[RunView]:
-        """Those that have ended since the last call."""
+        """Returns the runs that have ended since the last call."""
         rows = self._client.runs(self._schedule_id, self._filters, since=max(self._since - _OVERLAP, 0), limit=None)
         seen, self._seen = self._seen, {row.id for row in rows}
         self._since = max([self._since, *(row.ended_at for row in rows)])

@@ -47,7 +47,7 @@ class Blocking:
 
 
 class Awaiting:
-    """A subclass's operations are real coroutine functions, since frameworks ask before they await."""
+    """Turns a subclass's operations into real coroutine functions, since frameworks check before they await."""
 
     def __init_subclass__(cls) -> None:
         for name, member in inspect.getmembers(cls, lambda member: hasattr(member, "describe")):
@@ -98,7 +98,7 @@ def persist(request: Request, patience: Patience) -> Steps[httpx.Response]:
 
 
 def fetch_pages(shape: type[list[T]], request: Request, limit: int | None) -> Steps[list[T]]:
-    """Follows the links until it has `limit` items. None is all."""
+    """Reads page after page until it has `limit` items. A limit of None is all."""
     response = yield request._replace(parameters=[*request.parameters, ("limit", min(limit or _PAGE, _PAGE))])
     items = decode(response, shape)
     while "next" in response.links and (limit is None or len(items) < limit):
@@ -108,7 +108,7 @@ def fetch_pages(shape: type[list[T]], request: Request, limit: int | None) -> St
 
 
 def path(template: str, *names: str) -> str:
-    """Each name stays one segment, whatever it holds."""
+    """Fills names into a URL's path, escaped so that each stays one segment."""
     if not all(names):
         raise Invalid("a name or an id is empty; give it a value")
     return template.format(*(quote(name, safe="", errors="replace").replace(".", "%2E") for name in names))

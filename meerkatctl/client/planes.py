@@ -54,7 +54,7 @@ class Planes:
             return result
 
     def requests(self, request: Request) -> list[httpx.Request]:
-        """One for each plane that would do, in the order in which they are asked."""
+        """Builds an HTTP request for each plane that could answer, in the order in which they are asked."""
         plane, method, target, parameters, body, headers = request
         context = self._context
         pairs = {"console": (context.console_url, context.console_token), "internal": (context.url, context.token)}
@@ -72,7 +72,7 @@ class Planes:
         return [self._request(method, url, token, target, content, headers) for url, token in usable]
 
     def _ask(self, request: Request) -> Exchanges[httpx.Response]:
-        """The second plane is asked only if the first one's token may not."""
+        """Sends a request to its first plane, and to the second only if the first answers 403."""
         *others, last = self.requests(request)
         for each in others:
             with suppress(Forbidden):

@@ -48,11 +48,11 @@ class Transport:
 
     @contextmanager
     def events(self, request: Request) -> Iterator[Iterator[str]]:
-        """The data of each server-sent event."""
+        """Opens a stream of server-sent events, and gives the data of each."""
         from httpx_sse import EventSource  # most commands never need it
 
         first = self._planes.requests(request)[0]
-        with _reaching(first), closing(self._http.send(first, stream=True)) as response:
+        with _raising_unreachable(first), closing(self._http.send(first, stream=True)) as response:
             if not response.is_success:
                 response.read()
                 raise refusal_of(response)
@@ -92,7 +92,7 @@ class AsyncTransport:
         from httpx_sse import EventSource
 
         first = self._planes.requests(request)[0]
-        with _reaching(first):
+        with _raising_unreachable(first):
             async with aclosing(await self._http.send(first, stream=True)) as response:
                 if not response.is_success:
                     await response.aread()
@@ -123,7 +123,7 @@ def unreachable(request: httpx.Request, error: httpx.RequestError) -> Unreachabl
 
 
 @contextmanager
-def _reaching(request: httpx.Request) -> Iterator[None]:
+def _raising_unreachable(request: httpx.Request) -> Iterator[None]:
     try:
         yield
     except httpx.RequestError as error:  # also an answer that should be a stream of events and is not

@@ -17,8 +17,9 @@ View = Callable[..., Any]
 
 
 def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[View], View]:
-    """The view is given the verified `Call` after the request. Any `Reply` that it raises is the answer, and None is
-    a 204. The token takes the place of the CSRF check and of a login.
+    """Decorates a view, which is then given the verified `Call` after the request.
+
+    Any `Reply` that it raises is the answer, and None is a 204. The token replaces the CSRF check and a login.
     """
 
     def decorate(view: View) -> View:

@@ -14,7 +14,7 @@ __all__ = ["KeepBody", "scheduled"]
 
 
 def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[Request], AsyncIterator[Call]]:
-    """For `Depends`. It gives the verified `Call`, and answers with any `Reply` that the handler raises."""
+    """Makes a dependency that gives the verified `Call`, and answers with any `Reply` that the handler raises."""
 
     async def dependency(request: Request) -> AsyncIterator[Call]:
         try:
@@ -40,7 +40,7 @@ class KeepBody(APIRoute):
 
 
 async def _body(request: Request, receiver: Receiver) -> bytes:
-    """For a `Form()` parameter, FastAPI parses the body before any dependency runs, and keeps only its fields."""
+    """Reads the body. Beside a `Form()` parameter FastAPI has kept only its fields, so it is rebuilt from those."""
     try:
         return await request.body()
     except RuntimeError:

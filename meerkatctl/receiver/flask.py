@@ -14,8 +14,9 @@ View = Callable[..., Any]
 
 
 def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[View], View]:
-    """The view is given the verified `Call` first. Any `Reply` that it raises is the answer, and None is a 204.
-    The token takes the place of Flask-WTF's CSRF check.
+    """Decorates a view, which is then given the verified `Call` first.
+
+    Any `Reply` that it raises is the answer, and None is a 204. The token takes the place of Flask-WTF's CSRF check.
     """
 
     def decorate(view: View) -> View:
@@ -28,7 +29,7 @@ def scheduled(receiver: Receiver, *, role: str | None = None) -> Callable[[View]
                 return Response(reply.text, reply.status, reply.headers, mimetype="text/plain")
             return Response(status=204) if answer is None else answer
 
-        # It marks the view as ours. And Flask-WTF exempts by module and name, which no other view may then share.
+        # `_prepare` knows the view by this. Flask-WTF exempts by module and name, so no other view is exempted with it.
         verified.__module__ = __name__
         return verified
 

@@ -27,7 +27,7 @@ class Keys:
         self._failure: str | None = None
 
     def get(self, key_id: str) -> jwt.PyJWK | None:
-        """While the daemon is away, the keys that it last gave are still used."""
+        """Returns the key with this id, if there is one. While the daemon is away, the last keys fetched are used."""
         if self._wants_fetch(key_id):
             with self._lock:
                 if self._wants_fetch(key_id):

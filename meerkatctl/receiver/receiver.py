@@ -50,7 +50,7 @@ class Receiver:
         self._keys = Keys(self._locate)
 
     def verify(self, headers: Headers, body: bytes = b"", *, role: str | None = None) -> Call:
-        """Raises `Rejected` unless the daemon made this call for this route, with `role` if that is given."""
+        """Verifies a call. Raises `Rejected` unless the daemon made it for this route, with any `role` given."""
         given = {name.lower(): value for name, value in headers.items()}
         call = _call(given, self._claims(given.get("authorization", "")), body)
         if self.signing_secret and not webhooks.is_signed(self.signing_secret, call.run, body, given):
@@ -66,7 +66,7 @@ class Receiver:
         return Once(self.store, call)
 
     def accept(self, call: Call) -> Work:
-        """Call it before you answer 202, and do the work in the block. With a store, a repeat raises `Repeated`."""
+        """Gives the block for long work. Call it before you answer 202. With a store, a repeat raises `Repeated`."""
         claim = None if self.store is None else Claim(self.store, call, is_accepted=True)
         return Work(call, self.report, claim)
 
@@ -97,14 +97,14 @@ class Receiver:
         url = self._url or (None if context else os.environ.get("MEERKAT_URL"))  # verifying needs no token
         if url and not context:
             return Context(url=url, ca=os.environ.get("MEERKAT_CA") or None)
-        context = context if isinstance(context, Context) else contexts.resolve(context)[1]
+        context = contexts.resolve(context)[1]
         if not (url := url or context.url):
             raise Unreachable("the daemon's internal plane is not known; set MEERKAT_URL")
         return Context(url=url, ca=context.ca)
 
 
 def _call(headers: dict[str, str], claims: dict[str, Any], body: bytes) -> Call:
-    """What the token says wins over a header, which anyone who holds the token could change."""
+    """Builds the call. What the token says wins over a header, which anyone who holds the token could change."""
     try:
         return Call(
             schedule=headers["meerkat-job"],

@@ -12,7 +12,7 @@ DONE = "done"
 
 
 class Store(Protocol):
-    """Shared by every process of the service. Each method must be atomic, and may be called from any thread."""
+    """Remembers turns for every process of the service. Each method must be atomic, and safe on any thread."""
 
     def claim(self, turn: str, holder: str, seconds: float) -> str:
         """Gives `holder` the turn for so long, unless it is done or another's claim is still good.

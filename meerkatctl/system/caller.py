@@ -68,17 +68,17 @@ class Request(Struct, frozen=True, gc=False):
     body: bytes
     timeout: int  # milliseconds, for the whole answer
     ca: str | None = None
-    wants_body: bool = False  # of a success too
+    wants_body: bool = False  # keep the answer's body even if the call succeeds
 
 
 class Caller:
-    """Looks names up itself, because pyreqwest takes a thread of one shared pool for each new connection's lookup."""
+    """Makes HTTP calls. It looks names up itself, since in pyreqwest a slow lookup holds a thread of a shared pool."""
 
     def __init__(self) -> None:
         self._resolver = Resolver()
         self._client = lru_cache(_MAX_CLIENTS)(_new_client)
         self._client(False, None, None, CONNECT_TIMEOUT)  # the first starts pyreqwest's thread, which needs files
-        self._unreachable: dict[tuple[str, int | None], float] = {}  # when each address and port last was
+        self._unreachable: dict[tuple[str, int | None], float] = {}  # when each address and port last failed
         self._named_by_host: set[tuple[str, str]] = set()  # an upstream, and the Host that its certificate is for
 
     async def __aenter__(self) -> Self:
@@ -89,11 +89,11 @@ class Caller:
 
     @property
     def notice(self) -> str | None:
-        """What `status` should say of it, while something is amiss."""
+        """A warning for `meerkatctl status`, or None while all is well."""
         return None
 
     async def call(self, request: Request) -> Answer:
-        """Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""
+        """Makes one call. Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""
         url = Url(request.url)
         try:
             if name := url.domain:
@@ -151,7 +151,7 @@ class Caller:
         return _send(client, url, request)
 
     async def _send_as_upstream_or_host(self, address: str, url: Url, request: Request, connect_timeout: int) -> Answer:
-        """The certificate may name the upstream or the Host header. A handshake that fails has sent nothing."""
+        """Accepts a certificate for the upstream or for the Host, by trying each. A failed handshake sends nothing."""
         host = request.headers["Host"]
         names, as_host = (url.authority, host), _as_host(url, host, address)
         if not as_host or names not in self._named_by_host:
@@ -213,7 +213,7 @@ async def _send(client: Client, url: Url, request: Request) -> Answer:
 
 
 async def _read_failure(response: Response) -> Answer:
-    """The status stands even if its explanation is cut short."""
+    """Reads an answer that is no success. Its status counts even if its body is cut short."""
     body, is_whole = bytearray(), False
     try:
         while not is_whole and len(body) < MAX_ANSWER:
@@ -247,7 +247,7 @@ def _decoded(answer: Answer, response: Response) -> Answer:
 
 
 def _failure(error: DetailedPyreqwestError) -> Exception:
-    """By the causes alone: pyreqwest chooses its exception's class by searching text that holds the URL."""
+    """Translates an error by its causes. Its class is no guide: pyreqwest picks that from text that holds the URL."""
     causes = _causes(error)
     reason, was_connecting = causes[-1], _CONNECTING in causes
     if was_connecting and (reason.startswith("Too many open files") or is_out_of_files()):
@@ -260,7 +260,7 @@ def _failure(error: DetailedPyreqwestError) -> Exception:
 
 
 def _is_unreachable(error: DetailedPyreqwestError) -> bool:
-    """Nothing was sent, and no certificate was refused."""
+    """Whether the TCP connection failed, so that nothing was sent and another address may be tried."""
     causes = _causes(error)
     return _CONNECTING in causes and (causes[-1] in _TIMED_OUT or any(cause.startswith("tcp ") for cause in causes))
 
@@ -278,7 +278,7 @@ def _header(response: Response, name: str) -> str | None:
 
 
 def _new_client(is_secure: bool, ca: str | None, pinned: tuple[str, str] | None, connect_timeout: int) -> Client:
-    """`pinned` is a name and its address. pyreqwest takes only one for a name, so each address needs a client."""
+    """Builds a client. `pinned` is a name and its address: pyreqwest takes one for a name, so each needs a client."""
     if is_secure and is_out_of_files():  # it could not read the system's certificates
         raise Shortage
     builder = (

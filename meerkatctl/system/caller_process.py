@@ -37,7 +37,7 @@ log = logging.getLogger("meerkat")
 
 
 class CallerProcess(Caller):
-    """Replaces a child that has died or is stuck, and makes the calls itself meanwhile."""
+    """Hands calls to a child process. It replaces one that dies or is stuck, and makes the calls itself meanwhile."""
 
     def __init__(
         self, sleep: Callable[[float], Awaitable[object]] = asyncio.sleep, clock: Callable[[], float] = time.monotonic
@@ -66,7 +66,7 @@ class CallerProcess(Caller):
         return None if self._child else "its second process is missing, so it makes calls itself, more slowly"
 
     async def call(self, request: Request) -> Answer:
-        """May also raise `CallLost`."""
+        """As `Caller.call`, but it also raises `CallLost` if the child ends meanwhile."""
         if self._child and self._child.is_full:
             await self._child.drain()
         if self._child is None:
@@ -101,7 +101,7 @@ class CallerProcess(Caller):
             wait = min(2 * wait, _LONGEST_WAIT)
 
     async def _run_child(self, settled: asyncio.Event) -> None:
-        """Returns once the child has ended. `settled` is set when the first one has answered or failed."""
+        """Starts a child and uses it until it ends. `settled` is set when the first one has answered or failed."""
         try:
             with _spawned() as to_child, closing(await MessageStream.over(to_child, list[Reply])) as child:
                 async with asyncio.TaskGroup() as group:

@@ -12,11 +12,11 @@ from typing import IO
 from meerkatctl.system import log_writer
 
 _TERM_TIMEOUT = 5  # seconds
-_KEPT = 200  # bytes of standard error
+_MAX_STDERR = 200  # bytes of standard error
 
 
 class Child:
-    """Raises OSError if it cannot start. With `echo`, its standard error is passed on as well as kept."""
+    """Starts a command, or raises OSError. It keeps the end of its standard error, and with `echo` passes all on."""
 
     def __init__(
         self, command: Sequence[str], variables: Mapping[str, str], stdin: IO[bytes] | int, *, echo: bool
@@ -24,19 +24,19 @@ class Child:
         self.process = subprocess.Popen(
             command, stdin=stdin, stderr=subprocess.PIPE, env=variables, start_new_session=True
         )
-        self._said = b""
+        self._stderr_end = b""
         self._reader = threading.Thread(target=self._read, args=(self.process.stderr, echo), daemon=True)
         self._reader.start()
 
     def wait(self) -> str:
-        """Says how it ended, with the end of its standard error."""
+        """Waits for it, and says how it ended, with the end of its standard error."""
         code = self.process.wait()
         self._reader.join(0.5)  # a child left in the background may keep the pipe open
         how = f"exit {code}" if code >= 0 else f"ended by signal {-code}"
-        return f"{how}: {self._said.decode(errors='replace')}".strip().removesuffix(":")
+        return f"{how}: {self._stderr_end.decode(errors='replace')}".strip().removesuffix(":")
 
     def end(self) -> None:
-        """The whole group gets time to clean up: a shell dies at once, well before what it started."""
+        """Ends the group, and gives all of it time to clean up: a shell dies well before what it started."""
         deadline = time.monotonic() + _TERM_TIMEOUT
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
             os.killpg(self.process.pid, signal.SIGTERM)
@@ -50,6 +50,6 @@ class Child:
     def _read(self, stream: IO[bytes], echo: bool) -> None:
         with stream:
             while chunk := os.read(stream.fileno(), 65536):
-                self._said = (self._said + chunk)[-_KEPT:]
+                self._stderr_end = (self._stderr_end + chunk)[-_MAX_STDERR:]
                 if echo:
                     log_writer.STDERR.write(chunk)

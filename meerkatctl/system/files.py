@@ -11,7 +11,7 @@ from meerkatctl.core.values.text import look_alike
 
 
 def read_text(path: Path) -> str:
-    """`-` is standard input."""
+    """Reads a UTF-8 file, or standard input for `-`."""
     try:
         return (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).decode("utf-8-sig")
     except OSError as error:
@@ -31,7 +31,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def write_private(path: Path, text: str) -> None:
-    """With mode 0600, whole or not at all, and on disk before it returns."""
+    """Writes a file with mode 0600, whole or not at all. It is on disk when this returns."""
     try:
         path = path.resolve()  # a dotfiles link stays a link
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

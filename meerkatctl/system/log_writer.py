@@ -10,7 +10,7 @@ _MAX_BACKLOG = 8 * 1024 * 1024  # bytes; the lines of a burst of 30,000 runs
 
 
 class LogWriter:
-    """Lines beyond the backlog are dropped and counted, and the count is written once the reader is back."""
+    """Queues bytes for a descriptor. Lines beyond the backlog are dropped, and their count is written later."""
 
     def __init__(self, descriptor: int, max_backlog: int = _MAX_BACKLOG) -> None:
         self.dropped = 0
@@ -18,7 +18,7 @@ class LogWriter:
         self._descriptor, self._max_backlog = descriptor, max_backlog
         self._changed = threading.Condition()
         self._waiting: list[bytes] = []
-        self._backlog = self._dropped_and_told = 0
+        self._backlog = self._reported_drops = 0
         self._thread: threading.Thread | None = None
 
     def write(self, data: bytes) -> None:
@@ -28,7 +28,7 @@ class LogWriter:
                 return
             self._queue(data)
             if not (self._thread and self._thread.is_alive()):
-                self._thread = threading.Thread(target=self._pass_on, daemon=True)
+                self._thread = threading.Thread(target=self._write_waiting, daemon=True)
                 self._thread.start()
 
     def flush(self, timeout: float = 2) -> None:
@@ -40,7 +40,7 @@ class LogWriter:
         self._backlog += len(data)
         self._changed.notify_all()
 
-    def _pass_on(self) -> None:
+    def _write_waiting(self) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting)
@@ -53,13 +53,13 @@ class LogWriter:
                 self._backlog -= len(data)
                 self.dropped += bytes(unwritten).count(b"\n")
                 if not unwritten:
-                    self._tell_of_drops()
+                    self._report_drops()
                 self._changed.notify_all()
 
-    def _tell_of_drops(self) -> None:
-        if untold := self.dropped - self._dropped_and_told:
-            self._dropped_and_told = self.dropped
-            notice = self.format_notice(f"{untold:,} lines were dropped, because standard error was not being read")
+    def _report_drops(self) -> None:
+        if unreported := self.dropped - self._reported_drops:
+            self._reported_drops = self.dropped
+            notice = self.format_notice(f"{unreported:,} lines were dropped, because standard error was not being read")
             self._queue(f"{notice}\n".encode())
 
 

@@ -25,7 +25,7 @@ class MessageStream(Generic[T]):
         return cls(*await asyncio.open_connection(sock=connected), received)
 
     def send(self, message: object) -> None:
-        """Once the other end has gone, it does nothing."""
+        """Queues a message. Once the other end has gone, it is dropped."""
         encoded = msgpack.encode(message)  # now, so that one which cannot be encoded fails no other
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
@@ -47,7 +47,7 @@ class MessageStream(Generic[T]):
                     await self._writer.drain()
 
     async def receive(self) -> list[T]:
-        """Raises EOFError or OSError once the other end has gone."""
+        """Waits for the next list of messages. Raises EOFError or OSError once the other end has gone."""
         length = int.from_bytes(await self._reader.readexactly(_LENGTH_SIZE))
         return self._decoder.decode(await self._reader.readexactly(length))
 

@@ -23,7 +23,7 @@ class _Entry:
 
 
 class Resolver:
-    """Threads may share it, as those of `listen --forward` do."""
+    """Caches the addresses of names in use. Threads may share it, as those of `listen --forward` do."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._lock = clock, threading.Lock()
@@ -73,7 +73,7 @@ class Resolver:
 
 
 def _addresses(name: str) -> Addresses:
-    """IPv6 and IPv4 take turns, so that a family which does not work costs one try."""
+    """Resolves a name. IPv6 and IPv4 alternate in the result, so that a family which does not work costs one try."""
     families: dict[int, list[str]] = {}
     for family, _, _, _, address in socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM):
         families.setdefault(family, []).append(str(address[0]))

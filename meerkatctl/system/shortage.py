@@ -29,7 +29,7 @@ def is_out_of_files() -> bool:
 
 
 def wait_out_shortage(start: Callable[[], T], stopped: threading.Event) -> T | None:
-    """Tries until it gets through, or is stopped."""
+    """Calls `start` again for as long as it meets a shortage. Returns None if it is stopped first."""
     while True:
         try:
             return start()

@@ -12,7 +12,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 
 def serving(app: Any, announce: Callable[[str], object]) -> AbstractContextManager[str]:
-    """The URL is announced before the application starts, since that may write schedules which need its route."""
+    """Serves an ASGI or WSGI application. `announce` gets its URL first, since its start-up may need the route."""
     is_asgi = inspect.iscoroutinefunction(app) or inspect.iscoroutinefunction(app.__call__)
     return _asgi(app, announce) if is_asgi else _wsgi(app, announce)
 

@@ -156,7 +156,7 @@ class Dashboard(App[None]):
             state.status = await asyncio.to_thread(state.client.status)
             if screen.is_mounted:
                 await screen.reload()
-                screen.surveys.poke()
+                screen.slow_reloads.poke()
             state.trouble, state.fresh_at = None, started
         except (Refusal, Unreachable) as trouble:
             if not state.trouble:  # until the feed fell silent, no news meant no change

@@ -13,7 +13,7 @@ SILENCE = 20  # seconds; the daemon speaks at least every 15
 
 
 class Pacer:
-    """However many pokes come during a read and the rest after it, one more read answers them all."""
+    """Reads again when it is poked, with a rest between reads. One read answers all the pokes since the last."""
 
     def __init__(self, rest_after: Callable[[float], float]) -> None:
         self._rest_after = rest_after  # from how long the read took, in seconds
@@ -23,7 +23,7 @@ class Pacer:
         self._stale.set()
 
     def hurry(self) -> None:
-        """For what someone is waiting to see: it cuts the rest short."""
+        """Pokes and cuts the rest short, for what someone is waiting to see."""
         self._stale.set()
         self._urgent.set()
 

@@ -64,22 +64,22 @@ class Window:
             return ""
         return f"{self.rows_above + self.cursor + 1:,} of " + (f"{self.total:,}" if self.total else "…")
 
-    def follow(self, before: "Window") -> None:
-        """`before` is the same list's window."""
+    def carry_over(self, before: "Window") -> None:
+        """Takes the total and the position from the same list's previous window."""
         self.total, places = before.total, {view.id: place for place, view in enumerate(before.rows)}
         for place, view in enumerate(self.rows):
             if before.rows_above is not None and view.id in places:
                 self.rows_above = max(before.rows_above + places[view.id] - place, 0)
                 break
-        self._heed_the_ends()
+        self._correct_at_the_ends()
 
     def locate(self, schedule_id: str, position: ListPosition) -> None:
         self.total, ids = position.total, [view.id for view in self.rows]
         if position.place and schedule_id in ids:
             self.rows_above = max(position.place - 1 - ids.index(schedule_id), 0)
-        self._heed_the_ends()
+        self._correct_at_the_ends()
 
-    def _heed_the_ends(self) -> None:
+    def _correct_at_the_ends(self) -> None:
         if self.is_whole:
             self.total = len(self.rows)
         if not self.more_above:
@@ -89,7 +89,7 @@ class Window:
 
 
 def load_window(client: Client, query: Query, anchors: list[str] | End, size: int) -> Window:
-    """Around the first of the anchors that still exists, or at one end of the list."""
+    """Loads the rows around the first of the anchors that still exists, or at one end of the list."""
     for anchor in anchors if isinstance(anchors, list) else ():
         try:
             below, above = (query.read(client, size + 1, anchor, reverse=reverse) for reverse in (False, True))
@@ -107,7 +107,7 @@ def load_window(client: Client, query: Query, anchors: list[str] | End, size: in
 
 
 def parse_filter(text: str) -> Filters:
-    """Name text, `station=42`, `station=~^st-`, `route:x`, `tenant:y` and `state:failing`. Quote a space."""
+    """Reads terms such as `close`, `station=42`, `station=~^st-`, `route:x` and `state:failing`. Quote a space."""
     meta, named, words = [], {}, []
     for term in re.findall(r'(?:"[^"]*"|\S)+', text):
         is_quoted, term = term.startswith('"'), term.replace('"', "")  # noqa: PLW2901

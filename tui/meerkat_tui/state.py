@@ -31,12 +31,12 @@ class DashboardState:
 
     @property
     def holds(self) -> dict[str, Hold]:
-        """Those that are in force, by route."""
+        """The holds that are in force, by route."""
         booked = self.status.holds if self.status else {}
         return {route: hold for route, hold in booked.items() if hold.start < self.now + 1}
 
     def to_release(self, route: str | None) -> str | None:
-        """The cursor's route if it is held, or else the only one that is."""
+        """The route that the release key acts on: the cursor's if it is held, or else the only one that is."""
         held = list(self.holds)
         return route if route in held else held[0] if len(held) == 1 else None
 
@@ -45,7 +45,7 @@ class DashboardState:
         return f"{moments.to_datetime(moment * 1000, zones.zone(timezone) if timezone else None):{form}}"
 
     def when(self, moment: int, clock: str = "%H:%M") -> str:
-        """With as much of the date as it takes not to be mistaken."""
+        """Formats a moment, with as much of the date as it takes not to be mistaken."""
         if self.time(moment, "%F") == self.time(self.now, "%F"):
             return self.time(moment, clock)
         return self.time(moment, f"%a {clock}" if abs(moment - self.now) < 6 * 86400 else f"%F {clock}")
@@ -54,5 +54,5 @@ class DashboardState:
         return why.sentence(reason, self.now * 1000, lambda moment: self.when(moment, "%H:%M:%S"))
 
     def span(self, seconds: int) -> str:
-        """Seconds only where they matter, so that an idle screen seldom has to be drawn."""
+        """Formats a length of time. From ten minutes on it drops the seconds, so an idle screen is seldom drawn."""
         return durations.roughly((seconds if seconds < 600 else seconds - seconds % 60) * 1000) if seconds else "0s"

@@ -26,11 +26,11 @@ class Typeahead:
             laps = 0
             while laps < 2:
                 screen = self._app.screen
-                await self._follow_to_the_app()
+                await self._wait_for_bubbling()
                 laps = laps + 1 if screen is self._app.screen else 0
 
-    async def _follow_to_the_app(self) -> None:
-        """Queues behind the key at each widget that it bubbles through."""
+    async def _wait_for_bubbling(self) -> None:
+        """Waits until the key has been handled, by queueing behind it at each widget that it bubbles through."""
         screen = self._app.screen
         for node in (screen.focused or screen).ancestors_with_self:
             reached = asyncio.Event()

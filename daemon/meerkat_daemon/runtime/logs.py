@@ -44,7 +44,7 @@ def _time(record: logging.LogRecord) -> str:
 
 
 def write_ended_runs(log_format: str, event: RunsEnded) -> None:
-    """One line a run and one write a commit. Through `logging`, a line would cost half as much as its call."""
+    """Logs a line for each run, in one write. It bypasses `logging`, where a line would cost half as much as a call."""
     time, lines = rfc3339(event.rows[0][1].ended_at // 1000 * 1000), []
     for schedule, row in event.rows:
         level, spec = "warning" if row.state in TROUBLE else "info", schedule.spec

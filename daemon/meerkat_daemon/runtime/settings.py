@@ -97,7 +97,7 @@ def _secret(value: object) -> str:
 
 
 def _vault_keys(value: object) -> str:
-    """A list is kept as text, with commas."""
+    """Checks one key or a list of them, and returns them as text with commas between."""
     return ",".join(map(_secret, value)) if isinstance(value, list | tuple) and value else _secret(value or "")
 
 
@@ -170,12 +170,12 @@ class Settings:
         return self.data_dir / "vault.key"
 
     def vault_keys(self) -> KeySource:
-        """Those that `vault_key` lists, newest first, or else the file."""
+        """The vault's keys: those that `vault_key` lists, newest first, or else those in the file."""
         return KeySource(_listed_keys(self.vault_key.strip()) if self.vault_key else [], self.vault_key_file)
 
 
 def _listed_keys(text: str) -> list[str]:
-    """A key may itself hold commas, so the end of the list from each comma on counts as one too."""
+    """Splits a list of keys at its commas. A key may itself hold commas, so each tail of the list counts as one too."""
     parts = text.split(",")
     ends = [",".join(parts[place:]) for place in range(len(parts))]
     return list(dict.fromkeys(key.strip() for key in parts + ends if len(key.strip()) >= _SHORTEST_SECRET)) or [text]

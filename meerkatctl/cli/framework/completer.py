@@ -40,7 +40,7 @@ class _WantsFiles(Exception):
 
 
 def _split(line: str) -> tuple[list[str], str]:
-    """The words, the last being the one under the cursor, and the quotation mark that it leaves open."""
+    """Splits a line into words, the last being under the cursor. Also returns the quotation mark left open, if any."""
     for closing in ("", "'", '"'):
         with suppress(ValueError):
             *words, last = shlex.split(f"{line}\0{closing}")
@@ -49,7 +49,7 @@ def _split(line: str) -> tuple[list[str], str]:
 
 
 def _for_bash(candidate: str, typed: str, open_quote: str) -> str:
-    """Bash inserts a candidate as it is, in place of what follows the last = or : of the word."""
+    """Escapes a candidate for bash, which inserts it as it is, in place of what follows the word's last = or :."""
     if open_quote:
         return (
             candidate.replace("'", r"'\''")
@@ -100,10 +100,8 @@ def _values(parameter: Any, path: list[str], typed: str, context: str | None) ->
         return get_args(RunState) if noun == "runs" else SCHEDULE_STATES
     if name == "context" or (noun, name) == ("context", "name"):
         return Contexts.load().contexts
-    if name not in ("ref", "refs", "route", "route_id", "tenant", "tenant_id", "meta") or (noun, name) == (
-        "token",
-        "ref",
-    ):
+    is_in_the_daemon = name in ("ref", "refs", "route", "route_id", "tenant", "tenant_id", "meta")
+    if not is_in_the_daemon or (noun, name) == ("token", "ref"):
         return ()
     with Client(context, timeout=_TIMEOUT) as client:
         return _from_the_daemon(client, name, typed)

@@ -17,7 +17,7 @@ class Forwarder:
         self._caller = Caller()
 
     def call(self, run: Run) -> ForwardedAnswer | None:
-        """None if the run was stopped first. It is async inside so that the call can be abandoned."""
+        """Calls the server, and returns its answer. If the run is stopped first, it hangs up and returns None."""
         with asyncio.Runner() as runner:
             return runner.run(self._unless_stopped(run))
 

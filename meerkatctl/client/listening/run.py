@@ -51,11 +51,11 @@ class Run:
         return content, self.given.content_type or default_type
 
     def defer(self, wait: str, reason: str = "asked to be called later") -> Outcome:
-        """To be returned. `wait` is a duration such as `10m`."""
+        """Makes the result that asks to be called again after `wait`, such as `10m`. The handler must return it."""
         return Outcome("deferred", scrubbing.safe_detail(reason), wait=durations.parse(wait))
 
     def accept(self) -> Outcome:
-        """To be returned when the work goes on elsewhere. Report within each lease, and end with a state."""
+        """Makes the result for work that goes on elsewhere. Then report within each lease, and end with a state."""
         return Outcome("accepted", "")
 
     def report(
@@ -66,7 +66,7 @@ class Run:
         detail: str | None = None,
         retry_in: str | None = None,
     ) -> None:
-        """Raises `RunClosed` or `NotFound` when the work should stop."""
+        """Tells the daemon how the run stands. Raises `RunClosed` or `NotFound` when the work should stop."""
         retry_in = retry_in and durations.to_iso(retry_in)
         try:
             self._send(

@@ -26,7 +26,7 @@ log = logging.getLogger("meerkat.session")
 
 _SILENCE = 15  # seconds; the daemon speaks at least every 5
 _MAX_RENEWAL = 30  # seconds between the reports that keep a lease
-_REMEMBERED = 10_000
+_MAX_SEEN = 10_000  # runs whose ids are kept, so that a resend is not done twice
 
 
 class _Kind(msgspec.Struct):
@@ -51,11 +51,11 @@ class Session:
         self.id = resume
         self.attached = threading.Event()
         self._request = AttachRequest(identity=identity, flows=list(flows), max_concurrent=max_concurrent)
-        self._transport = Transport(context if isinstance(context, Context) else contexts.resolve(context)[1], _SILENCE)
+        self._transport = Transport(contexts.resolve(context)[1], _SILENCE)
         self._closing = threading.Event()
         self._leaving = threading.RLock()
         self._welcome: Welcome | None = None
-        self._taken: dict[str, None] = {}
+        self._seen: dict[str, None] = {}
         self._working: dict[threading.Thread, Run] = {}
 
     def __enter__(self) -> Self:
@@ -65,14 +65,12 @@ class Session:
         self.close()
 
     def serve(self, handler: Handler) -> None:
-        """Until `close`. Raises if the first attempt to attach fails, or a later one is refused."""
+        """Handles runs until `close`. Raises if the first attempt to attach fails, or a later one is refused."""
         self._listen(partial(self._work, handler))
 
     def forward(self, url: str) -> None:
         """As `serve`, but each run is a call to a local server, whose answer counts as a route's would."""
-        from meerkatctl.client.listening.forwarding import (
-            Forwarder,  # it imports asyncio, which other commands would wait for
-        )
+        from meerkatctl.client.listening.forwarding import Forwarder  # it imports asyncio, which is slow
 
         self._listen(partial(self._forward, Forwarder(url).call))
 
@@ -135,15 +133,15 @@ class Session:
         thread.start()
 
     def _work(self, handler: Handler, run: Run) -> None:
-        if run.id in self._taken:
+        if run.id in self._seen:
             return
-        self._taken[run.id] = None
-        if len(self._taken) > _REMEMBERED:
-            del self._taken[next(iter(self._taken))]
+        self._seen[run.id] = None
+        if len(self._seen) > _MAX_SEEN:
+            del self._seen[next(iter(self._seen))]
         try:
             run.report()  # the acknowledgement comes first: until it is taken, the run may go to another session
         except Refusal:
-            self._taken.pop(run.id, None)
+            self._seen.pop(run.id, None)
             raise
         assert self._welcome
         lease = Lease(f"run {run.id}", run.report, min(self._welcome.lease_ms / 3000, _MAX_RENEWAL), run.stopped)
@@ -174,7 +172,7 @@ class Session:
 
 
 def _decode(data: str) -> Message | None:
-    """None for a kind of message that only a later daemon knows."""
+    """Decodes a message. Returns None for a kind that only a later daemon knows."""
     kind = msgspec.json.decode(data, type=_Kind).kind
     if kind not in ("welcome", "run", "stop"):
         return None

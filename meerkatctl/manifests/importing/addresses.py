@@ -22,7 +22,7 @@ class Address(NamedTuple):
 
 
 def address_of(job: Job) -> Address:
-    """It moves a login in the URL to the job, and adds its remarks there."""
+    """Splits the job's URL into an address. It also moves a login in the URL to the job, and adds remarks to it."""
     url = job.url if "://" in job.url else f"http://{job.url}"
     scheme, _, rest = url.partition("#")[0].partition("://")
     before_query, mark, query = rest.partition("?")
@@ -40,13 +40,13 @@ def address_of(job: Job) -> Address:
     path = location + (mark if plain or not secret else "") + plain
     if paths.encode(path) != path:
         job.remarks.append("some characters of its URL now go out percent-encoded")
-    upstream_host = _seen_from_outside(host, job)
+    upstream_host = _upstream_host(host, job)
     own_host = job.pop_header("host") or (host if upstream_host != host else None)
     return Address(f"{scheme.lower()}://{upstream_host}", own_host and check_known("Host", own_host), path, secret)
 
 
 def before_any_key(location: str) -> str:
-    """The path up to its first segment that looks random, as a webhook's key does. Joined words do not."""
+    """Cuts a path before its first segment that looks random, as a webhook's key does. Joined words are kept."""
     for segment in _LONG_SEGMENT.finditer(location):
         if not all(len(part) < 20 and _WORD.fullmatch(part) for part in re.split("[:_-]", segment[1])):
             return location[: segment.start()]
@@ -68,7 +68,7 @@ def _parameters(query: str) -> tuple[str, tuple[tuple[str, str], ...]]:
     return "&".join(plain), tuple(secret.items())
 
 
-def _seen_from_outside(host: str, job: Job) -> str:
+def _upstream_host(host: str, job: Job) -> str:
     name, colon, port = host.partition(":")
     if ip := job.host_aliases.get(name.lower()):
         return (f"[{ip}]" if ":" in ip else ip) + colon + port

@@ -26,7 +26,7 @@ from meerkatctl.manifests.importing.jobs import Job
 from meerkatctl.manifests.importing.unknowns import check_known, unknown_in
 
 _SET_BY_THE_DAEMON = ("content-length", "connection", "expect", "accept-encoding")
-_OF_EVERY_JOB = (
+_GENERAL_REMARKS = (
     "each call has Meerkat-Job headers, and the daemon's User-Agent unless its entry gave one",
     "after a pause or downtime, a schedule sends its latest missed turn; catchUp bounds that",
 )
@@ -35,7 +35,7 @@ _AUTHORIZATION = {"Basic": " (Basic, then user:password in Base64)", "Bearer": "
 
 @dataclass
 class Conversion:
-    """`remarks` has a line for each entry that was left out, each difference, and each thing still to be done."""
+    """The result of an import. `remarks` has a line for each entry left out, each difference and each step to take."""
 
     routes: list[Payload] = field(default_factory=list)
     schedules: list[Payload] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Conversion:
     _secret_names: dict[tuple[str, ...], str] = field(default_factory=dict)
 
     def add(self, where: str, read: Callable[[], tuple[Job, Payload]]) -> None:
-        """`read` gives the job, and the fields that its source decides, such as the timing."""
+        """Converts one entry, or notes why not. `read` gives its job, and fields such as the timing."""
         try:
             job, fields = read()
             self._add(job, fields)
@@ -68,9 +68,9 @@ class Conversion:
 
     def general_remarks(self) -> list[str]:
         if not self.needs_a_zone():
-            return list(_OF_EVERY_JOB) if self.schedules else []
+            return list(_GENERAL_REMARKS) if self.schedules else []
         return [
-            *_OF_EVERY_JOB,
+            *_GENERAL_REMARKS,
             "entries that name no zone are read as UTC; if their machine keeps another, add --timezone",
         ]
 
@@ -111,7 +111,7 @@ class Conversion:
         self.schedules.append(entry)
 
     def _route(self, job: Job, address: Address, authorization: str | None, route: Payload) -> str:
-        """Jobs share one only if they have the same credentials, and GET is allowed only where it is used."""
+        """Finds or adds the job's route. Jobs share one only if their credentials, and their use of GET, are alike."""
         identity = (address._replace(path=""), authorization or job.login, job.method == "GET")
         if identity in self._route_ids:
             return self._route_ids[identity]
@@ -129,7 +129,7 @@ class Conversion:
         return route_id
 
     def _path_variable(self, job: Job, route_id: str) -> str:
-        """It stands for the whole path and not the key alone, so that an apply which does not fill it in is refused."""
+        """Names a variable for a path with a key in it. It is the whole path, so an apply without it is refused."""
         name = self._unique("variable", f"{route_id}-path" if route_id[0].isalpha() else f"path-{route_id}", "-")
         job.remarks.append(
             f"its path seems to hold a key, so it is not printed; apply with --var {name}=/PATH, without the query"
@@ -162,7 +162,7 @@ def _is_secret(header: str, value: str) -> bool:
 
 
 def _body(job: Job) -> Payload:
-    """It goes out byte for byte, so it is written as JSON only if that is how JSON would be sent."""
+    """The body's fields. It is written as JSON only if that would send the very same bytes."""
     text, content_type = check_known("body", job.body), job.pop_header("content-type")
     if text and job.method == "GET":
         raise Invalid("it sends a body with a GET, which a schedule cannot")

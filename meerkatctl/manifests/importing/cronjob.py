@@ -97,7 +97,7 @@ def _read_object(item: Any, timezone: str | None) -> tuple[Job, Payload]:
     except msgspec.ValidationError as error:
         raise Invalid(f"its spec cannot be read ({error})") from None
     job = _job(spec.job_template.spec.template.spec, namespace or "")
-    _allowances(spec.job_template.spec, job)
+    _limits_and_retries(spec.job_template.spec, job)
     return job, ({"name": name} if name else {}) | _timing(spec, timezone, job)
 
 
@@ -134,7 +134,7 @@ def _as_kubernetes_reads(expression: str) -> str:
     return " ".join(fields)
 
 
-def _allowances(spec: _JobSpec, job: Job) -> None:
+def _limits_and_retries(spec: _JobSpec, job: Job) -> None:
     if {spec.completions, spec.parallelism} - {None, 1}:
         raise Invalid("its completions or its parallelism is not 1, and a schedule makes one call a turn")
     for seconds in (spec.active_deadline_seconds, spec.template.spec.active_deadline_seconds):
@@ -178,7 +178,7 @@ def _job(pod: _Pod, namespace: str) -> Job:
 
 
 def _substituted(word: str, variables: dict[str, str]) -> str:
-    """Kubernetes fills in $(NAME) and halves $$ before any shell sees them. It leaves a name that it does not know."""
+    """Fills in $(NAME) and halves $$, as Kubernetes does before any shell. A name that it does not know stays."""
     size = 0
 
     def replacement(match: re.Match[str]) -> str:

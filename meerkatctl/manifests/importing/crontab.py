@@ -41,7 +41,7 @@ def read_crontab(text: str, timezone: str | None) -> Conversion:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Without comments, or what was meant to continue the line before."""
+    """Yields the numbered lines, without comments or those that were meant to continue the line before."""
     continues = False
     for number, written in enumerate(re.split("\r\n|\r|\n", text), 1):
         line = written.strip(" \t")

@@ -7,7 +7,7 @@ from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values import durations
 from meerkatctl.manifests.importing import options
 from meerkatctl.manifests.importing.jobs import Job, count_of, length_of
-from meerkatctl.manifests.importing.options import Given, switches, valued
+from meerkatctl.manifests.importing.options import Arguments, switches, valued
 from meerkatctl.manifests.importing.unknowns import check_known
 
 _OPTIONS = valued(
@@ -51,17 +51,14 @@ _REMARKS = {
 
 
 def read(arguments: list[str], job: Job) -> None:
-    given = Given(arguments, _OPTIONS)
+    given = Arguments(arguments, _OPTIONS)
     job.url = _url(given)
     data = _data(given)
     is_a_query = "get" in given
     if data is not None and is_a_query:
         location = job.url.partition("#")[0]
-        job.url = (
-            location + ("?" if "?" not in location else "" if location.endswith("?") else "&") + data
-            if data
-            else location
-        )
+        separator = "?" if "?" not in location else "" if location.endswith("?") else "&"
+        job.url = location + separator + data if data else location
     elif data is not None:
         job.body, job.method = data, "POST"
     if method := given.last("method"):
@@ -79,7 +76,7 @@ def read(arguments: list[str], job: Job) -> None:
     job.remarks += (remark for meaning, remark in _REMARKS.items() if meaning in given)
 
 
-def _url(given: Given) -> str:
+def _url(given: Arguments) -> str:
     url = given.url()
     if "literally" not in given and re.search(r"[{}]|\[(?!\])", re.sub(r"//\[[0-9A-Fa-f:.]+\]", "//", url)):
         raise Invalid("curl reads the brackets in its URL as a pattern for several URLs; give each its own schedule")
@@ -88,7 +85,7 @@ def _url(given: Given) -> str:
     return url
 
 
-def _data(given: Given) -> str | None:
+def _data(given: Arguments) -> str | None:
     data: str | None = None
     for meaning, value in given.in_order:
         if meaning in ("data", "json") and value.startswith("@"):
@@ -109,8 +106,8 @@ def _encoded(value: str) -> str:
     return (f"{name}=" if name else "") + quote_plus(text) if has_name else quote_plus(value)
 
 
-def _headers(given: Given, job: Job, *, has_a_body: bool) -> None:
-    """What -H gives or takes away wins over what other options imply."""
+def _headers(given: Arguments, job: Job, *, has_a_body: bool) -> None:
+    """Sets the job's headers. What -H gives or takes away wins over what other options imply."""
     named = set()
     for line in given.all("header"):
         name, has_value, value = line.partition(":")
@@ -121,7 +118,7 @@ def _headers(given: Given, job: Job, *, has_a_body: bool) -> None:
         named.add(name.removesuffix(";").lower())
         if value.strip() or not has_value:
             job.add_header(name.removesuffix(";"), value.strip())
-    if any("=" not in check for check in given.all("cookie")):
+    if any("=" not in cookie for cookie in given.all("cookie")):
         raise Invalid("its cookies are read from a file; paste them in")
     implied = {
         "Content-Type": "application/json" if "json" in given else options.FORM if has_a_body else None,
@@ -133,7 +130,7 @@ def _headers(given: Given, job: Job, *, has_a_body: bool) -> None:
     job.headers |= {name: value for name, value in implied.items() if value and name.lower() not in named}
 
 
-def _retries(given: Given, job: Job) -> None:
+def _retries(given: Arguments, job: Job) -> None:
     if retries := count_of(given.last("retries") or "0"):
         delay, within = (length_of(given.last(meaning) or "0") for meaning in ("delay", "within"))
         waits = (durations.spell(delay),) * 2 if delay else ("1s", "10m")

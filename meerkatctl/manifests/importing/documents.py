@@ -14,7 +14,7 @@ _MISLEADING_SPACE = re.compile(r"^[ -]*(?:[\w.-]+: *)?[\xa0\u2000-\u200b\u202f\u
 
 
 class _Loader(yaml.SafeLoader):
-    """Every scalar stays the text that was written, so that 0755, 1:30, no and 2030-01-01 reach a command unchanged."""
+    """Loads every scalar as text, so that 0755, 1:30, no and 2030-01-01 reach a command unchanged."""
 
     yaml_implicit_resolvers = {
         start: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]

@@ -1,4 +1,4 @@
-"""What an entry does: its one request, and what it allows that request."""
+"""What an entry does: its one request, with that request's time limits and retries."""
 
 import re
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Job:
     remarks: list[str] = field(default_factory=list)
 
     def limit_time(self, text: str) -> None:
-        """Takes seconds, or a length with a unit. Zero is no limit."""
+        """Adds a time limit, in seconds or with a unit. Zero is no limit."""
         if length := length_of(text):
             self.time_limits.append(length)
 

@@ -20,8 +20,8 @@ class Option(NamedTuple):
     takes_a_value: bool
 
 
-class Given:
-    """The values of each meaning, in order. Operands have the meaning `url`."""
+class Arguments:
+    """A command's arguments, looked up by meaning: `-H` and `--header` both mean `header`, and an operand `url`."""
 
     def __init__(self, arguments: list[str], known: dict[str, Option]) -> None:
         self.in_order = list(_read(arguments, known))
@@ -55,7 +55,7 @@ def switches(**meanings: str) -> dict[str, Option]:
 
 
 def _read(arguments: list[str], known: dict[str, Option]) -> Iterator[tuple[str, str]]:
-    """Joined short options are taken apart."""
+    """Yields each argument's meaning and value. Not getopt, which takes wget's --wait as short for --waitretry."""
     pending = arguments[::-1]
     while pending:
         word = pending.pop()

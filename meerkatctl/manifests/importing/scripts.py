@@ -46,7 +46,7 @@ def read_script(text: str, environment: Variables) -> Job:
 
 
 def read_words(words: list[str], environment: Variables) -> Job:
-    """A program and its arguments, which no shell has touched."""
+    """Reads the job from a program and its arguments, which no shell expands."""
     script = _Script(Job(), environment, depth=0)
     script.call(words)
     return script.job
@@ -65,7 +65,7 @@ class _Script:
             raise Invalid("it makes no call")
 
     def call(self, words: list[str]) -> None:
-        """Goes through any wrappers to the request."""
+        """Reads a curl or wget command, looking through wrappers such as flock, timeout and sh -c."""
         environment = {name: value for name, value in self._variables.items() if name in self._exported}
         while words and self._depth < _MAX_DEPTH:
             program, *rest = words
@@ -145,7 +145,7 @@ class _Script:
             self.job.remarks.append(f"its delay of {_delay(words)} is dropped, so it calls on the minute; see jitter")
 
     def _source(self, words: list[str]) -> None:
-        """The file may set or change any variable."""
+        """Marks every variable as unknown, since a sourced file may set or change any."""
         file = join(self._folder, " ".join(words[1:]))
         known = {OTHERS: ""} | self._variables
         self._variables = {name: unknown(name, Cause.SOURCED, file + value) for name, value in known.items()}

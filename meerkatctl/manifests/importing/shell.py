@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 _EXPANSION = rf"{_SUBSTITUTION}|\$[A-Za-z_][A-Za-z0-9_]*|\$[0-9$?!#@*-]"
 _PIECE = re.compile(rf"""\$?'[^']*'|{_DOUBLE_QUOTED}|{_EXPANSION}|\\.|[^'"\\$`]+|.""", re.DOTALL)
 _IN_QUOTES = re.compile(rf"""\\[$`"\\\n]|{_EXPANSION}""")
-_ONLY_TELLS = re.compile(r"\$\(\(.*\)\)|(\$\(|`) *(/usr)?(/bin/)?(date|hostname|whoami|shuf|expr)\b[^;&|$`]*[)`]")
+_HAS_NO_EFFECT = re.compile(r"\$\(\(.*\)\)|(\$\(|`) *(/usr)?(/bin/)?(date|hostname|whoami|shuf|expr)\b[^;&|$`]*[)`]")
 _BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")
 
 
@@ -61,7 +61,7 @@ def commands(line: str) -> Iterator[Command]:
 
 
 def expand(word: str, variables: Variables, *, splits: bool = True) -> list[str]:
-    """One written word may become several, or none, where a variable stands outside quotes."""
+    """Expands a word's variables and removes its quotes. An unquoted variable may make it several words, or none."""
     fields: list[str | None] = [None]
     size, unquoted = 0, ""
     for piece in _PIECE.findall(word):
@@ -103,7 +103,7 @@ def _text(piece: str, variables: Variables) -> str:
 
 
 def _value(expansion: str, variables: Variables) -> str:
-    if expansion.startswith(("$(", "`")) and not _ONLY_TELLS.fullmatch(expansion):
+    if expansion.startswith(("$(", "`")) and not _HAS_NO_EFFECT.fullmatch(expansion):
         raise Invalid("it works out a value as it runs, with a program in $(...) or backquotes")
     named = re.fullmatch(r"\$(\w+|[$?!#@*-])|\$\{(\w+)(:?[-?=].*)?\}", expansion, re.ASCII | re.DOTALL)
     if not named or (name := named[1] or named[2]) == "RANDOM":

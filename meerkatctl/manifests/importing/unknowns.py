@@ -37,7 +37,7 @@ _EXPLANATIONS = {
 
 
 def unknown(name: str, cause: Cause, origin: str = "") -> str:
-    """A variable's mark. `origin` is its value or where that comes from, so that two values never share a secret."""
+    """Makes the mark for an unknown value. `origin`, the value or its source, keeps two from sharing a secret."""
     return f"\x01{re.sub('[^A-Za-z0-9_.$?!#@*-]', '_', name)}:{cause}{crc32(origin.encode(errors='replace'))}\x02"
 
 
@@ -51,12 +51,12 @@ def value_of(name: str, variables: Mapping[str, str]) -> str:
 
 
 def assigned(name: str, value: str) -> str:
-    """A variable that is named like a credential keeps its value to itself."""
+    """The value to store for a variable: a mark in its place, if the name looks like a credential's."""
     return unknown(name, Cause.SECRET, value) if is_credential(name) and COMPUTED not in value else value
 
 
 def unknown_in(text: str) -> str | None:
-    """The name of the first variable whose value it lacks."""
+    """The name of the first variable in the text whose value is unknown. Refuses a value computed at run time."""
     if COMPUTED in text:
         raise Invalid("it works out a value as it runs, with $(...), ${...} or backquotes")
     return mark[1] if (mark := _MARK.search(text)) else None

@@ -5,7 +5,7 @@ from meerkatctl.core.timing.retries import MAX_ATTEMPTS
 from meerkatctl.core.values import durations
 from meerkatctl.manifests.importing import options
 from meerkatctl.manifests.importing.jobs import Job, count_of, length_of
-from meerkatctl.manifests.importing.options import Given, switches, valued
+from meerkatctl.manifests.importing.options import Arguments, switches, valued
 
 _OPTIONS = valued(
     method="--method",
@@ -40,7 +40,7 @@ _REMARKS = {
 
 
 def read(arguments: list[str], job: Job) -> None:
-    given = Given(arguments, _OPTIONS)
+    given = Arguments(arguments, _OPTIONS)
     if "file" in given:
         raise Invalid(options.FROM_A_FILE)
     if ("post" in given and "method" in given) or ("body" in given and "method" not in given):
@@ -59,8 +59,8 @@ def read(arguments: list[str], job: Job) -> None:
     _retries(given, job)
 
 
-def _headers(given: Given, job: Job) -> None:
-    """The last of a name wins, and an empty --header forgets the earlier ones."""
+def _headers(given: Arguments, job: Job) -> None:
+    """Sets the job's headers. The last of a name wins, and an empty --header forgets the earlier ones."""
     for line in given.all("header"):
         name, has_value, value = line.partition(":")
         if not line:
@@ -79,7 +79,7 @@ def _headers(given: Given, job: Job) -> None:
     job.headers |= {name: value for name, value in implied.items() if value and job.header(name) is None}
 
 
-def _retries(given: Given, job: Job) -> None:
+def _retries(given: Arguments, job: Job) -> None:
     if (tries := given.last("tries")) is None:
         job.remarks.append("wget tried again if a connection broke, and this calls once; see retry")
     elif (attempts := count_of(tries.replace("inf", "0")) or MAX_ATTEMPTS) > 1:

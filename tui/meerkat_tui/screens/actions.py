@@ -19,7 +19,7 @@ Views = Sequence[ScheduleView]
 
 
 async def each(screen: LiveScreen, chosen: Views, done: str, request: Callable[[str], object]) -> list[ScheduleView]:
-    """`done` is a sentence with a place for their names. Returns those that it was done to, as they now are."""
+    """Makes a request for each schedule, and returns those that succeeded. Their names fill the `{}` in `done`."""
     succeeded, refusals = [], []
     for view in chosen:
         try:

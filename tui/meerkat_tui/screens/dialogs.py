@@ -21,7 +21,7 @@ _OFFERED = 10
 
 
 class Form(ModalScreen[T | None], Generic[T]):
-    """Stays open, showing why, until `read` takes what was typed."""
+    """Asks for some fields. It stays open, showing the refusal, until `read` accepts what was typed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel")]
 
@@ -69,7 +69,7 @@ class Confirm(ModalScreen[bool]):
 
 
 class Prompt(ModalScreen[str | None]):
-    """Gives the name that is typed, or begun. Each name has a few words on what it is."""
+    """Asks for one of some names, of which a part is enough. `choices` gives each name's description."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(None)", "Cancel"),

@@ -133,7 +133,7 @@ class Drawer(LiveScreen):
             self.tell(f"replaying #{ordinal_of(row.id)} of {quoted(row.schedule_name)}")
 
     def action_copy(self) -> None:
-        """Through the terminal itself (OSC 52), so it works over SSH."""
+        """Copies what the tab shows, through the terminal itself (OSC 52), so that it works over SSH."""
         if not self._recipes:  # until it is loaded, the view is the list's, which has no body
             return
         row, line = self.runs.current_run, self.query_one(OptionList).highlighted

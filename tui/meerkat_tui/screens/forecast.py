@@ -31,8 +31,8 @@ class Forecast(TableScreen):
         self._chart: tuple[list[ForecastMinute], range] = [], range(0)  # one value, since a thread sets it
         super().__init__(state, self._view())
 
-    async def survey(self) -> None:
-        await super().survey()
+    async def slow_reload(self) -> None:
+        await super().slow_reload()
         self._draw()
 
     def on_resize(self) -> None:
@@ -44,7 +44,7 @@ class Forecast(TableScreen):
     def action_switch_length(self) -> None:
         self._seconds = _DAY if self._seconds == _HOUR else _HOUR
         self.view = self._view()
-        self.surveys.hurry()
+        self.slow_reloads.hurry()
 
     def _view(self) -> View:
         title = (

@@ -39,26 +39,26 @@ class LiveScreen(Screen[None]):
     def __init__(self, state: DashboardState) -> None:
         super().__init__()
         self.state = state
-        self.surveys = Pacer(lambda took: max(1, 5 * took))
+        self.slow_reloads = Pacer(lambda took: max(1, 5 * took))
 
     async def reload(self) -> None:
         """Reads what takes no longer with a million schedules than with ten."""
 
-    async def survey(self) -> None:
-        """Reads what does take longer. No key waits for it, and it rests five times as long as it took."""
+    async def slow_reload(self) -> None:
+        """Reads what slows with more schedules. No key waits for it, and it rests five times as long as it took."""
 
     def on_mount(self) -> None:
-        self.run_worker(self.surveys.run(self._survey))
+        self.run_worker(self.slow_reloads.run(self._try_slow_reload))
 
-    async def _survey(self) -> None:
+    async def _try_slow_reload(self) -> None:
         with suppress(Refusal, Unreachable, NoMatches):  # the header shows a daemon's trouble
-            await self.survey()
+            await self.slow_reload()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return True if action not in self.NEEDS or self.state.may(self.NEEDS[action]) else None
 
     def on_key(self, event: Key) -> None:
-        """A key that is off for this token says so."""
+        """Explains why a key does nothing, if this token may not use it."""
         for binding in self.BINDINGS:
             if isinstance(binding, Binding) and event.key in binding.key.split(","):
                 needed = self.NEEDS.get(binding.action.partition("(")[0])
@@ -66,7 +66,7 @@ class LiveScreen(Screen[None]):
                     self.tell(f"this token's perimeter is {self.state.status.perimeter}, and that needs {needed}")
 
     def tick(self) -> None:
-        """Once a second, for what depends on the time."""
+        """Redraws what depends on the time. It is called once a second."""
 
     def on_screen_resume(self) -> None:
         self.state.feed.hurry()
@@ -77,11 +77,11 @@ class LiveScreen(Screen[None]):
         self.notify(printable(message), severity="error" if is_error else "information", markup=False)
 
     async def confirmed(self, question: str, verb: str) -> bool:
-        """Only a worker may wait for an answer."""
+        """Asks a yes-or-no question. Textual lets only a worker wait for the answer."""
         return await self.app.push_screen_wait(Confirm(question, verb))
 
     async def attempt(self, request: Callable[[], T]) -> T | None:
-        """A refusal is shown in the daemon's own sentence."""
+        """Makes a request on a thread. If it fails, this shows the error and returns None."""
         try:
             return await asyncio.to_thread(request)
         except (Refusal, Unreachable) as error:
@@ -91,4 +91,4 @@ class LiveScreen(Screen[None]):
     async def carry_out(self, request: Callable[[], object], done: str) -> None:
         if await self.attempt(lambda: [request()]):  # in a list, since a request may answer None
             self.tell(done)
-            self.surveys.hurry()
+            self.slow_reloads.hurry()

@@ -106,14 +106,14 @@ class Overview(LiveScreen):
         if window.anchor_is_gone and under_cursor and all(under_cursor.id != view.id for view in self._deleted):
             self.tell(f"{quoted(under_cursor.name)} has been deleted")
         self._update_marks(window.rows)
-        window.follow(schedules.window if query is self._shown else Window())
+        window.carry_over(schedules.window if query is self._shown else Window())
         if query is not self._shown:
-            self.surveys.hurry()
+            self.slow_reloads.hurry()
         self._shown = query
         schedules.show(window)
         self._describe()
 
-    async def survey(self) -> None:
+    async def slow_reload(self) -> None:
         if self._shown is None:  # the summary offers keys that act on a row
             return
         client, status = self.state.client, self.state.status

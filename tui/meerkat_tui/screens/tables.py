@@ -36,7 +36,7 @@ class TableScreen(LiveScreen):
         yield self.table
         yield Footer(compact=True, show_command_palette=False)
 
-    async def survey(self) -> None:
+    async def slow_reload(self) -> None:
         view = self.view
         try:
             rows, if_empty = await asyncio.to_thread(view.read, self.state), view.if_empty
@@ -47,7 +47,7 @@ class TableScreen(LiveScreen):
         self.query_one("#title", TextLine).show(Text(printable(view.title + more), "bold"))
 
     def tick(self) -> None:
-        self.surveys.poke()  # not all that these tables show is announced by an event
+        self.slow_reloads.poke()  # not all that these tables show is announced by an event
 
     async def on_data_table_row_selected(self) -> None:
         if row := self.table.current:

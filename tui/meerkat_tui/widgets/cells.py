@@ -28,7 +28,7 @@ class Cell(NamedTuple):
 
 
 def shown_state(view: ScheduleView) -> str:
-    """A state that only a later daemon knows is shown as waiting."""
+    """The state whose sign a schedule gets. One that only a later daemon knows is shown as waiting."""
     if view.fault or (view.silent and not view.paused) or (view.state == "finished" and view.failing_since):
         return "failing"
     return view.state if view.state in STATE_SIGNS else "waiting"
@@ -39,7 +39,7 @@ def run_sign(state: str) -> Cell:
 
 
 def answer(detail: str, width: int) -> str:
-    """Where room is short, what the service said matters more than the status's standard phrase."""
+    """Drops a status's standard phrase on a narrow screen, to leave room for what the service said."""
     return re.sub(r"^(\d{3}) [A-Za-z ]+: ", r"\1 ", detail) if width < 120 else detail
 
 
@@ -101,11 +101,11 @@ def preview(view: ScheduleView, state: DashboardState) -> list[list[Cell]]:
     """Lines that tell more than its row has room for."""
     roles = f"as {', '.join(view.roles)}" if view.roles else ""
     made = f"created {state.when(view.created_at)} by {view.created_by}"
-    filed = " ".join(f"{key}={value}" for key, value in view.metadata.items())
+    metadata = " ".join(f"{key}={value}" for key, value in view.metadata.items())
     lines = [
         [Cell(view.name, "strong"), Cell(view.id, "quiet"), Cell(made, "quiet")],
         [Cell(f"{wording.call(view)} {roles}".strip()), rule(view, state)],
-        [Cell(filed or "no metadata", "quiet")],
+        [Cell(metadata or "no metadata", "quiet")],
         result(view, state),
     ]
     return [[cell for cell in line if cell.text] for line in lines]

@@ -76,7 +76,7 @@ class Header(VerticalGroup):
         return Text.assemble((headline + step, "bold"), f"\n{printable(str(state.trouble))}")
 
     def _notices(self) -> Iterator[str]:
-        """The gravest first."""
+        """Yields the warnings for the banner, the gravest first."""
         state = self._state
         if status := state.status:
             yield from (f"! {node.name} makes no calls: {node.trouble}" for node in status.nodes if node.trouble)

@@ -14,7 +14,7 @@ from meerkatctl.display.columns import Column
 
 
 def chained(rows: Sequence[RunView]) -> Iterator[tuple[RunView, str]]:
-    """Newest first, but with each chain's rows together, and beside each the piece of line that joins them."""
+    """Groups each run with its retries, newest first. Yields each row with the piece of line that joins them."""
     parents = {row.id: row.of_run for row in rows}
     chains: dict[str, list[RunView]] = {}
     for row in rows:

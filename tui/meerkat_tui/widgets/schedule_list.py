@@ -48,7 +48,7 @@ class ScheduleList(Widget, can_focus=True):
         pass
 
     class NearTheEdge(Message):
-        """Of what is loaded."""
+        """The cursor is near the end of the rows that are loaded."""
 
     class Chosen(Message):
         pass
@@ -70,7 +70,7 @@ class ScheduleList(Widget, can_focus=True):
         return max((self.size.height - 1) // self._lines_each, 1)
 
     def show(self, window: Window) -> None:
-        """The cursor keeps its line on the screen, where the rows around it allow."""
+        """Shows new rows. The cursor keeps its line on the screen, where the rows around it allow."""
         before, line = self._visible(), self.window.cursor - self._top
         was_at_the_top, self.window = self._top == 0 and not self.window.more_above, window
         self._start_at(0 if was_at_the_top and not window.more_above else window.cursor - line)
@@ -85,7 +85,7 @@ class ScheduleList(Widget, can_focus=True):
                 self.refresh(Region(0, 1 + place * self._lines_each, self.size.width, 1))
 
     def redraw(self, ids: Container[str]) -> None:
-        """Only these schedules' lines, so that a key costs no more on a full screen."""
+        """Redraws only these schedules' lines, so that a key costs no more on a full screen."""
         for place, view in enumerate(self._visible()):
             if view.id in ids:
                 self.refresh(Region(0, 1 + place * self._lines_each, self.size.width, self._lines_each))
@@ -148,7 +148,7 @@ class ScheduleList(Widget, can_focus=True):
         cursor = self.window.cursor
         self._top = max(min(top, cursor, len(self.window.rows) - self.page), cursor - self.page + 1, 0)
 
-    def _facts(self, view: ScheduleView) -> dict[str, Cell]:
+    def _cells_by_heading(self, view: ScheduleView) -> dict[str, Cell]:
         return {
             "NAME": Cell(view.name, "strong"),
             "ORGANISATION": Cell(view.tenant_id or ""),
@@ -158,12 +158,12 @@ class ScheduleList(Widget, can_focus=True):
         }
 
     def _share_the_width(self) -> dict[Column, int]:
-        """By all the rows that are loaded, so that the columns stay put while the cursor moves."""
+        """Sizes the columns by all the loaded rows, so that they stay put while the cursor moves."""
         columns = _ON_ONE_LINE if self._lines_each == 1 else _ON_TWO_LINES
         wanted = {column.heading: len(column.heading) for column in columns}
         wanted |= {"NEXT": _NEXT, "RECENT": _RECENT, "LAST": _LAST}
         for view in self.window.rows:
-            for heading, cell in self._facts(view).items():
+            for heading, cell in self._cells_by_heading(view).items():
                 wanted[heading] = max(wanted.get(heading, 0), cell_len(cell.text))
         widths = share(columns, [wanted[column.heading] for column in columns], self.size.width - _GUTTER)
         if self._lines_each == 1:
@@ -192,5 +192,5 @@ class ScheduleList(Widget, can_focus=True):
             Cell("*" if view.id in self._marks else " ", "strong"),
             Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]),
         )
-        texts = {heading: toned(app, cell) for heading, cell in self._facts(view).items()}
+        texts = {heading: toned(app, cell) for heading, cell in self._cells_by_heading(view).items()}
         return toned(app, *gutter) + self._columns(texts | {"RECENT": recent, "LAST": result})

@@ -20,7 +20,7 @@ class Summary(TextLine):
         self.failures: Sequence[Failure] = ()
 
     def draw(self, route: str | None) -> None:
-        """`route` is the cursor's. One failing schedule is its own summary, at the top of the list."""
+        """Draws the failures, and the keys for the cursor's `route`. A single failure is left to the list's top row."""
         failures = self.failures if sum(each.count for each in self.failures) > 1 else ()
         lines = self._lines(failures, max(self.app.size.height // 5, 2))
         if keys := self._keys(route, failures):

@@ -48,7 +48,7 @@ class Table(Vertical):
         yield TextLine(classes="detail")
 
     def show(self, rows: Sequence[Row], if_empty: str) -> None:
-        """The cursor stays on its row. In a list with the newest first, it stays at the top if it is there."""
+        """Shows new rows. The cursor stays on its row, or at the top of a newest-first list if it is there."""
         room = (self.size.width or self.app.size.width) - 4  # the padding at either edge, and a scroll bar
         if self._drawn == (drawn := (rows, if_empty, room, self.app.theme)):
             return

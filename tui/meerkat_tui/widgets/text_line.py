@@ -3,7 +3,7 @@ from textual.widgets import Static
 
 
 class TextLine(Static):
-    """Drawn again only when its text has changed."""
+    """A piece of text that is drawn again only when it has changed."""
 
     _shown: Text | None = None
 
