@@ -32,13 +32,10 @@ class Request(NamedTuple):
     parameters: Parameters = ()
     body: object = None
     headers: Mapping[str, str] = {}
+    patience: Patience | None = None  # only for a request that is safe to repeat
 
 
-class Wait(NamedTuple):
-    seconds: float
-
-
-Steps = Generator[Request | Wait, httpx.Response, T]
+Steps = Generator[Request, httpx.Response, T]
 
 
 class Blocking:
@@ -87,14 +84,6 @@ def _awaiting(describe: Callable[..., Steps[T]]) -> Callable[..., Coroutine[Any,
 
 def fetch(shape: type[T], request: Request) -> Steps[T]:
     return decode((yield request), shape)
-
-
-def persist(request: Request, patience: Patience) -> Steps[httpx.Response]:
-    """Sends a request, and sends it again while the daemon is away. It must be safe to repeat."""
-    while True:
-        with patience:
-            return (yield request)
-        yield Wait(patience.pause)
 
 
 def fetch_pages(shape: type[list[T]], request: Request, limit: int | None) -> Steps[list[T]]:

@@ -16,7 +16,7 @@ _PAUSES = (0.2, 0.2, 0.4, 1)  # seconds, by the number of failures in a row
 class Patience:
     """Put each try in a `with` block of this. It swallows the daemon's absence until one of its limits is reached.
 
-    The limits count from the last try that succeeded. A client that blocks loops over `attempts`.
+    The limits count from the last try that succeeded. Between tries, wait for `pause`, or let `attempts` do so.
     """
 
     seconds: float = math.inf

@@ -1,7 +1,7 @@
 """The SDK's requests about runs."""
 
 from meerkatctl.client.filters import NO_FILTERS, Filters
-from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path, persist
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path
 from meerkatctl.client.patience import Patience
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.wire import Report, RunRequest, RunView
@@ -27,8 +27,7 @@ class RunOperations:
 
         While the daemon is away it tries again, for about `patience` seconds.
         """
-        request = Request("internal", "PATCH", path(f"{_ONE}/run", schedule_id), body=report)
-        yield from persist(request, Patience(patience))
+        yield Request("internal", "PATCH", path(f"{_ONE}/run", schedule_id), body=report, patience=Patience(patience))
 
     @operation
     def runs(

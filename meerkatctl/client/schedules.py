@@ -7,7 +7,7 @@ from contextlib import suppress
 from meerkatctl.client.answers import decode
 from meerkatctl.client.drafts import Draft, draft_of
 from meerkatctl.client.filters import NO_FILTERS, Filters, Metadata
-from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path, persist
+from meerkatctl.client.operations import Request, Steps, fetch, fetch_pages, operation, path
 from meerkatctl.client.patience import Patience
 from meerkatctl.client.references import CANDIDATES_SHOWN, the_only_one
 from meerkatctl.core.errors import NotFound
@@ -27,10 +27,8 @@ class ScheduleOperations:
 
         With your own `idempotency_key`, a repeat within a day gets the first schedule back.
         """
-        request = Request(
-            "internal", "POST", _ALL, body=draft, headers={"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
-        )
-        return decode((yield from persist(request, Patience(tries=_TRIES))), ScheduleView)
+        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        return fetch(ScheduleView, Request("internal", "POST", _ALL, (), draft, headers, Patience(tries=_TRIES)))
 
     @operation
     def upsert(
@@ -50,8 +48,8 @@ class ScheduleOperations:
         """
         given = {"If-Match": if_match, "If-None-Match": "*" if only_new else None, "Idempotency-Key": idempotency_key}
         headers = {name: value for name, value in given.items() if value}
-        request = Request("internal", "PUT", _ALL, Filters.exactly(key).parameters(), draft, headers)
-        return decode((yield from persist(request, Patience(tries=_TRIES if idempotency_key else 1))), ScheduleView)
+        parameters, patience = Filters.exactly(key).parameters(), Patience(tries=_TRIES) if idempotency_key else None
+        return fetch(ScheduleView, Request("internal", "PUT", _ALL, parameters, draft, headers, patience))
 
     @operation
     def schedules(

@@ -10,9 +10,10 @@ import httpx
 
 from meerkatctl.client.answers import origin, refusal_of
 from meerkatctl.client.contexts import Context
-from meerkatctl.client.operations import Request, Steps, Wait
-from meerkatctl.client.planes import Planes
-from meerkatctl.core.errors import Invalid, Unreachable
+from meerkatctl.client.operations import Request, Steps
+from meerkatctl.client.patience import Patience
+from meerkatctl.client.planes import requests_for
+from meerkatctl.core.errors import Forbidden, Invalid, Refusal, Unreachable
 from meerkatctl.system import certificates
 from meerkatctl.version import __version__
 
@@ -28,82 +29,100 @@ _ADVICE = {
 
 class Transport:
     def __init__(self, context: Context, timeout: float) -> None:
-        self._http = httpx.Client(**http_options(context, timeout))
-        self._planes = Planes(context, self._http.build_request)
+        self._context, self._http = context, httpx.Client(**http_options(context, timeout))
 
     def close(self) -> None:
         self._http.close()
 
     def carry_out(self, steps: Steps[T]) -> T:
-        exchanges, result = self._planes.exchanges(steps), None
         try:
+            request = next(steps)
             while True:
-                step, result = exchanges.send(result), None
-                if isinstance(step, Wait):
-                    time.sleep(step.seconds)
+                try:
+                    response = self.send(request)
+                except Refusal as refusal:
+                    request = steps.throw(refusal)
                 else:
-                    result = self._exchange(step)
+                    request = steps.send(response)
         except StopIteration as end:
             return cast("T", end.value)
+
+    def send(self, request: Request) -> httpx.Response:
+        patience = request.patience or Patience(tries=1)
+        while True:
+            with patience:
+                return self._send_once(request)
+            time.sleep(patience.pause)
 
     @contextmanager
     def events(self, request: Request) -> Iterator[Iterator[str]]:
         """Opens a stream of server-sent events, and gives the data of each."""
         from httpx_sse import EventSource  # most commands never need it
 
-        first = self._planes.requests(request)[0]
-        with _raising_unreachable(first), closing(self._http.send(first, stream=True)) as response:
+        first = requests_for(request, self._context, self._http)[0]
+        with raising_unreachable(first), closing(self._http.send(first, stream=True)) as response:
             if not response.is_success:
                 response.read()
                 raise refusal_of(response)
             yield (event.data for event in EventSource(response).iter_sse())
 
-    def _exchange(self, request: httpx.Request) -> httpx.Response | Unreachable:
-        try:
-            return self._http.send(request)
-        except httpx.RequestError as error:
-            return unreachable(request, error)
+    def _send_once(self, request: Request) -> httpx.Response:
+        for each in requests_for(request, self._context, self._http):
+            with raising_unreachable(each):
+                response = self._http.send(each)
+            if response.status_code != Forbidden.status:
+                break
+        return _successful(response)
 
 
 class AsyncTransport:
     def __init__(self, context: Context, timeout: float) -> None:
-        self._http = httpx.AsyncClient(**http_options(context, timeout))
-        self._planes = Planes(context, self._http.build_request)
+        self._context, self._http = context, httpx.AsyncClient(**http_options(context, timeout))
 
     async def close(self) -> None:
         await self._http.aclose()
 
     async def carry_out(self, steps: Steps[T]) -> T:
-        import asyncio  # slow to import, and no client command needs it
-
-        exchanges, result = self._planes.exchanges(steps), None
         try:
+            request = next(steps)
             while True:
-                step, result = exchanges.send(result), None
-                if isinstance(step, Wait):
-                    await asyncio.sleep(step.seconds)
+                try:
+                    response = await self.send(request)
+                except Refusal as refusal:
+                    request = steps.throw(refusal)
                 else:
-                    result = await self._exchange(step)
+                    request = steps.send(response)
         except StopIteration as end:
             return cast("T", end.value)
+
+    async def send(self, request: Request) -> httpx.Response:
+        import asyncio  # slow to import, and no client command needs it
+
+        patience = request.patience or Patience(tries=1)
+        while True:
+            with patience:
+                return await self._send_once(request)
+            await asyncio.sleep(patience.pause)
 
     @asynccontextmanager
     async def events(self, request: Request) -> AsyncIterator[AsyncIterator[str]]:
         from httpx_sse import EventSource
 
-        first = self._planes.requests(request)[0]
-        with _raising_unreachable(first):
+        first = requests_for(request, self._context, self._http)[0]
+        with raising_unreachable(first):
             async with aclosing(await self._http.send(first, stream=True)) as response:
                 if not response.is_success:
                     await response.aread()
                     raise refusal_of(response)
                 yield (event.data async for event in EventSource(response).aiter_sse())
 
-    async def _exchange(self, request: httpx.Request) -> httpx.Response | Unreachable:
-        try:
-            return await self._http.send(request)
-        except httpx.RequestError as error:
-            return unreachable(request, error)
+    async def _send_once(self, request: Request) -> httpx.Response:
+        for each in requests_for(request, self._context, self._http):
+            with raising_unreachable(each):
+                response = await self._http.send(each)
+            if response.status_code != Forbidden.status:
+                break
+        return _successful(response)
 
 
 def http_options(context: Context, timeout: float) -> dict[str, Any]:
@@ -115,19 +134,20 @@ def http_options(context: Context, timeout: float) -> dict[str, Any]:
     }
 
 
-def unreachable(request: httpx.Request, error: httpx.RequestError) -> Unreachable:
-    advice = next(
-        (advice for sign, advice in _ADVICE.items() if sign in str(error)), "is meerkatctl serve running there?"
-    )
-    return Unreachable(f"cannot reach {origin(request)} ({str(error) or type(error).__name__}); {advice}")
-
-
 @contextmanager
-def _raising_unreachable(request: httpx.Request) -> Iterator[None]:
+def raising_unreachable(request: httpx.Request) -> Iterator[None]:
     try:
         yield
     except httpx.RequestError as error:  # also an answer that should be a stream of events and is not
-        raise unreachable(request, error) from None
+        reason = str(error) or type(error).__name__
+        advice = next((each for sign, each in _ADVICE.items() if sign in reason), "is meerkatctl serve running there?")
+        raise Unreachable(f"cannot reach {origin(request)} ({reason}); {advice}") from None
+
+
+def _successful(response: httpx.Response) -> httpx.Response:
+    if not response.is_success:
+        raise refusal_of(response)
+    return response
 
 
 def _trust(context: Context) -> ssl.SSLContext:

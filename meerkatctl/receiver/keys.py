@@ -9,7 +9,7 @@ import jwt
 
 from meerkatctl.client.answers import decode
 from meerkatctl.client.contexts import Context
-from meerkatctl.client.transport import http_options, unreachable
+from meerkatctl.client.transport import http_options, raising_unreachable
 from meerkatctl.core.errors import Unreachable
 from meerkatctl.core.wire import KeySet
 from meerkatctl.receiver.replies import Rejected
@@ -53,8 +53,6 @@ class Keys:
         context = self._locate()
         with httpx.Client(**http_options(context, _TIMEOUT)) as http:
             request = http.build_request("GET", f"{(context.url or '').rstrip('/')}/.well-known/jwks.json")
-            try:
+            with raising_unreachable(request):
                 published = decode(http.send(request), KeySet)
-            except httpx.RequestError as error:
-                raise unreachable(request, error) from None
         return {key["kid"]: jwt.PyJWK(key) for key in published.keys}

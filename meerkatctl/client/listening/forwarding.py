@@ -18,8 +18,7 @@ class Forwarder:
 
     def call(self, run: Run) -> ForwardedAnswer | None:
         """Calls the server, and returns its answer. If the run is stopped first, it hangs up and returns None."""
-        with asyncio.Runner() as runner:
-            return runner.run(self._unless_stopped(run))
+        return asyncio.run(self._unless_stopped(run))
 
     async def _unless_stopped(self, run: Run) -> ForwardedAnswer | None:
         calling = asyncio.create_task(self._call(run))

@@ -13,7 +13,7 @@ from meerkatctl.client import contexts
 from meerkatctl.client.contexts import Context
 from meerkatctl.client.leases import Lease
 from meerkatctl.client.listening.run import Handler, Run, perform
-from meerkatctl.client.operations import Request, path, persist
+from meerkatctl.client.operations import Request, path
 from meerkatctl.client.patience import Patience
 from meerkatctl.client.transport import Transport
 from meerkatctl.core.errors import Conflict, Refusal, Unreachable
@@ -161,14 +161,14 @@ class Session:
 
     def _persist(self, method: str, schedule_id: str, body: object) -> None:
         """Sends a report or an answer, and tries again through an outage for as long as the session is open."""
-        request = Request("internal", method, path("/api/schedules/{}/run", schedule_id), body=body)
-        self._transport.carry_out(persist(request, Patience(gives_up=self._closing.is_set)))
+        target, patience = path("/api/schedules/{}/run", schedule_id), Patience(gives_up=self._closing.is_set)
+        self._transport.send(Request("internal", method, target, body=body, patience=patience))
 
     def _leave(self) -> None:
         if self.id and self._welcome:
             request = Request("internal", "DELETE", path("/api/sessions/{}", self.id), [("link", self._welcome.link)])
             with suppress(Refusal, Unreachable):
-                self._transport.carry_out(persist(request, Patience(tries=1)))
+                self._transport.send(request)
 
 
 def _decode(data: str) -> Message | None:
