@@ -4,8 +4,8 @@ from functools import partial
 
 from benchmarks import burst, harness
 from benchmarks.harness import BURST, FAR
+from meerkat_daemon.db.dialects.base import Purpose
 from meerkat_daemon.runtime import databases
-from meerkat_daemon.store.dialects.base import Purpose
 from meerkatctl.client import Filters
 from tests.support.waiting import until
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from meerkat_daemon.db import config
+from meerkat_daemon.db.transaction import as_json
 from meerkat_daemon.runtime import databases
 from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.store import config
-from meerkat_daemon.store.transaction import as_json
 from meerkatctl.client import ApplyRequest, Route, json_body
 from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.values.moments import rfc3339

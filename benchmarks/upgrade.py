@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import psycopg
 
 from benchmarks import harness
+from meerkat_daemon.db.migrations.runner import migrate
 from meerkat_daemon.runtime import databases
 from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.store.migrations.runner import migrate
 from tests.support.releases import RELEASES, restore
 
 _NUMBERS = (

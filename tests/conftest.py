@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.security import vault
+from meerkat_daemon.vault import vault
 from meerkatctl.client import Route
 from tests.support.clock import ManualClock
 from tests.support.node import Node

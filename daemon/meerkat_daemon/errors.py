@@ -1,3 +1,5 @@
+"""The refusal with which a daemon does not start."""
+
 from meerkatctl.core.errors import Refusal
 
 

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import jwt
 
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.security.signer import Signer
+from meerkat_daemon.vault.signer import Signer
 from meerkatctl.core.routing import door, webhooks
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values import moments

@@ -14,9 +14,10 @@ from unittest.mock import AsyncMock, patch
 
 import psycopg
 
+from meerkat_daemon.db import tables
+from meerkat_daemon.engine import housekeeping as upkeep
 from meerkat_daemon.runtime.maintenance import backup
-from meerkat_daemon.services import upkeep
-from meerkat_daemon.store import erasure, tables
+from meerkat_daemon.schedules.queries import erasure
 from meerkatctl import Session
 from meerkatctl.client import (
     Alert,

@@ -8,6 +8,6 @@ DAEMON = PROJECT / "daemon/meerkat_daemon"
 SQL = re.compile(r"\btx\.(sql|run|rows|value|stream|insert|update|delete|dialect|database)\b|\bSELECT\b|FOR UPDATE")
 
 
-def test_no_sql_leaves_the_store():
-    speaking = {path.relative_to(DAEMON).parts[0] for path in DAEMON.rglob("*.py") if SQL.search(path.read_text())}
-    assert speaking == {"store"}
+def test_sql_stays_in_the_queries():
+    speaking = [path.relative_to(DAEMON) for path in DAEMON.rglob("*.py") if SQL.search(path.read_text())]
+    assert speaking and [path for path in speaking if not {"db", "queries", "queries.py"} & set(path.parts)] == []

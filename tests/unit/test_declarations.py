@@ -7,7 +7,7 @@ import typer
 from msgspec import structs
 
 from meerkat_daemon.api import openapi
-from meerkat_daemon.api.catalogue import ENDPOINTS
+from meerkat_daemon.runtime.catalogue import ENDPOINTS
 from meerkatctl.cli.main import build
 from meerkatctl.client import Alert, Draft, Route, ScheduleView
 from meerkatctl.core.schedules.fields import Spec

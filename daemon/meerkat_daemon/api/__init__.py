@@ -1,1 +1,1 @@
-"""The two planes: authenticate, decode, call, encode."""
+"""The HTTP machinery of the two planes. The endpoints are with their subjects."""

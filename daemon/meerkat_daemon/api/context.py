@@ -1,17 +1,15 @@
 """What a handler is given."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from aiohttp import web
 from msgspec import Struct
 
-from meerkat_daemon.api.hub import Hub
-from meerkat_daemon.api.metrics import Metrics
+from meerkat_daemon.api.event_hub import Hub
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
-from meerkat_daemon.security.authenticator import Authenticator
-from meerkat_daemon.services.operation import Actor, Resources
+from meerkat_daemon.operations.operation import Actor, Resources
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import credentials
@@ -22,6 +20,19 @@ from meerkatctl.core.values.text import quoted
 S = TypeVar("S", bound=Struct)
 
 
+class Launched(NamedTuple):
+    """The one session that a launched process's token is for."""
+
+    session: str
+    once: bool
+
+
+class Authenticator(Protocol):
+    launched: dict[str, Launched]  # by token id
+
+    async def authenticate(self, authorization: str, *, through_an_outage: bool = False) -> Token: ...
+
+
 @dataclass
 class Backend:
     """What stands behind both planes."""
@@ -30,7 +41,7 @@ class Backend:
     authenticator: Authenticator
     registry: SessionRegistry
     hub: Hub
-    metrics: Metrics
+    metrics: Callable[[Actor], Awaitable[bytes]]
     is_draining: Callable[[], bool]
     console_url: str
 

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.responses import json_response
-from meerkat_daemon.store.pages import Page, Paging
+from meerkat_daemon.db.pages import Page, Paging
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import CONTROL
 

@@ -2,35 +2,37 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from meerkat_daemon.api.catalogue import ENDPOINTS
 from meerkat_daemon.api.connections import Connections
 from meerkat_daemon.api.context import Backend, RequestContext
 from meerkat_daemon.api.endpoint import MEBIBYTE, OPEN, Endpoint
-from meerkat_daemon.api.handlers.health import ALIVE
 from meerkat_daemon.api.responses import json_response, refusal_response
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Forbidden, Invalid, Malformed, NotFound, Refusal, TooLarge, Unavailable
 from meerkatctl.core.schedules.filters import META
 from meerkatctl.core.values.text import CONTROL, listed, quoted, shorten, suggestion
-from meerkatctl.core.wire import Problem
+from meerkatctl.core.wire import Probe, Problem
 
 Plane = Literal["internal", "console"]
 
+ALIVE = Probe(status="alive")
 _START_WAIT = 2  # seconds that a request waits for a node which is starting
 
 log = logging.getLogger("meerkat")
 
 
-def build_plane(plane: Plane, backend: asyncio.Future[Backend], connections: Connections) -> web.Application:
+def build_plane(
+    plane: Plane, endpoints: Sequence[Endpoint], backend: asyncio.Future[Backend], connections: Connections
+) -> web.Application:
     application = web.Application(middlewares=[connections.note_requests, _answer_in_json])
     # aiohttp tries paths with a parameter one after the other, and reports on runs are by far the most frequent.
-    for endpoint in sorted(ENDPOINTS, key=lambda endpoint: not endpoint.path.endswith("/run")):
+    for endpoint in sorted(endpoints, key=lambda endpoint: not endpoint.path.endswith("/run")):
         application.router.add_route(endpoint.method, endpoint.path, partial(_serve, plane, backend, endpoint))
     return application
 

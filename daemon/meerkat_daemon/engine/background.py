@@ -1,17 +1,17 @@
-"""The work beside the scheduler: feeding batches of replays, watching for alerts, and housekeeping."""
+"""The loops beside the scheduler that feed batches of replays and watch for alerts."""
 
 import asyncio
 from contextlib import suppress
 
+from meerkat_daemon.alerts.use_cases import watching
+from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.loop import Loop, Rest
-from meerkat_daemon.services import batch_feeding, upkeep, watching
-from meerkat_daemon.services.operation import Actor
-from meerkat_daemon.store.errors import StoreError
-from meerkatctl.core.values.durations import MINUTE, SECOND
+from meerkat_daemon.operations.operation import Actor
+from meerkat_daemon.replays.use_cases import feeding
+from meerkatctl.core.values.durations import SECOND
 
 _BETWEEN_LOOKS = SECOND
-_BETWEEN_SWEEPS = 5 * MINUTE
 
 
 class Replayer:
@@ -28,7 +28,7 @@ class Replayer:
             self.loop.wake()
 
     async def _feed(self) -> Rest:
-        found = await batch_feeding.feed(self._actor)
+        found = await feeding.feed(self._actor)
         self._has_batches = found.has_batches
         if found.has_progressed:
             return Rest()
@@ -64,27 +64,3 @@ class Watcher:
                     await watching.send(self._actor, due[0])
         finally:
             self._sending.discard(alert)
-
-
-class Housekeeping:
-    """Removes what is past its retention, and mends what a start or a change of the clock calls for."""
-
-    def __init__(self, actor: Actor, clock: Clock) -> None:
-        self._actor, self.loop = actor, Loop(clock, self._do_chores)
-        self._clock_is_suspect = True  # it may have been put back while no node ran
-        self._has_started = False
-
-    def note_clock_back(self) -> None:
-        self._clock_is_suspect = True
-        self.loop.wake()
-
-    async def _do_chores(self) -> Rest:
-        if not self._has_started:
-            await upkeep.recheck(self._actor)  # the row, or the program, may have been mended
-            self._has_started = True
-        if self._clock_is_suspect:
-            await upkeep.follow_clock_back(self._actor)
-            self._clock_is_suspect = False
-        await upkeep.sweep(self._actor)
-        await upkeep.erase(self._actor)
-        return Rest(_BETWEEN_SWEEPS)

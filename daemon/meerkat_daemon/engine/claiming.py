@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from meerkat_daemon.db import faults, nodes
+from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
+from meerkat_daemon.engine.queries import claims
+from meerkat_daemon.engine.queries.claims import Share
 from meerkat_daemon.engine.route_states import RouteStates
 from meerkat_daemon.events import WorkOwed
 from meerkat_daemon.ids import new_run_id
-from meerkat_daemon.store import faults, loading, nodes, owed, sessions
-from meerkat_daemon.store.owed import Share
-from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.schedules.queries import loading
+from meerkat_daemon.schedules.queries.loading import Stored
+from meerkat_daemon.sessions import queries as session_queries
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, door
@@ -63,7 +66,7 @@ class Claiming:
         self._places = self._place_targets()
         self._allotted = admission.allot(self._admitted(), demand.load, MAX_PER_STEP)
         shares = [Share(key, demand.due[key], each.calls + each.ahead) for key, each in self._allotted.items()]
-        self._locked = owed.lock(tx, shares, now)
+        self._locked = claims.lock(tx, shares, now)
 
     @property
     def asked(self) -> dict[str, int]:
@@ -115,10 +118,10 @@ class Claiming:
     def _place_targets(self) -> dict[str, Place]:
         if not (targets := [key for key in self._demand.due if not destinations.is_route(key)]):
             return {}
-        roster, here, places = sessions.roster(self._tx), self._demand.observer(self._now), {}
+        roster, here, places = session_queries.roster(self._tx), self._demand.observer(self._now), {}
         for key in targets:
             to = destinations.parse(key)
-            first = owed.first(self._tx, key) if isinstance(to, destinations.ToFlow) else None
+            first = claims.first(self._tx, key) if isinstance(to, destinations.ToFlow) else None
             roles = self._configuration.effective_roles(first.spec) if first else None
             places[key] = placement.place(to, roster, self._configuration, here, roles)
         return places
@@ -160,7 +163,7 @@ class Claiming:
         """Returns when the first of the turns that go on waiting will be too late."""
         tx, lapses = self._tx, [LATEST]
         share = Share(destination, self._demand.due[destination], MAX_PER_STEP)
-        for schedule in self._batch.lock(owed.with_catch_up(tx, share, self._now)):
+        for schedule in self._batch.lock(claims.with_catch_up(tx, share, self._now)):
             lapse = faults.guarded(tx, schedule.key, lifecycle.wait_for_target, schedule, self._now)
             lapses.append(lapse or LATEST)
             if schedule.ended:  # saving one that has not changed would wake the other nodes, and none would rest

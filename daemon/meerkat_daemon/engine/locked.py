@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from meerkat_daemon.store import loading
-from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.schedules.queries import loading
+from meerkat_daemon.schedules.queries.loading import Stored
 
 MAX_PER_STEP = 1000  # keeps a transaction short, however much is owed
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.store.errors import StoreError
 from meerkatctl.core.values.durations import SECOND
 
 _AFTER_AN_ERROR = SECOND

@@ -7,17 +7,19 @@ import logging
 from contextlib import suppress
 from typing import NamedTuple
 
+from meerkat_daemon.db import config, nodes
+from meerkat_daemon.db.errors import StoreError
+from meerkat_daemon.db.nodes import Heartbeat
+from meerkat_daemon.db.store import Store
+from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.loop import Loop, Rest
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.events import Bus, Claim, ClockPutBack, HeartbeatWritten, NodeRejoined
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.security.vault import Vault
-from meerkat_daemon.store import config, nodes, sessions, tally
-from meerkat_daemon.store.errors import StoreError
-from meerkat_daemon.store.nodes import Heartbeat
-from meerkat_daemon.store.store import Store
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.sessions import queries as session_queries
+from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core.targets.placement import Observer
 from meerkatctl.system.caller import Caller
 
@@ -161,8 +163,8 @@ class Membership:
         if options.firing == "single" and not any(heartbeat.is_executor for heartbeat in heartbeats):
             nodes.take_executor_lease(tx, self.id)
             heartbeats = nodes.heartbeats(tx)
-        sessions.cut_off_from_absent_nodes(tx, now)
-        tally.fold(tx)
+        session_queries.cut_off_from_absent_nodes(tx, now)
+        counts.fold_tally(tx)
         return _Beat(heartbeats, nodes.unattended_or_own(tx, self.id))
 
     def _is_dead(self, heartbeat: Heartbeat) -> bool:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.events import ConfigurationChanged
-from meerkat_daemon.store import route_states
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.routes import queries as route_queries
 from meerkatctl.core.routing import admission
 from meerkatctl.core.routing.admission import FRESH, RouteState
 from meerkatctl.core.routing.table import RoutingTable
@@ -31,7 +31,7 @@ class RouteStates:
         changing = {key for key in claiming if self._routes[key].rate}
         changing |= {each.destination for each in answers if each.outcome and each.outcome.service == "away"}
         if concerned := claiming.union(each.destination for each in answers):
-            self._before = route_states.lock_unless_held(tx, concerned, changing)
+            self._before = route_queries.lock_unless_held(tx, concerned, changing)
             self._states, self.busy = dict(self._before), concerned - self._before.keys()
         for ending in answers:
             self._count(ending)
@@ -50,7 +50,7 @@ class RouteStates:
                 self._routes[key], self._states[key], count, self._probe_wait, now
             )
         changed = {key: state for key, state in self._states.items() if state != self._before[key]}
-        route_states.save(self._tx, changed)
+        route_queries.save(self._tx, changed)
         if any(state.breaker.held_since != self._before[key].breaker.held_since for key, state in changed.items()):
             self._tx.events.append(ConfigurationChanged())
 

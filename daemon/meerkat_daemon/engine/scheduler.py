@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from meerkat_daemon import events
+from meerkat_daemon.db.errors import RowRefused, StoreError
+from meerkat_daemon.db.store import Store
 from meerkat_daemon.delivery.call import Call, Delivery
 from meerkat_daemon.engine import step as steps
 from meerkat_daemon.engine.agenda import Agenda
@@ -16,11 +18,9 @@ from meerkat_daemon.engine.locked import MAX_PER_STEP
 from meerkat_daemon.engine.loop import Loop, Rest
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
+from meerkat_daemon.engine.queries.claimed_schedules import ClaimedSchedules
 from meerkat_daemon.engine.step import Step, StepResult
-from meerkat_daemon.store import agenda
-from meerkat_daemon.store.copies import Copies
-from meerkat_daemon.store.errors import RowRefused, StoreError
-from meerkat_daemon.store.store import Store
+from meerkat_daemon.turns.queries import owed
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission
 from meerkatctl.core.routing.admission import Load
@@ -37,7 +37,7 @@ class Scheduler:
         self._clock, self._options = clock, options
         self.loop, self._settled = Loop(clock, self._work), asyncio.Event()
         self._lanes = Lanes(delivery, clock, options.max_concurrent, self.loop.wake)
-        self._agenda, self._configuration, self._copies = Agenda(), Configuration(), Copies()
+        self._agenda, self._configuration, self._copies = Agenda(), Configuration(), ClaimedSchedules()
         self._claiming = True
         self._saves_one_by_one = False
         self._survey_at = self._stepped_at = clock.monotonic()
@@ -119,8 +119,8 @@ class Scheduler:
 
     def _rest(self) -> int:
         """Takes in the news, and returns how long there is nothing to do."""
-        for owed in self._news:
-            self._agenda.note(owed)
+        for news in self._news:
+            self._agenda.note(news)
         if self._unparks or self._lanes.has_freed_memory:
             self._agenda.unpark()
         self._news, self._unparks, self._lanes.has_freed_memory = [], False, False
@@ -175,9 +175,9 @@ class Scheduler:
 
     async def _survey(self) -> None:
         self._survey_at = self._clock.monotonic() + self._options.backstop
-        owed = await self._store.step(agenda.survey)
+        found = await self._store.step(owed.everything)
         self._agenda = Agenda()
-        self._agenda.note(owed)
+        self._agenda.note(found)
         self._agenda.advance(self._clock.now())
 
     async def _step(self) -> bool:

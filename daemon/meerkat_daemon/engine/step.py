@@ -8,16 +8,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from meerkat_daemon.db import config, faults
+from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.engine.claiming import Claiming, Demand
 from meerkat_daemon.engine.endings import Ending
 from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
+from meerkat_daemon.engine.queries import timers
+from meerkat_daemon.engine.queries.claimed_schedules import ClaimedSchedules
 from meerkat_daemon.engine.route_states import RouteStates
 from meerkat_daemon.events import WorkOwed
-from meerkat_daemon.store import agenda, config, entries, faults, loading, saving
-from meerkat_daemon.store.copies import Copies
-from meerkat_daemon.store.stored import Stored
-from meerkat_daemon.store.transaction import Transaction
+from meerkat_daemon.schedules.queries import loading, lookup, saving
+from meerkat_daemon.schedules.queries.loading import Stored
+from meerkat_daemon.turns.queries import owed
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.schedules.policy import Policy
@@ -26,7 +29,7 @@ from meerkatctl.core.schedules.policy import Policy
 class Step(NamedTuple):
     policy: Policy
     clock: Callable[[], int]
-    copies: Copies
+    copies: ClaimedSchedules
     endings: list[Ending]
     demand: Demand | None  # None when nothing is due, or this node is draining
     runs_timers: bool
@@ -69,13 +72,13 @@ def run(step: Step, tx: Transaction) -> StepResult:
     _save(step, tx, batch, calls, now)
     states.save(calls, now)
     asked = claiming.asked if claiming else {}
-    owed = agenda.look_again(tx, asked, with_timers=step.runs_timers or step.expires_leases)
+    still_owed = owed.look_again(tx, asked, with_timers=step.runs_timers or step.expires_leases)
     tx.commit()
     return StepResult(
         calls=[call for call in calls if call.schedule_key not in tx.faults],
         put_back=put_back,
         asked=asked,
-        owed=owed(),
+        owed=still_owed(),
         parked=claiming.parked if claiming else {},
         lapses=claiming.lapses if claiming else {},
         needing_room=claiming.needing_room if claiming else set(),
@@ -106,7 +109,7 @@ def _record_endings(
             faults.guarded(tx, schedule.key, _record, schedule, ending, rules)
         else:
             passed_over.append(replace(ending, is_counted=True))
-    found = entries.by_keys(tx, [ending.claim.schedule_key for ending in passed_over])
+    found = lookup.by_keys(tx, [ending.claim.schedule_key for ending in passed_over])
     held = {entry.key for entry in found if entry.state != faults.FAULTY}
     return uncounted + [ending for ending in passed_over if ending.claim.schedule_key in held]
 
@@ -126,11 +129,11 @@ def _record(schedule: Stored, ending: Ending, rules: _Rules) -> None:
 
 def _end_what_has_run_out(step: Step, rules: _Rules, tx: Transaction, batch: LockedSchedules, now: int) -> None:
     if step.runs_timers:
-        batch.add(timed := batch.lock(agenda.timers_ended(tx, now, MAX_PER_STEP)))
+        batch.add(timed := batch.lock(timers.timers_ended(tx, now, MAX_PER_STEP)))
         for schedule in timed:
             faults.guarded(tx, schedule.key, lifecycle.run_timers, schedule, now)
     if step.expires_leases:
-        batch.add(expired := batch.lock(agenda.leases_ended(tx, now, MAX_PER_STEP)))
+        batch.add(expired := batch.lock(timers.leases_ended(tx, now, MAX_PER_STEP)))
         for schedule in expired:
             faults.guarded(tx, schedule.key, lifecycle.expire_leases, schedule, rules.policy_of(schedule), now)
 

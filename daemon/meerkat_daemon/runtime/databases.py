@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from meerkat_daemon.db.connection import Connection
+from meerkat_daemon.db.dialects.base import Dialect, Purpose
+from meerkat_daemon.db.dialects.sqlite import Sqlite
+from meerkat_daemon.db.errors import StoreError
+from meerkat_daemon.db.transaction import Memory
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.store.connection import Connection
-from meerkat_daemon.store.dialects.base import Dialect, Purpose
-from meerkat_daemon.store.dialects.sqlite import Sqlite
-from meerkat_daemon.store.errors import StoreError
-from meerkat_daemon.store.transaction import Memory
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ log = logging.getLogger("meerkat")
 
 
 def postgres(url: str, settings: Settings) -> Dialect:
-    from meerkat_daemon.store.dialects.postgres import Postgres
+    from meerkat_daemon.db.dialects.postgres import Postgres
 
     return Postgres(url, stall_timeout=max(settings.node_lease, 1000), schema=settings.db_schema)
 

@@ -4,11 +4,12 @@ import logging
 
 from msgspec.structs import replace
 
+from meerkat_daemon.access import queries as token_queries
+from meerkat_daemon.db import audit, config
+from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.runtime.server import Server
-from meerkat_daemon.store import audit, config, tokens
-from meerkat_daemon.store.transaction import Transaction
 from meerkatctl.client.contexts import LOCAL, Context, Contexts
 from meerkatctl.core.access.tokens import Perimeter, Token
 from meerkatctl.core.errors import Refusal
@@ -25,14 +26,14 @@ def mint_locally(tx: Transaction, name: str, perimeter: Perimeter, now: int) -> 
     """For whoever has the database itself, and so needs no token."""
     token = Token(id=new_id("tok"), name=name, perimeter=perimeter, created_at=now // 1000)
     audit.record(tx, audit.DATABASE_ACCESS, "token.create", [(token.id, f"{name} ({perimeter})")], now)
-    return tokens.mint(tx, token)
+    return token_queries.mint(tx, token)
 
 
 def _set_up(tx: Transaction, daemon: Server) -> None:
     now = daemon.clock.now()
     here = daemon.addresses()
     config.lock(tx)
-    if not tokens.none_ever(tx):
+    if not token_queries.none_ever(tx):
         _follow_addresses(tx, here)
         return
     here.token = mint_locally(tx, "local", "schedules", now).token
@@ -53,7 +54,9 @@ def _follow_addresses(tx: Transaction, here: Context) -> None:
     """Keeps the local context true when this daemon starts on other ports."""
     try:
         local = Contexts.load().contexts.get(LOCAL)
-        is_ours = local and local.console_token and tokens.by_digest(tx, tokens.digest(local.console_token))
+        is_ours = (
+            local and local.console_token and token_queries.by_digest(tx, token_queries.digest(local.console_token))
+        )
         if local and is_ours and (local.url, local.console_url) != (here.url, here.console_url):
             with Contexts.editing() as contexts:
                 contexts.contexts[LOCAL] = replace(

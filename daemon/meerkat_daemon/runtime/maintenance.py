@@ -7,20 +7,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from meerkat_daemon.db.dialects.base import Purpose
+from meerkat_daemon.db.dialects.sqlite import Sqlite
+from meerkat_daemon.db.errors import DatabaseDamaged
+from meerkat_daemon.db.migrations.runner import check_is_current, migrate
+from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.db.transfer import copy_everything
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.runtime import databases
+from meerkat_daemon.operations.operation import in_parts
+from meerkat_daemon.runtime import databases, rekeying
 from meerkat_daemon.runtime.first_start import mint_locally
 from meerkat_daemon.runtime.settings import POSTGRES_SCHEMES, Settings
-from meerkat_daemon.security import rekeying
-from meerkat_daemon.security.vault import KeySource, open_vault, write_new_key
-from meerkat_daemon.services.operation import in_parts
-from meerkat_daemon.store import entries
-from meerkat_daemon.store.dialects.base import Purpose
-from meerkat_daemon.store.dialects.sqlite import Sqlite
-from meerkat_daemon.store.errors import DatabaseDamaged
-from meerkat_daemon.store.migrations.runner import check_is_current, migrate
-from meerkat_daemon.store.transaction import Transaction
-from meerkat_daemon.store.transfer import copy_everything
+from meerkat_daemon.schedules.queries import lookup
+from meerkat_daemon.vault.vault import KeySource, open_vault, write_new_key
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.errors import Conflict, Invalid
 from meerkatctl.core.values.moments import to_datetime
@@ -89,7 +88,7 @@ def rekey(settings: Settings) -> Rekeyed:
             write_new_key(source.next_file)
         vault, now = connection.run(lambda tx: open_vault(tx, source)), Clock().now
         secrets = connection.run(lambda tx: rekeying.move_configuration(tx, vault, now()))
-        for keys in in_parts(connection.run(entries.all_with_open_runs)):
+        for keys in in_parts(connection.run(lookup.all_with_open_runs)):
             connection.run(partial(rekeying.move_open_runs, vault=vault, keys=keys, now=now()))
         return Rekeyed(secrets, None if source.supplied else _replace_key_file(source))
 

@@ -12,13 +12,13 @@ from importlib import import_module
 
 import uvloop
 
+from meerkat_daemon.db import config
+from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.runtime import logs, open_files
 from meerkat_daemon.runtime.first_start import set_up_local_context
 from meerkat_daemon.runtime.server import Server
 from meerkat_daemon.runtime.settings import Settings, ignored_variables
-from meerkat_daemon.store import config
-from meerkat_daemon.store.errors import StoreError
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.values.durations import spell
 from meerkatctl.system import log_writer

@@ -11,17 +11,18 @@ from aiohttp import web
 from meerkat_daemon.api.connections import KEEP_ALIVE, Connections
 from meerkat_daemon.api.context import Backend
 from meerkat_daemon.api.planes import Plane, build_plane
+from meerkat_daemon.db.migrations.runner import migrate
+from meerkat_daemon.db.store import Store
 from meerkat_daemon.delivery.local.launchers import Launcher
 from meerkat_daemon.delivery.local.runnables import Runnable
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.events import Bus, RunsEnded
 from meerkat_daemon.runtime import databases, open_files
+from meerkat_daemon.runtime.catalogue import ENDPOINTS
 from meerkat_daemon.runtime.ports import Certificate, Port, open_ports
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.runtime.wiring import Blueprint, Parts, Task
-from meerkat_daemon.security.vault import check_key_fits, open_vault
-from meerkat_daemon.store.migrations.runner import migrate
-from meerkat_daemon.store.store import Store
+from meerkat_daemon.vault.vault import check_key_fits, open_vault
 from meerkatctl.client import Context
 from meerkatctl.core.targets.destinations import launcher_offer, runnable_offer
 from meerkatctl.core.values.text import check_id
@@ -137,7 +138,7 @@ class Server:
         stack.push_async_callback(connections.close)
         for plane, ports in self.ports.items():
             runner = web.AppRunner(
-                build_plane(plane, backend, connections),
+                build_plane(plane, ENDPOINTS, backend, connections),
                 access_log=None,
                 logger=_SILENT,
                 shutdown_timeout=1,

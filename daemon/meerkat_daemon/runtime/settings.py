@@ -13,7 +13,7 @@ import platformdirs
 
 from meerkat_daemon.delivery.local.launchers import Launcher
 from meerkat_daemon.errors import CannotStart
-from meerkat_daemon.security.vault import KeySource
+from meerkat_daemon.vault.vault import KeySource
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.values import durations

@@ -7,26 +7,27 @@ from dataclasses import dataclass
 from functools import partial
 
 from meerkat_daemon import events
+from meerkat_daemon.access.authenticator import Authenticator
+from meerkat_daemon.alerts.channels.sending import Channels
 from meerkat_daemon.api.context import Backend
-from meerkat_daemon.api.hub import Hub
-from meerkat_daemon.api.metrics import Metrics
-from meerkat_daemon.delivery.alerts.channels import Channels
+from meerkat_daemon.api.event_hub import Hub
+from meerkat_daemon.db.store import Store
 from meerkat_daemon.delivery.dispatcher import Dispatcher
 from meerkat_daemon.delivery.http.front_door import FrontDoor
 from meerkat_daemon.delivery.local.launchers import Launcher, Launchers
 from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
-from meerkat_daemon.engine.background import Housekeeping, Replayer, Watcher
+from meerkat_daemon.engine.background import Replayer, Watcher
 from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.engine.housekeeping import Housekeeping
 from meerkat_daemon.engine.membership import Membership
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.engine.scheduler import Scheduler
 from meerkat_daemon.events import Bus
+from meerkat_daemon.monitoring.metrics import Metrics
+from meerkat_daemon.operations.operation import Actor, Resources
 from meerkat_daemon.runtime.settings import Settings
-from meerkat_daemon.security.authenticator import Authenticator
-from meerkat_daemon.security.vault import Vault
-from meerkat_daemon.services.operation import Actor, Resources
-from meerkat_daemon.store.store import Store
+from meerkat_daemon.vault.vault import Vault
 from meerkatctl.client import Client, Context
 from meerkatctl.system.caller import Caller
 
@@ -54,7 +55,8 @@ class Parts:
         settings, clock, store = blueprint.settings, blueprint.clock, blueprint.store
         self._addresses = blueprint.addresses
         self.authenticator = Authenticator(store, clock.now, clock.monotonic, settings.root_token)
-        self.registry, self.hub, self.metrics = SessionRegistry(), Hub(), Metrics()
+        self.registry, self.hub = SessionRegistry(), Hub()
+        self.metrics = Metrics(lambda: self.authenticator.revoked_uses)
         front_door = FrontDoor(blueprint.caller, blueprint.vault, clock.now, clock.for_credentials)
         dispatcher = self._build_delivery(blueprint, front_door, stack)
         options = _engine_options(settings)
@@ -80,7 +82,7 @@ class Parts:
             authenticator=self.authenticator,
             registry=self.registry,
             hub=self.hub,
-            metrics=self.metrics,
+            metrics=self.metrics.text,
             is_draining=self.scheduler.is_draining,
             console_url=self._addresses.console_url or "",
         )

@@ -5,7 +5,7 @@ from meerkatctl.core.lifecycle import replays, silence, turns
 from meerkatctl.core.schedules.differences import changes_timing, differences
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.owners import can_find
-from meerkatctl.core.schedules.state import Action, Change, Pause, Schedule, ScheduleStatus, Turn
+from meerkatctl.core.schedules.state import Action, Change, Pause, Schedule, ScheduleStatus, Try
 from meerkatctl.core.schedules.versions import OF_THE_PAUSE
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values.moments import seconds
@@ -63,7 +63,7 @@ def run_now(schedule: Schedule, now: int) -> None:
         due_at, own_id = turn.due_at, turns.id_of(schedule, turn)
     if not schedule.spec.cron:
         status.next_at = None
-    status.waiting.append(Turn(due_at, now, now, cause="manual", requested="manual", id=own_id))
+    status.waiting.append(Try(due_at, now, now, cause="manual", requested="manual", id=own_id))
 
 
 def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 from meerkatctl.core.lifecycle import retries, turns
 from meerkatctl.core.schedules.policy import Policy
-from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Turn
+from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Try
 from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import MINUTE, SECOND, roughly, spell
 from meerkatctl.core.values.text import counted
@@ -34,7 +34,7 @@ def next_try(schedule: Schedule) -> tuple[int | None, Cause | None]:
     return status.next_at, None
 
 
-def tries_before_next_turn(schedule: Schedule) -> list[Turn]:
+def tries_before_next_turn(schedule: Schedule) -> list[Try]:
     """The waiting tries that the rule's own turn may not overtake. A replay's never hold it."""
     waiting = schedule.status.waiting if schedule.spec.overlap == "skip" else []
     return [turn for turn in waiting if turns.is_follow_up(turn) and turn.requested != "replay"]
@@ -95,7 +95,7 @@ def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, policy: Poli
     return run
 
 
-def _take_turn(schedule: Schedule, moment: int, now: int) -> Turn | None:
+def _take_turn(schedule: Schedule, moment: int, now: int) -> Try | None:
     waiting = schedule.status.waiting
     for turn in waiting:
         if turn.leaves_at == moment:

@@ -2,7 +2,7 @@
 
 from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.schedules.identifiers import row_id, turn_id
-from meerkatctl.core.schedules.state import BatchPlace, Schedule, Turn
+from meerkatctl.core.schedules.state import BatchPlace, Schedule, Try
 
 
 def is_busy_for_replays(schedule: Schedule) -> bool:
@@ -24,7 +24,7 @@ def may_replay(schedule: Schedule, now: int) -> bool:
 def replay(schedule: Schedule, batch_id: str, place: BatchPlace, due_at: int, ordinal: int | None, now: int) -> None:
     """Arms a past turn. `ordinal` is that of the history row which it replays, if there is one."""
     of_run, own_id = row_id(schedule.id, ordinal) if ordinal else None, turn_id(schedule.id, due_at, batch_id)
-    turn = Turn(due_at, now, now, cause="replay", of_run=of_run, requested="replay", id=own_id, batch=place)
+    turn = Try(due_at, now, now, cause="replay", of_run=of_run, requested="replay", id=own_id, batch=place)
     schedule.status.waiting.append(turn)
 
 

@@ -9,7 +9,7 @@ from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.schedules.identifiers import row_id
 from meerkatctl.core.schedules.policy import Policy
-from meerkatctl.core.schedules.state import OpenRun, Schedule, Turn
+from meerkatctl.core.schedules.state import OpenRun, Schedule, Try
 from meerkatctl.core.timing import retries, rules
 from meerkatctl.core.timing.retries import RetryPolicy
 from meerkatctl.core.values.durations import DAY, parse_iso
@@ -46,7 +46,7 @@ def after_failure(schedule: Schedule, run: OpenRun, failure: Failure, policy: Po
         turns.end_turn(schedule, run.turn, now, outage=failure.may_pass and bool(retry.outage_memory))
 
 
-def follow(schedule: Schedule, turn: Turn) -> None:
+def follow(schedule: Schedule, turn: Try) -> None:
     """Arms the try that comes after the row that has just been written."""
     turn.of_run = row_id(schedule.id, schedule.status.rows)
     schedule.status.waiting.append(turn)
@@ -54,7 +54,7 @@ def follow(schedule: Schedule, turn: Turn) -> None:
 
 def _next_try(
     schedule: Schedule, run: OpenRun, failure: Failure, retry: RetryPolicy, probe_wait: int, now: int
-) -> Turn | None:
+) -> Try | None:
     """Says when a turn is next tried, if at all. Every bound on that is checked here."""
     turn, spec, outage_at = run.turn, schedule.spec, schedule.status.outage_at
     is_free = failure.is_free and retry.attempts > 1

@@ -3,7 +3,7 @@
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import silence, slowness
 from meerkatctl.core.schedules.identifiers import ordinal_of, turn_id
-from meerkatctl.core.schedules.state import FAILURES, TROUBLE, EndedRun, EndedTurn, OpenRun, RunState, Schedule, Turn
+from meerkatctl.core.schedules.state import FAILURES, TROUBLE, EndedRun, EndedTurn, OpenRun, RunState, Schedule, Try
 from meerkatctl.core.timing import rules
 from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import SECOND
@@ -13,8 +13,8 @@ MAX_OPEN_TURNS = 10
 _RECENT = 10
 
 
-def rule_turn(due_at: int) -> Turn:
-    return Turn(due_at, due_at, due_at)
+def rule_turn(due_at: int) -> Try:
+    return Try(due_at, due_at, due_at)
 
 
 def requested_id(schedule: Schedule, due_at: int, now: int) -> str:
@@ -22,7 +22,7 @@ def requested_id(schedule: Schedule, due_at: int, now: int) -> str:
     return turn_id(schedule.id, due_at, f"{now} {schedule.status.rows + len(schedule.open_turns)}")
 
 
-def id_of(schedule: Schedule, turn: Turn) -> str:
+def id_of(schedule: Schedule, turn: Try) -> str:
     return turn.id or turn_id(schedule.id, turn.due_at, turn.requested or "")
 
 
@@ -41,7 +41,7 @@ def check_ready(schedule: Schedule) -> None:
         raise Conflict(f"{name} already has {MAX_OPEN_TURNS} turns open; wait for one to end")
 
 
-def is_follow_up(turn: Turn) -> bool:
+def is_follow_up(turn: Try) -> bool:
     return turn.cause in ("retry", "asked")
 
 
@@ -50,13 +50,13 @@ def has_open_turn(schedule: Schedule) -> bool:
     return any(turn.requested != "replay" for turn in schedule.open_turns)
 
 
-def deadline(schedule: Schedule, turn: Turn) -> int | None:
+def deadline(schedule: Schedule, turn: Try) -> int | None:
     """The last moment at which a try may leave."""
     catch_up = schedule.spec.catch_up
     return turn.catch_up_from + catch_up * SECOND if catch_up else None
 
 
-def too_late(schedule: Schedule, turn: Turn, moment: int) -> bool:
+def too_late(schedule: Schedule, turn: Try, moment: int) -> bool:
     last = deadline(schedule, turn)
     return last is not None and moment > last
 
@@ -76,7 +76,7 @@ def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, no
     return row
 
 
-def drop(schedule: Schedule, turn: Turn, detail: str, now: int) -> None:
+def drop(schedule: Schedule, turn: Try, detail: str, now: int) -> None:
     """Records a try that never left, and ends its turn."""
     _note_result(schedule, turn, _write_row(schedule, turn, "dropped", detail, now, now))
     end_unsent_turn(schedule, turn, now)
@@ -89,7 +89,7 @@ def pass_over(schedule: Schedule, first: int, passed: Passed, state: RunState, r
     _note_end(schedule, rule_turn(first))
 
 
-def abandon(schedule: Schedule, turn: Turn, now: int) -> None:
+def abandon(schedule: Schedule, turn: Try, now: int) -> None:
     """Ends a turn whose next try will not be made after all. It gains no row."""
     if turn.of_run and is_follow_up(turn):
         schedule.ended_turns.append(EndedTurn(turn, "failed", ordinal_of(turn.of_run), now))
@@ -98,7 +98,7 @@ def abandon(schedule: Schedule, turn: Turn, now: int) -> None:
         schedule.ended_turns.append(EndedTurn(turn, "cancelled", 0, now))
 
 
-def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Turn:
+def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Try:
     """Disarms the rule's turn, which is due. A calendar's missed turns collapse into the latest."""
     status = schedule.status
     first = status.next_at
@@ -114,7 +114,7 @@ def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Tu
     return rule_turn(passed.latest)
 
 
-def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, open_until: int | None = None) -> None:
+def end_turn(schedule: Schedule, turn: Try, now: int, *, outage: bool = False, open_until: int | None = None) -> None:
     """Nothing more follows from `turn`, so the rule's own timing takes over."""
     spec, status = schedule.spec, schedule.status
     _note_end(schedule, turn)
@@ -130,7 +130,7 @@ def end_turn(schedule: Schedule, turn: Turn, now: int, *, outage: bool = False, 
         silence.reconsider(schedule, now)  # it may have finished
 
 
-def end_unsent_turn(schedule: Schedule, turn: Turn, now: int) -> None:
+def end_unsent_turn(schedule: Schedule, turn: Try, now: int) -> None:
     """A turn that was let go stopped being open at its deadline: a calendar's turns since then are still owed."""
     open_until = min(now, deadline(schedule, turn) or now)
     end_turn(schedule, turn, now, open_until=open_until)
@@ -144,7 +144,7 @@ def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:
         schedule.status.next_at = rules.calendar_turn_after(schedule, passed.latest)
 
 
-def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:
+def _write_row(schedule: Schedule, turn: Try, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:
     schedule.status.rows += 1
     row = EndedRun(
         ordinal=schedule.status.rows,
@@ -163,14 +163,14 @@ def _write_row(schedule: Schedule, turn: Turn, state: RunState, detail: str, sta
     return row
 
 
-def _note_end(schedule: Schedule, turn: Turn) -> None:
+def _note_end(schedule: Schedule, turn: Try) -> None:
     row = schedule.ended[-1]
     schedule.status.undone_in_a_row += row.state in TROUBLE
     if row.state in TROUBLE or turn.requested == "replay":
         schedule.ended_turns.append(EndedTurn(turn, row.state, row.ordinal, row.ended_at))
 
 
-def _note_result(schedule: Schedule, turn: Turn, row: EndedRun) -> None:
+def _note_result(schedule: Schedule, turn: Try, row: EndedRun) -> None:
     status = schedule.status
     status.recent = [*status.recent[1 - _RECENT :], row.state]
     status.last_detail, status.last_at = row.detail, row.ended_at

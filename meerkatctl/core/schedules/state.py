@@ -37,7 +37,7 @@ class BatchPlace(NamedTuple):
     place: int
 
 
-class Turn(Struct, omit_defaults=True, gc=False):
+class Try(Struct, omit_defaults=True, gc=False):
     """One try at a turn, waiting to leave or in flight."""
 
     due_at: int
@@ -59,7 +59,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     """A run that has not ended. It is held by its `owner`, or by the service's lease, or waits to be resent."""
 
     id: str
-    turn: Turn
+    turn: Try
     node: str
     started_at: int
     owner: str | None = None
@@ -110,7 +110,7 @@ class EndedRun(Struct, omit_defaults=True, kw_only=True, gc=False):
 class EndedTurn(NamedTuple):
     """The end of a turn that is left undone, or of a replay, which may have made one good."""
 
-    turn: Turn
+    turn: Try
     state: RunState
     ordinal: int  # of its last row
     at: int
@@ -135,7 +135,7 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     """Where a schedule stands between runs."""
 
     next_at: int | None = None  # the rule's own next turn
-    waiting: list[Turn] = []  # retries, deferrals, and requests to run or replay
+    waiting: list[Try] = []  # retries, deferrals, and requests to run or replay
     pause: Pause | None = None
     recent: list[RunState] = []  # oldest first
     last_detail: str | None = None
@@ -193,7 +193,7 @@ class Schedule(Struct, kw_only=True, gc=False):
         return max(self.status.last_at or 0, moments.parse(self.spec.at)) if self.spec.at else None
 
     @property
-    def open_turns(self) -> list[Turn]:
+    def open_turns(self) -> list[Try]:
         return self.status.waiting + [run.turn for run in self.runs]
 
     def find_run(self, run_id: str) -> OpenRun | None:

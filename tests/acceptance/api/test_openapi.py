@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from meerkat_daemon.api.catalogue import ENDPOINTS
+from meerkat_daemon.runtime.catalogue import ENDPOINTS
 from tests.support.node import ok
 
 

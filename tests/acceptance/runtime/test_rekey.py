@@ -13,7 +13,7 @@ NEW_KEY = "a-newer-key-for-tests-only"
 # Killed inside the transaction that moves the secrets, or else between that and the open runs.
 DYING = """
 import os, signal, sys
-from meerkat_daemon.security import rekeying
+from meerkat_daemon.runtime import rekeying
 from meerkatctl.cli.main import main
 calls, resealed = iter(range(int(sys.argv.pop()))), rekeying._resealed
 def reseal_or_die(*arguments):

@@ -9,7 +9,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from apprise.plugins import pagerduty
 
-from meerkat_daemon.services import watching
+from meerkat_daemon.alerts.use_cases import watching
 from meerkatctl.client import Alert, Conflict, Invalid
 from meerkatctl.core.values.durations import DAY, MINUTE, SECOND
 from tests.integration.alerts.test_incidents import GATHER, fail, mend

@@ -1,6 +1,6 @@
 """The daemon keeps time, and keeps going."""
 
-from meerkat_daemon.store.transaction import as_json
+from meerkat_daemon.db.transaction import as_json
 from meerkatctl.core.schedules.state import OpenRun, Turn
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.counts import counts

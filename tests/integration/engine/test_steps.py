@@ -2,7 +2,7 @@
 
 import pytest
 
-from meerkat_daemon.store.dialects.postgres import Postgres
+from meerkat_daemon.db.dialects.postgres import Postgres
 from meerkatctl.client import Route
 from meerkatctl.core.values.durations import HOUR, SECOND
 from tests.support.waiting import until

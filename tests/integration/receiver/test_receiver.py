@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from meerkat_daemon.security import signer
+from meerkat_daemon.vault import signer
 from meerkatctl.client import Context, Draft, Retry, Route
 from meerkatctl.receiver import DONE, Deferred, Receiver, Rejected, Repeated, defer, keys, turns, work
 from meerkatctl.testing import Meerkat, SignedCalls

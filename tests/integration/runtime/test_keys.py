@@ -6,8 +6,7 @@ import jwt
 import pytest
 
 from meerkat_daemon.errors import CannotStart
-from meerkat_daemon.runtime import maintenance
-from meerkat_daemon.security import rekeying
+from meerkat_daemon.runtime import maintenance, rekeying
 from meerkatctl.client import Conflict, Invalid, Report
 from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.support.node import ok

@@ -1,8 +1,8 @@
 """Events as they travel between nodes."""
 
 from meerkat_daemon import events
+from meerkat_daemon.db.dialects import notices
 from meerkat_daemon.events import ScheduleRef
-from meerkat_daemon.store.dialects import notices
 
 REF = ScheduleRef("sch_a", "svc", None, ["r"])
 SHARED = [

@@ -3,7 +3,7 @@ import json
 import pytest
 from msgspec import structs
 
-from meerkat_daemon.api.catalogue import ENDPOINTS
+from meerkat_daemon.runtime.catalogue import ENDPOINTS
 from meerkatctl.core.errors import Invalid, Malformed, Refusal
 from meerkatctl.core.routing.routes import EndpointRule, Route
 from meerkatctl.core.schedules.fields import Draft

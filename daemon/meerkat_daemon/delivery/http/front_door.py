@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from meerkat_daemon.delivery.call import Call
-from meerkat_daemon.security.vault import Vault
+from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core import outcomes
 from meerkatctl.core.access import signing
 from meerkatctl.core.errors import Invalid

@@ -1,0 +1,1 @@
+"""Who may do what: tokens, roles, organisations, secrets and signing keys."""

@@ -1,0 +1,37 @@
+"""Publishing and rotating the keys that sign JWTs."""
+
+import asyncio
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from meerkat_daemon.db import config
+from meerkat_daemon.db.errors import StoreError
+from meerkat_daemon.operations.operation import Operation, Resources, writes
+from meerkat_daemon.vault.signer import Signer
+from meerkat_daemon.vault.vault import SIGNING_KEY, read_record
+from meerkatctl.core.access import signing
+from meerkatctl.core.wire import KeySet, Rotation
+
+_PATIENCE = 1  # seconds. Services must be able to verify a call while the database is away
+
+
+async def published(resources: Resources) -> KeySet:
+    """From the database if it answers, because another node may have signed with a key that it has only just made."""
+    configuration = resources.store.last_configuration
+    with suppress(StoreError, TimeoutError):
+        configuration = await asyncio.wait_for(resources.store.read(config.current), _PATIENCE)
+    keys = signing.published(configuration.signing_keys, resources.now())
+    return KeySet(keys=[resources.vault.signer(key).public_jwk for key in keys])
+
+
+@writes
+def rotate(op: Operation, *, at_once: bool) -> Rotation:
+    vault_key, signer = op.resources.vault.key_in_use(config.lock(op.tx)), Signer.generate()
+    record = read_record(op.tx)
+    assert record
+    keys = signing.rotated(record.signing_keys, vault_key.seal(signer.pem(), SIGNING_KEY), op.now, at_once=at_once)
+    config.put(op.tx, *config.VAULT, replace(record, signing_keys=keys))
+    kid, new = signer.public_jwk["kid"], keys[-1]
+    op.audit("jwt.rotate", (kid, "signs at once" if at_once else ""))
+    return Rotation(kid=kid, signs_from=new.signs_from // 1000, old_key_until=signing.published_until(new) // 1000)

@@ -1,0 +1,1 @@
+"""Alerts, their incidents, and the messages that tell of those."""

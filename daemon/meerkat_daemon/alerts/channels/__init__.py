@@ -1,0 +1,1 @@
+"""Where an alert's messages go: a route, or an Apprise URL."""

@@ -1,1 +1,0 @@
-"""A handler decodes a request, calls a service and encodes the answer."""

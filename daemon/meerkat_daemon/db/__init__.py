@@ -1,0 +1,1 @@
+"""Connections, transactions, tables and migrations, and the few tables that every subject uses."""

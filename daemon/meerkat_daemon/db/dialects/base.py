@@ -1,0 +1,84 @@
+"""What the store asks of either database."""
+
+from collections.abc import Callable, Generator, Hashable, Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
+
+import peewee
+
+from meerkat_daemon.db.errors import StoreError
+from meerkat_daemon.events import Event
+
+Values = tuple[Any, ...]
+Columns = tuple[tuple[str, type], ...]
+
+
+class Statement(NamedTuple):
+    text: str
+    parameters: Sequence[object] = ()
+
+
+class Result(NamedTuple):
+    rows: list[Values]
+    changed: int
+
+
+class Purpose(Enum):
+    READ = auto()
+    WRITE = auto()
+
+
+class Dialect(Hashable, Protocol):
+    kind: str
+    place: str  # for messages, so without a password
+    shared: bool  # whether several processes write at once
+    param: str
+    errors: tuple[type[Exception], ...]  # the driver's, which `translate` reads
+    ddl: dict[str, str]
+    lock: str
+    lock_or_skip: str
+    lock_any: str  # this and the next are for a table other than `standing`
+    lock_any_or_skip: str
+    keep_row: str
+    in_keys: str
+    contains: str
+    advisory_lock: str | None
+    advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
+    plan_by_index: str | None  # for the rest of the transaction
+    table_names: str  # a query
+
+    def check_path(self) -> None:
+        """Refuses a way to the database over which the daemon cannot work."""
+
+    def database(self) -> peewee.Database: ...
+
+    def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
+        """Sets up a new connection."""
+
+    def prepare_migration(self, database: peewee.Database) -> None:
+        """Sets up the transaction that changes the schema."""
+
+    def begin(self, purpose: Purpose) -> str: ...
+
+    def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:
+        """In order, and in one round trip."""
+
+    def is_broken(self, database: peewee.Database) -> bool:
+        """Whether the last error was the loss of the connection."""
+
+    def rows_from_json(self, columns: Columns) -> str:
+        """A SELECT of these columns from one parameter: a JSON array of arrays."""
+
+    def keys(self, keys: Sequence[int]) -> str:
+        """The parameter of `in_keys`."""
+
+    def stream(self, database: peewee.Database, query: peewee.Query) -> Generator[Values, None, None]:
+        """The rows of a query, without holding them all."""
+
+    def translate(self, error: Exception) -> StoreError: ...
+
+    def notify(self, events: Sequence[Event]) -> Statement | None:
+        """What tells the other nodes of the events, when its transaction commits."""
+
+    async def listen(self, publish: Callable[..., None]) -> None:
+        """Publishes the other nodes' events until the connection fails."""

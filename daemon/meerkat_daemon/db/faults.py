@@ -1,0 +1,73 @@
+"""A schedule that cannot be read, or on which a rule fails, is set aside so that the others carry on."""
+
+import logging
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import msgspec
+
+from meerkat_daemon.db.tables import OpenRuns, Schedules, Statuses
+from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.events import AnythingChanged
+from meerkat_daemon.ids import new_stamp
+from meerkatctl.core.values.text import one_line, shorten
+from meerkatctl.core.wire import FaultyRow
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+FAULTY = "faulty"
+
+log = logging.getLogger("meerkat")
+
+
+def guarded(tx: Transaction, key: int, rule: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
+    """Applies a rule to one schedule of a batch. If it fails, that schedule is set aside and the others go on."""
+    try:
+        return rule(*args, **kwargs)
+    except (OSError, MemoryError):
+        raise  # the machine's trouble, not the schedule's
+    except Exception as error:
+        tx.faults[key] = error
+        return None
+
+
+def describe(error: Exception) -> str:
+    return shorten(one_line(f"{type(error).__name__}: {error}"), 300)
+
+
+def beyond_doubt(faults: dict[int, Exception]) -> dict[int, Exception]:
+    """Those that are not JSON at all. A value that this node does not know may be one that another node does."""
+    return {key: error for key, error in faults.items() if type(error) is msgspec.DecodeError}
+
+
+def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
+    for key in sorted(faults):
+        fault = describe(faults[key])
+        found = tx.sql(f"SELECT state FROM status WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
+        if not found or found[0][0] == FAULTY:
+            continue
+        nothing_owed = dict.fromkeys(("due_at", "next_at", "timer_at", "finished_at", "undone", "silent"))
+        tx.run(
+            Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed).where(
+                Statuses.schedule_key == key
+            )
+        )
+        tx.run(OpenRuns.update(owner=None, lease_until=None).where(OpenRuns.schedule_key == key))
+        tx.tally.update({found[0][0]: -1, FAULTY: 1})
+        tx.events.append(AnythingChanged())
+        log.error("a schedule is set aside (%s); see meerkatctl status", fault)
+
+
+def listed(tx: Transaction) -> list[FaultyRow]:
+    query = (
+        Statuses.select(Schedules.id, Schedules.name, Statuses.fault)
+        .join(Schedules, on=Schedules.key == Statuses.schedule_key)
+        .where(Statuses.fault.is_null(False))
+        .limit(100)
+    )
+    return [FaultyRow(id=schedule_id, name=name, error=fault) for schedule_id, name, fault in tx.rows(query)]
+
+
+def keys(tx: Transaction) -> list[int]:
+    return [key for (key,) in tx.rows(Statuses.select(Statuses.schedule_key).where(Statuses.fault.is_null(False)))]

@@ -1,0 +1,152 @@
+"""One open transaction: the ways to run a query, and what has happened in it so far."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+import peewee
+
+from meerkat_daemon.db.dialects.base import Dialect, Statement, Values
+from meerkat_daemon.db.errors import Abandoned
+from meerkat_daemon.db.pipeline import Pipeline, Reply
+from meerkat_daemon.db.tables import Row, TallyRow
+from meerkat_daemon.events import Event
+from meerkatctl.core.configuration import Configuration
+
+T = TypeVar("T")
+
+COMMIT = Statement("COMMIT")
+
+_encode = msgspec.json.Encoder().encode
+
+
+def as_json(value: object) -> str:
+    return _encode(value).decode()
+
+
+@dataclass
+class Memory:
+    """What a store keeps from one transaction to the next."""
+
+    configuration: Configuration = field(default_factory=Configuration)
+
+
+class Transaction:
+    """Only query modules run statements on it. A use case hands it to them, and adds to its `events`."""
+
+    def __init__(self, database: peewee.Database, dialect: Dialect, memory: Memory, pipeline: Pipeline) -> None:
+        self._database, self._pipeline = database, pipeline
+        self.dialect = dialect
+        self.memory = memory
+        self.events: list[Event] = []
+        self.tally: Counter[str] = Counter()
+        self.faults: dict[int, Exception] = {}  # why schedules could not be read or changed, by key
+        self.streams = ExitStack()  # closed with the work, because only this thread may close them
+        self.is_abandoned = False  # set from another thread, when nobody waits for this read any more
+        self._is_committed = False
+
+    @property
+    def database(self) -> peewee.Database:
+        """For direct use, so with no statement waiting."""
+        self._pipeline.flush()
+        return self._database
+
+    def commit(self) -> None:
+        """It happens by itself when the work returns. Earlier, it saves a round trip for replies that are unread."""
+        if self._is_committed:
+            return
+        self.insert([TallyRow(state, change) for state, change in self.tally.items() if change])
+        if self.events and (notify := self.dialect.notify(self.events)):
+            self._pipeline.send(notify)
+        self._pipeline.send(COMMIT)
+        self._pipeline.flush()
+        self._is_committed = True
+
+    def run(self, query: peewee.Query) -> int:
+        """Returns how many rows it changed."""
+        return self._send_query(query).changed
+
+    def rows(self, query: peewee.Query) -> list[Values]:
+        return self._send_query(query).rows
+
+    def value(self, query: peewee.Query) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(query)
+        return rows[0][0] if rows else None
+
+    def stream(self, query: peewee.Query) -> Iterator[Values]:
+        return self.while_wanted(self.streams.enter_context(closing(self.dialect.stream(self.database, query))))
+
+    def while_wanted(self, items: Iterable[T]) -> Iterator[T]:
+        """The items, but it raises between two of them once the read is abandoned."""
+        for item in items:
+            if self.is_abandoned:
+                raise Abandoned
+            yield item
+
+    def sql(self, statement: str, *parameters: object) -> list[Values]:
+        """For claims and closes, where building a query would cost more than running it. Parameters are `?`."""
+        return self.send(statement, *parameters).rows
+
+    def send(self, statement: str, *parameters: object) -> Reply:
+        """As `sql`, but it does not wait for the database."""
+        return self._pipeline.send(Statement(statement.replace("?", self.dialect.param), parameters))
+
+    def discard_unsent(self) -> None:
+        self._pipeline.discard()
+
+    def advisory_lock(self, name: str) -> None:
+        """Waits for any other transaction that has taken this name. On SQLite every writer has waited already."""
+        if self.dialect.advisory_lock:
+            self.sql(self.dialect.advisory_lock, name)
+
+    def plan_by_index(self) -> None:
+        """From here on, no table is scanned where an index would do, whatever the statistics say or lack."""
+        if self.dialect.plan_by_index:
+            self.send(self.dialect.plan_by_index)
+
+    def insert(self, rows: Sequence[Row]) -> None:
+        """In one statement."""
+        if rows:
+            self.insert_with(rows, "")
+
+    def insert_with(self, rows: Sequence[Row], clause: str) -> Reply:
+        shape = type(rows[0])
+        columns = ", ".join(shape.__struct_fields__)
+        return self.send(f"INSERT INTO {shape.table} ({columns}) {self.select_of(shape)} {clause}", as_json(rows))
+
+    def update(self, rows: Sequence[Row]) -> None:
+        """In one statement."""
+        if rows:
+            table, (key, *others) = rows[0].table, rows[0].__struct_fields__
+            assignments = ", ".join(f"{column} = given.{column}" for column in others)
+            given = f"({self.select_of(type(rows[0]))}) AS given"
+            self.send(f"UPDATE {table} SET {assignments} FROM {given} WHERE {table}.{key} = given.{key}", as_json(rows))
+
+    def select_of(self, shape: type[Row]) -> str:
+        """A SELECT that gives rows of this shape from one parameter: `as_json` of a list of them."""
+        return _from_json(self.dialect, shape)
+
+    def given(self, **columns: type) -> str:
+        """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
+        return f"({self.dialect.rows_from_json(tuple(columns.items()))}) AS given"
+
+    def in_keys(self, keys: Sequence[int]) -> peewee.SQL:
+        """What follows a column in a query's condition, with all the keys as one parameter."""
+        return peewee.SQL(self.dialect.in_keys.replace("?", self.dialect.param), [self.dialect.keys(keys)])
+
+    def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:
+        if schedule_keys:
+            self.send(f"DELETE FROM {table} WHERE {column} {self.dialect.in_keys}", self.dialect.keys(schedule_keys))
+
+    def _send_query(self, query: peewee.Query) -> Reply:
+        return self._pipeline.send(Statement(*self._database.get_sql_context().sql(query).query()))
+
+
+@cache
+def _from_json(dialect: Dialect, shape: type[Row]) -> str:
+    return dialect.rows_from_json(shape.columns())

@@ -1,0 +1,32 @@
+"""Copies a whole database into an empty one."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from meerkat_daemon.db import tables
+from meerkat_daemon.db.migrations.runner import migrate
+from meerkat_daemon.db.tables import Nodes, columns_of, name_of
+from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkatctl.core.errors import Conflict
+
+_COPIED = [table for table in tables.ALL if table is not Nodes]
+
+
+def copy_everything(source: Transaction, target: Transaction, progress: Callable[[str, int], None]) -> None:
+    """Nodes are left behind, so calls that were in flight are resent at the first start."""
+    migrate(target)
+    target.run(tables.Revision.delete())
+    for table in tables.ALL:
+        if target.rows(table.select().limit(1)):
+            raise Conflict(f"{target.dialect.place} already holds meerkatctl's data; name an empty database")
+    for table in _COPIED:
+        rows, columns = source.stream(table.select()), columns_of(table)
+        insert = f"INSERT INTO {name_of(table)} ({', '.join(dict(columns))}) {target.dialect.rows_from_json(columns)}"
+        while batch := list(islice(rows, 200)):
+            target.sql(insert, as_json(batch))
+            progress(name_of(table), len(batch))
+    keys_used = "SELECT key FROM schedule UNION ALL SELECT key FROM trash UNION ALL SELECT schedule_key FROM erasure"
+    target.sql(f"SELECT setval(pg_get_serial_sequence('schedule', 'key'), max(key)) FROM ({keys_used}) AS used")
+    for name in ("audit", "replay_batch", "incident", "alert_message"):
+        target.sql(f"SELECT setval(pg_get_serial_sequence('{name}', 'key'), max(key)) FROM {name}")
+    target.sql("ANALYZE " + ", ".join(map(name_of, _COPIED)))

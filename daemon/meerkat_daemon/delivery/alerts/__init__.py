@@ -1,1 +1,0 @@
-"""The channels that alerts' messages go through."""

@@ -1,0 +1,1 @@
+"""How things stand: status, metrics, the stream of changes, the forecast and why."""

@@ -1,0 +1,124 @@
+"""Prometheus metrics. Only one has a label that names a schedule, and it is bounded, so the series stay few."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from meerkat_daemon.events import RunsEnded
+from meerkat_daemon.monitoring.use_cases import health
+from meerkat_daemon.operations import documents
+from meerkat_daemon.operations.operation import Actor, Resources
+from meerkatctl.core.errors import Refusal
+from meerkatctl.core.routing.holds import is_in_force
+from meerkatctl.core.schedules.state import RunState
+from meerkatctl.core.targets.destinations import route_label
+from meerkatctl.core.wire import Status
+from meerkatctl.system import log_writer
+
+_BOUNDS = (5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 120_000, 600_000, 3_600_000)
+
+
+class _Histogram:
+    """Plain counts: the library's own takes a lock for each observation, which is too dear for every run."""
+
+    def __init__(self) -> None:
+        self._counts, self._total = [0] * (len(_BOUNDS) + 1), 0
+
+    def observe(self, milliseconds: int) -> None:
+        self._counts[bisect_left(_BOUNDS, milliseconds)] += 1
+        self._total += milliseconds
+
+    def family(self, name: str, summary: str) -> Metric:
+        bounds = [*(str(bound / 1000) for bound in _BOUNDS), "+Inf"]
+        buckets = [(bound, sum(self._counts[: place + 1])) for place, bound in enumerate(bounds)]
+        return HistogramMetricFamily(name, summary, buckets=buckets, sum_value=self._total / 1000)
+
+
+class _Families(Collector):
+    def __init__(self, families: Iterator[Metric]) -> None:
+        self._families = list(families)
+
+    def collect(self) -> list[Metric]:
+        return self._families
+
+
+class Metrics:
+    def __init__(self, revoked_uses: Callable[[], int]) -> None:
+        self._revoked_uses = revoked_uses
+        self._runs: Counter[tuple[str, str]] = Counter()
+        self._lateness, self._duration = _Histogram(), _Histogram()
+
+    def on_runs_ended(self, event: RunsEnded) -> None:
+        for schedule, row in event.rows:
+            self._runs[route_label(schedule.spec.destination), row.state] += 1
+            if row.run_id:
+                self._lateness.observe(row.late)
+                self._duration.observe(row.ended_at - row.started_at)
+
+    async def text(self, actor: Actor) -> bytes:
+        registry, routes, status = CollectorRegistry(), list(actor.resources.node.offers), None
+        ProcessCollector(registry=registry)
+        with suppress(Refusal):  # metrics matter most when the database is away
+            routes += (await documents.current(actor)).route_labels()
+            successes, status = await health.last_successes(actor), await health.status(actor)
+            registry.register(_Families(_of_the_installation(status, routes, actor.resources.now())))
+            registry.register(_Families(_of_expected_schedules(successes)))
+        registry.register(_Families(self._of_the_node(actor.resources, routes, has_database=status is not None)))
+        return generate_latest(registry)
+
+    def _of_the_node(self, resources: Resources, routes: list[str], *, has_database: bool) -> Iterator[Metric]:
+        # Prometheus sees no increase in a series that first appears already raised, so each starts at zero.
+        self._runs.update({(route, outcome): 0 for route in routes for outcome in get_args(RunState)})
+        runs = CounterMetricFamily(
+            "meerkat_runs", "Runs that this node recorded as ended.", labels=["route", "outcome"]
+        )
+        for labels, count in sorted(self._runs.items()):
+            runs.add_metric(labels, count)
+        yield runs
+        yield self._lateness.family("meerkat_run_lateness_seconds", "From when a run was due to when its call left.")
+        yield self._duration.family("meerkat_run_duration_seconds", "From when a run's call left to its end.")
+        yield GaugeMetricFamily(
+            "meerkat_calls_in_flight", "Calls that this node is waiting on.", sum(resources.load().in_flight.values())
+        )
+        is_working = has_database and resources.node.trouble is None
+        yield GaugeMetricFamily("meerkat_database_up", "1 if this node can claim and record.", is_working)
+        yield CounterMetricFamily("meerkat_revoked_token_uses", "Requests with a revoked token.", self._revoked_uses())
+        yield CounterMetricFamily(
+            "meerkat_log_lines_dropped", "Lines that nobody read in time.", log_writer.STDERR.dropped
+        )
+
+
+def _of_the_installation(status: Status, routes: list[str], now: int) -> Iterator[Metric]:
+    failing = dict.fromkeys(routes, 0) | status.failing_by_route
+    yield _gauges("meerkat_schedules", "Schedules by state.", "state", status.counts)
+    yield _gauges("meerkat_failing_schedules", "Schedules that are failing, finished ones too.", "route", failing)
+    yield GaugeMetricFamily("meerkat_overdue_turns", "Turns owed for over a second.", status.overdue)
+    yield GaugeMetricFamily("meerkat_silent_schedules", "Schedules that have not succeeded in time.", status.silent)
+    yield GaugeMetricFamily("meerkat_undone_turns", "Turns of the last 24 hours that are undone.", status.undone)
+    held = {route: int(route in status.holds and is_in_force(status.holds[route], now)) for route in routes}
+    yield _gauges("meerkat_route_held", "1 while a person or its breaker holds the route.", "route", held)
+    yield GaugeMetricFamily("meerkat_faulty_schedules", "Schedules set aside, up to 100.", len(status.faulty))
+    yield GaugeMetricFamily(
+        "meerkat_firing_nodes", "Nodes that claim turns.", sum(node.firing for node in status.nodes)
+    )
+
+
+def _of_expected_schedules(last_successes: list[tuple[str, str, int]]) -> Iterator[Metric]:
+    summary = "The last success of a schedule that has expectWithin, or 0."
+    family = GaugeMetricFamily("meerkat_last_success_timestamp_seconds", summary, labels=["schedule", "name"])
+    for schedule_id, name, moment in last_successes:
+        family.add_metric([schedule_id, name], moment / 1000)
+    yield family
+
+
+def _gauges(name: str, summary: str, label: str, values: dict[str, int]) -> Metric:
+    family = GaugeMetricFamily(name, summary, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,0 +1,47 @@
+"""Reads a little of very many schedules, a row at a time. One that is damaged is passed over."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+from peewee import JOIN
+
+from meerkat_daemon.db.tables import History, Schedules, Statuses
+from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.schedules.queries import search
+from meerkat_daemon.schedules.queries.selection import Selection, is_failing
+from meerkat_daemon.turns.queries import history
+from meerkatctl.core.explaining.forecast import Armed
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.state import EndedRun, ScheduleStatus
+
+_read_spec = msgspec.json.Decoder(Spec).decode
+_read_status = msgspec.json.Decoder(ScheduleStatus).decode
+
+
+def armed(tx: Transaction, selection: Selection, until: int) -> Iterator[tuple[int, Armed]]:
+    """Those that may make a call by then, each with its key."""
+    may_call = (Statuses.due_at <= until) | (Statuses.timer_at <= until) | (Statuses.open_runs > 0)
+    query = Schedules.select(
+        Schedules.key, Schedules.id, Schedules.destination, Schedules.spec, Statuses.data, Statuses.open_runs
+    ).where(may_call, Statuses.fault.is_null())
+    for key, schedule_id, destination, spec, status, open_runs in search.narrowed(tx, selection, query):
+        with suppress(msgspec.DecodeError):
+            yield key, Armed(schedule_id, destination, _read_spec(spec), _read_status(status), open_runs > 0)
+
+
+def failing(tx: Transaction) -> Iterator[tuple[str, ScheduleStatus]]:
+    """Each with its destination."""
+    for destination, status in tx.stream(
+        Statuses.select(Statuses.destination, Statuses.data).where(is_failing(Statuses))
+    ):
+        with suppress(msgspec.DecodeError):
+            yield destination, _read_status(status)
+
+
+def recent_runs(tx: Transaction, since: int, limit: int) -> Iterator[tuple[str, EndedRun]]:
+    """The newest history rows, each with its schedule's destination."""
+    query = History.select(Statuses.destination, History.data, History.ordinal)
+    query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == History.schedule_key)
+    query = query.where(History.ended_at >= since).order_by(History.ended_at.desc()).limit(limit)
+    return ((destination, history.decode(data, ordinal)) for destination, data, ordinal in tx.stream(query))

@@ -1,0 +1,46 @@
+"""Questions about all the schedules at once. Each may read much, so none keeps a short read waiting."""
+
+from itertools import islice
+
+from meerkat_daemon.monitoring import queries
+from meerkat_daemon.operations.operation import Operation, scans
+from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.schedules.queries.selection import Selection
+from meerkatctl.core.explaining import fleet, forecast
+from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.values.durations import HOUR
+from meerkatctl.core.wire import Failure, ForecastMinute, Traffic
+
+_RECENT_RUNS = 10_000
+
+
+@scans
+def calls_to_come(op: Operation, wanted: Filter, within: int) -> list[ForecastMinute]:
+    now = op.now
+    until = forecast.horizon(now, within)
+    armed = queries.armed(op.tx, Selection(wanted, op.reach), until)
+    return forecast.by_minute((schedule for _, schedule in armed), now, until, op.tx.while_wanted)
+
+
+@scans
+def keys_due(op: Operation, wanted: Filter, minute: int, limit: int) -> list[int]:
+    """Of the schedules that the forecast counts in the minute that holds this moment."""
+    now, until = op.now, forecast.horizon(minute, 0)
+    armed = queries.armed(op.tx, Selection(wanted, op.reach), until)
+    return list(islice((key for key, schedule in armed if forecast.calls_in(schedule, now, until)), limit))
+
+
+@scans
+def failures(op: Operation) -> list[Failure]:
+    return fleet.failures(queries.failing(op.tx))
+
+
+@scans
+def traffic(op: Operation) -> list[Traffic]:
+    return fleet.traffic(
+        op.configuration.routes,
+        schedules=counts.by_destination(op.tx),
+        failing=counts.failing_by_destination(op.tx),
+        in_flight=counts.open_runs_by_destination(op.tx),
+        recent=queries.recent_runs(op.tx, op.now - HOUR, _RECENT_RUNS),
+    )

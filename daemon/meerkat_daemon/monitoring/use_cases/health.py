@@ -1,0 +1,64 @@
+"""How the installation and this node stand."""
+
+from collections import Counter
+from typing import get_args
+
+from meerkat_daemon.alerts.queries import incidents, outbox, watched
+from meerkat_daemon.db import faults, nodes
+from meerkat_daemon.db.pages import Paging
+from meerkat_daemon.operations.operation import Operation, Resources, reads
+from meerkat_daemon.routes import use_cases as route_use_cases
+from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.sessions import queries as session_queries
+from meerkat_daemon.turns.queries import owed, undone
+from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.errors import Unavailable
+from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.schedules.state import ScheduleState
+from meerkatctl.core.targets.destinations import route_label
+from meerkatctl.core.values.durations import DAY, SECOND
+from meerkatctl.core.wire import Status
+from meerkatctl.version import __version__
+
+_OVERDUE_AFTER = SECOND
+_MAX_SERIES = 1000
+
+
+async def check_ready(resources: Resources) -> None:
+    await resources.store.probe()
+    if trouble := resources.node.trouble:  # a full or damaged disk still answers some reads
+        raise Unavailable(trouble)
+
+
+@reads
+def status(op: Operation) -> Status:
+    tx, node = op.tx, op.resources.node
+    by_state, failing = counts.by_state(tx), Counter[str]()
+    for destination, count in counts.failing_by_destination(tx).items():
+        failing[route_label(destination)] += count
+    return Status(
+        version=__version__,
+        database=op.resources.store.dialect.kind,
+        internal_url=op.resources.internal_url,
+        perimeter=op.actor.token.perimeter,
+        counts={state: by_state[state] for state in get_args(ScheduleState)},
+        nodes=nodes.listed(tx, node.id, node.trouble, node.notice),
+        attached=sorted({each.identity for each in session_queries.listed(tx) if each.state == "attached"}),
+        overdue=owed.overdue(tx, op.now - _OVERDUE_AFTER, route_use_cases.making_turns_wait(op)),
+        faulty=faults.listed(tx),
+        failing=failing.total(),
+        failing_by_route=dict(failing),
+        undone=undone.count_since(tx, op.now - DAY),
+        holds=route_use_cases.holds_by_route(op),
+        silent=watched.by_destination(tx, Selection(Filter(), EVERYTHING), watched.SILENT).total(),
+        incidents=list(incidents.page(tx, Paging(limit=100), with_resolved=False).items),
+        undelivered=outbox.undelivered(tx),
+    )
+
+
+@reads
+def last_successes(op: Operation) -> list[tuple[str, str, int]]:
+    """The id, the name and the last success of schedules that have `expectWithin`. With none yet, it is 0."""
+    found = watched.expecting(op.tx, _MAX_SERIES)
+    return [(each.id, each.spec.name, each.status.last_success_at or 0) for each in found]

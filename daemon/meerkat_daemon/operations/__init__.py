@@ -1,0 +1,1 @@
+"""What every use case is built on: an actor, a transaction and an audit entry."""

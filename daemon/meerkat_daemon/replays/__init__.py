@@ -1,0 +1,1 @@
+"""Sending past turns again, in batches."""

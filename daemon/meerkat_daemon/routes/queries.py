@@ -1,0 +1,63 @@
+"""What the nodes share of each route that has a rate or a breaker."""
+
+from collections.abc import Collection, Mapping
+
+from meerkat_daemon.db.dialects.base import Values
+from meerkat_daemon.db.tables import RouteStateRow, RouteStates
+from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkatctl.core.routing.admission import FRESH, RouteState
+from meerkatctl.core.routing.breaker import Breaker
+from meerkatctl.core.routing.rates import Pace
+
+_SELECT = f"SELECT {', '.join(RouteStateRow.__struct_fields__)} FROM route_state"
+
+
+def every(tx: Transaction) -> dict[str, RouteState]:
+    return _decoded(tx.sql(_SELECT))
+
+
+def of(tx: Transaction, route_id: str) -> RouteState:
+    return _decoded(tx.sql(f"{_SELECT} WHERE route_id = ?", route_id)).get(route_id, FRESH)
+
+
+def lock_unless_held(tx: Transaction, routes: Collection[str], changing: Collection[str]) -> dict[str, RouteState]:
+    """A breaker that has counted no failure is only read, unless its route is `changing`. So nodes seldom meet here.
+
+    It never waits: what another transaction holds is left out.
+    """
+    among = f"route_id IN (SELECT route_id FROM {tx.given(route_id=str)})"
+    asked = as_json([[each] for each in routes])
+    read = tx.send(f"{_SELECT} WHERE {among}", asked)
+    locking = f"{_SELECT} WHERE {among} AND (failures > 0 OR {among}) {tx.dialect.lock_any_or_skip}"
+    locked = _decoded(tx.sql(locking, asked, as_json([[each] for each in changing])))
+    seen = _decoded(read.rows)
+    if missing := sorted(set(routes) - seen.keys()):
+        tx.insert_with([_row(each, FRESH) for each in missing], "WHERE true ON CONFLICT DO NOTHING")
+        return lock_unless_held(tx, routes, changing)
+    return {key: state for key, state in seen.items() if not (state.breaker.failures or key in changing)} | locked
+
+
+def save(tx: Transaction, states: Mapping[str, RouteState]) -> None:
+    tx.update([_row(route_id, state) for route_id, state in states.items()])
+
+
+def reset_breaker(tx: Transaction, route_id: str) -> None:
+    tx.run(RouteStates.update(**Breaker()._asdict()).where(RouteStates.route_id == route_id))
+
+
+def forget(tx: Transaction, route_id: str) -> None:
+    tx.run(RouteStates.delete().where(RouteStates.route_id == route_id))
+
+
+def _row(route_id: str, state: RouteState) -> RouteStateRow:
+    return RouteStateRow(route_id, state.pace.at, state.pace.calls, **state.breaker._asdict())
+
+
+def _decoded(found: list[Values]) -> dict[str, RouteState]:
+    return {
+        row.route_id: RouteState(
+            Pace(row.paced_at, row.paced_calls),
+            Breaker(row.failures, row.held_since, row.tried_at, row.probe_wait, row.detail),
+        )
+        for row in (RouteStateRow(*values) for values in found)
+    }

@@ -1,0 +1,121 @@
+"""Routes, and holding them."""
+
+from cryptography import x509
+from msgspec.structs import replace
+
+from meerkat_daemon.db import config
+from meerkat_daemon.operations import documents
+from meerkat_daemon.operations.operation import Operation, reads, writes
+from meerkat_daemon.routes import queries
+from meerkat_daemon.schedules.queries import counts
+from meerkatctl.core.errors import Invalid, NotFound, about
+from meerkatctl.core.routing import admission, holds, webhooks
+from meerkatctl.core.routing.admission import FRESH, RouteState
+from meerkatctl.core.routing.holds import Hold
+from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.values.moments import rfc3339
+from meerkatctl.core.values.text import quoted, suggestion
+
+
+@reads
+def listed(op: Operation) -> list[Route]:
+    states = queries.every(op.tx)
+    return [_with_hold(op, route, states.get(route.id, FRESH)) for route in op.configuration.routes.values()]
+
+
+@reads
+def get(op: Operation, route_id: str) -> Route:
+    return _as_read(op, route_id)
+
+
+@writes
+def put(op: Operation, route: Route) -> Route:
+    if route.ca:
+        _check_authority(route.ca)
+    if route.signing_secrets:
+        _check_signing_secrets(op, route)
+    documents.put(op, "route", route.id, route, route.upstream)
+    if not route.hold_after:
+        queries.reset_breaker(op.tx, route.id)
+    return _as_read(op, route.id)
+
+
+@writes
+def delete(op: Operation, route_id: str, *, force: bool) -> None:
+    documents.delete(op, "route", route_id)
+    config.remove(op.tx, "holds", route_id)
+    queries.forget(op.tx, route_id)
+    if not force:
+        documents.check_no_alert_uses(op, "route", route_id, lambda alert: alert.route_id)
+        documents.check_unused("route", route_id, counts.on_route(op.tx, route_id))
+
+
+@writes
+def hold(op: Operation, route_id: str, wanted: Hold) -> Route:
+    _find(config.lock(op.tx).routes, route_id)
+    config.put(op.tx, "holds", route_id, wanted)
+    until = f" until {rfc3339(holds.ends_at(wanted))}" if wanted.until else ""
+    note = f": {wanted.note}" if wanted.note else ""
+    op.audit("route.hold", (route_id, f"from {rfc3339(holds.starts_at(wanted))}{until}{note}"))
+    return _as_read(op, route_id)
+
+
+@writes
+def release(op: Operation, route_id: str) -> None:
+    """Ends the hold that is booked or in force, and the breaker's."""
+    _find(config.lock(op.tx).routes, route_id)
+    config.remove(op.tx, "holds", route_id)
+    queries.reset_breaker(op.tx, route_id)
+    op.audit("route.release", (route_id, ""))
+
+
+def holds_by_route(op: Operation) -> dict[str, Hold]:
+    found = {key: admission.hold_of(key, op.configuration, state, op.now) for key, state in _states(op).items()}
+    return {key: hold for key, hold in found.items() if hold}
+
+
+def making_turns_wait(op: Operation) -> set[str]:
+    table = op.configuration
+    return {
+        key for key, state in _states(op).items() if admission.makes_turns_wait(table.routes[key], table, state, op.now)
+    }
+
+
+def _states(op: Operation) -> dict[str, RouteState]:
+    """Of the routes that have a hold, a rate or a breaker."""
+    table, stored = op.configuration, queries.every(op.tx)
+    return {
+        key: stored.get(key, FRESH) for key in sorted(table.stateful_routes.union(table.holds)) if key in table.routes
+    }
+
+
+def _find(routes: dict[str, Route], route_id: str) -> Route:
+    if route_id not in routes:
+        raise NotFound(f"there is no route {quoted(route_id)}; {suggestion(route_id, routes, 'list the routes')}")
+    return routes[route_id]
+
+
+def _as_read(op: Operation, route_id: str) -> Route:
+    return _with_hold(op, _find(op.configuration.routes, route_id), queries.of(op.tx, route_id))
+
+
+def _with_hold(op: Operation, route: Route, state: RouteState) -> Route:
+    return replace(route, hold=admission.hold_of(route.id, op.configuration, state, op.now))
+
+
+def _check_signing_secrets(op: Operation, route: Route) -> None:
+    """One that is not there yet is checked as it is stored."""
+    stored = config.lock(op.tx).secrets
+    sealed = {key: secret.sealed for key, secret in stored.items() if secret.name in route.signing_secrets}
+    with about("signingSecrets"):
+        for key, text in sealed.items():
+            webhooks.check_new_secret(key, op.resources.vault.unseal(text, key))
+
+
+def _check_authority(pem: str) -> None:
+    if "PRIVATE KEY" in pem:
+        raise Invalid("ca: it holds a private key, which every viewer could read; give the certificate alone", "ca")
+    try:
+        x509.load_pem_x509_certificates(pem.encode())
+    except (ValueError, x509.InvalidVersion):
+        raise Invalid("ca: it is not a certificate; give PEM text, from -----BEGIN CERTIFICATE-----", "ca") from None

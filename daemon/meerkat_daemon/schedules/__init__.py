@@ -1,0 +1,1 @@
+"""Writing, reading, pausing and deleting schedules."""

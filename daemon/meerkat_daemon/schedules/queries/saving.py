@@ -1,0 +1,197 @@
+"""The one writer of schedules' rows, a batch to a statement."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from meerkat_daemon.db.errors import RowRefused
+from meerkat_daemon.db.tables import BodyRow, MetadataRow, RestoredRow, ScheduleRow, SpecRow, StatusRow, VersionRow
+from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.events import RunsEnded, ScheduleRef, SchedulesChanged, SessionRunEnded
+from meerkat_daemon.ids import new_stamp
+from meerkat_daemon.replays.queries import batch_turns
+from meerkat_daemon.schedules.queries import loading, lookup, trash, versions
+from meerkat_daemon.schedules.queries.loading import Stored
+from meerkat_daemon.schedules.queries.lookup import Entry
+from meerkat_daemon.schedules.queries.rows import (
+    history_row,
+    metadata_rows,
+    open_run_row,
+    reference,
+    schedule_row,
+    status_row,
+    work_owed,
+)
+from meerkat_daemon.turns.queries import undone
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.state import Schedule
+
+LARGEST_INLINE_BODY = 2048  # bytes. A larger one has its own row, which deleting and claiming need not touch
+
+
+class _Fields(Struct, gc=False):
+    """The rows of a schedule's written fields. None says that those rows stay as they are."""
+
+    row: ScheduleRow
+    is_reindexed: bool
+    metadata: list[MetadataRow] | None
+    body: list[BodyRow] | None
+
+
+class _Saved(Struct, gc=False):
+    schedule: Stored
+    status: StatusRow
+    reference: ScheduleRef
+    versions: Sequence[VersionRow]
+    fields: _Fields | None
+
+
+class Rows:
+    """What saves some schedules, be they new, loaded or taken from the trash.
+
+    Making the rows is slow and needs no database, so a large apply does it before its transaction.
+    """
+
+    def __init__(self, schedules: Iterable[Schedule], now: int) -> None:
+        self.stamp = new_stamp()
+        stored = (each if isinstance(each, Stored) else Stored(**asdict(each)) for each in schedules)
+        self._saved = [
+            _Saved(
+                each,
+                status_row(each.key, each, now, self.stamp),
+                reference(each),
+                versions.rows_of(each) if each.changes else (),
+                _fields(each),
+            )
+            for each in stored
+        ]
+
+    def take_out_stale(self, tx: Transaction) -> list[int]:
+        """Leaves out those that someone has written since they were loaded, and returns their keys. Lock them first."""
+        loaded = {it.schedule.key: it.schedule.stamp for it in self._saved if it.schedule.stored_state}
+        stale = {key for key, stamp in lookup.stamps(tx, list(loaded)).rows if stamp != loaded[key]}
+        self._saved = [each for each in self._saved if each.schedule.key not in stale]
+        return sorted(stale)
+
+    def write(self, tx: Transaction, *, by_scheduler: bool = False) -> None:
+        """Those that were loaded must be locked. One that was set aside is thereby tried again."""
+        if not self._saved:
+            return
+        saved, schedules = self._saved, [each.schedule for each in self._saved]
+        if with_fields := [(each, each.fields) for each in saved if each.fields]:
+            _write_fields(tx, with_fields)
+        tx.update([each.status for each in saved if each.schedule.stored_state])
+        tx.insert([each.status for each in saved if not each.schedule.stored_state])
+        runs = [open_run_row(each.key, run) for each in schedules for run in each.runs]
+        tx.delete("open_run", [each.key for each in schedules if each.stored_runs])
+        tx.insert(runs)
+        _write_ends(tx, schedules)
+        versions.add(tx, [row for each in saved for row in each.versions])
+
+        statuses = [each.status for each in saved]
+        tx.tally.update([row.state for row in statuses])
+        tx.tally.subtract(Counter([each.stored_state for each in schedules if each.stored_state]))
+        tx.events += SchedulesChanged([each.reference for each in saved], by_scheduler), work_owed(statuses, runs)
+        for schedule in schedules:
+            schedule.fault = None
+
+
+def save(tx: Transaction, schedules: Iterable[Schedule], now: int, *, by_scheduler: bool = False) -> int:
+    """Writes schedules with the history rows that they gained, and returns the stamp that they now have."""
+    made = Rows((each for each in schedules if not (isinstance(each, Stored) and each.key in tx.faults)), now)
+    made.write(tx, by_scheduler=by_scheduler)
+    return made.stamp
+
+
+def _fields(schedule: Stored) -> _Fields | None:
+    old, spec, is_live = schedule.stored_spec, schedule.spec, schedule.stored_state is not None
+    if is_live and spec is old and schedule.owner is schedule.stored_owner:
+        return None
+    body, size = None, schedule.body_size
+    if old is None or spec.body != old.body:
+        size = len(spec.body) if spec.body and len(spec.body) > LARGEST_INLINE_BODY else 0
+        body = [BodyRow(schedule.key, bytes(spec.body or b"").decode())] if size else []
+    is_refiled = not (is_live and old and old.metadata == spec.metadata)
+    is_reindexed = not (old and _indexed(old) == _indexed(spec))
+    metadata = metadata_rows(schedule.key, schedule) if is_refiled else None
+    return _Fields(schedule_row(schedule, size), is_reindexed, metadata, body)
+
+
+def _indexed(spec: Spec) -> object:
+    """What the columns beside the spec are made from. Most edits leave it alone, and so touch no index."""
+    return spec.name, spec.destination, spec.tenant_id, spec.roles, spec.catch_up, spec.expect_within, spec.headers
+
+
+def _write_fields(tx: Transaction, saved: Sequence[tuple[_Saved, _Fields]]) -> None:
+    live = [(each.schedule.key, fields) for each, fields in saved if each.schedule.stored_state]
+    tx.update(
+        [
+            SpecRow(key, it.row.updated_at, it.row.spec, it.row.owner, it.row.body_size)
+            for key, it in live
+            if not it.is_reindexed
+        ]
+    )
+    tx.update([fields.row for _, fields in live if fields.is_reindexed])
+    batch_turns.follow_destinations(tx, [key for key, fields in live if fields.is_reindexed])
+    tx.delete("metadata", [key for key, fields in live if fields.metadata is not None])
+    tx.delete("body", [each.schedule.key for each, fields in saved if each.schedule.key and fields.body is not None])
+
+    restored = {it.schedule.key: fields.row for it, fields in saved if it.schedule.key and not it.schedule.stored_state}
+    trash.take_out(tx, list(restored))
+    tx.insert([RestoredRow(key=key, **asdict(row)) for key, row in restored.items()])
+
+    if new := [(each, fields) for each, fields in saved if not each.schedule.key]:
+        keys: dict[str, int] = dict(tx.insert_with([fields.row for _, fields in new], "RETURNING id, key").rows)
+        for each, fields in new:
+            each.schedule.key = each.status.schedule_key = key = keys[each.schedule.id]
+            for pair in fields.metadata or ():
+                pair.schedule_key = key
+            for body in fields.body or ():
+                body.schedule_key = key
+    tx.insert([row for _, fields in saved for row in fields.metadata or ()])
+    tx.insert([row for _, fields in saved for row in fields.body or ()])
+
+
+def _write_ends(tx: Transaction, schedules: Sequence[Stored]) -> None:
+    if ended := [(each, row) for each in schedules for row in each.ended]:
+        tx.insert([history_row(each.key, row) for each, row in ended])
+        tx.events.append(RunsEnded(list(ended)))
+        tx.events += (SessionRunEnded(row.session, row.run_id) for _, row in ended if row.session and row.run_id)
+    if with_ends := [each for each in schedules if each.ended_turns]:
+        undone.note_ends(tx, with_ends)
+        batch_turns.note_ends(tx, with_ends)
+
+
+def save_one_by_one(tx: Transaction, schedules: Iterable[Stored], now: int) -> None:
+    """Finds the schedule for which the scheduler's batch could not be saved, and notes its fault."""
+    for schedule in schedules:
+        tx.sql("SAVEPOINT one")
+        before = tx.tally.copy(), tx.events.copy()
+        try:
+            save(tx, [schedule], now, by_scheduler=True)
+            tx.sql("RELEASE one")
+        except Exception as error:
+            if isinstance(error, tx.dialect.errors) and not isinstance(tx.dialect.translate(error), RowRefused):
+                raise
+            tx.discard_unsent()  # a rule may have failed between two statements
+            tx.sql("ROLLBACK TO one")
+            tx.tally, tx.events = before
+            tx.faults[schedule.key] = error
+
+
+def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_pause: bool) -> None:
+    """Puts a new schedule in the place of one that cannot be read. Its history stays."""
+    [(fresh.status.rows,)] = tx.sql("SELECT coalesce(max(ordinal), 0) FROM history WHERE schedule_key = ?", broken.key)
+    if keep_pause:
+        [(data,)] = tx.sql("SELECT data FROM status WHERE schedule_key = ?", broken.key)
+        with suppress(msgspec.DecodeError):
+            fresh.status.pause = loading.read_status(data).pause
+    stored = Stored(**asdict(fresh), key=broken.key, stored_state=broken.state, stored_runs=1)
+    tx.faults.pop(broken.key, None)
+    batch_turns.cancel_those_of(tx, [broken.key])
+    tx.delete("schedule_version", [broken.key])  # they are changes to fields that are lost
+    save(tx, [stored], now)

@@ -1,0 +1,114 @@
+"""Narrows a query on schedules to a filter and a token's reach. Every list passes through here."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import reduce
+from itertools import islice
+from operator import or_
+from typing import Any, NamedTuple
+
+from peewee import SQL, fn
+
+from meerkat_daemon.db.dialects.base import Values
+from meerkat_daemon.db.tables import LIVE, TRASHED, Condition, Query, Source, Statuses, Trash
+from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.events import ScheduleRef
+from meerkat_daemon.schedules.queries import indexes
+from meerkat_daemon.schedules.queries.indexes import IndexedFilter
+from meerkat_daemon.schedules.queries.lookup import split_roles
+from meerkatctl.core.access.reach import EVERYTHING, Reach
+from meerkatctl.core.schedules.filters import Filter, Search
+from meerkatctl.core.targets.destinations import is_mob, is_route
+
+
+class Selection(NamedTuple):
+    wanted: Filter
+    reach: Reach
+    source: Source = LIVE
+
+    def rows(self, tx: Transaction, query: Query, limit: int | None) -> Iterator[Values]:
+        """The rows of a query on `schedule` that the selection holds."""
+        for condition in indexes.conditions(tx, self.indexed_filters()):
+            query = query.where(condition)
+        return self.among(tx, query, limit)
+
+    def among(self, tx: Transaction, query: Query, limit: int | None) -> Iterator[Values]:
+        """As `rows`, for a query that has the conditions of the `indexed_filters` already."""
+        if text := self.wanted.q:
+            place, schedule = getattr(fn, tx.dialect.contains), self.source.schedule
+            query = query.where((place(schedule.folded_name, text.casefold()) > 0) | (place(schedule.id, text) == 1))
+        if not self.wanted.searches and self.reach == EVERYTHING:
+            yield from tx.rows(query.limit(limit)) if limit else tx.stream(query)
+            return
+        with closing(self._filtered_here(tx, query)) as rows:
+            yield from islice(rows, limit)
+
+    def _filtered_here(self, tx: Transaction, query: Query) -> Generator[Values, None, None]:
+        """Searches run in Python, so that they are RE2 on both databases. So does the reach, which SQL only narrows.
+
+        What they need is selected after the query's own columns, and cut off again.
+        """
+        own_columns, schedule = len(query.selected_columns), self.source.schedule
+        query = query.select_extend(schedule.destination, schedule.tenant_id, schedule.roles)
+        for key, _ in self.wanted.searches:
+            pair = self.source.metadata.alias()
+            query = query.join_from(schedule, pair, on=pair.schedule_key == schedule.key)
+            query = query.where(pair.name == key).select_extend(pair.value)
+        searches = [search for _, search in self.wanted.searches]
+        for row in tx.stream(query):
+            destination, tenant_id, roles, *values = row[own_columns:]
+            if _all_match(searches, values) and self._reaches(destination, tenant_id, roles):
+                yield row[:own_columns]
+
+    def _reaches(self, destination: str, tenant_id: str | None, roles: str) -> bool:
+        return self.reach == EVERYTHING or self.reach.holds(ScheduleRef("", destination, tenant_id, split_roles(roles)))
+
+    def of_status(self, tx: Transaction) -> Iterator[Condition]:
+        """The conditions on where a schedule stands. The query must have that table."""
+        wanted, status = self.wanted, self.source.status
+        if wanted.states:
+            yield reduce(or_, (_is_in(status, state) for state in dict.fromkeys(wanted.states)))
+        if self.source is TRASHED and wanted.since is not None:
+            yield Trash.deleted_at >= wanted.since
+        if wanted.deleted_by is not None:
+            yield Trash.deleted_by == wanted.deleted_by
+        if wanted.without_finished_dates:
+            yield Statuses.finished_at.is_null()
+        if wanted.paused_by is not None:
+            yield status.paused_by == wanted.paused_by
+
+    def indexed_filters(self) -> list[IndexedFilter]:
+        wanted, reach, source = self
+        schedule = source.schedule
+        found = [indexes.by_metadata(key, value, source) for key, value in wanted.exact]
+        for column, value in (
+            (schedule.tenant_id, wanted.tenant),
+            (schedule.tenant_id, reach.tenant_id),
+            (schedule.name, wanted.name),
+            (schedule.id, wanted.id),
+        ):
+            if value is not None:
+                found.append(indexes.by_column(column, [value]))
+        if wanted.route is not None and is_mob(wanted.route):
+            found.append(indexes.by_prefix(schedule.destination, f"{wanted.route}/"))
+        elif wanted.route is not None:
+            found.append(indexes.by_column(schedule.destination, [wanted.route]))
+        if reach.destinations is not None and all(map(is_route, reach.destinations)):
+            found.append(indexes.by_column(schedule.destination, sorted(reach.destinations)))
+        return found
+
+
+def is_failing(status: Any) -> Condition:
+    """A schedule needs attention when no run has succeeded since a failure, or when it is silent."""
+    needs_attention = status.needs_attention == SQL("1")  # only a literal uses its index
+    return needs_attention & status.state.in_(["failing", "finished"])
+
+
+def _is_in(status: Any, state: str) -> Condition:
+    if state == "silent":
+        return status.silent.is_null(False)
+    return is_failing(status) if state == "failing" else status.state == state
+
+
+def _all_match(searches: list[Search], values: list[str]) -> bool:
+    return all(search(value) for search, value in zip(searches, values, strict=True))

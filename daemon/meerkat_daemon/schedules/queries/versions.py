@@ -1,0 +1,49 @@
+"""The changes that make a schedule's versions."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from meerkat_daemon.db.tables import VersionRow
+from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkat_daemon.schedules.queries.loading import Stored
+from meerkatctl.core.schedules.versions import KEPT, Version
+
+_read_changes = msgspec.json.Decoder(dict[str, tuple[msgspec.Raw, msgspec.Raw]]).decode
+
+
+def rows_of(schedule: Stored) -> list[VersionRow]:
+    """Their numbers count from the schedule's last version."""
+    return [
+        VersionRow(schedule.key, step, change.at, change.actor, change.action, as_json(change.fields))
+        for step, change in enumerate(schedule.changes, 1)
+    ]
+
+
+def add(tx: Transaction, versions: Sequence[VersionRow]) -> None:
+    """Their schedules must be locked."""
+    if not versions:
+        return
+    last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
+    insert = f"""
+        INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
+        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({tx.select_of(VersionRow)}) AS given
+        RETURNING schedule_key, number
+    """
+    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, as_json(versions)) if number > KEPT]:
+        among = f"(schedule_key, number) IN (SELECT * FROM {tx.given(schedule_key=int, number=int)})"
+        tx.send(f"DELETE FROM schedule_version WHERE {among}", as_json(too_old))
+
+
+def of(tx: Transaction, key: int) -> list[Version]:
+    """Newest first, with their values as they were written."""
+    query = (
+        "SELECT number, at, actor, action, changes FROM schedule_version WHERE schedule_key = ? ORDER BY number DESC"
+    )
+    found = []
+    for number, at, actor, action, changes in tx.sql(query, key):
+        found.append(Version(version=number, at=at // 1000, actor=actor, action=action, changes={}))
+        with suppress(msgspec.DecodeError):  # a damaged one changed nothing, as far as can be told
+            found[-1].changes = _read_changes(changes)
+    return found

@@ -1,1 +1,0 @@
-"""The vault, the signing key, and who bears a token."""

@@ -1,1 +1,0 @@
-"""The use cases. Each locks, applies a rule, saves and audits, for a handler or for background work."""

@@ -1,0 +1,1 @@
+"""Workers: their identities, and the sessions in which they take runs."""

@@ -1,0 +1,45 @@
+"""Reading the history of runs."""
+
+from contextlib import suppress
+
+from meerkat_daemon.db.pages import Page, Paging
+from meerkat_daemon.ids import place_of_run
+from meerkat_daemon.operations.operation import Operation, reads, scans
+from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.schedules.use_cases import reach
+from meerkat_daemon.turns.queries import history
+from meerkatctl.core.errors import NotFound
+from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.schedules.identifiers import split_row_id
+from meerkatctl.core.values.text import quoted
+from meerkatctl.core.wire import RunView
+
+
+@reads
+def runs_of(op: Operation, schedule_id: str, wanted: Filter, paging: Paging) -> Page[RunView]:
+    return history.page(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, paging)
+
+
+@scans
+def runs(op: Operation, wanted: Filter, paging: Paging) -> Page[RunView]:
+    return history.page(op.tx, Selection(wanted, op.reach), None, paging)
+
+
+@reads
+def run(op: Operation, reference: str) -> RunView:
+    """By a history row's id, or by the identifier that its call carried."""
+    schedule_id, ordinal = split_row_id(reference) or ("", 0)
+    with suppress(NotFound):
+        entry = reach.entry(op, schedule_id)
+        if row := history.by_ordinal(op.tx, entry.key, ordinal):
+            return views.run_view(schedule_id, entry.name, row)
+    key, after = place_of_run(reference) or (0, 0)
+    for schedule in reach.among(op, [key]):
+        if schedule.find_run(reference):
+            raise NotFound(f"the run {reference} has not ended yet; see meerkatctl why {schedule.id}")
+        if row := history.by_run_id_after(op.tx, key, after, reference):
+            return views.run_view(schedule.id, schedule.spec.name, row)
+    raise NotFound(
+        f"there is no history row or run {quoted(reference)}; list the runs to find its id, or restore its schedule"
+    )

@@ -1,0 +1,1 @@
+"""The key that seals secrets, and the signer of JWTs."""

@@ -1,0 +1,32 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from meerkat_daemon.db import tables
+from meerkat_daemon.db.tables import columns_of, name_of
+from tests.support.releases import restore
+from tests.support.waiting import until
+
+
+def test_the_models_are_the_migrated_schema(node):
+    query = "SELECT name FROM pragma_table_info(?)"
+    if node.settings.db:
+        query = "SELECT column_name FROM information_schema.columns WHERE table_name = ? ORDER BY ordinal_position"
+    for table in tables.ALL:
+        assert {name for (name,) in node.sql(query, name_of(table))} == {name for name, _ in columns_of(table)}
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, url, release):
+    restore(release, None, url)
+    waiting = "SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'revision'::regclass"
+    exclusive = "SELECT count(*) FROM pg_locks WHERE pid = waiter.pid AND granted AND mode = 'AccessExclusiveLock'"
+    held = f"SELECT ({exclusive}) FROM ({waiting}) AS waiter"
+    with ThreadPoolExecutor(1) as thread:
+        with psycopg.connect(url) as step:
+            step.execute("SELECT number FROM revision")
+            starting = thread.submit(start_node, db=url)
+            locks = until(lambda: step.execute(held).fetchone())
+        starting.result()
+    assert locks == (0,)

@@ -1,0 +1,67 @@
+from itertools import permutations
+
+from meerkat_daemon.db.tables import Schedules
+from meerkat_daemon.schedules.queries import indexes
+from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.turns.queries import history
+from meerkatctl.client import ApplyRequest, Filters, Route, json_body
+from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.schedules.filters import Filter
+
+
+def test_the_filter_with_the_fewest_matches_leads(node):
+    entries = [node.payload(name=str(n), cron="@yearly", metadata={"half": str(n % 2)}) for n in range(300)]
+    node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=[*map(json_body, entries)]))
+    everything, half = indexes.by_metadata("all", "yes"), indexes.by_metadata("half", "1")
+    for given in permutations([everything, half, indexes.by_column(Schedules.destination, ["svc"])]):
+        assert (
+            node.wait_for(node.daemon.store.read(lambda tx, given=given: indexes.narrowest_first(tx, given)))[0] is half
+        )
+
+
+def test_runs_are_the_same_whether_schedules_or_history_lead(node, monkeypatch):
+    for number in range(6):
+        node.rows(node.create(metadata={"odd": str(number % 2), "all": "yes"}), 1)
+        node.leap(1000)
+    wanted = Filters(route="svc", meta={"all": "yes", "odd": "1"})
+    from_schedules = node.client.runs(filters=wanted)
+    monkeypatch.setattr("meerkat_daemon.turns.queries.history._FEW", 1)
+    assert node.client.runs(filters=wanted) == from_schedules == node.client.runs()[::2]
+
+
+def test_postgres_reads_only_a_small_route_s_part_of_a_history_not_yet_analysed(start_node, postgres, service):
+    def runs_and_rows_read(tx):
+        tables_and_indexes = "pg_class WHERE relname ~ '^(history|schedule)'"
+        counter = f"SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM {tables_and_indexes}"
+        [(before,)] = tx.sql(counter)
+        page = history.page(tx, Selection(Filter(route="small"), EVERYTHING), None, None, 50)
+        return len(page.runs), tx.sql(counter)[0][0] - before
+
+    node = start_node(db=postgres.new_database())
+    node.sql("ALTER TABLE history SET (autovacuum_enabled = false)")
+    node.client.put_route(Route(id="small", upstream=service.url))
+    entries = [node.payload(name=str(n), cron="@yearly") for n in range(1000)]
+    for entry in entries[:20]:
+        entry["routeId"] = "small"
+    node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=[*map(json_body, entries)]))
+    node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', created_at, '{}' FROM schedule")
+    node.sql("ANALYZE schedule")
+    runs, rows_read = node.wait_for(node.daemon.store.read(runs_and_rows_read))
+    assert runs == 20 and rows_read < 500
+
+
+def test_postgres_goes_through_a_route_s_keys_once_and_not_for_each_row(start_node, postgres):
+    def steps_with_the_keys(tx):
+        asked, rows = [], tx.rows
+        tx.rows = lambda query: asked.append(query) or rows(query)
+        history.page(tx, Selection(Filter(route="svc"), EVERYTHING), None, None, 50)
+        statement, parameters = tx.database.get_sql_context().sql(asked[-1]).query()
+        plan = "\n".join(line for (line,) in tx.sql(f"EXPLAIN ANALYZE {statement}", *parameters))
+        return [step for step in plan.split("->") if "= ANY" in step]
+
+    node = start_node(db=postgres.new_database())
+    entries = [node.payload(name=str(n), cron="@yearly") for n in range(1000)]
+    node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=[*map(json_body, entries)]))
+    node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', created_at, '{}' FROM schedule")
+    steps = node.wait_for(node.daemon.store.read(steps_with_the_keys))
+    assert steps and all("loops=1)" in step for step in steps)
