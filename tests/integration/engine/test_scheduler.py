@@ -1,7 +1,7 @@
 """The daemon keeps time, and keeps going."""
 
 from meerkat_daemon.db.transaction import as_json
-from meerkatctl.core.schedules.state import OpenRun, Turn
+from meerkatctl.core.schedules.state import OpenRun, Try
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.counts import counts
 
@@ -57,7 +57,7 @@ def test_a_delete_in_flight_stays_deleted(node, service):
 def test_a_claim_whose_commit_went_unheard_is_resent(node, service):
     job = node.create(at=node.moment(DAY))
     owner = node.daemon.parts.membership.id
-    run = as_json(OpenRun("r", Turn(1, 1, 1), "a", started_at=1, owner=owner))
+    run = as_json(OpenRun("r", Try(1, 1, 1), "a", started_at=1, owner=owner))
     node.sql("INSERT INTO open_run SELECT key, 'r', 1, ?, NULL, NULL, ? FROM schedule", owner, run)
     node.sql("UPDATE status SET open_runs = 1, due_at = NULL")
     node.leap(5 * SECOND)
