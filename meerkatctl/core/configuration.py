@@ -3,17 +3,20 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal
-from meerkatctl.core.retention import Retention
+from meerkatctl.core.retention import Past, Retention
 from meerkatctl.core.routing import credentials, door
 from meerkatctl.core.routing.headers import references
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.targets.directory import Directory
+from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.text import quoted, suggestion
 
 
@@ -21,6 +24,7 @@ from meerkatctl.core.values.text import quoted, suggestion
 class Configuration(RoutingTable, Directory):
     revision: int = 0
     retention: Retention = field(default_factory=Retention)
+    past: Past = field(default_factory=Past)
     alerts: dict[str, Alert] = field(default_factory=dict)
     signing_keys: list[SigningKey] = field(default_factory=list)
 
@@ -28,8 +32,14 @@ class Configuration(RoutingTable, Directory):
         return [*self.routes, *(f"identity:{name}" for name in self.identities), *(f"mob:{name}" for name in self.mobs)]
 
     def policy_of(self, spec: Spec, policy: Policy) -> Policy:
-        """The daemon's, with what the schedule's route adds to it."""
+        """The daemon's, with what the schedule's route and organisation add to it."""
+        if spec.tenant_id and (tenant := self.tenants.get(spec.tenant_id)) and tenant.hours:
+            policy = replace(policy, tenant=tenant)
         return policy.on(self.routes.get(spec.route_id))
+
+    def kept_since(self, now: int) -> int:
+        """What was due before this may have been swept, also under a retention that has since been raised."""
+        return max(now - self.retention.retention_days * DAY, self.past.swept_until + 1)
 
     def check_writable(
         self, spec: Spec, reach: Reach, routes_to_come: Container[str] = (), tenants_to_come: Container[str] = ()

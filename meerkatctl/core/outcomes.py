@@ -17,7 +17,7 @@ from meerkatctl.core.values.text import shorten
 MAX_ANSWER = 64 * 1024
 _MAX_KEPT = 2048  # bytes
 _MAX_LOCATION = 160
-_RETRIED = frozenset({401, 403, 404, 502, 503, 504})
+_RETRIED = frozenset({401, 403, 404, 408, 429, 502, 503, 504})
 _AWAY = frozenset({429, 502, 503, 504})
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
@@ -31,6 +31,11 @@ class Outcome(Struct, frozen=True, gc=False):
     wait: int = 0  # what Retry-After asked for
     service: Literal["away", "there"] | None = None  # None if the call never tried it
     answer: str | None = None  # the start of the body, for a route that keeps answers
+
+    @property
+    def never_reached_the_service(self) -> bool:
+        """A timeout or a 504 may have reached it, and the work may be under way."""
+        return self.kind == "missing" or (self.service == "away" and self.status in (429, 502, 503))
 
 
 UNSENT = Outcome("unsent", "")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from meerkatctl.core.errors import Invalid
@@ -17,6 +18,15 @@ class Retention(Wire, kw_only=True, omit_defaults=False):
     retention_days: int = 30
     trash_days: int = 7
     audit_days: int = 0
+
+
+class Past(Struct, omit_defaults=True):
+    """What has happened to the database itself, which bears on what it can know of old turns."""
+
+    swept_until: int = -1  # no single date that has been swept was later than this
+    restored_at: int | None = None  # when a daemon last started on a backup
+    identity: str = ""  # of the database that the last daemon ran on. A backup has another
+    calendar_data: str = ""  # the versions of the zones and holidays by which the turns were armed
 
 
 class RetentionChange(Wire, kw_only=True):

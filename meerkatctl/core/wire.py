@@ -17,6 +17,8 @@ class RunView(Wire, kw_only=True):
     id: str
     schedule_id: str
     schedule_name: str
+    route_id: str | None = None
+    tenant_id: str | None = None
     run_id: str | None = None
     attempt: int
     node: str | None = None
@@ -86,6 +88,7 @@ class ResumeRequest(Wire, kw_only=True):
 
 class RunRequest(Wire, kw_only=True):
     replay_of: str | None = None
+    again: bool = False  # a new identifier, although the turn is not done
 
 
 class RevertRequest(Wire, kw_only=True):
@@ -145,6 +148,8 @@ class Status(Wire, kw_only=True, omit_defaults=False):
     failing: int = 0
     failing_by_route: dict[str, int] = {}
     undone: int = 0  # turns, of the last 24 hours
+    unknown: int = 0  # turns that fell due between a backup and its restore
+    restored_at: int | None = None  # when the daemon started on a backup, if that is within the retention
     holds: dict[str, Hold] = {}  # by route, booked or in force
     silent: int = 0
     incidents: list[Incident] = []  # the open ones, up to 100
@@ -179,6 +184,35 @@ class Traffic(Wire, kw_only=True):
     failed_runs: int
     median_ms: int | None = None
     longest_ms: int | None = None
+
+
+class Percentiles(Wire, kw_only=True, omit_defaults=False):
+    """The median and the 95th percentile. They are null without a run."""
+
+    p50: int | None = None
+    p95: int | None = None
+
+
+class ReportRow(Wire, kw_only=True):
+    """What became of some turns. The outcomes add up to `due`.
+
+    `lateMs` is of each turn's first run, and `durationMs` of its last. `name` is given for a schedule.
+    """
+
+    key: str
+    name: str | None = None
+    due: int
+    done: int
+    undone: int
+    owed: int
+    open: int
+    skipped: int
+    cancelled: int
+    dismissed: int
+    unknown: int
+    runs: int
+    late_ms: Percentiles
+    duration_ms: Percentiles
 
 
 class ListPosition(Wire, kw_only=True):

@@ -26,7 +26,6 @@ from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_ke
 from meerkatctl.core.schedules.owners import Owner, is_the_same
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.values import decoding, durations, moments
-from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.text import check_count, check_length, counted, look_alike, quoted
 from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
 
@@ -182,7 +181,9 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
     wanted = read_entries(request, situation.min_every, check)
     owner = Owner(scope=dict(sorted(request.scope.items())), key=[request.key] if request.key else [])
     steps = Steps(
-        ChangeSet(situation.actor, situation.now, check), owner, ignores=partial(_is_ignored, request, wanted)
+        ChangeSet(situation.actor, situation.now, check, situation.configuration.kept_since(situation.now)),
+        owner,
+        ignores=partial(_is_ignored, request, wanted),
     )
     named = _plan_the_rest(steps, request, situation, wanted)
     for identity, schedule in named.items():
@@ -283,7 +284,8 @@ def _restorable(situation: Situation, key: str | None, new: Container[str]) -> d
 def _plan_creation(steps: Steps, written: CheckedDraft, pruned: Schedule | None, situation: Situation) -> None:
     written = written.counted_from(pruned.created_at if pruned else situation.now)
     spec, now = written.spec, situation.now
-    if spec.at and moments.parse(spec.at) < now - situation.configuration.retention.retention_days * DAY:
+    kept_since = situation.configuration.kept_since(now)
+    if spec.at and not pruned and lifecycle.is_expired(spec, moments.parse(spec.at), kept_since, now):
         steps.plan.expired.append(PlanItem(name=spec.name))
         return
     item = PlanItem(name=spec.name, rule=_rule(spec), path=credentials.hidden_field(spec.path))
@@ -295,8 +297,6 @@ def _plan_creation(steps: Steps, written: CheckedDraft, pruned: Schedule | None,
     item.id = schedule.id
     if (moment := lifecycle.claimable_at(schedule)) is not None and moment <= now:
         item.warnings.append("It will fire at once.")
-    if written.delay is not None:
-        item.warnings.append("Its in counts from now. An apply after it has gone out and been swept sends it again.")
     steps.plan.create.append(item)
 
 

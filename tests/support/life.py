@@ -7,6 +7,7 @@ import msgspec
 from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import BatchPlace, Claimant
 from meerkatctl.core.values import decoding
 from meerkatctl.core.wire import Report
@@ -77,4 +78,9 @@ class Life:
         """As the daemon replays one row: in a batch of its own."""
         lifecycle.check_ready(self.schedule)
         key = key or next(_batch_keys)
-        lifecycle.replay(self.schedule, f"rpl_{key}", BatchPlace(key, 0), row.due_at, row.ordinal, self.now)
+        if lifecycle.has_in_hand(self.schedule, row.due_at):
+            lifecycle.hasten(self.schedule, row.due_at, row.ordinal, self.now)
+            return
+        is_done = any(each.state == "done" and each.due_at == row.due_at for each in self.rows)
+        past, again = Turns(row.due_at, row.due_at, "undone"), f"rpl_{key}" if is_done else None
+        lifecycle.replay(self.schedule, past, BatchPlace(key, 0), row.ordinal, again, self.now)

@@ -1,7 +1,7 @@
 """What a handler is given."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, TypeVar
 
 from aiohttp import web
@@ -83,11 +83,14 @@ class RequestContext:
         return self.request.query.get(name)
 
     def filter(self, *, of_runs: bool = False) -> Filter:
-        return read_filter(self.request.query.items(), of_runs=of_runs)
+        return replace(read_filter(self.request.query.items(), of_runs=of_runs), now=self.now)
 
-    def bulk_filter(self) -> Filter:
+    def bulk_filter(self, *, or_rows: bool = False) -> Filter:
+        """Refuses to act on everything by mistake. With `or_rows`, the body names history rows in place of filters."""
         wanted = self.filter()
-        if not self.switch("all") and wanted.is_empty:
+        if or_rows and not wanted.is_empty:
+            raise Invalid("rows: they say by themselves which turns are meant; leave the filters out", "rows")
+        if not or_rows and not self.switch("all") and wanted.is_empty:
             raise Invalid("with no filter this would act on every schedule; add a filter, or all=true", "all")
         return wanted
 

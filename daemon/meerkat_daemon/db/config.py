@@ -13,7 +13,7 @@ from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.retention import MAX_DAYS, Retention
+from meerkatctl.core.retention import MAX_DAYS, Past, Retention
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.secrets import SealedSecret
@@ -31,6 +31,7 @@ _SHAPES = {
     "alerts": Alert,
 }
 RETENTION = ("settings", "schedules")
+PAST = ("settings", "past")
 VAULT = ("vault", "key")
 
 log = logging.getLogger("meerkat")
@@ -74,9 +75,13 @@ def get(tx: Transaction, kind: str, name: str) -> str | None:
     return data
 
 
-def put(tx: Transaction, kind: str, name: str, document: msgspec.Struct) -> None:
+def put(tx: Transaction, kind: str, name: str, document: msgspec.Struct | str) -> None:
     remove(tx, kind, name)
     tx.run(Config.insert(kind=kind, name=name, data=as_json(document)))
+
+
+def change_past(tx: Transaction, **changes: object) -> None:
+    put(tx, *PAST, msgspec.structs.replace(lock(tx).past, **changes))
 
 
 def remove(tx: Transaction, kind: str, name: str) -> bool:
@@ -93,6 +98,8 @@ def _load(tx: Transaction, revision: int) -> Configuration:
                 getattr(loaded, kind)[name] = msgspec.json.decode(data, type=_SHAPES[kind])
             elif (kind, name) == RETENTION:
                 loaded.retention = msgspec.json.decode(data, type=Retention)
+            elif (kind, name) == PAST:
+                loaded.past = msgspec.json.decode(data, type=Past)
             elif (kind, name) == VAULT:
                 loaded.signing_keys = msgspec.json.decode(data, type=VaultRecord).signing_keys
         except msgspec.DecodeError as error:

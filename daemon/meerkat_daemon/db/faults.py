@@ -47,7 +47,7 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         found = tx.sql(f"SELECT state FROM status WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
         if not found or found[0][0] == FAULTY:
             continue
-        nothing_owed = dict.fromkeys(("due_at", "next_at", "timer_at", "finished_at", "undone", "silent"))
+        nothing_owed = dict.fromkeys(("due_at", "next_at", "timer_at", "retained_from", "undone_from", "silent"))
         tx.run(
             Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed).where(
                 Statuses.schedule_key == key

@@ -21,6 +21,11 @@ class Heartbeat(NamedTuple):
 def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offers: list[str], now: int) -> None:
     if not tx.dialect.shared:
         tx.run(Nodes.delete())  # this process owns the file, so any other is dead
+    if tx.dialect.is_name_free:  # a namesake whose connection is gone is this node before its restart
+        for (namesake,) in tx.rows(Nodes.select(Nodes.id).where(Nodes.name == name, Nodes.id != node_id)):
+            if tx.sql(tx.dialect.is_name_free, namesake)[0][0]:
+                leave(tx, namesake)
+    _show_connection(tx, node_id)
     query = Nodes.insert(
         id=node_id,
         name=name,
@@ -51,8 +56,15 @@ def lacking_vault_key(tx: Transaction, fingerprint: str) -> list[str]:
 
 def beat(tx: Transaction, node_id: str, trouble: str | None, notice: str | None, now: int) -> bool:
     """False if the node has been given up for dead."""
+    _show_connection(tx, node_id)
     query = Nodes.update(beats=Nodes.beats + 1, seen_at=now, trouble=trouble, notice=notice)
     return tx.run(query.where(Nodes.id == node_id)) == 1
+
+
+def _show_connection(tx: Transaction, node_id: str) -> None:
+    """Said with every heartbeat, because the connection may be a new one."""
+    if tx.dialect.hold_name:
+        tx.send(tx.dialect.hold_name, node_id)
 
 
 def heartbeats(tx: Transaction) -> list[Heartbeat]:

@@ -39,7 +39,7 @@ class _Pool:
 class Store:
     def __init__(self, dialect: Dialect, bus: Bus) -> None:
         self.dialect, self._bus = dialect, bus
-        self.hears_other_nodes = not dialect.shared
+        self.is_shared, self.hears_other_nodes = dialect.shared, not dialect.shared
         self._memory = Memory()
         self._workers: list[_Worker] = []
         self._probe: asyncio.Task[object] | None = None

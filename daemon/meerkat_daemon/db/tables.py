@@ -100,16 +100,17 @@ class StatusRow(Row):
     next_at: int | None  # what people are shown
     last_at: int | None
     timer_at: int | None  # when a pause ends, or it falls silent
-    finished_at: int | None
+    retained_from: int | None  # of a finished single date. It never comes for one that a scope owns
     written_at: int
     fault: str | None
     data: str
-    undone: int | None  # turns in a row. This and the next are null when all is well, and so in no index
+    undone_from: int | None  # a history row. This and the next are null when all is well, and so in no index
     silent: int | None
     slowness: int | None
     stamp: int  # new with each write
     is_busy: int  # it takes no replay
     paused_by: str | None
+    in_hand_since: int | None  # when the oldest turn was due that has a try waiting or in flight
 
 
 class TrashRow(_Written):
@@ -186,13 +187,25 @@ class HistoryRow(Row):
     data: str
 
 
-class UndoneRow(Row):
-    table = "undone"
-    schedule_key: int
+class TurnRow(Row):
+    """The record: what became of a turn, as `Turns` has it. Its key leads with `due_at`, so new rows come last."""
+
+    table = "turn"
+
     due_at: int
-    ordinal: int  # of the turn's last history row
+    schedule_key: int
+    first_due_at: int
+    outcome: Any
+    ordinal: int
     ended_at: int
-    taken_by: int | None  # the batch that will replay it, or 0 once that has begun
+    runs: int
+    late: int | None
+    duration: int | None
+    turns: int
+    series: str | None
+    own_id: str | None
+    in_hand: int
+    is_date: int  # it is of a single date, so it is not swept until it is settled
 
 
 class BatchRow(Row):
@@ -213,6 +226,7 @@ class BatchRow(Row):
     total: int
     done: int
     failed: int
+    again: int
 
 
 class BatchTurnRow(Row):
@@ -223,7 +237,8 @@ class BatchTurnRow(Row):
     state: str
     destination: str
     due_at: int
-    ordinal: int | None
+    ordinal: int | None  # of the history row that it replays
+    seen: int  # the record's ordinal when it was asked for. With another, the turn has been sent since
 
 
 class RouteStateRow(Row):
@@ -353,7 +368,7 @@ Tally = _model(TallyRow)
 Idempotency = _model(IdempotencyRow)
 OpenRuns = _model(OpenRunRow)
 History = _model(HistoryRow)
-Undone = _model(UndoneRow)
+Record = _model(TurnRow)
 Batches = _model(BatchRow)
 BatchTurns = _model(BatchTurnRow)
 RouteStates = _model(RouteStateRow)

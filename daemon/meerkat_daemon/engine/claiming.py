@@ -40,6 +40,7 @@ class Demand(NamedTuple):
     load: Load
     delivery: Delivery
     observer: Callable[[int], Observer]
+    takeover: int  # how long it may be until another node resends the calls of this one, should it die
 
 
 def run_id_for(schedule: Schedule) -> str:
@@ -171,7 +172,8 @@ class Claiming:
         return min(lapses)
 
     def _may_queue(self, schedule: Stored, policy: Policy) -> bool:
-        return schedule.spec.route_id in self._configuration.routes and lifecycle.may_claim_ahead(schedule, policy)
+        is_routed, resent_by = schedule.spec.route_id in self._configuration.routes, self._now + self._demand.takeover
+        return is_routed and lifecycle.may_claim_ahead(schedule, policy, resent_by)
 
     def _claim_one(self, schedule: Stored, policy: Policy, is_ahead: bool) -> Call | None:
         if (run := lifecycle.claim(schedule, self._demand.claimant, policy, self._now)) is None:
@@ -183,6 +185,7 @@ class Claiming:
             place = self._places.get(spec.destination) or Place(missing="its stored target is damaged; write it again")
             run.session, missing = self._demand.delivery.session_for(spec.to, place), place.missing
         if is_ahead:
+            run.is_ahead = True
             queued_until = admission.leave_by(spec.destination, self._configuration, self._now)
             leave_by = min(queued_until, lifecycle.deadline(schedule, run.turn) or LATEST)
         return Call(

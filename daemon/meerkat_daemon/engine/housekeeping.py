@@ -1,14 +1,19 @@
-"""Chores over many schedules, a small batch to a transaction: the sweep, erasure, and a clock that was put back."""
+"""Chores over many schedules, a small batch to a transaction: the sweep, erasure, new zones, a clock put back."""
 
 from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
 
-from meerkat_daemon.db import faults
+from meerkat_daemon.db import config, faults
+from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.loop import Loop, Rest
 from meerkat_daemon.engine.queries import timers
-from meerkat_daemon.engine.queries.sweep import sweep_batch
+from meerkat_daemon.engine.queries.sweep import SWEEPS, Sweep
+from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes
 from meerkat_daemon.schedules.queries import erasure, loading, saving
+from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.use_cases import recheck
 from meerkatctl.core import lifecycle
 from meerkatctl.core.values.durations import MINUTE
@@ -21,7 +26,7 @@ class Housekeeping:
     """Removes what is past its retention, and mends what a start or a change of the clock calls for."""
 
     def __init__(self, actor: Actor, clock: Clock) -> None:
-        self._actor, self.loop = actor, Loop(clock, self._do_chores)
+        self._actor, self._clock, self.loop = actor, clock, Loop(clock, self._do_chores)
         self._clock_is_suspect = True  # it may have been put back while no node ran
         self._has_started = False
 
@@ -30,21 +35,25 @@ class Housekeeping:
         self.loop.wake()
 
     async def _do_chores(self) -> Rest:
+        again_at = self._clock.monotonic() + _BETWEEN_SWEEPS
         if not self._has_started:
             await recheck.recheck(self._actor)  # the row, or the program, may have been mended
+            await follow_calendar_data(self._actor)
             self._has_started = True
         if self._clock_is_suspect:
             await follow_clock_back(self._actor)
             self._clock_is_suspect = False
         await sweep(self._actor)
         await erase(self._actor)
-        return Rest(_BETWEEN_SWEEPS)
+        return Rest(max(again_at - self._clock.monotonic(), 0))
 
 
 async def sweep(actor: Actor) -> None:
     """Removes what is past its retention."""
-    while await _sweep_batch(actor):
-        pass
+    for kind in SWEEPS:
+        place = await _sweep_batch(actor, kind, None)
+        while place is not None:
+            place = await _sweep_batch(actor, kind, place)
 
 
 async def erase(actor: Actor) -> None:
@@ -53,14 +62,28 @@ async def erase(actor: Actor) -> None:
         pass
 
 
+async def follow_calendar_data(actor: Actor) -> None:
+    """Arms calendars afresh if this node has other zones or holidays than the last one."""
+    data = calendar_data()
+    if (await documents.current(actor)).past.calendar_data != data:
+        for batch in in_parts(await _armed_otherwise(actor)):
+            await _arm_afresh(actor, batch)
+        await _note_calendar_data(actor, data)
+
+
+@cache
+def calendar_data() -> str:
+    return f"tzdata {version('tzdata')}, holidays {version('holidays')}"
+
+
 async def follow_clock_back(actor: Actor) -> None:
     for batch in in_parts(await _written_in_the_future(actor)):
         await _bring_back(actor, batch)
 
 
 @writes
-def _sweep_batch(op: Operation) -> bool:
-    return sweep_batch(op.tx, op.now)
+def _sweep_batch(op: Operation, kind: Sweep, after: Values | None) -> Values | None:
+    return kind(op.tx, op.now, after)
 
 
 @writes
@@ -79,3 +102,28 @@ def _bring_back(op: Operation, keys: Sequence[int]) -> None:
     for schedule in batch:
         faults.guarded(op.tx, schedule.key, lifecycle.follow_clock_back, schedule, schedule.written_at, now)
     saving.save(op.tx, batch, now)
+
+
+@scans
+def _armed_otherwise(op: Operation) -> list[int]:
+    found: list[int] = []
+    for keys in in_parts(timers.armed(op.tx), 1000):
+        found += (each.key for each in loading.read(op.tx, keys) if _arm(op, each))
+    return found
+
+
+@writes
+def _arm_afresh(op: Operation, keys: Sequence[int]) -> None:
+    saving.save(op.tx, [each for each in loading.lock(op.tx, keys) if _arm(op, each)], op.now)
+
+
+def _arm(op: Operation, schedule: Stored) -> bool:
+    """Returns whether its next turn has moved."""
+    armed = schedule.status.next_at
+    faults.guarded(op.tx, schedule.key, lifecycle.follow_the_calendar, schedule, schedule.spec, op.now)
+    return schedule.status.next_at != armed
+
+
+@writes
+def _note_calendar_data(op: Operation, data: str) -> None:
+    config.change_past(op.tx, calendar_data=data)

@@ -209,8 +209,11 @@ class Scheduler:
         if self._claiming and (due := self._agenda.due):
             claimant = Claimant(membership.id, self._options.node, run_id_for)
             lapses, load = self._agenda.lapses, self._load()
+            takeover = 2 * self._options.node_lease if self._store.is_shared else 0
             fires, observer = membership.fires, membership.observer
-            demand = Demand(claimant, self._options.policy, fires, due, lapses, load, self._delivery, observer)
+            demand = Demand(
+                claimant, self._options.policy, fires, due, lapses, load, self._delivery, observer, takeover
+            )
         return Step(
             policy=self._options.policy,
             clock=self._clock.now,

@@ -69,6 +69,9 @@ def run(step: Step, tx: Transaction) -> StepResult:
     put_back = _record_endings(step.endings, rules, tx, batch, answered())
     _end_what_has_run_out(step, rules, tx, batch, now)
     calls = claiming.claim() if claiming else []
+    if (restored_at := configuration.past.restored_at) is not None:
+        for schedule in (each for each in batch.by_key.values() if each.recorded):
+            lifecycle.doubt(schedule, restored_at)
     _save(step, tx, batch, calls, now)
     states.save(calls, now)
     asked = claiming.asked if claiming else {}

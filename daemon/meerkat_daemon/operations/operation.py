@@ -115,7 +115,8 @@ class Operation:
         return audit.Author(self.actor.token.name, self.actor.token.id)
 
     def change_set(self) -> ChangeSet:
-        return ChangeSet(self.actor.token.name, self.now, partial(self.configuration.check_writable, reach=self.reach))
+        check, now = partial(self.configuration.check_writable, reach=self.reach), self.now
+        return ChangeSet(self.actor.token.name, now, check, self.configuration.kept_since(now))
 
     def policy_of(self, schedule: Schedule) -> Policy:
         return self.configuration.policy_of(schedule.spec, self.resources.policy)

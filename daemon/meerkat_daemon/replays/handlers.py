@@ -9,9 +9,8 @@ from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import ACTORS, MEBIBYTE, READERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.api.responses import json_response
-from meerkat_daemon.replays.use_cases import batches
+from meerkat_daemon.replays.use_cases import batches, run_now
 from meerkat_daemon.schedules.handlers.responses import schedule_response
-from meerkat_daemon.schedules.use_cases import actions
 from meerkatctl.core.batches import ReplayBatch, ReplayRequest, read_request
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.filters import SCHEDULE_FILTERS
@@ -35,9 +34,7 @@ endpoints = Endpoints()
 async def create_replays(context: RequestContext) -> web.Response:
     """Send many past turns again, as a stored batch. A dry run answers 200, and only counts them."""
     replays = await asyncio.to_thread(read_request, context.body, context.now)
-    if replays.rows and not context.filter().is_empty:
-        raise Invalid("rows: they say by themselves what to send; leave the filters out", "rows")
-    batch = await batches.create(context.actor, context.filter() if replays.rows else context.bulk_filter(), replays)
+    batch = await batches.create(context.actor, context.bulk_filter(or_rows=bool(replays.rows)), replays)
     return json_response(batch, 200 if replays.dry_run else 202)
 
 
@@ -62,7 +59,11 @@ async def cancel_replays(context: RequestContext) -> ReplayBatch:
 @endpoints("POST /api/schedules/{id}/run", ACTORS, status=202, takes=RunRequest, gives=ScheduleView)
 async def run_schedule(context: RequestContext) -> web.Response:
     """Run now, or replay a history row."""
-    replay_of = decoding.read(context.optional_body, RunRequest).replay_of
-    if replay_of is None:
-        return schedule_response(context, await actions.run_now(context.actor, context["id"]), 202)
-    return schedule_response(context, await batches.replay_row(context.actor, context["id"], replay_of), 202)
+    request, actor = decoding.read(context.optional_body, RunRequest), context.actor
+    if request.replay_of is not None:
+        schedule = await batches.replay_row(actor, context["id"], request.replay_of, again=request.again)
+    elif request.again:
+        raise Invalid("again: it is for a replay; name the row with replayOf, or leave it out", "again")
+    else:
+        schedule = await run_now.run_now(actor, context["id"])
+    return schedule_response(context, schedule, 202)

@@ -50,7 +50,7 @@ def write_ended_runs(log_format: str, event: RunsEnded) -> None:
         level, spec = "warning" if row.state in TROUBLE else "info", schedule.spec
         if log_format == "json":
             entry = {"time": time, "level": level, "message": "run ended", "route": spec.destination}
-            view = views.run_view(schedule.id, spec.name, row)
+            view = views.run_view(schedule.id, spec.name, spec.destination, spec.tenant_id, row)
             view.answer = None  # the history keeps it, and can erase it
             lines.append(_encode(entry | {"run": view}))
         else:

@@ -11,6 +11,7 @@ from aiohttp import web
 from meerkat_daemon.api.connections import KEEP_ALIVE, Connections
 from meerkat_daemon.api.context import Backend
 from meerkat_daemon.api.planes import Plane, build_plane
+from meerkat_daemon.db import restores
 from meerkat_daemon.db.migrations.runner import migrate
 from meerkat_daemon.db.store import Store
 from meerkat_daemon.delivery.local.launchers import Launcher
@@ -119,6 +120,7 @@ class Server:
         await store.before_the_start(lambda tx: check_key_fits(tx, settings.vault_keys()))
         await store.before_the_start(migrate)  # last, because it stops the nodes of an older format
         vault = await store.step(lambda tx: open_vault(tx, settings.vault_keys()))
+        await store.step(lambda tx: restores.notice(tx, self.clock.now()))
         return Blueprint(
             settings=settings,
             clock=self.clock,

@@ -1,21 +1,28 @@
-"""Runs: their history, cancelling one, and what a service or a session says of one."""
+"""Turns and runs: the report, the history, dismissing, cancelling, and what a service says of a run."""
+
+import asyncio
 
 from aiohttp import web
 
 from meerkat_daemon.api import paging
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import ACTORS, READERS, REPORTERS, SESSIONS, Endpoints
+from meerkat_daemon.api.endpoint import ACTORS, MEBIBYTE, READERS, REPORTERS, SESSIONS, Endpoints
 from meerkat_daemon.api.paging import PAGING
+from meerkat_daemon.api.responses import json_response
 from meerkat_daemon.db.pages import Paging
 from meerkat_daemon.schedules.use_cases import actions
-from meerkat_daemon.turns.use_cases import answers, history
+from meerkat_daemon.turns.use_cases import answers, dismissing, history, report
+from meerkatctl.core.batches import Dismissal, DismissRequest, read_dismissal
+from meerkatctl.core.errors import about
+from meerkatctl.core.explaining.report import check_grouping
 from meerkatctl.core.lifecycle.requests import read_report
-from meerkatctl.core.schedules.filters import RUN_FILTERS, Filter
+from meerkatctl.core.schedules.filters import REPORT_FILTERS, RUN_FILTERS, SCHEDULE_FILTERS, Filter
 from meerkatctl.core.targets.sessions import (
     ForwardedAnswer,
     read_answer,
 )
-from meerkatctl.core.wire import Report, RunView
+from meerkatctl.core.values.moments import rfc3339
+from meerkatctl.core.wire import Report, ReportRow, RunView
 
 endpoints = Endpoints()
 
@@ -34,6 +41,29 @@ async def list_runs(context: RequestContext) -> web.Response:
     """List ended runs across schedules, newest first."""
     page = await history.runs(context.actor, *_page_wanted(context))
     return paging.response(context, page)
+
+
+@endpoints("GET /api/report", READERS, gives=list[ReportRow], query=(*REPORT_FILTERS, "by"))
+async def get_report(context: RequestContext) -> web.Response:
+    """Count what became of the turns that were due in a window. Meerkat-Kept-Since says if it begins too early."""
+    with about("by"):
+        by = check_grouping(context.request.query.get("by", "schedule"))
+    rows, kept_since = await report.sum_up(context.actor, context.filter(), by)
+    return json_response(rows, headers=None if kept_since is None else {"Meerkat-Kept-Since": rfc3339(kept_since)})
+
+
+@endpoints(
+    "POST /api/runs/dismiss",
+    ACTORS,
+    takes=DismissRequest,
+    gives=Dismissal,
+    query=(*SCHEDULE_FILTERS, "schedule", "all"),
+    max_body=8 * MEBIBYTE,
+)
+async def dismiss_turns(context: RequestContext) -> Dismissal:
+    """Say that undone or unknown turns need nothing more. Each can still be replayed by its row."""
+    asked, note = await asyncio.to_thread(read_dismissal, context.optional_body, context.now)
+    return await dismissing.dismiss(context.actor, context.bulk_filter(or_rows=bool(asked.rows)), asked, note)
 
 
 @endpoints("GET /api/runs/{id}", READERS, gives=RunView)

@@ -1,6 +1,7 @@
 """Organisations and their opening hours."""
 
 import re
+from datetime import datetime, timedelta
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.timing.cron import WEEKDAYS
@@ -44,6 +45,18 @@ class Tenant(Wire, kw_only=True, omit_defaults=False):
             if overnight and yesterday in hours.days and time < hours.closes:
                 return True
         return False
+
+    def opens_after(self, now: int) -> int:
+        """When it next opens. It must have hours."""
+        zone = zones.zone(self.timezone)
+        days = (moments.to_datetime(now, zone).date() + timedelta(days=ahead) for ahead in range(8))
+        openings = (
+            moments.from_datetime(datetime.fromisoformat(f"{day}T{hours.opens}").replace(tzinfo=zone))
+            for day in days
+            for hours in self.hours
+            if WEEKDAYS[day.isoweekday() % 7] in hours.days
+        )
+        return min(moment for moment in openings if moment > now)
 
 
 def read_tenant(tenant_id: str, fields: decoding.Fields) -> Tenant:

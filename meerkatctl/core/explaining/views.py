@@ -8,6 +8,7 @@ from meerkatctl.core.schedules.fields import shared_values
 from meerkatctl.core.schedules.identifiers import row_id, turn_id
 from meerkatctl.core.schedules.state import EndedRun, Schedule
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
+from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values.moments import exact_seconds, seconds
 from meerkatctl.core.wire import RunView
 
@@ -51,11 +52,13 @@ def deleted_view(schedule: Schedule, deleted_at: int, deleted_by: str) -> Delete
     return DeletedView(**fields, deleted_at=deleted_at // 1000, deleted_by=deleted_by)
 
 
-def run_view(schedule_id: str, schedule_name: str, row: EndedRun) -> RunView:
+def run_view(schedule_id: str, name: str, destination: str, tenant_id: str | None, row: EndedRun) -> RunView:
     return RunView(
         id=row_id(schedule_id, row.ordinal),
         schedule_id=schedule_id,
-        schedule_name=schedule_name,
+        schedule_name=name,
+        route_id=destination if is_route(destination) else None,
+        tenant_id=tenant_id,
         run_id=row.run_id,
         attempt=row.attempt,
         node=row.node,

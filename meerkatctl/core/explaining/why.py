@@ -1,22 +1,22 @@
 """Why a schedule is not firing, or is failing, in plain sentences."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, credentials, door, holds
-from meerkatctl.core.routing.admission import Load, RouteState
+from meerkatctl.core.routing.admission import FRESH, Load, RouteState
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.state import OpenRun, Schedule
 from meerkatctl.core.schedules.versions import Version, last_of_fields, last_of_the_pause
 from meerkatctl.core.targets.destinations import holder_of, identity_of
 from meerkatctl.core.targets.placement import Place
-from meerkatctl.core.timing.retries import ALWAYS_ON
+from meerkatctl.core.timing.retries import RARE_WORK_GOES_ON
 from meerkatctl.core.values.durations import HOUR, SECOND, parse_iso, roughly, spell
 from meerkatctl.core.values.moments import LATEST, to_datetime
-from meerkatctl.core.values.text import counted, listed, shorten
+from meerkatctl.core.values.text import counted, listed, quoted, shorten
 from meerkatctl.core.wire import NodeView, Reason, Why
 
 _NEXT_TRIES = {
@@ -38,6 +38,7 @@ class Surroundings(NamedTuple):
     policy: Policy  # with its route's
     route_state: RouteState
     replays_waiting: int  # in batches
+    unsettled: Mapping[str, int]  # how many of its turns are undone, and how many unknown
     versions: Sequence[Version]  # those that are stored, newest first
 
 
@@ -53,6 +54,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_slowness(schedule),
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
+        *_unsettled(schedule, around.unsettled),
         *_last_change(around.versions),
         *_owner(schedule),
         *_secrets(schedule.spec, around.configuration),
@@ -62,6 +64,34 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
     sentences = [sentence(reason, now) for reason in reasons]
     warnings = [text for text, reason in zip(sentences, reasons, strict=True) if reason.is_warning]
     return Why(reasons=sentences, warnings=warnings, details=reasons)
+
+
+def batch_waits(
+    schedules: Iterable[Schedule], rate: str | None, table: Configuration, states: Mapping[str, RouteState], now: int
+) -> list[Reason]:
+    """What holds up a batch whose next turns are of these schedules. Each cause is told of the first that has it."""
+    found: dict[str, Reason] = {}
+    for schedule in schedules:
+        route_id, name = schedule.spec.route_id, quoted(schedule.spec.name)
+        hold = admission.hold_of(route_id, table, states.get(route_id, FRESH), now)
+        replay = next((turn for turn in schedule.status.waiting if turn.batch), None)
+        if schedule.fault:
+            reason = _reason("setAside", f"{name} is set aside; see meerkatctl schedule recheck.")
+        elif pause := schedule.status.pause:
+            reason = _reason("paused", f"{name} is paused by {pause.by}, until ", pause.until or "it is resumed", ".")
+        elif hold and holds.is_in_force(hold, now):
+            reason = _reason("held", f"Route {route_id} is held by {hold.by}.")
+        elif replay and replay.leaves_at > now:
+            what = "was deferred by its service" if replay.cause == "asked" else "waits for a retry"
+            reason = _reason(replay.cause or "", f"{name} {what}, until ", replay.leaves_at, ".")
+        elif any(run.phase == "accepted" for run in schedule.runs):
+            reason = _reason("accepted", f"The service is still working on a run of {name}.")
+        elif schedule.spec.target and not schedule.runs:
+            reason = _reason("target", f"{name} waits for its target to be attached and have room.")
+        else:
+            continue
+        found.setdefault(reason.kind, reason)
+    return [*found.values(), *([_reason("rate", f"It goes no faster than {rate}.")] if rate else [])]
 
 
 def sentence(reason: Reason, now: int, show: Callable[[int], str] | None = None) -> str:
@@ -118,7 +148,7 @@ def _owner(schedule: Schedule) -> Iterator[Reason]:
 
 
 def _open_run(run: OpenRun, allowed: int) -> Reason:
-    attempt = f"attempt {run.turn.attempt} of {allowed:,}"
+    attempt = f"attempt {run.turn.attempt}" + (f" of {allowed:,}" if run.turn.attempt <= allowed else "")
     if run.lease_until is not None:
         progress = "" if run.progress is None else f" and is at {run.progress:g}%"
         return _reason(
@@ -223,13 +253,15 @@ def _results(schedule: Schedule) -> Iterator[Reason]:
 def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
     status, spec = schedule.status, schedule.spec
     retry = lifecycle.retry_policy(schedule, policy)
-    if spec.retry or policy.retry:
-        for turn in (turn for turn in status.waiting if turn.cause == "retry"):
+    for turn in (turn for turn in status.waiting if turn.cause == "retry" and turn.first_tried_at):
+        first = turn.first_tried_at or 0
+        if retry.keeps_rare_work and turn.attempt - turn.spare > retry.attempts:
+            goes_on = "No next turn comes soon, so this one is tried while its service is away, until "
+            yield _reason("rare", goes_on, first + RARE_WORK_GOES_ON, ".")
+        elif spec.retry or policy.retry:
             attempt = f"That is attempt {turn.attempt} of the {retry.attempts:,} that its retry policy allows"
-            end = (", until ", turn.first_tried_at + retry.within) if retry.within and turn.first_tried_at else ()
-            yield _reason("policy", attempt, *end, ".")
-        return
-    if status.waiting or schedule.runs:
+            yield _reason("policy", attempt, *((", until ", first + retry.within) if retry.within else ()), ".")
+    if spec.retry or policy.retry or status.waiting or schedule.runs:
         return
     if status.outage_at is not None and status.next_at is not None:
         hours = retry.outage_memory // HOUR
@@ -237,8 +269,7 @@ def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
             "outage",
             f"Its last turn ended in an outage, so a turn within {hours} hours of it gets one call and no retry.",
         )
-    was_turned_away = (status.last_detail or "").partition(" ")[0] in ALWAYS_ON
-    if status.last_state == "failed" and (status.outage_at is not None or was_turned_away):
+    if status.last_state == "failed" and status.outage_at is not None:
         what = f"route update {spec.route_id}" if spec.route_id else f"schedule update {schedule.id}"
         yield _reason("noPolicy", f"It has no retry policy. To keep trying: meerkatctl {what} --retry-within 24h")
 
@@ -247,6 +278,12 @@ def _replays(waiting: int) -> Iterator[Reason]:
     if waiting:
         turns = counted(waiting, "past turn")
         yield _reason("batch", f"A batch will send {turns} again, one at a time, whenever nothing else is owed.")
+
+
+def _unsettled(schedule: Schedule, counts: Mapping[str, int]) -> Iterator[Reason]:
+    for outcome, count in counts.items():
+        turns = f"It has {counted(count, f'{outcome} turn')}"
+        yield _reason(outcome, f"{turns}; see meerkatctl replay {schedule.id} --{outcome}, or meerkatctl dismiss.")
 
 
 def _secrets(spec: Spec, configuration: Configuration) -> Iterator[Reason]:

@@ -6,12 +6,15 @@ from meerkatctl.core.lifecycle.actions import (
     cancel,
     create,
     edit,
+    note_dismissal,
     pause,
+    put_away,
     restore,
     resume,
     run_now,
 )
 from meerkatctl.core.lifecycle.answers import answer, hand_back
+from meerkatctl.core.lifecycle.arming import follow_the_calendar, is_expired
 from meerkatctl.core.lifecycle.claims import (
     claim,
     claimable_at,
@@ -22,11 +25,18 @@ from meerkatctl.core.lifecycle.claims import (
 )
 from meerkatctl.core.lifecycle.clock_put_back import follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
-from meerkatctl.core.lifecycle.replays import is_busy_for_replays, may_replay, replay, withdraw_batch
+from meerkatctl.core.lifecycle.replays import (
+    has_in_hand,
+    hasten,
+    is_busy_for_replays,
+    may_replay,
+    replay,
+    withdraw_batch,
+)
 from meerkatctl.core.lifecycle.retries import retry_policy
 from meerkatctl.core.lifecycle.silence import silent_at
 from meerkatctl.core.lifecycle.timers import next_timer, run_timers
-from meerkatctl.core.lifecycle.turns import check_ready, deadline, has_open_turn, id_of
+from meerkatctl.core.lifecycle.turns import check_ready, deadline, doubt, has_open_turn, id_of, owed_by_the_rule
 
 __all__ = [
     "DAEMON",
@@ -39,18 +49,26 @@ __all__ = [
     "create",
     "deadline",
     "depart",
+    "doubt",
     "edit",
     "expire_leases",
     "follow_clock_back",
+    "follow_the_calendar",
     "hand_back",
+    "has_in_hand",
     "has_open_turn",
+    "hasten",
     "id_of",
     "is_busy_for_replays",
+    "is_expired",
     "may_claim_ahead",
     "may_replay",
     "next_timer",
     "next_try",
+    "note_dismissal",
+    "owed_by_the_rule",
     "pause",
+    "put_away",
     "replay",
     "report",
     "restore",

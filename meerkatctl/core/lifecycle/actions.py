@@ -1,10 +1,12 @@
 """What writers and operators do to a schedule."""
 
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.lifecycle import replays, silence, turns
-from meerkatctl.core.schedules.differences import changes_timing, differences
+from meerkatctl.core.lifecycle import arming, departures, replays, silence, turns
+from meerkatctl.core.schedules.differences import differences, timing_among
 from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.identifiers import turn_id
 from meerkatctl.core.schedules.owners import can_find
+from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import Action, Change, Pause, Schedule, ScheduleStatus, Try
 from meerkatctl.core.schedules.versions import OF_THE_PAUSE
 from meerkatctl.core.timing import rules
@@ -31,8 +33,11 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     schedule.spec, schedule.updated_at = spec, max(now, schedule.updated_at + 1)
     if schedule.owner and not can_find(schedule.owner, spec):
         schedule.owner = None
-    if changes_timing(changed):
-        rearm(schedule, old, now)
+    timing = timing_among(changed)
+    if timing == ["timezone"] and spec.cron:
+        arming.follow_the_calendar(schedule, old, now)
+    elif timing:
+        arming.rearm(schedule, old, now)
     if "paused" in changed:
         schedule.status.pause = Pause(actor) if paused else None
     silence.follow_the_field(schedule, now)
@@ -52,18 +57,50 @@ def restore(schedule: Schedule, now: int) -> None:
     """It comes out of the trash as it went in, but for the turns of batches, which have gone on without it."""
     for batch_key in {turn.batch.batch_key for turn in schedule.open_turns if turn.batch}:
         replays.withdraw_batch(schedule, batch_key, now)
+    arming.follow_the_calendar(schedule, schedule.spec, now)
 
 
-def run_now(schedule: Schedule, now: int) -> None:
-    """Brings the next turn forward. One that waits for a retry stays the same turn, and gets its attempts anew."""
+def put_away(schedule: Schedule, actor: str, now: int) -> None:
+    """Ends the open runs of a schedule that goes to the trash. A call that may not have left stays owed."""
+    for run in list(schedule.runs):
+        if run.phase == "calling" and (run.is_ahead or run.unsent) and not run.turn.disarmed:
+            departures.put_back(schedule, run, schedule.spec, now)
+    if schedule.runs:
+        cancel(schedule, actor, now)
+
+
+def note_dismissal(schedule: Schedule) -> None:
+    """Its undone turns need nothing more. A schedule that will run again is failing until it succeeds."""
+    schedule.status.undone_from = None
+    if schedule.state == "finished":
+        schedule.status.failing_since = None
+
+
+def run_now(schedule: Schedule, now: int, not_done: Turns | None = None) -> None:
+    """Sends the turn that is owed or, failing that, a new one. It gets its attempts anew.
+
+    `not_done` is the latest turn in the record that is not done, which a finished single date sends again.
+    """
     turns.check_ready(schedule)
-    status, due_at, own_id = schedule.status, now, turns.requested_id(schedule, now, now)
-    for turn in [turn for turn in status.waiting if turn.requested != "replay" and schedule.spec.overlap == "skip"]:
-        status.waiting.remove(turn)
-        due_at, own_id = turn.due_at, turns.id_of(schedule, turn)
-    if not schedule.spec.cron:
+    status, spec, due_at = schedule.status, schedule.spec, max(now, schedule.status.last_due + 1)
+    waiting = next((turn for turn in status.waiting if spec.at or turn.requested != "replay"), None)
+    if waiting and waiting.requested == "replay":
+        turns.bring_forward(waiting, now, "manual", None)
+        return
+    if waiting:
+        status.waiting.remove(waiting)
+        due_at, own_id = waiting.due_at, turns.id_of(schedule, waiting)
+    elif status.next_at is not None and status.next_at <= due_at:
+        due_at = turns.take_owed_turn(schedule, now, due_at).due_at
+        own_id = turn_id(schedule.id, due_at)
+    elif not_done and spec.at and schedule.state == "finished" and status.last_state != "done":
+        due_at, own_id = not_done.due_at, not_done.own_id or turn_id(schedule.id, not_done.due_at)
+    else:
+        status.last_due, own_id = due_at, turn_id(schedule.id, due_at, "manual")
+    if not spec.cron and (status.next_at or 0) > now:
         status.next_at = None
-    status.waiting.append(Try(due_at, now, now, cause="manual", requested="manual", id=own_id))
+    status.waiting.append(turn := Try(due_at, now, now, cause="manual", requested="manual", id=own_id))
+    turns.take_in_hand(schedule, turn)
 
 
 def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
@@ -75,20 +112,6 @@ def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
         turns.close_run(schedule, run, "cancelled", f"cancelled by {actor}", now)
         turns.end_turn(schedule, run.turn, now)
     return [run.id for run in runs]
-
-
-def rearm(schedule: Schedule, old: Spec, now: int) -> None:
-    status = schedule.status
-    for turn in [turn for turn in status.waiting if turns.is_follow_up(turn)]:
-        status.waiting.remove(turn)
-        turns.abandon(schedule, turn, now)
-    for run in schedule.runs:
-        run.turn.disarmed = True
-    if schedule.spec.every and turns.has_open_turn(schedule):
-        status.next_at = None  # the new length counts from that turn's end
-    else:
-        carried_over = rules.carried_over_turn(schedule, old, status.next_at, now)
-        status.next_at = carried_over or rules.first_turn(schedule, status.last_turn_end, now)
 
 
 def _set_pause(schedule: Schedule, new: Pause | None, actor: str, now: int) -> None:
@@ -108,9 +131,9 @@ def _drop_what_is_owed(schedule: Schedule, now: int) -> None:
     for run in [run for run in schedule.runs if run.awaits_resend]:
         detail = f"{turns.why_unanswered(run)}, and the resend was skipped on resuming"
         turns.close_run(schedule, run, "lost", detail, now)
-        turns.end_turn(schedule, run.turn, now)
+        turns.end_turn(schedule, run.turn, now, outcome="skipped")
     for turn in [turn for turn in status.waiting if turn.leaves_at <= now]:
         status.waiting.remove(turn)
-        turns.drop(schedule, turn, reason, now)
+        turns.drop(schedule, turn, reason, now, "skipped")
     if status.next_at is not None and status.next_at <= now:
-        turns.drop(schedule, turns.take_owed_turn(schedule, now), reason, now)
+        turns.drop(schedule, turns.take_owed_turn(schedule, now, missed="skipped"), reason, now, "skipped")

@@ -37,10 +37,10 @@ def answer(
             defer(schedule, run, outcome.detail, outcome.wait, policy, now)
         case "failed" | "retryable":
             turns.close_run(schedule, run, "failed", outcome.detail, now)
-            retries.after_failure(schedule, run, Failure.of(outcome, policy, is_held=is_held), policy, now)
+            retries.after_failure(schedule, run, Failure.of(outcome, is_held=is_held), policy, now)
         case "missing" if schedule.spec.on_missing_target == "fail":
             turns.close_run(schedule, run, "failed", with_status_line(404, outcome.detail), now)
-            retries.after_failure(schedule, run, Failure.of(outcome, policy, is_held=is_held), policy, now)
+            retries.after_failure(schedule, run, Failure.of(outcome, is_held=is_held), policy, now)
         case "missing":
             row = turns.close_run(schedule, run, "skipped", outcome.detail, now)
             row.run_id = row.status = None
@@ -73,6 +73,6 @@ def defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Poli
     else:
         at = now + min(max(wait, policy.min_defer), DAY)
         asked = replace(turn, cause="asked", leaves_at=at, catch_up_from=at, deferrals=turn.deferrals + 1)
-        asked.attempt, asked.first_tried_at = 1, None
+        asked.attempt, asked.spare, asked.first_tried_at = 1, 0, None
         retries.follow(schedule, asked)
     return row

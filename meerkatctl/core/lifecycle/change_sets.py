@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from meerkatctl.core.errors import Conflict, Forbidden, Invalid
-from meerkatctl.core.lifecycle import actions
+from meerkatctl.core.lifecycle import actions, arming
 from meerkatctl.core.schedules import owners
 from meerkatctl.core.schedules.checks import CheckedDraft
 from meerkatctl.core.schedules.fields import Spec
@@ -24,7 +24,9 @@ class Audited(NamedTuple):
 class ChangeSet:
     """Checks each change, makes it in memory, and gathers what is to be saved. A refused one leaves no trace."""
 
-    def __init__(self, actor: str, now: int, check_writable: Callable[[Spec], None]) -> None:
+    def __init__(self, actor: str, now: int, check_writable: Callable[[Spec], None], kept_since: int) -> None:
+        """A single date before `kept_since` is expired."""
+        self._kept_since = kept_since
         self._actor, self._now, self._check_writable = actor, now, check_writable
         self.schedules: dict[str, Schedule] = {}  # by id
         self.audited: list[Audited] = []
@@ -32,6 +34,7 @@ class ChangeSet:
     def create(self, schedule_id: str, draft: CheckedDraft, owner: Owner | None = None) -> Schedule:
         self._check_writable(draft.spec)
         schedule = actions.create(schedule_id, draft.spec, draft.paused, self._actor, self._now)
+        arming.expire(schedule, self._kept_since, self._now)
         schedule.owner = owner
         self._add(schedule, "create")
         return schedule
@@ -43,7 +46,7 @@ class ChangeSet:
         self._check_writable(draft.spec)
         if owner:
             check_owner(schedule, owner)
-        actions.edit(schedule, draft.spec, draft.paused, self._actor, self._now, action)
+        self._edit(schedule, draft, action)
         schedule.owner = owner or schedule.owner
         self._add(schedule, action, _changed_fields(schedule) or "no change")
 
@@ -66,8 +69,14 @@ class ChangeSet:
             raise Conflict(f"{name} cannot come back, because {twin.id} has taken its place; delete that one first")
         actions.restore(schedule, self._now)
         if draft:
-            actions.edit(schedule, draft.spec, draft.paused, self._actor, self._now)
+            self._edit(schedule, draft, "update")
         self._add(schedule, "restore", _changed_fields(schedule))
+
+    def _edit(self, schedule: Schedule, draft: CheckedDraft, action: Action) -> None:
+        armed = schedule.status.next_at
+        actions.edit(schedule, draft.spec, draft.paused, self._actor, self._now, action)
+        if schedule.status.next_at != armed:  # a date that has been owed all along cannot have gone out
+            arming.expire(schedule, self._kept_since, self._now)
 
     def _add(self, schedule: Schedule, verb: str, detail: str = "") -> None:
         self.schedules[schedule.id] = schedule

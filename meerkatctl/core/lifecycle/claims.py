@@ -1,9 +1,10 @@
 """Deciding what leaves next."""
 
-from meerkatctl.core.lifecycle import retries, turns
+from meerkatctl.core.lifecycle import arming, retries, turns
 from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Try
-from meerkatctl.core.timing.calendars import Passed
+from meerkatctl.core.timing import rules
 from meerkatctl.core.values.durations import MINUTE, SECOND, roughly, spell
 from meerkatctl.core.values.text import counted
 
@@ -48,13 +49,18 @@ def claim(schedule: Schedule, claimant: Claimant, policy: Policy, now: int) -> O
     return None
 
 
-def may_claim_ahead(schedule: Schedule, policy: Policy) -> bool:
-    """A crash spends the attempt of a queued call, so that must not be its last. And a resend cannot be unclaimed."""
-    allowed = retries.retry_policy(schedule, policy).attempts
-    if not (schedule.runs or schedule.status.waiting):
-        return allowed > 1
-    is_on_last_attempt = allowed == 1 or any(turn.attempt >= allowed for turn in schedule.status.waiting)
-    return not is_on_last_attempt and not any(run.awaits_resend for run in schedule.runs)
+def may_claim_ahead(schedule: Schedule, policy: Policy, resent_by: int) -> bool:
+    """Whether its next try would fare no worse in the queue of a node that dies. Another resends it by `resent_by`.
+
+    Nobody could tell then whether it had left, which rules out a turn that goes at most once.
+    """
+    status, catch_up = schedule.status, schedule.spec.catch_up
+    if retries.retry_policy(schedule, policy).attempts == 1 or any(run.awaits_resend for run in schedule.runs):
+        return False  # a resend could not be unclaimed
+    if not catch_up:
+        return True
+    counted_from = [turn.catch_up_from for turn in status.waiting] or [status.next_at or 0]
+    return min(counted_from) + catch_up * SECOND >= resent_by
 
 
 def wait_for_target(schedule: Schedule, now: int) -> int | None:
@@ -90,6 +96,9 @@ def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, policy: Poli
         lateness, bound = roughly(now - turn.catch_up_from), spell(schedule.spec.catch_up * SECOND)
         turns.drop(schedule, turn, f"{lateness} late, past the {bound} that catchUp allows", now)
         return None
+    if policy.has_breaker and retries.has_outlasted_its_policy(schedule, turn, policy, now):
+        turns.drop(schedule, turn, "its route was held for longer than its retry policy's within", now)
+        return None
     run = OpenRun(claimant.new_run_id(schedule), turn, claimant.node, now, claimant.id)
     schedule.runs.append(run)
     return run
@@ -101,6 +110,9 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Try | None:
         if turn.leaves_at == moment:
             waiting.remove(turn)
             return turn
+    if schedule.spec.cron and not rules.is_calendar_turn(schedule, moment):  # it was armed by other zones or holidays
+        arming.follow_the_calendar(schedule, schedule.spec, now)
+        return None
     turn = turns.take_owed_turn(schedule, now)
     if schedule.spec.end_at is not None and now > schedule.spec.end_at + _GRACE_AFTER_THE_END:
         turns.drop(schedule, turn, "still owed when the schedule reached its endAt", now)
@@ -108,14 +120,18 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Try | None:
     if schedule.spec.overlap == "skip" or turns.has_room(schedule):
         return turn
     reason = f"passed while {turns.MAX_OPEN_TURNS} earlier ones were still open"
-    turns.pass_over(schedule, turn.due_at, Passed(1, turn.due_at), "skipped", reason, now)
+    turns.pass_over(schedule, Turns(turn.due_at, turn.due_at, "skipped"), "skipped", reason, now)
     return None
 
 
 def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, policy: Policy, now: int) -> OpenRun | None:
-    stopped, allowed = turns.why_unanswered(run), retries.retry_policy(schedule, policy).attempts
-    if not run.unsent and (run.turn.attempt >= allowed or run.resends >= MAX_RESENDS):
-        spent = f"on the last of {counted(allowed, 'attempt')}" if run.turn.attempt >= allowed else "after two resends"
+    retry = retries.retry_policy(schedule, policy)
+    stopped, allowed = turns.why_unanswered(run), retry.attempts
+    run.turn.spare += run.is_ahead and not run.unsent
+    spent_attempts = run.turn.attempt - run.turn.spare
+    is_last = spent_attempts == allowed or (spent_attempts > allowed and not retry.keeps_rare_work)
+    if not run.unsent and (is_last or run.resends >= MAX_RESENDS):
+        spent = f"on the last of {counted(allowed, 'attempt')}" if is_last else "after two resends"
         turns.close_run(schedule, run, "lost", f"{stopped}, {spent}", now)
         retries.after_failure(schedule, run, retries.LOST, policy, now)
         return None
@@ -125,6 +141,7 @@ def _resend(schedule: Schedule, run: OpenRun, claimant: Claimant, policy: Policy
         return None
     if not run.unsent:
         run.turn.attempt += 1
-        run.resends += 1
+        run.resends += not run.is_ahead
     run.owner, run.node, run.started_at, run.unsent = claimant.id, claimant.node, now, False
+    run.is_ahead = False
     return run

@@ -1,31 +1,36 @@
 """What becomes of a claim before its call leaves: it leaves later than it was claimed, or never."""
 
 from meerkatctl.core.lifecycle import turns
-from meerkatctl.core.lifecycle.actions import rearm
+from meerkatctl.core.lifecycle.arming import rearm
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.schedules.state import OpenRun, Schedule
 
 
 def depart(schedule: Schedule, run_id: str, attempt: int, left_at: int) -> None:
     """A run starts when its call leaves."""
     run = schedule.find_run(run_id)
     if run and run.turn.attempt == attempt:
-        run.started_at = max(run.started_at, left_at)
+        run.started_at, run.is_ahead = max(run.started_at, left_at), run.is_ahead and not left_at
 
 
 def unclaim(schedule: Schedule, run_id: str, owner: str, claimed_with: Spec, now: int) -> None:
-    """Undoes the claim of a new run whose call never left. The schedule stands as if there had been none."""
-    run, status = schedule.find_run(run_id), schedule.status
-    if run is None or run.owner != owner:
-        return
+    """Undoes the claim of a new run whose call never left."""
+    if (run := schedule.find_run(run_id)) and run.owner == owner:
+        put_back(schedule, run, claimed_with, now)
+
+
+def put_back(schedule: Schedule, run: OpenRun, claimed_with: Spec, now: int) -> None:
+    """Makes the run's turn owed again, as if it had not been claimed."""
     schedule.runs.remove(run)
-    turn, was_edited = run.turn, run.turn.disarmed
+    status, turn, was_edited = schedule.status, run.turn, run.turn.disarmed
     turn.disarmed = False
+    # The calendar can go back to this turn only if it has not moved since.
+    has_moved = status.last_due > turn.due_at or claimed_with.timezone != schedule.spec.timezone
     if turn.withdrawn:
         turns.abandon(schedule, turn, now)
-    elif turn.cause:
+    elif turn.cause or turn.attempt > 1 or (has_moved and not was_edited):
         status.waiting.append(turn)
     else:
-        status.next_at = turn.due_at
+        status.next_at, status.place, status.last_due = turn.due_at, None, turn.due_at - 1
     if was_edited:
         rearm(schedule, claimed_with, now)

@@ -1,8 +1,11 @@
 """Sending a past turn again. Every replay is a turn of a batch, be that a batch of one."""
 
-from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.errors import Conflict
+from meerkatctl.core.lifecycle import claims, turns
 from meerkatctl.core.schedules.identifiers import row_id, turn_id
-from meerkatctl.core.schedules.state import BatchPlace, Schedule, Try
+from meerkatctl.core.schedules.record import BatchPlace, Turns
+from meerkatctl.core.schedules.state import Schedule, Try
+from meerkatctl.core.values.text import quoted
 
 
 def is_busy_for_replays(schedule: Schedule) -> bool:
@@ -16,16 +19,39 @@ def is_busy_for_replays(schedule: Schedule) -> bool:
 
 
 def may_replay(schedule: Schedule, now: int) -> bool:
-    """Whether it takes a batch's next turn now. The rule's own turn goes first."""
-    is_owed = schedule.status.next_at is not None and schedule.status.next_at <= now
+    """Whether it takes a batch's next turn now. Whatever of its own can leave goes first."""
+    is_owed = (moment := claims.claimable_at(schedule)) is not None and moment <= now
     return not (schedule.fault or is_owed or is_busy_for_replays(schedule))
 
 
-def replay(schedule: Schedule, batch_id: str, place: BatchPlace, due_at: int, ordinal: int | None, now: int) -> None:
-    """Arms a past turn. `ordinal` is that of the history row which it replays, if there is one."""
-    of_run, own_id = row_id(schedule.id, ordinal) if ordinal else None, turn_id(schedule.id, due_at, batch_id)
+def has_in_hand(schedule: Schedule, due_at: int) -> bool:
+    """Whether the schedule will send this turn by itself, or is sending it."""
+    next_at = schedule.status.next_at
+    if next_at is not None and (due_at == next_at or (due_at > next_at and schedule.spec.cron is not None)):
+        return due_at > schedule.status.last_due or due_at == next_at
+    return any(turn.due_at == due_at for turn in schedule.open_turns)
+
+
+def hasten(schedule: Schedule, due_at: int, ordinal: int, now: int) -> None:
+    """Sends a turn now that the schedule has in hand, in place of a replay of it."""
+    for turn in (turn for turn in schedule.status.waiting if turn.due_at == due_at):
+        turn.id = turns.id_of(schedule, turn)
+        turns.bring_forward(turn, now, "replay", row_id(schedule.id, ordinal))
+        return
+    raise Conflict(f"{quoted(schedule.spec.name)} is sending this turn already; wait for it to end")
+
+
+def replay(schedule: Schedule, past: Turns, place: BatchPlace, of_row: int | None, again: str | None, now: int) -> None:
+    """Arms a past turn.
+
+    It keeps its identifier. `again` makes it a new one, for work that is to be done once more: it is the batch's id.
+    """
+    due_at = past.due_at
+    own_id = turn_id(schedule.id, due_at, again) if again else past.own_id or turn_id(schedule.id, due_at)
+    of_run = row_id(schedule.id, of_row) if of_row else None
     turn = Try(due_at, now, now, cause="replay", of_run=of_run, requested="replay", id=own_id, batch=place)
     schedule.status.waiting.append(turn)
+    turns.take_in_hand(schedule, turn)
 
 
 def withdraw_batch(schedule: Schedule, batch_key: int, now: int) -> None:

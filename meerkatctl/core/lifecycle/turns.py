@@ -1,25 +1,40 @@
 """Writing history and ending turns: the steps that claims, answers and actions share."""
 
+from msgspec.structs import replace
+
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.lifecycle import silence, slowness
+from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.identifiers import ordinal_of, turn_id
-from meerkatctl.core.schedules.state import FAILURES, TROUBLE, EndedRun, EndedTurn, OpenRun, RunState, Schedule, Try
+from meerkatctl.core.schedules.record import TurnOutcome, Turns
+from meerkatctl.core.schedules.state import (
+    FAILURES,
+    Cause,
+    EndedRun,
+    OpenRun,
+    RunState,
+    Schedule,
+    Try,
+)
 from meerkatctl.core.timing import rules
-from meerkatctl.core.timing.calendars import Passed
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.text import counted, quoted
 
 MAX_OPEN_TURNS = 10
 _RECENT = 10
+_OUTCOMES: dict[RunState, TurnOutcome] = {"done": "done", "skipped": "skipped", "cancelled": "cancelled"}
+_OUTCOMES |= {"failed": "undone", "lost": "undone", "dropped": "undone"}
 
 
 def rule_turn(due_at: int) -> Try:
     return Try(due_at, due_at, due_at)
 
 
-def requested_id(schedule: Schedule, due_at: int, now: int) -> str:
-    """Two requests in one millisecond differ in what the schedule had in hand by then."""
-    return turn_id(schedule.id, due_at, f"{now} {schedule.status.rows + len(schedule.open_turns)}")
+def bring_forward(turn: Try, now: int, cause: Cause, of_run: str | None) -> None:
+    """Someone has asked for a turn that is waiting already, so that try leaves now and no second one is made."""
+    if turn.cause != cause or turn.of_run != of_run:
+        turn.cause, turn.of_run, turn.attempt, turn.spare, turn.first_tried_at = cause, of_run, 1, 0, None
+    turn.leaves_at = turn.catch_up_from = now
 
 
 def id_of(schedule: Schedule, turn: Try) -> str:
@@ -73,51 +88,85 @@ def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, no
     row.run_id, row.node, row.status, row.session = run.id, run.node, run.status, run.session
     row.answer, row.trace_id = run.answer, run.trace_id
     _note_result(schedule, run.turn, row)
+    if state != "skipped":  # then its target was missing, and nothing was called
+        entry = schedule.recorded[-1]
+        entry.runs, entry.late, entry.duration = 1, row.late, row.ended_at - row.started_at
     return row
 
 
-def drop(schedule: Schedule, turn: Try, detail: str, now: int) -> None:
+def drop(schedule: Schedule, turn: Try, detail: str, now: int, outcome: TurnOutcome = "undone") -> None:
     """Records a try that never left, and ends its turn."""
     _note_result(schedule, turn, _write_row(schedule, turn, "dropped", detail, now, now))
-    end_unsent_turn(schedule, turn, now)
+    end_unsent_turn(schedule, turn, now, outcome)
 
 
-def pass_over(schedule: Schedule, first: int, passed: Passed, state: RunState, reason: str, now: int) -> None:
-    """One row for calendar turns that never became runs. It is not the schedule's last result."""
-    turns = ("" if passed.all_counted else "at least ") + counted(passed.total, "turn")
-    _write_row(schedule, rule_turn(first), state, f"{turns} {reason}", now, now).turns = passed.total
-    _note_end(schedule, rule_turn(first))
+def skip(schedule: Schedule, turn: Try, detail: str, now: int) -> None:
+    """Records a turn that a rule leaves out, as the schedule's last result."""
+    _note_result(schedule, turn, _write_row(schedule, turn, "skipped", detail, now, now))
+    end_turn(schedule, turn, now)
+
+
+def pass_over(schedule: Schedule, passed: Turns, state: RunState, reason: str, now: int) -> None:
+    """Writes one row for turns that never became runs. It is not the schedule's last result."""
+    detail = f"{counted(passed.count, 'turn')} {reason}"
+    row = _write_row(schedule, rule_turn(passed.first_due_at), state, detail, now, now)
+    row.turns = passed.count
+    schedule.recorded[-1] = replace(passed, ordinal=row.ordinal, ended_at=row.ended_at)
+    _note_end(schedule, passed.outcome)
+
+
+def take_in_hand(schedule: Schedule, turn: Try) -> Turns:
+    """Tells the record that the schedule has a try at this turn."""
+    entry = Turns(turn.due_at, turn.due_at, "owed", is_in_hand=True, batch=turn.batch)
+    if turn.requested == "manual" and turn.id != turn_id(schedule.id, turn.due_at):
+        entry.own_id = turn.id
+    schedule.recorded.append(entry)
+    return entry
 
 
 def abandon(schedule: Schedule, turn: Try, now: int) -> None:
-    """Ends a turn whose next try will not be made after all. It gains no row."""
+    """Ends a turn whose next try will not be made after all. If it was never tried, it is again what it was."""
+    entry = take_in_hand(schedule, turn)
+    entry.is_in_hand = False
     if turn.of_run and is_follow_up(turn):
-        schedule.ended_turns.append(EndedTurn(turn, "failed", ordinal_of(turn.of_run), now))
-        schedule.status.undone_in_a_row += 1
-    else:
-        schedule.ended_turns.append(EndedTurn(turn, "cancelled", 0, now))
+        entry.ordinal, entry.ended_at = ordinal_of(turn.of_run), now
+        _note_end(schedule, "undone")
 
 
-def take_owed_turn(schedule: Schedule, now: int, until: int | None = None) -> Try:
-    """Disarms the rule's turn, which is due. A calendar's missed turns collapse into the latest."""
-    status = schedule.status
-    first = status.next_at
+def owed_by_the_rule(schedule: Schedule, until: int, spec: Spec | None = None) -> Turns | None:
+    """The rule's turns that are due by then and have not been taken. `spec` is the one that armed them."""
+    first, spec = schedule.status.next_at, spec or schedule.spec
+    if first is None or first > until:
+        return None
+    if not spec.cron:
+        return Turns(first, first, "owed")
+    return Turns.of_calendar(rules.series(schedule, spec), first, min(until, spec.end_at or until), "owed")
+
+
+def take_owed_turn(schedule: Schedule, now: int, until: int | None = None, missed: TurnOutcome = "undone") -> Try:
+    """Disarms the rule's turn, which is due. Of a calendar's it takes the latest, and the others become `missed`."""
+    first = schedule.status.next_at
     assert first is not None
-    if not schedule.spec.cron:
-        status.next_at = None
-        return rule_turn(first)
-    passed = rules.calendar_turns_passed(schedule, first, until or now)
-    if passed.total > 1:
-        earlier = passed._replace(total=passed.total - 1)
-        pass_over(schedule, first, earlier, "dropped", "missed; only the latest one is owed", now)
-    status.next_at = rules.calendar_turn_after(schedule, passed.latest)
-    return rule_turn(passed.latest)
+    latest = rules.calendar_turns_passed(schedule, first, until or now).latest if schedule.spec.cron else first
+    if latest > first:
+        earlier = Turns.of_calendar(rules.series(schedule), first, latest - 1, missed)
+        pass_over(schedule, earlier, "dropped", "missed; only the latest one is owed", now)
+    _move_past(schedule, latest)
+    return rule_turn(latest)
 
 
-def end_turn(schedule: Schedule, turn: Try, now: int, *, outage: bool = False, open_until: int | None = None) -> None:
+def end_turn(
+    schedule: Schedule,
+    turn: Try,
+    now: int,
+    *,
+    outage: bool = False,
+    open_until: int | None = None,
+    outcome: TurnOutcome | None = None,
+) -> None:
     """Nothing more follows from `turn`, so the rule's own timing takes over."""
     spec, status = schedule.spec, schedule.status
-    _note_end(schedule, turn)
+    _note_end(schedule, outcome or _OUTCOMES[schedule.ended[-1].state])
     if not (outage and turn.requested == "replay"):
         status.outage_at = now if outage else None
     if turn.requested == "replay":
@@ -130,18 +179,40 @@ def end_turn(schedule: Schedule, turn: Try, now: int, *, outage: bool = False, o
         silence.reconsider(schedule, now)  # it may have finished
 
 
-def end_unsent_turn(schedule: Schedule, turn: Try, now: int) -> None:
+def end_unsent_turn(schedule: Schedule, turn: Try, now: int, outcome: TurnOutcome = "undone") -> None:
     """A turn that was let go stopped being open at its deadline: a calendar's turns since then are still owed."""
-    open_until = min(now, deadline(schedule, turn) or now)
-    end_turn(schedule, turn, now, open_until=open_until)
+    end_turn(schedule, turn, now, open_until=min(now, deadline(schedule, turn) or now), outcome=outcome)
+
+
+def doubt(schedule: Schedule, restored_at: int) -> None:
+    """Makes `unknown` the turns that have just been given up, if they may have run between a backup and its restore."""
+    doubtful = {
+        row.ordinal
+        for row in schedule.ended
+        if row.state == "dropped" or (row.state == "lost" and row.started_at <= restored_at)
+    }
+    entries, schedule.recorded = schedule.recorded, []
+    for entry in entries:
+        if entry.outcome != "undone" or entry.ordinal not in doubtful or entry.batch:
+            schedule.recorded.append(entry)
+            continue
+        for part in entry.cut_before([restored_at + 1]):
+            schedule.recorded.append(replace(part, outcome="unknown") if part.due_at <= restored_at else part)
 
 
 def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:
-    first = schedule.status.next_at
-    if first is not None and first <= until:
-        passed = rules.calendar_turns_passed(schedule, first, until)
-        pass_over(schedule, first, passed, "skipped", "passed while an earlier one was still open", now)
-        schedule.status.next_at = rules.calendar_turn_after(schedule, passed.latest)
+    if passed := owed_by_the_rule(schedule, until):
+        passed.outcome = "skipped"
+        pass_over(schedule, passed, "skipped", "passed while an earlier one was still open", now)
+        _move_past(schedule, passed.due_at)
+
+
+def _move_past(schedule: Schedule, due_at: int) -> None:
+    status = schedule.status
+    status.next_at, status.last_due = None, max(status.last_due, due_at)
+    if schedule.spec.cron:
+        status.next_at = rules.calendar_turn_after(schedule, due_at)
+        status.place = rules.place_of(schedule.spec, due_at - rules.jitter_offset(schedule))
 
 
 def _write_row(schedule: Schedule, turn: Try, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:
@@ -160,14 +231,17 @@ def _write_row(schedule: Schedule, turn: Try, state: RunState, detail: str, star
         turn_id=turn.id,
     )
     schedule.ended.append(row)
+    entry = take_in_hand(schedule, turn)
+    entry.ordinal, entry.ended_at = row.ordinal, row.ended_at
     return row
 
 
-def _note_end(schedule: Schedule, turn: Try) -> None:
-    row = schedule.ended[-1]
-    schedule.status.undone_in_a_row += row.state in TROUBLE
-    if row.state in TROUBLE or turn.requested == "replay":
-        schedule.ended_turns.append(EndedTurn(turn, row.state, row.ordinal, row.ended_at))
+def _note_end(schedule: Schedule, outcome: TurnOutcome) -> None:
+    """Gives its outcome to the entry that was made last."""
+    entry, status = schedule.recorded[-1], schedule.status
+    entry.outcome, entry.is_in_hand = outcome, False
+    if outcome == "undone":
+        status.undone_from = min(entry.ordinal, status.undone_from or entry.ordinal)
 
 
 def _note_result(schedule: Schedule, turn: Try, row: EndedRun) -> None:
@@ -177,7 +251,7 @@ def _note_result(schedule: Schedule, turn: Try, row: EndedRun) -> None:
     if turn.requested != "replay":
         status.last_turn_end = row.ended_at
     if row.state == "done":
-        status.failing_since, status.undone_in_a_row = None, 0
+        status.failing_since = status.undone_from = None
         if not schedule.spec.at:
             slowness.note_success(status, row.ended_at - row.started_at)
         if schedule.spec.expect_within:

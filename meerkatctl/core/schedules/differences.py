@@ -17,5 +17,5 @@ def differences(schedule: Schedule, spec: Spec, paused: bool | None) -> dict[str
     return found
 
 
-def changes_timing(changed: Container[str]) -> bool:
-    return any(field.declared.is_timing and field.spelt in changed for field in declared_fields(Draft))
+def timing_among(changed: Container[str]) -> list[str]:
+    return [field.spelt for field in declared_fields(Draft) if field.declared.is_timing and field.spelt in changed]

@@ -13,9 +13,10 @@ from meerkatctl.core.values.text import check_choice, check_count, printable, qu
 Search = Callable[[str], object]
 
 META = "meta."
-SCHEDULE_STATES = (*get_args(ScheduleState), "silent")  # that a filter may name
+SCHEDULE_STATES = (*get_args(ScheduleState), "silent", "overdue")  # that a filter may name
 SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
 TRASH_FILTERS = (*SCHEDULE_FILTERS, "deletedBy", "since")
+REPORT_FILTERS = (*SCHEDULE_FILTERS, "schedule", "since", "until")
 RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until", "undone")
 
 # A row's place in an order: the values that it is sorted by, and last its key.
@@ -53,6 +54,7 @@ class Filter:
     since: int | None = None
     until: int | None = None
     undone: bool = False
+    now: int = field(default=0, compare=False)  # by which a turn is overdue
 
     @property
     def is_empty(self) -> bool:

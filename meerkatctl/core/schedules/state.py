@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.owners import Owner
+from meerkatctl.core.schedules.record import BatchPlace, Turns
+from meerkatctl.core.timing.rules import Place
 from meerkatctl.core.values import moments
 
 RunState = Literal["done", "failed", "lost", "dropped", "skipped", "cancelled"]
@@ -19,7 +21,7 @@ Action = Literal["create", "update", "revert", "pause", "resume"]
 Phase = Literal["calling", "accepted"]
 
 FAILURES = ("failed", "lost")
-TROUBLE = (*FAILURES, "dropped")  # the work was not done, and nobody chose that
+TROUBLE = (*FAILURES, "dropped")  # the work was not done
 
 
 class Claimant(Struct, frozen=True):
@@ -28,13 +30,6 @@ class Claimant(Struct, frozen=True):
     id: str
     node: str
     new_run_id: Callable[["Schedule"], str]
-
-
-class BatchPlace(NamedTuple):
-    """Where a turn stands among those that a batch replays of one schedule."""
-
-    batch_key: int
-    place: int
 
 
 class Try(Struct, omit_defaults=True, gc=False):
@@ -53,6 +48,7 @@ class Try(Struct, omit_defaults=True, gc=False):
     first_tried_at: int | None = None  # set by the first retry
     batch: BatchPlace | None = None
     withdrawn: bool = False  # its batch was cancelled while it was in flight, so this try is its last
+    spare: int = 0  # attempts that may never have left a node which died, and so count against no bound
 
 
 class OpenRun(Struct, omit_defaults=True, gc=False):
@@ -71,6 +67,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
     unsent: bool = False  # it was handed back before its call left, so the next claim is the same attempt
     resends: int = 0
+    is_ahead: bool = False  # it was claimed ahead, and is not known to have left
     answer: str | None = None
     trace_id: str | None = None  # only where the schedule or its route writes its own traceparent. Empty if unreadable
 
@@ -107,15 +104,6 @@ class EndedRun(Struct, omit_defaults=True, kw_only=True, gc=False):
     trace_id: str | None = None  # as an open run's
 
 
-class EndedTurn(NamedTuple):
-    """The end of a turn that is left undone, or of a replay, which may have made one good."""
-
-    turn: Try
-    state: RunState
-    ordinal: int  # of its last row
-    at: int
-
-
 class Change(NamedTuple):
     """What becomes a version."""
 
@@ -144,7 +132,9 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     failing_since: int | None = None
     outage_at: int | None = None  # when the previous turn ended, if it ended on a retryable failure
     rows: int = 0
-    undone_in_a_row: int = 0  # turns, since the last success
+    undone_from: int | None = None  # the first row since the last success at which a turn was left undone
+    last_due: int = 0  # the latest due moment of a turn that has been taken, so that a run-now gets another
+    place: Place | None = None  # of the last turn that was taken from this calendar
     usual: int | None = None  # how long its successes take
     slowness: int | None = None  # how many times that the last one took, if it was slow
     # These three are kept only under `expectWithin`.
@@ -169,7 +159,7 @@ class Schedule(Struct, kw_only=True, gc=False):
     owner: Owner | None = None
     runs: list[OpenRun] = []
     ended: list[EndedRun] = []
-    ended_turns: list[EndedTurn] = []
+    recorded: list[Turns] = []
     changes: list[Change] = []
     fault: str | None = None  # why it is set aside, so that nothing of it leaves
 
@@ -186,11 +176,12 @@ class Schedule(Struct, kw_only=True, gc=False):
 
     @property
     def retained_from(self) -> int | None:
-        """When a finished single date's retention starts.
-
-        If it were swept before its date is that old, an apply would create it again.
-        """
-        return max(self.status.last_at or 0, moments.parse(self.spec.at)) if self.spec.at else None
+        """When a finished single date's retention starts. A scope keeps its own, or its next apply would send it."""
+        if not self.spec.at:
+            return None
+        if self.owner and self.owner.scope:
+            return moments.LATEST
+        return max(self.status.last_at or 0, moments.parse(self.spec.at))
 
     @property
     def open_turns(self) -> list[Try]:

@@ -7,14 +7,16 @@ from typing import Annotated, NamedTuple
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.declarations import Kind, declare
-from meerkatctl.core.values.durations import HOUR, SECOND
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import check_count, quoted
 
 DEFAULT_ATTEMPTS = 3
 MAX_ATTEMPTS = 1000
-ALWAYS_ON = ("408", "429")
 OUTAGE_MEMORY = 12 * HOUR
+# Work is rare if no next turn comes within a day, which may have 25 hours. Its turn goes on through an outage.
+RARE, RARE_WORK_GOES_ON = 25 * HOUR, DAY
+_RARE_WAITS = (10 * MINUTE, 30 * MINUTE, HOUR)
 _MAX_DOUBLINGS = 40  # a second that is doubled so often is longer than any duration
 
 
@@ -77,11 +79,16 @@ class RetryPolicy(NamedTuple):
     spread: float = 0  # the share by which a wait may be longer, so that calls which failed together come apart
     gives_way: bool = False  # to the rule's next turn, rather than have that skipped
     outage_memory: int = 0  # for this long after a turn has ended in an outage, the next one gets no retry
+    keeps_rare_work: bool = False  # nobody has written a bound on its attempts or their time
 
     def wait_after(self, attempt: int, chance: float) -> int:
         """`chance` is from 0 to 1."""
         wait = self.waits[min(attempt, len(self.waits)) - 1]
         return min(round(wait * (1 + chance * self.spread)), self.longest_wait)
+
+    def wait_of_rare_work(self, attempt: int) -> int:
+        """The wait after an attempt that would otherwise have been the last."""
+        return _RARE_WAITS[min(max(attempt - self.attempts, 0), len(_RARE_WAITS) - 1)]
 
     def covers(self, failure: int | str) -> bool:
         """Whether it retries this status, `lost` or `reported`."""
@@ -91,7 +98,7 @@ class RetryPolicy(NamedTuple):
 def merged(of_schedule: Retry | None, of_route: Retry | None, default_waits: tuple[int, ...]) -> RetryPolicy:
     """The policy that a schedule's keys and its route's make together, or the default if neither has any."""
     if of_schedule is None and of_route is None:
-        return RetryPolicy(default_waits, outage_memory=OUTAGE_MEMORY)
+        return RetryPolicy(default_waits, outage_memory=OUTAGE_MEMORY, keeps_rare_work=True)
     own, inherited = of_schedule or Retry(), of_route or Retry()
     within = _length(own.within or inherited.within, 0)
     backoff = _length(own.backoff or inherited.backoff, 30 * SECOND)
@@ -100,10 +107,11 @@ def merged(of_schedule: Retry | None, of_route: Retry | None, default_waits: tup
         waits=_doubling(backoff),
         attempts=own.attempts or inherited.attempts or (MAX_ATTEMPTS if within else DEFAULT_ATTEMPTS),
         within=within,
-        on=frozenset([*ALWAYS_ON, *(on or ())]),
+        on=frozenset(on or ()),
         longest_wait=_length(own.max_backoff or inherited.max_backoff, max(HOUR, backoff)),
         spread=0.2,
         gives_way=True,
+        keeps_rare_work=not (within or own.attempts or inherited.attempts),
     )
 
 

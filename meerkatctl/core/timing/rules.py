@@ -1,11 +1,14 @@
 """The turns that a schedule's rule owes."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from datetime import timedelta
+from functools import lru_cache
+from typing import NamedTuple, Protocol
 from zlib import crc32
 
+from meerkatctl.core.timing import cron
 from meerkatctl.core.timing.calendars import Passed, Written, calendar
-from meerkatctl.core.values import moments
+from meerkatctl.core.timing.series import Series
+from meerkatctl.core.values import moments, zones
 from meerkatctl.core.values.durations import parse_iso
 
 
@@ -26,6 +29,13 @@ class Timed(Protocol):
 
     @property
     def spec(self) -> Rule: ...
+
+
+class Place(NamedTuple):
+    """How far a calendar has come: a moment, and what made it a local time."""
+
+    moment: int
+    utc_offset: int
 
 
 def first_turn(schedule: Timed, last_end: int | None, now: int) -> int | None:
@@ -49,10 +59,9 @@ def carried_over_turn(schedule: Timed, old: Rule, armed: int | None, now: int) -
         return None
     turn = occurrence + jitter_offset(schedule)
     is_same_calendar = calendar(old).is_same_as(calendar(spec))
-    if armed <= now:  # it is owed, as during a pause
-        return _before_the_end(spec, turn) if is_same_calendar else None
-    if is_same_calendar or calendar(spec).after(occurrence - 1) == occurrence:
-        return _before_the_end(spec, max(turn, now))  # a smaller jitter must not make it late
+    is_owed = armed <= now  # as during a pause
+    if is_same_calendar or (not is_owed and calendar(spec).after(occurrence - 1) == occurrence):
+        return _before_the_end(spec, turn)
     return None
 
 
@@ -67,10 +76,31 @@ def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
     return None if firing is None else _before_the_end(schedule.spec, firing + offset)
 
 
-def calendar_turns_from(schedule: Timed, since: int) -> Iterator[int]:
-    """All that the calendar names, whatever the schedule's start and end."""
-    offset = jitter_offset(schedule)
-    return (firing + offset for firing in calendar(schedule.spec).firings(since - offset - 1))
+def series(schedule: Timed, spec: Rule | None = None) -> Series:
+    """All the turns that its calendar names, whatever its start and end. `spec` is one that it had before."""
+    return Series.of(spec or schedule.spec, _offset(schedule.id, spec or schedule.spec))
+
+
+def is_calendar_turn(schedule: Timed, moment: int) -> bool:
+    return calendar_turn_after(schedule, moment - 1) == moment
+
+
+def place_of(spec: Rule, firing: int) -> Place:
+    assert spec.timezone
+    return Place(firing, _utc_offset(spec.timezone, firing))
+
+
+def calendar_turn_after_place(schedule: Timed, place: Place) -> int | None:
+    """The first turn after that local time, in the zone that the schedule has now.
+
+    A calendar that fires in every hour keeps its place in real time, or a move to the west would stop it for hours.
+    """
+    spec, moment = schedule.spec, place.moment
+    assert spec.cron and spec.timezone
+    if len(cron.parse(spec.cron).hours) < 24:
+        for _ in range(2):  # the clocks may change between the two moments
+            moment = place.moment + place.utc_offset - _utc_offset(spec.timezone, moment)
+    return calendar_turn_after(schedule, max(moment, (spec.start_at or 0) - 1) + jitter_offset(schedule))
 
 
 def calendar_turns_passed(schedule: Timed, first: int, until: int) -> Passed:
@@ -89,3 +119,9 @@ def _offset(schedule_id: str, spec: Rule) -> int:
 
 def _before_the_end(spec: Rule, turn: int) -> int | None:
     return turn if turn <= (moments.LATEST if spec.end_at is None else spec.end_at) else None
+
+
+@lru_cache(maxsize=4096)
+def _utc_offset(timezone: str, moment: int) -> int:
+    offset = moments.to_datetime(moment, zones.zone(timezone)).utcoffset()
+    return offset // timedelta(milliseconds=1) if offset else 0

@@ -37,7 +37,7 @@ def test_every_close_waits_for_the_handlers(node, attach):
 
 
 def test_resuming_on_another_node_stops_the_old_holder(node, listen, attach, tokens, start_node, monkeypatch):
-    monkeypatch.setattr("meerkat_daemon.api.session_streams._KEEP_ALIVE", 0.1)
+    monkeypatch.setattr("meerkat_daemon.sessions.handlers.streams._KEEP_ALIVE", 0.1)
     other = start_node(db=node.settings.db, node="b") if node.settings.db else node
     old = listen()
     attach("reports", lambda run, body: "new", other, resume=old.session)

@@ -15,10 +15,6 @@ SILENT: Condition = Statuses.silent.is_null(False)
 FAULTY: Condition = Statuses.fault.is_null(False)
 
 
-def undone(in_a_row: int) -> Condition:
-    return Statuses.undone.is_null(False) & (Statuses.undone >= in_a_row)
-
-
 def owed(destination: str, by: int) -> Condition:
     return (Statuses.destination == destination) & (Statuses.due_at <= by)
 

@@ -11,7 +11,7 @@ from meerkat_daemon.routes import queries as route_queries
 from meerkat_daemon.routes import use_cases as route_use_cases
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.turns.queries import owed
+from meerkat_daemon.turns.queries import owed, record
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.alerting.alerts import Alert, filter_of
 from meerkatctl.core.alerting.incidents import MAX_NAMED, Affected, Finding, Subject
@@ -89,7 +89,7 @@ def _selection(alert: Alert) -> Selection:
 
 
 def _condition(alert: Alert, kind: str) -> Condition:
-    return watched.undone(alert.after) if kind == "undone" else watched.SILENT
+    return record.undone_since_success(alert.after) if kind == "undone" else watched.SILENT
 
 
 def _detail(schedule: Stored, subject: Subject) -> str:

@@ -13,6 +13,9 @@ Values = tuple[Any, ...]
 Columns = tuple[tuple[str, type], ...]
 
 
+IDENTITY = ("database", "identity")  # in the table config
+
+
 class Statement(NamedTuple):
     text: str
     parameters: Sequence[object] = ()
@@ -46,6 +49,9 @@ class Dialect(Hashable, Protocol):
     advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
     plan_by_index: str | None  # for the rest of the transaction
     table_names: str  # a query
+    identity: str | None  # a query for a text that a restored dump does not share with its original
+    hold_name: str | None  # takes a name for as long as the connection lives
+    is_name_free: str | None
 
     def check_path(self) -> None:
         """Refuses a way to the database over which the daemon cannot work."""

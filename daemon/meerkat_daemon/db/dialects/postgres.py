@@ -46,6 +46,12 @@ class Postgres:
         FROM (SELECT DISTINCT hashtext(value) AS hash FROM json_array_elements_text(CAST(? AS json)) ORDER BY 1) AS keys
     """
     plan_by_index: str | None = "SELECT " + ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_BY_INDEX)
+    # A new server hands out the same OIDs as any other, so they alone could agree.
+    identity: str | None = (
+        "SELECT concat(system_identifier, ' ', CAST(to_regclass('turn') AS oid)) FROM pg_control_system()"
+    )
+    hold_name: str | None = "SELECT pg_try_advisory_lock_shared(hashtext('meerkatctl nodes'), hashtext(?))"
+    is_name_free: str | None = "SELECT pg_try_advisory_xact_lock(hashtext('meerkatctl nodes'), hashtext(?))"
     in_keys = "= ANY(CAST(? AS bigint[]))"
     contains = "strpos"
     table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 import peewee
 
-from meerkat_daemon.db.dialects.base import Columns, Purpose, Result, Statement, Values
+from meerkat_daemon.db.dialects.base import IDENTITY, Columns, Purpose, Result, Statement, Values
 from meerkat_daemon.db.errors import DatabaseAway, DatabaseDamaged, Outlook, RowRefused, StatementFault, StoreError
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.events import Event
@@ -39,6 +39,9 @@ class Sqlite:
     advisory_lock: str | None = None
     advisory_locks: str | None = None
     plan_by_index: str | None = None
+    identity: str | None = None
+    hold_name: str | None = None
+    is_name_free: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"
     table_names = "SELECT name FROM sqlite_schema WHERE type = 'table'"
@@ -73,11 +76,14 @@ class Sqlite:
             yield
 
     def copy_to(self, target: Path) -> None:
+        """Makes a backup, and marks it as one."""
         with closing(sqlite3.connect(self.path)) as source, closing(sqlite3.connect(target)) as copy:
             source.backup(copy)
             [(verdict,)] = copy.execute("PRAGMA integrity_check(1)")
-        if verdict != "ok":
-            raise DatabaseDamaged(one_line(verdict))
+            if verdict != "ok":
+                raise DatabaseDamaged(one_line(verdict))
+            with copy:
+                copy.execute("INSERT OR REPLACE INTO config VALUES (?, ?, ?)", (*IDENTITY, '"backup"'))
 
     def check_path(self) -> None:
         """Nothing stands between the daemon and its file."""

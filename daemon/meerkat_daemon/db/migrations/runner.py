@@ -20,6 +20,7 @@ from meerkat_daemon.db.migrations import (
     m006_alerts,
     m007_slowness,
     m008_takeover,
+    m009_record,
 )
 from meerkat_daemon.db.tables import Nodes, name_of
 from meerkat_daemon.db.transaction import Transaction
@@ -38,6 +39,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m006_alerts.STEPS,
     m007_slowness.STEPS,
     m008_takeover.STEPS,
+    m009_record.STEPS,
 ]
 FENCE = f"format_{len(MIGRATIONS)}"
 
@@ -101,7 +103,15 @@ def stored_format(tx: Transaction) -> int:
             newer = f"has format {stored}, newer than this program's {len(MIGRATIONS)}"
             raise CannotStart(f"{tx.dialect.place} {newer}; upgrade meerkatctl")
         return stored
-    names = {"migration", "standing", "node", "token", "revision", *map(name_of, tables.ALL)}  # also those on the way
+    names = {
+        "migration",
+        "standing",
+        "node",
+        "token",
+        "revision",
+        "undone",
+        *map(name_of, tables.ALL),
+    }  # also those on the way
     if taken := sorted(present & names):
         advice = "set db_schema to keep meerkatctl's apart" if tx.dialect.shared else "name another folder"
         raise CannotStart(f"{tx.dialect.place} has another application's table {listed(taken, 'and')}; {advice}")

@@ -18,7 +18,7 @@ class ClaimedSchedules:
 
     def keep(self, saved: Sequence[Stored], stamp: int) -> None:
         for schedule in saved:
-            kept = self._by_key[schedule.key] = replace(schedule, ended=[], ended_turns=[], changes=[], stamp=stamp)
+            kept = self._by_key[schedule.key] = replace(schedule, ended=[], recorded=[], changes=[], stamp=stamp)
             kept.stored_state, kept.stored_runs = schedule.state, len(schedule.runs)
 
     def lock_unless_held(self, tx: Transaction, keys: Sequence[int]) -> Callable[[], dict[int, Stored | None]]:

@@ -1,63 +1,139 @@
-"""Removes what is past its retention, a small batch to a transaction."""
+"""Removes what is past its retention, a small batch to a transaction. It takes nothing that is owed."""
 
-from peewee import Tuple
+from collections.abc import Callable
+from typing import Any
+
+from peewee import SQL, Tuple, fn
 
 from meerkat_daemon.db import audit, config
+from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.tables import (
     Batches,
     BatchTurns,
+    Condition,
     DeadNodes,
     History,
     Idempotency,
     Incidents,
     Messages,
     Query,
+    Record,
     Sessions,
     Statuses,
     Trash,
-    Undone,
 )
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import erasure, idempotency, lookup, trash
+from meerkat_daemon.turns.queries import record
 from meerkatctl.core.alerting.messages import TRIED_FOR
-from meerkatctl.core.values.durations import DAY
+from meerkatctl.core.schedules.record import UNSETTLED
+from meerkatctl.core.values.durations import DAY, HOUR
 
 BATCH = 500
 
+# Each takes the place at which its last batch ended, and returns the next, or None at the end. What must be kept
+# stays at the head of its index, and would otherwise be read again for every batch.
+Sweep = Callable[[Transaction, int, Values | None], Values | None]
 
-def sweep_batch(tx: Transaction, now: int) -> bool:
-    """Returns whether more may be left. Rows that another transaction holds are left for the next sweep."""
-    retention = config.current(tx).retention
-    cutoff = now - retention.retention_days * DAY
-    finished = Statuses.select(Statuses.schedule_key).where(Statuses.finished_at < cutoff)
-    keys = [key for (key,) in tx.rows(_free_batch(tx, finished))]
-    erasure.erase(tx, lookup.by_keys(tx, keys))
+
+def _dates(tx: Transaction, now: int, after: Values | None) -> Values | None:
+    """Finished single dates, but for those that are unsettled or that a batch is yet to send."""
+    is_unsettled = Record.select(SQL("1")).where(
+        Record.schedule_key == Statuses.schedule_key, record.NOT_DONE, Record.outcome.concat("").in_(UNSETTLED)
+    )
+    is_owed = BatchTurns.select(SQL("1")).where(
+        BatchTurns.schedule_key == Statuses.schedule_key, record.WAITS_IN_A_BATCH
+    )
+    order, cutoff = (Statuses.retained_from, Statuses.schedule_key), _cutoff(tx, now)
+    page, last = _next_page(tx, order, cutoff, after)
+    doomed = Statuses.select(*order).where(page, ~fn.EXISTS(is_unsettled), ~fn.EXISTS(is_owed))
+    if found := tx.rows(_unless_held(tx, doomed)):
+        swept_until = _note_what_goes(tx, max(found)[0], cutoff)
+        erasure.erase(tx, lookup.by_keys(tx, [key for moment, key in found if moment <= swept_until]))
+    return last
+
+
+def _note_what_goes(tx: Transaction, latest: int, cutoff: int) -> int:
+    """Returns the moment up to which dates may be swept, because a date before it is expired from now on.
+
+    That is configuration, and changing it disturbs the nodes. So it moves once an hour at most.
+    """
+    swept_until = config.current(tx).past.swept_until
+    if latest > swept_until and cutoff - swept_until >= HOUR:
+        swept_until = tx.value(Statuses.select(fn.MAX(Statuses.retained_from)).where(Statuses.retained_from < cutoff))
+        config.change_past(tx, swept_until=swept_until)
+    return swept_until
+
+
+def _turns(tx: Transaction, now: int, after: Values | None) -> Values | None:
+    order, cutoff = (Record.due_at, Record.schedule_key), _cutoff(tx, now)
+    page, last = _next_page(tx, order, cutoff, after)
+    is_kept = (Record.is_date == 1) & Record.outcome.in_(UNSETTLED)
+    is_in_hand = (Record.in_hand == 1) & record.NOT_DONE  # one that is done may be of a schedule that is purged
+    _delete(tx, order, page & (Record.ended_at < cutoff) & ~is_kept & ~is_in_hand & ~record.IN_A_BATCH)
+    return last
+
+
+def _history(tx: Transaction, now: int, after: Values | None) -> Values | None:
+    """But for the last row of a turn that is not done, as long as the record keeps that turn."""
+    page, last = _next_page(tx, (History.ended_at, History.schedule_key, History.ordinal), _cutoff(tx, now), after)
+    its_turn = Record.select(SQL("1")).where(
+        Record.schedule_key == History.schedule_key,
+        record.NOT_DONE,
+        Record.due_at <= History.ended_at + HOUR,  # nodes' clocks differ
+        Record.ordinal == History.ordinal,
+    )
+    _delete(tx, (History.schedule_key, History.ordinal), page & ~fn.EXISTS(its_turn))
+    return last
+
+
+def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
+    """Nothing here is kept once it is old, so there is no place to remember."""
+    retention, cutoff = config.current(tx).retention, _cutoff(tx, now)
     tx.run(Sessions.delete().where(Sessions.node.is_null(), Sessions.seen_at < cutoff))
-    expired = _free_batch(tx, Trash.select(Trash.key).where(Trash.deleted_at <= now - retention.trash_days * DAY))
-    trash.purge(tx, purged := [key for (key,) in tx.rows(expired)])
-    swept = [len(keys), len(purged)]
-    if retention.audit_days:
-        swept.append(audit.sweep(tx, now - retention.audit_days * DAY, BATCH))
+    expired = Trash.select(Trash.key).where(Trash.deleted_at <= now - retention.trash_days * DAY)
+    trash.purge(tx, purged := [key for (key,) in tx.rows(_unless_held(tx, expired))])
     closed = Batches.select(Batches.key).where(Batches.closed_at.is_null(False))
-    for table, columns, is_old in (
-        (History, (History.schedule_key, History.ordinal), History.ended_at < cutoff),
-        (Undone, (Undone.schedule_key, Undone.due_at), Undone.ended_at < cutoff),
-        (
-            BatchTurns,
-            (BatchTurns.schedule_key, BatchTurns.batch_key, BatchTurns.place),
-            BatchTurns.batch_key.in_(closed),
+    swept = [
+        len(purged),
+        audit.sweep(tx, now - retention.audit_days * DAY, BATCH) if retention.audit_days else 0,
+        _delete(
+            tx, (BatchTurns.schedule_key, BatchTurns.batch_key, BatchTurns.place), BatchTurns.batch_key.in_(closed)
         ),
-        (Incidents, (Incidents.key,), Incidents.resolved_at < cutoff),
-        (Idempotency, (Idempotency.token_id, Idempotency.name), Idempotency.created_at <= now - idempotency.MEMORY),
-    ):
-        old = _free_batch(tx, table.select(*columns).where(is_old))
-        swept.append(tx.run(table.delete().where(Tuple(*columns).in_(old))))
+        _delete(tx, (Incidents.key,), Incidents.resolved_at < cutoff),
+        _delete(tx, (Idempotency.token_id, Idempotency.name), Idempotency.created_at <= now - idempotency.MEMORY),
+    ]
     tx.run(DeadNodes.delete().where(DeadNodes.at < now - DAY))
     tx.run(Messages.delete().where(Messages.next_at.is_null(), Messages.created_at < now - 2 * TRIED_FOR))
-    if BATCH not in swept:  # by now nothing refers to such a batch
-        tx.run(Batches.delete().where(Batches.closed_at < cutoff))
-    return BATCH in swept
+    if BATCH in swept:
+        return ()
+    tx.run(Batches.delete().where(Batches.closed_at < cutoff))  # by now nothing refers to them
+    return None
 
 
-def _free_batch(tx: Transaction, query: Query) -> Query:
+SWEEPS: tuple[Sweep, ...] = (_dates, _turns, _history, _the_rest)
+
+
+def _cutoff(tx: Transaction, now: int) -> int:
+    return now - config.current(tx).retention.retention_days * DAY
+
+
+def _next_page(
+    tx: Transaction, order: tuple[Any, ...], cutoff: int, after: Values | None
+) -> tuple[Condition, Values | None]:
+    """The condition for the next rows whose first column is before the cutoff, and their end if more may follow."""
+    page = order[0] < cutoff
+    if after:
+        page &= (order[0] >= after[0]) & (Tuple(*order) > Tuple(*after))
+    ends = tx.rows(order[0].model.select(*order).where(page).order_by(*order).limit(1).offset(BATCH - 1))
+    return (page & (order[0] <= ends[0][0]) & (Tuple(*order) <= Tuple(*ends[0])), ends[0]) if ends else (page, None)
+
+
+def _delete(tx: Transaction, key: tuple[Any, ...], condition: Condition) -> int:
+    table = key[0].model
+    return tx.run(table.delete().where(Tuple(*key).in_(_unless_held(tx, table.select(*key).where(condition)))))
+
+
+def _unless_held(tx: Transaction, query: Query) -> Query:
+    """Rows that another transaction holds are left for the next sweep."""
     return query.limit(BATCH).for_update(skip_locked=True) if tx.dialect.shared else query.limit(BATCH)

@@ -18,3 +18,9 @@ def written_after(tx: Transaction, moment: int) -> list[int]:
     """Reads every schedule's row. It is asked only at a start, and when the clock has been put back."""
     query = Statuses.select(Statuses.schedule_key).where(Statuses.written_at > moment)
     return [key for (key,) in tx.stream(query)]
+
+
+def armed(tx: Transaction) -> list[int]:
+    """The schedules that are neither finished nor set aside. It reads every row, and is asked only at a start."""
+    query = Statuses.select(Statuses.schedule_key).where(Statuses.state != "finished", Statuses.fault.is_null())
+    return [key for (key,) in tx.stream(query)]

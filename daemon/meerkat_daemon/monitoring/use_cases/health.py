@@ -11,13 +11,14 @@ from meerkat_daemon.routes import use_cases as route_use_cases
 from meerkat_daemon.schedules.queries import counts
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.sessions import queries as session_queries
-from meerkat_daemon.turns.queries import owed, undone
+from meerkat_daemon.turns.queries import owed, record
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.errors import Unavailable
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.state import ScheduleState
 from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.values.durations import DAY, SECOND
+from meerkatctl.core.values.moments import seconds
 from meerkatctl.core.wire import Status
 from meerkatctl.version import __version__
 
@@ -33,7 +34,7 @@ async def check_ready(resources: Resources) -> None:
 
 @reads
 def status(op: Operation) -> Status:
-    tx, node = op.tx, op.resources.node
+    tx, node, restored_at = op.tx, op.resources.node, op.configuration.past.restored_at
     by_state, failing = counts.by_state(tx), Counter[str]()
     for destination, count in counts.failing_by_destination(tx).items():
         failing[route_label(destination)] += count
@@ -49,7 +50,11 @@ def status(op: Operation) -> Status:
         faulty=faults.listed(tx),
         failing=failing.total(),
         failing_by_route=dict(failing),
-        undone=undone.count_since(tx, op.now - DAY),
+        undone=record.count(tx, "undone", op.now - DAY),
+        unknown=record.count(tx, "unknown"),
+        restored_at=seconds(restored_at)
+        if restored_at and restored_at >= op.configuration.kept_since(op.now)
+        else None,
         holds=route_use_cases.holds_by_route(op),
         silent=watched.by_destination(tx, Selection(Filter(), EVERYTHING), watched.SILENT).total(),
         incidents=list(incidents.page(tx, Paging(limit=100), with_resolved=False).items),

@@ -7,6 +7,7 @@ from meerkat_daemon.routes import queries as route_queries
 from meerkat_daemon.schedules.queries import versions as stored_versions
 from meerkat_daemon.schedules.use_cases import reach
 from meerkat_daemon.sessions import queries as session_queries
+from meerkat_daemon.turns.queries import record
 from meerkatctl.core.explaining import why
 from meerkatctl.core.targets import placement
 from meerkatctl.core.wire import Why
@@ -29,6 +30,7 @@ def explain(op: Operation, schedule_id: str) -> Why:
         policy=op.policy_of(found),
         route_state=route_queries.of(op.tx, found.spec.route_id),
         replays_waiting=batch_turns.waiting_for(op.tx, found.key),
+        unsettled=record.unsettled(op.tx, found.key),
         versions=stored_versions.of(op.tx, found.key),
     )
     return why.explain(found, around, op.now)

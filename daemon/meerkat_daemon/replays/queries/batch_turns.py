@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from meerkat_daemon.db.tables import BatchTurnRow
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.schedules.queries.loading import Stored
-from meerkatctl.core.schedules.state import TROUBLE
 
 UNENDED = ("behind", "next", "sent")
 
+_STATES = {"done": "done", "undone": "failed"}  # by outcome
 _IS_UNENDED = f"replay_turn.state IN {UNENDED}"
 # Steps through the index from one destination to the next. With min(), a new table's plan would read them all.
 _NEXT = "SELECT destination FROM replay_turn WHERE batch_key = ? AND state = 'next'"
@@ -55,15 +55,14 @@ def mark_sent(tx: Transaction, turns: Sequence[BatchTurnRow]) -> list[BatchTurnR
 
 
 def note_ends(tx: Transaction, schedules: Sequence[Stored]) -> None:
-    end(
-        tx,
-        [
-            (schedule.key, *turn.batch, "failed" if state in TROUBLE else "done" if state == "done" else "cancelled")
-            for schedule in schedules
-            for turn, state, _, _ in schedule.ended_turns
-            if turn.batch
-        ],
-    )
+    """Follows what the record is told of the turns that batches have sent."""
+    ends = [
+        (schedule.key, *entry.batch, _STATES.get(entry.outcome, "cancelled"))
+        for schedule in schedules
+        for entry in schedule.recorded
+        if entry.batch and not entry.is_in_hand
+    ]
+    end(tx, ends)
 
 
 def end(tx: Transaction, ends: Sequence[tuple[int, int, int, str]]) -> None:

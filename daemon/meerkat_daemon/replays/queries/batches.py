@@ -15,13 +15,16 @@ from meerkatctl.core.routing.rates import Pace
 FILLING = "filling"
 
 
-def begin(tx: Transaction, batch_id: str, which: Which, rate: str | None, token: Token, now: int) -> int:
+def begin(
+    tx: Transaction, batch_id: str, which: Which, rate: str | None, token: Token, now: int, *, again: bool
+) -> int:
     """Returns its key."""
     query = Batches.insert(
         id=batch_id,
         state=FILLING,
         which=which,
         rate=rate,
+        again=int(again),
         token_id=token.id,
         created_by=token.name,
         created_at=now,

@@ -1,7 +1,7 @@
 """Carries batches of replays forward. Any node may: a batch's lock keeps two from handing over the same turn."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -13,14 +13,14 @@ from meerkat_daemon.routes import queries as route_queries
 from meerkat_daemon.schedules.queries import loading, saving
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.sessions import queries as session_queries
-from meerkat_daemon.turns.queries import owed, undone
-from meerkat_daemon.turns.queries.undone import TurnKey
+from meerkat_daemon.turns.queries import owed, record
+from meerkat_daemon.turns.queries.record import Found, TurnKey
 from meerkatctl.core import lifecycle
-from meerkatctl.core.batches import MAX_TURNS, OF_UNDONE_TURNS
+from meerkatctl.core.batches import MAX_TURNS
 from meerkatctl.core.routing import admission, rates
 from meerkatctl.core.routing.admission import FRESH
 from meerkatctl.core.routing.rates import Pace
-from meerkatctl.core.schedules.state import BatchPlace
+from meerkatctl.core.schedules.record import BatchPlace, Turns
 from meerkatctl.core.targets import destinations, placement
 from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.core.values.moments import LATEST
@@ -126,27 +126,46 @@ def _hand_over(op: Operation, key: int, turns: Sequence[BatchTurnRow]) -> _Resul
     ready = {each.key: each for each in locked if lifecycle.may_replay(each, now)}
     if not (marked := batch_turns.mark_sent(op.tx, [turn for turn in turns if turn.schedule_key in ready])):
         return "held" if len(locked) < len(turns) else "nothing"
-    # Someone may have replayed one of them by itself since the batch was made.
-    is_free = undone.free_for(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for turn in marked], key)
-    taken, needless = [], []
+    recorded, taken, needless = record.look_up(op.tx, [*map(key_of, marked)]), [], []
     for turn in marked:
-        if is_free.get(TurnKey(turn.schedule_key, turn.due_at), batch.which not in OF_UNDONE_TURNS):
-            taken.append((ready[turn.schedule_key], turn))
+        schedule, found = ready[turn.schedule_key], recorded.get(key_of(turn))
+        if (found and found.turns.ordinal != turn.seen) or lifecycle.has_in_hand(schedule, turn.due_at):
+            needless.append((turn.schedule_key, key, turn.place, "cancelled"))  # it has been sent in another way since
         else:
-            needless.append((turn.schedule_key, key, turn.place, "cancelled"))
+            taken.append((schedule, turn))
     batch_turns.end(op.tx, needless)
-    send(op, batch.id, taken)
+    send(op, batch.id, taken, recorded, again=bool(batch.again))
     if batch.rate:
         batches.note_pace(op.tx, key, Pace(now, len(taken)))
     return "progress"
 
 
-def send(op: Operation, batch_id: str, turns: Sequence[tuple[Stored, BatchTurnRow]]) -> None:
-    """Gives each turn to its schedule, which must be locked. The scheduler then claims it like any other."""
+def send(
+    op: Operation,
+    batch_id: str,
+    turns: Sequence[tuple[Stored, BatchTurnRow]],
+    recorded: Mapping[TurnKey, Found],
+    *,
+    again: bool,
+) -> None:
+    """Gives each turn to its schedule, which must be locked. The scheduler then claims it like any other.
+
+    Where a turn stands for several missed ones, the earlier ones are thereby skipped.
+    """
+    earlier = []
     for schedule, turn in turns:
-        lifecycle.replay(schedule, batch_id, BatchPlace(turn.batch_key, turn.place), turn.due_at, turn.ordinal, op.now)
-    undone.hand_to(op.tx, [TurnKey(turn.schedule_key, turn.due_at) for _, turn in turns], undone.REPLAYING)
+        past = found.turns if (found := recorded.get(key_of(turn))) else Turns(turn.due_at, turn.due_at, "owed")
+        new_id = batch_id if again or past.outcome == "done" else None
+        lifecycle.replay(schedule, past, BatchPlace(turn.batch_key, turn.place), turn.ordinal, new_id, op.now)
+        if past.series and (others := past.within(0, turn.due_at - 1)):
+            earlier.append((schedule.key, others.first_due_at, others.due_at))
+    record.isolate(op.tx, earlier)
+    record.settle(op.tx, [TurnKey(key, last) for key, _, last in earlier], "skipped")
     saving.save(op.tx, [schedule for schedule, _ in turns], op.now, by_scheduler=True)
+
+
+def key_of(turn: BatchTurnRow) -> TurnKey:
+    return TurnKey(turn.schedule_key, turn.due_at)
 
 
 @writes

@@ -34,13 +34,14 @@ def go_on(tx: Transaction) -> bool:
 def _delete_some(tx: Transaction, keys: Sequence[int]) -> bool:
     """Returns whether that was all of it."""
     deleted = []
-    for table, columns, limit in (
-        ("body", "schedule_key", _BODIES),
-        ("schedule_version", "schedule_key, number", _VERSIONS),
-        ("history", "schedule_key, ordinal", BATCH),
-        ("undone", "schedule_key, due_at", BATCH),
+    for table, columns, condition, limit in (
+        ("body", "schedule_key", "true", _BODIES),
+        ("schedule_version", "schedule_key, number", "true", _VERSIONS),
+        ("history", "schedule_key, ordinal", "true", BATCH),
+        # Done turns have no index by schedule. They hold only numbers, and are left to the sweep.
+        ("turn", "due_at, schedule_key", "outcome != 'done'", BATCH),
     ):
-        some = f"SELECT {columns} FROM {table} WHERE schedule_key {tx.dialect.in_keys} LIMIT {limit}"
+        some = f"SELECT {columns} FROM {table} WHERE schedule_key {tx.dialect.in_keys} AND {condition} LIMIT {limit}"
         deleted.append((tx.send(f"DELETE FROM {table} WHERE ({columns}) IN ({some})", tx.dialect.keys(keys)), limit))
     return all(reply.changed < limit for reply, limit in deleted)
 

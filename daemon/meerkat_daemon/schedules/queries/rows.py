@@ -51,7 +51,7 @@ def metadata_rows(key: int, schedule: Schedule) -> list[MetadataRow]:
 
 
 def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
-    status, state = schedule.status, schedule.state
+    status, state, tries = schedule.status, schedule.state, schedule.open_turns
     return StatusRow(
         schedule_key=key,
         destination=schedule.spec.destination,
@@ -62,16 +62,17 @@ def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
         next_at=lifecycle.next_try(schedule)[0],
         last_at=status.last_at,
         timer_at=lifecycle.next_timer(schedule),
-        finished_at=schedule.retained_from if state == "finished" else None,
+        retained_from=schedule.retained_from if state == "finished" else None,
         written_at=now,
         fault=None,
         data=as_json(status),
-        undone=status.undone_in_a_row or None,
+        undone_from=status.undone_from,
         silent=1 if status.is_silent else None,
         slowness=status.slowness,
         stamp=stamp,
         is_busy=int(lifecycle.is_busy_for_replays(schedule)),
         paused_by=status.pause.by if status.pause else None,
+        in_hand_since=min([turn.due_at for turn in tries]) if tries else None,
     )
 
 

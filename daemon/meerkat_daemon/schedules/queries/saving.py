@@ -26,7 +26,7 @@ from meerkat_daemon.schedules.queries.rows import (
     status_row,
     work_owed,
 )
-from meerkat_daemon.turns.queries import undone
+from meerkat_daemon.turns.queries import record
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Schedule
 
@@ -161,8 +161,8 @@ def _write_ends(tx: Transaction, schedules: Sequence[Stored]) -> None:
         tx.insert([history_row(each.key, row) for each, row in ended])
         tx.events.append(RunsEnded(list(ended)))
         tx.events += (SessionRunEnded(row.session, row.run_id) for _, row in ended if row.session and row.run_id)
-    if with_ends := [each for each in schedules if each.ended_turns]:
-        undone.note_ends(tx, with_ends)
+    if with_ends := [each for each in schedules if each.recorded]:
+        record.write(tx, with_ends)
         batch_turns.note_ends(tx, with_ends)
 
 
@@ -193,5 +193,6 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
     stored = Stored(**asdict(fresh), key=broken.key, stored_state=broken.state, stored_runs=1)
     tx.faults.pop(broken.key, None)
     batch_turns.cancel_those_of(tx, [broken.key])
+    record.give_up(tx, broken.key)
     tx.delete("schedule_version", [broken.key])  # they are changes to fields that are lost
     save(tx, [stored], now)

@@ -67,13 +67,13 @@ class Selection(NamedTuple):
         """The conditions on where a schedule stands. The query must have that table."""
         wanted, status = self.wanted, self.source.status
         if wanted.states:
-            yield reduce(or_, (_is_in(status, state) for state in dict.fromkeys(wanted.states)))
+            yield reduce(or_, (_is_in(status, state, wanted.now) for state in dict.fromkeys(wanted.states)))
         if self.source is TRASHED and wanted.since is not None:
             yield Trash.deleted_at >= wanted.since
         if wanted.deleted_by is not None:
             yield Trash.deleted_by == wanted.deleted_by
         if wanted.without_finished_dates:
-            yield Statuses.finished_at.is_null()
+            yield Statuses.retained_from.is_null()
         if wanted.paused_by is not None:
             yield status.paused_by == wanted.paused_by
 
@@ -104,7 +104,9 @@ def is_failing(status: Any) -> Condition:
     return needs_attention & status.state.in_(["failing", "finished"])
 
 
-def _is_in(status: Any, state: str) -> Condition:
+def _is_in(status: Any, state: str, now: int) -> Condition:
+    if state == "overdue":
+        return SQL("false") if status is Trash else status.due_at <= now
     if state == "silent":
         return status.silent.is_null(False)
     return is_failing(status) if state == "failing" else status.state == state

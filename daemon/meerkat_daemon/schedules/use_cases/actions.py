@@ -1,4 +1,4 @@
-"""What operators do to schedules: pause, resume, run and cancel."""
+"""What operators do to schedules: pause, resume and cancel."""
 
 from collections.abc import Sequence
 
@@ -35,14 +35,6 @@ async def resume_matching(actor: Actor, wanted: Filter, *, skip_missed: bool) ->
     """Returns the keys of the matches."""
     parts = in_parts(await reading.to_act_on(actor, wanted))
     return [key for part in parts for key in await _resume_batch(actor, wanted, part, skip_missed)]
-
-
-@writes
-def run_now(op: Operation, schedule_id: str) -> Schedule:
-    with reach.changing(op, schedule_id) as schedule:
-        lifecycle.run_now(schedule, op.now)
-    op.audit("schedule.run", (schedule.id, schedule.spec.name))
-    return schedule
 
 
 @writes

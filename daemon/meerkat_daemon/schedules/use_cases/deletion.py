@@ -71,7 +71,7 @@ def throw_away(op: Operation, locked: Sequence[int], scope: dict[str, str] | Non
         return
     running = [each for each in loading.read(tx, lookup.keys_with_open_runs(tx, locked)) if each.runs]
     for schedule in running:
-        faults.guarded(tx, schedule.key, lifecycle.cancel, schedule, actor, now)
+        faults.guarded(tx, schedule.key, lifecycle.put_away, schedule, actor, now)
     saving.save(tx, running, now)
     trash.put(tx, lookup.by_keys(tx, locked), actor, scope, now)
 

@@ -1,21 +1,25 @@
 """Reads ended runs."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 from peewee import JOIN, SQL, NodeList, Tuple
 
 from meerkat_daemon.db.pages import Page, Paging, page_of
-from meerkat_daemon.db.tables import History, Query, Schedules, Undone
+from meerkat_daemon.db.tables import Condition, History, Query, Record, Schedules
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.indexes import IndexedFilter
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.turns.queries import undone
+from meerkat_daemon.turns.queries import record
 from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import EndedRun
-from meerkatctl.core.values.moments import end_of_second
+from meerkatctl.core.values.moments import LATEST, end_of_second
 from meerkatctl.core.wire import RunView
+
+T = TypeVar("T")
 
 _FEW = 10_000
 _decoder = msgspec.json.Decoder(EndedRun)
@@ -42,13 +46,50 @@ def by_run_id_after(tx: Transaction, key: int, ordinal: int, run_id: str) -> End
 
 def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging) -> Page[RunView]:
     """Newest first: of one schedule in the order written, whatever the clocks said, or else of all by their end."""
-    wanted, indexed_filters = selection.wanted, indexes.narrowest_first(tx, selection.indexed_filters())
-    table = Undone if wanted.undone else History
-    position = (table.ended_at, table.schedule_key, table.ordinal)
+    wanted = selection.wanted
+    query = _in_order(tx, selection, History, History.ordinal, SQL("true"), key, paging).select_extend(History.data)
+    if wanted.since is not None:
+        query = query.where(History.ended_at >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(History.ended_at <= end_of_second(wanted.until))
+
+    def view(_ended_at: int, _key: int, ordinal: int, *values: Any) -> RunView:
+        *schedule, data = values
+        return _view(schedule, decode(data, ordinal))
+
+    return _page(tx, selection, query, paging, view)
+
+
+def page_of_undone(tx: Transaction, selection: Selection, key: int | None, paging: Paging) -> Page[RunView]:
+    """The last row of each turn that is undone. A row of several turns shows those that still are, in the window."""
+    wanted = selection.wanted
+    since, until = wanted.since or 0, LATEST if wanted.until is None else end_of_second(wanted.until)
+    query = _in_order(tx, selection, Record, Record.due_at, record.NOT_DONE, key, paging)
+    is_its_last_row = (History.schedule_key == Record.schedule_key) & (History.ordinal == Record.ordinal)
+    query = query.join_from(Record, History, JOIN.LEFT_OUTER, on=is_its_last_row)
+    query = query.where(record.has_outcome("undone"), Record.due_at + 0 >= since, Record.first_due_at <= until)
+
+    def view(_ended_at: int, _key: int, _due_at: int, *values: Any) -> RunView | None:
+        if (entry := record.decode(values[5:])[1].within(since, until)) is None:
+            return None
+        row = decode(values[4], entry.ordinal) if values[4] else _swept(entry)
+        if row.turns:
+            row.due_at, row.turns = entry.first_due_at, entry.count
+        return _view(values[:4], row)
+
+    found = _page(tx, selection, query.select_extend(History.data, *record.COLUMNS), paging, view)
+    return Page([row for row in found.items if row], found.more_after)
+
+
+def _in_order(
+    tx: Transaction, selection: Selection, table: Any, number: Any, indexed: Condition, key: int | None, paging: Paging
+) -> Query:
+    """Selects the position and the schedule of a table's rows. `number` orders those of one schedule."""
+    filters = indexes.narrowest_first(tx, selection.indexed_filters())
+    position = (table.ended_at, table.schedule_key, number)
     order: tuple[Any, ...] = position if key is None else position[2:]
-    columns = (*position, Schedules.id, Schedules.name, History.data)
-    query: Query
-    if key is None and indexed_filters and (in_keys := _if_few_rows(tx, table, indexed_filters[0])):
+    columns = (*position, Schedules.id, Schedules.name, Schedules.destination, Schedules.tenant_id)
+    if key is None and filters and (in_keys := _if_few_rows(tx, table, indexed, filters[0])):
         # Sorting a few rows is quicker than looking for them among all. An expression has no index, so the
         # schedules lead, and their keys are gone through once rather than for each row.
         query = Schedules.select(*columns).join(table, JOIN.CROSS)
@@ -56,30 +97,31 @@ def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging)
         order = (table.ended_at + 0, *order[1:])
     else:
         query = table.select(*columns).join(Schedules, JOIN.CROSS).where(Schedules.key == table.schedule_key)
-    if wanted.undone:
-        is_its_last_row = (History.schedule_key == Undone.schedule_key) & (History.ordinal == Undone.ordinal)
-        query = query.join(History, JOIN.CROSS).where(is_its_last_row, undone.IS_FREE)
-    for each in indexed_filters:
-        query = query.where(each.following)
-    query = query.order_by(*(part.desc() for part in order))
+    query = query.where(indexed, *(each.following for each in filters)).order_by(*(part.desc() for part in order))
     if key is not None:
         query = query.where(table.schedule_key == key)
-    if paging.after:
-        query = query.where(Tuple(*order) < Tuple(*paging.after[-len(order) :]))
-    if wanted.states:
-        query = query.where(History.state.in_(wanted.states))
-    if wanted.since is not None:
-        query = query.where(table.ended_at >= wanted.since)
-    if wanted.until is not None:
-        query = query.where(table.ended_at <= end_of_second(wanted.until))
-
-    def view(_ended_at: int, _key: int, ordinal: int, schedule_id: str, name: str, data: str) -> RunView:
-        return views.run_view(schedule_id, name, decode(data, ordinal))
-
-    return page_of(selection.among(tx, query, paging.rows_to_read), paging, view, width=len(position))
+    return query.where(Tuple(*order) < Tuple(*paging.after[-len(order) :])) if paging.after else query
 
 
-def _if_few_rows(tx: Transaction, table: Any, schedules: IndexedFilter) -> SQL | None:
+def _page(tx: Transaction, selection: Selection, query: Query, paging: Paging, view: Callable[..., T]) -> Page[T]:
+    if selection.wanted.states:
+        query = query.where(History.state.in_(selection.wanted.states))
+    return page_of(selection.among(tx, query, paging.rows_to_read), paging, view, width=3)
+
+
+def _view(schedule: Sequence[Any], row: EndedRun) -> RunView:
+    schedule_id, name, destination, tenant_id = schedule
+    return views.run_view(schedule_id, name, destination, tenant_id, row)
+
+
+def _swept(entry: Turns) -> EndedRun:
+    detail, at = "its last run is older than the retention", entry.ended_at
+    return EndedRun(
+        ordinal=entry.ordinal, state="failed", detail=detail, due_at=entry.due_at, started_at=at, ended_at=at, late=0
+    )
+
+
+def _if_few_rows(tx: Transaction, table: Any, indexed: Condition, schedules: IndexedFilter) -> SQL | None:
     """The keys of these schedules, as the end of a condition, unless they have many rows.
 
     Given a subquery in their place, Postgres reads all of a history that it has not analysed, as after a restore.
@@ -88,7 +130,7 @@ def _if_few_rows(tx: Transaction, table: Any, schedules: IndexedFilter) -> SQL |
         return None
     in_keys = tx.in_keys([key for (key,) in tx.rows(schedules.keys)])
     tx.plan_by_index()
-    rows = table.select(table.ordinal).where(NodeList((table.schedule_key, in_keys)))
+    rows = table.select(table.ordinal).where(NodeList((table.schedule_key, in_keys)), indexed)
     return in_keys if indexes.count_up_to(tx, _FEW, rows)[0] < _FEW else None
 
 

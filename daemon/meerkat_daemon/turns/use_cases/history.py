@@ -1,5 +1,6 @@
 """Reading the history of runs."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from meerkat_daemon.db.pages import Page, Paging
@@ -18,12 +19,12 @@ from meerkatctl.core.wire import RunView
 
 @reads
 def runs_of(op: Operation, schedule_id: str, wanted: Filter, paging: Paging) -> Page[RunView]:
-    return history.page(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, paging)
+    return _pager(wanted)(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, paging)
 
 
 @scans
 def runs(op: Operation, wanted: Filter, paging: Paging) -> Page[RunView]:
-    return history.page(op.tx, Selection(wanted, op.reach), None, paging)
+    return _pager(wanted)(op.tx, Selection(wanted, op.reach), None, paging)
 
 
 @reads
@@ -33,13 +34,18 @@ def run(op: Operation, reference: str) -> RunView:
     with suppress(NotFound):
         entry = reach.entry(op, schedule_id)
         if row := history.by_ordinal(op.tx, entry.key, ordinal):
-            return views.run_view(schedule_id, entry.name, row)
+            return views.run_view(schedule_id, entry.name, entry.destination, entry.tenant_id, row)
     key, after = place_of_run(reference) or (0, 0)
     for schedule in reach.among(op, [key]):
         if schedule.find_run(reference):
             raise NotFound(f"the run {reference} has not ended yet; see meerkatctl why {schedule.id}")
         if row := history.by_run_id_after(op.tx, key, after, reference):
-            return views.run_view(schedule.id, schedule.spec.name, row)
+            spec = schedule.spec
+            return views.run_view(schedule.id, spec.name, spec.destination, spec.tenant_id, row)
     raise NotFound(
         f"there is no history row or run {quoted(reference)}; list the runs to find its id, or restore its schedule"
     )
+
+
+def _pager(wanted: Filter) -> Callable[..., Page[RunView]]:
+    return history.page_of_undone if wanted.undone else history.page

@@ -1,0 +1,65 @@
+"""Finds in the record the past turns that a replay or a dismissal names."""
+
+from collections.abc import Iterator, Sequence
+
+from peewee import JOIN
+
+from meerkat_daemon.db.tables import Condition, Record, Schedules, Statuses
+from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkat_daemon.schedules.queries import search
+from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.turns.queries import history, record
+from meerkatctl.core.schedules.record import TurnOutcome, Turns
+
+Entry = tuple[int, Turns]  # with its schedule's key
+
+
+def with_outcome(
+    tx: Transaction, selection: Selection, outcome: TurnOutcome, since: int, until: int
+) -> Iterator[Entry]:
+    condition = record.has_outcome(outcome) & (Record.due_at + 0 >= since)  # so that the outcome's index leads
+    return _between(tx, selection, condition, since, until)
+
+
+def of_the_rule(tx: Transaction, selection: Selection, since: int, until: int) -> Iterator[Entry]:
+    """Whatever became of them."""
+    condition = (Record.due_at >= since) & Record.own_id.is_null() & (Record.outcome != "owed")
+    return _between(tx, selection, condition, since, until)
+
+
+def latest_undone(tx: Transaction, selection: Selection, since: int) -> Iterator[Entry]:
+    """Each schedule's latest turn, if that has been left undone since then."""
+    is_the_last_result = (Record.ended_at == Statuses.last_at) & (Record.ended_at >= since)
+    found = _where(tx, selection, record.has_outcome("undone") & is_the_last_result)
+    return iter(dict(sorted(found, key=lambda each: each[1].due_at)).items())  # of those that ended together, the last
+
+
+def of_rows(tx: Transaction, rows: Sequence[tuple[int, int]]) -> dict[tuple[int, int], list[Turns]]:
+    """The turns of each row that exists, by its schedule's key and its ordinal.
+
+    A row that stands for several gives those that have not been sent since, or else its first.
+    """
+    query = f"""
+        SELECT schedule_key, ordinal, data FROM {tx.given(schedule=int, number=int)}
+        JOIN history ON schedule_key = given.schedule AND ordinal = given.number
+    """
+    found = {}
+    for key, ordinal, data in tx.sql(query, as_json(rows)):
+        row, left = history.decode(data, ordinal), []
+        if row.turns and row.turns > 1:
+            parts = Record.select(*record.COLUMNS).where(Record.schedule_key == key, record.NOT_DONE)
+            parts = parts.where(Record.due_at.between(row.due_at, row.ended_at), Record.ordinal == ordinal)
+            left = [record.decode(values)[1] for values in tx.rows(parts.order_by(Record.due_at))]
+        found[key, ordinal] = left or [Turns(row.due_at, row.due_at, "owed", ordinal)]
+    return found
+
+
+def _between(tx: Transaction, selection: Selection, condition: Condition, since: int, until: int) -> Iterator[Entry]:
+    found = _where(tx, selection, condition & (Record.first_due_at <= until))
+    return ((key, part) for key, entry in found if (part := entry.within(since, until)))
+
+
+def _where(tx: Transaction, selection: Selection, condition: Condition) -> Iterator[Entry]:
+    query = Record.select(*record.COLUMNS).join(Schedules, JOIN.CROSS)
+    query = query.where(Schedules.key == Record.schedule_key, condition)
+    return ((key.schedule_key, entry) for key, entry in map(record.decode, search.narrowed(tx, selection, query)))

@@ -1,0 +1,94 @@
+"""Reads the turns of a window, each with the label that its schedule is grouped by."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from peewee import JOIN, SQL, Case, fn
+
+from meerkat_daemon.db.dialects.base import Values
+from meerkat_daemon.db.tables import LIVE, BatchTurns, Query, Record, Source, Statuses, Trash
+from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.turns.queries import record
+from meerkatctl.core.schedules.filters import META
+
+# What a schedule has in hand is counted from the schedule, which knows whether it is owed or open.
+_OUTCOME = Case(
+    None,
+    [
+        (Record.outcome == "done", Record.outcome),
+        ((Record.in_hand == 1) | (Record.outcome == "owed"), SQL("NULL")),
+        (record.IN_A_BATCH, "owed"),
+    ],
+    Record.outcome,
+)
+
+
+def recorded(tx: Transaction, selection: Selection, by: str, since: int, until: int) -> Iterator[Values]:
+    """The entries that stand at one moment, as `Tally.add_one` takes them."""
+    columns = Record.due_at, _OUTCOME, Record.turns, Record.runs, Record.late, Record.duration
+    query = Record.select(_label(selection.source, by), *columns)
+    return _of(tx, selection, query.where(Record.due_at.between(since, until), Record.series.is_null()))
+
+
+def recorded_together(tx: Transaction, selection: Selection, by: str, since: int, until: int) -> Iterator[Values]:
+    """The label, the outcome and the row of each entry that stands for several moments."""
+    query = Record.select(_label(selection.source, by), _OUTCOME, *record.COLUMNS)
+    overlaps = (Record.due_at + 0 >= since) & (Record.first_due_at <= until)
+    return _of(tx, selection, query.where(record.NOT_DONE, Record.series.is_null(False), overlaps))
+
+
+def backfilled(tx: Transaction, selection: Selection, by: str, since: int, until: int) -> set[Values]:
+    """The label, key and due moment of the turns that a batch owes, and that the record does not count."""
+    is_counted = Record.select(SQL("1")).where(
+        Record.due_at == BatchTurns.due_at,
+        Record.schedule_key == BatchTurns.schedule_key,
+        (Record.outcome != "owed") | (Record.in_hand == 1),
+    )
+    query = BatchTurns.select(_label(selection.source, by), BatchTurns.schedule_key, BatchTurns.due_at)
+    query = query.where(BatchTurns.seen == 0, record.WAITS_IN_A_BATCH, BatchTurns.due_at.between(since, until))
+    return set(_of(tx, selection, query.where(~fn.EXISTS(is_counted))))
+
+
+def owing(tx: Transaction, selection: Selection, by: str, until: int) -> Iterator[Values]:
+    """The key and the label of each schedule that may have a turn owed or open that was due by then."""
+    schedule = selection.source.schedule
+    if selection.source is LIVE:
+        query = Statuses.select(schedule.key, _label(LIVE, by)).join(schedule, JOIN.CROSS)
+        query = query.where(schedule.key == Statuses.schedule_key)
+        query = query.where((Statuses.in_hand_since <= until) | (Statuses.next_at <= until))
+    else:
+        query = Trash.select(Trash.key, _label(selection.source, by)).where(Trash.state != "finished")
+    return _filtered(tx, selection, query)
+
+
+def is_trash_empty(tx: Transaction) -> bool:
+    return not tx.rows(Trash.select(Trash.key).limit(1))
+
+
+def _of(tx: Transaction, selection: Selection, query: Query) -> Iterator[Values]:
+    """The rows of a query, on a table that has `schedule_key`, whose schedules the selection holds."""
+    table, schedule = query.model, selection.source.schedule
+    query = query.join(schedule, JOIN.CROSS).where(schedule.key == table.schedule_key)
+    if selection.source is LIVE and any(True for _ in selection.of_status(tx)):
+        query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == schedule.key)
+    return _filtered(tx, selection, query)
+
+
+def _filtered(tx: Transaction, selection: Selection, query: Query) -> Iterator[Values]:
+    for condition in (*selection.of_status(tx), *(each.following for each in selection.indexed_filters())):
+        query = query.where(condition)
+    return selection.among(tx, query, None)
+
+
+def _label(source: Source, by: str) -> Any:
+    schedule, pair = source.schedule, source.metadata.alias()
+    if by.startswith(META):
+        value = pair.select(pair.value).where(pair.schedule_key == schedule.key, pair.name == by.removeprefix(META))
+        return fn.COALESCE(value, "")
+    labels = {
+        "schedule": schedule.id.concat(" ").concat(schedule.name),
+        "route": schedule.destination,
+        "tenant": fn.COALESCE(schedule.tenant_id, ""),
+    }
+    return labels.get(by, SQL("''"))

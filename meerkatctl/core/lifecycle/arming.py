@@ -1,0 +1,93 @@
+"""Arming the rule's next turn anew, after an edit or a change in the zones and holidays."""
+
+from msgspec.structs import replace
+
+from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.record import Turns
+from meerkatctl.core.schedules.state import Schedule, Try
+from meerkatctl.core.timing import rules
+from meerkatctl.core.timing.rules import Place
+from meerkatctl.core.values.durations import SECOND
+
+_EDITED = "still owed when the timing was changed"
+
+
+def rearm(schedule: Schedule, old: Spec, now: int) -> None:
+    """Follows new timing. Whatever was owed under the old, and is not under the new, is recorded."""
+    status, spec = schedule.status, schedule.spec
+    _disarm_tries(schedule, now)
+    owed = turns.owed_by_the_rule(schedule, now, old)
+    carried_over = rules.carried_over_turn(schedule, old, status.next_at, now)
+    if spec.every and turns.has_open_turn(schedule):
+        status.next_at = None  # the new length counts from that turn's end
+    else:
+        status.next_at = carried_over or rules.first_turn(schedule, status.last_turn_end, now)
+    status.place = None
+    if owed and carried_over:
+        owed = owed.within(spec.end_at + 1, now) if spec.end_at else None
+    elif owed and status.next_at == owed.due_at:
+        owed = owed.within(0, owed.due_at - 1)
+    elif carried_over and carried_over < now:  # a smaller jitter must not make it late
+        status.waiting.append(replace(turns.take_owed_turn(schedule, now), leaves_at=now, catch_up_from=now))
+    if owed:
+        _skip(schedule, owed, now)
+    if status.next_at is not None and status.next_at <= status.last_due and not spec.cron:
+        _take_again(schedule, status.next_at)
+
+
+def follow_the_calendar(schedule: Schedule, old: Spec, now: int) -> None:
+    """Works the next turn out afresh, in a new zone or by new data, from the same place in local time."""
+    status = schedule.status
+    if not schedule.spec.cron or status.next_at is None:
+        return
+    status.place = status.place or _place_before(schedule, old, status.next_at)
+    status.next_at = rules.calendar_turn_after_place(schedule, status.place)
+    if not (status.last_due or status.rows):  # it has never fired, so no local time is used up
+        first = rules.first_turn(schedule, None, now)
+        if first is not None and (status.next_at is None or first < status.next_at):
+            status.next_at, status.place = first, rules.place_of(schedule.spec, now)
+
+
+def is_expired(spec: Spec, date: int, kept_since: int, now: int) -> bool:
+    """Whether a single date is so old that it may have gone out and been swept."""
+    return date < kept_since and date + spec.catch_up * SECOND < now
+
+
+def expire(schedule: Schedule, kept_since: int, now: int) -> None:
+    """Finishes a single date that has just been armed, if it is expired."""
+    status, spec = schedule.status, schedule.spec
+    if spec.at and status.next_at is not None and is_expired(spec, status.next_at, kept_since, now):
+        detail = "expired: its date is older than the history, so it may have gone out already; run it to send it"
+        turns.skip(schedule, turns.take_owed_turn(schedule, now), detail, now)
+
+
+def _disarm_tries(schedule: Schedule, now: int) -> None:
+    waiting = schedule.status.waiting
+    for turn in [turn for turn in waiting if turn.cause is None or turns.is_follow_up(turn)]:
+        waiting.remove(turn)
+        if turn.cause:
+            turns.abandon(schedule, turn, now)
+        else:
+            _skip(schedule, Turns(turn.due_at, turn.due_at, "owed"), now)
+    for run in schedule.runs:
+        run.turn.disarmed = True
+
+
+def _skip(schedule: Schedule, owed: Turns, now: int) -> None:
+    turns.pass_over(schedule, replace(owed, outcome="skipped"), "skipped", _EDITED, now)
+    schedule.status.last_due = max(schedule.status.last_due, owed.due_at)
+
+
+def _take_again(schedule: Schedule, due_at: int) -> None:
+    """The rule names a moment that it may have named before, and that is the same turn."""
+    if any(turn.due_at == due_at for turn in schedule.open_turns):
+        schedule.status.next_at = None
+    else:
+        turns.take_in_hand(schedule, Try(due_at, due_at, due_at))
+
+
+def _place_before(schedule: Schedule, old: Spec, armed: int) -> Place:
+    """For a calendar of which no turn has been taken. It stands where it was written, or where it last ran."""
+    moment = min(max(schedule.status.last_turn_end or 0, schedule.updated_at), armed - 1)
+    return rules.place_of(old, moment - rules.jitter_offset(schedule))
