@@ -17,7 +17,7 @@ from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.core.values.text import quoted
 
 # How long a token is trusted without asking the database, and so how long a revocation can take if its event is lost.
-_MEMORY = 1000
+_TRUST_FOR = 1000
 _SUPPLIED_ROOT = Token(id="tok_root", name="root", perimeter="root", created_at=0)
 
 log = logging.getLogger("meerkat")
@@ -31,7 +31,7 @@ class Authenticator:
         self._unstored = {queries.digest(root_token): _SUPPLIED_ROOT} if root_token else {}
         self.launched: dict[str, Launched] = {}  # by token id
         self._recent: dict[str, Token] = {}
-        self._scrapers: dict[str, Token] = {}
+        self._scrapers: dict[str, Token] = {}  # those that have read metrics, kept through an outage
         self._lookups: dict[str, asyncio.Task[Token | None]] = {}
         self._forget_at = 0
         self.revoked_uses = 0
@@ -39,14 +39,14 @@ class Authenticator:
         self._notes: set[asyncio.Task[None]] = set()
 
     def issue(self, name: str, perimeter: Perimeter) -> str:
-        """A token that this process alone knows, and that ends with it."""
+        """Makes a token that is never stored, so only this process knows it. Returns its secret."""
         secret = queries.new_secret()
         self._unstored[queries.digest(secret)] = Token(id=new_id("tok"), name=name, perimeter=perimeter, created_at=0)
         return secret
 
     @contextmanager
     def lend(self, session: str, once: bool) -> Iterator[str]:
-        """A token with which a launcher's process attaches as one session, and does nothing else."""
+        """Makes a token for the length of the block, with which a launcher's process attaches as one session."""
         secret = self.issue(holder_of(session), "identity")
         token = self._unstored[queries.digest(secret)]
         token.identity, self.launched[token.id] = token.name, Launched(session, once)
@@ -56,7 +56,7 @@ class Authenticator:
             del self._unstored[queries.digest(secret)], self.launched[token.id]
 
     async def authenticate(self, authorization: str, *, through_an_outage: bool = False) -> Token:
-        """`through_an_outage` is for metrics, which matter most when the database cannot vouch for a token."""
+        """Finds a request's token. With `through_an_outage`, for metrics, a known one passes without the database."""
         scheme, _, secret = authorization.partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
             raise Unauthenticated("no token was sent; add the header Authorization: Bearer TOKEN")
@@ -65,7 +65,7 @@ class Authenticator:
             return self._unstored[digest]
         if self._monotonic() >= self._forget_at:
             self._forget_tokens()
-            self._forget_at = self._monotonic() + _MEMORY
+            self._forget_at = self._monotonic() + _TRUST_FOR
         recent = self._recent  # if it is forgotten during the query, so is the query's answer
         try:
             token = recent.get(digest) or await asyncio.shield(self._look_up(digest))
@@ -73,7 +73,7 @@ class Authenticator:
             if not (through_an_outage and (token := self._scrapers.get(digest))):
                 raise
         if token is None:
-            await self._tell_if_revoked(digest)
+            await self._log_if_revoked(digest)
             raise Unauthenticated("the token is unknown or revoked; ask root for one, or see meerkatctl token recover")
         if token.has_expired(self._now()):
             raise Unauthenticated("the token has expired; ask root for a new one (meerkatctl token create)")
@@ -82,7 +82,7 @@ class Authenticator:
         return token
 
     def recheck_tokens(self) -> None:
-        """One may have been revoked. A scraper's is looked up at once, while the database is there to ask."""
+        """Forgets cached tokens, as one may be revoked. Those that read metrics are looked up again at once."""
         self._forget_tokens()
         for digest in self._scrapers:
             self._look_up(digest)
@@ -91,27 +91,27 @@ class Authenticator:
         self._recent, self._lookups = {}, {}
 
     def _note_use(self, token: Token) -> None:
-        """The request does not wait for it, and it may be lost if the database is away."""
+        """Stores a token's last use, once a minute, in the background. It is lost if the database is away."""
         if (minute := self._new_minute(token.id)) is not None:
             note = asyncio.create_task(self._store.write(lambda tx: queries.note_use(tx, token.id, minute)))
             self._notes.add(note)
             note.add_done_callback(self._notes.discard)
             note.add_done_callback(ignore_outcome)
 
-    async def _tell_if_revoked(self, digest: str) -> None:
+    async def _log_if_revoked(self, digest: str) -> None:
         if token := await self._store.read(lambda tx: queries.revoked_by_digest(tx, digest)):
             self.revoked_uses += 1
             if self._new_minute(f"revoked {token.id}") is not None:
                 log.warning("the revoked token %s (%s) is still being used", quoted(token.name), token.id)
 
     def _new_minute(self, subject: str) -> int | None:
-        """The start of this minute, the first time that it is asked about a subject."""
+        """Returns this minute's start on the first call in it for `subject`, and None on later ones."""
         minute = self._now() // MINUTE * MINUTE
         is_new, self._noted_at[subject] = self._noted_at.get(subject) != minute, minute
         return minute if is_new else None
 
     def _look_up(self, digest: str) -> asyncio.Task[Token | None]:
-        """Requests that bear one token at one time share a query."""
+        """Reads a token from the database. Requests that bear the same one at the same time share the query."""
 
         async def look_up() -> Token | None:
             if (token := await self._store.read(lambda tx: queries.by_digest(tx, digest))) is None:

@@ -67,7 +67,7 @@ def _read(tx: Transaction, condition: Any) -> Iterator[Token]:
 
 
 def _decode(data: str) -> Token | None:
-    """A damaged token opens nothing."""
+    """Decodes a stored token. A damaged one gives None, and so opens nothing."""
     try:
         return msgspec.json.decode(data, type=Token)
     except msgspec.DecodeError:

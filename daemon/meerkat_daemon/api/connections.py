@@ -1,4 +1,4 @@
-"""Accepts the planes' connections, so that those which send nothing can use up neither files nor a place."""
+"""Accepts the planes' connections, and closes silent and idle ones so that they cannot crowd out others."""
 
 import asyncio
 import socket
@@ -15,7 +15,7 @@ _ACCEPT_RETRY = 0.1
 
 
 class _Connection(asyncio.Protocol):
-    """Passes everything on to aiohttp, which itself tells nobody of a connection's opening or end."""
+    """Wraps aiohttp's protocol to learn when a connection closes, which aiohttp does not tell."""
 
     def __init__(self, http: asyncio.Protocol) -> None:
         self._http = http
@@ -42,7 +42,7 @@ class _Connection(asyncio.Protocol):
 
 
 class Connections:
-    """At the limit, a new connection takes the place of the one that has been idle longest."""
+    """The open connections. At the limit, a new one takes the place of the one that has been idle longest."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -77,7 +77,7 @@ class Connections:
                 continue
             evicted = next(iter(self._idle)) if len(self._open) >= self._limit else None
             connection = _Connection(new_protocol())
-            connection.task = asyncio.create_task(self._hold(connection, client, tls))
+            connection.task = asyncio.create_task(self._keep_open(connection, client, tls))
             self._open.add(connection)
             self._idle[connection] = None
             if evicted:
@@ -91,7 +91,7 @@ class Connections:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _hold(self, connection: _Connection, client: socket.socket, tls: ssl.SSLContext | None) -> None:
+    async def _keep_open(self, connection: _Connection, client: socket.socket, tls: ssl.SSLContext | None) -> None:
         loop, transport = asyncio.get_running_loop(), None
         try:
             with suppress(OSError):  # a failed handshake, or the deadline

@@ -35,7 +35,7 @@ class Authenticator(Protocol):
 
 @dataclass
 class Backend:
-    """What stands behind both planes."""
+    """The parts of the daemon that handlers can use, on either plane."""
 
     resources: Resources
     authenticator: Authenticator
@@ -108,6 +108,6 @@ class RequestContext:
         return text.lower() == "true"
 
     async def authenticate(self, *, through_an_outage: bool = False) -> Token:
-        """Asked again wherever time has passed, because the token may have been revoked meanwhile."""
+        """Checks the request's token. Call it again after any wait, since the token may have been revoked."""
         authorization = self.request.headers.get("Authorization", "")
         return await self.backend.authenticator.authenticate(authorization, through_an_outage=through_an_outage)

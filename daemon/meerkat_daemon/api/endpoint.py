@@ -11,7 +11,7 @@ MEBIBYTE = 1024 * 1024
 
 
 class Access(NamedTuple):
-    """The perimeters that the internal plane serves, and the least one that the console plane does."""
+    """Who may call an endpoint: these perimeters on the internal plane, and this or a greater one on the console."""
 
     internal: tuple[Perimeter, ...]
     console: Perimeter | None
@@ -33,7 +33,7 @@ Handler = Callable[[RequestContext], Awaitable[object]]
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A handler returns a response, or a value to be sent as JSON with `status`."""
+    """One declared endpoint. Its handler returns a response, or a value to be sent as JSON with `status`."""
 
     method: str
     path: str

@@ -1,4 +1,4 @@
-"""Gathers changes for each reader of the event stream. A reader that falls behind costs a flag, not a queue."""
+"""Gathers changes for each reader of the event stream. One that falls behind is told to reload instead."""
 
 import asyncio
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ class Subscription:
 
 
 def _ids_within(reach: Reach, schedules: list[ScheduleRef]) -> dict[str, None]:
-    """Each once, in order."""
+    """The ids of the schedules that are within reach, each once and in order."""
     within = schedules if reach == EVERYTHING else filter(reach.holds, schedules)
     return dict.fromkeys(each.id for each in within)
 
@@ -65,7 +65,7 @@ class Hub:
 
     @property
     def pause(self) -> float:
-        """Between two messages to one reader. It grows with their number, so that all of them cost calls little."""
+        """Seconds between two messages to a reader. It grows with the readers, so that they never slow calls."""
         return max(_LEAST_PAUSE, _PAUSE_A_READER * len(self._subscriptions))
 
     def pass_on(self, event: events.Event) -> None:

@@ -28,7 +28,7 @@ def limit(context: RequestContext) -> int | None:
 
 
 def _cursor(context: RequestContext, shape: Any) -> tuple[Any, ...] | None:
-    """The position that `next_page` put in a link."""
+    """Decodes the request's cursor into the position that `next_page` put there."""
     if (text := context.parameter("cursor")) is None:
         return None
     try:

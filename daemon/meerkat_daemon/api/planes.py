@@ -74,7 +74,7 @@ async def _serve(
         _check_parameters(request, endpoint)
         is_still_coming = not request.content.is_eof()
         context.body = await _read_body(request, endpoint.max_body)
-        if is_still_coming:  # it may have taken long
+        if is_still_coming:  # the body may have been slow, and the token revoked meanwhile
             await context.authenticate()
     answer = await endpoint.handler(context)
     if isinstance(answer, web.StreamResponse):

@@ -31,7 +31,7 @@ def record(
     now: int,
     changes: Changes | None = None,
 ) -> None:
-    """One entry for each target and its detail."""
+    """Writes an audit entry for each pair of a target and its detail."""
     values = as_json(changes) if changes else None
     tx.insert(
         [AuditRow(now, author.name, action, target, detail, author.token_id, values) for target, detail in targets]
@@ -43,7 +43,7 @@ def write(tx: Transaction, rows: Sequence[AuditRow]) -> None:
 
 
 def rows_of(author: Author, entries: Iterable[tuple[str, str, str]], now: int) -> list[AuditRow]:
-    """Each entry is an action, its target and a detail."""
+    """Makes the rows for entries that are each an action, its target and a detail."""
     return [AuditRow(now, author.name, *each, author.token_id, None) for each in entries]
 
 
@@ -65,7 +65,7 @@ def page(tx: Transaction, wanted: AuditSearch, paging: Paging) -> Page[AuditEntr
 
 
 def sweep(tx: Transaction, cutoff: int, limit: int) -> int:
-    """Returns how many it removed. Keys grow with time, so it looks only at the first ones."""
+    """Removes entries before `cutoff`, and counts them. Keys grow with time, so it reads only the first `limit`."""
     oldest = Audit.select(Audit.key).order_by(Audit.key).limit(limit)
     return tx.run(Audit.delete().where(Audit.key.in_(oldest), Audit.at < cutoff))
 

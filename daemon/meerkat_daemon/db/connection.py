@@ -67,7 +67,7 @@ class Connection:
         if self._has_begun:
             return self._dialect.execute(self._database, statements)
         self._has_begun = True
-        if statements[-1] is COMMIT:  # whether it took effect could not be known, so it must not be tried twice
+        if statements[-1] is COMMIT:  # never retry a commit: a broken connection hides whether it took effect
             return self._begin_with(statements[:-1]) + self._execute([COMMIT])
         return self._begin_with(statements)
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from meerkatctl.core.errors import Refusal, Unavailable
 
-# Whether waiting will help: the server says that it will, or it cannot be told, or someone must act first.
+# Whether waiting will help. passing: the server says so. unknown: it may. lasting: someone must act first.
 Outlook = Literal["passing", "unknown", "lasting"]
 
 
@@ -35,7 +35,7 @@ class StatementFault(StoreError):
 
 
 class RowRefused(StatementFault):
-    """It is one row's fault, so the others of its batch can be written without it."""
+    """The database refuses one row, so the others of its statement can be written without it."""
 
 
 class FormatMovedOn(StoreError, Unavailable):

@@ -36,8 +36,8 @@ def describe(error: Exception) -> str:
     return shorten(one_line(f"{type(error).__name__}: {error}"), 300)
 
 
-def beyond_doubt(faults: dict[int, Exception]) -> dict[int, Exception]:
-    """Those that are not JSON at all. A value that this node does not know may be one that another node does."""
+def of_bad_json(faults: dict[int, Exception]) -> dict[int, Exception]:
+    """Keeps the faults of rows that are not JSON at all. Another node may be able to read any other row."""
     return {key: error for key, error in faults.items() if type(error) is msgspec.DecodeError}
 
 
@@ -48,11 +48,8 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         if not found or found[0][0] == FAULTY:
             continue
         nothing_owed = dict.fromkeys(("due_at", "next_at", "timer_at", "retained_from", "undone_from", "silent"))
-        tx.run(
-            Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed).where(
-                Statuses.schedule_key == key
-            )
-        )
+        marking = Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed)
+        tx.run(marking.where(Statuses.schedule_key == key))
         tx.run(OpenRuns.update(owner=None, lease_until=None).where(OpenRuns.schedule_key == key))
         tx.tally.update({found[0][0]: -1, FAULTY: 1})
         tx.events.append(AnythingChanged())

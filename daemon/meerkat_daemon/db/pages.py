@@ -19,7 +19,7 @@ class Paging(NamedTuple):
 
     @property
     def rows_to_read(self) -> int | None:
-        """One more than the limit shows whether there is a next page."""
+        """How many rows to fetch: one more than the limit, which shows whether there is a next page."""
         return self.limit and self.limit + 1
 
 
@@ -29,7 +29,7 @@ class Page(NamedTuple, Generic[T]):
 
 
 def page_of(rows: Iterable[Values], paging: Paging, item: Callable[..., T], *, width: int | None = None) -> Page[T]:
-    """Each row begins with its position, which is `width` values or all of it. `item` is called with the row."""
+    """Makes a page by calling `item` with each row. A row's position is its first `width` values, or all."""
     items, last = list[T](), None
     for row in rows:
         if len(items) == paging.limit:

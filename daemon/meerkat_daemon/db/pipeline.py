@@ -8,7 +8,7 @@ Execute = Callable[[Sequence[Statement]], list[Result]]
 
 
 class Reply:
-    """What a statement gives. Reading it sends all the statements that are waiting, and raises any one's error."""
+    """A statement's result. Reading it sends all the statements that are waiting, and raises any one's error."""
 
     def __init__(self, pipeline: "Pipeline") -> None:
         self._pipeline = pipeline

@@ -57,32 +57,32 @@ class Store:
 
     @property
     def last_configuration(self) -> Configuration:
-        """As it was when a transaction last read it."""
+        """The configuration as a transaction last read it, without asking the database."""
         return self._memory.configuration
 
     async def check_path(self) -> None:
         await asyncio.to_thread(self._workers[0].connection.check_path)
 
     async def read(self, work: Work[T]) -> T:
-        return await self._while_it_answers(self._readers, work)
+        return await self._run_with_probes(self._readers, work)
 
     async def scan(self, work: Work[T]) -> T:
-        """A read that may be long, and so must not keep the short ones waiting."""
-        return await self._while_it_answers(self._scanners, work)
+        """Runs a read that may be long, on threads of its own so that short reads do not wait."""
+        return await self._run_with_probes(self._scanners, work)
 
     async def find(self, work: Work[T]) -> T:
-        """A long read that an action or an alert waits for. It waits for no list or forecast."""
-        return await self._while_it_answers(self._finders, work)
+        """Runs a long read that an action or an alert needs, on threads that no list or forecast can take."""
+        return await self._run_with_probes(self._finders, work)
 
     async def write(self, work: Work[T]) -> T:
-        return await self._while_it_answers(self._writers, work)
+        return await self._run_with_probes(self._writers, work)
 
     async def step(self, work: Work[T]) -> T:
-        """The scheduler's own transactions."""
+        """Runs one of the scheduler's transactions, which do not queue with requests."""
         return await self._run(self._engine, work)
 
     async def before_the_start(self, work: Work[T]) -> T:
-        """A transaction on a database that may be in any format."""
+        """Runs a transaction without the check of the format, for what precedes a migration or makes one."""
         return await self._run(self._engine, work, in_any_format=True)
 
     async def beat(self, work: Work[T]) -> T:
@@ -121,8 +121,8 @@ class Store:
         self._workers += [_Worker(self.dialect, purpose, self._memory) for _ in range(count)]
         return self._workers[-count:]
 
-    async def _while_it_answers(self, pool: _Pool, work: Work[T]) -> T:
-        """Waits as long as the work takes, but not for a database that has gone silent."""
+    async def _run_with_probes(self, pool: _Pool, work: Work[T]) -> T:
+        """Runs work for as long as it takes, but raises if the database stops answering probes meanwhile."""
         running = asyncio.create_task(self._run(pool, work))
         running.add_done_callback(ignore_outcome)
         try:
@@ -157,12 +157,11 @@ class Store:
                 await self._set_aside(tx.faults, by_the_scheduler=pool is self._engine)
 
     async def _set_aside(self, found: dict[int, Exception], *, by_the_scheduler: bool) -> None:
-        """The scheduler must get a schedule out of its way. A request that merely looked at one need not."""
-        if chosen := found if by_the_scheduler else faults.beyond_doubt(found):
+        """Sets faulty schedules aside: all that the scheduler met, but after a request only those with bad JSON."""
+        if chosen := found if by_the_scheduler else faults.of_bad_json(found):
             with suppress(StoreError):
-                await self._run(
-                    self._engine if by_the_scheduler else self._writers, lambda tx: faults.set_aside(tx, chosen)
-                )
+                pool = self._engine if by_the_scheduler else self._writers
+                await self._run(pool, lambda tx: faults.set_aside(tx, chosen))
 
 
 def ignore_outcome(task: asyncio.Task[T]) -> None:

@@ -51,12 +51,12 @@ class Transaction:
 
     @property
     def database(self) -> peewee.Database:
-        """For direct use, so with no statement waiting."""
+        """The peewee database, for direct use. Any statements that are waiting are sent first."""
         self._pipeline.flush()
         return self._database
 
     def commit(self) -> None:
-        """It happens by itself when the work returns. Earlier, it saves a round trip for replies that are unread."""
+        """Commits now, rather than when the work returns, so that unread replies share the commit's round trip."""
         if self._is_committed:
             return
         self.insert([TallyRow(state, change) for state, change in self.tally.items() if change])
@@ -67,7 +67,7 @@ class Transaction:
         self._is_committed = True
 
     def run(self, query: peewee.Query) -> int:
-        """Returns how many rows it changed."""
+        """Runs a query, and returns how many rows it changed."""
         return self._send_query(query).changed
 
     def rows(self, query: peewee.Query) -> list[Values]:
@@ -82,14 +82,14 @@ class Transaction:
         return self.while_wanted(self.streams.enter_context(closing(self.dialect.stream(self.database, query))))
 
     def while_wanted(self, items: Iterable[T]) -> Iterator[T]:
-        """The items, but it raises between two of them once the read is abandoned."""
+        """Yields the items, and raises `Abandoned` between two of them once nobody waits for this read."""
         for item in items:
             if self.is_abandoned:
                 raise Abandoned
             yield item
 
     def sql(self, statement: str, *parameters: object) -> list[Values]:
-        """For claims and closes, where building a query would cost more than running it. Parameters are `?`."""
+        """Runs plain SQL, with `?` for parameters. Use it where building a query would cost more than running it."""
         return self.send(statement, *parameters).rows
 
     def send(self, statement: str, *parameters: object) -> Reply:
@@ -100,17 +100,17 @@ class Transaction:
         self._pipeline.discard()
 
     def advisory_lock(self, name: str) -> None:
-        """Waits for any other transaction that has taken this name. On SQLite every writer has waited already."""
+        """Locks a name until the transaction ends. On SQLite it does nothing, since there is one writer."""
         if self.dialect.advisory_lock:
             self.sql(self.dialect.advisory_lock, name)
 
     def plan_by_index(self) -> None:
-        """From here on, no table is scanned where an index would do, whatever the statistics say or lack."""
+        """Makes the rest of the transaction use an index wherever one would do, whatever the statistics say."""
         if self.dialect.plan_by_index:
             self.send(self.dialect.plan_by_index)
 
     def insert(self, rows: Sequence[Row]) -> None:
-        """In one statement."""
+        """Inserts rows of one type, in one statement."""
         if rows:
             self.insert_with(rows, "")
 
@@ -120,7 +120,7 @@ class Transaction:
         return self.send(f"INSERT INTO {shape.table} ({columns}) {self.select_of(shape)} {clause}", as_json(rows))
 
     def update(self, rows: Sequence[Row]) -> None:
-        """In one statement."""
+        """Updates rows of one type, each found by its first field, in one statement."""
         if rows:
             table, (key, *others) = rows[0].table, rows[0].__struct_fields__
             assignments = ", ".join(f"{column} = given.{column}" for column in others)
@@ -136,7 +136,7 @@ class Transaction:
         return f"({self.dialect.rows_from_json(tuple(columns.items()))}) AS given"
 
     def in_keys(self, keys: Sequence[int]) -> peewee.SQL:
-        """What follows a column in a query's condition, with all the keys as one parameter."""
+        """SQL that follows a column to test it against these keys, which travel as one parameter."""
         return peewee.SQL(self.dialect.in_keys.replace("?", self.dialect.param), [self.dialect.keys(keys)])
 
     def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:

@@ -13,7 +13,7 @@ _COPIED = [table for table in tables.ALL if table is not Nodes]
 
 
 def copy_everything(source: Transaction, target: Transaction, progress: Callable[[str, int], None]) -> None:
-    """Nodes are left behind, so calls that were in flight are resent at the first start."""
+    """Copies every table but the nodes', so calls that were in flight are resent at the first start."""
     migrate(target)
     target.run(tables.Revision.delete())
     for table in tables.ALL:

@@ -36,4 +36,4 @@ class Delivery(Protocol):
         """The session that a run claimed now will be handed to."""
 
     async def deliver(self, call: Call) -> Outcome | None:
-        """Without an outcome, the run is to be resent."""
+        """Makes the call, and returns how it ended. None means that the run is to be resent."""

@@ -1,4 +1,4 @@
-"""Hands each call to its kind of target, past that target's role rule."""
+"""Hands each call to the front door, a session, a launcher or a runnable, if it meets the role rule there."""
 
 from collections.abc import Callable, Mapping
 

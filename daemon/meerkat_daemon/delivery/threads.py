@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def on_its_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
-    """Not a pool's thread: work that never returns then holds up neither other work nor the exit."""
+    """Runs work on a new thread, not a pool's, so that if it never returns it holds up no other work or the exit."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 

@@ -13,7 +13,7 @@ from meerkatctl.core.routing import credentials
 from meerkatctl.core.values import structs
 from meerkatctl.core.values.text import counted, listed, quoted
 
-_NEVER_TOLD = ("sealed", "updatedAt")  # of a secret
+_NEVER_AUDITED = ("sealed", "updatedAt")  # fields of a secret
 
 
 def put(op: Operation, noun: str, name: str, document: Struct, detail: str = "") -> None:
@@ -43,7 +43,7 @@ def check_no_alert_uses(op: Operation, noun: str, name: str, channel: Callable[[
 def changes(old: Struct | None, new: Struct | None) -> audit.Changes:
     """The fields that differ, each with its old and its new value, and no credential."""
     given = [structs.given(each) for each in (old, new) if each]
-    names = dict.fromkeys(name for each in given for name in each if name not in _NEVER_TOLD)
+    names = dict.fromkeys(name for each in given for name in each if name not in _NEVER_AUDITED)
     before = structs.with_defaults(old) if old else {}
     after = structs.with_defaults(new) if new else {}
     differing = {name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)}

@@ -17,7 +17,7 @@ _LINGER = 0.001
 
 class Grouping(Generic[R, T]):
     def __init__(self, write: Callable[[Sequence[R]], Awaitable[Sequence[T | Refusal]]]) -> None:
-        """`write` gives each request its own answer."""
+        """Takes `write`, which commits a group of requests and returns an answer or a refusal for each."""
         self._write = write
         self._waiting: list[tuple[R, asyncio.Future[T]]] = []
         self._sender: asyncio.Task[None] | None = None

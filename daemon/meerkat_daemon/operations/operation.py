@@ -122,7 +122,7 @@ class Operation:
         return self.configuration.policy_of(schedule.spec, self.resources.policy)
 
     def audit(self, action: str, *targets: tuple[str, str], changes: audit.Changes | None = None) -> None:
-        """One entry for each target and its detail."""
+        """Writes an audit entry for each pair of a target and its detail."""
         audit.record(self.tx, self.author, action, targets, self.now, changes)
 
 
@@ -139,19 +139,19 @@ def reads(use_case: UseCase[P, T]) -> Service[P, T]:
 
 
 def scans(use_case: UseCase[P, T]) -> Service[P, T]:
-    """For a read that may be long."""
+    """Declares a read that may be long."""
     return _in_a_transaction(Store.scan, use_case)
 
 
 def finds(use_case: UseCase[P, T]) -> Service[P, T]:
-    """For a read that may be long, and that an action or an alert waits for."""
+    """Declares a read that may be long, and that an action or an alert waits for."""
     return _in_a_transaction(Store.find, use_case)
 
 
 def writes_together(
     use_case: Callable[[Sequence[tuple[Operation, R]]], Sequence[T | Refusal]],
 ) -> Callable[[Actor, R], Awaitable[T]]:
-    """For a write that many ask for at once. The use case takes their requests as a list, and answers each."""
+    """Declares a write whose concurrent requests share a commit. The use case takes a list, and answers each."""
 
     def run(requests: Sequence[tuple[Actor, R]], tx: Transaction) -> Sequence[T | Refusal]:
         _, confirm = config.check_later(tx)  # so that it can share a round trip with the use case's first statement

@@ -21,9 +21,9 @@ def of(tx: Transaction, route_id: str) -> RouteState:
 
 
 def lock_unless_held(tx: Transaction, routes: Collection[str], changing: Collection[str]) -> dict[str, RouteState]:
-    """A breaker that has counted no failure is only read, unless its route is `changing`. So nodes seldom meet here.
+    """Reads these routes' states, and locks those that are `changing` or have counted a failure.
 
-    It never waits: what another transaction holds is left out.
+    The others are only read, so nodes seldom meet here. It never waits: a row that another holds is left out.
     """
     among = f"route_id IN (SELECT route_id FROM {tx.given(route_id=str)})"
     asked = as_json([[each] for each in routes])

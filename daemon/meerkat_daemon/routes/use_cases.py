@@ -25,7 +25,7 @@ def listed(op: Operation) -> list[Route]:
 
 @reads
 def get(op: Operation, route_id: str) -> Route:
-    return _as_read(op, route_id)
+    return _read_with_hold(op, route_id)
 
 
 @writes
@@ -37,7 +37,7 @@ def put(op: Operation, route: Route) -> Route:
     documents.put(op, "route", route.id, route, route.upstream)
     if not route.hold_after:
         queries.reset_breaker(op.tx, route.id)
-    return _as_read(op, route.id)
+    return _read_with_hold(op, route.id)
 
 
 @writes
@@ -57,7 +57,7 @@ def hold(op: Operation, route_id: str, wanted: Hold) -> Route:
     until = f" until {rfc3339(holds.ends_at(wanted))}" if wanted.until else ""
     note = f": {wanted.note}" if wanted.note else ""
     op.audit("route.hold", (route_id, f"from {rfc3339(holds.starts_at(wanted))}{until}{note}"))
-    return _as_read(op, route_id)
+    return _read_with_hold(op, route_id)
 
 
 @writes
@@ -82,7 +82,7 @@ def making_turns_wait(op: Operation) -> set[str]:
 
 
 def _states(op: Operation) -> dict[str, RouteState]:
-    """Of the routes that have a hold, a rate or a breaker."""
+    """The state of each route that has a hold, a rate or a breaker."""
     table, stored = op.configuration, queries.every(op.tx)
     return {
         key: stored.get(key, FRESH) for key in sorted(table.stateful_routes.union(table.holds)) if key in table.routes
@@ -95,7 +95,7 @@ def _find(routes: dict[str, Route], route_id: str) -> Route:
     return routes[route_id]
 
 
-def _as_read(op: Operation, route_id: str) -> Route:
+def _read_with_hold(op: Operation, route_id: str) -> Route:
     return _with_hold(op, _find(op.configuration.routes, route_id), queries.of(op.tx, route_id))
 
 
@@ -104,7 +104,7 @@ def _with_hold(op: Operation, route: Route, state: RouteState) -> Route:
 
 
 def _check_signing_secrets(op: Operation, route: Route) -> None:
-    """One that is not there yet is checked as it is stored."""
+    """Checks a route's signing secrets. One that does not exist yet is checked when it is stored."""
     stored = config.lock(op.tx).secrets
     sealed = {key: secret.sealed for key, secret in stored.items() if secret.name in route.signing_secrets}
     with about("signingSecrets"):

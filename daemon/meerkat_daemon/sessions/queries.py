@@ -22,7 +22,7 @@ _PRESENCES = """
 def attach(
     tx: Transaction, session_id: str, request: AttachRequest, node_id: str, link: str, now: int, *, is_new: bool
 ) -> bool:
-    """False if the session is unknown or has ended. `link` tells this connection from any before or after it."""
+    """Attaches a session to a node by the connection `link`. Returns False if it is unknown or has ended."""
     tx.events.append(SessionsChanged())
     attached = {"node": node_id, "link": link, "seen_at": now, "parting": _CUT_OFF}
     attached |= {"flows": as_json(request.flows), "capacity": request.max_concurrent}
@@ -33,7 +33,7 @@ def attach(
 
 
 def is_taken_over(tx: Transaction, session_id: str, link: str) -> bool:
-    """Whether another connection has resumed it."""
+    """Whether a connection other than `link` has resumed the session."""
     return tx.value(Sessions.select(Sessions.link).where(Sessions.id == session_id)) not in (None, link)
 
 
@@ -51,8 +51,8 @@ def cut_off_from_absent_nodes(tx: Transaction, now: int) -> None:
         tx.events.append(SessionsChanged())
 
 
-def part(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: str | None = None) -> bool:
-    """With `link`, only if no other connection has resumed it."""
+def detach(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: str | None = None) -> bool:
+    """Detaches a session, or ends it `for_good`. With `link`, only if no other connection has resumed it."""
     query = Sessions.update(node=None, seen_at=now, parting=_ENDED if for_good else _LEFT)
     tx.events.append(SessionsChanged())
     if for_good:
@@ -63,22 +63,22 @@ def part(tx: Transaction, session_id: str, now: int, *, for_good: bool, link: st
 
 
 def roster(tx: Transaction) -> Roster:
-    """Steps ask for it, so it is plain SQL in one round trip."""
+    """Reads the sessions and what each node offers. Steps need it, so it is plain SQL in one round trip."""
     presences = tx.send(_PRESENCES, _ENDED)
     offers = tx.send("SELECT id, offers FROM live_node ORDER BY id")
     open_runs = _open_runs(tx)
     return Roster(
         [
-            Presence(own, node, _words(flows), capacity, seen_at, parting == _CUT_OFF)
+            Presence(own, node, _decode_names(flows), capacity, seen_at, parting == _CUT_OFF)
             for own, node, flows, capacity, seen_at, parting in presences.rows
         ],
-        {node: _words(words) for node, words in offers.rows},
+        {node: _decode_names(words) for node, words in offers.rows},
         open_runs,
     )
 
 
 def listed(tx: Transaction) -> list[SessionView]:
-    """Those that have not ended, newest first."""
+    """Lists the sessions that have not ended, newest first."""
     columns = Sessions.id, Nodes.name, Sessions.flows, Sessions.created_at, Sessions.seen_at
     query = Sessions.select(*columns).join(Nodes, JOIN.LEFT_OUTER, on=Nodes.id == Sessions.node)
     busy = _open_runs(tx)
@@ -87,7 +87,7 @@ def listed(tx: Transaction) -> list[SessionView]:
             id=own,
             identity=holder_of(own),
             state="attached" if node else "detached",
-            flows=_words(flows),
+            flows=_decode_names(flows),
             node=node,
             open_runs=busy[own],
             created_at=created_at // 1000,
@@ -103,8 +103,8 @@ def _open_runs(tx: Transaction) -> Counter[str]:
     return Counter(dict(tx.sql("SELECT session, count(*) FROM open_run WHERE session IS NOT NULL GROUP BY session")))
 
 
-def _words(stored: str) -> list[str]:
-    """A damaged list offers nothing, rather than stop every claim."""
+def _decode_names(stored: str) -> list[str]:
+    """Decodes a stored list of names. A damaged one counts as empty, rather than stop every claim."""
     try:
         return msgspec.json.decode(stored, type=list[str])
     except msgspec.DecodeError:

@@ -36,7 +36,7 @@ def new_salt() -> bytes:
 
 
 def stretch(text: str, salt: bytes) -> bytes:
-    """The key is any text, so it is stretched as a password would be."""
+    """Derives a cipher key from a vault key. That may be any text, so it is stretched as a password would be."""
     return Scrypt(salt, length=32, n=2**14, r=8, p=1).derive(text.encode())
 
 
@@ -46,12 +46,12 @@ class VaultKey:
         self._cipher, self.fingerprint = AESGCM(derived), sha256(derived).hexdigest()[:16]
 
     def seal(self, value: str, label: str) -> str:
-        """The label is authenticated, so a sealed value that is moved to another name does not open."""
+        """Encrypts a value. The label is authenticated, so a value that is moved to another name does not open."""
         nonce = os.urandom(_NONCE)
         return b64encode(nonce + self._cipher.encrypt(nonce, value.encode(), label.encode())).decode()
 
     def unseal(self, sealed: str, label: str) -> str | None:
-        """None if it was sealed with another key."""
+        """Decrypts a value. Returns None if it was sealed with another key."""
         data = b64decode(sealed)
         with suppress(InvalidTag):
             return self._cipher.decrypt(data[:_NONCE], data[_NONCE:], label.encode()).decode()
@@ -59,7 +59,7 @@ class VaultKey:
 
 
 class Vault:
-    """It opens what any of its keys sealed, so that a node goes on working while the database moves to a new one."""
+    """A node's vault keys. Any of them may open a value, so the node goes on working during a rekey."""
 
     def __init__(self, texts: Sequence[str], salt: bytes) -> None:
         self.keys = [VaultKey(text, salt) for text in texts]  # newest first
@@ -67,14 +67,14 @@ class Vault:
         self.signer = lru_cache(maxsize=8)(self._signer)
 
     def key_in_use(self, configuration: Configuration) -> VaultKey:
-        """The one that the database is sealed with. Lock the configuration before sealing with it."""
+        """The key that the database is sealed with. Lock the configuration before sealing with it."""
         for key in self.keys:
             if key.unseal(configuration.signing_keys[0].sealed, SIGNING_KEY):
                 return key
         raise CannotStart("the vault has been moved to a key that this node lacks; add it to vault_key")
 
     def opened(self, sealed: dict[str, str]) -> dict[str, str]:
-        """The values by name, of secrets given by label."""
+        """Unseals secrets that are given by label, and returns their values by name."""
         return {label.rpartition("/")[2]: self.unseal(text, label) for label, text in sealed.items()}
 
     def _unseal(self, sealed: str, label: str) -> str:
@@ -95,7 +95,7 @@ class KeySource(NamedTuple):
 
     @property
     def next_file(self) -> Path:
-        """It exists only during a rekey, or after one that was cut short."""
+        """The new key's file, which exists only during a rekey, or after one that was cut short."""
         return self.file.with_name(f"{self.file.name}.new")
 
     def texts(self) -> Sequence[str]:
@@ -116,7 +116,7 @@ def check_key_fits(tx: Transaction, source: KeySource) -> None:
     """Refuses a wrong key before the database is migrated, so that a bad start stops no other node."""
     if stored := runner.stored_vault(tx):
         proof = _decode(stored, runner.VaultProof)
-        _opened(proof.salt, proof.sealed, source)
+        _checked_vault(proof.salt, proof.sealed, source)
 
 
 def open_vault(tx: Transaction, source: KeySource) -> Vault:
@@ -125,7 +125,7 @@ def open_vault(tx: Transaction, source: KeySource) -> Vault:
     record = read_record(tx)
     if record is None:
         return _make_vault(tx, source)
-    return _opened(record.salt, record.signing_keys[0].sealed, source)
+    return _checked_vault(record.salt, record.signing_keys[0].sealed, source)
 
 
 def _decode(stored: str, shape: type[T]) -> T:
@@ -135,7 +135,7 @@ def _decode(stored: str, shape: type[T]) -> T:
         raise CannotStart(f"the database's vault is damaged ({error}); restore a backup") from None
 
 
-def _opened(salt: bytes, signing_key: str, source: KeySource) -> Vault:
+def _checked_vault(salt: bytes, signing_key: str, source: KeySource) -> Vault:
     advice = f"set vault_key to the key that it is sealed with, or copy that node's vault.key to {source.file}"
     if not (texts := source.texts()):
         raise CannotStart(f"the database has a vault, and this node has no vault key; {advice}")

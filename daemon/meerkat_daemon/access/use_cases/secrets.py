@@ -19,7 +19,7 @@ _USERS_NAMED = 5
 
 @reads
 def listed_secrets(op: Operation, tenant_id: str | None) -> list[SecretView]:
-    """None is all of them, and an empty id the application's own."""
+    """Lists one organisation's secrets. None lists them all, and an empty id those of no organisation."""
     stored = op.configuration.secrets.values()
     return [_without_value(secret) for secret in stored if tenant_id in (None, secret.tenant_id or "")]
 

@@ -13,14 +13,14 @@ from meerkat_daemon.vault.vault import SIGNING_KEY, read_record
 from meerkatctl.core.access import signing
 from meerkatctl.core.wire import KeySet, Rotation
 
-_PATIENCE = 1  # seconds. Services must be able to verify a call while the database is away
+_READ_TIMEOUT = 1  # seconds. Services must be able to verify a call while the database is away
 
 
 async def published(resources: Resources) -> KeySet:
-    """From the database if it answers, because another node may have signed with a key that it has only just made."""
+    """The public keys, from the database if it answers, since another node may be signing with a new one."""
     configuration = resources.store.last_configuration
     with suppress(StoreError, TimeoutError):
-        configuration = await asyncio.wait_for(resources.store.read(config.current), _PATIENCE)
+        configuration = await asyncio.wait_for(resources.store.read(config.current), _READ_TIMEOUT)
     keys = signing.published(configuration.signing_keys, resources.now())
     return KeySet(keys=[resources.vault.signer(key).public_jwk for key in keys])
 

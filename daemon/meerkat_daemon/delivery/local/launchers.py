@@ -45,7 +45,7 @@ class Launchers:
     async def deliver(self, call: Call, name: str, launcher: Launcher, *, once: bool) -> Outcome | None:
         session, timeout = call.session or "", parse_iso(call.spec.timeout)
         if session not in self._processes:
-            self._processes[session] = asyncio.create_task(self._keep(name, launcher, session, once))
+            self._processes[session] = asyncio.create_task(self._run_process(name, launcher, session, once))
         process = self._processes[session]
         if session not in self._registry.connections:
             await self._await_arrival(session, process, timeout)
@@ -82,8 +82,8 @@ class Launchers:
             arrival.cancel()
             self._awaited -= Counter([session])
 
-    async def _keep(self, name: str, launcher: Launcher, session: str, once: bool) -> str:
-        """Lasts as long as the process, and says how that ended. Cancelling it ends the process."""
+    async def _run_process(self, name: str, launcher: Launcher, session: str, once: bool) -> str:
+        """Runs a launcher's process, and returns how it ended. Cancelling this ends the process."""
         self._for_one_run.update([session] if once else [])
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("MEERKAT_")}
         child = None

@@ -10,11 +10,11 @@ from meerkatctl.core.targets.sessions import Handover, Message, Stop
 from meerkatctl.core.values.durations import parse_iso
 from meerkatctl.core.values.moments import rfc3339
 
-_ANSWER_MARGIN = 5  # seconds for a forwarded call's own timeout to be told
+_ANSWER_MARGIN = 5  # seconds past the timeout, in which a session can report that its own call timed out
 
 
 class SessionConnection:
-    """None in the outbox closes it."""
+    """The messages that wait to be sent to one session. None in the outbox closes the connection."""
 
     def __init__(self) -> None:
         self.outbox: asyncio.Queue[Message | None] = asyncio.Queue()
@@ -50,7 +50,7 @@ class SessionRegistry:
         return self._arrivals.setdefault(session_id, asyncio.Event())
 
     async def hand_over(self, call: Call) -> None:
-        """Returns only if the run was not acknowledged, and so must be resent. An acknowledgement cancels it."""
+        """Sends a run to its session. An acknowledgement cancels this, so if it returns, the run must be resent."""
         if connection := self.connections.get(call.session or ""):
             connection.outbox.put_nowait(handover(call))
             with suppress(TimeoutError):

@@ -6,12 +6,7 @@ from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.endpoint import SESSIONS, VIEWERS, Access, Endpoints
 from meerkat_daemon.sessions.handlers import streams
 from meerkat_daemon.sessions.use_cases import sessions
-from meerkatctl.core.targets.sessions import (
-    AttachRequest,
-    Message,
-    SessionView,
-    read_attach,
-)
+from meerkatctl.core.targets.sessions import AttachRequest, Message, SessionView, read_attach
 
 endpoints = Endpoints()
 

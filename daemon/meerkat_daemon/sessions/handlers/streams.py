@@ -59,7 +59,7 @@ async def _send_messages(
 
 
 async def _next_messages(connection: SessionConnection) -> list[Message] | None:
-    """Empty after a while of silence, and None once the connection is to be closed."""
+    """Waits for the next message. Returns an empty list after a silence, and None if the connection is to close."""
     try:
         message = await asyncio.wait_for(connection.outbox.get(), _KEEP_ALIVE)
     except TimeoutError:
@@ -68,8 +68,8 @@ async def _next_messages(connection: SessionConnection) -> list[Message] | None:
 
 
 async def _cut_off(context: RequestContext, link: str, attaching: asyncio.Task[None]) -> None:
-    """Until it is written, this node passes over the session's turns. If the node stops first, its leaving does it."""
-    await asyncio.gather(attaching, return_exceptions=True)  # or it could be written first, and find nothing
+    """Records that a connection broke, retrying until it is stored. If this node stops first, its leaving does so."""
+    await asyncio.gather(attaching, return_exceptions=True)  # or the cut could be stored before the attachment
     while not context.backend.is_draining():
         with suppress(Refusal):
             await sessions.cut_off(context.actor, link)

@@ -19,7 +19,7 @@ from meerkatctl.core.targets.sessions import Identity, Mob
 
 @writes
 def put_identity(op: Operation, identity: Identity) -> Identity:
-    """Makes any mob that it names. A new identity comes back with its token."""
+    """Creates or replaces an identity, and any mob that it names. A new identity comes back with its token."""
     before, name = config.lock(op.tx), identity.name
     for mob in set(identity.mobs) - before.mobs.keys():
         documents.put(op, "mob", mob, Mob(name=mob))
@@ -38,7 +38,7 @@ def delete_identity(op: Operation, name: str, *, force: bool) -> None:
     tokens.revoke_those_of(op, name)
     for session in queries.listed(op.tx):
         if session.identity == name:
-            queries.part(op.tx, session.id, op.now, for_good=True)
+            queries.detach(op.tx, session.id, op.now, for_good=True)
 
 
 @writes

@@ -46,10 +46,10 @@ def cut_off(op: Operation, link: str) -> None:
 
 @writes
 def leave(op: Operation, session_id: str, link: str | None) -> None:
-    """A session that leaves can be resumed. One that root ends cannot."""
+    """Detaches the token's own session, which can be resumed. As root, it ends the session for good."""
     for_good = op.actor.token.identity is None
     may = for_good or op.actor.speaks_for(session_id)
-    if not (may and queries.part(op.tx, session_id, op.now, for_good=for_good, link=link)):
+    if not (may and queries.detach(op.tx, session_id, op.now, for_good=for_good, link=link)):
         raise NotFound(f"there is no session {quoted(session_id)}; list the sessions to find its id")
     if for_good:
         op.audit("session.end", (session_id, ""))
