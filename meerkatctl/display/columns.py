@@ -9,7 +9,7 @@ _NARROWEST = 8
 
 
 class Column(NamedTuple):
-    """On a narrow terminal, columns give way in the order of `gives_way`, from 1. With 0 it is never cut."""
+    """A table's column. A narrow terminal cuts columns in the order of `gives_way`, from 1. 0 is never cut."""
 
     heading: str
     gives_way: int = 0
@@ -18,7 +18,7 @@ class Column(NamedTuple):
 
 
 def share(columns: Sequence[Column], wanted: Sequence[int], room: int) -> list[int]:
-    """Each column's width. One that is left out has 0."""
+    """Divides `room` among the columns, and returns their widths. A column that is left out has 0."""
     widths = list(wanted)
     places = sorted(range(len(columns)), key=lambda place: columns[place].gives_way)
     others = [place for place in places if columns[place].gives_way and not columns[place].is_name]
@@ -28,7 +28,7 @@ def share(columns: Sequence[Column], wanted: Sequence[int], room: int) -> list[i
         return sum(width + GAP for width in widths if width) - GAP - room
 
     def narrow(these: Sequence[int], floor: int) -> None:
-        """The widest first, so that they end up alike."""
+        """Narrows these columns until the table fits, the widest first, and none below `floor`."""
         for place in these:
             widths[place] = min(widths[place], room)
         while these and excess() > 0 and widths[widest := max(these, key=widths.__getitem__)] > floor:
@@ -45,7 +45,7 @@ def share(columns: Sequence[Column], wanted: Sequence[int], room: int) -> list[i
 
 
 def cut_in_the_middle(text: str, width: int, measure: Callable[[str], int]) -> str:
-    """`measure` gives a text's width on the terminal."""
+    """Shortens a text to `width` with an ellipsis in its middle. `measure` gives a text's width on the terminal."""
     if measure(text) <= width:
         return text
     head, tail = text[: (width - 1) // 2], text[len(text) - width // 2 :]

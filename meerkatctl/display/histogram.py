@@ -22,7 +22,7 @@ class Spike(NamedTuple):
 
 
 def spikes(forecast: Sequence[ForecastMinute], count: int) -> list[Spike]:
-    """The busiest minutes first."""
+    """Returns the `count` busiest minutes, busiest first."""
     minutes: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for each in forecast:
         minutes[each.at][each.route] += each.calls
@@ -31,7 +31,7 @@ def spikes(forecast: Sequence[ForecastMinute], count: int) -> list[Spike]:
 
 
 def minutes_ahead(forecast: Sequence[ForecastMinute], now: int, seconds: int) -> range:
-    """The start of each of its minutes, in epoch seconds. Where this machine's clock is off, the daemon's decides."""
+    """The start of each minute to draw, in epoch seconds. If this machine's clock is off, the forecast's decides."""
     if forecast:
         now = min(forecast[0].at, max(now, forecast[-1].at - seconds))
     start = now - now % 60
@@ -41,7 +41,7 @@ def minutes_ahead(forecast: Sequence[ForecastMinute], now: int, seconds: int) ->
 def lines(
     forecast: Sequence[ForecastMinute], minutes: range, width: int, max_routes: int, clock: Callable[[int], str]
 ) -> list[str]:
-    """Where a bar stands for several minutes it shows the busiest, so that no spike is averaged away."""
+    """Draws the histogram. A bar for several minutes shows the busiest, so that no spike is averaged away."""
     rows = _rows(forecast, max_routes)
     if not rows:
         return []

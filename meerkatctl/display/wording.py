@@ -28,7 +28,7 @@ def cause(name: str) -> str:
 
 
 def counts(status: Status) -> dict[str, int]:
-    """By state, with a finished schedule whose last run failed among the failing, where the lists have it."""
+    """Counts schedules by state. A finished one whose last run failed counts as failing, as it does in lists."""
     finished_badly = max(status.failing - status.counts["failing"], 0)
     moved = {
         "failing": status.counts["failing"] + finished_badly,
@@ -42,7 +42,7 @@ def node(view: NodeView) -> str:
 
 
 def pauses(views: Iterable[ScheduleView]) -> list[str]:
-    """Each pause that these schedules are under, with how many it holds, the commonest first."""
+    """Describes each distinct pause among these schedules, with how many it holds, the commonest first."""
     held = Counter(pause(view) for view in views if view.paused)
     return [f"{count:,} {what}" for what, count in held.most_common()]
 
@@ -86,7 +86,7 @@ def _cron(expression: str) -> str:
 
     # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
     parsed = cron.parse(expression)
-    weekdays = _runs(parsed.weekdays) if parsed.weekdays else "*"
+    weekdays = _as_cron_field(parsed.weekdays) if parsed.weekdays else "*"
     ways = []
     if parsed.days:
         ways.append(described(",".join(term for term in fields[2].split(",") if term[-1] not in "LW"), "*"))
@@ -106,7 +106,7 @@ def _business_days(rule: cron.Cron) -> Iterator[str]:
         yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {_WEEKDAYS[weekday]}"
 
 
-def _runs(numbers: tuple[int, ...]) -> str:
+def _as_cron_field(numbers: tuple[int, ...]) -> str:
     is_range = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
     return f"{numbers[0]}-{numbers[-1]}" if is_range else ",".join(map(str, numbers))
 
@@ -135,7 +135,7 @@ def pause(view: ScheduleView) -> str:
 
 
 def hold(held: Hold, now: int, show: Callable[[int], str]) -> str:
-    """`now` is in epoch seconds, and so is what `show` is given."""
+    """Says who holds a route, when and why. `now` is in epoch seconds, and so is what `show` is given."""
     since = f"held by {held.by}" if held.start < now + 1 else f"to be held by {held.by} from {show(int(held.start))}"
     return since + (f" until {show(int(held.until))}" if held.until else "") + (f": {held.note}" if held.note else "")
 
@@ -163,14 +163,14 @@ def value(of_a_field: object) -> str:
 
 
 def origin(row: RunView) -> str:
-    """Where a row stands in its chain. An earlier row of the same schedule is named by the end of its id."""
+    """Says why a run was made: `first`, a resend, or a cause such as `retry of #4`, which names an earlier row."""
     if row.cause is None:
         return "first" if row.attempt == 1 else f"resend, attempt {row.attempt}"
     return cause(row.cause) + (f" of #{ordinal_of(row.of_run)}" if row.of_run else "")
 
 
 def occurrence(turn: Occurrence) -> str:
-    """What sets a coming turn apart from an ordinary one."""
+    """Labels a coming turn that is not an ordinary one, as `calling`, `retry` or `estimated`."""
     if turn.phase != "planned":
         return turn.phase
     return cause(turn.cause) if turn.cause else "estimated" if turn.estimated else ""

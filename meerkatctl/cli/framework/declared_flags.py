@@ -41,7 +41,7 @@ def with_flags_of(shape: type[Struct]) -> Callable[[type[T]], type[T]]:
     """Makes a dataclass of flags: those of `shape`, and then the class's own."""
 
     def extend(own: type[T]) -> type[T]:
-        made = {word_for(field): _annotation(field) for field in flagged(shape)}
+        made = {_attribute_of(field): _annotation(field) for field in _fields_with_flags(shape)}
         for name in made:
             setattr(own, name, None)
         own.__annotations__ = made | own.__annotations__
@@ -51,10 +51,10 @@ def with_flags_of(shape: type[Struct]) -> Callable[[type[T]], type[T]]:
 
 
 def given(flags: object, shape: type[Struct]) -> dict[str, Any]:
-    """The fields of `shape` whose flags were given, as the API takes them."""
+    """Returns the fields of `shape` whose flags were given, in the API's form."""
     values: dict[str, Any] = {}
-    for field in flagged(shape):
-        if (text := getattr(flags, word_for(field))) is not None:
+    for field in _fields_with_flags(shape):
+        if (text := getattr(flags, _attribute_of(field))) is not None:
             group, _, name = field.spelt.rpartition(".")
             among = values.setdefault(group, {}) if group else values
             among[name] = _FLAGS[field.declared.kind].read(field.flags[0], text)
@@ -63,21 +63,21 @@ def given(flags: object, shape: type[Struct]) -> dict[str, Any]:
 
 def unset(values: dict[str, Any], shape: type[Struct], name: str, kept: Collection[str]) -> None:
     """Removes a field, which may be named as in JSON or by its flag. Those in `kept` cannot be removed."""
-    fields = [field for field in (*declared_fields(shape), *flagged(shape)) if field.spelt not in kept]
+    fields = [field for field in (*declared_fields(shape), *_fields_with_flags(shape)) if field.spelt not in kept]
     aliases = {alias: field.spelt for field in fields for alias in (field.flags[0][2:], field.name.replace("_", "-"))}
     with about("--unset"):
         group, _, key = check_choice(aliases.get(name, name), sorted({field.spelt for field in fields})).rpartition(".")
     (values.get(group, {}) if group else values).pop(key, None)
 
 
-def word_for(field: Field) -> str:
-    """Its first flag as a Python name, such as `tenant` for `tenantId`."""
+def _attribute_of(field: Field) -> str:
+    """A field's first flag as a Python name, such as `tenant` for `tenantId`."""
     word = field.flags[0].removeprefix("--").replace("-", "_")
     return f"{word}_" if iskeyword(word) else word
 
 
-def flagged(shape: type[Struct]) -> Iterator[Field]:
-    """A group's members stand in its place, under names such as `retry.maxBackoff`."""
+def _fields_with_flags(shape: type[Struct]) -> Iterator[Field]:
+    """Yields each field that gets a flag. A group yields its members, under names such as `retry.maxBackoff`."""
     for field in declared_fields(shape):
         for member in field.members:
             yield Field(f"{field.name}_{member.name}", f"{field.spelt}.{member.spelt}", member.declared)

@@ -24,7 +24,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Required whe
 Force = Annotated[bool, typer.Option("--force", help="Although schedules use it.")]
 
 
-# Any other command may write, and so says where.
+# Commands that only read. Any other names its context on standard error, when several are saved.
 _ONLY_READ = (
     "list",
     "show",
@@ -67,7 +67,7 @@ def group(summary: str | None = None) -> typer.Typer:
 
 
 def noun(name: str, summary: str) -> tuple[typer.Typer, typer.Typer]:
-    """A module's `app`, and the group of verbs under its one noun."""
+    """Makes a command group such as `route`. Returns the module's `app`, and the group to add verbs to."""
     app, verbs = group(), group(summary)
     app.add_typer(verbs, name=name)
     return app, verbs
@@ -147,7 +147,7 @@ def _connect(context: str | None, stack: ExitStack, *, may_write: bool) -> objec
     from meerkatctl.client.contexts import Contexts
 
     client = stack.enter_context(Client(context))
-    with suppress(Refusal):  # the variables work beside a file that cannot be read
+    with suppress(Refusal):  # MEERKAT_URL must work even if the file of contexts cannot be read
         if may_write and len(Contexts.load().contexts) > 1:
             print(printable(f"context: {client.context_name}"), file=sys.stderr, flush=True)
     return client

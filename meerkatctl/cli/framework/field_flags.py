@@ -28,7 +28,7 @@ def _option(metavar: str, summary: str, *flags: str) -> Any:
 
 @with_flags_of(Draft)
 class FieldFlags:
-    """The declared fields have their flags already. These are for what is typed otherwise than it is sent."""
+    """A schedule's flags: one for each declared field, and these for the body, a file and the target."""
 
     identity: Annotated[str | None, _option("NAME", "Instead of a route: whoever holds this identity.")] = None
     session: Annotated[str | None, _option("ID", "Instead: this exact session.")] = None
@@ -44,7 +44,7 @@ class FieldFlags:
     file: Annotated[Path | None, _option("FILE", "The API's JSON, or -. Flags win over it.", "--file", "-f")] = None
 
     def over(self, stored: Payload, own_zone: str | None) -> Payload:
-        """The stored fields, then the file's, then the flags. `own_zone` is the context's."""
+        """Lays the file's fields over the stored ones, and the flags over both. `own_zone` is the context's zone."""
         under, given, body = overlay(stored, self._from_file()), self.given(), self._body()
         timezone = given.get("timezone") or under.get("timezone") or own_zone
         is_local = local_times.is_local(given.get("at", ""))
@@ -56,7 +56,7 @@ class FieldFlags:
         return overlay(under, given if body is None else given | {"body": body})
 
     def given(self) -> Payload:
-        """The fields that flags set, apart from the body, which may have to be read."""
+        """Returns the fields that flags set, except the body, which may have to be read from standard input."""
         given = declared_flags.given(self, Draft)
         timings = {f"--{name}": given.get(name) for name in TIMINGS}
         for exclusive in (timings, {"--body": self.body, "--text": self.text}):
@@ -87,7 +87,7 @@ class FieldFlags:
 
 
 def local_moment(flag: str, text: str, timezone: str | None) -> str | None:
-    """The machine's zone is not assumed, since a script must make the same schedule wherever it runs."""
+    """Reads a schedule's moment. A local one needs `timezone`, so that a script does the same on every machine."""
     if local_times.is_local(text) and not timezone:
         raise Invalid(f"{flag}: {quoted(text)} has no offset; add --timezone, or write it like 2030-01-31T09:00:00Z")
     with about("--timezone"):

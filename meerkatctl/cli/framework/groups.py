@@ -60,14 +60,13 @@ class Group(TyperGroup):
 
 
 def _meant_command(word: str) -> str | None:
-    commands = _all_commands()
     if word in _ELSEWHERE:
         return _ELSEWHERE[word]
     if verb := _synonym(word, _OF_A_SCHEDULE):
         return f"schedule {verb}"
     if word.removesuffix("s") in ("schedule", "route", "alert", "token", "secret", "role", "tenant", "mob", "session"):
         return f"{word.removesuffix('s')} list"
-    return nearest(word, commands)
+    return nearest(word, _all_commands())
 
 
 def _meant_verb(noun: str, word: str, verbs: Collection[str]) -> str | None:

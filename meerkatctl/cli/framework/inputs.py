@@ -1,4 +1,4 @@
-"""Input as people type it."""
+"""Shared flags, and readers for the values that people type into them."""
 
 import time
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values import durations, local_times, moments, zones
 from meerkatctl.core.values.text import quoted
 
-Narrowing = Annotated[
+RefMetadata = Annotated[
     list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Tell apart schedules of one name. Repeats.")
 ]
 Ref = Annotated[str, typer.Argument(metavar="REF", help="A schedule's name, its id, or the start of its id.")]
@@ -28,7 +28,7 @@ Limit = Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", 
 @dataclass
 class OneSchedule:
     ref: Ref
-    meta: Narrowing = None
+    meta: RefMetadata = None
 
     def find(self, client: Client) -> ScheduleView:
         return client.find(self.ref, meta=pairs("--meta", self.meta))
@@ -48,7 +48,7 @@ class FilterFlags:
 
     @property
     def only_narrow(self) -> bool:
-        """Whether they can stand beside a REF, which --meta narrows."""
+        """Whether no filter but --meta is given. Only that one can be combined with a REF."""
         return self == FilterFlags(meta=self.meta)
 
     def check(self, client: Client) -> None:
@@ -86,7 +86,7 @@ def pairs(flag: str, texts: Iterable[str] | None, separator: str = "=") -> list[
 
 
 def names(texts: Iterable[str] | None) -> list[str]:
-    """A flag that repeats may also hold several values, with commas."""
+    """Collects the values of a flag that may be repeated, and may hold several with commas."""
     return [name.strip() for text in texts or () for name in text.split(",") if name.strip()]
 
 
@@ -101,13 +101,13 @@ def whole_seconds(flag: str, text: str) -> int:
 
 
 def from_now(flag: str, text: str, start: str | None = None) -> str:
-    """Or from `start`, if that is given."""
+    """Returns the moment that lies a typed duration after `start`, or else after now."""
     with about(flag):
         return moments.rfc3339((moments.parse(start) if start else now()) + durations.parse(text))
 
 
 def moment(flag: str, text: str | None, timezone: str | None) -> str | None:
-    """A time without an offset is on the clock of this zone, or else of the machine."""
+    """Reads a typed moment into RFC 3339. One without an offset is in `timezone`, or else the machine's zone."""
     if not text:
         return None
     with about(flag):
@@ -115,7 +115,7 @@ def moment(flag: str, text: str | None, timezone: str | None) -> str | None:
 
 
 def ago_or_moment(flag: str, text: str | None, timezone: str | None) -> int | None:
-    """`12h` is twelve hours ago. Returns epoch seconds."""
+    """Reads a moment, or a duration such as `12h` as that long ago. Returns epoch seconds."""
     if not text:
         return None
     if local_times.is_local(text) or (text[:4].isdigit() and not text[-1:].islower()):

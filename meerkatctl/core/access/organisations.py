@@ -25,7 +25,7 @@ class Hours(Wire, kw_only=True, rename={"opens": "from", "closes": "to"}):
 
 
 class Tenant(Wire, kw_only=True, omit_defaults=False):
-    """An organisation. Without hours it is always open. The id comes from the request's path."""
+    """An organisation, which flags and JSON call a tenant. Without hours it is always open. Its id is the path's."""
 
     id: str = ""
     name: str = ""
@@ -33,7 +33,7 @@ class Tenant(Wire, kw_only=True, omit_defaults=False):
     hours: list[Hours] = []
 
     def is_open(self, now: int) -> bool:
-        """`now` is in milliseconds since the epoch."""
+        """Whether `now`, in milliseconds since the epoch, is within its opening hours."""
         if not self.hours:
             return True
         local = moments.to_datetime(now, zones.zone(self.timezone))

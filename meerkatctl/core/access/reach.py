@@ -23,7 +23,7 @@ class Bounded(Protocol):
 
 
 class Reach(NamedTuple):
-    """A token reaches exactly the schedules that it could have written. None is no bound."""
+    """The schedules that a token may see, which are exactly those that it could have written. None is no bound."""
 
     roles: frozenset[str] | None = None
     destinations: frozenset[str] | None = None
@@ -38,14 +38,14 @@ class Reach(NamedTuple):
         )
 
     def holds(self, schedule: Bounded) -> bool:
-        return self._objection(schedule) is None
+        return self._broken_bound(schedule) is None
 
     def check_writable(self, schedule: Bounded) -> None:
-        if objection := self._objection(schedule):
-            field, bound = objection
+        if broken := self._broken_bound(schedule):
+            field, bound = broken
             raise Forbidden(f"{field}: this token is bounded to {bound}; stay within that, or use another", field)
 
-    def _objection(self, schedule: Bounded) -> tuple[str, str] | None:
+    def _broken_bound(self, schedule: Bounded) -> tuple[str, str] | None:
         destination = schedule.destination
         if self.destinations is not None and not self.destinations.issuperset(bounds_needed(destination)):
             return "routeId" if is_route(destination) else "target", _bound("route", self.destinations)

@@ -11,7 +11,7 @@ from meerkatctl.core.values.text import quoted
 
 
 class Role(Wire, kw_only=True, omit_defaults=False):
-    """The name comes from the request's path."""
+    """A role, and the roles that it implies. The name comes from the request's path."""
 
     name: str = ""
     implies: list[str] = []

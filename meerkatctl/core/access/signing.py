@@ -9,7 +9,7 @@ from meerkatctl.core.values.durations import HOUR, MINUTE
 
 TOKEN_LIFETIME = 5 * MINUTE
 CLOCK_LEEWAY = MINUTE  # verifiers' clocks may be behind
-CACHE_TIME = HOUR  # for which verifiers are given to learn of a new key before it signs
+CACHE_TIME = HOUR  # how long a new key is published before it signs, so that verifiers learn of it
 
 
 class SigningKey(Struct, frozen=True):
@@ -18,12 +18,12 @@ class SigningKey(Struct, frozen=True):
 
 
 def signing(keys: Sequence[SigningKey], now: int) -> SigningKey:
-    """The keys are oldest first, here and below."""
+    """Returns the key that signs now. Every function here takes the keys oldest first."""
     return next((key for key in reversed(keys) if key.signs_from <= now), keys[0])
 
 
 def published_until(successor: SigningKey) -> int:
-    """When the last token of the key before it has expired."""
+    """When the key before `successor` can be withdrawn, because the last JWT that it signed has expired."""
     return successor.signs_from + TOKEN_LIFETIME + CLOCK_LEEWAY
 
 
@@ -33,6 +33,6 @@ def published(keys: Sequence[SigningKey], now: int) -> list[SigningKey]:
 
 
 def rotated(keys: Sequence[SigningKey], sealed: str, now: int, *, at_once: bool) -> list[SigningKey]:
-    """The new key takes the place of one that was still waiting to sign."""
+    """Returns the keys after a rotation. The new key replaces any that was still waiting to sign."""
     kept = [key for key in published(keys, now) if key.signs_from <= now or key == signing(keys, now)]
     return [*kept, SigningKey(sealed, now if at_once else now + CACHE_TIME)]

@@ -14,7 +14,7 @@ CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "root")  # ea
 
 
 class TokenRequest(Wire, kw_only=True):
-    """A bound that is left out does not limit. An empty list of roles allows only schedules without roles."""
+    """A request for a token. A bound that is left out does not limit; `roles: []` allows only schedules with none."""
 
     name: str
     perimeter: Perimeter
@@ -26,7 +26,7 @@ class TokenRequest(Wire, kw_only=True):
 
 
 class Token(Wire, kw_only=True):
-    """`token`, the secret itself, is in the answer that mints it and nowhere else."""
+    """A token and its bounds. `token`, the secret itself, is in the answer that mints it and nowhere else."""
 
     id: str
     name: str
@@ -47,11 +47,11 @@ class Token(Wire, kw_only=True):
 
     @property
     def reads_credentials(self) -> bool:
-        """Whether it is shown a credential that is written into a header or a query, or else `[hidden]`."""
+        """Whether it may read credentials that are written in a header or a query. Others see `[hidden]`."""
         return self.perimeter in ("schedules", "root")
 
     def has_expired(self, now: int) -> bool:
-        """`now` is in milliseconds since the epoch."""
+        """Whether it has expired by `now`, which is in milliseconds since the epoch."""
         return self.expires_at is not None and now >= self.expires_at * 1000
 
     def opens(self, needed: Perimeter) -> bool:
@@ -60,7 +60,7 @@ class Token(Wire, kw_only=True):
 
 
 def opens(held: str, needed: str) -> bool:
-    """On the console plane, each perimeter opens what the lesser ones do."""
+    """Whether the perimeter `held` allows what `needed` does. Each console perimeter includes the lesser ones."""
     ranks: Sequence[str] = CONSOLE_PERIMETERS
     return held == needed or (needed in ranks and held in ranks[ranks.index(needed) :])
 

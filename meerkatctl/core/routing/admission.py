@@ -19,7 +19,7 @@ AHEAD_WINDOW = 250  # milliseconds: a route claims ahead as many calls as it has
 MAX_AHEAD = 2000
 MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
 
-MAX_BODY_BYTES = 32 * 1024 * 1024  # of the large bodies that a node has in hand. Each is copied a few times on its way
+MAX_BODY_BYTES = 32 * 1024 * 1024  # of large bodies in a node's memory. Each is copied a few times on its way
 
 Obstacle = Literal["destination is full", "node is full", "target is not ready", "held", "breaker", "rate"]
 
@@ -35,7 +35,7 @@ FRESH = RouteState()
 
 
 class Load(NamedTuple):
-    """What one node has in hand."""
+    """The calls that one node has in flight or queued, and the room that it has left."""
 
     in_flight: Mapping[str, int]  # by destination
     free: int  # of the node's own limit
@@ -44,7 +44,7 @@ class Load(NamedTuple):
 
 
 class Admission(NamedTuple):
-    """Without `ask_again_at`, there is no use in asking before a call ends or something is changed."""
+    """How many calls may start, or why none. Without `ask_again_at`, ask when a call ends or something changes."""
 
     calls: int
     obstacles: tuple[Obstacle, ...] = ()
@@ -55,7 +55,7 @@ class Admission(NamedTuple):
 def admit(
     destination: str, table: RoutingTable, load: Load, now: int, state: RouteState = FRESH, place: Place | None = None
 ) -> Admission:
-    """`place` is where a target's turn can go. A route has none."""
+    """Decides how many calls a destination may start now. `place` is for a target; a route has none."""
     if place and place.waits_until:
         return Admission(0, ("target is not ready",), place.waits_until)
     route = table.routes.get(destination)
@@ -75,7 +75,7 @@ def admit(
 
 
 def has_room_for_body(size: int, of_destination: int, of_node: int) -> bool:
-    """As much again is kept for destinations that have none in hand, so that a route which hangs delays no other."""
+    """Whether a node may load a large body. A destination with none gets twice the limit, in case others hang."""
     return of_node + size <= (MAX_BODY_BYTES if of_destination else 2 * MAX_BODY_BYTES)
 
 
@@ -99,12 +99,12 @@ def leave_by(destination: str, table: RoutingTable, now: int) -> int:
 
 
 def stops_the_queue(route_id: str, table: RoutingTable, outcome: Outcome) -> bool:
-    """A refused connection is quick, so calls claimed ahead would all be gone before the breaker had counted one."""
+    """Whether to stop a route's queued calls. Refused connections are so quick that they would outrun its breaker."""
     return outcome.service == "away" and route_id in table.routes and bool(table.routes[route_id].hold_after)
 
 
 def room_for_replays(destination: str, table: RoutingTable, load: Load, admitted: Admission) -> int:
-    """A batch of replays leaves a quarter of the slots free, so that a destination's own turns find room at once."""
+    """How many replays a batch may start. It leaves a quarter of the slots free for the destination's own turns."""
     own = slots(destination, table)
     return max(min(admitted.calls, load.free * 3 // 4 or 1, own - own // 4 - load.in_flight.get(destination, 0)), 0)
 
@@ -118,7 +118,7 @@ def hold_of(route_id: str, table: RoutingTable, state: RouteState, now: int) -> 
 
 
 def makes_turns_wait(route: Route, table: RoutingTable, state: RouteState, now: int) -> bool:
-    """Whether a backlog on the route is meant, so that its turns are not overdue."""
+    """Whether a rate or a hold delays the route's turns on purpose, so that they do not count as overdue."""
     hold = hold_of(route.id, table, state, now)
     return bool(route.rate or (hold and holds.is_in_force(hold, now)))
 
@@ -142,7 +142,7 @@ def _limit_of_one_step(route: Route, state: RouteState) -> int | None:
 
 
 def wanted_ahead(just_ended: int, queued: int) -> int:
-    """A queue is filled only once it is half empty, so that each step carries many calls."""
+    """How many calls to claim ahead. A queue is refilled only once it is half empty, so each step carries many."""
     return just_ended - queued if queued <= just_ended // 2 else 0
 
 
@@ -159,7 +159,7 @@ def allot(admitted: Mapping[str, Admission], load: Load, limit: int) -> dict[str
 
 
 def share(free: int, admitted: Mapping[str, int], in_flight: Mapping[str, int]) -> dict[str, int]:
-    """Each of a node's free slots goes to the destination with the fewest calls. Ties go to the earlier one."""
+    """Hands out a node's free slots, each to the destination with the fewest calls. Ties go to the earlier one."""
     wanted = {destination: calls for destination, calls in admitted.items() if calls > 0}
     if sum(wanted.values()) <= free:
         return wanted

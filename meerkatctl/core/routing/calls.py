@@ -2,11 +2,7 @@
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values import durations
-from meerkatctl.core.values.text import (
-    check_choice,
-    listed,
-    quoted,
-)
+from meerkatctl.core.values.text import check_choice, listed, quoted
 
 METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")
 MAX_TIMEOUT = 2 * durations.MINUTE

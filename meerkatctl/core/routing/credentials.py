@@ -42,7 +42,7 @@ def hidden(value: S) -> S:
 
 
 def hidden_changes(changes: Mapping[str, tuple[Any, Any]]) -> dict[str, tuple[Any, Any]]:
-    """The old and new values of fields. Two credentials that differ then read alike."""
+    """Hides credentials in the old and new values of fields. Two credentials that differ then read alike."""
     return {
         name: (hidden_field(old), hidden_field(new)) if name in _FIELDS.values() else (old, new)
         for name, (old, new) in changes.items()
@@ -50,7 +50,7 @@ def hidden_changes(changes: Mapping[str, tuple[Any, Any]]) -> dict[str, tuple[An
 
 
 def hidden_field(value: Any) -> Any:
-    """A path, or headers or parameters by name. Either may still be JSON."""
+    """Hides the credentials in a path, or in a mapping of headers or parameters. Either may still be raw JSON."""
     if isinstance(value, msgspec.Raw):
         value = msgspec.json.decode(value)
     if isinstance(value, dict):
@@ -65,7 +65,7 @@ def hidden_field(value: Any) -> Any:
 
 
 def literals(*values: object, shortest: int = _SHORTEST_SCRUBBED) -> Iterator[str]:
-    """The credentials that are written in these, so that a service's echo of one can be scrubbed."""
+    """Yields the credentials written in these schedules and routes, so that a service's echo can be scrubbed."""
     for value in values:
         for field in _FIELDS:
             for name, text in _pairs(getattr(value, field, None) or {}):

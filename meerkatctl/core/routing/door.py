@@ -22,7 +22,7 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
     route = table.routes.get(call.route_id)
     if route is None:
         return outcomes.missing(f"the route {quoted(call.route_id)} no longer exists")
-    if reason := _unmatched(call, route):
+    if reason := _wrong_method_or_path(call, route):
         return outcomes.refused(404, reason)
     if (
         reason := unwanted_get(call, route)
@@ -55,7 +55,7 @@ def unwanted_get(call: Outgoing, route: Route) -> str | None:
 
 
 def refusal_of_target(call: Outgoing, rule: RoleRule, table: RoutingTable, now: int | None) -> Outcome | None:
-    reason = _closed_organisation(call, table, now) or _unmet([rule], call, table)
+    reason = _closed_organisation(call, table, now) or _unmet_role_rule([rule], call, table)
     return outcomes.refused(403, reason) if reason else None
 
 
@@ -70,7 +70,7 @@ def url(call: Outgoing, route: Route, secrets: Mapping[str, str]) -> str:
 
 
 def written_headers(call: Outgoing, route: Route) -> dict[str, str]:
-    """The schedule's headers under its contentType and the route's, with their vault references still in them."""
+    """Merges a schedule's headers with its route's, which win, as does its contentType. Vault references stay in."""
     if not call.headers:
         return route.set_headers
     if not (call.content_type or route.set_headers):
@@ -110,12 +110,12 @@ def why_unfilled(name: str, call: Outgoing, table: RoutingTable) -> str | None:
 
 
 def uses_secret(call: Outgoing, secret: SealedSecret, table: RoutingTable) -> bool:
-    """Whether a call made now would carry it."""
+    """Whether a call made now would carry this secret."""
     return secret.name in secret_names(call, table) and table.secret_released(secret.name, call) == secret
 
 
 def route_uses_secret(route: Route, secret: SealedSecret) -> bool:
-    """Whether the route itself would put it in some call, or sign one with it."""
+    """Whether the route's own headers, query or signature would use this secret in some call."""
     values = (*route.set_headers.values(), *route.set_query.values())
     is_named = secret.name in route.signing_secrets or any(secret.name in references(value) for value in values)
     is_for_its_owner = not (secret.tenant_id and route.tenants) or secret.tenant_id in route.tenants
@@ -123,7 +123,7 @@ def route_uses_secret(route: Route, secret: SealedSecret) -> bool:
 
 
 def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
-    """Those that a call made now would carry, by their labels."""
+    """The sealed secrets that a call made now would carry, by their `secret_key`."""
     if not table.secrets:
         return {}
     released = (table.secret_released(name, call) for name in secret_names(call, table))
@@ -146,7 +146,7 @@ def job_headers(schedule_id: str, turn_id: str, run_id: str, attempt: int, due: 
 
 
 def identity_headers(mode: IdentityMode, roles: Collection[str], tenant_id: str | None) -> dict[str, str]:
-    """Who calls, for the modes that say it in plain headers."""
+    """The headers that tell a service who calls, in the route's identity modes `headers` and `remote-user`."""
     if mode == "headers":
         headers = {"X-Remote-User": CALLER}
     elif mode == "remote-user":
@@ -159,7 +159,7 @@ def identity_headers(mode: IdentityMode, roles: Collection[str], tenant_id: str 
     return headers
 
 
-def _unmatched(call: Outgoing, route: Route) -> str | None:
+def _wrong_method_or_path(call: Outgoing, route: Route) -> str | None:
     if route.methods and call.method not in route.methods:
         return f"route {route.id} takes {listed(route.methods)}, not {call.method}"
     if route.paths and not any(paths.matches(pattern, call.path) for pattern in route.paths):
@@ -194,10 +194,10 @@ def _wrong_roles(call: Outgoing, route: Route, table: RoutingTable) -> str | Non
             if endpoint.method in ("*", call.method) and paths.matches(endpoint.path, path, in_any_case=in_any_case):
                 rules.append(RoleRule(f"{endpoint.path} on route {route.id}", endpoint.roles))
                 break
-    return _unmet(rules, call, table)
+    return _unmet_role_rule(rules, call, table)
 
 
-def _unmet(rules: Sequence[RoleRule], call: Outgoing, table: RoutingTable) -> str | None:
+def _unmet_role_rule(rules: Sequence[RoleRule], call: Outgoing, table: RoutingTable) -> str | None:
     for rule in rules:
         held = table.effective_roles(call)
         if not rule.admits(held):

@@ -22,7 +22,7 @@ _RESERVED = {
 
 
 def canonical(name: str) -> str:
-    """Servers fold letter case, and many fold `_` into `-`."""
+    """Folds a header's name for comparing: servers ignore letter case, and many read `_` as `-`."""
     return name.lower().replace("_", "-")
 
 
@@ -54,7 +54,7 @@ def check_value(value: str, limit: int, least: int = 0) -> str:
 
 @lru_cache(maxsize=1024)
 def references(value: str, *, only_braced: bool = False) -> tuple[str, ...]:
-    """The names of the secrets that it refers to. A bare `$name` may also be plain text."""
+    """The names of the secrets that a value refers to. A bare `$name` may also be plain text."""
     found = _REFERENCE.findall(value)
     return tuple(braced or bare for braced, bare in found if braced or (bare and not only_braced))
 

@@ -15,7 +15,7 @@ class HoldRequest(Wire, kw_only=True):
 
 
 class Hold(Wire, kw_only=True):
-    """Times are epoch seconds, and the API calls `start` `from`. `by` is a token's name, or `breaker`."""
+    """A route's hold. Times are epoch seconds, and JSON calls `start` `from`. `by` is a token's name, or `breaker`."""
 
     start: int | float = field(name="from")
     until: int | float | None = None

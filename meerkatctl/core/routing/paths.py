@@ -65,7 +65,7 @@ def matches(pattern: str, path: str, *, in_any_case: bool = False) -> bool:
 
 
 def with_parameters(path: str, parameters: dict[str, str]) -> str:
-    """They go last in the query, and replace any of the same names."""
+    """Appends parameters to a path's query, replacing any of the same names."""
     location, _, query = path.partition("?")
     kept = [pair for pair in query.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in parameters]
     return f"{location}?{'&'.join([*kept, urlencode(parameters, quote_via=quote)])}"

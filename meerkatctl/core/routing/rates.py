@@ -14,7 +14,7 @@ _FINEST_SPACING = 20  # milliseconds. Each claim is a commit, so calls that are 
 
 
 class Pace(NamedTuple):
-    """The calls that last left under a rate."""
+    """When calls last left under a rate, and how many."""
 
     at: int = 0
     calls: int = 0
@@ -30,7 +30,7 @@ class Rate(NamedTuple):
         return max(_FINEST_SPACING * self.calls // self.period, 1)
 
     def next_at(self, last: Pace, now: int) -> int:
-        """Time in which nothing left is not saved up, so no burst ever follows a quiet spell."""
+        """When the next call may leave. Idle time is not saved up, so no burst follows a quiet spell."""
         if shows_clock_put_back(last.at, now):
             return now
         return last.at - (-last.calls * self.period // self.calls)

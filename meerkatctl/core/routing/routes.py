@@ -159,11 +159,11 @@ class Route(Wire, kw_only=True):
     hold: Hold | None = None  # as read, while one is booked or in force. Writing the route leaves it alone
 
     def written(self) -> "Route":
-        """Without its hold, which is not one of the written fields."""
+        """The route without its hold, which is not one of the written fields."""
         return replace(self, hold=None)
 
     def shown(self) -> dict[str, Any]:
-        """As the API shows it: with the defaults filled in, and without what has no value."""
+        """The route as the API shows it: with the defaults filled in, and without what has no value."""
         return with_defaults(self)
 
 

@@ -11,7 +11,7 @@ from meerkatctl.core.values.text import check_id
 
 
 class SecretRequest(Wire, kw_only=True):
-    """Without `routes`, a new value keeps the old one's. An empty list releases it to every route."""
+    """A secret's new value. Without `routes` it keeps its routes, and an empty list releases it to every route."""
 
     value: str
     routes: list[str] | None = None
@@ -39,7 +39,7 @@ def secret_key(name: str, tenant_id: str | None) -> str:
 
 
 def check_secret_name(name: str) -> str:
-    """It is not quoted, because it may be the secret itself, given by mistake."""
+    """Checks a secret's name. The refusal does not quote it, since it may be the secret itself, given by mistake."""
     if len(name) > 100 or not re.fullmatch(SECRET_NAME, name):
         raise Invalid("it is not a secret's name; use 1 to 100 letters, digits, _ and -, as in meerkatctl secret set")
     return name

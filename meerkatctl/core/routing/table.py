@@ -13,7 +13,7 @@ from meerkatctl.core.routing.secrets import SealedSecret, secret_key
 
 
 class Outgoing(Protocol):
-    """A schedule's spec is one."""
+    """The fields of a schedule that make its call. A schedule's `Spec` has them."""
 
     route_id: str
     method: str
@@ -35,7 +35,7 @@ class RoutingTable:
 
     @cached_property
     def stateful_routes(self) -> frozenset[str]:
-        """Those that have a rate or a breaker, and so a `RouteState`."""
+        """The ids of the routes that have a rate or a breaker, and so a `RouteState`."""
         return frozenset(route.id for route in self.routes.values() if route.rate or route.hold_after)
 
     @cached_property
@@ -46,11 +46,11 @@ class RoutingTable:
         return roles.effective(call.roles, self.roles)
 
     def secret_named(self, name: str, call: Outgoing) -> SealedSecret | None:
-        """The organisation's secret if it holds that name, and otherwise the application's."""
+        """Finds a secret by name: the call's organisation's if it has one, and otherwise the application's."""
         return self.secrets.get(secret_key(name, call.tenant_id)) or self.secrets.get(secret_key(name, None))
 
     def secret_released(self, name: str, call: Outgoing, *, to_sign: bool = False) -> SealedSecret | None:
-        """One that signs is never sent, or whoever writes a schedule could read it."""
+        """Finds a secret if this call may use it. A signing secret is never sent, or a writer could read it."""
         secret = self.secret_named(name, call)
         if secret is None or (name in self.signing_secrets and not to_sign):
             return None

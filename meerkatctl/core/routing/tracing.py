@@ -17,7 +17,7 @@ def traceparent(turn_id: str, run_id: str, attempt: int) -> str:
 
 
 def written_trace_id(headers: Mapping[str, str]) -> str | None:
-    """None if the headers have no traceparent of their own, and empty if theirs names no trace as it is written."""
+    """The trace id in the headers' own traceparent. None if they have none, and empty if it is malformed."""
     for name, value in headers.items():
         if name.lower() == "traceparent":
             match = _TRACEPARENT.match(value.strip())

@@ -18,7 +18,7 @@ def check_secret(name: str, value: str) -> str:
 
 
 def check_new_secret(name: str, value: str) -> None:
-    """Also refuses one that is too short to be safe. One that signs already goes on signing."""
+    """Refuses a new signing secret that is malformed or too short. A short one that already signs is left alone."""
     size = len(check_secret(name, value).removeprefix("whsec_").rstrip("=")) * 3 // 4
     if size < _LEAST_BYTES:
         raise Invalid(f"the signing secret {name} has under {_LEAST_BYTES} bytes, so it could be guessed; {_ADVICE}")
@@ -32,7 +32,7 @@ def headers(secrets: Iterable[str], run_id: str, body: bytes, now: int) -> dict[
 
 
 def is_signed(secret: str, run_id: str, body: bytes, given: dict[str, str]) -> bool:
-    """`given` are the call's headers, in lower case."""
+    """Whether a call's signature is good. `given` holds its headers, with their names in lower case."""
     from standardwebhooks import Webhook, WebhookVerificationError
 
     try:

@@ -49,7 +49,7 @@ Destination = ToRoute | ToIdentity | ToSession | ToMember | ToFlow | ToHelper | 
 
 
 def key_of(target: Mapping[str, str]) -> str:
-    """From a target's given fields. A session is filed under its identity, which bounds who may name it."""
+    """Makes the key from a target's fields. A session's begins with its identity, which bounds who may name it."""
     if session := target.get("session"):
         return f"identity:{holder_of(session)}/{'resumable' if 'resumable' in target else 'session'}:{session}"
     return "/".join(f"{kind}:{name}" for kind, name in target.items())
@@ -57,7 +57,7 @@ def key_of(target: Mapping[str, str]) -> str:
 
 @lru_cache(maxsize=16_384)
 def parse(key: str) -> Destination:
-    """A key that is no target's is taken for a route's id, and no such route exists."""
+    """Reads a key. One that fits no target is taken for a route's id, whether or not that route exists."""
     match key.replace("/", ":").split(":"):
         case ["identity", name]:
             return ToIdentity(name)
@@ -77,12 +77,12 @@ def parse(key: str) -> Destination:
 
 
 def is_route(key: str) -> bool:
-    """It takes a label too, such as `mob:ops`. No route's id has a colon."""
+    """Whether a key, or a label such as `mob:ops`, names a route. No route's id has a colon."""
     return ":" not in key
 
 
 def is_mob(label: str) -> bool:
-    """A mob is no destination. It stands for those whose keys begin with its label and a slash."""
+    """Whether a label names a whole mob, and so stands for every key that begins with it and a slash."""
     return label.startswith("mob:") and "/" not in label
 
 
@@ -100,7 +100,7 @@ def mob_of(to: Destination) -> str | None:
 
 
 def offer_needed(to: Destination) -> str | None:
-    """What a node must have, for the kinds that only some nodes can deliver."""
+    """The launcher or runnable that a node must have to deliver here, as `launcher:NAME`. None if any node can."""
     match to:
         case ToLauncher(launcher) | ToHelper(_, launcher):
             return launcher_offer(launcher)
@@ -129,5 +129,5 @@ def bounds_needed(key: str) -> list[str]:
 
 
 def holder_of(session_id: str) -> str:
-    """A session's id ends in its identity's name, or in `launcher:NAME`."""
+    """Whose session this is: an identity's name, or `launcher:NAME`. The session's id ends in it."""
     return session_id.split("_", 2)[-1]

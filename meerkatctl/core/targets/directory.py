@@ -9,7 +9,7 @@ from meerkatctl.core.targets.sessions import Identity, Mob
 
 
 class RoleRule(NamedTuple):
-    """A run must hold one of `roles`, if there are any."""
+    """A demand that a run hold one of `roles`. With no roles, every run passes."""
 
     owner: str  # what has the rule, in words
     roles: Sequence[str]

@@ -35,7 +35,7 @@ class Presence(NamedTuple):
 
 
 class Place(NamedTuple):
-    """With `node`, only that node claims. With `waits_until`, none does yet. With `missing`, any that fires does.
+    """Who may claim a target's turn: only `node`, nobody before `waits_until`, or if `missing` any firing node.
 
     `room` is what is left in `worker`, a session or a launcher which other destinations may name too.
     """
@@ -57,7 +57,7 @@ class Roster:
 
 @dataclass
 class Observer:
-    """The node that asks. It gives a session that was cut off `grace` to reconnect, from then or from its own start."""
+    """The node that asks. A session that was cut off has `grace` to reconnect, from then or from this node's start."""
 
     node: str
     started_at: int
@@ -68,7 +68,7 @@ class Observer:
 def place(
     to: Destination, roster: Roster, directory: Directory, here: Observer, roles: frozenset[str] | None = None
 ) -> Place:
-    """With the `roles` of the turn in question, a flow goes to a member whose role rule it meets."""
+    """Finds where a turn can go now. Given its `roles`, a flow prefers a member whose role rule they meet."""
     if reason := directory.unknown_in(to):
         return Place(missing=reason)
     if offer := offer_needed(to):
@@ -81,7 +81,7 @@ def place(
         return Place(waits_until=LATEST)
     returning = (each for each in candidates if each.cut_off and _offers_flow(each, to))
     until = max((max(each.seen_at, here.started_at) + here.grace for each in returning), default=0)
-    return Place(waits_until=until) if until > here.now else Place(missing=_absence(to))
+    return Place(waits_until=until) if until > here.now else Place(missing=_why_missing(to))
 
 
 def _least_busy(holders: list[Presence], open_runs: Counter[str], *, is_shared: bool) -> Place:
@@ -110,7 +110,7 @@ def _candidates(to: Destination, roster: Roster, directory: Directory) -> list[P
 
 
 def _newest_attached(sessions: list[Presence]) -> Iterable[Presence]:
-    """One for each identity."""
+    """The newest attached session of each identity."""
     return {holder_of(session.id): session for session in reversed(sessions) if session.node}.values()
 
 
@@ -118,7 +118,7 @@ def _offers_flow(session: Presence, to: Destination) -> bool:
     return not isinstance(to, ToFlow) or to.flow in session.flows
 
 
-def _absence(to: Destination) -> str:
+def _why_missing(to: Destination) -> str:
     match to:
         case ToSession(session):
             return f"the session {session} has ended"

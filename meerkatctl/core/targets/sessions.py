@@ -15,7 +15,7 @@ SessionState = Literal["attached", "detached"]
 
 
 class Identity(Wire, kw_only=True, omit_defaults=False):
-    """With `roles`, a run must hold one of them. The name comes from the request's path."""
+    """The name that a worker attaches as, taken from the request's path. With `roles`, a run must hold one."""
 
     name: str = ""
     mobs: list[str] = []
@@ -24,7 +24,7 @@ class Identity(Wire, kw_only=True, omit_defaults=False):
 
 
 class Mob(Wire, kw_only=True, omit_defaults=False):
-    """Its members are the identities that name it."""
+    """A group of identities that share work. Its members are the identities that name it."""
 
     name: str = ""
     members: list[str] = []
@@ -51,7 +51,7 @@ class AttachRequest(Wire, kw_only=True):
 
 
 class Welcome(Wire, kw_only=True, tag="welcome", tag_field="kind"):
-    """`link` names this connection of the session. With `once`, the session is for one run."""
+    """A session's first message. `link` names this connection. With `once`, the session is for one run."""
 
     session: str
     link: str
@@ -61,7 +61,7 @@ class Welcome(Wire, kw_only=True, tag="welcome", tag_field="kind"):
 
 
 class Handover(Wire, kw_only=True, tag="run", tag_field="kind"):
-    """Acknowledge it with a report, or give its answer. Until then it may be sent again."""
+    """A run, sent to a session. It may be sent again until a report or an answer acknowledges it."""
 
     schedule_id: str
     name: str
@@ -81,7 +81,7 @@ class Handover(Wire, kw_only=True, tag="run", tag_field="kind"):
 
 
 class Stop(Wire, kw_only=True, tag="stop", tag_field="kind"):
-    """The run has ended. Without a run, the session has: it must not attach again."""
+    """Tells a session that a run has ended. Without a run, the session itself has, and must not attach again."""
 
     run_id: str | None = None
 

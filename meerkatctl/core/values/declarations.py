@@ -15,7 +15,7 @@ Check = Callable[[Any], Any]  # returns the value as it is to be kept, or raises
 
 
 class Kind(Enum):
-    """It decides how a value is typed, compared and shown."""
+    """What sort of value a field holds, which decides how it is typed, compared and shown."""
 
     TEXT = auto()
     NUMBER = auto()
@@ -63,7 +63,7 @@ def declare(
     meaning: Callable[[Any], object] | None = None,
     is_timing: bool = False,
 ) -> Meta:
-    """For `Annotated`. `flags` replace the one made from the name, and `meaning` the kind's way to compare values.
+    """Declares a field, in `Annotated`. `flags` replace the one made from its name; `meaning` is how it compares.
 
     A change to a field that `is_timing` arms the schedule's next turn afresh.
     """

@@ -68,7 +68,7 @@ def to_iso(text: str) -> str:
 
 
 def spell(length: int) -> str:
-    """The exact length, as `parse` reads it."""
+    """Writes a length exactly, such as `1h30m`, so that `parse` reads it back."""
     days, rest = divmod(length, DAY)
     return (f"{days}d" if days else "") + (_spell(rest) if rest or not days else "")
 

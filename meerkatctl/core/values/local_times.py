@@ -19,7 +19,7 @@ def is_local(text: str) -> bool:
 
 
 def parse(text: str, zone: tzinfo | None, now: int) -> int:
-    """A day alone is its first moment. A zone of None is the machine's. What is not local is read as RFC 3339."""
+    """Reads a local time in `zone` (None is the machine's), or else RFC 3339. A day alone is its first moment."""
     if not (match := _LOCAL.fullmatch(text)):
         return moments.parse_text(text)
     try:

@@ -19,7 +19,7 @@ _SWITCHES = {"true": True, "false": False}
 
 
 def in_the_apis_form(fields: dict[str, Any], declarations: Sequence[Field]) -> dict[str, Any]:
-    """What cannot be read is left for the checks, which refuse it with all the rest."""
+    """Converts values such as `90m` or `"true"`. One that cannot be read is left for the checks to refuse."""
     fields = dict(fields)
     for _, name, declared, members in declarations:
         value = fields.get(name)
@@ -39,5 +39,5 @@ def in_the_apis_form(fields: dict[str, Any], declarations: Sequence[Field]) -> d
 
 
 def as_text(pairs: dict[str, Any]) -> dict[str, Any]:
-    """Whole numbers and booleans become text. Anything else is left, to be refused."""
+    """Turns whole numbers and booleans into text. Any other value is left for the checks to refuse."""
     return {key: str(value).lower() if isinstance(value, int) else value for key, value in pairs.items()}

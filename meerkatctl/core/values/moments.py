@@ -41,7 +41,7 @@ def parse_text(text: str) -> int:
 
 
 def parse_query(text: str) -> int:
-    """An offset's + arrives as a space when nobody encoded it."""
+    """Reads a moment from a URL's query, where an offset's + arrives as a space if nobody encoded it."""
     return parse_text(text[:11] + text[11:].replace(" ", "+"))
 
 
@@ -69,12 +69,12 @@ def seconds(moment: int | None) -> int | None:
 
 
 def exact_seconds(moment: int | None) -> float | None:
-    """Keeps the fraction, so that a written moment survives read, edit and write."""
+    """Converts to epoch seconds with the fraction, so that a written moment survives read, edit and write."""
     return moment / 1000 if moment and moment % 1000 else seconds(moment)
 
 
 def end_of_second(moment: int) -> int:
-    """For the end of a range. Answers show whole seconds, so one that is given back takes in all of that second."""
+    """Extends a range's end through its whole second, since the API shows only whole seconds to copy it from."""
     return moment if moment % 1000 else moment + 999
 
 

@@ -31,13 +31,13 @@ def safe_detail(text: str, secrets: Collection[str] = ()) -> str:
 
 
 def of_body(body: bytes, content_type: str, secrets: Collection[str], *, is_cut: bool, limit: int = MAX_DETAIL) -> str:
-    """A page is kept as its readable text. A body that `is_cut` may end in the first half of a secret."""
+    """Makes a body one line without secrets, and HTML its text. One that `is_cut` may end in half of a secret."""
     is_page = "html" in content_type.lower() or _PAGE_START.match(body) is not None
     return _detail(body.replace(b"\0", b""), secrets, is_page=is_page, is_cut=is_cut, limit=limit)
 
 
 def _detail(body: bytes, secrets: Collection[str], *, is_page: bool, is_cut: bool, limit: int = MAX_DETAIL) -> str:
-    """Reads ever more of the body's start, until that gives a full line."""
+    """Scrubs a growing window at the body's start, until that gives a full line."""
     spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
     margin = max(map(len, spellings), default=0)
     safe_end = max(len(body) - margin, 0) if is_cut else len(body)

@@ -8,17 +8,17 @@ from msgspec.structs import astuple, fields
 
 
 class Wire(Struct, rename="camel", omit_defaults=True, kw_only=True):
-    """What has no value is left out."""
+    """A struct whose JSON has camelCase names, and leaves out the fields that are at their defaults."""
 
 
 def given(value: Struct) -> dict[str, Any]:
-    """Its fields that are not at their defaults, as JSON spells them. Encoding may keep a default that was decoded."""
+    """A struct's fields that differ from their defaults, by JSON name. Encoding alone may keep a decoded default."""
     defaults = _defaults(type(value))
     return {name: each for name, each in zip(defaults, astuple(value), strict=True) if each != defaults[name]}
 
 
 def with_defaults(value: Struct) -> dict[str, Any]:
-    """Its fields that have a value, as JSON spells them."""
+    """A struct's fields that are not None, defaults included, by JSON name."""
     return {name: each for name, each in zip(_defaults(type(value)), astuple(value), strict=True) if each is not None}
 
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 else:
 
     class Open:
-        """Today's values of a field, to which a later daemon may add. Any text is decoded."""
+        """Marks a `Literal` to which a later daemon may add values. The schema lists today's; any text decodes."""
 
         def __class_getitem__(cls, known):
             return Annotated[str, Meta(extra_json_schema={"enum": sorted(get_args(known))})]

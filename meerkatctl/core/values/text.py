@@ -1,4 +1,4 @@
-"""Text from users and services, kept as text."""
+"""Checks text from users and services, and makes it safe to print and to quote in messages."""
 
 import re
 import unicodedata
@@ -19,7 +19,7 @@ _WORD = re.compile(r"[A-Za-z0-9_.:-]+")
 
 
 def printable(text: str) -> str:
-    """Spells out whatever a terminal would obey."""
+    """Escapes the control characters that a terminal would obey."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
