@@ -52,9 +52,8 @@ def page(tx: Transaction, wanted: AuditSearch, paging: Paging) -> Page[AuditEntr
     if wanted.actor is not None:
         query = query.where((Audit.actor == wanted.actor) | (Audit.token_id == wanted.actor))
     if wanted.action is not None:
-        query = query.where(
-            (Audit.action == wanted.action) | Audit.action.between(f"{wanted.action}.", f"{wanted.action}/")
-        )
+        is_of_its_kind = Audit.action.between(f"{wanted.action}.", f"{wanted.action}/")
+        query = query.where((Audit.action == wanted.action) | is_of_its_kind)
     if wanted.target is not None:
         query = query.where(Audit.target == wanted.target)
     if wanted.since is not None:

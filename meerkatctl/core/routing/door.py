@@ -24,17 +24,13 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
         return outcomes.missing(f"the route {quoted(call.route_id)} no longer exists")
     if reason := _wrong_method_or_path(call, route):
         return outcomes.refused(404, reason)
-    if (
-        reason := unwanted_get(call, route)
-        or _wrong_organisation(call, route, table, now)
-        or _wrong_roles(call, route, table)
-    ):
+    reason = unwanted_get(call, route) or _wrong_organisation(call, route, table, now)
+    if reason := reason or _wrong_roles(call, route, table):
         return outcomes.refused(403, reason)
     if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
-    for name in (
-        secret_names(call, table, only_braced=True) if call.headers or route.set_headers or route.set_query else ()
-    ):
+    may_name_secrets = call.headers or route.set_headers or route.set_query
+    for name in secret_names(call, table, only_braced=True) if may_name_secrets else ():
         if reason := why_unfilled(name, call, table):
             return outcomes.refused(403, f"{reason}; see meerkatctl secret set")
     for name in route.signing_secrets:
@@ -63,9 +59,8 @@ def url(call: Outgoing, route: Route, secrets: Mapping[str, str]) -> str:
     path = paths.without_prefix(call.path, route.strip_prefix) if route.strip_prefix else call.path
     assert path is not None
     if route.set_query:
-        path = paths.with_parameters(
-            path, {name: expand(value, secrets.get) for name, value in route.set_query.items()}
-        )
+        parameters = {name: expand(value, secrets.get) for name, value in route.set_query.items()}
+        path = paths.with_parameters(path, parameters)
     return route.upstream.removesuffix("/") + paths.encode(path)
 
 

@@ -84,9 +84,8 @@ async def put_secret(context: RequestContext) -> SecretView:
 @endpoints("DELETE /api/secrets/{name}", ROOT, status=204, query=("tenant", "force"))
 async def delete_secret(context: RequestContext) -> None:
     """Delete a secret. One that a schedule or a route would use needs force."""
-    await secrets.delete_secret(
-        context.actor, context["name"], context.parameter("tenant"), force=context.switch("force")
-    )
+    name, tenant_id = context["name"], context.parameter("tenant")
+    await secrets.delete_secret(context.actor, name, tenant_id, force=context.switch("force"))
 
 
 @endpoints("GET /api/settings/schedules", VIEWERS, gives=Retention)

@@ -39,9 +39,8 @@ async def list_mobs(context: RequestContext) -> list[Mob]:
 @endpoints("PUT /api/mobs/{name}", ROOT, takes=Mob, gives=Mob)
 async def put_mob(context: RequestContext) -> Mob:
     """Create a mob. Identities join it by naming it, so members sent here are ignored."""
-    return await identities.put_mob(
-        context.actor, own_id(context["name"], decoding.read(context.optional_body, Mob).name)
-    )
+    name = own_id(context["name"], decoding.read(context.optional_body, Mob).name)
+    return await identities.put_mob(context.actor, name)
 
 
 @endpoints("DELETE /api/mobs/{name}", ROOT, status=204, query=("force",))
