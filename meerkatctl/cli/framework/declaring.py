@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from meerkatctl.cli.framework.groups import Group
+from meerkatctl.cli.framework.groups import Command, Group
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.values.text import printable
 
@@ -116,7 +116,7 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
         call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         text = inspect.getdoc(function) or ""
         summary = text.partition("\n")[0].partition(". ")[0].removesuffix(".") + "."
-        app.command(name, help=text, short_help=summary, epilog=epilog(examples))(call)
+        app.command(name, cls=Command, help=text, short_help=summary, epilog=epilog(examples))(call)
         return function
 
     return declare

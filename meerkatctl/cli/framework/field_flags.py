@@ -1,5 +1,6 @@
 """The flags that write a schedule's fields, shared by `create` and `update`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,26 +23,29 @@ _MOMENTS = {"at": "--at", "startAt": "--start-at", "endAt": "--end-at"}
 _NEVER_UNSET = ("name", "routeId", "target", "role")
 
 
-def _option(metavar: str, summary: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=summary)
+def _option(metavar: str | None, summary: str, *flags: str, panel: str | None = None) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=summary, rich_help_panel=panel)
+
+
+_target = partial(_option, panel="Call a worker instead of a route")
 
 
 @with_flags_of(Draft)
 class FieldFlags:
     """A schedule's flags: one for each declared field, and these for the body, a file and the target."""
 
-    identity: Annotated[str | None, _option("NAME", "Instead of a route: whoever holds this identity.")] = None
-    session: Annotated[str | None, _option("ID", "Instead: this exact session.")] = None
-    resumable: Annotated[bool, typer.Option("--resumable", help="Wait for that session while it is detached.")] = False
-    launcher: Annotated[str | None, _option("NAME", "Instead: a session that this launcher starts.")] = None
-    runnable: Annotated[str | None, _option("NAME", "Instead: this function of an embedding program.")] = None
-    mob: Annotated[str | None, _option("NAME", "Instead: this mob, with --member, --flow or --helper.")] = None
-    member: Annotated[str | None, _option("NAME", "That member of the mob.")] = None
-    flow: Annotated[str | None, _option("NAME", "The least busy member that offers this flow.")] = None
-    helper: Annotated[str | None, _option("LAUNCHER", "A session started for each run alone.")] = None
     body: Annotated[str | None, _option("JSON", "The body: JSON, @FILE, or - for standard input.")] = None
     text: Annotated[str | None, _option("STRING", "The body as plain text: itself, @FILE or -.")] = None
     file: Annotated[Path | None, _option("FILE", "The API's JSON, or -. Flags win over it.", "--file", "-f")] = None
+    identity: Annotated[str | None, _target("NAME", "The worker that is attached under this name.")] = None
+    session: Annotated[str | None, _target("ID", "This one session of a worker.")] = None
+    resumable: Annotated[bool, _target(None, "Wait for that session while it is detached.", "--resumable")] = False
+    launcher: Annotated[str | None, _target("NAME", "The worker that this launcher starts.")] = None
+    runnable: Annotated[str | None, _target("NAME", "This function of a program that embeds the daemon.")] = None
+    mob: Annotated[str | None, _target("NAME", "This group of workers, with --member, --flow or --helper.")] = None
+    member: Annotated[str | None, _target("NAME", "That member of the mob.")] = None
+    flow: Annotated[str | None, _target("NAME", "The least busy member that offers this flow.")] = None
+    helper: Annotated[str | None, _target("LAUNCHER", "A worker that is started for each run alone.")] = None
 
     def over(self, stored: Payload, own_zone: str | None) -> Payload:
         """Lays the file's fields over the stored ones, and the flags over both. `own_zone` is the context's zone."""

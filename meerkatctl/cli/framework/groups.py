@@ -1,9 +1,9 @@
-"""The list of commands in `--help`, and what to say of a command that does not exist."""
+"""How `--help` groups commands and flags, everyday ones first, and what to say of a command that does not exist."""
 
 from collections.abc import Collection
 from typing import Any
 
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from meerkatctl.core.values.text import listed, nearest, quoted
 
@@ -13,9 +13,9 @@ TASKS = {
     "See what happened": ("status", "runs", "why", "audit"),
     "Deal with failures": ("alert", "replay", "backfill", "batch"),
     "Keep schedules in files": ("apply", "diff", "validate", "export", "import"),
-    "Run scripts and workers": ("listen", "identity", "mob", "session"),
     "Control access": ("token", "secret", "role", "tenant", "jwt", "vault"),
     "Look after an installation": ("context", "retention", "backup", "migrate-db", "completion"),
+    "Run scripts and workers that have no endpoint": ("listen", "identity", "session", "mob"),
 }
 _SYNONYMS = (
     ("list", "ls"),
@@ -38,6 +38,19 @@ _ELSEWHERE = {
     "version": "--version",
     "help": "--help",
 }
+
+
+class Command(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Lists a flag that has a `rich_help_panel` under that heading, which plain help would ignore."""
+        panels: dict[str, list[tuple[str, str]]] = {}
+        for each in self.get_params(ctx):
+            if record := each.get_help_record(ctx):
+                usual = "Arguments" if each.param_type_name == "argument" else "Options"
+                panels.setdefault(getattr(each, "rich_help_panel", None) or usual, []).append(record)
+        for heading in sorted(panels, key=lambda name: (name != "Arguments", name != "Options")):
+            with formatter.section(heading):
+                formatter.write_dl(panels[heading])
 
 
 class Group(TyperGroup):

@@ -26,6 +26,7 @@ from meerkatctl.core.values.text import check_choice, check_count, check_id, che
 
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 
+_IDENTITY_HELP = "How its service is told who calls: headers (default), remote-user, jwt or none."
 _HOST = re.compile(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
 
 
@@ -128,7 +129,7 @@ class Route(Wire, kw_only=True):
     host: Annotated[str | None, declare(Kind.TEXT, "The Host header.", _check_host, metavar="NAME")] = None
     identity: Annotated[
         Open[IdentityMode],
-        declare(Kind.TEXT, "headers (default), remote-user, jwt or none.", _check_identity, metavar="MODE"),
+        declare(Kind.TEXT, _IDENTITY_HELP, _check_identity, metavar="MODE"),
     ] = "headers"
     timeout: Annotated[str | None, declare(Kind.DURATION, "Answer 504 after this long.", check_timeout)] = None
     max_concurrent: Annotated[
