@@ -53,7 +53,8 @@ class Receiver:
         """Verifies a call. Raises `Rejected` unless the daemon made it for this route, with any `role` given."""
         given = {name.lower(): value for name, value in headers.items()}
         call = _call(given, self._claims(given.get("authorization", "")), body)
-        if self.signing_secret and not webhooks.is_signed(self.signing_secret, call.run, body, given):
+        ids = call.turn, call.run  # services are upgraded first, and an older daemon signs under the run's
+        if self.signing_secret and not webhooks.is_signed(self.signing_secret, ids, body, given):
             raise Rejected(401, "the body's signature is missing, old or wrong; check the route's signingSecrets")
         if role is not None and role not in call.roles:
             raise Rejected(403, f"this endpoint wants the role {role}; give it to the schedule")

@@ -51,7 +51,7 @@ class SignedCalls:
         due_at = moments.rfc3339(moments.from_datetime(due or datetime.now(UTC)))
         headers = door.job_headers("sch_test", turn, run, attempt, due_at) | {"Authorization": f"Bearer {token}"}
         if secret := self._receiver.signing_secret:
-            headers |= webhooks.headers([secret], run, body, now)
+            headers |= webhooks.headers([secret], turn, body, now)
         return headers
 
     def _record(self, schedule_id: str, report: Report, patience: float = 0) -> None:

@@ -24,19 +24,20 @@ def check_new_secret(name: str, value: str) -> None:
         raise Invalid(f"the signing secret {name} has under {_LEAST_BYTES} bytes, so it could be guessed; {_ADVICE}")
 
 
-def headers(secrets: Iterable[str], run_id: str, body: bytes, now: int) -> dict[str, str]:
+def headers(secrets: Iterable[str], turn_id: str, body: bytes, now: int) -> dict[str, str]:
+    """The headers that sign a body. `webhook-id` is the turn's, since the standard wants it the same on every try."""
     from standardwebhooks import Webhook  # only a route that signs pays for the import
 
-    signatures = (Webhook(secret).sign(run_id, to_datetime(now), body) for secret in secrets)
-    return {"webhook-id": run_id, "webhook-timestamp": str(now // 1000), "webhook-signature": " ".join(signatures)}
+    signatures = (Webhook(secret).sign(turn_id, to_datetime(now), body) for secret in secrets)
+    return {"webhook-id": turn_id, "webhook-timestamp": str(now // 1000), "webhook-signature": " ".join(signatures)}
 
 
-def is_signed(secret: str, run_id: str, body: bytes, given: dict[str, str]) -> bool:
-    """Whether a call's signature is good. `given` holds its headers, with their names in lower case."""
+def is_signed(secret: str, ids: tuple[str, ...], body: bytes, given: dict[str, str]) -> bool:
+    """Whether the body was signed just now, under one of these `ids`. `given` are the call's headers, in lower case."""
     from standardwebhooks import Webhook, WebhookVerificationError
 
     try:
         Webhook(secret).verify(body, given, json_parse=False)
     except (WebhookVerificationError, ValueError):
         return False
-    return given["webhook-id"] == run_id
+    return given["webhook-id"] in ids

@@ -23,7 +23,7 @@ def node(start_node):
 def test_the_library_verifies_a_call_with_either_secret(node, service, fields):
     node.create(**fields, headers={"Webhook-Signature": "v1,forged", "X-Leak": "$old"})
     call = service.call()
-    assert (call.headers["webhook-id"], call.headers["X-Leak"]) == (call.run, "$old")
+    assert (call.headers["webhook-id"], call.headers["X-Leak"]) == (call.turn, "$old")
     for secret in (OLD, NEW):
         Webhook(secret).verify(call.body, dict(call.headers), json_parse=False)
         with pytest.raises(WebhookVerificationError):

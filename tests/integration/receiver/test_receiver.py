@@ -4,8 +4,10 @@ from contextlib import suppress
 
 import pytest
 
+from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.vault import signer
 from meerkatctl.client import Context, Draft, Retry, Route
+from meerkatctl.core.routing import webhooks
 from meerkatctl.receiver import DONE, Deferred, Receiver, Rejected, Repeated, defer, keys, turns, work
 from meerkatctl.testing import Meerkat, SignedCalls
 from tests.support.waiting import until
@@ -62,6 +64,22 @@ def test_a_signed_body_cannot_be_changed_or_swapped():
         for given in (headers, other | {"Authorization": headers["Authorization"]}):
             with pytest.raises(Rejected, match="signature"):
                 receiver.verify(given, b"2")
+
+
+def test_a_signature_names_the_tokens_turn_or_its_run_and_does_not_replace_the_token():
+    receiver = Receiver(route="svc", signing_secret=SECRET)
+    with SignedCalls(receiver) as calls:
+        headers = calls.headers(b"1", turn="t")
+        assert headers["webhook-id"] == receiver.verify(headers, b"1").turn == "t"
+
+        def signed_as(identifier):
+            return headers | webhooks.headers([SECRET], identifier, b"1", Clock().now())
+
+        assert receiver.verify(signed_as(headers["Meerkat-Job-Run"]), b"1").turn == "t"
+        with pytest.raises(Rejected, match="signature"):
+            receiver.verify(signed_as("other") | {"Meerkat-Job-Turn": "other"}, b"1")
+        with pytest.raises(Rejected, match="no token"):
+            receiver.verify(headers | {"Authorization": ""}, b"1")
 
 
 def test_a_token_cannot_be_used_for_another_turn(receiver, signed):

@@ -65,7 +65,7 @@ class FrontDoor:
         stored = (call.configuration.secret_named(name, call.spec) for name in route.signing_secrets)
         opened = self._vault.opened({secret_key(it.name, it.tenant_id): it.sealed for it in stored if it})
         keys = [webhooks.check_secret(name, value) for name, value in opened.items()]
-        return webhooks.headers(keys, call.run_id, body, self._credentials_now())
+        return webhooks.headers(keys, call.turn_id, body, self._credentials_now())
 
     def _headers(
         self, call: Call, route: Route, default_type: str | None, released: Mapping[str, str]
