@@ -12,6 +12,29 @@ log = logging.getLogger("meerkat.lease")
 _LEAST_GAP = 0.2  # seconds between renewals, however often one is asked for
 
 
+class StopSignal(threading.Event):
+    """An event that asks work to stop, and knows whether the work saw it. Work that did not has run to its end."""
+
+    is_seen = False
+
+    @property
+    def is_given(self) -> bool:
+        """Whether it is set, asked by anyone but the work."""
+        return super().is_set()
+
+    def is_set(self) -> bool:
+        """As `Event.is_set`."""
+        if is_given := super().is_set():  # unlike `wait`, it takes no lock
+            self.is_seen = True
+        return is_given
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """As `Event.wait`."""
+        if is_given := super().wait(timeout):
+            self.is_seen = True
+        return is_given
+
+
 class Lease:
     """Calls `renew` from a thread every so many seconds, from `start` to `end`.
 
@@ -25,7 +48,7 @@ class Lease:
         self._name, self._renew, self._every = name, renew, every
         self._stopped = stopped or threading.Event()
         self._is_due, self._is_over = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._keep, daemon=True)
+        self._thread = threading.Thread(target=self._keep, name=f"lease of {name}", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
@@ -34,10 +57,11 @@ class Lease:
         self._is_due.set()
 
     def end(self) -> None:
-        """Stops renewing, and waits for a renewal that is under way."""
+        """Stops renewing, and waits for a renewal that is under way, unless it is that renewal which asks."""
         self._is_over.set()
         self._is_due.set()
-        self._thread.join()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join()
 
     def attempt(self, report: Callable[[], object]) -> None:
         """Makes one report, and treats its failure as that of a renewal."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any, Protocol
 
 import jwt
@@ -16,7 +17,7 @@ from meerkatctl.core.values import moments
 from meerkatctl.core.wire import Report
 from meerkatctl.receiver.calls import Call
 from meerkatctl.receiver.keys import Keys
-from meerkatctl.receiver.replies import Rejected
+from meerkatctl.receiver.replies import Rejected, seconds_of
 from meerkatctl.receiver.stores import Store
 from meerkatctl.receiver.turns import Claim, Once
 from meerkatctl.receiver.work import Work
@@ -66,10 +67,14 @@ class Receiver:
             raise ValueError("once needs somewhere to remember turns; give the Receiver a store")
         return Once(self.store, call)
 
-    def accept(self, call: Call) -> Work:
-        """Gives the block for long work. Call it before you answer 202. With a store, a repeat raises `Repeated`."""
+    def accept(self, call: Call, *, begin_within: str | timedelta = "24h", answered: bool = False) -> Work:
+        """Gives the block for long work. Call it before you answer 202. With a store, a repeat raises a `Reply`.
+
+        The run's lease is kept from now on, unless the block is dropped or is not entered within `begin_within`.
+        Where the 202 has been sent already, as in a queue's worker, give `answered`: that `Reply` is then reported too.
+        """
         claim = None if self.store is None else Claim(self.store, call, is_accepted=True)
-        return Work(call, self.report, claim)
+        return Work(call, self.report, claim, seconds_of(begin_within), answered)
 
     def key(self, key_id: str) -> jwt.PyJWK | None:
         """One of the daemon's public keys. They are cached, and fetched again for an id that is new."""

@@ -33,5 +33,8 @@ class Deferred(Reply):
 
 def defer(wait: str | timedelta, reason: str = "asked to be called later") -> NoReturn:
     """Raises `Deferred`, so that the daemon calls again after a wait such as `"10m"`."""
-    seconds = wait.total_seconds() if isinstance(wait, timedelta) else durations.parse(wait) / 1000
-    raise Deferred(max(ceil(seconds), 0), reason)
+    raise Deferred(max(ceil(seconds_of(wait)), 0), reason)
+
+
+def seconds_of(length: str | timedelta) -> float:
+    return length.total_seconds() if isinstance(length, timedelta) else durations.parse(length) / 1000
