@@ -4,13 +4,11 @@ import time
 import types
 from typing import Annotated
 
-import django
 import fastapi
 import flask
 import flask_wtf
 import httpx
 import pytest
-from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpResponse
 from django.test.utils import override_settings
@@ -53,21 +51,7 @@ def on_flask(receiver, handle, request):
 
 
 def on_django(receiver, handle, request):
-    if not settings.configured:
-        settings.configure(
-            ALLOWED_HOSTS=["*"],
-            SECRET_KEY="for the tests",
-            INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth"],
-            SESSION_ENGINE="django.contrib.sessions.backends.signed_cookies",
-            MIDDLEWARE=[
-                "django.contrib.sessions.middleware.SessionMiddleware",
-                "django.middleware.csrf.CsrfViewMiddleware",
-                "django.contrib.auth.middleware.AuthenticationMiddleware",
-                "django.contrib.auth.middleware.LoginRequiredMiddleware",
-            ],
-            LOGGING_CONFIG=None,
-        )
-        django.setup()
+    request.getfixturevalue("django_settings")
     urls = types.ModuleType("urls")
     urls.urlpatterns = [
         path("job", for_django.scheduled(receiver, role="closer")(lambda request, call: handle(call))),
