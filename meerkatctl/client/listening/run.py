@@ -1,12 +1,12 @@
 """A run as a Python function sees it, be that a session's handler or a daemon's runnable."""
 
 import inspect
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
+from meerkatctl.client.leases import StopSignal
 from meerkatctl.core.errors import NotFound, RunClosed
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import tracing
@@ -29,8 +29,8 @@ class Run:
         self.id, self.schedule_id, self.attempt, self.due = given.run_id, given.schedule_id, given.attempt, given.due
         self.turn_id = given.turn_id  # the same for all of a turn's tries
         self.roles, self.path, self.flow = given.roles, given.path, given.flow
-        self.stopped = threading.Event()  # set once the run has ended elsewhere, as by a cancel
-        self.has_reported = False
+        self.stopped = StopSignal()  # set once the run has ended elsewhere, as by a cancel
+        self.has_reported = self.has_failed = False
 
     @property
     def body(self) -> Any:
@@ -68,12 +68,14 @@ class Run:
     ) -> None:
         """Tells the daemon how the run stands. Raises `RunClosed` or `NotFound` when the work should stop."""
         retry_in = retry_in and durations.to_iso(retry_in)
+        self.has_failed |= state == "failed"
         try:
             self._send(
                 self.schedule_id, Report(run=self.id, state=state, progress=progress, detail=detail, retry_in=retry_in)
             )
         except (RunClosed, NotFound):
             self.stopped.set()
+            self.stopped.is_seen = True
             raise
         self.has_reported = True
 

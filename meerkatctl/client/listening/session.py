@@ -17,6 +17,7 @@ from meerkatctl.client.operations import Request, path
 from meerkatctl.client.patience import Patience
 from meerkatctl.client.transport import Transport
 from meerkatctl.core.errors import Conflict, Refusal, Unreachable
+from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.targets.sessions import AttachRequest, ForwardedAnswer, Handover, Message, Stop, Welcome
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 from meerkatctl.core.wire import Report
@@ -26,7 +27,7 @@ log = logging.getLogger("meerkat.session")
 
 _SILENCE = 15  # seconds; the daemon speaks at least every 5
 _MAX_RENEWAL = 30  # seconds between the reports that keep a lease
-_MAX_SEEN = 10_000  # runs whose ids are kept, so that a resend is not done twice
+_MAX_SEEN = 10_000  # runs and done turns whose ids are kept, so that neither is done twice
 
 
 class _Kind(msgspec.Struct):
@@ -37,6 +38,7 @@ class Session:
     """`Session().serve(handler)` calls `handler(run, body)` on a thread for each run, and keeps the run's lease alive.
 
     It needs an identity's token, as `MEERKAT_TOKEN` or in `context`, and it reconnects by itself.
+    A second run of a turn waits for one that is still at work here, and does nothing if this session has done the turn.
     """
 
     def __init__(
@@ -56,6 +58,8 @@ class Session:
         self._leaving = threading.RLock()
         self._welcome: Welcome | None = None
         self._seen: dict[str, None] = {}
+        self._done: dict[str, None] = {}
+        self._turns_at_work: dict[str, Run] = {}
         self._working: dict[threading.Thread, Run] = {}
 
     def __enter__(self) -> Self:
@@ -135,21 +139,35 @@ class Session:
     def _work(self, handler: Handler, run: Run) -> None:
         if run.id in self._seen:
             return
-        self._seen[run.id] = None
-        if len(self._seen) > _MAX_SEEN:
-            del self._seen[next(iter(self._seen))]
+        _remember(self._seen, run.id)
         try:
             run.report()  # the acknowledgement comes first: until it is taken, the run may go to another session
         except Refusal:
             self._seen.pop(run.id, None)
             raise
         assert self._welcome
-        lease = Lease(f"run {run.id}", run.report, min(self._welcome.lease_ms / 3000, _MAX_RENEWAL), run.stopped)
+        renew = partial(self._report, run.schedule_id, Report(run=run.id))
+        lease = Lease(f"run {run.id}", renew, min(self._welcome.lease_ms / 3000, _MAX_RENEWAL), run.stopped)
         lease.start()
-        outcome = perform(handler, run)
+        outcome = self._perform_once(handler, run)
         lease.end()
         log.info("%s: %s: %s", run.given.name, outcome.kind, outcome.detail)
         run.finish(outcome)
+
+    def _perform_once(self, handler: Handler, run: Run) -> Outcome:
+        """Calls the handler unless the turn is done. A run that was lost or cancelled may still be working on it."""
+        while self._turns_at_work.setdefault(run.turn_id, run) is not run:
+            if run.stopped.wait(0.05):
+                return Outcome("failed", "it was stopped while an earlier run of its turn was still at work")
+        try:
+            if run.turn_id in self._done:
+                return Outcome("done", "this turn has been done")
+            outcome = perform(handler, run)
+            if outcome.kind == "done" and not (run.stopped.is_seen or run.has_failed):
+                _remember(self._done, run.turn_id)
+            return outcome
+        finally:
+            del self._turns_at_work[run.turn_id]
 
     def _forward(self, call: Callable[[Run], ForwardedAnswer | None], run: Run) -> None:
         if answer := wait_out_shortage(partial(call, run), run.stopped):
@@ -169,6 +187,12 @@ class Session:
             request = Request("internal", "DELETE", path("/api/sessions/{}", self.id), [("link", self._welcome.link)])
             with suppress(Refusal, Unreachable):
                 self._transport.send(request)
+
+
+def _remember(known: dict[str, None], identifier: str) -> None:
+    known[identifier] = None
+    if len(known) > _MAX_SEEN:
+        known.pop(next(iter(known)), None)
 
 
 def _decode(data: str) -> Message | None:
