@@ -24,7 +24,8 @@ const KEYS_ARE_AWAY = [errors.JWKSTimeout.code, errors.JOSEError.code]; // the s
 
 // A real service keeps these in its database, and writes each in the same transaction as the work.
 const doneTurns = new Set<string>();
-const acceptedRuns = new Set<string>();
+// The run that is at work on each turn. In a database, such an entry must lapse when its process dies.
+const runsAtWork = new Map<string, string>();
 
 type Call = { schedule: string; turn: string; run: string };
 
@@ -69,25 +70,28 @@ function remind(call: Call, body: unknown): number {
   return 200;
 }
 
-/** Long work: a resend of a run does not start it again, but a retry, which is a new run, does. */
+/** Long work: it starts afresh after a try that failed, but not while one is at work or once one has succeeded. */
 function acceptExport(call: Call): number {
   if (doneTurns.has(call.turn)) return 200;
-  if (!acceptedRuns.has(call.run)) {
-    acceptedRuns.add(call.run);
-    runExport(call)
-      .catch((error) => report(call, { state: "failed", detail: String(error) }))
-      .catch(console.error);
-  }
+  const atWork = runsAtWork.get(call.turn);
+  // Only the run at work gets reports, so another that was answered with 202 would end as lost.
+  if (atWork) return atWork === call.run ? 202 : 424;
+  runsAtWork.set(call.turn, call.run);
+  runExport(call)
+    .finally(() => runsAtWork.delete(call.turn))
+    .catch((error) => report(call, { state: "failed", detail: String(error) }))
+    .catch(console.error);
   return 202;
 }
 
 async function runExport(call: Call): Promise<void> {
   for (const progress of [0, 25, 50, 75]) {
-    if (!(await report(call, { progress }))) return;
+    // A report that fails does not end the work. The next one renews the lease.
+    if ((await report(call, { progress }).catch(console.error)) === false) return;
     await sleep(50); // stands for a quarter of the work
   }
   doneTurns.add(call.turn);
-  await report(call, { state: "done", detail: "4,800 rows" });
+  await report(call, { state: "done", detail: "4,800 rows" }).catch(console.error);
 }
 
 /** Reports on accepted work. Gives false if the run was cancelled or its schedule deleted, so the work should stop. */
@@ -116,7 +120,8 @@ async function answer(request: IncomingMessage): Promise<number> {
 
 const server = createServer(async (request, response) => {
   try {
-    response.writeHead(await answer(request)).end();
+    const status = await answer(request);
+    response.writeHead(status, status === 424 ? { "Retry-After": "60" } : {}).end();
   } catch (error) {
     console.error(error);
     response.writeHead(503).end(String(error)); // the daemon retries a 503

@@ -96,3 +96,10 @@ def test_the_node_service_schedules_verifies_recognises_a_repeat_and_reports(nod
     assert pass_on(first, shop, {"Meerkat-Job-Turn": "another"}) == 401
     assert [pass_on(call, shop) for call in (first, first, retry)] == [200, 200, 200]
     assert (tmp_path / "shop.log").read_text().splitlines()[1:] == ['reminded {"cart":"42"}']
+
+    # Two runs of one turn: the second starts nothing while the first is at work, nor once that is done.
+    service.answers(503, 202)
+    job = node.create(routeId="shop", path="/jobs/export")
+    other, accepted = service.call(4), service.call(5)
+    assert pass_on(accepted, shop) == 202 and pass_on(other, shop) in (424, 200)
+    assert node.rows(job, 2)[1].state == "done" and pass_on(other, shop) == 200

@@ -20,8 +20,8 @@ def test_a_command_gets_the_run_in_its_environment(node, listen, tmp_path):
     seen = dict(
         line.split("=", 1) for line in (tmp_path / "seen").read_text().splitlines() if line.startswith("MEERKAT_JOB")
     )
-    given = [seen[f"MEERKAT_JOB{part}"] for part in ("", "_RUN", "_ATTEMPT", "_DUE", "_ROLES", "_PATH")]
-    assert (row.state, given) == ("done", [job, row.run_id, "1", node.moment(), "a", "/x; rm -rf ~"])
+    given = [seen[f"MEERKAT_JOB{part}"] for part in ("", "_TURN", "_RUN", "_ATTEMPT", "_DUE", "_ROLES", "_PATH")]
+    assert (row.state, given) == ("done", [job, row.turn_id, row.run_id, "1", node.moment(), "a", "/x; rm -rf ~"])
 
 
 def test_a_command_that_fails_leaves_its_exit_and_its_last_words(node, listen):
@@ -93,6 +93,7 @@ def test_a_listener_and_its_work_outlive_a_restart_of_the_daemon(node, listen, t
 def test_a_forwarded_answer_counts_as_a_routes(node, listen, service):
     listen("--forward", f"{service.url}/base")
     service.answers((503, {}, b"down"), (424, {"Retry-After": 60}, b""), service.hold(), 202)
+    first_due = node.moment()
     job = aim(node, REPORTS, body={"a": "\u2028"}, role="r", headers={"X-Key": "$key"}, timeout="PT0.5S")
     for rows, wait in enumerate((30 * SECOND, MINUTE, 30 * SECOND), 1):
         node.rows(job, rows)
@@ -102,6 +103,8 @@ def test_a_forwarded_answer_counts_as_a_routes(node, listen, service):
     call = service.call()
     seen = call.path, json.loads(call.body), *map(call.headers.get, ("X-Roles", "X-Key", "Meerkat-Job"))
     assert seen == ("/base/jobs/close", {"a": "\u2028"}, "r", "$key", job)
+    told = [(row.turn_id, row.run_id, first_due) for row in node.rows(job, 3)]
+    assert [(each.turn, each.run, each.due) for each in service.calls[:3]] == told
 
 
 def test_a_forwarded_answer_that_trickles_meets_its_deadline(node, listen):
@@ -127,7 +130,7 @@ def test_the_example_script_defers_until_its_extract_is_there(node, listen, tmp_
     assert "not published" in node.rows(job, 1)[0].detail
     (tmp_path / "extract.csv").touch()
     node.leap(MINUTE)
-    assert (tmp_path / f"report-{node.rows(job, 2)[1].run_id}.json").read_text() == '{"days":1}'
+    assert (tmp_path / f"report-{node.rows(job, 2)[1].turn_id}.json").read_text() == '{"days":1}'
 
 
 def test_a_command_that_cannot_start_is_named(node, listen):
