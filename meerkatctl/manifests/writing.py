@@ -1,6 +1,7 @@
 """Writes manifests, and their JSON Schema."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
@@ -27,8 +28,16 @@ from meerkatctl.manifests import reading
 _EXPORTED_ID = "exported-id"
 
 
-def exported(scope: dict[str, str], schedules: Sequence[ScheduleView], key: str | None) -> dict[str, Any]:
-    """A manifest that applies with no change. It leaves out `paused`, so that it never undoes a pause."""
+def exported(
+    scope: dict[str, str], schedules: Sequence[ScheduleView], key: str | None, left_out: Sequence[ScheduleView]
+) -> dict[str, Any]:
+    """A manifest that applies with no change. It leaves out `paused`, so that it never undoes a pause.
+
+    If it can, it picks a key that also tells its entries from those `left_out`, which are still in the scope.
+    """
+    if scope and not key:
+        with suppress(Conflict):
+            key = _identifying_key([*schedules, *left_out], None)
     try:
         key = _identifying_key(schedules, key)
     except Conflict:

@@ -12,7 +12,7 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, command, group
 from meerkatctl.cli.output.plans import PlanFormat, print_plan
 from meerkatctl.cli.output.printing import print_json, say
-from meerkatctl.client import Client, Filters
+from meerkatctl.client import Client, Filters, ScheduleView
 from meerkatctl.client.converging import Convergence
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, Unreachable, about
 from meerkatctl.core.routing.credentials import HIDDEN
@@ -144,25 +144,45 @@ def export(
     everything: Annotated[bool, typer.Option("--all", help="Every schedule.")] = False,
     key: Annotated[str | None, typer.Option(metavar="NAME", help="The metadata key that identifies an entry.")] = None,
 ) -> None:
-    """Print schedules as a manifest. It is JSON where TOML cannot hold a value."""
+    """Print schedules as a manifest, without finished single dates. It is JSON where TOML cannot hold a value."""
     if bool((scope := _scope(meta)) or route) == everything:
         raise WrongUsage("name the scope with --meta KEY=VALUE, or give --route, or else --all")
     if any(value.startswith("~") for value in scope.values()):
         raise WrongUsage("a scope is exact, so --meta cannot search here; give the value itself")
-    schedules = client.schedules(Filters(meta=scope, route=route))
-    if scope and route:
-        _check_is_the_whole_scope(client, scope, route)
-    print(writing.render(writing.exported(scope, schedules, key)), end="")
+    selected = client.schedules(Filters(meta=scope, route=route))
+    whole_scope = client.schedules(Filters(meta=scope), hide_bodies=True) if scope and route else selected
+    owned = [view for view in whole_scope if view.owner and view.owner.scope == scope]
+    if route:
+        _check_is_the_whole_scope(owned, route)
+    schedules = [view for view in selected if not _is_finished_date(view)]
+    finished = [view for view in selected if _is_finished_date(view)]
+    print(writing.render(writing.exported(scope, schedules, key, finished)), end="")
     say(f"exported {counted(len(schedules), 'schedule')}")
+    _tell_of_finished_dates(finished, owned)
     if any(HIDDEN in (*view.headers.values(), *re.split("[=&]", view.path)) for view in schedules):
         say(f"this token reads credentials as {HIDDEN}, which apply refuses; export with a schedules token")
     if not scope:
         say("it has no scope, so give one with --meta when you apply it; applied here, it would make copies")
 
 
-def _check_is_the_whole_scope(client: Client, scope: dict[str, str], route: str) -> None:
-    for view in client.schedules(Filters(meta=scope), hide_bodies=True):
-        if view.owner and view.owner.scope == scope and view.destination != route:
+def _is_finished_date(view: ScheduleView) -> bool:
+    """Whether it is a single date with nothing to come. Its state does not say, since a pause hides `finished`."""
+    return bool(view.at) and not view.next_at and view.run_id is None
+
+
+def _tell_of_finished_dates(left_out: list[ScheduleView], owned: list[ScheduleView]) -> None:
+    if left_out:
+        say(f"left out {counted(len(left_out), 'finished date')}, which an apply elsewhere would send again")
+    if failing := sum(view.failing_since is not None for view in left_out):
+        say(f"{failing:,} of those {'is' if failing == 1 else 'are'} failing; see meerkatctl runs --undone")
+    if pruned := sum(map(_is_finished_date, owned)):
+        say(f"applied here, --prune would delete {counted(pruned, 'finished date')} that this scope owns")
+
+
+def _check_is_the_whole_scope(owned: list[ScheduleView], route: str) -> None:
+    """Refuses to leave out what the scope owns on other routes, but for finished dates, which no export has."""
+    for view in owned:
+        if view.destination != route and not _is_finished_date(view):
             raise Conflict(
                 f"this scope also owns {quoted(view.name)} on {view.destination}, which a prune with such a manifest "
                 "would delete; leave out --route, or --meta"
