@@ -12,8 +12,8 @@ from tests.support.clock import START
     [
         ([200, 201, 204, 299], "done"),
         ([202], "accepted"),
-        ([401, 403, 404, 502, 503, 504], "retryable"),
-        ([301, 307, 400, 409, 424, 429, 500, 599], "failed"),
+        ([401, 403, 404, 408, 429, 502, 503, 504], "retryable"),
+        ([301, 307, 400, 409, 424, 500, 599], "failed"),
     ],
 )
 def test_the_status_decides_the_outcome(statuses, kind):
@@ -27,7 +27,7 @@ def test_the_status_decides_the_outcome(statuses, kind):
         (424, "Mon, 07 Jan 2030 12:10:00 GMT", "deferred", 600_000),
         (424, "soon", "failed", 0),
         (424, "-5", "failed", 0),
-        (429, "120", "failed", 120_000),
+        (429, "120", "retryable", 120_000),
     ],
 )
 def test_only_a_424_with_a_readable_retry_after_defers(status, header, kind, wait):

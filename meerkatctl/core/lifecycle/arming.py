@@ -16,7 +16,7 @@ _EDITED = "still owed when the timing was changed"
 def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     """Follows new timing. Whatever was owed under the old, and is not under the new, is recorded."""
     status, spec = schedule.status, schedule.spec
-    _disarm_tries(schedule, now)
+    _disarm_tries(schedule, old, now)
     owed = turns.owed_by_the_rule(schedule, now, old)
     carried_over = rules.carried_over_turn(schedule, old, status.next_at, now)
     if spec.every and turns.has_open_turn(schedule):
@@ -62,13 +62,14 @@ def expire(schedule: Schedule, kept_since: int, now: int) -> None:
         turns.skip(schedule, turns.take_owed_turn(schedule, now), detail, now)
 
 
-def _disarm_tries(schedule: Schedule, now: int) -> None:
-    waiting = schedule.status.waiting
-    for turn in [turn for turn in waiting if turn.cause is None or turns.is_follow_up(turn)]:
-        waiting.remove(turn)
-        if turn.cause:
+def _disarm_tries(schedule: Schedule, old: Spec, now: int) -> None:
+    waiting, keeps_its_turns = schedule.status.waiting, rules.have_one_calendar(old, schedule.spec)
+    for turn in list(waiting):
+        if turns.is_follow_up(turn):
+            waiting.remove(turn)
             turns.abandon(schedule, turn, now)
-        else:
+        elif turn.cause is None and not keeps_its_turns:
+            waiting.remove(turn)
             _skip(schedule, Turns(turn.due_at, turn.due_at, "owed"), now)
     for run in schedule.runs:
         run.turn.disarmed = True
@@ -81,7 +82,7 @@ def _skip(schedule: Schedule, owed: Turns, now: int) -> None:
 
 def _take_again(schedule: Schedule, due_at: int) -> None:
     """The rule names a moment that it may have named before, and that is the same turn."""
-    if any(turn.due_at == due_at for turn in schedule.open_turns):
+    if schedule.spec.at and any(turn.due_at == due_at for turn in schedule.open_turns):
         schedule.status.next_at = None
     else:
         turns.take_in_hand(schedule, Try(due_at, due_at, due_at))

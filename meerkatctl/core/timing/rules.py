@@ -58,11 +58,14 @@ def carried_over_turn(schedule: Timed, old: Rule, armed: int | None, now: int) -
     if not (spec.start_at or 0) <= occurrence <= now:
         return None
     turn = occurrence + jitter_offset(schedule)
-    is_same_calendar = calendar(old).is_same_as(calendar(spec))
     is_owed = armed <= now  # as during a pause
-    if is_same_calendar or (not is_owed and calendar(spec).after(occurrence - 1) == occurrence):
+    if have_one_calendar(old, spec) or (not is_owed and calendar(spec).after(occurrence - 1) == occurrence):
         return _before_the_end(spec, turn)
     return None
+
+
+def have_one_calendar(old: Rule, new: Rule) -> bool:
+    return bool(old.cron and new.cron) and calendar(old).is_same_as(calendar(new))
 
 
 def cadence_turn_after(spec: Rule, end: int) -> int | None:

@@ -32,13 +32,14 @@ ALLOWED = {
         ),
         *("GET /api/schedules/{id}/occurrences", "GET /api/runs", "GET /api/runs/{id}", "GET /api/events"),
         *("GET /api/replays", "GET /api/replays/{id}", "GET /api/trash", "GET /api/schedules/{id}/versions"),
-        *("GET /api/forecast", "GET /api/forecast/schedules", "GET /api/schedules/{id}/position"),
+        *("GET /api/forecast", "GET /api/forecast/schedules", "GET /api/schedules/{id}/position", "GET /api/report"),
     ],
     (S, O, R): [
         *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
         *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
         *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck", "DELETE /api/schedules"),
         *("POST /api/replays", "DELETE /api/replays/{id}", "POST /api/trash/restore", "POST /api/trash/{id}/restore"),
+        "POST /api/runs/dismiss",
     ],
     (O, R): ["PUT /api/routes/{id}/hold", "DELETE /api/routes/{id}/hold"],
     (V, O, R): [

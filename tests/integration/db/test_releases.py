@@ -8,10 +8,11 @@ import pytest
 from meerkatctl.client import ApplyRequest, Filters, Report, Route, json_body
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, ScheduleStatus
-from meerkatctl.core.values.durations import HOUR
+from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.support.clock import ManualClock
 from tests.support.node import Node, ok
 from tests.support.releases import KEYED_DRAFT, LARGE_BODY, LITERAL, RELEASES, SECRET, answers_of, restore
+from tests.support.turns import report, sums
 
 
 @pytest.fixture(params=sorted(folder.name for folder in RELEASES.iterdir()))
@@ -87,3 +88,15 @@ def test_what_the_release_applied_is_adopted_with_its_large_body(node, service):
     assert [item.name for item in plan.unchanged] == ["kept"]
     for view in node.client.schedules(Filters(meta={"repo": "shop"})):
         assert (view.owner.scope, json.loads(bytes(view.body))) == ({"repo": "shop"}, LARGE_BODY)
+
+
+def test_the_stored_history_has_its_outcomes(node, release):
+    found = {row["name"]: row for row in report(node)}
+    assert (found["late"]["undone"], found["handled"]["done"], found["accepted"]["open"]) == (1, 1, 1)
+    assert (found["outage"]["undone"], found["outage"]["runs"], found["deferred"]["owed"]) == (1, 3, 1)
+    assert (found["calendar"]["due"], found["calendar"]["undone"]) == (6, 5)
+    late = node.client.find("calendar").id
+    assert [
+        sums(node, schedule=late, since=node.moment(-minutes * MINUTE))[late].get("undone") for minutes in (30, 40)
+    ] == [2, 3]
+    assert release == "0.1.0" or found["batched"]["owed"] == found["undone"]["undone"] == 1

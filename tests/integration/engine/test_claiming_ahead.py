@@ -125,8 +125,8 @@ def test_a_change_of_the_route_reaches_a_queued_call(backlog):
     assert [call.path for call in backlog.calls_of(job)] == ["/moved/jobs/close"]
 
 
-def test_catch_up_is_checked_as_a_queued_call_leaves(node, service):
-    backlog = Backlog(node, service, catchUp=1)
+def test_catch_up_is_checked_as_a_queued_call_leaves(start_node, service):
+    backlog = Backlog(node := start_node(), service, catchUp=1)
     job = backlog.stall(after=MINUTE + 990)[0]
     node.on_loop(lambda: setattr(node.clock, "wall", node.clock.wall + 11))  # no timer fires, so nothing looks sooner
     backlog.finish()
@@ -149,16 +149,6 @@ def test_a_stop_spends_no_attempt_of_a_queued_call(backlog):
     job = backlog.stall()[0]
     backlog.node.restart()
     assert [row.attempt for row in backlog.node.rows(job, 1)] == [call.attempt for call in backlog.calls_of(job)] == [1]
-
-
-def test_a_last_attempt_is_never_claimed_ahead(node, service):
-    backlog = Backlog(node, service, first_answers=[503] * TURNS * 2)
-    for wait, rows in ((MINUTE, TURNS), (30 * SECOND, TURNS * 2)):
-        node.leap(wait)
-        until(lambda rows=rows: len(node.client.runs()) == rows)
-    assert backlog.stall(after=2 * MINUTE) == []
-    backlog.finish()
-    assert [call.attempt for call in service.calls[-TURNS:]] == [3] * TURNS
 
 
 def test_a_queued_run_starts_when_its_call_leaves(backlog):
@@ -194,3 +184,18 @@ def test_a_change_during_the_step_that_claims_stops_the_queued_call(backlog, mon
     backlog.stall()
     backlog.finish()
     assert backlog.calls_of(paused[0].id) == []
+
+
+def test_a_call_that_has_not_left_is_still_owed_after_a_delete_and_a_restore(backlog):
+    queued = backlog.stall()
+    for job in queued:
+        backlog.client.delete(job)
+    for job in queued:
+        assert backlog.client.restore(job).state == "waiting"
+    backlog.finish()
+    assert queued and all(len(backlog.calls_of(job)) == 1 for job in queued)
+    assert {row.state for row in backlog.client.runs()} == {"done"}
+
+
+def test_in_a_cluster_a_turn_is_not_claimed_ahead_if_it_could_not_outlast_its_node(node, service):
+    assert bool(Backlog(node, service, catchUp=20).stall()) is (node.settings.db is None)

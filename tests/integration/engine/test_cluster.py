@@ -100,3 +100,19 @@ def test_a_locked_schedule_holds_up_no_other(join, locked, service):
         free = node.create()
         assert until(lambda: node.client.runs(free))[0].state == "done"
     assert [(row.state, row.attempt) for row in node.rows(held, 1)] == [("done", 1)]
+
+
+def test_a_restarted_node_resends_its_calls_at_once_and_a_live_namesake_keeps_its_own(join, service):
+    service.answers(service.hold())
+    a = join("a")
+    a.create()
+    service.call()
+    namesake = join("a")
+    assert len(namesake.client.status().nodes) == 2
+    namesake.stop()
+    a.sql(
+        "INSERT INTO live_node (id, name, fires, lease, beats, seen_at, offers) VALUES ('old', 'b', 1, 1e6, 0, 0, '[]')"
+    )
+    a.sql("UPDATE open_run SET owner = 'old', data = replace(data, owner, 'old')")
+    join("b")
+    assert (service.call(2).run, service.calls[1].attempt) == (service.calls[0].run, 2)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from meerkat_daemon.replays.use_cases import batches
+from meerkat_daemon.turns.use_cases import past_turns
 from meerkatctl.client import Client, Context, Filters, NotFound, ReplayRequest, Retry, Route
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.node import ok
@@ -49,7 +49,8 @@ def test_undone_turns_go_once_each_oldest_first_with_their_own_due_time(node, se
     assert [call.due for call in service.calls[4:]] == [service.calls[n].due for n in (0, 2, 3)]
     replays = node.rows(job, 7)[4:]
     assert [(row.cause, row.of_run) for row in replays] == [("replay", rows[n].id) for n in (0, 2, 3)]
-    assert len({call.turn for call in service.calls}) == 7 and node.client.get(job).next_at == armed
+    assert [call.turn for call in service.calls[4:]] == [service.calls[n].turn for n in (0, 2, 3)]
+    assert node.client.get(job).next_at == armed
     assert node.client.runs(undone=True) == [replays[1]]
 
 
@@ -139,7 +140,7 @@ def test_a_batch_keeps_its_own_rate_and_waits_for_a_hold(node, service):
 
 
 def test_batches_that_race_send_each_undone_turn_once(join, service, monkeypatch):
-    monkeypatch.setattr(batches, "_PART", 3)
+    monkeypatch.setattr(past_turns, "PART", 3)
     nodes = [join(name) for name in "ab"]
     jobs = fail(nodes[0], service, 20)
     with ThreadPoolExecutor(4) as pool:
@@ -219,10 +220,10 @@ def test_a_batch_whose_node_died_while_storing_it_is_given_up(node, service):
     send(node)
     node.sql("UPDATE replay_batch SET state = 'filling'")
     node.client.release_route("svc")
-    assert (node.client.batches(), node.client.status().undone) == ([], 0)
+    assert (node.client.batches(), node.client.status().undone) == ([], 2)
     node.leap(MINUTE)
-    until(lambda: node.client.status().undone == 2)
-    assert not service.calls
+    until(lambda: node.sql("SELECT state FROM replay_batch") == [("cancelled",)])
+    assert node.client.status().undone == 2 and not service.calls
 
 
 def test_a_bounded_token_replays_and_sees_only_its_own(node, service):

@@ -169,9 +169,13 @@ def test_a_route_without_a_rate_or_a_breaker_asks_for_no_state(node, monkeypatch
 
 
 def test_a_routes_policy_applies_under_the_schedules_and_why_tells(node, service):
-    service.answers(429)
+    service.answers(504)
     unprotected = node.create()
-    node.rows(unprotected, 1)
+    for count in (1, 2):
+        node.rows(unprotected, count)
+        node.leap(2 * MINUTE)
+    node.rows(unprotected, 3)
+    del service.calls[1:]
     assert "meerkatctl route update svc --retry-within 24h" in node.why(unprotected)
     node.change_route(retry=Retry(attempts=5, backoff="PT1M", max_backoff="PT1M"), identity="jwt")
     service.answers(500, 202)

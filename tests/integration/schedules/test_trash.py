@@ -106,7 +106,7 @@ def test_erasing_leaves_nothing_of_the_body_or_the_metadata(node, service, how):
         assert node.client.deleted()
         node.leap(HOUR)
     until(lambda: "private" not in everything_stored(node))
-    assert node.client.deleted() == node.sql("SELECT * FROM undone") == []
+    assert node.client.deleted() == node.sql("SELECT * FROM turn") == []
 
 
 def test_a_setting_that_is_left_out_stays(start_node):

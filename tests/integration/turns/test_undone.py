@@ -22,7 +22,7 @@ def test_a_turn_is_undone_once_no_try_is_left_and_stays_so_after_later_successes
     node.leap(DAY)
     assert (undone(node), node.client.status().undone) == ([last.id], 0)
     node.leap(30 * DAY)
-    until(lambda: not node.sql("SELECT * FROM undone"))
+    until(lambda: not undone(node))
 
 
 def test_lost_and_dropped_turns_are_undone_and_cancelled_ones_are_not(node, service):
@@ -36,7 +36,7 @@ def test_lost_and_dropped_turns_are_undone_and_cancelled_ones_are_not(node, serv
     rows = [node.rows(job, 1)[0].id for job in (dropped, lost)]
     assert undone(node) == rows
     assert undone(node, filters=Filters(meta={"a": "b"})) == undone(node, filters=Filters(state="lost")) == rows[1:]
-    assert undone(node, until=node.moment(-5 * MINUTE)) == rows[:1]
+    assert undone(node, until=node.moment(-7 * MINUTE)) == rows[:1] and undone(node, since=node.moment(-MINUTE)) == []
     node.client.delete(lost)
     assert (undone(node), node.client.status().undone) == (rows[:1], 1)
     node.client.restore(lost)
@@ -51,13 +51,13 @@ def test_a_replay_hides_it_while_under_way_and_ends_it_only_by_succeeding(node, 
     service.call(2)
     assert (undone(node), node.client.status().undone) == ([], 0)
     node.client.cancel(job)
-    assert undone(node) == [first.id]
+    assert undone(node) == []
     node.client.run(job, replay_of=first.id)
     failed_again = node.rows(job, 3)[2]
     assert undone(node) == [failed_again.id]
     node.client.run(job, replay_of=first.id)
     node.rows(job, 4)
-    assert undone(node) == [] == node.sql("SELECT * FROM undone")
+    assert undone(node) == [] and len({call.turn for call in service.calls}) == 1
 
 
 def test_a_retry_that_an_edit_forgets_leaves_its_turn_undone(node, service):

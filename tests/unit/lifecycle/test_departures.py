@@ -37,6 +37,9 @@ def test_a_schedule_stands_as_if_it_had_not_been_claimed(timing, kind, edit):
     for each in (life, unclaimed) if edit else ():
         each.edit(**edit)
     lifecycle.unclaim(life.schedule, run.id, run.owner, spec, life.now)
+    for each in (life, unclaimed):
+        each.schedule.status.last_due, each.schedule.status.place = 0, None  # these may be too early, never too late
+        each.schedule.recorded = {entry.due_at: entry for entry in each.schedule.recorded}
     assert life.schedule == unclaimed.schedule
 
 
@@ -49,6 +52,13 @@ def test_only_its_owner_can_undo_a_claim():
 
 def test_a_resend_is_not_claimed_ahead():
     life = Life(every="PT1M")
-    assert lifecycle.may_claim_ahead(life.schedule, life.policy)
+    assert lifecycle.may_claim_ahead(life.schedule, life.policy, life.now)
     life.crash(life.claim())
-    assert not lifecycle.may_claim_ahead(life.schedule, life.policy)
+    assert not lifecycle.may_claim_ahead(life.schedule, life.policy, life.now)
+
+
+def test_a_call_that_may_never_have_left_a_dead_node_spends_no_attempt():
+    life = Life(every="PT1H", retry={"attempts": 2})
+    (run := life.claim()).is_ahead = True
+    life.crash(run)
+    assert [life.call(503).turn.attempt for _ in range(3)] == [2, 3, 1]

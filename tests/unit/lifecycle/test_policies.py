@@ -28,7 +28,8 @@ def test_the_wait_doubles_with_up_to_a_fifth_more_and_stops_at_its_bound():
 
 
 @pytest.mark.parametrize(
-    ("retry", "calls"), [({}, 3), ({"attempts": 1}, 1), ({"within": "P3000D", "maxBackoff": "PT30S"}, 1000)]
+    ("retry", "calls"),
+    [({"attempts": 3}, 3), ({"attempts": 1}, 1), ({"within": "P3000D", "maxBackoff": "PT30S"}, 1000)],
 )
 def test_how_many_attempts_a_policy_gives(retry, calls):
     assert len(waits(Life(**NOW, retry=retry))) + 1 == calls
@@ -50,7 +51,7 @@ def test_catch_up_still_bounds_every_try():
 @pytest.mark.parametrize(
     ("retry", "status", "is_retried"),
     [
-        *[(None, status, False) for status in (408, 429, 500)],
+        *[(None, status, status != 500) for status in (408, 429, 500)],
         *[({}, status, True) for status in (401, 408, 429, 503)],
         ({}, 500, False),
         ({"on": [500]}, 500, True),
@@ -79,7 +80,7 @@ def test_silence_and_reported_failures_are_retried_only_by_name(on, failure):
 
 def test_one_attempt_is_not_even_resent_nor_claimed_ahead():
     life = Life(**NOW, retry={"attempts": 1, "on": ["lost"]})
-    assert not lifecycle.may_claim_ahead(life.schedule, life.policy)
+    assert not lifecycle.may_claim_ahead(life.schedule, life.policy, life.now)
     life.crash(life.claim())
     assert (life.claim(), life.states, life.wait) == (None, ["lost"], None)
 
@@ -123,10 +124,10 @@ def test_a_schedules_keys_win_one_by_one():
 
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_failure_under_the_breaker_spends_no_attempt(status):
-    life = Life(**NOW, policy=Policy(has_breaker=True))
+    life = Life(every="PT1H", policy=Policy(has_breaker=True))
     life.call(status)
     assert [life.call(status, is_held=True).turn.attempt for _ in range(5)] == [2] * 5
-    assert len(waits(life, status)) == 1
+    assert [life.call(status).turn.attempt for _ in range(3)] == [2, 3, 1]
 
 
 def test_the_breaker_never_repeats_what_is_at_most_once():

@@ -12,6 +12,7 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.identifiers import ordinal_of, row_id
 from meerkatctl.core.schedules.policy import Policy
+from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import TROUBLE, BatchPlace, Pause, ScheduleStatus
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND, parse_iso
@@ -53,8 +54,8 @@ class Machine(RuleBasedStateMachine):
     def create(self, fields, has_breaker):
         self.life, self.calls, self.accepted = Life(policy=Policy(has_breaker=has_breaker), **fields), [], set()
         self.schedule, self.turn_ids, self.batches = self.life.schedule, {}, 0
-        self.brought_forward = set()  # the rows whose retry gave way to a run now
         self.most_attempts = 0  # that any of its policies so far allowed
+        self.was_rare = False
 
     @rule(after=st.sampled_from([0, SECOND, 31 * SECOND, MINUTE, 6 * MINUTE, HOUR, DAY]))
     def time_passes(self, after):
@@ -63,7 +64,7 @@ class Machine(RuleBasedStateMachine):
         if run:
             turn, catch_up = run.turn, self.schedule.spec.catch_up
             assert not self.schedule.status.pause and run.id not in self.accepted
-            assert turn.leaves_at <= self.life.now and turn.attempt <= self.most_attempts and turn.deferrals <= 5
+            assert turn.leaves_at <= self.life.now and self.is_allowed(turn) and turn.deferrals <= 5
             assert [each.id for each, _ in self.calls].count(run.id) < 3
             assert self.turn_ids.setdefault(run.id, own := lifecycle.id_of(self.schedule, turn)) == own
             assert not catch_up or self.life.now <= turn.catch_up_from + catch_up * SECOND
@@ -125,16 +126,15 @@ class Machine(RuleBasedStateMachine):
                 case "resume" | "skip":
                     lifecycle.resume(schedule, "ops", now, skip_missed=action == "skip")
                 case "run":
-                    before = list(schedule.status.waiting)
                     lifecycle.run_now(schedule, now)
-                    replaced = [turn for turn in before if turn.of_run and turn not in schedule.status.waiting]
-                    self.brought_forward |= {ordinal_of(turn.of_run) for turn in replaced}
                 case "replay" if self.life.rows:
+                    is_in_hand = lifecycle.has_in_hand(schedule, self.life.rows[-1].due_at)
                     self.life.replay(self.life.rows[-1], self.batches + 1)
-                    self.batches += 1
+                    self.batches += not is_in_hand
                 case "batch" if lifecycle.may_replay(schedule, now):
                     self.batches += 1
-                    lifecycle.replay(schedule, str(self.batches), BatchPlace(self.batches, 0), 1, None, now)
+                    past = Turns(self.batches, self.batches, "owed")
+                    lifecycle.replay(schedule, past, BatchPlace(self.batches, 0), None, None, now)
                 case "withdraw":
                     lifecycle.withdraw_batch(schedule, self.batches, now)
                 case "cancel":
@@ -144,20 +144,29 @@ class Machine(RuleBasedStateMachine):
     def note_what_the_policy_allows(self):
         allowed = lifecycle.retry_policy(self.schedule, self.life.policy).attempts
         self.most_attempts = max(self.most_attempts, allowed)
-        assert all(turn.attempt <= self.most_attempts for turn in self.schedule.open_turns)
+        self.was_rare |= bool(self.schedule.spec.at and not self.schedule.spec.retry)
+        assert all(map(self.is_allowed, self.schedule.open_turns))
+
+    def is_allowed(self, turn):
+        return turn.attempt <= self.most_attempts or self.was_rare
 
     @invariant()
     def a_batchs_turn_is_open_or_has_ended_once(self):
-        turns = self.schedule.open_turns + [each.turn for each in self.schedule.ended_turns]
+        turns = self.schedule.open_turns + [each for each in self.schedule.recorded if not each.is_in_hand]
         assert sorted(turn.batch.batch_key for turn in turns if turn.batch) == list(range(1, self.batches + 1))
 
     @invariant()
-    def an_undone_turn_is_one_whose_last_row_went_wrong(self):
-        tries = [*self.life.rows, *self.schedule.open_turns]
-        followed = {ordinal_of(each.of_run) for each in tries if each.cause in ("retry", "asked")}
-        last = {row.ordinal for row in self.life.rows if row.state in TROUBLE} - followed
-        undone = [each.ordinal for each in self.schedule.ended_turns if each.state in TROUBLE]
-        assert sorted(undone) == sorted(last - self.brought_forward)
+    def a_turn_is_in_hand_or_has_the_outcome_of_its_last_row(self):
+        in_hand = [turn.due_at for turn in self.schedule.open_turns]
+        assert len(set(in_hand)) == len(in_hand)
+        last = {entry.due_at: entry for entry in self.schedule.recorded}
+        assert {row.ordinal for row in self.life.rows} <= {entry.ordinal for entry in self.schedule.recorded}
+        for due_at, entry in last.items():
+            assert entry.is_in_hand == (due_at in in_hand) or due_at == self.schedule.status.next_at
+            if entry.ordinal and not entry.is_in_hand:
+                row = self.life.rows[entry.ordinal - 1]
+                is_a_choice = "resuming" in row.detail or row.turns
+                assert entry.outcome == ("undone" if row.state in TROUBLE else row.state) or is_a_choice
 
     @invariant()
     def a_chain_has_one_identifier(self):

@@ -10,7 +10,7 @@ from tests.support.rules import HOURLY, NOW
 class TestRetries:
     def test_three_runs_form_a_chain(self):
         life = Life(**NOW)
-        runs = [life.call(503) for _ in range(3)]
+        runs = [life.call(504) for _ in range(3)]
         assert [run.started_at - START for run in runs] == [0, 30 * SECOND, 150 * SECOND]
         assert [(row.attempt, row.cause, row.of_run, row.due_at) for row in life.rows] == [
             (1, None, None, START),
