@@ -6,13 +6,14 @@ from meerkatctl.client.drafts import Draft, draft_of, json_body
 from meerkatctl.client.filters import Filters
 from meerkatctl.client.listening.run import Run
 from meerkatctl.client.listening.session import Session
+from meerkatctl.client.turns import TurnReport
 from meerkatctl.core.access.organisations import Hours, Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token, TokenRequest
 from meerkatctl.core.alerting.alerts import Alert, Match
 from meerkatctl.core.alerting.incidents import Affected, Incident
 from meerkatctl.core.alerting.messages import Receipt, Undelivered
-from meerkatctl.core.batches import ReplayBatch, ReplayRequest
+from meerkatctl.core.batches import Dismissal, DismissRequest, ReplayBatch, ReplayRequest
 from meerkatctl.core.errors import (
     Conflict,
     Forbidden,
@@ -49,9 +50,11 @@ from meerkatctl.core.wire import (
     ListPosition,
     NodeView,
     Occurrence,
+    Percentiles,
     Reason,
     Recheck,
     Report,
+    ReportRow,
     Rotation,
     RunView,
     Status,
@@ -72,6 +75,8 @@ __all__ = [
     "Conflict",
     "Context",
     "DeletedView",
+    "DismissRequest",
+    "Dismissal",
     "Draft",
     "EndpointRule",
     "Event",
@@ -94,6 +99,7 @@ __all__ = [
     "Occurrence",
     "Outcome",
     "Owner",
+    "Percentiles",
     "Plan",
     "PlanItem",
     "Problems",
@@ -104,6 +110,7 @@ __all__ = [
     "ReplayBatch",
     "ReplayRequest",
     "Report",
+    "ReportRow",
     "Retention",
     "Retry",
     "Role",
@@ -125,6 +132,7 @@ __all__ = [
     "TokenRequest",
     "TooLarge",
     "Traffic",
+    "TurnReport",
     "Unauthenticated",
     "Unavailable",
     "Undelivered",

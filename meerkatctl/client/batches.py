@@ -28,7 +28,7 @@ class BatchOperations:
 
     @operation
     def batch(self, batch_id: str) -> Steps[ReplayBatch]:
-        """How far one batch has come. Raises `NotFound`."""
+        """How far one batch has come, and what it waits for. Raises `NotFound`."""
         return fetch(ReplayBatch, Request("either", "GET", path(_ONE, batch_id)))
 
     @operation

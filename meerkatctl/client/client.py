@@ -17,6 +17,7 @@ from meerkatctl.client.runs import RunOperations
 from meerkatctl.client.schedules import ScheduleOperations
 from meerkatctl.client.transport import AsyncTransport, Transport
 from meerkatctl.client.trash import TrashOperations
+from meerkatctl.client.turns import TurnOperations
 from meerkatctl.core.wire import Event
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ class _Operations(
     RunOperations,
     ScheduleOperations,
     TrashOperations,
+    TurnOperations,
 ):
     pass
 

@@ -11,10 +11,13 @@ _ONE = "/api/schedules/{}"
 
 class RunOperations:
     @operation
-    def run(self, schedule_id: str, *, replay_of: str | None = None) -> Steps[ScheduleView]:
-        """Brings the next turn forward to now or, given a history row's id, sends that row's turn again."""
-        request = Request("either", "POST", path(f"{_ONE}/run", schedule_id), body=RunRequest(replay_of=replay_of))
-        return fetch(ScheduleView, request)
+    def run(self, schedule_id: str, *, replay_of: str | None = None, again: bool = False) -> Steps[ScheduleView]:
+        """Sends the turn that is owed, or else a new one. Given a history row's id, it sends that row's turn again.
+
+        A replayed turn keeps its identifier unless it is done. With `again` it gets a new one in any case.
+        """
+        body = RunRequest(replay_of=replay_of, again=again)
+        return fetch(ScheduleView, Request("either", "POST", path(f"{_ONE}/run", schedule_id), body=body))
 
     @operation
     def cancel(self, schedule_id: str) -> Steps[None]:
@@ -42,7 +45,7 @@ class RunOperations:
     ) -> Steps[list[RunView]]:
         """Ended runs, newest first, of one schedule or of all. `state` is the run's. A limit of None is all.
 
-        With `undone`, only the last row of each turn that went wrong and has not been made good.
+        With `undone`, only the last row of each undone turn, and `since` and `until` are on when that was due.
         """
         target = path(f"{_ONE}/runs", schedule_id) if schedule_id else "/api/runs"
         parameters = [*filters.parameters(), ("since", since), ("until", until), ("undone", undone or None)]
