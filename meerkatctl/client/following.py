@@ -10,19 +10,20 @@ from meerkatctl.core.errors import Conflict
 from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.schedules.state import FAILURES
 from meerkatctl.core.schedules.view import ScheduleView
-from meerkatctl.core.wire import MAX_OCCURRENCES, RunView
+from meerkatctl.core.wire import MAX_OCCURRENCES, Occurrence, RunView
 
 _MAX_ABSENCE = 60  # seconds that a daemon may be away, as for a restart, while a run is awaited
 _OVERLAP = 10  # seconds: nodes' clocks differ, and a row is written a little after its end
 
 
 class Chain:
-    """A requested run, with its retries and deferrals. Make it before the request, so that no row is missed."""
+    """A requested run, and the further tries at its turn. Make it before the request, so that no row is missed."""
 
     def __init__(self, client: Client, schedule: ScheduleView, replay_of: str | None = None) -> None:
         self._client, self._schedule = client, schedule
         self._link = ("replay", replay_of) if replay_of else ("manual", None)
         self._seen = max((ordinal_of(row.id) for row in client.runs(schedule.id, limit=1)), default=0)
+        self._rows = {replay_of} if replay_of else set[str]()  # of its turn
         self.last: RunView | None = None
 
     def follow(self, on_row: Callable[[RunView], None], on_progress: Callable[[ScheduleView], None]) -> RunView:
@@ -39,19 +40,28 @@ class Chain:
         # What is pending is read before the history, so a run that ends in between is in one or the other.
         count = MAX_OCCURRENCES if self._schedule.overlap == "allow" else 20
         pending = self._client.occurrences(self._schedule.id, count)
-        goes_on = any(self._is_next(each.cause, each.of_run) for each in pending)
+        goes_on = any(map(self._may_be_next, pending))
         for row in reversed(self._client.runs(self._schedule.id, limit=50)):
-            if ordinal_of(row.id) > self._seen and self._is_next(row.cause, row.of_run):
-                self.last, goes_on = row, row.state in FAILURES
+            if ordinal_of(row.id) > self._seen and self._is_next(row):
+                self.last, self._seen, goes_on = row, ordinal_of(row.id), row.state in FAILURES
+                self._rows.add(row.id)
                 on_row(row)
+                if not goes_on:
+                    break
         if not goes_on and self.last is None:
             raise Conflict("the request was overtaken before it ran; see meerkatctl runs")
         return not goes_on
 
-    def _is_next(self, cause: str | None, of_run: str | None) -> bool:
+    def _is_next(self, row: RunView) -> bool:
+        if self.last is not None:
+            return row.turn_id == self.last.turn_id
+        return (row.cause, row.of_run) == self._link
+
+    def _may_be_next(self, pending: Occurrence) -> bool:
         if self.last is None:
-            return (cause, of_run) == self._link
-        return cause in ("retry", "asked") and of_run == self.last.id
+            return (pending.cause, pending.of_run) == self._link
+        # Whoever brings the waiting try forward makes it a run-now, which names no row, or a replay.
+        return pending.of_run in self._rows or pending.cause == "manual"
 
 
 def follow_batch(client: Client, batch: ReplayBatch) -> Iterator[ReplayBatch]:
