@@ -1,5 +1,6 @@
 """meerkatctl replay, backfill and batch."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +15,7 @@ from meerkatctl.cli.output import schedule_views, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
-from meerkatctl.client import Client, ReplayBatch, ReplayRequest
+from meerkatctl.client import Client, Invalid, ReplayBatch, ReplayRequest
 from meerkatctl.core.batches import Which
 from meerkatctl.core.values.text import counted
 from meerkatctl.display import wording
@@ -32,16 +33,21 @@ class BatchFlags:
     since: Since = None
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")] = None
     rate: Annotated[str | None, typer.Option("--rate", metavar="RATE", help="No faster than this, as 5/s.")] = None
+    again: Annotated[
+        bool, typer.Option("--again", help="Under new identifiers, so that a service does the work once more.")
+    ] = False
     wait: Wait = False
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be sent, and send nothing.")] = False
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False
     output: Output = Format.TABLE
 
-    def request(self, which: Which, timezone: str | None) -> ReplayRequest:
+    def request(self, which: Which, timezone: str | None, *, each: bool = False) -> ReplayRequest:
         return ReplayRequest(
             which=which,
             since=inputs.ago_or_moment("--since", self.since, timezone),
             until=inputs.ago_or_moment("--until", self.until, timezone),
+            each=each,
+            again=self.again,
             rate=self.rate,
         )
 
@@ -51,6 +57,8 @@ class BatchFlags:
     "replay",
     """
     meerkatctl replay --undone --route billing --since 2h --wait
+    meerkatctl replay nightly --undone --each
+    meerkatctl replay --unknown
     meerkatctl replay nightly --all --since 7d --rate 1/m
     meerkatctl replay run-6yq2kc3vjw4mnd5e-7 --wait
     meerkatctl runs --undone --state lost -o ids | meerkatctl replay -
@@ -64,34 +72,46 @@ def replay(
         list[str] | None,
         typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
     ] = None,
-    undone: Annotated[bool, typer.Option("--undone", help="Every turn that was never done.")] = False,
+    undone: Annotated[bool, typer.Option("--undone", help="The turns that are undone.")] = False,
+    unknown: Annotated[
+        bool, typer.Option("--unknown", help="The turns that fell due between a backup and its restore.")
+    ] = False,
     every_turn: Annotated[
         bool, typer.Option("--all", help="Every turn of the rule, also those that were done.")
+    ] = False,
+    each: Annotated[
+        bool, typer.Option("--each", help="Of turns that were missed together, send all and not just the latest.")
     ] = False,
 ) -> None:
     """Send past turns again, with today's payload.
 
-    They go as a stored batch: a schedule's one at a time, oldest first.
+    They go as a stored batch: a schedule's one at a time, oldest first. A turn that is not done keeps its
+    identifier, so a service that did its work after all can tell. One that is done gets a new one.
 
     With --since alone, it replays each matching schedule whose latest turn failed, was lost or was dropped.
     """
-    names = names or []
-    if undone and every_turn:
-        raise WrongUsage("--undone and --all are given together; keep one")
-    if undone or every_turn:
-        _send_matching(client, "undone" if undone else "all", names, filters, flags)
+    names, timezone = names or [], client.context.timezone
+    flagged: dict[Which, bool] = {"undone": undone, "unknown": unknown, "all": every_turn}
+    chosen = [which for which, is_given in flagged.items() if is_given]
+    if len(chosen) > 1:
+        raise WrongUsage(f"--{chosen[0]} and --{chosen[1]} are given together; keep one")
+    if chosen:
+        _send_matching(client, flags.request(chosen[0], timezone, each=each), names, filters, flags)
     elif bool(names) == bool(flags.since) or (names and filters) or flags.until:
-        raise WrongUsage("give ROW_IDs alone, or else --undone or --all with any filters and times")
+        raise WrongUsage("give ROW_IDs alone, or else --undone, --unknown or --all with any filters and times")
     elif not names:
-        _send(client, flags.request("latest", client.context.timezone), None, filters, flags)
+        _send(client, flags.request("latest", timezone, each=each), None, filters, flags)
     elif len(names) == 1 and names != ["-"]:
         row = client.get_run(names[0])
-        if flags.dry_run:
-            schedule_views.print_runs([row], flags.output, Times(client.context.timezone))
+        if each:
+            _send(client, replace(flags.request("rows", timezone, each=True), rows=[row.id]), None, filters, flags)
+        elif flags.dry_run:
+            schedule_views.print_runs([row], flags.output, Times(timezone))
         else:
-            waiting.request_run(client, client.get(row.schedule_id), row.id, flags.wait, flags.output)
+            view = client.get(row.schedule_id)
+            waiting.request_run(client, view, row.id, flags.wait, flags.output, again=flags.again)
     elif rows := read_text(Path("-")).split() if names == ["-"] else names:
-        _send(client, replace(flags.request("rows", client.context.timezone), rows=rows), None, filters, flags)
+        _send(client, replace(flags.request("rows", timezone, each=each), rows=rows), None, filters, flags)
     else:
         say("standard input names no row, so there is nothing to send")
 
@@ -106,7 +126,7 @@ def backfill(
     ref: Annotated[str | None, typer.Argument(metavar="[REF]", help="One schedule's name or id.")] = None,
 ) -> None:
     """Send every turn that a calendar names in a past range, even from before the schedule was made."""
-    _send_matching(client, "calendar", [ref] if ref else [], filters, flags)
+    _send_matching(client, flags.request("calendar", client.context.timezone), [ref] if ref else [], filters, flags)
 
 
 @command(verbs, "list", "meerkatctl batch list")
@@ -123,7 +143,7 @@ def list_batches(client: Client, limit: Limit = 100, output: Output = Format.TAB
 
 @command(verbs, "show", "meerkatctl batch show rpl_6yq2kc3vjw4mnd5e --wait")
 def show(client: Client, batch_id: BatchId, wait: Wait = False, output: Output = Format.TABLE) -> None:
-    """Say how far a batch has come."""
+    """Say how far a batch has come, and what it waits for."""
     waiting.tell_of_batch(client, client.batch(batch_id), wait, output)
 
 
@@ -133,26 +153,38 @@ def cancel(client: Client, batch_id: BatchId, output: Output = Format.TABLE) -> 
     waiting.tell_of_batch(client, client.cancel_batch(batch_id), False, output)
 
 
-def _send_matching(client: Client, which: Which, refs: list[str], filters: FilterFlags, flags: BatchFlags) -> None:
-    if len(refs) > 1 or (refs and not filters.only_narrow) or not (refs or filters or which == "undone"):
+def _send_matching(
+    client: Client, request: ReplayRequest, refs: list[str], filters: FilterFlags, flags: BatchFlags
+) -> None:
+    is_unsettled = request.which in ("undone", "unknown")
+    if len(refs) > 1 or (refs and not filters.only_narrow) or not (refs or filters or is_unsettled):
         raise WrongUsage("name one schedule, or give filters (--meta, --route, --tenant, --state); one of these")
-    if which != "undone" and not flags.since:
+    if not (is_unsettled or flags.since):
         raise WrongUsage("say how far back with --since, such as --since 7d")
     schedule_id = filters.find(client, refs[0]).id if refs else None
-    _send(client, flags.request(which, client.context.timezone), schedule_id, FilterFlags() if refs else filters, flags)
+    _send(client, request, schedule_id, FilterFlags() if refs else filters, flags)
 
 
 def _send(
     client: Client, request: ReplayRequest, schedule_id: str | None, filters: FilterFlags, flags: BatchFlags
 ) -> None:
-    def create(*, dry_run: bool) -> ReplayBatch:
-        asked = replace(request, dry_run=dry_run)
+    def create(**changes: bool) -> ReplayBatch:
+        asked = replace(request, **changes)
         return client.create_batch(asked, filters.filters(), schedule_id=schedule_id, everything=True)
+
+    def tell_of_the_skipped(sent: int) -> None:
+        if sent and not request.each and request.which not in ("all", "calendar"):
+            with suppress(Invalid):  # they are more than a batch may hold
+                if (skipped := create(dry_run=True, each=True).total - sent) > 0:
+                    say(f"{counted(skipped, 'earlier missed turn')} would be skipped; --each sends them too")
 
     if flags.dry_run:
         planned = create(dry_run=True)
         print_result(planned, flags.output, (), f"this would send {counted(planned.total, 'turn')}")
+        tell_of_the_skipped(planned.total)
         return
     if can_ask() and not flags.yes and (total := create(dry_run=True).total):
-        confirm(f"Send {counted(total, 'turn')}, with today's payload?", yes=False)
-    waiting.tell_of_batch(client, create(dry_run=False), flags.wait, flags.output)
+        tell_of_the_skipped(total)
+        anew = " and new identifiers" if request.again else ""
+        confirm(f"Send {counted(total, 'turn')}, with today's payload{anew}?", yes=False)
+    waiting.tell_of_batch(client, create(), flags.wait, flags.output)

@@ -1,6 +1,5 @@
 """meerkatctl runs."""
 
-import re
 from typing import Annotated
 
 import typer
@@ -11,9 +10,8 @@ from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Since
 from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.printing import Format, Output, say
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, Filters, NotFound, RunView, ScheduleView
+from meerkatctl.client import Client, Filters, RunView
 from meerkatctl.client.following import Tail
-from meerkatctl.core.schedules.identifiers import RUN_ID, split_row_id
 
 app = group()
 
@@ -39,7 +37,7 @@ def list_runs(
     ] = None,
     since: Since = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only runs that ended by then.")] = None,
-    undone: Annotated[bool, typer.Option("--undone", help="The last row of each turn that was never done.")] = False,
+    undone: Annotated[bool, typer.Option("--undone", help="The last row of each undone turn.")] = False,
     limit: Limit = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing runs as they end.")] = False,
     output: Output = Format.TABLE,
@@ -48,12 +46,15 @@ def list_runs(
 
     Here --state is the run's: done, failed, lost, dropped, skipped or cancelled. "retry of #3" names the row of the
     same schedule whose id ends in -3.
+
+    With --undone, --since and --until are on when a turn was due, and not on when its run ended.
     """
     if ref is not None and (filters.route or filters.tenant):
         raise WrongUsage("name one schedule, or filter by --route and --tenant, but not both")
     if follow and (until or undone):
         raise WrongUsage(f"--follow and {'--until' if until else '--undone'} are given together; keep one")
-    found, times = None if ref is None else _schedule_or_run(client, ref, filters), Times(client.context.timezone)
+    found = None if ref is None else filters.find_schedule_or_run(client, ref)
+    times = Times(client.context.timezone)
     if isinstance(found, RunView):
         _print_one(found, output, times)
         return
@@ -69,7 +70,7 @@ def list_runs(
         limit=most,
     )
     if tail is None:
-        schedule_views.print_runs(rows, output, times, of_one_schedule=ref is not None)
+        schedule_views.print_runs(rows, output, times, of_one_schedule=ref is not None, of_turns=undone)
         if limit is None and len(rows) == most:
             say(f"these are the newest {most}; see more with --limit or --since")
         return
@@ -79,15 +80,6 @@ def list_runs(
     for row in tail.follow(lambda error: say(f"reconnecting: {error}")):
         if row.id not in shown:
             schedule_views.print_run_as_it_ends(row, output, times)
-
-
-def _schedule_or_run(client: Client, ref: str, filters: FilterFlags) -> ScheduleView | RunView:
-    try:
-        return filters.find(client, ref)
-    except NotFound:
-        if not (split_row_id(ref) or re.fullmatch(RUN_ID, ref)):
-            raise
-    return client.get_run(ref)
 
 
 def _print_one(row: RunView, output: Format, times: Times) -> None:

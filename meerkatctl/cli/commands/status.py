@@ -35,19 +35,27 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
         print_json(found)
         return
     undone = f"{counted(found.undone, 'turn')} in the last 24 hours; see meerkatctl runs --undone"
+    restored = f"from a backup, {times.full(found.restored_at)}"
+    overdue = "; see meerkatctl schedule list --state overdue" if found.overdue else ""
+    unknown = (
+        f"{counted(found.unknown, 'turn')} that may have run before the restore; "
+        "send with meerkatctl replay --unknown, or settle with meerkatctl dismiss --unknown"
+    )
     print_fields(
         [
             ("context", client.context_name),
             ("daemon", f"meerkatctl {found.version} on {found.database}"),
+            ("restored", restored if found.restored_at else ""),
             ("internal plane", found.internal_url),
             ("schedules", ", ".join(f"{count:,} {state}" for state, count in wording.counts(found).items())),
             ("failing on", ", ".join(f"{route} ({count:,})" for route, count in found.failing_by_route.items())),
             ("attached", ", ".join(found.attached)),
-            ("overdue", counted(found.overdue, "turn")),
+            ("overdue", counted(found.overdue, "turn") + overdue),
             ("silent", f"{found.silent:,}; see meerkatctl schedule list --state silent" if found.silent else ""),
             *(("incident", f"{each.alert}: {each.text}") for each in found.incidents),
             *(("not delivered", _undelivered(each, times)) for each in found.undelivered),
             ("undone", undone if found.undone else ""),
+            ("unknown", unknown if found.unknown else ""),
             *(
                 ("route", f"{route}: {wording.hold(hold, times.now, times.full)}")
                 for route, hold in found.holds.items()

@@ -34,7 +34,9 @@ def create(
     role: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Bound it to these roles. Repeats.")] = None,
     route: Annotated[list[str] | None, typer.Option(metavar="ID", help="Bound it to these routes. Repeats.")] = None,
     tenant: Annotated[str | None, typer.Option(metavar="ID", help="Bound it to this organisation.")] = None,
-    identity: Annotated[str | None, typer.Option(metavar="NAME", help="Make it a token of this identity.")] = None,
+    identity: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make it a token of this worker's identity.")
+    ] = None,
     expires_in: Annotated[str | None, typer.Option(metavar="DURATION", help="Expire after this long.")] = None,
     expires_at: Annotated[str | None, typer.Option(metavar="MOMENT", help="Expire at this moment.")] = None,
     output: Output = Format.TABLE,

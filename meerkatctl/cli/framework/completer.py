@@ -10,7 +10,7 @@ import typer
 
 from meerkatctl.client import Client, Filters, Refusal, Unreachable
 from meerkatctl.client.contexts import Contexts
-from meerkatctl.core.schedules.filters import SCHEDULE_STATES
+from meerkatctl.core.schedules.filters import META, SCHEDULE_STATES
 from meerkatctl.core.schedules.state import RunState
 from meerkatctl.core.values.text import printable
 
@@ -98,9 +98,11 @@ def _values(parameter: Any, path: list[str], typed: str, context: str | None) ->
         raise _WantsFiles
     if name == "state":
         return get_args(RunState) if noun == "runs" else SCHEDULE_STATES
+    if name == "by" and not typed.startswith(META):
+        return ("schedule", "route", "tenant", META, "hour", "day")
     if name == "context" or (noun, name) == ("context", "name"):
         return Contexts.load().contexts
-    is_in_the_daemon = name in ("ref", "refs", "route", "route_id", "tenant", "tenant_id", "meta")
+    is_in_the_daemon = name in ("ref", "refs", "route", "route_id", "tenant", "tenant_id", "meta", "by")
     if not is_in_the_daemon or (noun, name) == ("token", "ref"):
         return ()
     with Client(context, timeout=_TIMEOUT) as client:
@@ -111,9 +113,11 @@ def _from_the_daemon(client: Client, name: str, typed: str) -> list[str]:
     if name.startswith("ref"):
         views = client.schedules(Filters(q=typed or None), limit=_MAX_CANDIDATES, hide_bodies=True)
         return [view.id if typed.startswith("sch_") else view.name for view in views]
-    if name != "meta" and client.context.console_token:
+    if name not in ("meta", "by") and client.context.console_token:
         return [each.id for each in (client.routes() if name.startswith("route") else client.tenants())]
     views = client.schedules(limit=_MAX_CANDIDATES, hide_bodies=True)  # a sample, so that it stays quick
+    if name == "by":
+        return [META + key for view in views for key in view.metadata]
     if name == "meta":
         return [f"{key}={value if '=' in typed else ''}" for view in views for key, value in view.metadata.items()]
     return [view.route_id if name.startswith("route") else view.tenant_id or "" for view in views]

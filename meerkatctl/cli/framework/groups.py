@@ -10,8 +10,8 @@ from meerkatctl.core.values.text import listed, nearest, quoted
 TASKS = {
     "Get started": ("demo", "serve", "dashboard"),
     "Schedule calls": ("schedule", "route", "next"),
-    "See what happened": ("status", "runs", "why", "audit"),
-    "Deal with failures": ("alert", "replay", "backfill", "batch"),
+    "See what happened": ("status", "runs", "report", "why", "audit"),
+    "Deal with failures": ("alert", "replay", "backfill", "dismiss", "batch"),
     "Keep schedules in files": ("apply", "diff", "validate", "export", "import"),
     "Control access": ("token", "secret", "role", "tenant", "jwt", "vault"),
     "Look after an installation": ("context", "retention", "backup", "migrate-db", "completion"),

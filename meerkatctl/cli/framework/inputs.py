@@ -1,5 +1,6 @@
 """Shared flags, and readers for the values that people type into them."""
 
+import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,11 +10,13 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework.declaring import WrongUsage
-from meerkatctl.client import Client, Filters
+from meerkatctl.client import Client, Filters, NotFound, RunView
 from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.schedules.filters import SCHEDULE_STATES
+from meerkatctl.core.schedules.identifiers import RUN_ID, split_row_id
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values import durations, local_times, moments, zones
-from meerkatctl.core.values.text import quoted
+from meerkatctl.core.values.text import listed, quoted
 
 RefMetadata = Annotated[
     list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Tell apart schedules of one name. Repeats.")
@@ -41,7 +44,12 @@ class FilterFlags:
     ] = None
     route: Annotated[str | None, typer.Option(metavar="ID", help="Only this route's.")] = None
     tenant: Annotated[str | None, typer.Option(metavar="ID", help="Only this organisation's.")] = None
-    state: Annotated[list[str] | None, typer.Option(metavar="STATE", help="Only these states, with commas.")] = None
+    state: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STATE", help=f"Only these states, with commas. A schedule may be {listed(SCHEDULE_STATES)}."
+        ),
+    ] = None
 
     def __bool__(self) -> bool:
         return self != FilterFlags()
@@ -56,6 +64,14 @@ class FilterFlags:
 
     def find(self, client: Client, ref: str) -> ScheduleView:
         return client.find(ref, meta=self.filters().meta)
+
+    def find_schedule_or_run(self, client: Client, ref: str) -> ScheduleView | RunView:
+        try:
+            return self.find(client, ref)
+        except NotFound:
+            if not (split_row_id(ref) or re.fullmatch(RUN_ID, ref)):
+                raise
+        return client.get_run(ref)
 
     def filters(self) -> Filters:
         state = ",".join(self.state) if self.state else None

@@ -1,5 +1,6 @@
 """How schedules and runs look on the command line."""
 
+import shutil
 from collections.abc import Sequence
 
 from meerkatctl.cli.output.printing import (
@@ -32,12 +33,16 @@ _SCHEDULE_COLUMNS = (
 _RUN_COLUMNS = (
     Column("ID"),
     Column("SCHEDULE", is_name=True),
+    Column("ROUTE", 2),
+    Column("ORGANISATION", 1),
+    Column("DUE"),
     Column("ENDED"),
     Column("STATE"),
-    Column("TRY", 2),
-    Column("TOOK", 1),
-    Column("DETAIL", 4, overflows=True),
+    Column("TRY", 4),
+    Column("TOOK", 3),
+    Column("DETAIL", 5, overflows=True),
 )
+_WIDE = 140  # columns of a terminal in which a run's route leaves room for its detail
 
 
 # Any other field of a schedule gets a line by its kind.
@@ -84,6 +89,8 @@ def print_run(row: RunView, times: Times) -> None:
         [
             ("row", row.id),
             ("schedule", f"{row.schedule_name} ({row.schedule_id})"),
+            ("route", row.route_id),
+            ("organisation", row.tenant_id),
             ("state", f"{row.state}: {row.detail}"),
             ("try", f"{wording.origin(row)}, on {row.node}" if row.node else "never sent"),
             ("due", times.full(row.due_at)),
@@ -134,15 +141,29 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
     )
 
 
-def print_runs(rows: Sequence[RunView], output: Format, times: Times, *, of_one_schedule: bool = False) -> None:
-    hidden = 1 if of_one_schedule and on_terminal() else None
+def print_runs(
+    rows: Sequence[RunView], output: Format, times: Times, *, of_one_schedule: bool = False, of_turns: bool = False
+) -> None:
+    """Lists runs. A terminal shows when each was due if the subject is turns; a pipe's columns never vary."""
+    is_wide = on_terminal() and not of_one_schedule and shutil.get_terminal_size().columns >= _WIDE
+    shows_due = of_turns and on_terminal()
+    is_shown = {
+        "SCHEDULE": not (of_one_schedule and on_terminal()),
+        "ROUTE": is_wide and any(row.route_id for row in rows),
+        "ORGANISATION": is_wide and any(row.tenant_id for row in rows),
+        "DUE": shows_due,
+        "ENDED": not shows_due,
+    }
+    places = [place for place, column in enumerate(_RUN_COLUMNS) if is_shown.get(column.heading, True)]
 
     def cells(row: RunView) -> list[str]:
         took = durations.roughly(row.duration_ms) if row.run_id else ""
-        every = [row.id, row.schedule_name, times.brief(row.ended_at), row.state, wording.origin(row), took, row.detail]
-        return [cell for place, cell in enumerate(every) if place != hidden]
+        whose = [row.id, row.schedule_name, row.route_id or "", row.tenant_id or ""]
+        when = [times.brief(row.due_at), times.brief(row.ended_at)]
+        every = [*whose, *when, row.state, wording.origin(row), took, row.detail]
+        return [every[place] for place in places]
 
-    columns = [column for place, column in enumerate(_RUN_COLUMNS) if place != hidden]
+    columns = [_RUN_COLUMNS[place] for place in places]
     print_list(rows, output, columns, cells, lambda row: row.id, "no runs have ended that match")
 
 

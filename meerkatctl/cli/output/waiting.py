@@ -18,15 +18,20 @@ from meerkatctl.display import wording
 
 T = TypeVar("T")
 
+# These waits pass from turn to turn of a batch, so each is told of the first turn only.
+_PASSING = ("retry", "asked", "accepted", "target")
+
 Wait = Annotated[
     bool, typer.Option("--wait", help="Follow it through retries and deferrals. Exits 1 unless it ends as done.")
 ]
 
 
-def request_run(client: Client, view: ScheduleView, replay_of: str | None, wait: bool, output: Format) -> None:
+def request_run(
+    client: Client, view: ScheduleView, replay_of: str | None, wait: bool, output: Format, *, again: bool = False
+) -> None:
     """Runs a schedule now, or replays one of its rows."""
     chain = Chain(client, view, replay_of) if wait else None
-    asked = client.run(view.id, replay_of=replay_of)
+    asked = client.run(view.id, replay_of=replay_of, again=again)
     say(f"replaying {replay_of} of {quoted(view.name)}" if replay_of else f"running {quoted(view.name)} now")
     _warn_if_it_must_wait(client, view)
     times = Times(client.context.timezone)
@@ -56,19 +61,40 @@ def tell_of_batch(client: Client, batch: ReplayBatch, wait: bool, output: Format
         print_lines([sentence])
     else:
         print_result(batch, output, [batch.id], sentence)
+    _Waits(client).tell(batch)
     if batch.waiting and batch.state == "running":
         say(f"follow it with: meerkatctl batch show {batch.id} --wait")
     if wait and (batch.failed or batch.state == "cancelled"):
         raise typer.Exit(ExitCode.REFUSED)
 
 
+class _Waits:
+    """Says what a batch waits for, each reason once."""
+
+    def __init__(self, client: Client) -> None:
+        self._timezone, self._told = client.context.timezone, set[object]()
+
+    def tell(self, batch: ReplayBatch) -> None:
+        for reason in batch.waiting_for:
+            key = reason.kind if reason.kind in _PASSING else (reason.kind, *reason.parts)
+            if key not in self._told:
+                from meerkatctl.core.explaining.why import sentence  # it brings the whole lifecycle with it
+
+                self._told.add(key)
+                times = Times(self._timezone)
+                say(f"waiting: {sentence(reason, times.now * 1000, times.exact)}")
+
+
 def _await_batch(client: Client, batch: ReplayBatch) -> ReplayBatch:
     from rich.console import Console
     from rich.progress import Progress
 
+    waits = _Waits(client)
+    waits.tell(batch)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("", total=batch.total)
         for latest in follow_batch(client, batch):
+            waits.tell(latest)
             bar.update(task, completed=latest.total - latest.waiting, description=wording.progress(latest))
     return latest
 

@@ -103,7 +103,10 @@ def resume(
 
 @command(verbs, "run", "meerkatctl schedule run close --wait")
 def run(client: Client, schedule: OneSchedule, wait: Wait = False, output: Output = Format.TABLE) -> None:
-    """Bring the next turn forward to now. It uses up a single date, and leaves a calendar's next turn in place."""
+    """Send the turn that is owed now, or else a new one.
+
+    A waiting retry is brought forward. It uses up a single date, and leaves a calendar's next turn in place.
+    """
     waiting.request_run(client, schedule.find(client), None, wait, output)
 
 

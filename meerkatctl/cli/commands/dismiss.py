@@ -1,0 +1,85 @@
+"""meerkatctl dismiss."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, group
+from meerkatctl.cli.framework.inputs import FilterFlags, Since
+from meerkatctl.cli.output.printing import Format, Output, print_result, say
+from meerkatctl.client import Client, Dismissal, DismissRequest, RunView
+from meerkatctl.core.values.text import counted
+from meerkatctl.system.files import read_text
+
+app = group()
+
+
+@command(
+    app,
+    "dismiss",
+    """
+    meerkatctl dismiss --route billing --until yesterday --note 'sent by hand'
+    meerkatctl dismiss nightly --unknown
+    meerkatctl dismiss run-6yq2kc3vjw4mnd5e-7
+    meerkatctl runs --undone --state dropped -o ids | meerkatctl dismiss -
+    """,
+)
+def dismiss(
+    client: Client,
+    filters: FilterFlags,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
+    ] = None,
+    since: Since = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")] = None,
+    undone: Annotated[bool, typer.Option("--undone", help="The turns that are undone. This is the default.")] = False,
+    unknown: Annotated[
+        bool, typer.Option("--unknown", help="The turns that fell due between a backup and its restore.")
+    ] = False,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the audit trail.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count them, and change nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Say that undone turns need nothing more.
+
+    They are then counted as dismissed, and replay --undone leaves them out. Each can still be replayed by its row.
+    """
+    if undone and unknown:
+        raise WrongUsage("--undone and --unknown are given together; keep one")
+    names, timezone, schedule_id = names or [], client.context.timezone, None
+    rows = read_text(Path("-")).split() if names == ["-"] else names
+    if len(names) == 1 and names != ["-"]:
+        found = filters.find_schedule_or_run(client, names[0])
+        rows, schedule_id = ([found.id], None) if isinstance(found, RunView) else ([], found.id)
+    is_narrowed = bool(filters or since or until or undone or unknown)
+    if schedule_id and not filters.only_narrow:
+        raise WrongUsage("name one schedule, or filter by --route, --tenant and --state, but not both")
+    if names and not schedule_id and is_narrowed:
+        raise WrongUsage("give ROW_IDs alone, or else one schedule or filters, with any times")
+    if names == ["-"] and not rows:
+        say("standard input names no row, so there is nothing to dismiss")
+        return
+    request = DismissRequest(
+        which="rows" if rows else "unknown" if unknown else "undone",
+        since=inputs.ago_or_moment("--since", since, timezone),
+        until=inputs.ago_or_moment("--until", until, timezone),
+        rows=rows,
+        note=note,
+    )
+    wanted, what = (FilterFlags() if schedule_id else filters).filters(), "turn" if rows else f"{request.which} turn"
+
+    def send(*, dry_run: bool) -> Dismissal:
+        return client.dismiss(replace(request, dry_run=dry_run), wanted, schedule_id=schedule_id, everything=True)
+
+    # A script whose list of rows came out empty must not dismiss everything.
+    asks = not (yes or dry_run) and (can_ask() or not (names or is_narrowed))
+    if asks and (total := send(dry_run=True).total):
+        confirm(f"Dismiss {counted(total, what)}?", yes=False)
+    result = send(dry_run=dry_run)
+    verb = "this would dismiss" if dry_run else "dismissed"
+    print_result(result, output, (), f"{verb} {counted(result.total, what)}")
