@@ -145,12 +145,13 @@ def print_runs(
     rows: Sequence[RunView], output: Format, times: Times, *, of_one_schedule: bool = False, of_turns: bool = False
 ) -> None:
     """Lists runs. A terminal shows when each was due if the subject is turns; a pipe's columns never vary."""
-    is_wide = on_terminal() and not of_one_schedule and shutil.get_terminal_size().columns >= _WIDE
+    is_wide = on_terminal() and shutil.get_terminal_size().columns >= _WIDE
+    shows_whose = is_wide and len({row.schedule_id for row in rows}) > 1
     shows_due = of_turns and on_terminal()
     is_shown = {
         "SCHEDULE": not (of_one_schedule and on_terminal()),
-        "ROUTE": is_wide and any(row.route_id for row in rows),
-        "ORGANISATION": is_wide and any(row.tenant_id for row in rows),
+        "ROUTE": shows_whose and any(row.route_id for row in rows),
+        "ORGANISATION": shows_whose and any(row.tenant_id for row in rows),
         "DUE": shows_due,
         "ENDED": not shows_due,
     }
