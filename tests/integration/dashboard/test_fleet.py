@@ -2,7 +2,8 @@
 
 import pytest
 
-from meerkatctl.client import Alert, ApplyRequest, Filters, Route, json_body
+from meerkat_daemon.runtime.maintenance import backup
+from meerkatctl.client import Alert, ApplyRequest, Filters, ReplayRequest, Route, json_body
 from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.support.scene import dashboard
 from tests.support.waiting import until
@@ -165,3 +166,44 @@ async def test_a_schedules_versions_are_diffs(node):
         await operator.sees("No run has ended yet")
         await operator.press("4")
         await operator.sees("Version 2", "@yearly", "@daily", "Version 1")
+
+
+async def test_a_restore_and_its_unknown_turns_are_summed_up(node, tmp_path):
+    node.create(at=node.moment(MINUTE), catchUp=10)
+    backup(node.settings, tmp_path / "copy.db")
+    node.stop()
+    (tmp_path / "copy.db").replace(node.settings.sqlite_file)
+    node.restart(after=HOUR)
+    until(lambda: node.client.status().unknown)
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("! 1 unknown", "Restored from a backup", "meerkatctl replay --unknown")
+
+
+async def test_overdue_is_a_state_to_filter_by(node):
+    node.client.hold_route("svc")
+    node.create(name="behind")
+    node.create(name="ahead", at=node.moment(HOUR))
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("ahead")
+        await operator.press("slash")
+        await operator.type("state:overdue")
+        await operator.press("enter")
+        await operator.sees("behind", "1 of 1")
+
+
+async def test_a_batch_says_what_it_waits_for(node):
+    job = node.create(cron="@daily", paused=True)
+    node.client.create_batch(ReplayRequest(which="calendar", since=node.moment(-48 * HOUR)), schedule_id=job)
+    async with dashboard(node, (80, 24)) as operator:
+        await go(operator, "replays")
+        await operator.sees("'job' is paused by tests, until it is resumed")
+
+
+async def test_a_replay_says_how_many_missed_turns_it_skips(node):
+    job = node.create(cron="0 * * * *")
+    node.leap(4 * HOUR)
+    node.rows(job, 2)
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("! 3 undone")
+        await operator.press("exclamation_mark")
+        await operator.sees("Replay 1 undone turn", "skips 2")

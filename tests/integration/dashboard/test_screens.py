@@ -31,7 +31,7 @@ async def test_the_main_screens_match_their_snapshots(node, mend, size):
             ("list", [], ["2 failing since", "hide finished", "q Quit"]),
             ("help", ["question_mark"], ["Keys ("]),
             ("runs", ["escape", "enter"], ["└ #1", "left 0ms late", f"1    0ms   {answer}"]),
-            ("why", ["2"], ["Coming turns", "The payload"]),
+            ("why", ["2"], ["Its next turn is due", "Coming turns"]),
             ("api", ["3"], ["meerkat.internal:7070"]),
         ]:
             await operator.press(*keys)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -110,6 +111,10 @@ async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, 
         screen.tell(f"there are no undone turns {whose}")
         return
     question = f"Replay {counted(trial.total, 'undone turn')} {whose}? This includes those older than a day."
+    with suppress(Refusal, Unreachable):  # they may be more than a batch can hold
+        every = await asyncio.to_thread(create, replace(request, dry_run=True, each=True))
+        if (skipped := every.total - trial.total) > 0:
+            question += f" It skips {counted(skipped, 'earlier missed turn')}; meerkatctl replay --each sends those."
     if not await screen.confirmed(question, "Replay"):
         return
     if await screen.attempt(lambda: create(request)):

@@ -114,7 +114,8 @@ class Drawer(LiveScreen):
             self.state.feed.poke()
 
     def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
-        event.pane.query("DataTable, CollapsibleTitle, OptionList, #history").first().focus()
+        # Scrolling to the payload's title would hide the first reasons.
+        event.pane.query("DataTable, CollapsibleTitle, OptionList, #history").first().focus(scroll_visible=False)
         self.refresh_bindings()
 
     def on_option_list_option_selected(self) -> None:

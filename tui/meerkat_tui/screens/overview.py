@@ -30,7 +30,7 @@ from meerkatctl.core.values.text import quoted
 from meerkatctl.display import wording
 
 _MAX_MARKS = 1000
-_FILTER_HINT = "name text   station=42   station=~^st-   route:x   tenant:y   state:failing"
+_FILTER_HINT = "name text   station=42   station=~^st-   route:x   tenant:y   state:failing,overdue"
 _NO_SCHEDULES = """No schedules yet. Services create them; to try one from a shell:
 
 meerkatctl route add orders --upstream http://127.0.0.1:8000

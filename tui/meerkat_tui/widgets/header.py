@@ -56,6 +56,7 @@ class Header(VerticalGroup):
         alarms = {
             "incident" if len(status.incidents) == 1 else "incidents": len(status.incidents),
             "undone": status.undone,
+            "unknown": status.unknown,
             "silent": status.silent,
             "overdue": status.overdue,
             "set aside": len(status.faulty),

@@ -10,6 +10,7 @@ from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
 from meerkatctl.client import Failure
+from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.text import counted, shorten
 
 
@@ -23,6 +24,8 @@ class Summary(TextLine):
         """Draws the failures, and the keys for the cursor's `route`. A single failure is left to the list's top row."""
         failures = self.failures if sum(each.count for each in self.failures) > 1 else ()
         lines = self._lines(failures, max(self.app.size.height // 5, 2))
+        if restore := self._restore():
+            lines.append(restore)
         if keys := self._keys(route, failures):
             lines.append([Cell(keys, "quiet")])
         width = self.app.size.width - 2
@@ -39,6 +42,19 @@ class Summary(TextLine):
             more = f"✗ {sum(each.count for each in rest):,} failing on {counted(len(rest), 'more route')}"
             lines.append([Cell(more, "bad")])
         return lines
+
+    def _restore(self) -> list[Cell]:
+        """Tells of a restore from backup for a day, and for as long as it leaves turns unknown."""
+        state, status = self._state, self._state.status
+        if status is None:
+            return []
+        restored = f"Restored from a backup {state.when(status.restored_at)}" if status.restored_at else "Restored"
+        if status.unknown:
+            unknown = Cell(f"! {restored}: {status.unknown:,} unknown", "bad")
+            return [unknown, Cell("meerkatctl replay --unknown", "quiet")]
+        if status.restored_at and state.now - status.restored_at < DAY // 1000:
+            return [Cell(restored, "strong"), Cell("state:overdue lists what is about to go", "quiet")]
+        return []
 
     def _cells(self, failure: Failure) -> list[Cell]:
         hold, digits = self._state.holds.get(failure.route), len(f"{self.failures[0].count:,}")

@@ -13,6 +13,7 @@ from meerkatctl.display import wording
 from meerkatctl.display.columns import Column
 
 MAX_ROWS = 200
+_MAX_BATCHES_EXPLAINED = 5
 
 
 class View(NamedTuple):
@@ -70,6 +71,10 @@ def _incidents(state: DashboardState) -> list[Row]:
 
 
 def _replays(state: DashboardState) -> list[Row]:
+    batches = state.client.batches(limit=MAX_ROWS)
+    # A list leaves out what a batch waits for, so that costs a request for each.
+    waiting = [batch.id for batch in batches if batch.waiting][:_MAX_BATCHES_EXPLAINED]
+    waits = {each: [*map(state.sentence, state.client.batch(each).waiting_for)] for each in waiting}
     return [
         Row(
             batch.id,
@@ -81,9 +86,12 @@ def _replays(state: DashboardState) -> list[Row]:
                 Cell(cells.bar(100 - 100 * batch.waiting / max(batch.total, 1)), "busy" if batch.waiting else "quiet"),
                 Cell(wording.progress(batch)),
             ],
-            [Cell(f"{batch.id}: {wording.progress(batch)}" + (f", at {batch.rate}" if batch.rate else ""))],
+            [
+                Cell(f"{batch.id}: {wording.progress(batch)}" + (f", at {batch.rate}" if batch.rate else "")),
+                *(Cell(sentence, "held") for sentence in waits.get(batch.id, ())),
+            ],
         )
-        for batch in state.client.batches(limit=MAX_ROWS)
+        for batch in batches
     ]
 
 
