@@ -16,7 +16,8 @@ _EDITED = "still owed when the timing was changed"
 def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     """Follows new timing. Whatever was owed under the old, and is not under the new, is recorded."""
     status, spec = schedule.status, schedule.spec
-    _disarm_tries(schedule, old, now)
+    for run in schedule.runs:
+        run.turn.disarmed = True
     owed = turns.owed_by_the_rule(schedule, now, old)
     carried_over = rules.carried_over_turn(schedule, old, status.next_at, now)
     if spec.every and turns.has_open_turn(schedule):
@@ -24,6 +25,7 @@ def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     else:
         status.next_at = carried_over or rules.first_turn(schedule, status.last_turn_end, now)
     status.place = None
+    let_go_of_tries(schedule, old, list(status.waiting), now)
     if owed and carried_over:
         owed = owed.within(spec.end_at + 1, now) if spec.end_at else None
     elif owed and status.next_at == owed.due_at:
@@ -34,6 +36,20 @@ def rearm(schedule: Schedule, old: Spec, now: int) -> None:
         _skip(schedule, owed, now)
     if status.next_at is not None and status.next_at <= status.last_due and not spec.cron:
         _take_again(schedule, status.next_at)
+
+
+def let_go_of_tries(schedule: Schedule, old: Spec, waiting: list[Try], now: int) -> None:
+    """Ends those of these tries that the old timing armed. What someone has requested still goes."""
+    status, spec = schedule.status, schedule.spec
+    for turn in waiting:
+        if turns.is_follow_up(turn):
+            status.waiting.remove(turn)
+            turns.abandon(schedule, turn, now)
+        elif turn.cause is None and not rules.have_one_calendar(old, spec):
+            status.waiting.remove(turn)
+            _skip(schedule, Turns(turn.due_at, turn.due_at, "owed"), now)
+    if spec.every and status.next_at is None and not turns.has_open_turn(schedule):
+        status.next_at = rules.first_turn(schedule, status.last_turn_end, now)
 
 
 def follow_the_calendar(schedule: Schedule, old: Spec, now: int) -> None:
@@ -60,19 +76,6 @@ def expire(schedule: Schedule, kept_since: int, now: int) -> None:
     if spec.at and status.next_at is not None and is_expired(spec, status.next_at, kept_since, now):
         detail = "expired: its date is older than the history, so it may have gone out already; run it to send it"
         turns.skip(schedule, turns.take_owed_turn(schedule, now), detail, now)
-
-
-def _disarm_tries(schedule: Schedule, old: Spec, now: int) -> None:
-    waiting, keeps_its_turns = schedule.status.waiting, rules.have_one_calendar(old, schedule.spec)
-    for turn in list(waiting):
-        if turns.is_follow_up(turn):
-            waiting.remove(turn)
-            turns.abandon(schedule, turn, now)
-        elif turn.cause is None and not keeps_its_turns:
-            waiting.remove(turn)
-            _skip(schedule, Turns(turn.due_at, turn.due_at, "owed"), now)
-    for run in schedule.runs:
-        run.turn.disarmed = True
 
 
 def _skip(schedule: Schedule, owed: Turns, now: int) -> None:

@@ -17,7 +17,8 @@ from meerkatctl.core.schedules.state import (
     Try,
 )
 from meerkatctl.core.timing import rules
-from meerkatctl.core.values.durations import SECOND
+from meerkatctl.core.timing.calendars import MAX_DAYS_COUNTED
+from meerkatctl.core.values.durations import DAY, SECOND
 from meerkatctl.core.values.text import counted, quoted
 
 MAX_OPEN_TURNS = 10
@@ -108,7 +109,8 @@ def skip(schedule: Schedule, turn: Try, detail: str, now: int) -> None:
 
 def pass_over(schedule: Schedule, passed: Turns, state: RunState, reason: str, now: int) -> None:
     """Writes one row for turns that never became runs. It is not the schedule's last result."""
-    detail = f"{counted(passed.count, 'turn')} {reason}"
+    is_long = passed.due_at - passed.first_due_at > MAX_DAYS_COUNTED * DAY
+    detail = f"{'at least ' if is_long else ''}{counted(passed.count, 'turn')} {reason}"
     row = _write_row(schedule, rule_turn(passed.first_due_at), state, detail, now, now)
     row.turns = passed.count
     schedule.recorded[-1] = replace(passed, ordinal=row.ordinal, ended_at=row.ended_at)

@@ -44,7 +44,7 @@ class Turns(Struct, gc=False):
     @classmethod
     def of_calendar(cls, series: Series, first: int, until: int, outcome: TurnOutcome) -> "Turns":
         """The turns from `first`, which is one, up to and including `until`."""
-        total, latest, _ = series.passed(first, until)
+        total, latest = series.passed(first, until)
         return cls(first, latest, outcome, count=total, series=series if total > 1 else None)
 
     def moments(self) -> Iterable[int]:

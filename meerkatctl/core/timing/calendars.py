@@ -21,15 +21,14 @@ from meerkatctl.core.values.moments import LATEST, from_datetime, to_datetime
 
 _SETTLED = date(2030, 1, 1)  # what has no day after this has none to come, whatever holidays there once were
 _ONE_DAY = timedelta(days=1)
-_MAX_DAYS_COUNTED = 400  # keeps the work bounded when a clock leaps by years
+MAX_DAYS_COUNTED = 400  # keeps the work bounded when a clock leaps by years
 
 
 class Passed(NamedTuple):
-    """The firings in a stretch of time. Where they are not `all_counted`, there were more."""
+    """The firings in a stretch of time. `total` counts those of its first 400 days that have any."""
 
     total: int
     latest: int
-    all_counted: bool = True
 
 
 class _Day(NamedTuple):
@@ -78,15 +77,14 @@ class Calendar:
         if following is None or following > until:
             return Passed(1, first)
         total, latest = 1, first
-        for day in islice(self.days(first), _MAX_DAYS_COUNTED):
+        for day in islice(self.days(first), MAX_DAYS_COUNTED):
             reached = day.count_until(until)
             if fresh := reached - day.count_until(latest):
                 total, latest = total + fresh, day.origin + day.offsets[reached - 1]
             if reached < len(day.offsets):
                 return Passed(total, latest)
         day = next(day for day in self.days(until, step=-1) if day.count_until(until))
-        really_latest = day.origin + day.offsets[day.count_until(until) - 1]
-        return Passed(total, really_latest, all_counted=really_latest == latest)
+        return Passed(total, day.origin + day.offsets[day.count_until(until) - 1])
 
     def days(self, moment: int, step: int = 1) -> Iterator[_Day]:
         """The matching days, from the one that holds `moment`, forward or backward."""

@@ -155,3 +155,12 @@ def test_a_deferred_schedule_holds_up_no_other_in_a_paced_batch(node, service):
     until(lambda: node.leap(SECOND) or node.client.batch(batch["id"]).done == 3)
     assert all(outcomes(node, job) == {"done": 1} for job in others)
     assert [reason.kind for reason in node.client.batch(batch["id"]).waiting_for] == ["asked", "rate"]
+
+
+def test_replaying_a_turn_that_waits_for_its_retry_brings_that_forward_but_not_as_a_new_one(node, service):
+    service.answers(503, 200)
+    [row] = node.rows(job := node.create(), 1)
+    ok(node.api.post(f"/api/schedules/{job}/run", json={"replayOf": row.id, "again": True}), 409)
+    node.client.run(job, replay_of=row.id)
+    node.rows(job, 2)
+    assert len(set(turns(service))) == 1 and node.client.get(job).state == "finished"

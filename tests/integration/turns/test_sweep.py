@@ -69,3 +69,14 @@ def test_a_finished_date_of_a_scope_keeps_its_row_and_loses_its_history(node, se
     assert node.client.runs() == [] and [item.id for item in node.client.apply(request).unchanged] == [job]
     node.leap(2 * HOUR)
     assert len(service.calls) == 1
+
+
+def test_an_undone_turn_whose_row_was_swept_is_listed_and_can_be_replayed(node, service):
+    service.answers(503, 200)
+    [row] = node.rows(job := node.create(), 1)
+    node.client.pause(job)
+    node.leap(31 * DAY)
+    node.sql("DELETE FROM history")
+    node.client.replace(job, node.payload(cron="@yearly", paused=False))
+    assert [each.id for each in node.client.runs(undone=True)] == [row.id]
+    assert replayed(node, "rows", rows=[row.id]) == 1 and service.calls[1].turn == service.calls[0].turn

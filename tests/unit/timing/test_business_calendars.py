@@ -70,7 +70,7 @@ def test_the_days_are_those_of_a_walk_through_the_year(days, weekdays, place, sk
     firings = list(takewhile(lambda firing: firing < midnight + 200 * DAY, rule.firings(midnight)))
     assert [moments.to_datetime(each, ZoneInfo(zone)).date() for each in firings] == expected
     if firings:
-        assert rule.passed(firings[0], midnight + 200 * DAY) == (len(firings), firings[-1], True)
+        assert rule.passed(firings[0], midnight + 200 * DAY) == (len(firings), firings[-1])
 
 
 @given(

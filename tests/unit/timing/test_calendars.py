@@ -23,7 +23,7 @@ def test_a_calendar_fires_at_the_recorded_moments(case):
 def test_a_leap_of_a_century_is_counted_only_so_far():
     first = moments.parse("2030-01-01T00:00:00Z")
     passed = calendar("* * * * *", "UTC").passed(first, first + 36500 * DAY + 1)
-    assert (passed.total, passed.latest, passed.all_counted) == (400 * 1440, first + 36500 * DAY, False)
+    assert (passed.total, passed.latest) == (400 * 1440, first + 36500 * DAY)
 
 
 def test_a_calendar_ends_with_the_year_2200():
@@ -42,7 +42,7 @@ def test_counting_agrees_with_walking(place, expression, length):
     rule = calendar(expression, place[0])
     first = rule.after(place[1])
     walked = [first, *takewhile(lambda firing: firing <= first + length, rule.firings(first))]
-    assert rule.passed(first, first + length) == (len(walked), walked[-1], True)
+    assert rule.passed(first, first + length) == (len(walked), walked[-1])
 
 
 @given(near_a_change, st.sampled_from(["*/15 * * * *", "30 */2 * * *"]))

@@ -59,6 +59,8 @@ def replay_row(op: Operation, schedule_id: str, history_row: str, *, again: bool
     lifecycle.check_ready(schedule)
     op.audit("schedule.replay", (schedule.id, f"{schedule.spec.name}: {history_row}"))
     if lifecycle.has_in_hand(schedule, latest.due_at):
+        if again:
+            raise Conflict("this turn is still owed or open, so it cannot be done again yet; leave again out", "again")
         lifecycle.hasten(schedule, latest.due_at, ordinal, op.now)
         saving.save(op.tx, [schedule], op.now)
         return schedule

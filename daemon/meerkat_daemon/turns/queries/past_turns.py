@@ -10,6 +10,7 @@ from meerkat_daemon.schedules.queries import search
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.turns.queries import history, record
 from meerkatctl.core.schedules.record import TurnOutcome, Turns
+from meerkatctl.core.schedules.state import EndedRun
 
 Entry = tuple[int, Turns]  # with its schedule's key
 
@@ -35,23 +36,29 @@ def latest_undone(tx: Transaction, selection: Selection, since: int) -> Iterator
 
 
 def of_rows(tx: Transaction, rows: Sequence[tuple[int, int]]) -> dict[tuple[int, int], list[Turns]]:
-    """The turns of each row that exists, by its schedule's key and its ordinal.
+    """The turns of each row, by its schedule's key and its ordinal. A row that is not known is left out.
 
     A row that stands for several gives those that have not been sent since, or else its first.
     """
     query = f"""
-        SELECT schedule_key, ordinal, data FROM {tx.given(schedule=int, number=int)}
-        JOIN history ON schedule_key = given.schedule AND ordinal = given.number
+        SELECT given.schedule, given.number, data FROM {tx.given(schedule=int, number=int)}
+        LEFT JOIN history ON schedule_key = given.schedule AND ordinal = given.number
     """
     found = {}
     for key, ordinal, data in tx.sql(query, as_json(rows)):
-        row, left = history.decode(data, ordinal), []
-        if row.turns and row.turns > 1:
-            parts = Record.select(*record.COLUMNS).where(Record.schedule_key == key, record.NOT_DONE)
-            parts = parts.where(Record.due_at.between(row.due_at, row.ended_at), Record.ordinal == ordinal)
-            left = [record.decode(values)[1] for values in tx.rows(parts.order_by(Record.due_at))]
-        found[key, ordinal] = left or [Turns(row.due_at, row.due_at, "owed", ordinal)]
+        row = history.decode(data, ordinal) if data else None  # an undone turn can outlive its row
+        own = [Turns(row.due_at, row.due_at, "owed", ordinal)] if row else []
+        if turns := (own if row and (row.turns or 1) == 1 else _last_in(tx, key, ordinal, row) or own):
+            found[key, ordinal] = turns
     return found
+
+
+def _last_in(tx: Transaction, key: int, ordinal: int, row: EndedRun | None) -> list[Turns]:
+    """The entries that are not done, and whose last row is this one."""
+    query = Record.select(*record.COLUMNS).where(Record.schedule_key == key, record.NOT_DONE, Record.ordinal == ordinal)
+    if row:
+        query = query.where(Record.due_at.between(row.due_at, row.ended_at))
+    return [record.decode(values)[1] for values in tx.rows(query.order_by(Record.due_at))]
 
 
 def _between(tx: Transaction, selection: Selection, condition: Condition, since: int, until: int) -> Iterator[Entry]:

@@ -79,7 +79,8 @@ def _named(op: Operation, selection: Selection, asked: Replays) -> Iterable[Entr
         case "calendar":
             return _of_calendars(op, selection, asked)
         case "rows":
-            return _of_rows(op, asked.rows)
+            parts = ((key, entry.within(asked.since, asked.until)) for key, entry in _of_rows(op, asked.rows))
+            return ((key, part) for key, part in parts if part)
 
 
 def _whole(schedule_key: int, entry: Turns) -> PastTurn:
