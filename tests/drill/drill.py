@@ -6,20 +6,21 @@ import os
 import random
 import signal
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from meerkatctl.client import Filters, Refusal, ReplayRequest, Retry, Route, Unreachable
-from meerkatctl.core.values.moments import rfc3339
-from tests.drill.verdict import RATE, Silence, of_admission, of_paced_starts, of_protected_turns, violations
+from meerkatctl.core.values.moments import parse, rfc3339
+from tests.drill import sums, verdict
+from tests.drill.verdict import RATE, SLOTS, Silence
 from tests.drill.witness import HANGS_UP, Witness
 from tests.support.postgres import Postgres
 from tests.support.process import MEERKATCTL, Process, children_of
 from tests.support.waiting import until
 
-FAULTS = ("kill", "freeze", "stop", "database", "pause", "delete", "outage", "hold", "batch", "caller")
+FAULTS = ("kill", "freeze", "stop", "database", "pause", "delete", "restore", "outage", "hold", "batch", "caller")
 _NODE_LEASE = 1.5
 _FREEZE = 2 * _NODE_LEASE
 _SETTINGS = {
@@ -32,16 +33,18 @@ _SETTINGS = {
 _PATHS = {"/quick": 84, "/slow": 10, "/flaky": 4, "/long": 2}
 _TURNS_A_SECOND = 300
 _BURST = 100  # of those, due together on a route with few slots, so that nodes claim ahead
-_NARROW_SLOTS = 2
+_HURRIED = 40  # of those, due with the burst on a like route, and with a catchUp that is shorter than a takeover
 # Also of those: each second's turns on the routes that must lose nothing. A broken turn fails until it is replayed.
 _PROTECTED = [("patient", "/patient")] * 10 + [("patient", "/broken")] * 10 + [("spared", "/spared")] * 10
 _ROUTES = {
     "witness": {},
-    "narrow": {"max_concurrent": _NARROW_SLOTS},
+    "narrow": {"max_concurrent": SLOTS},
+    "hurried": {"max_concurrent": SLOTS},
     "patient": {"retry": Retry(within="PT1H", backoff="PT1S", max_backoff="PT2S", on=["lost"])},
     "spared": {"hold_after": 3},
     "paced": {"rate": f"{RATE}/s"},
 }
+_REPORTED_AT_ONCE = 120  # seconds of turns, which stay within a report's limit of rows
 
 
 @dataclass
@@ -73,12 +76,15 @@ class _Drill:
         self.load_dice, self.fault_dice = random.Random(seed), random.Random(seed)
         self.acknowledged, self.faults = set(), Counter()
         self.silences, self.holds, self.deleted, self.most_claimed_ahead = [], [], set(), 0
+        self.began, self.dates, self.deaths = int(time.time()), {}, defaultdict(list)
+        self.restores, self.restoring, self.may_be_trashed, self.miscounts = [], None, set(), []
 
     async def run(self, turns, faults, kinds):
         async with Witness([node.client.context for node in self.nodes], hold=_FREEZE) as self.witness:
             for route_id, fields in _ROUTES.items():
                 self.client.put_route(Route(id=route_id, upstream=self.witness.url, **fields))
-            self.loop, watching = asyncio.get_running_loop(), asyncio.create_task(self.watch_the_narrow_route())
+            self.loop = asyncio.get_running_loop()
+            watches = [asyncio.create_task(each()) for each in (self.watch_the_narrow_route, self.watch_the_report)]
             repeating = [{"name": f"r{n}", **({"every": "PT1S"} if n else {"cron": "* * * * *"})} for n in range(10)]
             await self.apply("repeating", [each | {"path": "/quick"} for each in repeating])
             hurting = asyncio.create_task(asyncio.to_thread(self.hurt, faults, kinds))
@@ -91,14 +97,32 @@ class _Drill:
                 if hurting.done():
                     hurting.result()  # a fault that went wrong ends the drill at once
             await asyncio.gather(hurting, *batches)
-            watching.cancel()
+            if self.restoring:
+                await self.restoring
+            for watch in watches:
+                if not watch.cancel():
+                    watch.result()
             return await asyncio.to_thread(self.judge)
 
     async def watch_the_narrow_route(self):
         while True:
             await self.witness.burst_began()
             _, running = await self.witness.ask("GET", "/api/schedules?route=narrow&state=running")
-            self.most_claimed_ahead = max(self.most_claimed_ahead, len(running) - _NARROW_SLOTS * len(self.nodes))
+            self.most_claimed_ahead = max(self.most_claimed_ahead, len(running) - SLOTS * len(self.nodes))
+
+    async def watch_the_report(self):
+        while True:
+            await asyncio.sleep(2)
+            second = int(time.time()) - 1
+            jobs = {job for job, due in self.dates.items() if due // 1000 == second}
+            report = await self.report(second, second)
+            self.miscounts += sums.of_a_report_under_way(report, jobs - self.may_be_trashed)
+
+    async def report(self, first_second, last_second, by="schedule"):
+        window = f"since={rfc3339(first_second * 1000)}&until={rfc3339(last_second * 1000)}"
+        status, rows = await self.witness.ask("GET", f"/api/report?{window}&by={by}")
+        assert status == 200, rows
+        return rows
 
     async def pause_a_burst(self):
         await self.witness.burst_began()
@@ -110,10 +134,30 @@ class _Drill:
 
     async def delete_from_a_burst(self):
         await self.witness.burst_began()
-        _, doomed = await self.witness.ask("GET", "/api/schedules?route=narrow&state=running,waiting&limit=20")
+        _, doomed = await self.witness.ask("GET", "/api/schedules?meta.half=0&state=running,waiting&limit=20")
         self.deleted |= (jobs := {view["id"] for view in doomed})
         await asyncio.gather(*(self.witness.ask("DELETE", f"/api/schedules/{job}") for job in jobs))
         self.silences.append(Silence(jobs, time.time(), math.inf))
+
+    async def delete_for_a_while(self):
+        """They stay in the trash into the next fault."""
+
+        async def restore(since):
+            await asyncio.sleep(_FREEZE)
+            self.silences.append(Silence(jobs, since, time.time()))
+            status, answer = await self.witness.ask("POST", "/api/trash/restore?meta.half=1", {})
+            assert status == 200, answer
+
+        if self.restoring:
+            await self.restoring
+        trashed = []
+        while not trashed:
+            await self.witness.burst_began()
+            status, answer = await self.witness.ask("DELETE", "/api/schedules?meta.half=1&state=running,waiting")
+            assert status == 200, answer
+            _, trashed = await self.witness.ask("GET", "/api/trash?meta.half=1")  # with those of an unanswered try
+        self.restores.append(jobs := {view["id"] for view in trashed})
+        self.restoring = asyncio.create_task(restore(time.time()))
 
     async def hold_a_burst(self):
         await self.witness.burst_began()
@@ -141,9 +185,15 @@ class _Drill:
     def one_second_of_turns(self, second):
         start = int(time.time() * 1000) + 500
         paths = self.load_dice.choices(
-            list(_PATHS), list(_PATHS.values()), k=_TURNS_A_SECOND - _BURST - len(_PROTECTED)
+            list(_PATHS), list(_PATHS.values()), k=_TURNS_A_SECOND - _BURST - _HURRIED - len(_PROTECTED)
         )
-        burst = [{"name": f"b{n}", "routeId": "narrow", "path": "/burst", "at": rfc3339(start)} for n in range(_BURST)]
+        narrow, hurried = (
+            {"routeId": route_id, "path": path, "at": rfc3339(start)}
+            for route_id, path in (("narrow", "/burst"), ("hurried", "/hurried"))
+        )
+        # Deletes take from one half for good, and from the other until a restore.
+        burst = [narrow | {"name": f"b{n}", "metadata": {"half": str(n % 2)}} for n in range(_BURST)]
+        burst += [hurried | {"name": f"h{n}", "catchUp": 1 + second % 2} for n in range(_HURRIED)]
         paced = [("paced", "/paced")] * (0 if second % 10 else 5 * RATE)
         return burst + [
             {"name": str(n), "routeId": route_id, "path": path, "at": rfc3339(start + self.load_dice.randrange(1000))}
@@ -154,13 +204,18 @@ class _Drill:
         request = {"scope": {"batch": batch}, "schedules": [{"routeId": "witness"} | entry for entry in entries]}
         status, plan = await self.witness.ask("POST", "/api/schedules/apply", request)
         assert status == 200, plan
-        self.acknowledged |= {item["id"] for item in plan["create"] + plan["unchanged"]}
+        ids = {item["name"]: item["id"] for item in plan["create"] + plan["unchanged"]}
+        self.acknowledged.update(ids.values())
+        written = {ids[entry["name"]]: entry for entry in entries if entry["name"] in ids}
+        self.dates |= {job: parse(entry["at"]) for job, entry in written.items() if "at" in entry}
+        self.may_be_trashed |= {job for job, entry in written.items() if "metadata" in entry}
 
     def hurt(self, faults, kinds):
         time.sleep(1.5)
         acts = {
             "pause": self.pause_a_burst,
             "delete": self.delete_from_a_burst,
+            "restore": self.delete_for_a_while,
             "hold": self.hold_a_burst,
             "outage": self.begin_an_outage,
         }
@@ -173,6 +228,7 @@ class _Drill:
                 node = self.with_most_slow_calls() or node
                 node.child.send_signal(signal.SIGSTOP)
                 time.sleep(_FREEZE)
+                self.note_death(node)
                 node.child.send_signal(signal.SIGCONT)
             elif kind in acts:
                 self.on_loop(acts[kind])
@@ -180,19 +236,28 @@ class _Drill:
                 self.on_loop(self.begin_two_batches)
                 time.sleep(self.fault_dice.uniform(0, 0.5))
                 node.stop(signal.SIGKILL)
+                self.note_death(node)
                 node.start()
             elif kind == "caller":  # the node goes on without it, until a later fault restarts the node
                 for child in children_of(node.child.pid):
                     os.kill(child, signal.SIGKILL)
+                self.note_death(node, noticed_within=_NODE_LEASE)
             elif kind == "database":
                 self.postgres.stop()
+                self.note_death(*self.nodes)  # none can tell whether its last claim was committed
                 time.sleep(self.fault_dice.uniform(0, _FREEZE))
                 self.postgres.start()
             else:
+                self.on_loop(self.witness.burst_began)  # so that it has calls in hand
                 code = node.stop(signal.SIGKILL if kind == "kill" else signal.SIGTERM)
                 assert code == (-signal.SIGKILL if kind == "kill" else 0), node.log.read_text()
+                self.note_death(node)
                 node.start()
             time.sleep(self.fault_dice.uniform(0, 1))
+
+    def note_death(self, *nodes, noticed_within=0):
+        for node in nodes:
+            self.deaths[node.settings["node"]].append(time.time() + noticed_within)
 
     def with_most_slow_calls(self):
         """Freezing a node that awaits no answer would try nothing."""
@@ -202,11 +267,28 @@ class _Drill:
             return max(self.nodes, key=lambda node: slow[node.settings["node"]]) if slow else None
 
     def has_replayed_everything(self):
-        """A batch whose node died while storing it keeps its turns for a minute."""
         if self.client.runs(filters=Filters(route="patient"), undone=True, limit=1):
             self.client.create_batch(ReplayRequest(which="undone"), Filters(route="patient"))
         time.sleep(0.5)
         return not (self.client.schedules(Filters(route="patient", state="failing,running,waiting"), limit=1))
+
+    def has_finished(self):
+        """A date that never reached the service in three attempts goes on in ten minutes, which is too long to wait."""
+        for view in self.client.schedules(Filters(route="spared", state="failing")):
+            if view.next_at > time.time() + 300:
+                self.client.run(view.id)
+        return not any(count for state, count in self.client.status().counts.items() if state != "finished")
+
+    def judge_the_report(self, rows):
+        def read(*window):
+            return asyncio.run_coroutine_threadsafe(self.report(*window), self.loop).result(120)
+
+        now, step = int(time.time()), _REPORTED_AT_ONCE
+        report = [row for first in range(self.began, now + 1, step) for row in read(first, first + step - 1)]
+        deleted_at = {view.id: view.deleted_at for view in self.client.deleted()}
+        yield from self.miscounts
+        yield from sums.of_the_last_report(report, self.dates, deleted_at, rows, self.witness)
+        yield from sums.of_groupings(report, read(self.began, now, "route"))
 
     def judge(self):
         for node in self.nodes:
@@ -218,15 +300,19 @@ class _Drill:
         until(lambda: all(view.last_state for view in client.schedules(repeating)), 60)
         for view in client.schedules(repeating):  # an end in the past lets what is open finish, and arms nothing more
             client.replace(view.id, {"name": view.name, "routeId": "witness", "cron": "@yearly", "endAt": 1})
-        until(lambda: not any(count for state, count in client.status().counts.items() if state != "finished"), 120)
+        until(self.has_finished, 120)
         until(lambda: not any(batch.waiting for batch in client.batches(limit=None)), 120)
         until(self.has_replayed_everything, 120)
         schedules, rows, calls = client.schedules(), client.runs(limit=None), self.witness.calls
-        kept = self.acknowledged - self.deleted
-        found = list(violations(kept, self.deleted, self.silences, schedules, rows, self.witness))
-        found += of_protected_turns(schedules, rows, calls)
-        found += of_paced_starts(schedules, rows)
-        found += of_admission(self.holds, calls, self.witness.stalls)
+        kept, restored = self.acknowledged - self.deleted, set().union(*self.restores)
+        hurried = {view.id: self.dates[view.id] for view in schedules if view.catch_up}
+        found = list(verdict.violations(kept, self.deleted, restored, self.silences, schedules, rows, self.witness))
+        found += verdict.of_protected_turns(schedules, rows, calls)
+        found += verdict.of_paced_starts(schedules, rows)
+        found += verdict.of_admission(self.holds, calls, self.witness.stalls)
+        found += verdict.of_hurried_turns(hurried, self.deaths, rows, calls)
+        found += verdict.of_restores(self.restores, len(self.nodes), rows, calls)
+        found += self.judge_the_report(rows)
         found += [
             f"node {node.settings['node']} logged a traceback"
             for node in self.nodes

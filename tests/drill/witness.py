@@ -36,7 +36,8 @@ class Witness:
         self.calls = []
         self.stalls = []  # from when to when it could not listen. Calls that came meanwhile are noted together
         self.away = None  # how the fragile paths fail at the moment: a status, or by hanging up
-        self._first_turns = {}
+        self._first_runs = {}
+        self.finished = set()  # the accepted runs whose work it has done
         self.accepted_at_attempt = {}  # by run, once the daemon has acknowledged a report
         self._contexts, self._hold, self._jobs = contexts, hold, {}
         self._in_a_burst, self._burst_calls = asyncio.Event(), Counter()
@@ -96,7 +97,7 @@ class Witness:
             status = 503
         elif request.path in FRAGILE and self.away:
             status = self.away
-        elif request.path == "/broken" and self._first_turns.setdefault(job, turn) == turn:
+        elif request.path == "/broken" and self._first_runs.setdefault(job, run) == run:
             status = 500
         elif request.path == "/long":
             status = 202
@@ -109,6 +110,8 @@ class Witness:
             self._burst_calls[due] += 1
             if self._burst_calls[due] == 20:
                 self._in_a_burst.set()
+        if request.path in ("/burst", "/hurried"):  # quick enough to be claimed ahead, and lasting until a fault comes
+            await asyncio.sleep(0.01)
         if request.path == "/slow":
             # A resend is held for longer, so a node that thaws has its old answer ready first.
             await asyncio.sleep(0.5 if attempt == "1" else self._hold)
@@ -122,4 +125,5 @@ class Witness:
             if view.get("runId") == run:
                 self.accepted_at_attempt[run] = view["attempts"]
             await asyncio.sleep(1)
+            self.finished.add(run)
             await self.ask("PATCH", f"{path}/run", {"run": run, "state": "done"})
