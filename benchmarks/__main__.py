@@ -22,6 +22,7 @@ ALL = (
     "clients",
     "dashboard",
     "million",
+    "report",
     "upgrade",
     "soak",
 )

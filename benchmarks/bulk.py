@@ -57,6 +57,6 @@ def _sizes(daemon):
         size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE relname IN ({})"
     else:
         size = "SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name IN ({})"
-    tables = "'history'", "'schedule', 'metadata', 'status', 'audit'"
+    tables = "'history', 'turn'", "'schedule', 'metadata', 'status', 'audit'"
     run, schedule = (_read(daemon, size.format(names)) / BURST for names in tables)
     return f"a run takes {run:.0f} bytes, and a small schedule {schedule:.0f}"

@@ -27,6 +27,9 @@ SPACING = 0.05
 SPACED_SECONDS = 10
 GRAPHILE = Path(__file__).parent / "graphile"
 FAR = "2199-01-01T00:00:00Z"
+TURN_COLUMNS = (
+    "due_at, schedule_key, first_due_at, outcome, ordinal, ended_at, runs, late, duration, turns, in_hand, is_date"
+)
 
 
 @contextmanager
@@ -178,18 +181,28 @@ def cpu_seconds(pid):
 def fill(client, count, batch=50_000):
     """Schedules that are far from due, each with metadata of its own."""
     for start in range(0, count, batch):
-        numbers = range(start, min(start + batch, count))
+        part = range(start, min(start + batch, count))
         load(
             client,
             f"stored-{start}",
-            ({"name": f"stored-{n}", "at": FAR, "metadata": {"env": "prod", "n": str(n)}} for n in numbers),
+            ({"name": f"stored-{n}", "at": FAR, "metadata": {"env": "prod", "n": str(n)}} for n in part),
         )
 
 
-def add_history(process, rows_each, where="true"):
-    """A row a minute, up to now, for each of the schedules."""
-    numbers = f"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows_each}) SELECT i FROM n"
+def numbers(count):
+    """A table in SQL, whose column `i` counts from 1."""
+    rows = f"SELECT CAST(1 AS bigint) UNION ALL SELECT i + 1 FROM n WHERE i < {count}"
+    return f"(WITH RECURSIVE n (i) AS ({rows}) SELECT i FROM n) AS numbers"
+
+
+def add_history(process, rows_each):
+    """A turn a minute, up to now, for each of the schedules: its history row, and its entry in the record."""
     row = as_json(EndedRun(ordinal=1, state="done", detail="200 OK", due_at=0, started_at=0, ended_at=0, late=0))
-    ended_at = f"created_at - CAST({rows_each} - i AS bigint) * 60000"
-    rows = f"SELECT key, i, NULL, 'done', {ended_at}, ? FROM schedule, ({numbers}) AS numbers WHERE {where}"
-    in_the_store(process, lambda tx: tx.sql(f"INSERT INTO history {rows}", row))
+    rows = f"SELECT key, i, NULL, 'done', created_at - ({rows_each} - i) * 60000, ? FROM schedule, {numbers(rows_each)}"
+    turns = "SELECT ended_at, schedule_key, ended_at, 'done', ordinal, ended_at, 1, 0, 0, 1, 0, 0 FROM history"
+
+    def add(tx):
+        tx.sql(f"INSERT INTO history {rows}", row)
+        tx.sql(f"INSERT INTO turn ({TURN_COLUMNS}) {turns}")
+
+    in_the_store(process, add)

@@ -119,7 +119,7 @@ def _make_them_due_today(daemon):
 def _finish_them_last_week(daemon):
     """In the database itself, since a week cannot be waited for."""
     week = 7 * 86_400_000
-    finished = f"state = 'finished', due_at = NULL, next_at = NULL, finished_at = written_at - {week}"
+    finished = f"state = 'finished', due_at = NULL, next_at = NULL, retained_from = written_at - {week}"
 
     def finish(tx):
         count = tx.send(f"UPDATE status SET {finished}").changed

@@ -13,9 +13,8 @@ from meerkat_daemon.runtime import databases
 from meerkat_daemon.runtime.settings import Settings
 from tests.support.releases import RELEASES, restore
 
-_NUMBERS = (
-    "(WITH RECURSIVE n (i) AS (SELECT 1001 UNION ALL SELECT i + 1 FROM n WHERE i < 1001000) SELECT i FROM n) AS n"
-)
+_COUNT, _ABOVE = 1_000_000, 1000  # the copies' keys are above those of the release's own schedules
+_NUMBERS = f"(SELECT i + {_ABOVE} AS i FROM {harness.numbers(_COUNT)}) AS keys"
 _OF_THE_MODEL = "(SELECT min(key) FROM schedule WHERE name = 'handled')"
 _COPIES = [
     f"""INSERT INTO schedule SELECT i, 'sch_' || i, name, folded_name, destination, tenant_id, roles, created_at,
@@ -40,4 +39,7 @@ def run(sink, postgres):
                 old.commit()
             with databases.connected(databases.existing(settings)) as connection:
                 took = harness.timed(lambda: connection.run(migrate, in_any_format=True))
+                # Each history row has become a turn in the record.
+                recorded = connection.run(lambda tx: tx.sql(f"SELECT count(*) FROM turn WHERE schedule_key > {_ABOVE}"))
+                assert recorded[0][0] == _COUNT
             yield f"on {database}", f"{took / 1000:.1f} s"
