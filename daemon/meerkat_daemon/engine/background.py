@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from meerkat_daemon.alerts.use_cases import watching
+from meerkat_daemon.alerts.use_cases import sending, watching
 from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.engine.loop import Loop, Rest
@@ -51,7 +51,7 @@ class Watcher:
     async def _watch(self) -> Rest:
         if not await watching.watch(self._actor):
             return Rest(self._backstop)
-        for message in await watching.due_messages(self._actor):
+        for message in await sending.due_messages(self._actor):
             if message.alert not in self._sending:
                 self._sending.add(message.alert)
                 self._senders.create_task(self._send(message.alert))
@@ -60,7 +60,7 @@ class Watcher:
     async def _send(self, alert: str) -> None:
         try:
             with suppress(StoreError):
-                while due := [each for each in await watching.due_messages(self._actor) if each.alert == alert]:
-                    await watching.send(self._actor, due[0])
+                while due := [each for each in await sending.due_messages(self._actor) if each.alert == alert]:
+                    await sending.send(self._actor, due[0])
         finally:
             self._sending.discard(alert)

@@ -1,28 +1,20 @@
-"""Keeps the incidents true to what is wrong, and sends their messages.
+"""Keeps the incidents true to what is wrong, and stores their messages.
 
 Every node does this. A decision is written only if the incidents are still as it found them, so none is made twice.
 """
 
-import logging
 from itertools import islice
 from typing import NamedTuple
 
 from meerkat_daemon.alerts.queries import incidents, outbox
 from meerkat_daemon.alerts.queries.incidents import OpenIncident, Snapshot
-from meerkat_daemon.alerts.queries.outbox import Message
 from meerkat_daemon.alerts.use_cases.findings import Findings
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Actor, Operation, finds, reads, writes
+from meerkat_daemon.operations.operation import Actor, Operation, finds, writes
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import Finding, Move, Progress, Subject, next_move
-from meerkatctl.core.alerting.messages import TIMEOUT, TRIED_FOR, Receipt
-from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.values.durations import HOUR
 
-log = logging.getLogger("meerkat")
-
-_CLAIMED_FOR = 2 * TIMEOUT
 _MAX_DECISIONS = 50  # to a transaction, so that calls go on in between. The others are made in the next round
 
 
@@ -86,36 +78,3 @@ def _write(op: Operation, seen: Snapshot, decisions: list[_Decision]) -> None:
         incidents.put(op.tx, subject, incident, resolved_at=op.now if move == "resolve" else None)
         if move:
             outbox.add(op.tx, incident.shown, op.now)
-
-
-@reads
-def due_messages(op: Operation) -> list[Message]:
-    """No wait is as long as an hour, unless the clock has been put back."""
-    return [each for each in outbox.first_of_each_alert(op.tx) if not op.now < each.next_at < op.now + HOUR]
-
-
-async def send(actor: Actor, due: Message) -> None:
-    message, configuration = await _claim(actor, due)
-    if message and (alert := configuration.alerts.get(message.alert)):
-        channels = actor.resources.channels
-        receipt = await channels.send(alert, configuration, message.incident, message.created_at, message.attempts)
-        await _record(actor, message, receipt)
-
-
-@writes
-def _claim(op: Operation, message: Message) -> tuple[Message | None, Configuration]:
-    return outbox.claim(op.tx, message, op.now + _CLAIMED_FOR), op.configuration
-
-
-@writes
-def _record(op: Operation, message: Message, receipt: Receipt) -> None:
-    if receipt.delivered:
-        outbox.note_delivered(op.tx, message)
-        return
-    is_given_up = op.now >= message.created_at + TRIED_FOR
-    outbox.note_failed(
-        op.tx, message, receipt.detail, None if is_given_up else op.now + messages.wait_after(message.attempts)
-    )
-    if is_given_up or message.attempts == 1:
-        what = "is given up" if is_given_up else "will be tried again"
-        log.warning("a message of the alert %s was not delivered, and %s: %s", message.alert, what, receipt.detail)
