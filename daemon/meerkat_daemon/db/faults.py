@@ -50,7 +50,7 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         nothing_owed = dict.fromkeys(("due_at", "next_at", "timer_at", "retained_from", "undone_from", "silent"))
         marking = Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed)
         tx.run(marking.where(Statuses.schedule_key == key))
-        tx.run(OpenRuns.update(owner=None, lease_until=None).where(OpenRuns.schedule_key == key))
+        tx.run(OpenRuns.update(owner=None, lease_until=None, stuck_at=None).where(OpenRuns.schedule_key == key))
         tx.tally.update({found[0][0]: -1, FAULTY: 1})
         tx.events.append(AnythingChanged())
         log.error("a schedule is set aside (%s); see meerkatctl status", fault)

@@ -173,6 +173,7 @@ class OpenRunRow(Row):
     attempt: int
     owner: str | None  # a node's id
     lease_until: int | None
+    stuck_at: int | None  # null until it is accepted, so a quick call is in no index
     session: str | None
     data: str
 

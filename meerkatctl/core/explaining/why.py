@@ -45,7 +45,7 @@ class Surroundings(NamedTuple):
 def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
     reasons = [
         *_pause(schedule, around.versions),
-        *(_open_run(run, lifecycle.retry_policy(schedule, around.policy).attempts) for run in schedule.runs),
+        *_open_runs(schedule, around.policy, now),
         *_next_try(schedule, around, now),
         *_days_off(schedule.spec),
         *_hold(schedule, around, now),
@@ -145,6 +145,19 @@ def _last_change(versions: Sequence[Version]) -> Iterator[Reason]:
 def _owner(schedule: Schedule) -> Iterator[Reason]:
     if schedule.owner:
         yield _reason("owner", f"It belongs to {schedule.owner}.")
+
+
+def _open_runs(schedule: Schedule, policy: Policy, now: int) -> Iterator[Reason]:
+    for run in schedule.runs:
+        yield _open_run(run, lifecycle.retry_policy(schedule, policy).attempts)
+        if (stuck_at := lifecycle.stuck_at(schedule, run)) is not None:
+            moved = (", and its progress last moved at ", run.moved_at) if run.moved_at else (", with no progress",)
+            yield _reason("open", "That run has been open since ", run.started_at, *moved, ".")
+            if stuck_at <= now:
+                end = f"; to end it: meerkatctl schedule cancel {schedule.id}"
+                yield _reason("stuck", "It has counted as stuck since ", stuck_at, end)
+            else:
+                yield _reason("stuckAt", "It counts as stuck unless its progress or detail changes by ", stuck_at, ".")
 
 
 def _open_run(run: OpenRun, allowed: int) -> Reason:

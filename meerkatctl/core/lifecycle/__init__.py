@@ -25,6 +25,7 @@ from meerkatctl.core.lifecycle.claims import (
 )
 from meerkatctl.core.lifecycle.clock_put_back import follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
+from meerkatctl.core.lifecycle.hanging import stuck_at
 from meerkatctl.core.lifecycle.replays import (
     has_in_hand,
     hasten,
@@ -77,6 +78,7 @@ __all__ = [
     "run_now",
     "run_timers",
     "silent_at",
+    "stuck_at",
     "tries_before_next_turn",
     "unclaim",
     "wait_for_target",

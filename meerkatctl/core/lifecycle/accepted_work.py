@@ -16,6 +16,8 @@ def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: 
         raise RunClosed("the run has been resent to another session; leave it to that one", stop="resent")
     if said.state == "running":
         run.owner, run.lease_until = None, now + policy.lease
+        if said.progress not in (None, run.progress) or said.detail not in (None, run.detail):
+            run.moved_at = now
         run.progress = run.progress if said.progress is None else said.progress
         run.detail = run.detail if said.detail is None else said.detail
         return

@@ -25,6 +25,8 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
         run.started_at -= lead
         if run.lease_until is not None:
             run.lease_until -= lead
+        if run.moved_at is not None:
+            run.moved_at -= lead
     if status.last_turn_end is not None:
         status.last_turn_end -= lead
     if status.outage_at is not None:

@@ -63,6 +63,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     status: int | None = None
     progress: float | None = None
     detail: str | None = None
+    moved_at: int | None = None  # when its progress or detail last changed
     session: str | None = None
     secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
     unsent: bool = False  # it was handed back before its call left, so the next claim is the same attempt

@@ -21,6 +21,7 @@ from meerkat_daemon.db.migrations import (
     m007_slowness,
     m008_takeover,
     m009_record,
+    m010_hanging,
 )
 from meerkat_daemon.db.tables import Nodes, name_of
 from meerkat_daemon.db.transaction import Transaction
@@ -40,6 +41,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m007_slowness.STEPS,
     m008_takeover.STEPS,
     m009_record.STEPS,
+    m010_hanging.STEPS,
 ]
 FENCE = f"format_{len(MIGRATIONS)}"
 

@@ -76,13 +76,14 @@ def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
     )
 
 
-def open_run_row(key: int, run: OpenRun) -> OpenRunRow:
+def open_run_row(key: int, schedule: Schedule, run: OpenRun) -> OpenRunRow:
     return OpenRunRow(
         schedule_key=key,
         id=run.id,
         attempt=run.turn.attempt,
         owner=run.owner,
         lease_until=run.lease_until,
+        stuck_at=lifecycle.stuck_at(schedule, run),
         session=run.session,
         data=as_json(run),
     )

@@ -86,7 +86,7 @@ class Rows:
             _write_fields(tx, with_fields)
         tx.update([each.status for each in saved if each.schedule.stored_state])
         tx.insert([each.status for each in saved if not each.schedule.stored_state])
-        runs = [open_run_row(each.key, run) for each in schedules for run in each.runs]
+        runs = [open_run_row(each.key, each, run) for each in schedules for run in each.runs]
         tx.delete("open_run", [each.key for each in schedules if each.stored_runs])
         tx.insert(runs)
         _write_ends(tx, schedules)
