@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
+from meerkatctl.core.alerting.mutes import Mute
 from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal
 from meerkatctl.core.retention import Past, Retention
-from meerkatctl.core.routing import credentials, door
+from meerkatctl.core.routing import credentials, door, holds
 from meerkatctl.core.routing.headers import references
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import Spec
@@ -26,6 +27,7 @@ class Configuration(RoutingTable, Directory):
     retention: Retention = field(default_factory=Retention)
     past: Past = field(default_factory=Past)
     alerts: dict[str, Alert] = field(default_factory=dict)
+    mutes: dict[str, Mute] = field(default_factory=dict)
     signing_keys: list[SigningKey] = field(default_factory=list)
 
     def route_labels(self) -> list[str]:
@@ -40,6 +42,13 @@ class Configuration(RoutingTable, Directory):
     def kept_since(self, now: int) -> int:
         """What was due before this may have been swept, also under a retention that has since been raised."""
         return max(now - self.retention.retention_days * DAY, self.past.swept_until + 1)
+
+    def muted_until(self, alert: str, destination: str, now: int) -> int | None:
+        """When a mute ends that is in force, or a hold that has an end."""
+        ends = [mute.until * 1000 for mute in self.mutes.values() if mute.covers(alert, destination)]
+        if (hold := self.holds.get(destination)) and hold.until and holds.is_in_force(hold, now):
+            ends.append(holds.ends_at(hold))
+        return max((end for end in ends if end > now), default=None)
 
     def check_writable(
         self, spec: Spec, reach: Reach, routes_to_come: Container[str] = (), tenants_to_come: Container[str] = ()

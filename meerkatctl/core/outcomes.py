@@ -31,6 +31,14 @@ class Outcome(Struct, frozen=True, gc=False):
     wait: int = 0  # what Retry-After asked for
     service: Literal["away", "there"] | None = None  # None if the call never tried it
     answer: str | None = None  # the start of the body, for a route that keeps answers
+    is_unanswered: bool = False
+
+    @property
+    def cause(self) -> str:
+        """What tells one kind of failure from another."""
+        if self.is_unanswered:
+            return "no connection" if self.status == 502 else "no answer"
+        return str(self.status)
 
     @property
     def never_reached_the_service(self) -> bool:
@@ -85,7 +93,7 @@ def refused(status: int, reason: str) -> Outcome:
 
 def unanswered(status: int, reason: str) -> Outcome:
     """No answer came. `status` is the one that a gateway would give."""
-    return Outcome("retryable", with_status_line(status, reason), status, service="away")
+    return Outcome("retryable", with_status_line(status, reason), status, service="away", is_unanswered=True)
 
 
 def missing(reason: str) -> Outcome:
@@ -94,7 +102,8 @@ def missing(reason: str) -> Outcome:
 
 def timed_out(timeout: int) -> Outcome:
     bound = durations.spell(timeout)
-    return Outcome("retryable", f"no answer within the {bound} that the schedule's timeout allows", service="away")
+    detail = f"no answer within the {bound} that the schedule's timeout allows"
+    return Outcome("retryable", detail, service="away", is_unanswered=True)
 
 
 def with_status_line(status: int, said: str = "") -> str:

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import Undelivered
+from meerkatctl.core.alerting.mutes import Mute
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import Cause, RunState
 from meerkatctl.core.values.structs import Open, Wire
@@ -133,6 +134,14 @@ class Recheck(Wire, kw_only=True):
     unreadable: int
 
 
+class Backlog(Wire, kw_only=True):
+    """The turns that a route or a target owes, whatever they wait for."""
+
+    route: str
+    turns: int
+    oldest_due_at: int
+
+
 class Status(Wire, kw_only=True, omit_defaults=False):
     """`failing` also counts finished schedules that never recovered, which `counts` has under `finished`."""
 
@@ -152,6 +161,10 @@ class Status(Wire, kw_only=True, omit_defaults=False):
     restored_at: int | None = None  # when the daemon started on a backup, if that is within the retention
     holds: dict[str, Hold] = {}  # by route, booked or in force
     silent: int = 0
+    undone_by_route: dict[str, int] = {}
+    backlog: list[Backlog] = []  # the oldest first
+    alerts: int = 0  # how many are set up
+    mutes: list[Mute] = []
     incidents: list[Incident] = []  # the open ones, up to 100
     undelivered: list[Undelivered] = []
 

@@ -143,7 +143,7 @@ def _fill_the_other_tables(node, service):
     node.rows(node.create(name="undone", path="/down", retry={"attempts": 1}), 1)
     node.rows(purged := node.create(name="purged"), 1)
     client.delete(purged, purge=True)
-    node.sql("INSERT INTO dead_node VALUES ('node_dead', 'b', ?)", node.clock.now())
+    node.sql("INSERT INTO dead_node VALUES ('node_dead', 'b', ?, 2, 0)", node.clock.now())
     node.live(10 * SECOND)
     until(lambda: client.status().undelivered)
 

@@ -29,6 +29,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
         "The earliest due moment of a turn, or else end, deletion or change. In RFC 3339 or epoch seconds.",
     ),
     "until": (_TEXT, "The latest due moment of a turn, or else end or change. In RFC 3339 or epoch seconds."),
+    "alert": (_TEXT, "An alert's name."),
     "by": (_TEXT, "schedule (the default), route, tenant, meta.KEY, hour or day."),
     "within": (_TEXT, "How far ahead, from PT1M to P1D; PT1H by default."),
     "at": (_TEXT, "A minute of the forecast, in RFC 3339 or epoch seconds."),

@@ -12,6 +12,7 @@ from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
+from meerkatctl.core.alerting.mutes import Mute
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.retention import MAX_DAYS, Past, Retention
 from meerkatctl.core.routing.holds import Hold
@@ -29,6 +30,7 @@ _SHAPES = {
     "mobs": Mob,
     "holds": Hold,
     "alerts": Alert,
+    "mutes": Mute,
 }
 RETENTION = ("settings", "schedules")
 PAST = ("settings", "past")

@@ -47,7 +47,8 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         found = tx.sql(f"SELECT state FROM status WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
         if not found or found[0][0] == FAULTY:
             continue
-        nothing_owed = dict.fromkeys(("due_at", "next_at", "timer_at", "retained_from", "undone_from", "silent"))
+        moments = ("due_at", "next_at", "timer_at", "retained_from", "owed_since")
+        nothing_owed = dict.fromkeys((*moments, "undone_from", "silent", "trouble"))
         marking = Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed)
         tx.run(marking.where(Statuses.schedule_key == key))
         tx.run(OpenRuns.update(owner=None, lease_until=None, stuck_at=None).where(OpenRuns.schedule_key == key))

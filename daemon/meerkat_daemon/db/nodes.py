@@ -1,13 +1,17 @@
 """The processes that share the database. A node's row is its lease: without it, no claim of its can be made."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from peewee import fn
 
 from meerkat_daemon.db.tables import DeadNodes, Nodes, OpenRuns
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.events import Claim, NodeLeft, SessionsChanged
 from meerkatctl.core.wire import NodeView
 from meerkatctl.version import __version__
+
+_UNACKNOWLEDGED = DeadNodes.select(DeadNodes.name).where(DeadNodes.is_acknowledged == 0)
 
 
 class Heartbeat(NamedTuple):
@@ -38,7 +42,9 @@ def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offe
         version=__version__,
     )
     tx.run(query.on_conflict_ignore())
-    tx.run(DeadNodes.delete().where(DeadNodes.id.in_(DeadNodes.select(DeadNodes.id).order_by(DeadNodes.at).limit(1))))
+    missing = (tx.value(DeadNodes.select(fn.MAX(DeadNodes.cluster_size))) or 0) - _count(tx, Nodes)
+    latest = DeadNodes.select(DeadNodes.id).order_by(DeadNodes.at.desc()).limit(max(missing, 0))
+    tx.run(DeadNodes.delete().where(DeadNodes.id.not_in(latest)))
     tx.events.append(SessionsChanged())
 
 
@@ -79,13 +85,28 @@ def evict(tx: Transaction, heartbeat: Heartbeat, now: int) -> bool:
         return False
     leave(tx, heartbeat.id)
     if not tx.rows(Nodes.select(Nodes.id).where(Nodes.joined_at > seen_at)):  # or its place has been taken already
-        tx.run(DeadNodes.insert(id=heartbeat.id, name=heartbeat.name, at=now).on_conflict_ignore())
+        size = _count(tx, Nodes) + tx.value(_UNACKNOWLEDGED.select(fn.COUNT(DeadNodes.id))) + 1
+        died = DeadNodes.insert(id=heartbeat.id, name=heartbeat.name, at=now, cluster_size=size, is_acknowledged=0)
+        tx.run(died.on_conflict_ignore())
     return True
 
 
 def dead(tx: Transaction) -> list[str]:
-    """The names of those that were given up for dead in the last day or so, and have not been replaced."""
-    return [name for (name,) in tx.rows(DeadNodes.select(DeadNodes.name).order_by(DeadNodes.at))]
+    """The names of those that were given up for dead, until the cluster has its number back or someone knows."""
+    return [name for (name,) in tx.rows(_UNACKNOWLEDGED.order_by(DeadNodes.at))]
+
+
+def acknowledge_the_dead(tx: Transaction, now: int) -> None:
+    tx.run(DeadNodes.update(is_acknowledged=1, at=now).where(DeadNodes.is_acknowledged == 0))
+
+
+def has_acknowledged_dead(tx: Transaction, since: int) -> bool:
+    return bool(tx.rows(DeadNodes.select(DeadNodes.id).where(DeadNodes.is_acknowledged == 1, DeadNodes.at >= since)))
+
+
+def _count(tx: Transaction, table: Any) -> int:
+    count: int = tx.value(table.select(fn.COUNT(table.id)))
+    return count
 
 
 def leave(tx: Transaction, node_id: str) -> None:

@@ -110,7 +110,10 @@ class StatusRow(Row):
     stamp: int  # new with each write
     is_busy: int  # it takes no replay
     paused_by: str | None
-    in_hand_since: int | None  # when the oldest turn was due that has a try waiting or in flight
+    owed_since: int | None  # when its first owed turn is due. Null if that is simply `due_at`
+    owes_more_at: int | None  # when a second is
+    trouble: str | None  # its cause, while it has turns undone since its last success, or is struggling
+    is_struggling: int
 
 
 class TrashRow(_Written):
@@ -257,16 +260,57 @@ class RouteStateRow(Row):
 
 
 class IncidentRow(Row):
+    """`data` is the incident as the API shows it."""
+
     table = "incident"
+
+    id: str
     alert: str
     kind: str
     destination: str
-    opened_at: int
-    told_at: int | None
-    told_size: int
-    size: int
+    messages: int  # so far
+    progress: str
     resolved_at: int | None
     data: str
+
+
+class MemberRow(Row):
+    """A schedule's part in the last incident of a subject that it was in, as `Member` has it."""
+
+    table = "incident_member"
+
+    alert: str
+    kind: str
+    destination: str
+    schedule_key: int
+    incident_id: str
+    causes: str
+    joined_at: int
+    news: int
+    is_known: int
+    stays_until: int
+    reason: Any
+    row_count: int
+    is_flapping: int
+    label: str | None
+
+
+class MishapRow(Row):
+    """Something that alerts may have to tell, and that leaves no other trace. It goes once they have looked at it."""
+
+    table = "mishap"
+
+    at: int
+    data: str
+
+
+class MarkRow(Row):
+    """A moment or a count that the nodes share, such as when one last could fire."""
+
+    table = "mark"
+
+    name: str
+    value: int
 
 
 class MessageRow(Row):
@@ -301,12 +345,14 @@ class NodeRow(Row):
 
 
 class DeadNodeRow(Row):
-    """A node that was given up for dead, until another takes its place."""
+    """A node that was given up for dead, until the cluster has its number back."""
 
     table = "dead_node"
     id: str
     name: str
     at: int
+    cluster_size: int  # with it, and with any that had died before
+    is_acknowledged: int
 
 
 class SessionRow(Row):
@@ -374,6 +420,9 @@ Batches = _model(BatchRow)
 BatchTurns = _model(BatchTurnRow)
 RouteStates = _model(RouteStateRow)
 Incidents = _model(IncidentRow, is_numbered=True)
+Members = _model(MemberRow)
+Mishaps = _model(MishapRow, is_numbered=True)
+Marks = _model(MarkRow)
 Messages = _model(MessageRow, is_numbered=True)
 Nodes = _model(NodeRow)
 DeadNodes = _model(DeadNodeRow)

@@ -27,6 +27,6 @@ def copy_everything(source: Transaction, target: Transaction, progress: Callable
             progress(name_of(table), len(batch))
     keys_used = "SELECT key FROM schedule UNION ALL SELECT key FROM trash UNION ALL SELECT schedule_key FROM erasure"
     target.sql(f"SELECT setval(pg_get_serial_sequence('schedule', 'key'), max(key)) FROM ({keys_used}) AS used")
-    for name in ("audit", "replay_batch", "incident", "alert_message"):
+    for name in ("audit", "replay_batch", "incident", "mishap", "alert_message"):
         target.sql(f"SELECT setval(pg_get_serial_sequence('{name}', 'key'), max(key)) FROM {name}")
     target.sql("ANALYZE " + ", ".join(map(name_of, _COPIED)))

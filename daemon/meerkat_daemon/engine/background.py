@@ -41,6 +41,7 @@ class Watcher:
     def __init__(self, actor: Actor, clock: Clock, backstop: int) -> None:
         self._actor, self._backstop = actor, backstop
         self.loop = Loop(clock, self._watch)
+        self._watch_of_node = watching.Watch(actor)
         self._senders = asyncio.TaskGroup()
         self._sending: set[str] = set()  # alerts. Each has its own task, so a channel that hangs delays no other
 
@@ -49,7 +50,7 @@ class Watcher:
             await self.loop.run()
 
     async def _watch(self) -> Rest:
-        if not await watching.watch(self._actor):
+        if not (await self._watch_of_node.look()).has_alerts:
             return Rest(self._backstop)
         for message in await sending.due_messages(self._actor):
             if message.alert not in self._sending:

@@ -7,7 +7,7 @@ import logging
 from contextlib import suppress
 from typing import NamedTuple
 
-from meerkat_daemon.db import config, nodes
+from meerkat_daemon.db import config, mishaps, nodes
 from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.db.nodes import Heartbeat
 from meerkat_daemon.db.store import Store
@@ -21,6 +21,7 @@ from meerkat_daemon.schedules.queries import counts
 from meerkat_daemon.sessions import queries as session_queries
 from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core.targets.placement import Observer
+from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.system.caller import Caller
 
 log = logging.getLogger("meerkat")
@@ -101,8 +102,7 @@ class Membership:
         could_before = self.fires, self.may_expire_leases
         was_interrupted = self._note_being_in_touch()
         self._first_seen = {each: self._first_seen.get(each, self._last_beat) for each in beat.heartbeats}
-        is_executor = any(each.id == self.id and each.is_executor for each in beat.heartbeats)
-        self.fires = self._options.firing == "shared" or is_executor
+        self.fires = self._fires_among(beat.heartbeats)
         has_news = was_interrupted or could_before != (self.fires, self.may_expire_leases)
         self._bus.publish(HeartbeatWritten(beat.possible_orphans, has_news))
 
@@ -163,9 +163,20 @@ class Membership:
         if options.firing == "single" and not any(heartbeat.is_executor for heartbeat in heartbeats):
             nodes.take_executor_lease(tx, self.id)
             heartbeats = nodes.heartbeats(tx)
+        self._note_firing(tx, heartbeats, now)
         session_queries.cut_off_from_absent_nodes(tx, now)
         counts.fold_tally(tx)
         return _Beat(heartbeats, nodes.unattended_or_own(tx, self.id))
+
+    def _note_firing(self, tx: Transaction, heartbeats: list[Heartbeat], now: int) -> None:
+        if self._step_failure or not self._fires_among(heartbeats):
+            return
+        downtime = mishaps.note_firing(tx, now, max(MINUTE, self._options.node_lease))
+        if downtime and config.current(tx).alerts:
+            mishaps.add(tx, [downtime], now)
+
+    def _fires_among(self, heartbeats: list[Heartbeat]) -> bool:
+        return self._options.firing == "shared" or any(each.id == self.id and each.is_executor for each in heartbeats)
 
     def _is_dead(self, heartbeat: Heartbeat) -> bool:
         now = self._clock.monotonic()

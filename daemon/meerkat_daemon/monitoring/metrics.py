@@ -1,9 +1,10 @@
 """Prometheus metrics. Only one has a label that names a schedule, and it is bounded, so the series stay few."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -34,10 +35,9 @@ class _Histogram:
         self._counts[bisect_left(_BOUNDS, milliseconds)] += 1
         self._total += milliseconds
 
-    def family(self, name: str, summary: str) -> Metric:
+    def add_to(self, family: HistogramMetricFamily, route: str) -> None:
         bounds = [*(str(bound / 1000) for bound in _BOUNDS), "+Inf"]
-        buckets = [(bound, sum(self._counts[: place + 1])) for place, bound in enumerate(bounds)]
-        return HistogramMetricFamily(name, summary, buckets=buckets, sum_value=self._total / 1000)
+        family.add_metric([route], list(zip(bounds, accumulate(self._counts), strict=True)), self._total / 1000)
 
 
 class _Families(Collector):
@@ -52,14 +52,14 @@ class Metrics:
     def __init__(self, revoked_uses: Callable[[], int]) -> None:
         self._revoked_uses = revoked_uses
         self._runs: Counter[tuple[str, str]] = Counter()
-        self._lateness, self._duration = _Histogram(), _Histogram()
+        self._lateness, self._duration = (defaultdict[str, _Histogram](_Histogram) for _ in range(2))  # by route
 
     def on_runs_ended(self, event: RunsEnded) -> None:
         for schedule, row in event.rows:
-            self._runs[route_label(schedule.spec.destination), row.state] += 1
+            self._runs[(route := route_label(schedule.spec.destination)), row.state] += 1
             if row.run_id:
-                self._lateness.observe(row.late)
-                self._duration.observe(row.ended_at - row.started_at)
+                self._lateness[route].observe(row.late)
+                self._duration[route].observe(row.ended_at - row.started_at)
 
     async def text(self, actor: Actor) -> bytes:
         registry, routes, status = CollectorRegistry(), list(actor.resources.node.offers), None
@@ -81,8 +81,14 @@ class Metrics:
         for labels, count in sorted(self._runs.items()):
             runs.add_metric(labels, count)
         yield runs
-        yield self._lateness.family("meerkat_run_lateness_seconds", "From when a run was due to when its call left.")
-        yield self._duration.family("meerkat_run_duration_seconds", "From when a run's call left to its end.")
+        for name, summary, histograms in (
+            ("meerkat_run_lateness_seconds", "From when a run was due to when its call left.", self._lateness),
+            ("meerkat_run_duration_seconds", "From when a run's call left to its end.", self._duration),
+        ):
+            family = HistogramMetricFamily(name, summary, labels=["route"])
+            for route in sorted({*routes, *histograms}):
+                histograms[route].add_to(family, route)
+            yield family
         yield GaugeMetricFamily(
             "meerkat_calls_in_flight", "Calls that this node is waiting on.", sum(resources.load().in_flight.values())
         )
@@ -95,12 +101,19 @@ class Metrics:
 
 
 def _of_the_installation(status: Status, routes: list[str], now: int) -> Iterator[Metric]:
-    failing = dict.fromkeys(routes, 0) | status.failing_by_route
+    none = dict.fromkeys(routes, 0)
+    failing = none | status.failing_by_route
     yield _gauges("meerkat_schedules", "Schedules by state.", "state", status.counts)
     yield _gauges("meerkat_failing_schedules", "Schedules that are failing, finished ones too.", "route", failing)
     yield GaugeMetricFamily("meerkat_overdue_turns", "Turns owed for over a second.", status.overdue)
     yield GaugeMetricFamily("meerkat_silent_schedules", "Schedules that have not succeeded in time.", status.silent)
-    yield GaugeMetricFamily("meerkat_undone_turns", "Turns of the last 24 hours that are undone.", status.undone)
+    yield _gauges(
+        "meerkat_undone_turns", "Turns of the last 24 hours that are undone.", "route", none | status.undone_by_route
+    )
+    owed = {each.route: each.turns for each in status.backlog}
+    yield _gauges("meerkat_owed_turns", "Turns that are owed, whatever they wait for.", "route", none | owed)
+    ages = {each.route: max(now // 1000 - each.oldest_due_at, 0) for each in status.backlog}
+    yield _gauges("meerkat_oldest_owed_seconds", "How long ago the oldest owed turn was due.", "route", none | ages)
     held = {route: int(route in status.holds and is_in_force(status.holds[route], now)) for route in routes}
     yield _gauges("meerkat_route_held", "1 while a person or its breaker holds the route.", "route", held)
     yield GaugeMetricFamily("meerkat_faulty_schedules", "Schedules set aside, up to 100.", len(status.faulty))

@@ -1,23 +1,24 @@
 """An alert, as root writes it: what to watch, and whom to tell."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
-
-import msgspec
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing.paths import check_path
 from meerkatctl.core.routing.secrets import check_secret_name
 from meerkatctl.core.schedules.filters import META, Filter, read_filter
 from meerkatctl.core.schedules.metadata import check_metadata
+from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.declarations import Kind, declare
 from meerkatctl.core.values.names import check_roles, own_id
 from meerkatctl.core.values.structs import Open, Wire, with_defaults
-from meerkatctl.core.values.text import check_choice, check_id, check_line
+from meerkatctl.core.values.text import check_choice, check_id, check_line, listed
 
-Trouble = Literal["undone", "silent", "route", "cluster"]
+Trouble = Literal["undone", "silent", "route", "cluster", "stuck", "backlog", "deleted"]
 TROUBLES: tuple[Trouble, ...] = get_args(Trouble)
+_ON = f"{listed(TROUBLES)}. Default: all, but with a match not cluster."
 
 
 def _check_troubles(names: list[str]) -> list[str]:
@@ -50,6 +51,17 @@ def filter_of(match: Match | None) -> Filter:
     return wanted
 
 
+def is_matched(match: Match | None, metadata: Mapping[str, str], destination: str, tenant_id: str | None) -> bool:
+    """For a schedule that is no longer stored, and so cannot be asked for."""
+    wanted = filter_of(match)
+    return (
+        wanted.route in (None, destination, route_label(destination))
+        and wanted.tenant in (None, tenant_id)
+        and all(metadata.get(key) == value for key, value in wanted.exact)
+        and all(key in metadata and search(metadata[key]) for key, search in wanted.searches)
+    )
+
+
 def _check_match(match: Match) -> Match:
     filter_of(checked := decoding.check_group(match))
     return checked
@@ -61,8 +73,8 @@ class Alert(Wire, kw_only=True):
     name: Annotated[str, declare(Kind.OWN, "It comes from the request's path.")] = ""
     on: Annotated[
         list[Open[Trouble]],
-        declare(Kind.NAMES, "undone, silent, route or cluster. Default: all.", _check_troubles, metavar="KIND"),
-    ] = msgspec.field(default_factory=lambda: list(TROUBLES))
+        declare(Kind.NAMES, _ON, _check_troubles, metavar="KIND"),
+    ] = []
     match: Annotated[Match | None, declare(Kind.GROUP, "Which schedules it watches. Default: all.", _check_match)] = (
         None
     )
@@ -75,8 +87,16 @@ class Alert(Wire, kw_only=True):
     ] = "PT30S"
     repeat: Annotated[
         str,
-        declare(Kind.DURATION, "Tell of an incident that has grown no more often. Default 1h.", durations.check_wait),
-    ] = "PT1H"
+        declare(Kind.DURATION, "Tell what is new in an incident no more often. Default 5m.", durations.check_wait),
+    ] = "PT5M"
+    remind: Annotated[
+        str,
+        declare(
+            Kind.DURATION,
+            "Tell again this often until it is acknowledged. Default 4h; 0s is never.",
+            lambda text: text if durations.parse_iso(text) == 0 else durations.check_wait(text),
+        ),
+    ] = "PT4H"
     url_secret: Annotated[
         str | None, declare(Kind.TEXT, "The secret that holds an Apprise URL.", check_secret_name, metavar="NAME")
     ] = None
@@ -91,13 +111,23 @@ class Alert(Wire, kw_only=True):
         list[str], declare(Kind.NAMES, "The roles that the POST holds.", check_roles, flags=("--role",))
     ] = []
 
+    def __post_init__(self) -> None:
+        if not self.on:  # one dead node must not page every team
+            self.on = [kind for kind in TROUBLES if kind != "cluster" or self.match in (None, Match())]
+
     def shown(self) -> dict[str, Any]:
         """As the API shows it: with the defaults filled in, and without what has no value."""
         return with_defaults(self)
 
 
+class AlertView(Alert, kw_only=True):
+    """An alert as it is read. `matches` counts the schedules that it watches, and is ignored when it is written."""
+
+    matches: int = 0
+
+
 def read_alert(name: str, fields: decoding.Fields) -> Alert:
-    alert = decoding.read_fields(fields, Alert)
+    alert = decoding.read_fields(fields, Alert, ignored=("matches",))
     alert.name = own_id(name, alert.name, "name")
     if bool(alert.route_id) == bool(alert.url_secret):
         raise Invalid("urlSecret: an alert has one channel; give urlSecret, or else routeId", "urlSecret")

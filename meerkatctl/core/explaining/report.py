@@ -1,16 +1,13 @@
 """Sums up what became of turns, by schedule, route, organisation, metadata, hour or day."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
 from itertools import accumulate
 from math import ceil
 
-from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.filters import META
 from meerkatctl.core.schedules.metadata import check_metadata_key
 from meerkatctl.core.schedules.record import OUTCOMES, Turns
-from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.values.durations import DAY, HOUR
 from meerkatctl.core.values.moments import rfc3339
@@ -26,16 +23,6 @@ def check_grouping(by: str) -> str:
     if by.startswith(META):
         return META + check_metadata_key(by.removeprefix(META))
     return check_choice(by, GROUPINGS)
-
-
-def in_hand(schedule: Schedule, now: int) -> Iterator[Turns]:
-    """The turns that have fallen due by then, and are owed or open."""
-    for run in schedule.runs:
-        yield Turns(run.turn.due_at, run.turn.due_at, "owed" if run.awaits_resend else "open")
-    for turn in schedule.status.waiting:
-        yield Turns(turn.due_at, turn.due_at, "owed")
-    if owed := lifecycle.owed_by_the_rule(schedule, now):
-        yield owed
 
 
 class _Sums:

@@ -26,6 +26,7 @@ from meerkatctl.core.lifecycle.claims import (
 from meerkatctl.core.lifecycle.clock_put_back import follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
 from meerkatctl.core.lifecycle.hanging import stuck_at
+from meerkatctl.core.lifecycle.owing import first_two_owed, in_hand
 from meerkatctl.core.lifecycle.replays import (
     has_in_hand,
     hasten,
@@ -34,10 +35,10 @@ from meerkatctl.core.lifecycle.replays import (
     replay,
     withdraw_batch,
 )
-from meerkatctl.core.lifecycle.retries import retry_policy
+from meerkatctl.core.lifecycle.retries import is_struggling, retry_policy
 from meerkatctl.core.lifecycle.silence import silent_at
 from meerkatctl.core.lifecycle.timers import next_timer, run_timers
-from meerkatctl.core.lifecycle.turns import check_ready, deadline, doubt, has_open_turn, id_of, owed_by_the_rule
+from meerkatctl.core.lifecycle.turns import check_ready, deadline, doubt, has_open_turn, id_of
 
 __all__ = [
     "DAEMON",
@@ -53,6 +54,7 @@ __all__ = [
     "doubt",
     "edit",
     "expire_leases",
+    "first_two_owed",
     "follow_clock_back",
     "follow_the_calendar",
     "hand_back",
@@ -60,14 +62,15 @@ __all__ = [
     "has_open_turn",
     "hasten",
     "id_of",
+    "in_hand",
     "is_busy_for_replays",
     "is_expired",
+    "is_struggling",
     "may_claim_ahead",
     "may_replay",
     "next_timer",
     "next_try",
     "note_dismissal",
-    "owed_by_the_rule",
     "pause",
     "put_away",
     "replay",

@@ -37,6 +37,7 @@ def answer(
             defer(schedule, run, outcome.detail, outcome.wait, policy, now)
         case "failed" | "retryable":
             turns.close_run(schedule, run, "failed", outcome.detail, now)
+            schedule.status.trouble = outcome.cause
             retries.after_failure(schedule, run, Failure.of(outcome, is_held=is_held), policy, now)
         case "missing" if schedule.spec.on_missing_target == "fail":
             turns.close_run(schedule, run, "failed", with_status_line(404, outcome.detail), now)

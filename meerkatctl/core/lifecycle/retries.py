@@ -107,3 +107,8 @@ def _is_rare(schedule: Schedule, tried_at: int) -> bool:
     else:
         following = rules.calendar_turn_after(schedule, tried_at) if spec.cron else None
     return following is None or following - tried_at > retries.RARE
+
+
+def is_struggling(schedule: Schedule) -> bool:
+    """Whether a turn has failed three attempts, and is still being retried."""
+    return any(turn.attempt - turn.spare > retries.DEFAULT_ATTEMPTS for turn in schedule.open_turns)

@@ -244,6 +244,7 @@ def _note_end(schedule: Schedule, outcome: TurnOutcome) -> None:
     entry.outcome, entry.is_in_hand = outcome, False
     if outcome == "undone":
         status.undone_from = min(entry.ordinal, status.undone_from or entry.ordinal)
+        status.trouble = status.trouble or "missed"
 
 
 def _note_result(schedule: Schedule, turn: Try, row: EndedRun) -> None:
@@ -253,10 +254,11 @@ def _note_result(schedule: Schedule, turn: Try, row: EndedRun) -> None:
     if turn.requested != "replay":
         status.last_turn_end = row.ended_at
     if row.state == "done":
-        status.failing_since = status.undone_from = None
+        status.failing_since = status.undone_from = status.trouble = None
         if not schedule.spec.at:
             slowness.note_success(status, row.ended_at - row.started_at)
         if schedule.spec.expect_within:
             status.last_success_at, status.is_silent = row.ended_at, False
-    elif row.state in FAILURES and status.failing_since is None:
-        status.failing_since = row.ended_at
+    elif row.state in FAILURES:
+        status.failing_since = status.failing_since or row.ended_at
+        status.trouble = "failed" if row.state == "failed" else "lost"

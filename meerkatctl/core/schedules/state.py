@@ -134,6 +134,7 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     outage_at: int | None = None  # when the previous turn ended, if it ended on a retryable failure
     rows: int = 0
     undone_from: int | None = None  # the first row since the last success at which a turn was left undone
+    trouble: str | None = None  # what last went wrong, in a word or two, unless a run has succeeded since
     last_due: int = 0  # the latest due moment of a turn that has been taken, so that a run-now gets another
     place: Place | None = None  # of the last turn that was taken from this calendar
     usual: int | None = None  # how long its successes take

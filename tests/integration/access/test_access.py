@@ -41,11 +41,23 @@ ALLOWED = {
         *("POST /api/replays", "DELETE /api/replays/{id}", "POST /api/trash/restore", "POST /api/trash/{id}/restore"),
         "POST /api/runs/dismiss",
     ],
-    (O, R): ["PUT /api/routes/{id}/hold", "DELETE /api/routes/{id}/hold"],
+    (O, R): [
+        "PUT /api/routes/{id}/hold",
+        "DELETE /api/routes/{id}/hold",
+        "POST /api/incidents/{id}/ack",
+        "PUT /api/mutes",
+        "DELETE /api/mutes",
+    ],
     (V, O, R): [
         *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
         *("GET /api/settings/schedules", "GET /api/identities", "GET /api/mobs", "GET /api/sessions"),
-        *("GET /metrics", "GET /api/alerts", "GET /api/alerts/{name}", "GET /api/incidents"),
+        *(
+            "GET /metrics",
+            "GET /api/alerts",
+            "GET /api/alerts/{name}",
+            "GET /api/incidents",
+            "GET /api/incidents/{id}/schedules",
+        ),
         *("GET /api/failures", "GET /api/traffic"),
     ],
     (R,): [

@@ -1,8 +1,14 @@
 """One outage is one message, and its end another."""
 
-from meerkatctl.client import Filters, Match, ReplayRequest, Retry
+import pytest
+from msgspec.structs import replace
+
+from meerkat_daemon.alerts.use_cases import watching
+from meerkatctl.client import Filters, Match, ReplayRequest, Retry, Route
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.metrics import scrape
+from tests.support.node import ok
+from tests.support.turns import dismiss
 from tests.support.waiting import until
 
 GATHER = 30 * SECOND
@@ -24,7 +30,7 @@ def mend(node, *jobs):
 
 
 def test_an_outage_is_told_once_and_resolved_by_a_replay(node, service, pager):
-    pager.watch(node)
+    pager.watch(node, remind="PT0S")
     fail(node, service, 5)
     pager.after(node, GATHER - 2 * SECOND, 0)
     fail(node, service, 7)
@@ -44,35 +50,127 @@ def test_an_outage_is_told_once_and_resolved_by_a_replay(node, service, pager):
     batch = node.client.create_batch(ReplayRequest(which="undone"), everything=True)
     until(lambda: not node.client.batch(batch.id).waiting)
     last = pager.after(node, 0, 2)[1]
-    assert (last["id"], last["state"], last["count"], node.client.incidents()) == (first["id"], "resolved", 12, [])
+    assert (last["id"], last["reason"], last["count"], node.client.incidents()) == (first["id"], "recovered", 12, [])
     assert [each.state for each in node.client.incidents(with_resolved=True)] == ["resolved"]
     node.leap(31 * DAY)
     until(lambda: not node.client.incidents(with_resolved=True))
 
 
-def test_only_an_incident_that_has_grown_is_told_again_and_no_sooner_than_repeat(node, service, pager):
+def test_a_schedule_that_joins_is_told_after_gather_and_no_sooner_than_repeat(node, service, pager):
     pager.watch(node)
-    jobs = fail(node, service, 1)
-    assert pager.after(node, GATHER, 1)[0]["text"].startswith("job-0 on svc has undone turns")
-    jobs += fail(node, service, 2)
-    pager.after(node, HOUR - 2 * SECOND, 1)
-    assert pager.after(node, 0, 2)[1]["count"] == 3
+    jobs = fail(node, service, 2)
+    pager.after(node, GATHER, 1)
     mend(node, jobs[0])
-    node.client.delete(jobs[1])
-    pager.after(node, 2 * HOUR, 2)
-    node.client.delete(jobs[2])
-    assert pager.after(node, 0, 3)[2]["state"] == "resolved"
+    service.answers(500)
+    node.rows(payroll := node.create(name="payroll"), 1)
+    pager.after(node, 5 * MINUTE - 2 * SECOND, 1)
+    message = pager.after(node, 0, 2)[1]
+    assert (message["count"], message["new"], message["schedules"][0]["id"]) == (2, 1, payroll)
+    assert message["text"].startswith("New: payroll. 2 schedules on svc have undone turns")
+    pager.after(node, HOUR, 2)
+    fail(node, service, 1)
+    pager.after(node, GATHER - SECOND, 2)
+    pager.after(node, 0, 3)
+    members = ok(node.root.get(f"/api/incidents/{message['id']}/schedules"))
+    assert len(members) == 4 and {each["id"]: each["detail"] for each in members}[payroll].startswith("500")
 
 
-def test_a_job_that_flaps_within_gather_is_never_told(node, service, pager):
-    pager.watch(node)
-    service.answers(*[500, 200] * 3)
-    job = node.create(cron="@yearly")
-    for rows in range(1, 7):
+def test_a_new_cause_is_told_once(node, service, pager):
+    pager.watch(node, repeat="PT1S")
+    job = node.create(cron="@yearly", retry=Retry(attempts=1))
+    for rows, (answer, messages) in enumerate([(500, 1), (500, 1), (502, 2), (None, 3), (500, 3)], 1):
+        service.answers(answer)
         node.client.run(job)
         node.rows(job, rows)
-        pager.after(node, GATHER - 3 * SECOND, 0)
+        pager.after(node, GATHER, messages)
+
+
+def test_it_reminds_until_it_is_acknowledged_and_again_after_something_new(node, service, pager):
+    pager.watch(node)
+    fail(node, service, 1)
+    [first] = pager.after(node, GATHER, 1)
+    pager.after(node, 4 * HOUR - 2 * SECOND, 1)
+    assert pager.after(node, 0, 2)[1]["text"].startswith("Still open: job-0 on svc")
+    assert ok(node.root.post(f"/api/incidents/{first['id']}/ack"))["acknowledgedBy"] == "root"
+    pager.after(node, DAY, 2)
+    fail(node, service, 1)
+    assert "acknowledgedBy" not in pager.after(node, GATHER, 3)[2]
+    pager.after(node, 4 * HOUR, 4)
+
+
+def test_a_turn_that_is_made_good_within_gather_is_never_told(node, service, pager):
+    pager.watch(node)
+    jobs = fail(node, service, 1)
+    pager.after(node, GATHER - 3 * SECOND, 0)
+    mend(node, *jobs)
+    pager.after(node, GATHER, 0)
     assert node.client.incidents(with_resolved=True) == []
+
+
+def test_missed_turns_are_told_although_the_latest_has_succeeded(node, service, pager):
+    pager.watch(node, on=["undone"])
+    job = node.create(cron="@hourly", paused=True)
+    node.leap(3 * HOUR)
+    node.client.resume(job)
+    node.rows(job, 2)
+    assert "turns were missed, and it has succeeded since" in pager.after(node, GATHER, 1)[0]["text"]
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
+    for _ in range(4):
+        pager.after(node, GATHER, 2)
+
+
+def test_a_job_that_fails_every_other_turn_is_told_once_as_flapping(node, service, pager):
+    pager.watch(node, on=["undone"])
+    service.answers(*[500, 200] * 5)
+    job = node.create(every="PT10M")
+    for rows, messages in enumerate([1, 2, 3, 3, 3, 3, 3, 3, 3, 3], 1):
+        node.rows(job, rows)
+        pager.after(node, GATHER, messages)
+        node.leap(10 * MINUTE)
+    node.client.pause(job)
+    assert pager.messages[2]["flapping"] == 1 and "1 is flapping" in pager.messages[2]["text"]
+    pager.after(node, 45 * MINUTE, 3)
+    assert pager.after(node, 5 * MINUTE, 4)[3]["reason"] == "recovered"
+
+
+@pytest.mark.parametrize(
+    ("end", "reason"),
+    [
+        (lambda node, job: node.client.delete(job), "deleted"),
+        (lambda node, job: dismiss(node), "dismissed"),
+        (lambda node, job: node.client.replace(job, node.payload(cron="@yearly", routeId="pager")), "unwatched"),
+        (lambda node, job: node.client.put_alert(replace(node.client.alert("oncall"), after=2)), "unwatched"),
+        (lambda node, job: node.client.put_alert(replace(node.client.alert("oncall"), on=["silent"])), "unwatched"),
+    ],
+)
+def test_a_resolve_says_recovered_only_if_all_of_it_has(node, service, pager, end, reason):
+    pager.watch(node, match=Match(route="svc"))
+    mended, other = fail(node, service, 2)
+    pager.after(node, GATHER, 1)
+    mend(node, mended)
+    pager.after(node, 0, 1)
+    end(node, other)
+    last = pager.after(node, 0, 2)[1]
+    assert (last["state"], last["reason"], last["count"]) == ("resolved", reason, 2)
+    assert f"({reason}): on svc, 1 schedule" in last["text"] and "and 1 schedule has since succeeded" in last["text"]
+
+
+def test_removing_an_alert_resolves_its_incidents(node, service, pager):
+    pager.watch(node)
+    fail(node, service, 1)
+    pager.after(node, GATHER, 1)
+    node.client.delete_alert("oncall")
+    assert pager.after(node, 0, 2)[1]["reason"] == "unwatched" and node.client.incidents() == []
+
+
+def test_many_incidents_and_members_are_all_noticed_in_one_look(node, service, pager, monkeypatch):
+    monkeypatch.setattr(watching, "_MEMBERS", 3)
+    monkeypatch.setattr(watching, "_INCIDENTS", 2)
+    pager.watch(node)
+    for route in "abcde":
+        node.client.put_route(Route(id=route, upstream=service.url))
+        fail(node, service, 4, routeId=route)
+    assert {each["route"]: each["count"] for each in pager.after(node, GATHER, 5)} == dict.fromkeys("abcde", 4)
 
 
 def test_a_retry_under_way_is_no_incident_and_after_counts_turns_in_a_row(node, service, pager):
@@ -134,7 +232,7 @@ def test_silence_counts_from_when_the_field_was_set_and_ends_with_it(node):
 
 
 def test_a_breakers_hold_is_told_even_through_the_held_route(node, service, pager):
-    pager.watch(node)
+    pager.watch(node, on=["route"])
     node.client.hold_route("pager")
     node.change_route(hold_after=1)
     service.answers(503)
@@ -146,7 +244,7 @@ def test_a_breakers_hold_is_told_even_through_the_held_route(node, service, page
     service.answers(200)
     node.leap(MINUTE)
     node.rows(job, 3)
-    assert pager.after(node, 0, 2)[1]["state"] == "resolved"
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
 
 
 def test_turns_long_overdue_and_faulty_rows_are_the_clusters(node, service, pager):
@@ -155,11 +253,11 @@ def test_turns_long_overdue_and_faulty_rows_are_the_clusters(node, service, page
     service.answers(service.hold())
     node.load(3, timeout="PT2M")
     service.call(1)
-    pager.after(node, 5 * MINUTE - 2 * SECOND, 0)
+    node.live(5 * MINUTE - 2 * SECOND)
     assert node.client.incidents() == []
     assert "2 turns over five minutes overdue" in pager.after(node, GATHER, 1)[0]["text"]
     node.client.hold_route("svc")  # now they wait on purpose
-    assert pager.after(node, 0, 2)[1]["state"] == "resolved"
+    assert pager.after(node, 0, 2)[1]["reason"] == "dismissed"
     node.sql("UPDATE status SET fault = 'damaged' WHERE schedule_key = 3")
     assert "1 schedule set aside" in pager.after(node, GATHER, 3)[2]["text"]
 
@@ -175,5 +273,7 @@ def test_three_nodes_tell_once_and_a_dead_one_until_it_is_replaced(join, service
             node.leap(5 * SECOND)
     undone, cluster = pager.after(nodes[0], 0, 2)
     assert undone["count"] == 3 and "node d was given up for dead" in cluster["text"]
+    nodes[1].restart()
+    pager.after(nodes[0], 0, 2)
     join("e")
-    assert pager.after(nodes[0], 0, 3)[2].items() > {"id": cluster["id"], "state": "resolved"}.items()
+    assert pager.after(nodes[0], 0, 3)[2].items() > {"id": cluster["id"], "reason": "recovered"}.items()

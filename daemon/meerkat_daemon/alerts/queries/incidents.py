@@ -1,64 +1,63 @@
 """Incidents, open and resolved."""
 
-from typing import NamedTuple
-
 import msgspec
-from peewee import fn
+from msgspec import Struct
 
+from meerkat_daemon.db import mishaps
 from meerkat_daemon.db.pages import Page, Paging, newest_first
-from meerkat_daemon.db.tables import Incidents
+from meerkat_daemon.db.tables import Condition, Incidents
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.events import IncidentsChanged
 from meerkatctl.core.alerting.incidents import Incident, Progress, Subject
 
+_VERSION = "incidents"
 
-class OpenIncident(NamedTuple):
+
+class Stored(Struct):
+    subject: Subject
+    messages: int  # so far, which is the number of the next
     progress: Progress
-    size: int
     shown: Incident
 
 
-class Snapshot(NamedTuple):
-    """Two are equal only if no incident has opened, moved or ended in between."""
-
-    open: dict[Subject, OpenIncident]
-    last_key: int | None
+def version(tx: Transaction) -> int:
+    """It changes with every write of an incident or its members."""
+    return mishaps.mark(tx, _VERSION) or 0
 
 
-def snapshot(tx: Transaction) -> Snapshot:
-    columns = (
-        Incidents.alert,
-        Incidents.kind,
-        Incidents.destination,
-        Incidents.opened_at,
-        Incidents.told_at,
-        Incidents.told_size,
-        Incidents.size,
-    )
-    found = {}
-    for alert, kind, destination, opened_at, told_at, told_size, size, data in tx.rows(
-        Incidents.select(*columns, Incidents.data).where(Incidents.resolved_at.is_null())
-    ):
-        found[Subject(alert, kind, destination)] = OpenIncident(
-            Progress(opened_at, told_at, told_size), size, decode(data)
-        )
-    return Snapshot(found, tx.value(Incidents.select(fn.MAX(Incidents.key))))
-
-
-def lock(tx: Transaction) -> None:
+def lock(tx: Transaction, seen: int | None = None) -> bool:
+    """Makes writers take turns, and counts this write. False if there has been another since the version `seen`."""
     tx.advisory_lock("incidents")
+    if seen not in (None, current := version(tx)):
+        return False
+    mishaps.set_mark(tx, _VERSION, current + 1)
+    return True
 
 
-def put(tx: Transaction, subject: Subject, incident: OpenIncident, resolved_at: int | None = None) -> None:
-    values = incident.progress._asdict() | {"size": incident.size, "data": as_json(incident.shown)}
-    if not tx.run(Incidents.update(resolved_at=resolved_at, **values).where(*_is_open(subject))):
-        tx.run(Incidents.insert(**subject._asdict(), **values))
-    tx.events.append(IncidentsChanged())
+def all_open(tx: Transaction) -> dict[Subject, Stored]:
+    return {each.subject: each for each in _where(tx, Incidents.resolved_at.is_null())}
+
+
+def open_subjects(tx: Transaction) -> set[Subject]:
+    query = Incidents.select(Incidents.alert, Incidents.kind, Incidents.destination)
+    return {Subject(*row) for row in tx.rows(query.where(Incidents.resolved_at.is_null()))}
+
+
+def by_id(tx: Transaction, incident_id: str) -> Stored | None:
+    return next(iter(_where(tx, Incidents.id == incident_id)), None)
+
+
+def put(tx: Transaction, incident: Stored, resolved_at: int | None = None) -> None:
+    shown, progress = incident.shown, as_json(incident.progress)
+    values = {"id": shown.id, "messages": incident.messages, "progress": progress, "data": as_json(shown)}
+    if not tx.run(Incidents.update(resolved_at=resolved_at, **values).where(_is_open(incident.subject))):
+        tx.run(Incidents.insert(**incident.subject._asdict(), **values))
+    _announce(tx)
 
 
 def forget(tx: Transaction, subject: Subject) -> None:
-    tx.run(Incidents.delete().where(*_is_open(subject)))
-    tx.events.append(IncidentsChanged())
+    tx.run(Incidents.delete().where(_is_open(subject)))
+    _announce(tx)
 
 
 def page(tx: Transaction, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
@@ -76,11 +75,31 @@ def decode(data: str) -> Incident:
         return Incident(id="", alert="", kind="cluster", state="firing", since=0, count=0, schedules=[], text=text)
 
 
-def _is_open(subject: Subject) -> tuple[object, ...]:
+def _where(tx: Transaction, condition: Condition) -> list[Stored]:
+    columns = Incidents.alert, Incidents.kind, Incidents.destination, Incidents.id, Incidents.messages
+    found = []
+    for alert, kind, destination, own_id, messages, progress, data in tx.rows(
+        Incidents.select(*columns, Incidents.progress, Incidents.data).where(condition)
+    ):
+        shown = msgspec.structs.replace(decode(data), id=own_id)
+        found.append(Stored(Subject(alert, kind, destination), messages, _read_progress(progress), shown))
+    return found
+
+
+def _read_progress(stored: str) -> Progress:
+    """A damaged one is taken as told long ago, so that it is told again or resolved."""
+    try:
+        return msgspec.json.decode(stored, type=Progress)
+    except msgspec.DecodeError:
+        return Progress(opened_at=0, told_at=0)
+
+
+def _is_open(subject: Subject) -> Condition:
     alert, kind, destination = subject
-    return (
-        Incidents.alert == alert,
-        Incidents.kind == kind,
-        Incidents.destination == destination,
-        Incidents.resolved_at.is_null(),
-    )
+    is_its_own = (Incidents.alert == alert) & (Incidents.kind == kind) & (Incidents.destination == destination)
+    return is_its_own & Incidents.resolved_at.is_null()
+
+
+def _announce(tx: Transaction) -> None:
+    if IncidentsChanged() not in tx.events:
+        tx.events.append(IncidentsChanged())

@@ -1,26 +1,97 @@
 """Finds the schedules that are in some trouble, by the indexes that hold only those."""
 
 from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from peewee import JOIN, SQL, fn
+from peewee import JOIN, SQL, NodeList, fn
 
-from meerkat_daemon.db.tables import Condition, Query, Schedules, Statuses
+from meerkat_daemon.db.dialects.base import Values
+from meerkat_daemon.db.tables import Condition, History, OpenRuns, Query, Record, Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.turns.queries import record
+
+_STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
 
 SILENT: Condition = Statuses.silent.is_null(False)
 FAULTY: Condition = Statuses.fault.is_null(False)
 
 
+TROUBLED: Condition = Statuses.trouble.is_null(False)
+
+
+def stuck(now: int) -> Condition:
+    return Statuses.schedule_key.in_(OpenRuns.select(OpenRuns.schedule_key).where(OpenRuns.stuck_at <= now))
+
+
+def next_stuck_at(tx: Transaction, now: int) -> int | None:
+    moment: int | None = tx.value(OpenRuns.select(fn.MIN(OpenRuns.stuck_at)).where(OpenRuns.stuck_at > now))
+    return moment
+
+
+def undone(at_least: int) -> Condition:
+    return TROUBLED & ((Statuses.is_struggling == 1) | record.undone_since_success(at_least))
+
+
+def signatures(tx: Transaction, condition: Condition) -> dict[str, Values]:
+    """For each destination, what changes whenever one of these schedules comes, goes or is written."""
+    query = Statuses.select(Statuses.destination, fn.COUNT(SQL("*")), fn.SUM(Statuses.stamp / _STAMP_SCALE))
+    return {
+        row[0]: row[1:]
+        for row in tx.rows(query.where(condition).group_by(Statuses.destination.concat(""), Statuses.destination))
+    }
+
+
+def causes(
+    tx: Transaction, selection: Selection, condition: Condition, destinations: Collection[str]
+) -> Iterator[Values]:
+    """The destination, the key and the trouble of each."""
+    query = _select(selection, condition, Statuses.destination, Statuses.schedule_key, Statuses.trouble)
+    return selection.among(tx, query.where(Statuses.destination.concat("").in_(list(destinations))), None)
+
+
+def undone_before_a_success(tx: Transaction, selection: Selection, since: int) -> Iterator[Values]:
+    """The destination, key, runs and row of turns left undone since then, whose schedules are in no trouble now."""
+    query = Record.select(Statuses.destination, Record.schedule_key, Record.runs, Record.ordinal)
+    query = query.join(Statuses, JOIN.CROSS).where(
+        Statuses.schedule_key == Record.schedule_key, Statuses.trouble.is_null()
+    )
+    query = query.where(record.NOT_DONE, Record.outcome == "undone", Record.ended_at >= since)
+    return selection.among(tx, _narrowed(selection, query), None)
+
+
+def with_undone_turns(tx: Transaction, keys: Sequence[int], since: int) -> set[int]:
+    query = Record.select(Record.schedule_key).where(NodeList((Record.schedule_key, tx.in_keys(keys))), record.NOT_DONE)
+    return {
+        key
+        for (key,) in tx.rows(query.where(Record.outcome.concat("") == "undone", Record.ended_at >= since).distinct())
+    }
+
+
+def has_succeeded(tx: Transaction, destination: str | None, since: int) -> bool:
+    """Whether a run has, on that destination or on any."""
+    query = (
+        History.select(History.ordinal).join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == History.schedule_key)
+    )
+    query = query.where(History.ended_at >= since, History.state == "done")
+    if destination:
+        query = query.where(Statuses.destination.concat("") == destination)
+    return bool(tx.rows(query.order_by(History.ended_at.desc()).limit(1)))
+
+
+def count(tx: Transaction, selection: Selection) -> int:
+    """How many schedules it holds."""
+    if selection.wanted.searches:  # those run in Python
+        return sum(1 for _ in selection.rows(tx, Schedules.select(Schedules.key), None))
+    [(total,)] = selection.rows(tx, Schedules.select(fn.COUNT(SQL("*"))), 1)
+    return int(total)
+
+
 def owed(destination: str, by: int) -> Condition:
-    return (Statuses.destination == destination) & (Statuses.due_at <= by)
-
-
-def on(destination: str, condition: Condition) -> Condition:
-    return condition & (Statuses.destination == destination)
+    return (Statuses.destination == destination) & Statuses.due_at.between(1, by)  # 0 is a resend
 
 
 def by_destination(tx: Transaction, selection: Selection, condition: Condition) -> Counter[str]:
@@ -45,7 +116,10 @@ def expecting(tx: Transaction, limit: int) -> list[Stored]:
 
 def _select(selection: Selection, condition: Condition, *columns: Any) -> Query:
     """The troubled are few, or else most schedules are troubled. So they lead, and the filters follow."""
-    query = Statuses.select(*columns).where(condition)
+    return _narrowed(selection, Statuses.select(*columns).where(condition))
+
+
+def _narrowed(selection: Selection, query: Query) -> Query:
     if selection.wanted.is_empty:
         return query
     query = query.join(Schedules, JOIN.CROSS).where(Schedules.key == Statuses.schedule_key)

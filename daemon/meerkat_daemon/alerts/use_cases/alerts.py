@@ -1,23 +1,36 @@
-"""Writing and trying alerts, and reading their incidents."""
+"""Writing, trying and muting alerts."""
+
+from msgspec.structs import asdict, replace
 
 from meerkat_daemon.access.use_cases import secrets
-from meerkat_daemon.alerts.queries import incidents, outbox
-from meerkat_daemon.db import config
-from meerkat_daemon.db.pages import Page, Paging
+from meerkat_daemon.alerts.queries import incidents, members, outbox, watched
+from meerkat_daemon.alerts.use_cases import watching
+from meerkat_daemon.alerts.use_cases.membership import OVERLAP, mark_of, selection_of
+from meerkat_daemon.db import config, mishaps
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.operations import documents
-from meerkat_daemon.operations.operation import Actor, Operation, reads, writes
+from meerkat_daemon.operations.operation import Actor, Operation, scans, writes
+from meerkat_daemon.schedules.queries import counts
 from meerkatctl.core.alerting import messages
-from meerkatctl.core.alerting.alerts import Alert
-from meerkatctl.core.alerting.incidents import Incident
+from meerkatctl.core.alerting.alerts import Alert, AlertView
 from meerkatctl.core.alerting.messages import Receipt
+from meerkatctl.core.alerting.mutes import Mute, key_of
 from meerkatctl.core.configuration import Configuration, unknown_route
 from meerkatctl.core.errors import Invalid, NotFound
+from meerkatctl.core.targets.destinations import is_route
+from meerkatctl.core.values.durations import SECOND
+from meerkatctl.core.values.moments import rfc3339
 from meerkatctl.core.values.text import quoted, suggestion
 
 
-async def get(actor: Actor, name: str) -> Alert:
-    return _find(await documents.current(actor), name)
+@scans
+def listed(op: Operation) -> list[AlertView]:
+    return [_view(op, alert) for alert in op.configuration.alerts.values()]
+
+
+@scans
+def get(op: Operation, name: str) -> AlertView:
+    return _view(op, _find(op.configuration, name))
 
 
 async def put(actor: Actor, alert: Alert) -> None:
@@ -35,27 +48,60 @@ def _put(op: Operation, alert: Alert) -> None:
     if alert.route_id and alert.route_id not in routes:
         raise unknown_route(alert.route_id, routes)
     documents.put(op, "alert", alert.name, alert)
+    if mishaps.mark(op.tx, mark_of(alert.name)) is None:
+        mishaps.set_mark(op.tx, mark_of(alert.name), op.now + OVERLAP)
 
 
 @writes
 def delete(op: Operation, name: str) -> None:
-    """Its open incidents and waiting messages go with it, untold."""
+    """Resolves its open incidents, so that their pages close."""
     incidents.lock(op.tx)
     documents.delete(op, "alert", name)
+    for incident in (each for each in incidents.all_open(op.tx).values() if each.subject.alert == name):
+        incident.shown = messages.resolved(incident.shown, {}, op.now)
+        watching.settle(op, incident, "forget" if incident.progress.told_at is None else "resolve")
+    members.remove_all(op.tx, name)
+    mishaps.remove_mark(op.tx, mark_of(name))
     outbox.forget(op.tx, name)
-    for subject in (each for each in incidents.snapshot(op.tx).open if each.alert == name):
-        incidents.forget(op.tx, subject)
 
 
 async def test(actor: Actor, name: str) -> Receipt:
     configuration, now = await documents.current(actor), actor.resources.now()
     incident = messages.for_a_test(new_id("inc"), name, now)
-    return await actor.resources.channels.send(_find(configuration, name), configuration, incident, now, 1)
+    receipt = await actor.resources.channels.send(_find(configuration, name), configuration, incident, now, 1)
+    return replace(receipt, matches=(await get(actor, name)).matches)
 
 
-@reads
-def listed_incidents(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
-    return incidents.page(op.tx, paging, with_resolved=with_resolved)
+@writes
+def mute(op: Operation, wanted: Mute) -> Mute:
+    table = config.lock(op.tx)
+    if wanted.alert:
+        _find(table, wanted.alert)
+    if wanted.route and is_route(wanted.route) and wanted.route not in table.routes:
+        raise unknown_route(wanted.route, table.routes)
+    for key in (key for key, old in table.mutes.items() if old.until * SECOND <= op.now):
+        config.remove(op.tx, "mutes", key)
+    config.put(op.tx, "mutes", key := key_of(wanted.alert, wanted.route), wanted)
+    op.audit(
+        "alert.mute", (key, f"until {rfc3339(wanted.until * SECOND)}" + (f": {wanted.note}" if wanted.note else ""))
+    )
+    return wanted
+
+
+@writes
+def unmute(op: Operation, alert: str | None, route: str | None) -> list[Mute]:
+    """Ends the mutes that name this alert and this route, as far as those are given, and returns them."""
+    in_force = {key: it for key, it in config.lock(op.tx).mutes.items() if it.until * SECOND > op.now}
+    ended = {key: it for key, it in in_force.items() if alert in (None, it.alert) and route in (None, it.route)}
+    for key in ended:
+        config.remove(op.tx, "mutes", key)
+    op.audit("alert.unmute", *((key, "") for key in ended))
+    return list(ended.values())
+
+
+def _view(op: Operation, alert: Alert) -> AlertView:
+    matches = watched.count(op.tx, selection_of(alert)) if alert.match else counts.by_state(op.tx).total()
+    return AlertView(**asdict(alert), matches=matches)
 
 
 def _find(configuration: Configuration, name: str) -> Alert:

@@ -1,74 +1,124 @@
-"""What is wrong at this moment, as each alert sees it. It is all read from what is stored."""
+"""What is wrong with routes and with the cluster, and how the schedules of an incident are named."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from meerkat_daemon.alerts.queries import watched
-from meerkat_daemon.db import nodes
+from meerkat_daemon.alerts.queries import members, watched
+from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.alerts.use_cases.membership import selection_of
+from meerkat_daemon.db import faults, nodes
 from meerkat_daemon.db.tables import Condition
 from meerkat_daemon.operations.operation import Operation
 from meerkat_daemon.routes import queries as route_queries
 from meerkat_daemon.routes import use_cases as route_use_cases
-from meerkat_daemon.schedules.queries.loading import Stored
-from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.turns.queries import owed, record
-from meerkatctl.core.access.reach import EVERYTHING
-from meerkatctl.core.alerting.alerts import Alert, filter_of
-from meerkatctl.core.alerting.incidents import MAX_NAMED, Affected, Finding, Subject
+from meerkat_daemon.schedules.queries import counts, loading, trash
+from meerkat_daemon.turns.queries import owed, past_turns
+from meerkatctl.core.alerting.alerts import Alert
+from meerkatctl.core.alerting.incidents import MAX_NAMED, OF_MEMBERS, Affected, Finding, Subject
+from meerkatctl.core.alerting.members import Member, Reason
+from meerkatctl.core.alerting.messages import detail_of
+from meerkatctl.core.routing import holds
 from meerkatctl.core.routing.breaker import Breaker
 from meerkatctl.core.schedules.filters import Filter
-from meerkatctl.core.values.durations import MINUTE, parse_iso, spell
+from meerkatctl.core.schedules.record import UNSETTLED
+from meerkatctl.core.targets.destinations import is_route
+from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
 from meerkatctl.core.values.moments import LATEST
 from meerkatctl.core.values.text import counted, listed
 
-_OVERDUE_AFTER = 5 * MINUTE
+_OVERDUE_AFTER, _BACKLOG_AFTER = 5 * MINUTE, HOUR
 
 
 class Findings:
+    """For the kinds that have no members. It is all read from what is stored."""
+
     def __init__(self, op: Operation) -> None:
-        self._op, self._tx = op, op.tx
-        self._late_since = op.now - _OVERDUE_AFTER
+        self._op, self._tx, self._now = op, op.tx, op.now
 
     def of(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
-        selection = _selection(alert)
-        for kind in ("undone", "silent"):
-            if kind in alert.on:
-                for destination, count in watched.by_destination(self._tx, selection, _condition(alert, kind)).items():
-                    yield Subject(alert.name, kind, destination), Finding(count, count)
         for route_id, breaker in self._tripped.items() if "route" in alert.on else ():
-            waiting = watched.by_destination(self._tx, selection, watched.owed(route_id, LATEST)).total()
-            if waiting or selection.wanted in (Filter(), Filter(route=route_id)):  # its one schedule may be the probe
-                yield Subject(alert.name, "route", route_id), Finding(waiting, 1, breaker.detail)
-        if "cluster" in alert.on and (found := self._of_the_cluster(selection)):
+            waiting = self._count(alert, watched.owed(route_id, LATEST))
+            if waiting or selection_of(alert).wanted in (Filter(), Filter(route=route_id)):  # its one may be the probe
+                yield Subject(alert.name, "route", route_id), Finding(waiting, facts=breaker.detail, causes=["held"])
+        for destination in self._late(_BACKLOG_AFTER) if "backlog" in alert.on else ():
+            if waiting := self._count(alert, watched.owed(destination, self._now - _BACKLOG_AFTER)):
+                facts = f"{counted(waiting, 'schedule')}, {self._why_it_waits(destination)}"
+                yield Subject(alert.name, "backlog", destination), Finding(waiting, facts=facts, causes=["owed"])
+        if "cluster" in alert.on and (found := self._of_the_cluster(alert)).causes:
             yield Subject(alert.name, "cluster", ""), found
 
-    def named(self, alert: Alert, subject: Subject) -> list[Affected]:
+    def of_downtime(self, alert: Alert, since: int, until: int) -> Finding:
+        """What became of the turns that fell due while no node could fire. One that is still owed is late."""
+        keys, dropped, late = set[int](), 0, 0
+        for key, entry in past_turns.of_the_rule(self._tx, selection_of(alert), since, until, with_owed=True):
+            is_dropped, is_late = entry.outcome in UNSETTLED and not entry.runs, (entry.late or 0) > SECOND
+            dropped, late = dropped + entry.count * is_dropped, late + is_late
+            keys.update([key] if is_dropped or is_late else ())
+        waiting = sum(self._count(alert, watched.owed(each, until)) for each in self._late(self._now - until, True))
+        facts = f"{counted(late + waiting, 'turn')} late, and {dropped:,} dropped"
+        return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
+
+    def why_it_ended(self, alert: Alert, incident: Stored) -> Reason:
+        (_, kind, destination), progress = incident.subject, incident.progress
+        if kind not in alert.on:
+            return "unwatched"
+        if kind == "cluster":
+            is_unproven = "overdue" in progress.causes and not watched.has_succeeded(self._tx, None, progress.opened_at)
+            return (
+                "dismissed" if is_unproven or nodes.has_acknowledged_dead(self._tx, progress.opened_at) else "recovered"
+            )
+        if destination in (self._tripped if kind == "route" else self._late(_BACKLOG_AFTER)):
+            return "unwatched"
+        if watched.has_succeeded(self._tx, destination, progress.opened_at):
+            return "recovered"
+        is_gone = is_route(destination) and destination not in self._op.configuration.routes
+        return "deleted" if is_gone or not counts.on_route(self._tx, destination) else "dismissed"
+
+    def next_at(self) -> int:
+        """When turns that are owed now will next have waited too long."""
+        moments = (due_at + wait for due_at in self._earliest.values() for wait in (_OVERDUE_AFTER, _BACKLOG_AFTER))
+        return min((moment for moment in moments if moment > self._now), default=LATEST)
+
+    def named(self, alert: Alert, incident: Stored) -> list[Affected]:
         """Some of an incident's schedules."""
-        if subject.kind == "cluster":
-            conditions = [watched.owed(each, self._late_since) for each in self._late[:MAX_NAMED]]
-        elif subject.kind == "route":
-            conditions = [watched.owed(subject.destination, LATEST)]
-        else:
-            conditions = [watched.on(subject.destination, _condition(alert, subject.kind))]
-        found = [
-            each for condition in conditions for each in watched.some(self._tx, _selection(alert), condition, MAX_NAMED)
-        ]
-        return [Affected(id=each.id, name=each.spec.name, detail=_detail(each, subject)) for each in found[:MAX_NAMED]]
+        _, kind, destination = incident.subject
+        if kind in OF_MEMBERS:
+            return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
+        destinations = self._late(_OVERDUE_AFTER, True)[:MAX_NAMED] if kind == "cluster" else [destination]
+        conditions = [watched.owed(each, self._now) for each in destinations]
+        found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
+        return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
 
-    def _of_the_cluster(self, selection: Selection) -> Finding | None:
-        def count(condition: Condition) -> int:
-            return watched.by_destination(self._tx, selection, condition).total()
-
-        faulty, overdue = (
-            count(watched.FAULTY),
-            sum(count(watched.owed(each, self._late_since)) for each in self._late),
-        )
+    def _of_the_cluster(self, alert: Alert) -> Finding:
+        faulty = self._count(alert, watched.FAULTY)
+        late = (watched.owed(each, self._now - _OVERDUE_AFTER) for each in self._late(_OVERDUE_AFTER, True))
+        overdue = sum(self._count(alert, condition) for condition in late)
         facts = [f"node {name} was given up for dead" for name in self._dead]
+        causes = [*facts, *(each.id for each in faults.listed(self._tx) if faulty), *(["overdue"] if overdue else [])]
         facts += [f"{counted(faulty, 'schedule')} set aside"] if faulty else []
         facts += [f"{counted(overdue, 'turn')} over five minutes overdue"] if overdue else []
-        return (
-            Finding(faulty + overdue, len(self._dead) + faulty + bool(overdue), listed(facts, "and")) if facts else None
-        )
+        return Finding(faulty + overdue, facts=listed(facts, "and") if facts else "", causes=causes)
+
+    def _why_it_waits(self, destination: str) -> str:
+        hold = self._op.configuration.holds.get(destination)
+        if hold and holds.is_in_force(hold, self._now):
+            return f"behind the hold of {hold.by}" + (f" ({hold.note})" if hold.note else "")
+        if destination in self._tripped:
+            return "behind its breaker"
+        return "behind its rate or its other calls" if is_route(destination) else "with no worker that has room"
+
+    def _count(self, alert: Alert, condition: Condition) -> int:
+        return watched.by_destination(self._tx, selection_of(alert), condition).total()
+
+    def _late(self, by: int, for_no_reason: bool = False) -> list[str]:
+        """The destinations that have owed a turn for so long. A hold, a rate and a breaker are reasons."""
+        late = [destination for destination, due_at in self._earliest.items() if due_at <= self._now - by]
+        excused = route_use_cases.making_turns_wait(self._op) if late and for_no_reason else ()
+        return [destination for destination in late if destination not in excused]
+
+    @cached_property
+    def _earliest(self) -> dict[str, int]:
+        return owed.everything(self._tx).due_at
 
     @cached_property
     def _tripped(self) -> dict[str, Breaker]:
@@ -79,22 +129,19 @@ class Findings:
     def _dead(self) -> list[str]:
         return nodes.dead(self._tx)
 
-    @cached_property
-    def _late(self) -> list[str]:
-        return owed.late_destinations(self._tx, self._late_since, route_use_cases.making_turns_wait(self._op))
 
-
-def _selection(alert: Alert) -> Selection:
-    return Selection(filter_of(alert.match), EVERYTHING)
-
-
-def _condition(alert: Alert, kind: str) -> Condition:
-    return record.undone_since_success(alert.after) if kind == "undone" else watched.SILENT
-
-
-def _detail(schedule: Stored, subject: Subject) -> str:
-    status, within = schedule.status, schedule.spec.expect_within
-    if subject.kind == "silent" and within:
-        cause = f"paused by {status.pause.by}" if status.pause else status.last_detail if status.failing_since else None
-        return f"no success in {spell(parse_iso(within))}" + (f" ({cause})" if cause else "")
-    return status.last_detail or "it has not run yet"
+def affected(op: Operation, kind: str, chosen: Mapping[int, Member]) -> list[Affected]:
+    """Members as people are shown them. One that has been purged since it joined has no name left."""
+    schedules = {each.key: each for each in loading.read(op.tx, list(chosen))}
+    if missing := [key for key, member in chosen.items() if key not in schedules and not member.label]:
+        schedules |= {each.schedule.key: each.schedule for each in trash.read(op.tx, missing)}
+    found = []
+    for key, member in chosen.items():
+        if member.label:
+            own_id, name = member.label.split(" ", 1)
+            found.append(Affected(id=own_id, name=name, detail=member.causes))
+        elif it := schedules.get(key):
+            hold = op.configuration.holds.get(it.spec.destination)
+            detail = detail_of(kind, it, member, hold if hold and holds.is_in_force(hold, op.now) else None, op.now)
+            found.append(Affected(id=it.id, name=it.spec.name, detail=detail))
+    return found

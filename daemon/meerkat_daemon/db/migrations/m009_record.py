@@ -29,7 +29,6 @@ _TABLES = """
     ) {keyed_table};
     ALTER TABLE status RENAME COLUMN finished_at TO retained_from;
     ALTER TABLE status RENAME COLUMN undone TO undone_from;
-    ALTER TABLE status ADD COLUMN in_hand_since {int};
     ALTER TABLE replay_batch ADD COLUMN again {int} NOT NULL DEFAULT 0;
     ALTER TABLE replay_turn ADD COLUMN seen {int} NOT NULL DEFAULT 0
 """
@@ -123,7 +122,7 @@ def _all_turns(tx: Transaction) -> Iterator[_Turn]:
             if key in failing and turn.outcome == "undone" and turn.ordinal > last_success:
                 undone_from[key] = min(turn.ordinal, undone_from.get(key, turn.ordinal))
             yield from _spread(tx, turn) if turn.turns > 1 else [turn]
-    _rewrite_statuses(tx, in_hand, {key: undone_from.get(key) for key in failing})
+    _rewrite_statuses(tx, {key: undone_from.get(key) for key in failing})
 
 
 def _turns_of(key: int, rows: Iterable[tuple[int, int, str]]) -> tuple[Iterable[_Turn], int, set[int]]:
@@ -180,10 +179,7 @@ def _tries_in_hand(tx: Transaction) -> dict[int, set[int]]:
     return {key: moments for key, moments in found.items() if moments}
 
 
-def _rewrite_statuses(tx: Transaction, in_hand: dict[int, set[int]], undone_from: dict[int, int | None]) -> None:
-    given = tx.given(chosen=int, moment=int)
-    oldest = as_json([(key, min(moments)) for key, moments in in_hand.items()])
-    tx.sql(f"UPDATE status SET in_hand_since = moment FROM {given} WHERE schedule_key = chosen", oldest)
+def _rewrite_statuses(tx: Transaction, undone_from: dict[int, int | None]) -> None:
     changed = []
     for key, data in tx.sql("SELECT schedule_key, data FROM status WHERE undone_from IS NOT NULL"):
         with suppress(msgspec.DecodeError):

@@ -34,4 +34,4 @@ def _date_accepted_work(tx: Transaction) -> None:
     )
 
 
-STEPS = [_TABLES, _date_accepted_work]
+STEPS = (_TABLES, _date_accepted_work)

@@ -22,6 +22,7 @@ from meerkat_daemon.db.migrations import (
     m008_takeover,
     m009_record,
     m010_hanging,
+    m011_incidents,
 )
 from meerkat_daemon.db.tables import Nodes, name_of
 from meerkat_daemon.db.transaction import Transaction
@@ -42,6 +43,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m008_takeover.STEPS,
     m009_record.STEPS,
     m010_hanging.STEPS,
+    m011_incidents.STEPS,
 ]
 FENCE = f"format_{len(MIGRATIONS)}"
 

@@ -15,6 +15,7 @@ from meerkat_daemon.db.tables import (
     History,
     Idempotency,
     Incidents,
+    Members,
     Messages,
     Query,
     Record,
@@ -94,6 +95,8 @@ def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
     expired = Trash.select(Trash.key).where(Trash.deleted_at <= now - retention.trash_days * DAY)
     trash.purge(tx, purged := [key for (key,) in tx.rows(_unless_held(tx, expired))])
     closed = Batches.select(Batches.key).where(Batches.closed_at.is_null(False))
+    member = Members.alert, Members.kind, Members.destination, Members.schedule_key
+    open_incidents = Incidents.select(Incidents.id).where(Incidents.resolved_at.is_null())
     swept = [
         len(purged),
         audit.sweep(tx, now - retention.audit_days * DAY, BATCH) if retention.audit_days else 0,
@@ -101,9 +104,10 @@ def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
             tx, (BatchTurns.schedule_key, BatchTurns.batch_key, BatchTurns.place), BatchTurns.batch_key.in_(closed)
         ),
         _delete(tx, (Incidents.key,), Incidents.resolved_at < cutoff),
+        _delete(tx, member, (Members.stays_until < cutoff) & Members.incident_id.not_in(open_incidents)),
         _delete(tx, (Idempotency.token_id, Idempotency.name), Idempotency.created_at <= now - idempotency.MEMORY),
     ]
-    tx.run(DeadNodes.delete().where(DeadNodes.at < now - DAY))
+    tx.run(DeadNodes.delete().where(DeadNodes.is_acknowledged == 1, DeadNodes.at < now - DAY))
     tx.run(Messages.delete().where(Messages.next_at.is_null(), Messages.created_at < now - 2 * TRIED_FOR))
     if BATCH in swept:
         return ()

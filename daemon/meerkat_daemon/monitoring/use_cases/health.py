@@ -11,7 +11,7 @@ from meerkat_daemon.routes import use_cases as route_use_cases
 from meerkat_daemon.schedules.queries import counts
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.sessions import queries as session_queries
-from meerkat_daemon.turns.queries import owed, record
+from meerkat_daemon.turns.queries import backlog, owed, record
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.errors import Unavailable
 from meerkatctl.core.schedules.filters import Filter
@@ -35,9 +35,9 @@ async def check_ready(resources: Resources) -> None:
 @reads
 def status(op: Operation) -> Status:
     tx, node, restored_at = op.tx, op.resources.node, op.configuration.past.restored_at
-    by_state, failing = counts.by_state(tx), Counter[str]()
-    for destination, count in counts.failing_by_destination(tx).items():
-        failing[route_label(destination)] += count
+    by_state, failing = counts.by_state(tx), _by_route(counts.failing_by_destination(tx))
+    undone = _by_route(record.by_destination(tx, "undone", op.now - DAY))
+    is_recent = restored_at is not None and restored_at >= op.configuration.kept_since(op.now)
     return Status(
         version=__version__,
         database=op.resources.store.dialect.kind,
@@ -50,11 +50,13 @@ def status(op: Operation) -> Status:
         faulty=faults.listed(tx),
         failing=failing.total(),
         failing_by_route=dict(failing),
-        undone=record.count(tx, "undone", op.now - DAY),
-        unknown=record.count(tx, "unknown"),
-        restored_at=seconds(restored_at)
-        if restored_at and restored_at >= op.configuration.kept_since(op.now)
-        else None,
+        undone=undone.total(),
+        undone_by_route=dict(undone),
+        unknown=sum(record.by_destination(tx, "unknown").values()),
+        restored_at=seconds(restored_at) if is_recent else None,
+        backlog=backlog.by_route(tx, op.now),
+        alerts=len(op.configuration.alerts),
+        mutes=[mute for mute in op.configuration.mutes.values() if mute.until * SECOND > op.now],
         holds=route_use_cases.holds_by_route(op),
         silent=watched.by_destination(tx, Selection(Filter(), EVERYTHING), watched.SILENT).total(),
         incidents=list(incidents.page(tx, Paging(limit=100), with_resolved=False).items),
@@ -67,3 +69,10 @@ def last_successes(op: Operation) -> list[tuple[str, str, int]]:
     """The id, the name and the last success of schedules that have `expectWithin`. With none yet, it is 0."""
     found = watched.expecting(op.tx, _MAX_SERIES)
     return [(each.id, each.spec.name, each.status.last_success_at or 0) for each in found]
+
+
+def _by_route(by_destination: dict[str, int]) -> Counter[str]:
+    found = Counter[str]()
+    for destination, count in by_destination.items():
+        found[route_label(destination)] += count
+    return found

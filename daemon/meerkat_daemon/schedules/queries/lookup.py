@@ -80,3 +80,8 @@ def keys_with_open_runs(tx: Transaction, among: Sequence[int]) -> list[int]:
 
 def split_roles(column: str) -> list[str]:
     return column.split(",") if column else []
+
+
+def keys_expecting_success(tx: Transaction, among: Sequence[int]) -> list[int]:
+    query = f"SELECT key FROM schedule WHERE key {tx.dialect.in_keys} AND expects_success = 1"
+    return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]

@@ -51,7 +51,9 @@ def metadata_rows(key: int, schedule: Schedule) -> list[MetadataRow]:
 
 
 def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
-    status, state, tries = schedule.status, schedule.state, schedule.open_turns
+    status, state = schedule.status, schedule.state
+    owed_since, owes_more_at = lifecycle.first_two_owed(schedule)
+    is_struggling = status.trouble is not None and lifecycle.is_struggling(schedule)
     return StatusRow(
         schedule_key=key,
         destination=schedule.spec.destination,
@@ -72,7 +74,10 @@ def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
         stamp=stamp,
         is_busy=int(lifecycle.is_busy_for_replays(schedule)),
         paused_by=status.pause.by if status.pause else None,
-        in_hand_since=min([turn.due_at for turn in tries]) if tries else None,
+        owed_since=owed_since if status.pause or status.waiting or schedule.runs else None,
+        owes_more_at=owes_more_at,
+        trouble=status.trouble if status.undone_from or is_struggling else None,
+        is_struggling=int(is_struggling),
     )
 
 

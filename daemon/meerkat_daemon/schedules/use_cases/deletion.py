@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
-from meerkat_daemon.db import faults
+from meerkat_daemon.db import faults, mishaps
+from meerkat_daemon.db.mishaps import Deletion
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.db.tables import TRASHED
 from meerkat_daemon.operations.operation import Actor, Operation, finds, in_parts, scans, writes
@@ -55,7 +56,9 @@ def _delete_part(op: Operation, wanted: Filter, keys: Sequence[int]) -> set[str]
 def purge(op: Operation, schedule_id: str) -> None:
     """Erases a schedule and its history, whether it is live or in the trash."""
     try:
-        erasure.erase(op.tx, [entry := reach.entry(op, schedule_id, lock=True)])
+        entry = reach.entry(op, schedule_id, lock=True)
+        _tell_alerts(op, [entry.key])
+        erasure.erase(op.tx, [entry])
     except NotFound:
         trash.purge(op.tx, [(entry := _in_the_trash(op, schedule_id, lock=True)).key])
     op.audit("schedule.purge", (schedule_id, entry.name))
@@ -66,6 +69,7 @@ def throw_away(op: Operation, locked: Sequence[int], scope: dict[str, str] | Non
     tx, actor, now = op.tx, op.actor.token.name, op.now
     if not locked:
         return
+    _tell_alerts(op, locked)
     if not op.configuration.retention.trash_days:
         erasure.erase(tx, lookup.by_keys(tx, locked))
         return
@@ -144,3 +148,15 @@ def _in_the_trash(op: Operation, schedule_id: str, *, lock: bool = False) -> Ent
             f"there is no schedule {quoted(schedule_id)} in the trash; see meerkatctl schedule list --deleted"
         )
     return entry
+
+
+def _tell_alerts(op: Operation, doomed: Sequence[int]) -> None:
+    """A schedule that is gone can never fall silent, so its going is itself told."""
+    if op.configuration.alerts:
+        by, watched = op.actor.token.name, loading.read(op.tx, lookup.keys_expecting_success(op.tx, doomed))
+        found = [
+            Deletion(it.key, it.id, it.spec.name, it.spec.destination, it.spec.tenant_id, it.spec.metadata, by)
+            for it in watched
+            if it.state != "finished"
+        ]
+        mishaps.add(op.tx, found, op.now)

@@ -22,10 +22,12 @@ def with_outcome(
     return _between(tx, selection, condition, since, until)
 
 
-def of_the_rule(tx: Transaction, selection: Selection, since: int, until: int) -> Iterator[Entry]:
-    """Whatever became of them."""
-    condition = (Record.due_at >= since) & Record.own_id.is_null() & (Record.outcome != "owed")
-    return _between(tx, selection, condition, since, until)
+def of_the_rule(
+    tx: Transaction, selection: Selection, since: int, until: int, *, with_owed: bool = False
+) -> Iterator[Entry]:
+    """Those that have ended, in whatever way. `with_owed` adds those that are being retried."""
+    condition = (Record.due_at >= since) & Record.own_id.is_null()
+    return _between(tx, selection, condition if with_owed else condition & (Record.outcome != "owed"), since, until)
 
 
 def latest_undone(tx: Transaction, selection: Selection, since: int) -> Iterator[Entry]:

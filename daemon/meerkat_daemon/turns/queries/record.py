@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from peewee import SQL, NodeList, Tuple, fn
+from peewee import JOIN, SQL, NodeList, Tuple, fn
 
 from meerkat_daemon.db.dialects.base import Values
-from meerkat_daemon.db.tables import Batches, BatchTurns, Condition, Record, Statuses, TurnRow
+from meerkat_daemon.db.tables import Batches, BatchTurns, Condition, Query, Record, Statuses, TurnRow
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkatctl.core.schedules.record import UNSETTLED, TurnOutcome, Turns
@@ -118,11 +118,20 @@ def last_not_done(tx: Transaction, schedule_key: int) -> Turns | None:
     return next((decode(row)[1] for row in tx.rows(query.order_by(Record.ordinal.desc()).limit(1))), None)
 
 
-def count(tx: Transaction, outcome: TurnOutcome, ended_since: int = 0) -> int:
+def waiting_in_batches() -> Query:
+    """For each destination: how many turns batches have yet to send there, and when the oldest was due."""
+    query = BatchTurns.select(BatchTurns.destination, fn.COUNT(SQL("*")), fn.MIN(BatchTurns.due_at))
+    waits = BatchTurns.batch_key.in_(_RUNNING) & BatchTurns.state.in_(["behind", "next"])
+    return query.where(waits).group_by(BatchTurns.destination)
+
+
+def by_destination(tx: Transaction, outcome: TurnOutcome, ended_since: int = 0) -> dict[str, int]:
     """How many turns of live schedules came to this outcome since then, and still have it."""
-    is_live = fn.EXISTS(Statuses.select(SQL("1")).where(Statuses.schedule_key == Record.schedule_key))
-    query = Record.select(fn.SUM(Record.turns)).where(has_outcome(outcome), Record.ended_at >= ended_since, is_live)
-    return int(tx.value(query) or 0)
+    query = Record.select(Statuses.destination, fn.SUM(Record.turns)).join(Statuses, JOIN.CROSS)
+    query = query.where(
+        Statuses.schedule_key == Record.schedule_key, has_outcome(outcome), Record.ended_at >= ended_since
+    )
+    return {destination: int(total) for destination, total in tx.rows(query.group_by(Statuses.destination))}
 
 
 def unsettled(tx: Transaction, schedule_key: int) -> Mapping[str, int]:

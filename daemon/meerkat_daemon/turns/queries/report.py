@@ -56,7 +56,7 @@ def owing(tx: Transaction, selection: Selection, by: str, until: int) -> Iterato
     if selection.source is LIVE:
         query = Statuses.select(schedule.key, _label(LIVE, by)).join(schedule, JOIN.CROSS)
         query = query.where(schedule.key == Statuses.schedule_key)
-        query = query.where((Statuses.in_hand_since <= until) | (Statuses.next_at <= until))
+        query = query.where((Statuses.owed_since <= until) | (Statuses.due_at <= until) | (Statuses.open_runs > 0))
     else:
         query = Trash.select(Trash.key, _label(selection.source, by)).where(Trash.state != "finished")
     return _filtered(tx, selection, query)

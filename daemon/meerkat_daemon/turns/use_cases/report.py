@@ -11,8 +11,9 @@ from meerkat_daemon.schedules.queries import loading, trash
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.turns.queries import record, report
 from meerkat_daemon.turns.queries.record import TurnKey
+from meerkatctl.core import lifecycle
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.explaining.report import Tally, in_hand
+from meerkatctl.core.explaining.report import Tally
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.values.moments import LATEST, end_of_second
@@ -56,7 +57,11 @@ def _in_hand(op: Operation, selection: Selection, by: str, until: int) -> Iterat
             schedules = [(each, now) for each in loading.read(op.tx, list(labels))]
         else:  # nothing falls due in the trash
             schedules = [(each.schedule, each.at) for each in trash.read(op.tx, list(labels))]
-        found = [(TurnKey(it.key, entry.due_at), entry) for it, by_then in schedules for entry in in_hand(it, by_then)]
+        found = [
+            (TurnKey(it.key, entry.due_at), entry)
+            for it, by_then in schedules
+            for entry in lifecycle.in_hand(it, by_then)
+        ]
         with_history = {each.key for each, _ in schedules if each.status.rows}
         recorded = record.look_up(op.tx, [key for key, _ in found if key.schedule_key in with_history])
         for key, entry in found:

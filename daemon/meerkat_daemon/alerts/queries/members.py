@@ -1,0 +1,97 @@
+"""The members of incidents. A schedule has one row for each subject, of the last incident that it was in."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import astuple
+from peewee import SQL, Case, NodeList, fn
+
+from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.db.pages import Page, Paging, page_of
+from meerkat_daemon.db.tables import Condition, Incidents, MemberRow, Members
+from meerkat_daemon.db.transaction import Transaction
+from meerkatctl.core.alerting.incidents import Finding, Subject
+from meerkatctl.core.alerting.members import FLAPS_WITHIN, Member
+from meerkatctl.core.values.moments import LATEST
+
+_KEY = ("alert", "kind", "destination", "schedule_key")
+_OTHERS = MemberRow.__struct_fields__[len(_KEY) :]
+_COLUMNS = [getattr(Members, name) for name in ("schedule_key", *_OTHERS)]
+_REPLACING = f"""
+    WHERE true ON CONFLICT ({", ".join(_KEY)}) DO UPDATE SET {", ".join(f"{it} = excluded.{it}" for it in _OTHERS)}
+"""
+
+
+def recent(tx: Transaction, subject: Subject, incident_id: str, now: int) -> dict[int, Member]:
+    """Those of this incident, and those of earlier ones that may yet flap, by their schedules' keys."""
+    is_recent = (Members.incident_id == incident_id) | (Members.stays_until > now - FLAPS_WITHIN)
+    return dict(_decode(*row) for row in tx.stream(Members.select(*_COLUMNS).where(_of(subject), is_recent)))
+
+
+def write(tx: Transaction, subject: Subject, changed: Mapping[int, Member | None]) -> None:
+    """None removes one."""
+    if gone := [key for key, member in changed.items() if member is None]:
+        tx.run(Members.delete().where(_of(subject), NodeList((Members.schedule_key, tx.in_keys(gone)))))
+    if rows := [_row(subject, key, member) for key, member in changed.items() if member]:
+        tx.insert_with(rows, _REPLACING)
+
+
+def remove_all(tx: Transaction, alert: str) -> None:
+    tx.run(Members.delete().where(Members.alert == alert))
+
+
+def findings(tx: Transaction, now: int) -> tuple[dict[str, Finding], int]:
+    """How each open incident's members stand, by its id. Also when the first that was flapping will leave."""
+    is_new, stays = Members.news == Incidents.messages, Members.stays_until > now
+    cooling = fn.MIN(Case(None, [(stays, Members.stays_until)], LATEST))
+    counts = (fn.SUM(Case(None, [(it, 1)], 0)) for it in (is_new | stays, is_new, stays & (Members.is_flapping == 1)))
+    query = Incidents.select(Incidents.id, Members.reason, fn.COUNT(SQL("*")), *counts, cooling).join(
+        Members, "CROSS JOIN"
+    )
+    query = query.where(_of(Incidents), Members.incident_id == Incidents.id, Incidents.resolved_at.is_null())
+    found, changes_at = dict[str, Finding](), LATEST
+    for own_id, reason, total, count, new, flapping, moment in tx.rows(query.group_by(Incidents.id, Members.reason)):
+        it, changes_at = found.setdefault(own_id, Finding()), min(changes_at, moment)
+        it.count, it.new, it.flapping = it.count + count, it.new + new, it.flapping + flapping
+        it.is_wrong, it.has_news = it.count > 0, it.new > 0
+        if reason:
+            it.departures[reason] = total
+    return found, changes_at
+
+
+def foremost(tx: Transaction, incident: Stored, now: int, limit: int) -> dict[int, Member]:
+    """Some that are in it, the new ones first."""
+    found, is_new = dict[int, Member](), Members.news == incident.messages
+    for condition in (is_new, ~is_new & (Members.stays_until > now)):
+        if len(found) < limit:
+            query = _in(incident).where(condition).limit(limit - len(found))
+            found.update(_decode(*row) for row in tx.rows(query))
+    return found
+
+
+def page(tx: Transaction, incident: Stored, paging: Paging) -> Page[tuple[int, Member]]:
+    query = _in(incident).where(Members.schedule_key > paging.after[0]) if paging.after else _in(incident)
+    return page_of(tx.rows(query.limit(paging.rows_to_read)), paging, _decode, width=1)
+
+
+def _in(incident: Stored) -> Any:
+    query = Members.select(*_COLUMNS).where(_of(incident.subject), Members.incident_id == incident.shown.id)
+    return query.order_by(Members.schedule_key)
+
+
+def _of(subject: Any) -> Condition:
+    """`subject` is one, or a table that has its columns."""
+    return (
+        (Members.alert == subject.alert) & (Members.kind == subject.kind) & (Members.destination == subject.destination)
+    )
+
+
+def _row(subject: Subject, key: int, it: Member) -> MemberRow:
+    values: list[Any] = [*subject, key, *(int(each) if isinstance(each, bool) else each for each in astuple(it))]
+    return MemberRow(*values)
+
+
+def _decode(key: int, *values: Any) -> tuple[int, Member]:
+    member = Member(*values)
+    member.is_known, member.is_flapping = bool(member.is_known), bool(member.is_flapping)
+    return key, member

@@ -1,0 +1,48 @@
+"""Reading and acknowledging incidents."""
+
+from msgspec.structs import replace
+
+from meerkat_daemon.alerts.queries import incidents, members
+from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.alerts.use_cases.findings import affected
+from meerkat_daemon.db import nodes
+from meerkat_daemon.db.pages import Page, Paging
+from meerkat_daemon.operations.operation import Operation, reads, scans, writes
+from meerkatctl.core.alerting.incidents import Affected, Incident
+from meerkatctl.core.errors import Conflict, NotFound
+from meerkatctl.core.values.text import quoted
+
+
+@reads
+def listed(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
+    return incidents.page(op.tx, paging, with_resolved=with_resolved)
+
+
+@scans
+def schedules_in(op: Operation, incident_id: str, paging: Paging) -> Page[Affected]:
+    incident = _find(op, incident_id)
+    page = members.page(op.tx, incident, paging)
+    if not (page.items or paging.after):  # a route's or the cluster's, which names some
+        return Page(incident.shown.schedules, None)
+    return Page(affected(op, incident.subject.kind, dict(page.items)), page.more_after)
+
+
+@writes
+def acknowledge(op: Operation, incident_id: str) -> Incident:
+    """Ends its reminders, until something new happens. A dead node then counts no longer."""
+    incidents.lock(op.tx)
+    incident, by = _find(op, incident_id), op.actor.token.name
+    if incident.shown.state != "firing":
+        raise Conflict(f"{incident_id} is over, so it needs no acknowledgement; see meerkatctl alert incidents")
+    incident.progress.acknowledged_by, incident.shown = by, replace(incident.shown, acknowledged_by=by)
+    incidents.put(op.tx, incident)
+    if incident.subject.kind == "cluster" and not incident.progress.gap:
+        nodes.acknowledge_the_dead(op.tx, op.now)
+    op.audit("incident.ack", (incident_id, f"{incident.subject.alert}: {incident.subject.kind}"))
+    return incident.shown
+
+
+def _find(op: Operation, incident_id: str) -> Stored:
+    if (incident := incidents.by_id(op.tx, incident_id)) is None:
+        raise NotFound(f"there is no incident {quoted(incident_id)}; see meerkatctl alert incidents")
+    return incident

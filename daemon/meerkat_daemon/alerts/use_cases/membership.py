@@ -1,0 +1,136 @@
+"""Works out who has joined or left each incident, by holding the schedules in trouble against its members."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from meerkat_daemon.alerts.queries import members, watched
+from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.db import mishaps
+from meerkat_daemon.db.mishaps import Deletion
+from meerkat_daemon.db.tables import Condition
+from meerkat_daemon.ids import new_id
+from meerkat_daemon.operations.operation import Operation, in_parts
+from meerkat_daemon.schedules.queries import loading, lookup, search
+from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.turns.queries import record
+from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.alerting.alerts import Alert, Trouble, filter_of, is_matched
+from meerkatctl.core.alerting.incidents import Subject
+from meerkatctl.core.alerting.members import Departure, Member, Sighting, departed, sighted, why_it_left
+from meerkatctl.core.values.durations import MINUTE
+
+KINDS: tuple[Trouble, ...] = ("undone", "silent", "stuck")
+# A turn's end is committed a little after its moment, and nodes' clocks differ. So each look reaches back this far.
+OVERLAP = MINUTE
+
+Sightings = dict[str, dict[int, Sighting]]  # by destination and key
+
+
+class Change(NamedTuple):
+    subject: Subject
+    incident_id: str  # of the open incident, or of the one to open
+    members: Mapping[int, Member | None]
+
+
+def selection_of(alert: Alert) -> Selection:
+    return Selection(filter_of(alert.match), EVERYTHING)
+
+
+def mark_of(alert: str) -> str:
+    """The name of the mark up to which the alert has seen the turns that were left undone."""
+    return f"alert {alert}"
+
+
+class Comparison:
+    """One look at all the alerts. A subject is passed over if its signature is the one that `settled` has."""
+
+    def __init__(self, op: Operation, stored: Mapping[Subject, Stored], settled: Mapping[Subject, object]) -> None:
+        self._op, self._tx, self._now, self._stored, self._settled = op, op.tx, op.now, stored, settled
+        self._indexed: dict[Trouble, Condition] = {
+            "undone": watched.TROUBLED,
+            "silent": watched.SILENT,
+            "stuck": watched.stuck(self._now),
+        }
+        self._by_kind = {kind: watched.signatures(op.tx, condition) for kind, condition in self._indexed.items()}
+        self.signatures: dict[Subject, object] = {}
+        self.marks: dict[str, int] = {}  # to be written once the changes are
+
+    def changes(self, alert: Alert) -> Iterator[Change]:
+        for kind in KINDS:
+            sightings = self._past_failures(alert) if kind == "undone" else {}
+            is_watched = kind in alert.on
+            signatures = self._by_kind[kind] if is_watched else {}
+            still_open = (each.destination for each in self._stored if each[:2] == (alert.name, kind))
+            for destination in dict.fromkeys([*signatures, *still_open]):
+                subject = Subject(alert.name, kind, destination)
+                self.signatures[subject] = signature = signatures.get(destination), self._op.configuration.revision
+                if self._settled.get(subject) != signature:
+                    sightings.setdefault(destination, {})
+            if sightings and is_watched:
+                condition = watched.undone(alert.after) if kind == "undone" else self._indexed[kind]
+                for destination, key, cause in watched.causes(self._tx, selection_of(alert), condition, sightings):
+                    sightings[destination][key] = Sighting(cause if kind == "undone" else kind)
+            for destination, found in sightings.items():
+                yield self._change(alert, Subject(alert.name, kind, destination), found)
+
+    def deletions(self, alert: Alert, deleted: Sequence[Deletion]) -> Iterator[Change]:
+        by_destination = defaultdict(list)
+        for it in deleted if "deleted" in alert.on else ():
+            if is_matched(alert.match, it.metadata, it.destination, it.tenant_id):
+                by_destination[it.destination].append(it)
+        for destination, own in by_destination.items():
+            incident_id, news = self._id_and_news(subject := Subject(alert.name, "deleted", destination))
+            joined = {
+                it.key: Member(
+                    incident_id, f"by {it.by}", self._now, news, False, self._now, label=f"{it.id} {it.name}"
+                )
+                for it in own
+            }
+            yield Change(subject, incident_id, joined)
+
+    def _past_failures(self, alert: Alert) -> Sightings:
+        """Turns that were left undone although their schedules are well by now, as after missed turns."""
+        found: Sightings = {}
+        seen_until = mishaps.mark(self._tx, mark_of(alert.name))
+        since = self._now if seen_until is None else min(seen_until - OVERLAP, self._now)
+        if "undone" in alert.on and alert.after == 1:
+            for destination, key, runs, row in watched.undone_before_a_success(self._tx, selection_of(alert), since):
+                if row > found.setdefault(destination, {}).get(key, Sighting("")).row:
+                    found[destination][key] = Sighting("failed" if runs else "missed", row)
+        if seen_until is None or not -OVERLAP <= self._now - seen_until <= (OVERLAP // 2 if found else 60 * OVERLAP):
+            self.marks[mark_of(alert.name)] = self._now
+        return found
+
+    def _change(self, alert: Alert, subject: Subject, found: Mapping[int, Sighting]) -> Change:
+        incident_id, news = self._id_and_news(subject)
+        old = members.recent(self._tx, subject, incident_id, self._now) if found or subject in self._stored else {}
+        changed: dict[int, Member | None] = {}
+        for key, sighting in found.items():
+            if member := sighted(old.get(key), sighting, incident_id, news, self._now):
+                changed[key] = member
+        leaving = {
+            key: it for key, it in old.items() if it.incident_id == incident_id and key not in found and not it.reason
+        }
+        for keys in in_parts(list(leaving), 1000):
+            for key, departure in self._departures(alert, subject, {key: leaving[key] for key in keys}).items():
+                changed[key] = departed(leaving[key], departure, news, self._now)
+        return Change(subject, incident_id, changed)
+
+    def _departures(self, alert: Alert, subject: Subject, leaving: Mapping[int, Member]) -> dict[int, Departure]:
+        tx, keys = self._tx, list(leaving)
+        live = {each.key: each.destination for each in lookup.by_keys(tx, keys)}
+        found = {key: Departure("unwatched" if key in live else "deleted") for key in keys}
+        here = [key for key in live if live[key] == subject.destination and subject.kind in alert.on]
+        if not (matching := search.still_matching(tx, selection_of(alert), here)):
+            return found
+        still_undone, since = record.still_undone(tx, matching), min(each.joined_at for each in leaving.values())
+        with_leftovers = watched.with_undone_turns(tx, matching, since - OVERLAP) if subject.kind == "undone" else ()
+        for it in loading.read(tx, matching):
+            reason = why_it_left(subject.kind, it, leaving[it.key], still_has_trouble=it.key in still_undone)
+            found[it.key] = Departure(reason, it.status.rows, reason == "recovered" and it.key in with_leftovers)
+        return found
+
+    def _id_and_news(self, subject: Subject) -> tuple[str, int]:
+        stored = self._stored.get(subject)
+        return (stored.shown.id, stored.messages) if stored else (new_id("inc"), 0)

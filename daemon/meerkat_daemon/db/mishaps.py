@@ -1,0 +1,73 @@
+"""What alerts must hear of although it leaves no trace for them to find, and the marks that the nodes share."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from meerkat_daemon.db.tables import MarkRow, Marks, MishapRow, Mishaps
+from meerkat_daemon.db.transaction import Transaction, as_json
+
+_FIRED = "fired"
+
+
+class Deletion(Struct, tag=True):
+    """A schedule that expected successes has been deleted."""
+
+    key: int
+    id: str
+    name: str
+    destination: str
+    tenant_id: str | None
+    metadata: dict[str, str]
+    by: str
+
+
+class Downtime(Struct, tag=True):
+    """No node could fire."""
+
+    since: int
+    until: int
+
+
+Mishap = Deletion | Downtime
+
+
+def add(tx: Transaction, mishaps: Sequence[Mishap], now: int) -> None:
+    tx.insert([MishapRow(now, as_json(each)) for each in mishaps])
+
+
+def waiting(tx: Transaction, limit: int) -> dict[int, Mishap | None]:
+    """The oldest, by their keys. A damaged one is None."""
+    found: dict[int, Mishap | None] = {}
+    for key, data in tx.rows(Mishaps.select(Mishaps.key, Mishaps.data).order_by(Mishaps.key).limit(limit)):
+        found[key] = None
+        with suppress(msgspec.DecodeError):
+            found[key] = msgspec.json.decode(data, type=Mishap)
+    return found
+
+
+def remove(tx: Transaction, keys: Sequence[int]) -> None:
+    tx.delete("mishap", keys, column="key")
+
+
+def note_firing(tx: Transaction, now: int, longest_gap: int) -> Downtime | None:
+    """A node can fire. Returns the time before, if none could for longer. It never waits for another node."""
+    found = tx.sql(f"SELECT value FROM mark WHERE name = ? {tx.dialect.lock_any_or_skip}", _FIRED)
+    if found or mark(tx, _FIRED) is None:
+        set_mark(tx, _FIRED, now)
+    return Downtime(found[0][0], now) if found and now - found[0][0] > longest_gap else None
+
+
+def mark(tx: Transaction, name: str) -> int | None:
+    value: int | None = tx.value(Marks.select(Marks.value).where(Marks.name == name))
+    return value
+
+
+def set_mark(tx: Transaction, name: str, value: int) -> None:
+    tx.insert_with([MarkRow(name, value)], "WHERE true ON CONFLICT (name) DO UPDATE SET value = excluded.value")
+
+
+def remove_mark(tx: Transaction, name: str) -> None:
+    tx.run(Marks.delete().where(Marks.name == name))

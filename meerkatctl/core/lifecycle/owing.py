@@ -1,0 +1,29 @@
+"""The turns that a schedule owes or has open, as the report and the backlog count them."""
+
+from collections.abc import Iterator
+
+from meerkatctl.core.lifecycle import turns
+from meerkatctl.core.schedules.record import Turns
+from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.timing import rules
+
+
+def in_hand(schedule: Schedule, now: int) -> Iterator[Turns]:
+    """The turns that have fallen due by then, and are owed or open."""
+    for run in schedule.runs:
+        yield Turns(run.turn.due_at, run.turn.due_at, "owed" if run.awaits_resend else "open")
+    for turn in schedule.status.waiting:
+        yield Turns(turn.due_at, turn.due_at, "owed")
+    if owed := turns.owed_by_the_rule(schedule, now):
+        yield owed
+
+
+def first_two_owed(schedule: Schedule) -> tuple[int | None, int | None]:
+    """From when it owes one turn, and from when more, if nothing leaves meanwhile."""
+    status = schedule.status
+    following = rules.calendar_turn_after(schedule, status.next_at) if status.next_at and schedule.spec.cron else None
+    if not (status.waiting or any(run.awaits_resend for run in schedule.runs)):
+        return status.next_at, following
+    tries = [*status.waiting, *(run.turn for run in schedule.runs if run.awaits_resend)]
+    first, *others = sorted([*(turn.due_at for turn in tries), *filter(None, (status.next_at, following))])
+    return first, next(iter(others), None)

@@ -1,0 +1,143 @@
+"""What else an alert watches, and when it keeps quiet."""
+
+import pytest
+
+from meerkatctl.client import Alert, Match, Report, Route
+from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
+from tests.integration.alerts.test_incidents import GATHER, fail
+from tests.support.metrics import scrape
+from tests.support.node import ok
+from tests.support.turns import replay
+from tests.support.waiting import until
+
+
+def test_a_turn_that_has_failed_three_attempts_is_told_while_it_is_still_retried(node, service, pager):
+    pager.watch(node, on=["undone"])
+    service.answers(503, 503, 503, 200)
+    job = node.create()
+    for rows in (1, 2):
+        node.rows(job, rows)
+        pager.after(node, 2 * MINUTE, 0)
+    node.rows(job, 3)
+    assert "503" in pager.after(node, GATHER, 1)[0]["text"] and node.client.status().undone == 0
+    node.leap(10 * MINUTE)
+    node.rows(job, 4)
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
+
+
+@pytest.mark.parametrize("reason", ["recovered", "dismissed"])
+def test_a_run_that_only_says_the_same_is_stuck(start_node, db, service, pager, reason):
+    pager.watch(node := start_node(db=db, lease=DAY), on=["stuck"])
+    service.answers(202)
+    job = node.create()
+    until(lambda: node.client.get(job).run_state == "accepted")
+    pager.after(node, HOUR - 2 * SECOND, 0)
+    assert node.client.incidents() == []
+    assert "job on svc has had a run stuck" in pager.after(node, GATHER, 1)[0]["text"]
+    if reason == "recovered":
+        node.client.report(job, Report(run=service.call().run, progress=5))
+    else:
+        node.client.cancel(job)
+    assert pager.after(node, 0, 2)[1]["reason"] == reason
+
+
+def test_turns_behind_a_hold_with_no_end_are_a_backlog(node, service, pager):
+    pager.watch(node, on=["backlog"])
+    node.client.hold_route("svc", note="migrating")
+    job = node.create()
+    pager.after(node, HOUR - 2 * SECOND, 0)
+    assert "1 schedule, behind the hold of root (migrating)" in pager.after(node, GATHER, 1)[0]["text"]
+    node.client.release_route("svc")
+    node.rows(job, 1)
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
+
+
+def test_status_counts_what_is_owed_whatever_it_waits_for(node, service):
+    started = node.clock.now() // SECOND
+    service.answers(500, (424, {"Retry-After": 36000}, b""), 202)
+    for _ in range(2):
+        node.rows(node.create(), 1)
+    running = node.create(cron="@hourly")
+    node.client.run(running)
+    until(lambda: node.client.get(running).run_state == "accepted")
+    node.client.hold_route("svc")
+    replay(node)
+    for fields in ({}, {"cron": "@hourly"}, {"cron": "@hourly", "paused": True}, {"at": node.moment(DAY)}):
+        node.create(**fields)
+    node.leap(3 * HOUR)
+    [backlog] = node.client.status().backlog
+    assert (backlog.route, backlog.turns, backlog.oldest_due_at) == ("svc", 1 + 1 + 3 + 1 + 3 + 3, started)
+    metrics = scrape(node.root)
+    assert (metrics["meerkat_owed_turns", "svc"], metrics["meerkat_oldest_owed_seconds", "svc"]) == (12, 3 * 3600)
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_deleting_a_schedule_that_expects_successes_is_told_once(node, pager, purge):
+    pager.watch(node, match=Match(meta={"team": "~^a"}))
+    expected = {"cron": "@yearly", "expectWithin": "P400D"}
+    for fields in (expected | {"metadata": {"team": "a"}}, expected, {"cron": "@yearly", "metadata": {"team": "a"}}):
+        node.client.delete(node.create(name="close", **fields), purge=purge)
+    [message] = pager.after(node, GATHER, 1)
+    assert (message["kind"], message["state"], message["count"]) == ("deleted", "notice", 1)
+    assert "close on svc has been deleted" in message["text"] and "by root" in message["text"]
+    pager.after(node, DAY, 1)
+    assert node.client.incidents() == []
+
+
+def test_its_own_downtime_is_told_afterwards_if_a_turn_was_late_or_dropped(node, pager):
+    pager.watch(node, on=["cluster"])
+    node.restart(after=5 * MINUTE)
+    pager.after(node, 3 * SECOND, 0)
+    job = node.create(cron="* * * * *")
+    node.leap(5 * SECOND)
+    node.restart(after=5 * MINUTE + 10 * SECOND)
+    node.rows(job, 2)
+    node.leap(3 * SECOND)
+    [message] = pager.after(node, GATHER, 1)
+    assert message["state"] == "notice"
+    assert message["text"].startswith("No node could fire from 12:05 UTC to 12:10 UTC: 1 turn late, and 4 dropped.")
+    node.live(2 * MINUTE)
+    assert (len(pager.calls), node.client.incidents()) == (1, [])
+
+
+def test_a_dead_node_pages_no_team_and_counts_until_it_is_acknowledged(node, pager):
+    pager.watch(node)
+    pager.watch(node, "team", match=Match(route="svc"))
+    node.sql("INSERT INTO dead_node VALUES ('x', 'b', 0, 2, 0)")
+    [message] = pager.after(node, GATHER, 1)
+    ok(node.root.post(f"/api/incidents/{message['id']}/ack"))
+    assert (message["alert"], pager.after(node, 0, 2)[1]["reason"]) == ("oncall", "dismissed")
+    assert "cluster" in Alert(on=["cluster"], match=Match(route="svc")).on
+
+
+@pytest.mark.parametrize("how", ["hold", "mute"])
+def test_a_booked_hold_and_a_mute_keep_quiet_and_what_is_still_wrong_is_told_afterwards(node, service, pager, how):
+    pager.watch(node, on=["undone"])
+    node.client.put_route(Route(id="other", upstream=service.url))
+    for route in ("svc", "other"):
+        fail(node, service, 1, routeId=route)
+    if how == "hold":
+        node.client.hold_route("svc", until=node.moment(2 * HOUR))
+    else:
+        ok(node.root.put("/api/mutes", json={"until": node.moment(2 * HOUR), "route": "svc"}))
+    assert pager.after(node, GATHER, 1)[0]["route"] == "other"
+    pager.after(node, 2 * HOUR, 1)
+    assert pager.after(node, GATHER, 2)[1]["route"] == "svc"
+
+
+def test_a_mute_names_what_exists_is_shown_and_can_be_ended(start_node, pager):
+    pager.watch(node := start_node())
+    soon = {"until": node.moment(HOUR)}
+    refused = [soon | {"alert": "oncal"}, soon | {"route": "sv"}, {"until": node.moment(31 * DAY)}]
+    assert [node.root.put("/api/mutes", json=body).status_code for body in refused] == [404, 422, 422]
+    mute = ok(node.root.put("/api/mutes", json=soon | {"alert": "oncall"}))
+    assert ok(node.root.get("/api/status"))["mutes"] == [mute] == ok(node.root.delete("/api/mutes"))
+    assert node.client.status().mutes == []
+
+
+def test_an_alert_says_how_many_schedules_it_watches(node, pager):
+    node.load(2, cron="@yearly", metadata={"team": "a"})
+    for name, meta in {"typo": {"taem": "a"}, "exact": {"team": "a"}, "search": {"team": "~a"}, "all": None}.items():
+        pager.watch(node, name, match=meta and Match(meta=meta))
+    counts = {each["name"]: each["matches"] for each in ok(node.root.get("/api/alerts"))}
+    assert counts == {"typo": 0, "exact": 2, "search": 2, "all": 2} and node.client.test_alert("typo").matches == 0
