@@ -253,7 +253,7 @@ def test_turns_long_overdue_and_faulty_rows_are_the_clusters(node, service, page
     service.answers(service.hold())
     node.load(3, timeout="PT2M")
     service.call(1)
-    node.live(5 * MINUTE - 2 * SECOND)
+    node.live(5 * MINUTE - SECOND)
     assert node.client.incidents() == []
     assert "2 turns over five minutes overdue" in pager.after(node, GATHER, 1)[0]["text"]
     node.client.hold_route("svc")  # now they wait on purpose

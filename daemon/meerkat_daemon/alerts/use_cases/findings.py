@@ -58,7 +58,8 @@ class Findings:
         facts = f"{counted(late + waiting, 'turn')} late, and {dropped:,} dropped"
         return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
 
-    def why_it_ended(self, alert: Alert, incident: Stored) -> Reason:
+    def why_it_ended(self, alert: Alert, incident: Stored) -> Reason | None:
+        """None while the calls are in flight that will show it."""
         (_, kind, destination), progress = incident.subject, incident.progress
         if kind not in alert.on:
             return "unwatched"
@@ -71,6 +72,8 @@ class Findings:
             return "unwatched"
         if watched.has_succeeded(self._tx, destination, progress.opened_at):
             return "recovered"
+        if counts.open_runs_by_destination(self._tx).get(destination):
+            return None
         is_gone = is_route(destination) and destination not in self._op.configuration.routes
         return "deleted" if is_gone or not counts.on_route(self._tx, destination) else "dismissed"
 

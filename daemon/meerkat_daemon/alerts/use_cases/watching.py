@@ -197,7 +197,11 @@ def _decision(alert: Alert, old: Stored, progress: Progress, found: Finding, fin
     if move == "forget":
         return _Decision(old, move)
     if move == "resolve":
-        departures = found.departures if old.subject.kind in OF_MEMBERS else {findings.why_it_ended(alert, old): 0}
+        departures = found.departures
+        if old.subject.kind not in OF_MEMBERS:
+            if (reason := findings.why_it_ended(alert, old)) is None:
+                return _Decision(old, None)
+            departures = {reason: 0}
         return _Decision(replace(old, shown=messages.resolved(shown, departures, now)), move)
     if move or progress != old.progress or (shown.count, shown.new) != (found.count, found.new):
         shown = messages.firing(shown.id, old.subject, found, findings.named(alert, old), progress, now)
