@@ -26,8 +26,13 @@ class AlertOperations:
 
     @operation
     def delete_alert(self, name: str) -> Steps[None]:
-        """Deletes an alert, with its open incidents and the messages that wait."""
+        """Deletes an alert. Its open incidents are resolved as unwatched."""
         yield Request("console", "DELETE", path(_ONE, name))
+
+    @operation
+    def alert_warnings(self, name: str) -> Steps[list[str]]:
+        """What an alert's channel cannot do, such as close its pages."""
+        return fetch(list[str], Request("console", "GET", path(f"{_ONE}/warnings", name)))
 
     @operation
     def test_alert(self, name: str) -> Steps[Receipt]:

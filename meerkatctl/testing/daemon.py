@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -65,15 +66,15 @@ class Meerkat:
     def advance(self, by: str | timedelta | datetime = "0s", *, wait_for_work: bool = True) -> None:
         """Moves the clock by a duration or to a moment, and returns when what fell due has been called and answered.
 
-        It stops at each turn and retry on the way. There it also waits for work that was accepted with a 202 to end,
-        unless `wait_for_work` is false.
+        It stops at each turn, retry and alert's message on the way. There it also waits for work that was accepted
+        with a 202 to end, unless `wait_for_work` is false.
         """
         end = self._end_of(by)
         while True:
             self._until(lambda: self._on_loop(self._is_quiet), "a call has not been answered")
             if wait_for_work and self._has_open_runs():
                 self._until(lambda: not self._has_open_runs(), "accepted work has not ended; see wait_for_work")
-            elif self._on_loop(lambda: self._step_towards(end)):
+            elif self._on_loop(partial(self._step_towards, end, self._let_alerts_look())):
                 return
 
     def _end_of(self, by: str | timedelta | datetime) -> int:
@@ -87,12 +88,19 @@ class Meerkat:
     def _is_quiet(self) -> bool:
         return self._daemon.server.parts.scheduler.quiet_for() is not None
 
-    def _step_towards(self, end: int) -> bool:
+    def _let_alerts_look(self) -> int:
+        """Has them see what is so now and send what is due, and returns how long they then have nothing to do."""
+        watcher = self._daemon.server.parts.watcher
+        self._on_loop(watcher.wake_if_at_work)
+        self._until(lambda: self._on_loop(lambda: watcher.is_idle), "an alert's channel has not answered")
+        return self._result(watcher.quiet_for()) or _NEVER
+
+    def _step_towards(self, end: int, alerts_quiet_for: int) -> bool:
         """Moves to whatever falls due next, and says whether nothing was left to do."""
         if (quiet_for := self._daemon.server.parts.scheduler.quiet_for()) is None:
             return False
         if (left := end - self._clock.now()) > 0:
-            self._clock.advance(min(quiet_for, left))
+            self._clock.advance(min(quiet_for, alerts_quiet_for, left))
         return left <= 0
 
     def _has_open_runs(self) -> bool:
@@ -102,7 +110,10 @@ class Meerkat:
         async def call() -> T:
             return function()
 
-        return asyncio.run_coroutine_threadsafe(call(), self._daemon.server.loop).result(self.patience)
+        return self._result(call())
+
+    def _result(self, work: Coroutine[None, None, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._daemon.server.loop).result(self.patience)
 
     def _until(self, condition: Callable[[], bool], trouble: str) -> None:
         deadline = time.monotonic() + self.patience

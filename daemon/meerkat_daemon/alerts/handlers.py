@@ -42,6 +42,12 @@ async def delete_alert(context: RequestContext) -> None:
     await alerts.delete(context.actor, context["name"])
 
 
+@endpoints("GET /api/alerts/{name}/warnings", ROOT, gives=list[str])
+async def alert_warnings(context: RequestContext) -> list[str]:
+    """Say what an alert's channel cannot do, such as close its pages."""
+    return await alerts.warnings(context.actor, context["name"])
+
+
 @endpoints("POST /api/alerts/{name}/test", ROOT, gives=Receipt)
 async def test_alert(context: RequestContext) -> Receipt:
     """Send a message now, and say what its channel answered."""

@@ -323,6 +323,9 @@ class MessageRow(Row):
     next_at: int | None  # null once it is given up
     error: str | None
     data: str
+    claimed_until: int | None  # while a node is sending it
+    reached: str | None  # digests of the recipients that have it
+    removed_alert: str | None  # the alert as it was, once that is removed
 
 
 class NodeRow(Row):

@@ -36,12 +36,14 @@ class Replayer:
 
 
 class Watcher:
-    """Looks for trouble and sends the alerts' messages. With no alert, it sleeps."""
+    """Looks for trouble and sends the alerts' messages. With no alert and no message, it sleeps."""
 
     def __init__(self, actor: Actor, clock: Clock, backstop: int) -> None:
-        self._actor, self._backstop = actor, backstop
+        self._actor, self._clock, self._backstop = actor, clock, backstop
         self.loop = Loop(clock, self._watch)
         self._watch_of_node = watching.Watch(actor)
+        self.next_at: int | None = None  # when a decision next falls due, as of the last look
+        self._is_at_work = True
         self._senders = asyncio.TaskGroup()
         self._sending: set[str] = set()  # alerts. Each has its own task, so a channel that hangs delays no other
 
@@ -49,19 +51,36 @@ class Watcher:
         async with self._senders:
             await self.loop.run()
 
+    @property
+    def is_idle(self) -> bool:
+        return self.loop.is_asleep and not self._sending
+
+    def wake_if_at_work(self) -> None:
+        if self._is_at_work:
+            self.loop.wake()
+
+    async def quiet_for(self) -> int | None:
+        """How long until a decision or a message falls due, or None if none will."""
+        if not self._is_at_work:
+            return None
+        moments, now = [self.next_at, (await sending.waiting(self._actor)).next_at], self._clock.now()
+        return min((at - now if at > now else _BETWEEN_LOOKS for at in moments if at is not None), default=None)
+
     async def _watch(self) -> Rest:
-        if not (await self._watch_of_node.look()).has_alerts:
-            return Rest(self._backstop)
-        for message in await sending.due_messages(self._actor):
-            if message.alert not in self._sending:
-                self._sending.add(message.alert)
-                self._senders.create_task(self._send(message.alert))
-        return Rest(_BETWEEN_LOOKS, was_in_vain=True)
+        has_alerts, self.next_at = await self._watch_of_node.look()
+        waiting = await sending.waiting(self._actor)
+        for alert in waiting.due.keys() - self._sending:
+            self._sending.add(alert)
+            self._senders.create_task(self._send(alert))
+        self._is_at_work = has_alerts or waiting.next_at is not None
+        return Rest(_BETWEEN_LOOKS, was_in_vain=True) if self._is_at_work else Rest(self._backstop)
 
     async def _send(self, alert: str) -> None:
         try:
             with suppress(StoreError):
-                while due := [each for each in await sending.due_messages(self._actor) if each.alert == alert]:
-                    await sending.send(self._actor, due[0])
+                while due := (await sending.waiting(self._actor)).due.get(alert):
+                    # Read again after each retry, which may be slow, so that a new message waits behind one at most.
+                    for queue in [each for each in due if each[-1].attempts == 0] or due[:1]:
+                        await sending.send(self._actor, queue)
         finally:
             self._sending.discard(alert)

@@ -55,8 +55,16 @@ class LocalNode(Protocol):
 class AlertChannels(Protocol):
     async def is_usable(self, url: str) -> bool: ...
 
+    async def warnings(self, url: str) -> list[str]: ...
+
     async def send(
-        self, alert: Alert, configuration: Configuration, incident: Incident, made_at: int, attempt: int
+        self,
+        alert: Alert,
+        configuration: Configuration,
+        incident: Incident,
+        made_at: int,
+        attempt: int,
+        reached: set[str],
     ) -> Receipt: ...
 
 

@@ -71,6 +71,8 @@ def add(
         [name],
         f"{'replaced' if old else 'added'} alert {name}; try it with: meerkatctl alert test {name}",
     )
+    for warning in client.alert_warnings(name):
+        say(f"warning: {warning}")
     if alert.match and alert.match.route:
         warn_of_unknown_routes(client, [alert.match.route])
 

@@ -72,6 +72,7 @@ ALLOWED = {
         ),
         *("GET /api/audit", "PUT /api/settings/schedules", "POST /api/jwt/rotate"),
         *("PUT /api/alerts/{name}", "DELETE /api/alerts/{name}", "POST /api/alerts/{name}/test"),
+        "GET /api/alerts/{name}/warnings",
     ],
 }
 TABLE = {request: allowed for allowed, requests in ALLOWED.items() for request in requests}

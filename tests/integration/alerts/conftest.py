@@ -25,7 +25,7 @@ class Pager(Service):
         for step in (SECOND, length):
             node.leap(step)
         until(lambda: len(self.calls) >= count)
-        until(lambda: not node.sql("SELECT * FROM alert_message WHERE error IS NULL"))
+        until(lambda: not node.sql("SELECT * FROM alert_message WHERE error IS NULL OR claimed_until IS NOT NULL"))
         assert len(self.calls) == count
         return self.messages
 

@@ -7,11 +7,11 @@ import logging
 
 import pytest
 from aiosmtpd.controller import Controller
-from apprise.plugins import pagerduty
 
-from meerkat_daemon.alerts.use_cases import watching
+from meerkat_daemon.alerts.queries import outbox
 from meerkatctl.client import Alert, Conflict, Invalid
-from meerkatctl.core.values.durations import DAY, MINUTE, SECOND
+from meerkatctl.core.alerting.resending import MAX_ATTEMPTS
+from meerkatctl.core.values.durations import MINUTE, SECOND
 from tests.integration.alerts.test_incidents import GATHER, fail, mend
 from tests.support.node import ok
 from tests.support.waiting import free_port, until
@@ -56,12 +56,14 @@ def test_a_channel_that_fails_gets_each_message_later_and_in_order(start_node, d
     assert node.client.status().undelivered == [] and len(node.client.incidents(with_resolved=True)) == 1
 
 
-def test_a_message_is_given_up_after_a_day_and_status_says_so(node, service, pager):
+def test_a_message_is_given_up_after_a_days_attempts_and_status_says_so(node, service, pager):
     pager.watch(node)
     pager.answers(503)
     fail(node, service, 1)
     pager.after(node, GATHER, 1)
-    node.leap(DAY)
+    assert 288 < MAX_ATTEMPTS < 300  # most are five minutes apart
+    node.sql(f"UPDATE alert_message SET attempts = {MAX_ATTEMPTS - 1}")
+    node.leap(5 * MINUTE)
     until(lambda: node.client.status().undelivered[0].given_up)
     pager.after(node, MINUTE, 2)
 
@@ -74,7 +76,7 @@ def test_another_node_sends_what_a_dead_one_had_stored(join, service, pager, mon
     fail(first, service, 1)
     with monkeypatch.context() as patch:
         if dies == "before sending":
-            patch.setattr(watching.outbox, "first_of_each_alert", lambda tx: [])
+            patch.setattr(outbox, "queues", lambda tx: [])
         for step in (SECOND, GATHER):
             first.leap(step)
         until(lambda: first.sql("SELECT * FROM alert_message") and (dies == "before sending" or pager.calls))
@@ -121,19 +123,6 @@ def test_hostile_text_cannot_mention_link_or_format(node, service, pager):
     message = json.loads(pager.call(1).body)
     assert not set(message["text"].replace("snake_case", "")) & set("@<>[]*`_\r\n") and "snake_case" in message["text"]
     assert message["schedules"][0]["name"] == HOSTILE
-
-
-def test_pagerduty_is_resolved_under_the_same_key(node, service, pager, monkeypatch):
-    for region in pagerduty.PAGERDUTY_API_LOOKUP:
-        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, region, pager.url)
-    tell(node, "pagerduty://integrationkey@apikey")
-    mend(node, raise_an_incident(node, service))
-    events = pager.after(node, 0, 2)
-    [incident] = node.client.incidents(with_resolved=True)
-    assert [(each["event_action"], each["dedup_key"]) for each in events] == [
-        ("trigger", incident.id),
-        ("resolve", incident.id),
-    ]
 
 
 def test_the_url_is_never_shown_logged_or_sent_in_a_header(node, service, pager, caplog):
@@ -189,11 +178,12 @@ def test_a_bad_alert_is_refused_with_its_field(node):
         assert refusal["field"] == field and "hunter2" not in refusal["error"]
 
 
-def test_removing_an_alert_ends_its_incidents_untold(node, service, pager):
+def test_removing_an_alert_resolves_its_incidents_and_what_waited_still_goes(node, service, pager):
     pager.watch(node)
     pager.answers(500)
     fail(node, service, 1)
     pager.after(node, GATHER, 1)
     node.client.delete_alert("oncall")
-    pager.after(node, MINUTE, 1)
+    pager.answers(200)
+    assert [each["state"] for each in pager.after(node, MINUTE, 3)] == ["firing", "firing", "resolved"]
     assert node.client.status().incidents == node.client.status().undelivered == []

@@ -1,54 +1,87 @@
 """Sends a message to an Apprise URL. Everything here blocks, and nothing that it says holds any part of the URL."""
 
 import logging
-import re
-from typing import TYPE_CHECKING
+from hashlib import sha256
+from typing import Any
 
+from meerkat_daemon.alerts.channels import causes, pagers
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import TIMEOUT, Receipt
-from meerkatctl.core.outcomes import with_status_line
-
-if TYPE_CHECKING:
-    from apprise import NotifyBase
+from meerkatctl.core.values.durations import SECOND
 
 
 def is_usable(url: str) -> bool:
     return _service(url) is not None
 
 
-def send(url: str, incident: Incident) -> Receipt:
+def warnings(url: str) -> list[str]:
+    if (service := _service(url)) is None or not pagers.leaves_pages_open(service):
+        return []
+    return [
+        f"pages on {service.service_name} will not close, because Apprise cannot resolve them, and each message "
+        "opens another; close them there, or use a route to its API"
+    ]
+
+
+def send(url: str, incident: Incident, reached: set[str]) -> Receipt:
+    """Sends to the recipients that are not in `reached`, and adds those that take it. It may never return."""
     if (service := _service(url)) is None:
         return Receipt(delivered=False, detail="its secret is not an Apprise URL; set it again")
-    from apprise import Apprise, NotifyFormat, NotifyType
-    from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
-
-    if isinstance(service, NotifyPagerDuty):  # so that the resolve closes what the first message opened
-        service.action, service.dedup = PagerDutyAction.MAP, incident.id
-    kind = NotifyType.SUCCESS if incident.state == "resolved" else NotifyType.FAILURE
-    with Apprise(service).notify(
-        incident.text, messages.title(incident), kind, body_format=NotifyFormat.TEXT, timeout=TIMEOUT / 1000
-    ) as result:
-        if result:
+    service.socket_connect_timeout = service.socket_read_timeout = TIMEOUT / SECOND
+    pagers.set_key(service, incident.id)
+    _mail_copies_apart(service)
+    with causes.logged() as lines:
+        if all(_notify(service, incident, kind, reached) for kind in _kinds(service, incident.state)):
             return Receipt(delivered=True, detail=f"{service.service_name} took it")
-        cause = (
-            "no answer in time" if result.timeout_count else _cause(" ".join(each.message for each in result.logs()))
-        )
-        return Receipt(delivered=False, detail=f"{service.service_name}: {cause}")
+    return Receipt(delivered=False, detail=f"{service.service_name}: {causes.cause(lines, url)}")
 
 
-def _service(url: str) -> "NotifyBase | None":
-    from apprise import Apprise  # slow to import, and most daemons never need it
+def _service(url: str) -> Any:
+    from apprise import Apprise, AppriseAsset  # slow to import, and most daemons never need it
 
     for library in ("apprise", "urllib3"):  # both can log the URL
         logging.getLogger(library).propagate = False
-    return Apprise.instantiate(url)
+    return Apprise.instantiate(url, asset=AppriseAsset(http_redirects=False))  # a login page would answer 200
 
 
-def _cause(logged: str) -> str:
-    """Only these fixed words are passed on, because the library's own may quote the URL."""
-    if status := re.search(r"error=([1-5][0-9][0-9])\b", logged):
-        return with_status_line(int(status[1]))
-    if re.search("connection error", logged, re.IGNORECASE):
-        return "no connection, or it was refused or not answered; check the URL's host and login"
-    return "it did not take the message; check the URL"
+def _kinds(service: Any, state: str) -> list[str]:
+    """Apprise's types of notification that tell of this state."""
+    if state == "notice":
+        return ["failure", "success"] if pagers.pages_for_a_notice(service) else ["info"]
+    return ["success" if state == "resolved" else "failure"]
+
+
+def _notify(service: Any, incident: Incident, kind: str, reached: set[str]) -> bool:
+    """Calls the plugin itself: `Apprise.notify` would use a pool that all channels share, and the exit waits for."""
+    from apprise import NotifyFormat
+
+    if kind in reached:
+        return True
+    if kind == "success" and pagers.closes_by_alias(service):
+        return pagers.close_by_alias(service, incident.text)
+    _track_recipients(service, kind, reached)
+    if not service.notify(incident.text, messages.title(incident), kind, body_format=NotifyFormat.TEXT):
+        return False
+    reached.add(kind)
+    return True
+
+
+def _track_recipients(service: Any, kind: str, reached: set[str]) -> None:
+    """Plugins ask before each recipient whether it has the message, but Apprise remembers that only within a call."""
+
+    def digest(key: object, per_message: bool) -> str:
+        return sha256(repr((kind, service.url_id(), service._slot(key, per_message))).encode()).hexdigest()[:16]
+
+    service.is_delivered = lambda key, per_message=False: digest(key, per_message) in reached
+    service.mark_delivered = lambda key, per_message=False: reached.add(digest(key, per_message))
+
+
+def _mail_copies_apart(service: Any) -> None:
+    """Gives each copy's recipient a mail of their own. One that shared a mail with a refused one would get it again."""
+    from apprise.plugins.email import NotifyEmail
+
+    if isinstance(service, NotifyEmail):
+        copies = (service.cc | service.bcc) - {address for _, address in service.targets}
+        service.targets += [(False, address) for address in sorted(copies)]
+        service.cc, service.bcc = set(), set()

@@ -1,8 +1,11 @@
 """Hands a message to its alert's channel."""
 
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
-from meerkat_daemon.alerts.channels import apprise_urls
+from meerkat_daemon.alerts.channels import apprise_urls, causes
 from meerkat_daemon.delivery.call import Call
 from meerkat_daemon.delivery.http.front_door import FrontDoor
 from meerkat_daemon.delivery.threads import on_its_own_thread
@@ -19,25 +22,67 @@ from meerkatctl.core.schedules.identifiers import turn_id
 from meerkatctl.core.values import durations
 
 
+@dataclass
+class _Attempt:
+    """A send to an Apprise URL. Its thread cannot be stopped, so it may go on after its time is up."""
+
+    reached: set[str]
+    receipt: Receipt | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.receipt is not None and not self.receipt.delivered
+
+    def run(self, url: str, incident: Incident) -> None:
+        try:
+            self.receipt = apprise_urls.send(url, incident, self.reached)
+        except Exception as error:
+            self.receipt = _failed(error)
+
+
 class Channels:
     def __init__(self, front_door: FrontDoor, vault: Vault) -> None:
         self._front_door, self._vault = front_door, vault
+        self._overdue: dict[tuple[str, str, str, int], _Attempt] = {}
 
     async def is_usable(self, url: str) -> bool:
         return await on_its_own_thread(partial(apprise_urls.is_usable, url))
 
+    async def warnings(self, url: str) -> list[str]:
+        return await on_its_own_thread(partial(apprise_urls.warnings, url))
+
     async def send(
-        self, alert: Alert, configuration: Configuration, incident: Incident, made_at: int, attempt: int
+        self,
+        alert: Alert,
+        configuration: Configuration,
+        incident: Incident,
+        made_at: int,
+        attempt: int,
+        reached: set[str],
     ) -> Receipt:
+        """Makes one attempt. `reached` has the recipients that need no other, and gains those that take it."""
         try:
             if alert.route_id:
                 return await self._post(alert, configuration, incident, made_at, attempt)
             if (secret := configuration.secrets.get(alert.url_secret or "")) is None:
                 return Receipt(delivered=False, detail=f"the secret {alert.url_secret} is gone; set it again")
             url = self._vault.unseal(secret.sealed, secret.name)
-            return await on_its_own_thread(partial(apprise_urls.send, url, incident))
-        except Exception as error:  # only its kind is told: the message could quote a URL or a header
-            return Receipt(delivered=False, detail=f"it could not be sent ({type(error).__name__})")
+            return await self._notify(url, incident, made_at, reached)
+        except Exception as error:
+            return _failed(error)
+
+    async def _notify(self, url: str, incident: Incident, made_at: int, reached: set[str]) -> Receipt:
+        """A message has one thread at most, and what an overdue one has delivered since is not sent again."""
+        message = url, incident.id, incident.state, made_at
+        attempt = self._overdue.pop(message, None)
+        if attempt is None or attempt.has_failed:
+            attempt = _Attempt(reached | (attempt.reached if attempt else set()))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(on_its_own_thread(partial(attempt.run, url, incident)), TIMEOUT / 1000)
+        if (receipt := attempt.receipt) is None:
+            self._overdue[message] = attempt
+        reached |= attempt.reached
+        return receipt or Receipt(delivered=False, detail=causes.NO_ANSWER)
 
     async def _post(
         self, alert: Alert, configuration: Configuration, incident: Incident, made_at: int, attempt: int
@@ -64,3 +109,8 @@ class Channels:
         )
         outcome = await self._front_door.deliver(call)
         return Receipt(delivered=outcome.kind in ("done", "accepted"), detail=outcome.detail)
+
+
+def _failed(error: Exception) -> Receipt:
+    """Only its kind is told: the message could quote a URL or a header."""
+    return Receipt(delivered=False, detail=f"it could not be sent ({type(error).__name__})")

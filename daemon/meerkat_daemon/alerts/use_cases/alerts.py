@@ -56,19 +56,27 @@ def _put(op: Operation, alert: Alert) -> None:
 def delete(op: Operation, name: str) -> None:
     """Resolves its open incidents, so that their pages close."""
     incidents.lock(op.tx)
+    alert = _find(op.configuration, name)
     documents.delete(op, "alert", name)
     for incident in (each for each in incidents.all_open(op.tx).values() if each.subject.alert == name):
         incident.shown = messages.resolved(incident.shown, {}, op.now)
         watching.settle(op, incident, "forget" if incident.progress.told_at is None else "resolve")
     members.remove_all(op.tx, name)
     mishaps.remove_mark(op.tx, mark_of(name))
-    outbox.forget(op.tx, name)
+    outbox.note_removed(op.tx, alert)
+
+
+async def warnings(actor: Actor, name: str) -> list[str]:
+    configuration = await documents.current(actor)
+    if (secret := configuration.secrets.get(_find(configuration, name).url_secret or "")) is None:
+        return []
+    return await actor.resources.channels.warnings(actor.resources.vault.unseal(secret.sealed, secret.name))
 
 
 async def test(actor: Actor, name: str) -> Receipt:
     configuration, now = await documents.current(actor), actor.resources.now()
     incident = messages.for_a_test(new_id("inc"), name, now)
-    receipt = await actor.resources.channels.send(_find(configuration, name), configuration, incident, now, 1)
+    receipt = await actor.resources.channels.send(_find(configuration, name), configuration, incident, now, 1, set())
     return replace(receipt, matches=(await get(actor, name)).matches)
 
 

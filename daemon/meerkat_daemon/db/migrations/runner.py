@@ -23,6 +23,7 @@ from meerkat_daemon.db.migrations import (
     m009_record,
     m010_hanging,
     m011_incidents,
+    m012_messages,
 )
 from meerkat_daemon.db.tables import Nodes, name_of
 from meerkat_daemon.db.transaction import Transaction
@@ -44,6 +45,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m009_record.STEPS,
     m010_hanging.STEPS,
     m011_incidents.STEPS,
+    m012_messages.STEPS,
 ]
 FENCE = f"format_{len(MIGRATIONS)}"
 
