@@ -6,7 +6,7 @@ NODE_SERVICE := examples/node-service
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint drill bench binary generated screenshot
+.PHONY: demo test lint turns drill bench binary generated screenshot
 
 demo: .venv/.runtime
 	$(BIN)/meerkatctl demo $(if $(FOR),--for $(FOR))
@@ -19,6 +19,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The long form of the test that every turn is accounted for: SEEDS stories on each database, from SEED on.
+turns: .venv/.dev
+	TURNS_SEEDS=$(or $(SEEDS),200) TURNS_FIRST_SEED=$(or $(SEED),1) $(BIN)/python -m pytest tests/integration/turns/test_every_turn.py
 
 drill: .venv/.dev
 	$(BIN)/python -m tests.drill --turns 100000 --faults 100 $(if $(SEED),--seed $(SEED))

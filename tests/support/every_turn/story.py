@@ -1,0 +1,87 @@
+"""One seed's run: steps drawn at random, the checks after each, and the recovery at the end."""
+
+from collections import Counter
+from itertools import count
+from random import Random
+
+from tests.support.every_turn import checks, steps
+from tests.support.every_turn.model import NOTHING, Model
+from tests.support.every_turn.timings import DAY, HOUR, MINUTE, SECOND, text
+
+_STEPS = 30
+_WAITS = {SECOND: 20, 31 * SECOND: 3, 2 * MINUTE: 3, 11 * MINUTE: 3, HOUR: 4, 7 * HOUR: 3, 25 * HOUR: 2}
+
+
+class Story:
+    def __init__(self, seed, rig):
+        self.seed, self.random, self.rig, self.workshop = seed, Random(seed), rig, rig.workshop
+        self.model, self.backup = Model(), None
+        self.asked_again = Counter()  # by work. Like the service's memory, it outlives a restore
+        self.names = (f"job-{number}" for number in count(1))
+        self.views, self.in_flight = {}, set()
+        self._beginning, self._reports, self._told = rig.now - 60 * DAY, {}, []
+
+    @property
+    def now(self):
+        return self.rig.now
+
+    @property
+    def until(self):
+        return self.now + 1  # a run-now takes the next millisecond if this one has a turn
+
+    def play(self):
+        try:
+            self._take_steps()
+            steps.recover(self)
+            for check in checks.AT_THE_END:
+                check(self)
+        except Exception as failure:
+            failure.add_note("\n".join([f"Seed {self.seed}, after these steps:", *self._told]))
+            failure.add_note(f"Run it again with: make turns SEEDS=1 SEED={self.seed}")
+            raise
+
+    def tell(self, what):
+        self._told.append(f"  {text(self.now)}  {what}")
+
+    def report(self, since=0, until=None):
+        window = max(since, self._beginning), until or self.until
+        if window not in self._reports:
+            self._reports[window] = self.rig.report(*window)
+        return self._reports[window]
+
+    def counts(self, job, since, until):
+        return self.report(since, until).get(job.id, NOTHING)
+
+    def wait(self, length):
+        if length > SECOND:
+            self.tell(f"{length // SECOND} s pass")
+        self.rig.leap(length)
+        self.look()
+
+    def look(self):
+        """Brings the model up to date once the daemon is at rest, and checks everything."""
+        self.in_flight, self._reports = self.rig.wait_for_quiet(), {}
+        self.views = {view["id"]: view for view in self.rig.ask("GET", "/api/schedules")}
+        self.model.note_the_time(self.now)
+        for job in self.model.jobs.values():
+            if not job.gone and job.id not in self.views:
+                job.gone = "swept"
+            job.follow(self.now, lambda since, until, job=job: self.counts(job, since, until))
+        for visit in self.workshop.confirmed:
+            self.model.jobs[visit.job].done.add(visit.due)
+        for check in checks.AFTER_EACH_STEP:
+            check(self)
+        for job in self.model.jobs.values():
+            job.row, job.excuses = self.report().get(job.id, NOTHING), set()
+        self.workshop.visits, self.workshop.confirmed = [], []
+
+    def _take_steps(self):
+        """Each seed favours some steps, which makes long runs of a few of them likelier than an even mix would."""
+        weights = [weight * self.random.choice((0.3, 1, 1, 3)) for weight in steps.WEIGHTS.values()]
+        opening = [steps.write, steps.upsert, steps.apply, steps.trouble]
+        for _ in range(_STEPS):
+            told = len(self._told)
+            while len(self._told) == told:  # a step that has nothing to act on says nothing
+                (opening.pop() if opening else self.random.choices(list(steps.WEIGHTS), weights)[0])(self)
+            self.look()
+            self.wait(self.random.choices(list(_WAITS), list(_WAITS.values()))[0])
