@@ -58,7 +58,13 @@ def the_sweep_takes_only_what_is_settled(story):
         if job.gone == "swept" and job.row["due"]:
             is_undone = job.row["undone"] + job.row["unknown"] == job.row["due"]
             is_settled = not (job.row["owed"] or job.row["open"] or is_undone) or job.excuses
-            assert is_settled and job.has(Date) and job.owner != "scope", f"{job.name} was swept: {_brief(job.row)}"
+            assert is_settled, f"{job.name} was swept: {_brief(job.row)}"
+
+
+def no_schedule_has_vanished(story):
+    listed = {view["id"] for view in story.rig.ask("GET", "/api/schedules")}
+    missing = [job.name for job in story.model.live() if job.id not in listed]
+    assert not missing, f"{missing} are gone, and the sweep had no right to them"
 
 
 def each_turn_is_counted_in_its_own_hour(story):
@@ -83,7 +89,7 @@ AFTER_EACH_STEP = [
     turns_are_left_out_only_for_a_reason,
     the_sweep_takes_only_what_is_settled,
 ]
-AT_THE_END = [each_turn_is_counted_in_its_own_hour, every_turn_is_done_or_left_out]
+AT_THE_END = [no_schedule_has_vanished, each_turn_is_counted_in_its_own_hour, every_turn_is_done_or_left_out]
 
 
 def _brief(row):

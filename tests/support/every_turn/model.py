@@ -50,6 +50,9 @@ class Job:
     def has(self, kind):
         return isinstance(self.spec.timing, kind)
 
+    def may_be_swept(self, kept_since):
+        return self.has(Date) and self.owner != "scope" and self.latest is not None and self.latest < kept_since
+
     def arm(self, now):
         timing, self.place = self.spec.timing, now
         if self.has(Date):

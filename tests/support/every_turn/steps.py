@@ -332,7 +332,7 @@ def report_on_work(story, state=None):
 @step(2)
 def let_leases_run_out(story):
     """A node blames a service only for silence that it was awake to hear."""
-    if any(view.get("runState") == "accepted" for view in story.views.values()):
+    if any(view.get("runState") == "accepted" for view in story.rig.ask("GET", "/api/schedules")):
         for _ in range(4):
             story.wait(NODE_LEASE // 3)
 
@@ -427,7 +427,7 @@ def _thrown_away(job, how):
 
 def _if_running(story, job):
     """A turn that is done stays so in the report while it runs again."""
-    return [409] if story.views[job.id].get("runId") else []
+    return [409] if story.view(job).get("runId") else []
 
 
 def _running_batches(story):

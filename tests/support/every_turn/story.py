@@ -18,7 +18,7 @@ class Story:
         self.model, self.backup = Model(), None
         self.asked_again = Counter()  # by work. Like the service's memory, it outlives a restore
         self.names = (f"job-{number}" for number in count(1))
-        self.views, self.in_flight = {}, set()
+        self.in_flight = set()
         self._beginning, self._reports, self._told = rig.now - 60 * DAY, {}, []
 
     @property
@@ -49,6 +49,9 @@ class Story:
             self._reports[window] = self.rig.report(*window)
         return self._reports[window]
 
+    def view(self, job):
+        return self.rig.ask("GET", f"/api/schedules/{job.id}", may_refuse=[404])
+
     def counts(self, job, since, until):
         return self.report(since, until).get(job.id, NOTHING)
 
@@ -61,10 +64,9 @@ class Story:
     def look(self):
         """Brings the model up to date once the daemon is at rest, and checks everything."""
         self.in_flight, self._reports = self.rig.wait_for_quiet(), {}
-        self.views = {view["id"]: view for view in self.rig.ask("GET", "/api/schedules")}
         self.model.note_the_time(self.now)
         for job in self.model.jobs.values():
-            if not job.gone and job.id not in self.views:
+            if not job.gone and job.may_be_swept(self.model.kept_since) and not self.view(job):
                 job.gone = "swept"
             job.follow(self.now, lambda since, until, job=job: self.counts(job, since, until))
         for visit in self.workshop.confirmed:
