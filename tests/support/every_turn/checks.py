@@ -26,10 +26,10 @@ def only_due_turns_are_called(story):
 
 def the_counts_add_up_to_what_is_due(story):
     since = story.model.kept_since
-    report = story.report(since)
+    report = story.report()
     assert report.keys() <= story.model.jobs.keys(), f"the report has a schedule that nobody wrote: {report}"
     for job in story.model.jobs.values():
-        row, due = report.get(job.id, NOTHING), [turn for turn in job.due if turn >= since]
+        row, due = story.kept(job), [turn for turn in job.due if turn >= since]
         assert sum(row[outcome] for outcome in OUTCOMES) == row["due"], f"{job.name} does not add up: {_brief(row)}"
         assert row["due"] == len(due), f"{job.name} has {_brief(row)}, but {len(due)} are due: {_list(due)}"
 
@@ -37,7 +37,7 @@ def the_counts_add_up_to_what_is_due(story):
 def done_is_what_the_service_confirmed(story):
     since = story.model.kept_since
     for job in story.model.jobs.values():
-        row, done = story.report(since).get(job.id, NOTHING), [turn for turn in job.done if turn >= since]
+        row, done = story.kept(job), [turn for turn in job.done if turn >= since]
         assert row["done"] == len(done), f"{job.name} has {_brief(row)}, but the service confirmed {_list(done)}"
 
 

@@ -13,6 +13,11 @@ OUTCOMES = ("owed", "open", "done", "undone", "skipped", "cancelled", "dismissed
 NOTHING = dict.fromkeys(("due", "runs", *OUTCOMES), 0)
 
 
+def _nothing(since, until):
+    """Spares a request where the whole row shows that nothing is under way."""
+    return NOTHING
+
+
 class Spec(NamedTuple):
     timing: Date | Cadence | Calendar
     catch_up: int = 0  # seconds
@@ -46,6 +51,7 @@ class Job:
 
     row: dict[str, int] = field(default_factory=NOTHING.copy)  # in the last report that passed the checks
     excuses: set[str] = field(default_factory=set)  # outcomes that a rule or a person has given cause for since
+    _followed: tuple = ()  # while this and the row stay the same, there is nothing to ask
 
     def has(self, kind):
         return isinstance(self.spec.timing, kind)
@@ -95,17 +101,24 @@ class Job:
         self.backfilled |= set(moments) - self.due
         self.due |= set(moments)
 
-    def follow(self, now, counts):
-        """Catches up with the clock. `counts(since, until)` is this schedule's row in the report on those moments."""
+    def follow(self, now, row, counts):
+        """Catches up with the clock. `row` is its row in the report, and `counts(since, until)` a part of that."""
+        self._fall_due(now)
+        if (row, self._under_way()) == (self.row, self._followed) and not self.interrupted:
+            return
         self._follow_backfills(counts)
         while True:
             self._fall_due(now)
-            self._see_what_was_taken(counts)
-            self._see_what_has_ended(now, counts)
+            self._see_what_was_taken(counts if row["owed"] else _nothing)
+            self._see_what_has_ended(now, counts if row["owed"] or row["open"] else _nothing)
             if self.has(Cadence) and not (self.armed or self.untaken or self.in_hand):
                 self.armed = max(now, self.last_end + self.spec.timing.every) if self.last_end else now
             if self.gone or self.armed is None or self.armed > now:
-                return
+                break
+        self._followed = self._under_way()
+
+    def _under_way(self):
+        return self.spec, self.armed, len(self.due), [*self.untaken], [*self.in_hand], self.may_be_withdrawn
 
     def _fall_due(self, now):
         while not self.gone and self.armed is not None and self.armed <= now:

@@ -74,7 +74,15 @@ class Rig:
         self.ask("PUT", "/api/routes/svc", route, as_root=True)
 
     def leap(self, length):
-        self._node.on_loop(lambda: self._node.clock.advance(length))
+        """Says whether that woke anything."""
+        clock = self._node.clock
+
+        def advance():
+            wakes = any(timer.at <= clock.elapsed + length for timer in clock.timers)
+            clock.advance(length)
+            return wakes
+
+        return self._node.on_loop(advance)
 
     def wait_for_quiet(self):
         """Until nothing more happens at this moment. Returns the calls in flight, all of which the service stalls."""

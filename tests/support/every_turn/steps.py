@@ -304,9 +304,9 @@ def cut_the_network(story):
 
 @step(3)
 def get_well(story):
-    story.tell("the service and the network are well")
-    story.workshop.moods, story.workshop.mood = {}, "well"
-    if story.model.network != "up":
+    if story.workshop.moods or (story.workshop.mood, story.model.network) != ("well", "up"):
+        story.tell("the service and the network are well")
+        story.workshop.moods, story.workshop.mood = {}, "well"
         story.model.network = "up"
         story.rig.set_network("up")
 
@@ -325,7 +325,7 @@ def report_on_work(story, state=None):
         story.workshop.accepted.remove(visit)
         story.tell(f"the service reports that {visit.name} at {text(visit.due)} is {state}")
         path, said = f"/api/schedules/{visit.job}/run", {"run": visit.run, "state": state}
-        if story.rig.ask("PATCH", path, said, may_refuse=[404, 410]) is not None and state == "done":
+        if story.rig.ask("PATCH", path, said, may_refuse=[404, 409, 410]) is not None and state == "done":
             story.workshop.finish(visit)
 
 

@@ -1,6 +1,7 @@
 """One seed's run: steps drawn at random, the checks after each, and the recovery at the end."""
 
 from collections import Counter
+from functools import partial
 from itertools import count
 from random import Random
 
@@ -53,13 +54,19 @@ class Story:
         return self.rig.ask("GET", f"/api/schedules/{job.id}", may_refuse=[404])
 
     def counts(self, job, since, until):
-        return self.report(since, until).get(job.id, NOTHING)
+        takes_in_all = all(since <= turn <= until for turn in job.due)
+        return (self.report() if takes_in_all else self.report(since, until)).get(job.id, NOTHING)
+
+    def kept(self, job):
+        """Its row in the report on the turns that cannot have been swept."""
+        return self.counts(job, self.model.kept_since, self.until)
 
     def wait(self, length):
         if length > SECOND:
             self.tell(f"{length // SECOND} s pass")
-        self.rig.leap(length)
-        self.look()
+        has_woken = self.rig.leap(length)
+        if has_woken or any(job.armed is not None and job.armed <= self.now for job in self.model.live()):
+            self.look()
 
     def look(self):
         """Brings the model up to date once the daemon is at rest, and checks everything."""
@@ -68,7 +75,7 @@ class Story:
         for job in self.model.jobs.values():
             if not job.gone and job.may_be_swept(self.model.kept_since) and not self.view(job):
                 job.gone = "swept"
-            job.follow(self.now, lambda since, until, job=job: self.counts(job, since, until))
+            job.follow(self.now, self.report().get(job.id, NOTHING), partial(self.counts, job))
         for visit in self.workshop.confirmed:
             self.model.jobs[visit.job].done.add(visit.due)
         for check in checks.AFTER_EACH_STEP:
