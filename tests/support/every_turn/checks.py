@@ -45,8 +45,8 @@ def turns_are_left_out_only_for_a_reason(story):
     for job in story.model.jobs.values():
         row = story.report().get(job.id, NOTHING)
         excuses = job.excuses | ({"unknown"} if story.model.restored_at else set())
-        if job.has(Date) and job.spec.timing.at < story.model.kept_since:
-            excuses.add("skipped")  # expired
+        is_expired = job.has(Date) and job.spec.timing.at < story.model.kept_since
+        excuses |= {"skipped"} if is_expired or job.is_replayed_in_part else set()
         for outcome in {"skipped", "cancelled", "dismissed", "unknown"} - excuses:
             # A turn that a batch gives back is again what it was.
             had = job.row[outcome] + (job.row["owed"] if "withdrawn" in excuses else 0)

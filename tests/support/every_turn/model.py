@@ -51,6 +51,7 @@ class Job:
 
     row: dict[str, int] = field(default_factory=NOTHING.copy)  # in the last report that passed the checks
     excuses: set[str] = field(default_factory=set)  # outcomes that a rule or a person has given cause for since
+    is_replayed_in_part: bool = False  # a batch owes the latest turn of a row, and will skip the others
     _followed: tuple = ()  # while this and the row stay the same, there is nothing to ask
 
     def has(self, kind):
@@ -68,6 +69,7 @@ class Job:
             self.armed = timing.after(now) if self.has(Calendar) else None
 
     def edit(self, spec, now):
+        self._fall_due(now)  # an apply may have just taken it out of the trash
         old, new, self.spec = self.spec.timing, spec.timing, spec
         if old == new:
             return

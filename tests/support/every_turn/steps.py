@@ -212,7 +212,7 @@ def replay_a_row(story, job):
             turns = [turn for turn in sorted(job.due) if turn // 1000 >= row["dueAt"]]
             named = turns if row.get("turns", 1) > 1 else [turn for turn in turns if turn // 1000 == row["dueAt"]]
             _asked_for(story, job, named, again)
-            job.excuses |= {"skipped"} if row.get("turns", 1) > 1 else set()
+            job.is_replayed_in_part |= row.get("turns", 1) > 1
 
 
 @on_a_job(3, lambda job: job.has(Calendar) and not job.gone)
@@ -315,7 +315,8 @@ def get_well(story):
 def answer_at_last(story):
     if story.in_flight:
         story.tell("the service answers the calls that it stalled")
-        story.workshop.answer_the_stalled(story.in_flight)
+        runs = {view.get("runId") for view in story.rig.ask("GET", "/api/schedules")}
+        story.workshop.answer_the_stalled({(run, attempt) for run, attempt in story.in_flight if run in runs})
 
 
 @step(3)
@@ -450,7 +451,7 @@ def _start_batch(story, job, request, turns=None):
         elif again:
             _asked_for(story, each, each.due - each.done, again)
         if request["which"] != "calendar" and not request.get("each"):
-            each.excuses.add("skipped")  # all but the latest of a row's turns
+            each.is_replayed_in_part = True
 
 
 def _asked_for(story, job, turns, again):

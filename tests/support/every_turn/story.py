@@ -54,8 +54,10 @@ class Story:
         return self.rig.ask("GET", f"/api/schedules/{job.id}", may_refuse=[404])
 
     def counts(self, job, since, until):
-        takes_in_all = all(since <= turn <= until for turn in job.due)
-        return (self.report() if takes_in_all else self.report(since, until)).get(job.id, NOTHING)
+        row = self.report().get(job.id, NOTHING)
+        if row["due"] == len(job.due) and all(since <= turn <= until for turn in job.due):
+            return row  # it spares a request
+        return self.report(since, until).get(job.id, NOTHING)
 
     def kept(self, job):
         """Its row in the report on the turns that cannot have been swept."""
@@ -82,6 +84,7 @@ class Story:
             check(self)
         for job in self.model.jobs.values():
             job.row, job.excuses = self.report().get(job.id, NOTHING), set()
+            job.is_replayed_in_part &= bool(job.row["owed"] or job.row["open"])
         self.workshop.visits, self.workshop.confirmed = [], []
 
     def _take_steps(self):
