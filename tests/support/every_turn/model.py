@@ -47,7 +47,7 @@ class Job:
     last_end: int | None = None
     place: int = 0  # how far a calendar has come
     has_fired: bool = False
-    names_a_turn_again: bool = False  # the report then shows the earlier outcome, and not whether it is under way
+    is_in_doubt: bool = False  # a turn with an outcome may be under way again, which the report need not show
 
     row: dict[str, int] = field(default_factory=NOTHING.copy)  # in the last report that passed the checks
     excuses: set[str] = field(default_factory=set)  # outcomes that a rule or a person has given cause for since
@@ -64,7 +64,7 @@ class Job:
         timing, self.place = self.spec.timing, now
         if self.has(Date):
             self.armed = timing.at
-            self.names_a_turn_again |= timing.at in self.due
+            self.is_in_doubt |= timing.at in self.due
         else:
             self.armed = timing.after(now) if self.has(Calendar) else None
 
@@ -87,14 +87,15 @@ class Job:
             self.arm(now)
         self.untaken = []
 
-    def run_now(self, now, *, is_new, is_a_replay):
+    def run_now(self, now, *, is_new, is_in_doubt):
+        self.is_in_doubt |= is_in_doubt and not is_new
         if is_new:
             self.untaken.append(now + 1 if now in self.due else now)
             self.due.add(self.untaken[-1])
             self._take(len(self.untaken), moves_on=False)
         elif not self.in_hand and self.untaken:
             self._take(len(self.untaken))
-        elif not (self.in_hand or is_a_replay):
+        elif not (self.in_hand or is_in_doubt):
             self.in_hand[self.latest] = None
         if not self.has(Calendar) and (is_new or self.in_hand):
             self.armed = None
@@ -133,9 +134,12 @@ class Job:
         """Turns are taken in order, so what is left is the end of the list."""
         while self.untaken:
             row = counts(self.untaken[0], self.untaken[-1])
-            if row["owed"] >= len(self.untaken) and not row["runs"]:
+            length = len(self.untaken)
+            if row["due"] > length:  # turns of another zone lie among them
+                row, length = counts(self.untaken[0], self.untaken[0]), 1
+            if row["owed"] == length and not row["runs"]:
                 return
-            self._take(max(len(self.untaken) - row["owed"], 1))
+            self._take(max(length - row["owed"], 1))
 
     def _take(self, number, moves_on=True):
         self.latest, self.untaken = self.untaken[number - 1], self.untaken[number:]

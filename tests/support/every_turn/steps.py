@@ -177,12 +177,12 @@ def run(story, job):
         is_new = job.latest in job.done
     # On a single date it may also be a replay that waits, or a turn so old that the record has forgotten it.
     is_forgotten = job.latest is not None and job.latest < story.model.kept_since
-    is_in_doubt = job.has(Date) and (job.names_a_turn_again or is_forgotten or _running_batches(story))
+    is_in_doubt = job.has(Date) and (job.is_in_doubt or is_forgotten or bool(_running_batches(story)))
     story.tell(f"run {job.name}")
     if story.rig.ask("POST", f"/api/schedules/{job.id}/run", {}, may_refuse=_if_running(story, job)):
         if is_in_doubt:
             is_new = job.id in story.rig.report(story.now, story.until) and story.now not in job.due
-        job.run_now(story.now, is_new=is_new, is_a_replay=is_in_doubt and not is_new)
+        job.run_now(story.now, is_new=is_new, is_in_doubt=is_in_doubt)
 
 
 @on_a_job(3, lambda job: not job.gone and job.row["open"])
@@ -376,7 +376,7 @@ def _any_spec(story, job=None):
 
 def _can_follow(job, timing):
     """A cadence counts from the end of the last turn, so the model must know when that was."""
-    return not (job.names_a_turn_again and isinstance(timing, Cadence))
+    return not (job.is_in_doubt and isinstance(timing, Cadence))
 
 
 def _fields(spec, delay=None):
