@@ -22,7 +22,8 @@ lint: .venv/.dev
 
 # The long form of the test that every turn is accounted for: SEEDS stories on each database, from SEED on.
 turns: .venv/.dev
-	TURNS_SEEDS=$(or $(SEEDS),200) TURNS_FIRST_SEED=$(or $(SEED),1) $(BIN)/python -m pytest tests/integration/turns/test_every_turn.py
+	TURNS_SEEDS=$(or $(SEEDS),200) TURNS_FIRST_SEED=$(or $(SEED),1) $(BIN)/python -m pytest --numprocesses 3 \
+		tests/integration/turns/test_every_turn.py
 
 drill: .venv/.dev
 	$(BIN)/python -m tests.drill --turns 100000 --faults 100 $(if $(SEED),--seed $(SEED))

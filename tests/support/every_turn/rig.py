@@ -136,4 +136,4 @@ class Rig:
             if all(loop.is_asleep for loop in (*loops, parts.watcher.loop)) and calls <= set(self.workshop.stalled):
                 return calls
             assert time.monotonic() < deadline, f"the daemon never came to rest; its calls are {calls}"
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(0.002)

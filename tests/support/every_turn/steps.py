@@ -113,7 +113,7 @@ def change_zone(story, job):
 
 @on_a_job(2, lambda job: len(job.versions) > 1 and not job.gone)
 def revert(story, job):
-    number, spec = story.random.choice(list(job.versions.items()))
+    number, spec = story.random.choice(list(job.versions.items())[:-1])
     if _can_follow(job, spec.timing):
         story.tell(f"revert {job.name} to version {number}, {_fields(spec)}")
         story.rig.ask("POST", f"/api/schedules/{job.id}/revert", {"version": number})
@@ -341,8 +341,7 @@ def let_leases_run_out(story):
 def recover(story):
     """What the manual recommends after an outage, once nothing stands in the way."""
     for mend in (get_well, answer_at_last, release):
-        mend(story)
-        story.look()
+        story.take(mend)
     for job in story.model.jobs.values():
         if job.gone in ("deleted", "pruned"):
             restore(story, job)
@@ -354,9 +353,10 @@ def recover(story):
         report_on_work(story, "done")
         story.look()
     for _ in range(200):  # a paced batch sends one turn for each
-        if not (_running_batches(story) or any(job.row["owed"] or job.row["open"] for job in story.model.live())):
+        if not (any(job.row["owed"] or job.row["open"] for job in story.model.live()) or _running_batches(story)):
             break
-        let_leases_run_out(story)
+        if any(job.row["open"] for job in story.model.live()):
+            let_leases_run_out(story)
         story.wait(11 * MINUTE)
     for request in ({"which": "undone", "each": True}, {"which": "unknown"}):
         _start_batch(story, None, request)

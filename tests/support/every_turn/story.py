@@ -63,6 +63,14 @@ class Story:
         """Its row in the report on the turns that cannot have been swept."""
         return self.counts(job, self.model.kept_since, self.until)
 
+    def take(self, step):
+        """Says whether it found something to act on. Otherwise it has told nothing."""
+        told = len(self._told)
+        step(self)
+        if has_acted := len(self._told) > told:
+            self.look()
+        return has_acted
+
     def wait(self, length):
         if length > SECOND:
             self.tell(f"{length // SECOND} s pass")
@@ -92,8 +100,6 @@ class Story:
         weights = [weight * self.random.choice((0.3, 1, 1, 3)) for weight in steps.WEIGHTS.values()]
         opening = [steps.write, steps.upsert, steps.apply, steps.trouble]
         for _ in range(_STEPS):
-            told = len(self._told)
-            while len(self._told) == told:  # a step that has nothing to act on says nothing
-                (opening.pop() if opening else self.random.choices(list(steps.WEIGHTS), weights)[0])(self)
-            self.look()
+            while not self.take(opening.pop() if opening else self.random.choices(list(steps.WEIGHTS), weights)[0]):
+                pass
             self.wait(self.random.choices(list(_WAITS), list(_WAITS.values()))[0])
