@@ -33,6 +33,8 @@ def rule_turn(due_at: int) -> Try:
 
 def bring_forward(turn: Try, now: int, cause: Cause, of_run: str | None) -> None:
     """Someone has asked for a turn that is waiting already, so that try leaves now and no second one is made."""
+    if is_follow_up(turn):
+        turn.failed_in = turn.of_run
     if turn.cause != cause or turn.of_run != of_run:
         turn.cause, turn.of_run, turn.attempt, turn.spare, turn.first_tried_at = cause, of_run, 1, 0, None
     turn.leaves_at = turn.catch_up_from = now
@@ -130,8 +132,8 @@ def abandon(schedule: Schedule, turn: Try, now: int) -> None:
     """Ends a turn whose next try will not be made after all. If it was never tried, it is again what it was."""
     entry = take_in_hand(schedule, turn)
     entry.is_in_hand = False
-    if turn.of_run and is_follow_up(turn):
-        entry.ordinal, entry.ended_at = ordinal_of(turn.of_run), now
+    if failed_in := turn.of_run if is_follow_up(turn) else turn.failed_in:
+        entry.ordinal, entry.ended_at = ordinal_of(failed_in), now
         _note_end(schedule, "undone")
 
 

@@ -49,6 +49,7 @@ class Try(Struct, omit_defaults=True, gc=False):
     batch: BatchPlace | None = None
     withdrawn: bool = False  # its batch was cancelled while it was in flight, so this try is its last
     spare: int = 0  # attempts that may never have left a node which died, and so count against no bound
+    failed_in: str | None = None  # the row that it followed up, before someone brought it forward
 
 
 class OpenRun(Struct, omit_defaults=True, gc=False):
