@@ -1,6 +1,7 @@
 """What users, the service and the machine do. Each step says what it does, asks the daemon, and tells the model."""
 
 from copy import deepcopy
+from functools import wraps
 
 from tests.support.every_turn.model import Job, Spec
 from tests.support.every_turn.rig import NODE_LEASE
@@ -33,12 +34,15 @@ def step(weight):
 
 
 def on_a_job(weight, fits=lambda job: not job.gone):
-    """A step that acts on one of the jobs that fit, if there is one."""
+    """A step that acts on one of the jobs that fit, if there is one. Faults need several steps on the same job."""
 
     def register(function):
+        @wraps(function)
         def choosing(story):
             if jobs := [job for job in story.model.jobs.values() if fits(job)]:
-                function(story, story.random.choice(jobs))
+                same = [job for job in jobs if job.name == story.last_name and story.random.random() < 0.7]
+                story.last_name = (job := story.random.choice(same or jobs)).name
+                function(story, job)
 
         WEIGHTS[choosing] = weight
         return function

@@ -19,7 +19,7 @@ class Story:
         self.model, self.backup = Model(), None
         self.asked_again = Counter()  # by work. Like the service's memory, it outlives a restore
         self.names = (f"job-{number}" for number in count(1))
-        self.in_flight = set()
+        self.in_flight, self.last_name = set(), None
         self._beginning, self._reports, self._told = rig.now - 60 * DAY, {}, []
 
     @property
@@ -97,9 +97,12 @@ class Story:
 
     def _take_steps(self):
         """Each seed favours some steps, which makes long runs of a few of them likelier than an even mix would."""
-        weights = [weight * self.random.choice((0.3, 1, 1, 3)) for weight in steps.WEIGHTS.values()]
+        weights = {step: weight * self.random.choice((0.5, 1, 1, 3)) for step, weight in steps.WEIGHTS.items()}
         opening = [steps.write, steps.upsert, steps.apply, steps.trouble]
         for _ in range(_STEPS):
-            while not self.take(opening.pop() if opening else self.random.choices(list(steps.WEIGHTS), weights)[0]):
+            while not self.take(opening.pop() if opening else self._draw(weights)):
                 pass
-            self.wait(self.random.choices(list(_WAITS), list(_WAITS.values()))[0])
+            self.wait(self._draw(_WAITS))
+
+    def _draw(self, weights):
+        return self.random.choices(list(weights), list(weights.values()))[0]
