@@ -5,7 +5,7 @@ import asyncio
 from meerkatctl.client.listening.run import Run
 from meerkatctl.core.errors import about
 from meerkatctl.core.routing import door, paths
-from meerkatctl.core.routing.routes import check_upstream
+from meerkatctl.core.routing.addresses import check_upstream
 from meerkatctl.core.targets.sessions import ForwardedAnswer
 from meerkatctl.system.caller import Caller, CallFailed, Request
 

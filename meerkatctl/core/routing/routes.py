@@ -1,20 +1,19 @@
 """Routes: where calls go, and who may make them."""
 
-import re
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import rates
+from meerkatctl.core.routing.addresses import check_host, check_upstream
 from meerkatctl.core.routing.breaker import check_hold_after
 from meerkatctl.core.routing.calls import check_method, check_timeout
 from meerkatctl.core.routing.credentials import check_not_hidden
 from meerkatctl.core.routing.headers import canonical, check_headers
 from meerkatctl.core.routing.holds import Hold
-from meerkatctl.core.routing.paths import check_path, check_pattern, check_plain_path
+from meerkatctl.core.routing.paths import check_pattern, check_plain_path
 from meerkatctl.core.routing.secrets import check_secret_name
 from meerkatctl.core.timing.retries import Retry, check_retry, retry_meaning
 from meerkatctl.core.values import decoding
@@ -22,12 +21,11 @@ from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max
 from meerkatctl.core.values.declarations import Kind, declare, readable_by
 from meerkatctl.core.values.names import check_roles, each, own_id
 from meerkatctl.core.values.structs import Open, Wire, with_defaults
-from meerkatctl.core.values.text import check_choice, check_count, check_id, check_length, check_line, quoted
+from meerkatctl.core.values.text import check_choice, check_count, check_id, check_length, check_line
 
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 
 _IDENTITY_HELP = "How its service is told who calls: headers (default), remote-user, jwt or none."
-_HOST = re.compile(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
 
 
 class EndpointRule(Wire, kw_only=True, omit_defaults=False):
@@ -36,29 +34,6 @@ class EndpointRule(Wire, kw_only=True, omit_defaults=False):
     method: str = "*"
     path: str
     roles: list[str] = []
-
-
-def check_upstream(url: str) -> str:
-    check_line(url, 2000)
-    if "@" in url:
-        raise Invalid("it holds a user or a password; keep credentials in the vault and send them with setHeaders")
-    unusable = Invalid(f"{quoted(url)} is not an http or https URL; write it like http://127.0.0.1:8000/base")
-    try:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not _HOST.fullmatch(parts.netloc) or parts.port == 0 or " " in url:
-            raise unusable
-    except ValueError:
-        raise unusable from None
-    if "?" in url or "#" in url:
-        raise Invalid("the schedule's path is appended to it, so it cannot have a query or a fragment")
-    check_path(parts.path or "/")
-    return url
-
-
-def _check_host(host: str) -> str:
-    if not _HOST.fullmatch(host):
-        raise Invalid(f"{quoted(host)} is not a host; write it like api.example.com or api.example.com:8443")
-    return host
 
 
 def _check_endpoint(rule: EndpointRule) -> EndpointRule:
@@ -126,7 +101,7 @@ class Route(Wire, kw_only=True):
         dict[str, str], declare(Kind.PAIRS, "Add a parameter to each query, as key='${secret}'.", _check_query)
     ] = {}
     allow_get: Annotated[bool, declare(Kind.SWITCH, "Let its schedules use GET.")] = False
-    host: Annotated[str | None, declare(Kind.TEXT, "The Host header.", _check_host, metavar="NAME")] = None
+    host: Annotated[str | None, declare(Kind.TEXT, "The Host header.", check_host, metavar="NAME")] = None
     identity: Annotated[
         Open[IdentityMode],
         declare(Kind.TEXT, _IDENTITY_HELP, _check_identity, metavar="MODE"),

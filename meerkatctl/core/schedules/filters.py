@@ -1,6 +1,6 @@
 """Filters on schedules and runs, as query parameters spell them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
@@ -8,9 +8,8 @@ from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.schedules.metadata import MAX_PAIRS, check_metadata_key
 from meerkatctl.core.schedules.state import RunState, ScheduleState
 from meerkatctl.core.values import moments
-from meerkatctl.core.values.text import check_choice, check_count, printable, quoted
-
-Search = Callable[[str], object]
+from meerkatctl.core.values.expressions import Search, compile_search
+from meerkatctl.core.values.text import check_choice, check_count
 
 META = "meta."
 SCHEDULE_STATES = (*get_args(ScheduleState), "silent", "overdue")  # that a filter may name
@@ -93,19 +92,6 @@ def upsert_key(wanted: Filter) -> dict[str, str]:
     if len(key) < len(set(wanted.exact)):
         raise Invalid("an upsert's key gives one name two values; keep one")
     return key
-
-
-def compile_search(expression: str) -> Search:
-    import re2  # only a search pays for the import
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        search: Search = re2.compile(expression, options).search
-    except re2.error as error:
-        reason = printable(error.args[0].decode(errors="replace"))
-        raise Invalid(f"{quoted(expression)} is not an RE2 expression ({reason}); correct it") from None
-    return search
 
 
 def _add_metadata(found: Filter, key: str, value: str) -> None:
