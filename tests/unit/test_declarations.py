@@ -32,12 +32,16 @@ def test_every_written_field_is_declared(shape):
     assert {field.name for field in declared_fields(shape)} == set(shape.__struct_fields__) - {"hold"}
 
 
+def flags_of(field):
+    return {f"{field.flags[0]}-{flag[2:]}" for member in field.members for flag in flags_of(member)} or {field.flags[0]}
+
+
 @EVERY_FIELD
 def test_a_field_has_a_flag(shape, noun, field):
     by_hand = {"name": "name", "id": "route_id", "target": "--identity", "endpoints": "--endpoint"}
     flag = by_hand.get(field.name) if field.declared.kind is Kind.OWN else None
     create = COMMANDS[noun].commands["create" if shape is Draft else "add"]
-    wanted = {f"{field.flags[0]}-{member.flags[0][2:]}" for member in field.members} or {flag or field.flags[0]}
+    wanted = {flag} if flag else flags_of(field)
     assert wanted <= {word for parameter in create.params for word in parameter.opts}
 
 

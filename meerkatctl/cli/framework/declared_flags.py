@@ -1,6 +1,6 @@
 """Makes a flag for each declared field of a struct."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from keyword import iskeyword
 from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform
@@ -55,8 +55,10 @@ def given(flags: object, shape: type[Struct]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for field in _fields_with_flags(shape):
         if (text := getattr(flags, _attribute_of(field))) is not None:
-            group, _, name = field.spelt.rpartition(".")
-            among = values.setdefault(group, {}) if group else values
+            *groups, name = field.spelt.split(".")
+            among = values
+            for group in groups:
+                among = among.setdefault(group, {})
             among[name] = _FLAGS[field.declared.kind].read(field.flags[0], text)
     return values
 
@@ -66,8 +68,10 @@ def unset(values: dict[str, Any], shape: type[Struct], name: str, kept: Collecti
     fields = [field for field in (*declared_fields(shape), *_fields_with_flags(shape)) if field.spelt not in kept]
     aliases = {alias: field.spelt for field in fields for alias in (field.flags[0][2:], field.name.replace("_", "-"))}
     with about("--unset"):
-        group, _, key = check_choice(aliases.get(name, name), sorted({field.spelt for field in fields})).rpartition(".")
-    (values.get(group, {}) if group else values).pop(key, None)
+        *groups, key = check_choice(aliases.get(name, name), sorted({field.spelt for field in fields})).split(".")
+    for group in groups:
+        values = values.get(group, {})
+    values.pop(key, None)
 
 
 def _attribute_of(field: Field) -> str:
@@ -78,11 +82,14 @@ def _attribute_of(field: Field) -> str:
 
 def _fields_with_flags(shape: type[Struct]) -> Iterator[Field]:
     """Yields each field that gets a flag. A group yields its members, under names such as `retry.maxBackoff`."""
-    for field in declared_fields(shape):
-        for member in field.members:
+    return (field for field in _flattened(declared_fields(shape)) if field.declared.kind in _FLAGS)
+
+
+def _flattened(fields: Iterable[Field]) -> Iterator[Field]:
+    for field in fields:
+        yield field
+        for member in _flattened(field.members):
             yield Field(f"{field.name}_{member.name}", f"{field.spelt}.{member.spelt}", member.declared)
-        if field.declared.kind in _FLAGS:
-            yield field
 
 
 def _annotation(field: Field) -> object:

@@ -157,7 +157,8 @@ def _without_absent(raw: Raw, shape: type[Struct]) -> Raw:
         if name not in known:
             raise Invalid(_unknown_field(name, known))
         if value not in known[name].absent:
-            given[name] = value
+            inner = known[name].inner
+            given[name] = _without_absent(value, inner) if inner else value
     return Raw(msgspec.json.encode(given))
 
 
