@@ -23,6 +23,7 @@ class _Lane:
         self.in_flight = self.body_bytes = 0
         self.queue: deque[tuple[Claim, Call]] = deque()
         self.quick_ends: deque[int] = deque(maxlen=MAX_AHEAD)
+        self.stopped_by: Ending | None = None  # the last answer that made it hand back its queue
 
     def just_ended(self, now: int) -> int:
         ends = self.quick_ends
@@ -67,6 +68,8 @@ class Lanes:
         return Load(in_flight, free, ahead, body_bytes)
 
     def add(self, calls: Iterable[Call], owner: str) -> None:
+        # The step that claimed these calls has not seen an answer that came while it ran.
+        stopped = [lane for lane in self._lanes.values() if lane.stopped_by and lane.stopped_by in self.endings]
         for call in calls:
             claim, destination = Claim(call.schedule_key, call.run_id, call.attempt, owner), call.spec.destination
             lane = self._lanes[destination]
@@ -76,7 +79,9 @@ class Lanes:
             else:
                 lane.queue.append((claim, call))
                 self.queued += 1
-                if lane.in_flight < admission.slots(destination, call.configuration):
+                if lane in stopped:
+                    self._hand_back_queue(lane)
+                elif lane.in_flight < admission.slots(destination, call.configuration):
                     self._start_next(lane)
 
     def forget_pace(self, destinations: Iterable[str]) -> None:
@@ -162,6 +167,7 @@ class Lanes:
                         self._free_body(call)
                     self.endings.append(Ending(claim, outcome, now, left_at, call.spec.destination))
                 if outcome and admission.stops_the_queue(call.spec.route_id, call.configuration, outcome):
+                    lane.stopped_by = self.endings[-1]
                     self._hand_back_queue(lane)
                 elif outcome and now - left_at <= QUICK_CALL:
                     lane.quick_ends.append(now)
