@@ -32,6 +32,7 @@ from meerkatctl.core.errors import (
 )
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.retention import Retention
+from meerkatctl.core.routing.auth import Auth, BasicAuth, OAuth2
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import EndpointRule, Route
 from meerkatctl.core.routing.secrets import SecretView
@@ -69,6 +70,8 @@ __all__ = [
     "ApplyRequest",
     "AsyncClient",
     "AuditEntry",
+    "Auth",
+    "BasicAuth",
     "Client",
     "ConfigurationChange",
     "ConfigurationRequest",
@@ -96,6 +99,7 @@ __all__ = [
     "Mob",
     "NodeView",
     "NotFound",
+    "OAuth2",
     "Occurrence",
     "Outcome",
     "Owner",

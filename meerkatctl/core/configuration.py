@@ -14,7 +14,7 @@ from meerkatctl.core.retention import Past, Retention
 from meerkatctl.core.routing import credentials, door, holds
 from meerkatctl.core.routing.headers import references
 from meerkatctl.core.routing.table import RoutingTable
-from meerkatctl.core.schedules.fields import Spec
+from meerkatctl.core.schedules.fields import DEFAULT_TIMEOUT, Spec
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.targets.directory import Directory
 from meerkatctl.core.values.durations import DAY
@@ -83,6 +83,8 @@ class Configuration(RoutingTable, Directory):
         route = None if spec.route_id in routes_to_come else self.routes.get(spec.route_id)
         if route and (reason := door.unwanted_get(spec, route)):
             problems.append(Invalid(f"method: {reason}", "method"))
+        if route and spec.timeout != DEFAULT_TIMEOUT and (reason := door.excessive_timeout(spec.timeout, route)):
+            problems.append(Invalid(f"timeout: {reason}", "timeout"))
         if spec.tenant_id and spec.tenant_id not in self.tenants and spec.tenant_id not in tenants_to_come:
             problems.append(unknown_tenant(spec.tenant_id, "tenantId"))
         if problems:

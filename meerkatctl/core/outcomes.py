@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from meerkatctl.core.values import durations, moments, scrubbing
+from meerkatctl.core.values.expressions import compile_search
 from meerkatctl.core.values.scrubbing import MAX_DETAIL
 from meerkatctl.core.values.text import shorten
 
@@ -32,6 +33,7 @@ class Outcome(Struct, frozen=True, gc=False):
     service: Literal["away", "there"] | None = None  # None if the call never tried it
     answer: str | None = None  # the start of the body, for a route that keeps answers
     is_unanswered: bool = False
+    secrets: dict[str, str] | None = None  # sealed: what an accepted call carried that its claim did not know
 
     @property
     def cause(self) -> str:
@@ -45,8 +47,19 @@ class Outcome(Struct, frozen=True, gc=False):
         """A timeout or a 504 may have reached it, and the work may be under way."""
         return self.kind == "missing" or (self.service == "away" and self.status in (429, 502, 503))
 
+    @property
+    def is_unexpected(self) -> bool:
+        """Whether it is a success that lacked the body which was expected."""
+        return self.kind == "failed" and is_success(self.status or 0)
+
+    @property
+    def asks_all_to_wait(self) -> bool:
+        """Whether its Retry-After speaks of the service, and not only of this call."""
+        return self.wait > 0 and self.status in (429, 503)
+
 
 UNSENT = Outcome("unsent", "")
+_ACCEPTED = Outcome("accepted", "202 Accepted", 202, service="there")
 
 
 class Answer(Struct, frozen=True, gc=False):
@@ -60,10 +73,24 @@ class Answer(Struct, frozen=True, gc=False):
     is_cut: bool = False  # the body was not read to its end
 
 
+def of_success(answer: Answer, expect_body: str | None = None, *, reports: bool = True) -> Outcome | None:
+    """What a 2xx means, or None if it is no success. `reports` says whether a 202 is followed by a report."""
+    if not is_success(answer.status):
+        return None
+    if answer.status == 202 and reports:
+        return _ACCEPTED
+    if expect_body and not compile_search(expect_body)(answer.body.decode("utf-8-sig", errors="replace")):
+        return None
+    return _done(answer.status)
+
+
 def of_answer(answer: Answer, now: int, secrets: Collection[str] = ()) -> Outcome:
+    return of_success(answer) or of_failure(answer, now, secrets)
+
+
+def of_failure(answer: Answer, now: int, secrets: Collection[str]) -> Outcome:
+    """What an answer that is no success means."""
     status = answer.status
-    if is_success(status):
-        return _success(status)
     is_cut = answer.is_cut or len(answer.body) >= MAX_ANSWER
     detail = with_status_line(status, scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut))
     wait = _retry_after(answer.retry_after or "", now)
@@ -116,11 +143,13 @@ def with_status_line(status: int, said: str = "") -> str:
 
 
 @cache
-def _success(status: int) -> Outcome:
-    return Outcome("accepted" if status == 202 else "done", with_status_line(status), status, service="there")
+def _done(status: int) -> Outcome:
+    return Outcome("done", with_status_line(status), status, service="there")
 
 
 def _note(answer: Answer, secrets: Collection[str]) -> str:
+    if is_success(answer.status):
+        return " (expectBody was not found)"
     if answer.status == 424:
         return " (not deferred: it had no Retry-After that could be read)"
     if answer.status not in _REDIRECTS:

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError
 from pyreqwest.http import Url
+from pyreqwest.proxy import ProxyBuilder
 from pyreqwest.response import Response
 
 from meerkatctl.core.outcomes import MAX_ANSWER, Answer, is_success
@@ -41,6 +42,8 @@ _ADVICE = {
     "CaUsedAsEndEntity": f"its certificate is marked as an authority's; make one with: {certificates.SELF_SIGNED}",
     "UnsupportedCertVersion": f"its certificate has no extensions; make one with: {certificates.SELF_SIGNED}",
     "UnknownIssuer": "give the route, as its ca, the certificate of the authority that signed the server's",
+    "tunnel error": "the proxy would not connect to it; check the proxy's login and rules, and that the service is up",
+    "CertificateRequired": "it wants a client certificate; give the route a clientCert",
     "message head is too large": "the service answered, but with over 100 headers, which cannot be read",
 }
 
@@ -52,16 +55,22 @@ class CallFailed(Exception):
         super().__init__(status, reason)  # so that it can be pickled
         self.status, self.reason = status, reason
 
-    def describe(self, upstream: str) -> str:
+    def describe(self, upstream: str, proxy: "Proxy | None" = None) -> str:
+        through = f" through the proxy {proxy.url}" if proxy else ""
         advice = next((f"; {advice}" for sign, advice in _ADVICE.items() if sign in self.reason), "")
-        return f"{self.reason.partition('; certificate is')[0]}, calling {upstream}{advice}"
+        return f"{self.reason.partition('; certificate is')[0]}, calling {upstream}{through}{advice}"
 
 
 class CallLost(Exception):
     """The process that had the call has ended, so nobody knows whether it was made."""
 
 
-class Request(Struct, frozen=True, gc=False):
+class Proxy(Struct, frozen=True, gc=False):
+    url: str
+    login: str | None = None  # in Base64
+
+
+class Request(Struct, frozen=True, gc=False, omit_defaults=True):
     method: str
     url: str
     headers: dict[str, str]
@@ -69,6 +78,8 @@ class Request(Struct, frozen=True, gc=False):
     timeout: int  # milliseconds, for the whole answer
     ca: str | None = None
     wants_body: bool = False  # keep the answer's body even if the call succeeds
+    client_cert: str | None = None  # PEM, with its key
+    proxy: Proxy | None = None
 
 
 class Caller:
@@ -77,7 +88,8 @@ class Caller:
     def __init__(self) -> None:
         self._resolver = Resolver()
         self._client = lru_cache(_MAX_CLIENTS)(_new_client)
-        self._client(False, None, None, CONNECT_TIMEOUT)  # the first starts pyreqwest's thread, which needs files
+        # The first starts pyreqwest's thread, which needs files.
+        self._client(False, None, CONNECT_TIMEOUT, None, None, None)
         self._unreachable: dict[tuple[str, int | None], float] = {}  # when each address and port last failed
         self._named_by_host: set[tuple[str, str]] = set()  # an upstream, and the Host that its certificate is for
 
@@ -95,19 +107,20 @@ class Caller:
     async def call(self, request: Request) -> Answer:
         """Makes one call. Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""
         url = Url(request.url)
+        peer = Url(request.proxy.url) if request.proxy else url  # a proxy looks up the service's name itself
         try:
-            if name := url.domain:
-                return await self._send_to_name(name, url, request)
-            return await self._send_to_address((url.host_str or "").strip("[]"), url, request, CONNECT_TIMEOUT)
+            if name := peer.domain:
+                return await self._send_to_name(name, peer.port, url, request)
+            return await self._send_to_address((peer.host_str or "").strip("[]"), url, request, CONNECT_TIMEOUT)
         except DetailedPyreqwestError as error:
             raise _failure(error) from None
 
     async def close(self) -> None:
         self._client.cache_clear()  # a client's connections end with it
 
-    async def _send_to_name(self, name: str, url: Url, request: Request) -> Answer:
+    async def _send_to_name(self, name: str, port: int | None, url: Url, request: Request) -> Answer:
         """Tries each address until one takes the connection. Those that lately took none come last."""
-        timeout, started, port = request.timeout, time.monotonic(), url.port
+        timeout, started = request.timeout, time.monotonic()
         addresses = self._resolver.known(name)
         if not addresses:
             addresses = await self._look_up(name, request)
@@ -141,13 +154,16 @@ class Caller:
             raise CallFailed(502, f"its name could not be resolved: {error.strerror}") from None
 
     def _send_to_address(self, address: str, url: Url, request: Request, connect_timeout: int) -> Awaitable[Answer]:
-        if "Host" in request.headers and url.scheme == "https":
+        if "Host" in request.headers and url.scheme == "https" and not request.proxy:  # it would connect to the Host
             return self._send_as_upstream_or_host(address, url, request, connect_timeout)
         return self._send_as(address, url, request, connect_timeout)
 
     def _send_as(self, address: str, url: Url, request: Request, connect_timeout: int) -> Awaitable[Answer]:
-        name = url.domain
-        client = self._client(url.scheme == "https", request.ca, (name, address) if name else None, connect_timeout)
+        name = Url(request.proxy.url).domain if request.proxy else url.domain
+        pinned = (name, address) if name else None
+        client = self._client(
+            url.scheme == "https", pinned, connect_timeout, request.ca, request.client_cert, request.proxy
+        )
         return _send(client, url, request)
 
     async def _send_as_upstream_or_host(self, address: str, url: Url, request: Request, connect_timeout: int) -> Answer:
@@ -194,6 +210,8 @@ async def _send(client: Client, url: Url, request: Request) -> Answer:
     # With no buffer the status comes as soon as it is sent, whatever then becomes of the body.
     async with builder.streamed_read_buffer_limit(0).build_streamed() as response:
         status = response.status
+        if status == 407 and request.proxy:
+            raise CallFailed(502, "the proxy answered 407, so it wants another login")
         if not is_success(status):
             return await _read_failure(response)
         body, is_whole = b"", False
@@ -277,7 +295,14 @@ def _header(response: Response, name: str) -> str | None:
         return None
 
 
-def _new_client(is_secure: bool, ca: str | None, pinned: tuple[str, str] | None, connect_timeout: int) -> Client:
+def _new_client(
+    is_secure: bool,
+    pinned: tuple[str, str] | None,
+    connect_timeout: int,
+    ca: str | None,
+    client_cert: str | None,
+    proxy: Proxy | None,
+) -> Client:
     """Builds a client. `pinned` is a name and its address: pyreqwest takes one for a name, so each needs a client."""
     if is_secure and is_out_of_files():  # it could not read the system's certificates
         raise Shortage
@@ -302,6 +327,11 @@ def _new_client(is_secure: bool, ca: str | None, pinned: tuple[str, str] | None,
         builder = builder.danger_accept_invalid_certs(True)
     elif ca:
         builder = builder.add_root_certificate_pem(ca.encode())
+    if client_cert:
+        builder = builder.identity_pem(client_cert.encode())
+    if proxy:
+        through = ProxyBuilder.all(proxy.url)
+        builder = builder.proxy(through.custom_http_auth(f"Basic {proxy.login}") if proxy.login else through)
     return builder.build()
 
 

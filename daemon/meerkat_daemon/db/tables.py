@@ -246,7 +246,7 @@ class BatchTurnRow(Row):
 
 
 class RouteStateRow(Row):
-    """A route's rate and breaker. The row is made when a step first needs it."""
+    """A route's rate and breaker, and the wait that its service asked for. It is made when a step first needs it."""
 
     table = "route_state"
     route_id: str
@@ -257,6 +257,9 @@ class RouteStateRow(Row):
     tried_at: int
     probe_wait: int
     detail: str
+    asked_at: int
+    asked_until: int
+    asked_detail: str
 
 
 class IncidentRow(Row):

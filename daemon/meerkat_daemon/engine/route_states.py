@@ -25,7 +25,9 @@ class RouteStates:
         if not (stateful := table.stateful_routes):
             return
         answers = [
-            each for each in endings if each.destination in stateful and self._routes[each.destination].hold_after
+            each
+            for each in endings
+            if each.destination in stateful and admission.bears_on_state(self._routes[each.destination], each.outcome)
         ]
         claiming = stateful.intersection(due)
         changing = {key for key in claiming if self._routes[key].rate}
@@ -51,11 +53,16 @@ class RouteStates:
             )
         changed = {key: state for key, state in self._states.items() if state != self._before[key]}
         route_queries.save(self._tx, changed)
-        if any(state.breaker.held_since != self._before[key].breaker.held_since for key, state in changed.items()):
+        if any(map(self._is_news, changed)):
             self._tx.events.append(ConfigurationChanged())
 
+    def _is_news(self, route_id: str) -> bool:
+        """Whether every node must hear of it, to hand back what it has claimed ahead. Under a rate it has none."""
+        before, after = self._before[route_id], self._states[route_id]
+        began_to_wait = after.asked.at != before.asked.at and not self._routes[route_id].rate
+        return began_to_wait or after.breaker.held_since != before.breaker.held_since
+
     def _count(self, ending: Ending) -> None:
-        state, hold_after = self._states.get(ending.destination), self._routes[ending.destination].hold_after
-        if state and hold_after and ending.outcome and not ending.is_counted:
-            breaker = state.breaker.after(ending.outcome, hold_after, self._probe_wait, ending.at)
-            self._states[ending.destination] = state._replace(breaker=breaker)
+        state, route = self._states.get(ending.destination), self._routes[ending.destination]
+        if state and ending.outcome and not ending.is_counted:
+            self._states[route.id] = admission.after_answer(route, state, ending.outcome, self._probe_wait, ending.at)

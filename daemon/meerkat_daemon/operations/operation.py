@@ -79,6 +79,7 @@ class Resources:
     channels: AlertChannels
     node: LocalNode
     load: Callable[[], Load]
+    token_carried_by: Callable[[str, int], str | None]  # the access token of this node's call, by run and attempt
     internal_url: str
     applying: asyncio.Lock = field(default_factory=asyncio.Lock)
     groupings: dict[object, Grouping[Any, Any]] = field(default_factory=dict)  # by use case

@@ -8,6 +8,7 @@ from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkatctl.core.routing.admission import FRESH, RouteState
 from meerkatctl.core.routing.breaker import Breaker
 from meerkatctl.core.routing.rates import Pace
+from meerkatctl.core.routing.retry_after import AskedWait
 
 _SELECT = f"SELECT {', '.join(RouteStateRow.__struct_fields__)} FROM route_state"
 
@@ -45,12 +46,18 @@ def reset_breaker(tx: Transaction, route_id: str) -> None:
     tx.run(RouteStates.update(**Breaker()._asdict()).where(RouteStates.route_id == route_id))
 
 
+def end_asked_wait(tx: Transaction, route_id: str) -> None:
+    tx.run(RouteStates.update(asked_at=0, asked_until=0, asked_detail="").where(RouteStates.route_id == route_id))
+
+
 def forget(tx: Transaction, route_id: str) -> None:
     tx.run(RouteStates.delete().where(RouteStates.route_id == route_id))
 
 
 def _row(route_id: str, state: RouteState) -> RouteStateRow:
-    return RouteStateRow(route_id, state.pace.at, state.pace.calls, **state.breaker._asdict())
+    pace, breaker, asked = state
+    of_wait = {f"asked_{name}": value for name, value in asked._asdict().items()}
+    return RouteStateRow(route_id, pace.at, pace.calls, **breaker._asdict(), **of_wait)
 
 
 def _decoded(found: list[Values]) -> dict[str, RouteState]:
@@ -58,6 +65,7 @@ def _decoded(found: list[Values]) -> dict[str, RouteState]:
         row.route_id: RouteState(
             Pace(row.paced_at, row.paced_calls),
             Breaker(row.failures, row.held_since, row.tried_at, row.probe_wait, row.detail),
+            AskedWait(row.asked_at, row.asked_until, row.asked_detail),
         )
         for row in (RouteStateRow(*values) for values in found)
     }

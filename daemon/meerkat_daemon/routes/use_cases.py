@@ -8,6 +8,7 @@ from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.operation import Operation, reads, writes
 from meerkat_daemon.routes import queries
 from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.vault import client_certificates
 from meerkatctl.core.errors import Invalid, NotFound, about
 from meerkatctl.core.routing import admission, holds, webhooks
 from meerkatctl.core.routing.admission import FRESH, RouteState
@@ -34,9 +35,15 @@ def put(op: Operation, route: Route) -> Route:
         _check_authority(route.ca)
     if route.signing_secrets:
         _check_signing_secrets(op, route)
+    if route.client_cert:
+        with about("clientCert"):
+            for key, value in _stored_secrets(op, [route.client_cert]).items():
+                client_certificates.read(key, value)
     documents.put(op, "route", route.id, route, route.upstream)
     if not route.hold_after:
         queries.reset_breaker(op.tx, route.id)
+    if not (route.hold_after or route.rate):
+        queries.end_asked_wait(op.tx, route.id)
     return _read_with_hold(op, route.id)
 
 
@@ -62,10 +69,11 @@ def hold(op: Operation, route_id: str, wanted: Hold) -> Route:
 
 @writes
 def release(op: Operation, route_id: str) -> None:
-    """Ends the hold that is booked or in force, and the breaker's."""
+    """Ends the hold that is booked or in force, the breaker's, and a wait that the service asked for."""
     _find(config.lock(op.tx).routes, route_id)
     config.remove(op.tx, "holds", route_id)
     queries.reset_breaker(op.tx, route_id)
+    queries.end_asked_wait(op.tx, route_id)
     op.audit("route.release", (route_id, ""))
 
 
@@ -105,11 +113,15 @@ def _with_hold(op: Operation, route: Route, state: RouteState) -> Route:
 
 def _check_signing_secrets(op: Operation, route: Route) -> None:
     """Checks a route's signing secrets. One that does not exist yet is checked when it is stored."""
-    stored = config.lock(op.tx).secrets
-    sealed = {key: secret.sealed for key, secret in stored.items() if secret.name in route.signing_secrets}
     with about("signingSecrets"):
-        for key, text in sealed.items():
-            webhooks.check_new_secret(key, op.resources.vault.unseal(text, key))
+        for key, value in _stored_secrets(op, route.signing_secrets).items():
+            webhooks.check_new_secret(key, value)
+
+
+def _stored_secrets(op: Operation, names: list[str]) -> dict[str, str]:
+    """The values under these names, the application's and each organisation's, by their `secret_key`."""
+    stored = config.lock(op.tx).secrets
+    return {key: op.resources.vault.unseal(each.sealed, key) for key, each in stored.items() if each.name in names}
 
 
 def _check_authority(pem: str) -> None:

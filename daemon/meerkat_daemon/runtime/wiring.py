@@ -13,6 +13,7 @@ from meerkat_daemon.api.context import Backend
 from meerkat_daemon.api.event_hub import Hub
 from meerkat_daemon.db.store import Store
 from meerkat_daemon.delivery.dispatcher import Dispatcher
+from meerkat_daemon.delivery.http.access_tokens import AccessTokens
 from meerkat_daemon.delivery.http.front_door import FrontDoor
 from meerkat_daemon.delivery.local.launchers import Launcher, Launchers
 from meerkat_daemon.delivery.local.runnables import Runnable, Runnables
@@ -57,7 +58,9 @@ class Parts:
         self.authenticator = Authenticator(store, clock.now, clock.monotonic, settings.root_token)
         self.registry, self.hub = SessionRegistry(), Hub()
         self.metrics = Metrics(lambda: self.authenticator.revoked_uses)
-        front_door = FrontDoor(blueprint.caller, blueprint.vault, clock.now, clock.for_credentials)
+        access_tokens = AccessTokens(blueprint.caller, clock.now, clock.monotonic)
+        stack.push_async_callback(access_tokens.close)
+        front_door = FrontDoor(blueprint.caller, blueprint.vault, access_tokens, clock.now, clock.for_credentials)
         dispatcher = self._build_delivery(blueprint, front_door, stack)
         options = _engine_options(settings)
         self._is_off = settings.firing == "off"
@@ -72,6 +75,7 @@ class Parts:
             channels=Channels(front_door, blueprint.vault),
             node=self.membership,
             load=self.scheduler.load,
+            token_carried_by=access_tokens.carried_by,
             internal_url=settings.internal_url or self._addresses.url or "",
         )
         self.housekeeping = Housekeeping(Actor.daemon(self.resources), clock)

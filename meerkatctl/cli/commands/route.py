@@ -22,7 +22,8 @@ from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, EndpointRule, Route, json_body
 from meerkatctl.core.routing import credentials, holds
 from meerkatctl.core.routing.breaker import BREAKER
-from meerkatctl.core.routing.routes import read_route
+from meerkatctl.core.routing.retry_after import RETRY_AFTER
+from meerkatctl.core.routing.routes import EXTERNAL, read_route
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.comparing import differing
 from meerkatctl.core.values.decoding import fields_of
@@ -35,6 +36,8 @@ app, verbs = noun("route", "Say where calls go, and who may make them.")
 
 RouteId = Annotated[str, typer.Argument(metavar="ID", help="The name that schedules use for it.")]
 Many = list[str] | None
+_EXTERNAL_HELP = "For someone else's server: --identity none --on202 done --idempotency-header Idempotency-Key."
+_BY_ITSELF = (BREAKER, RETRY_AFTER)  # a person's hold does not replace these
 _COLUMNS = (
     Column("ID"),
     Column("UPSTREAM", 2),
@@ -57,6 +60,10 @@ class RouteFlags:
         given = declared_flags.given(self, Route)
         if "retry" in given:
             given["retry"] = stored.get("retry", {}) | given["retry"]
+        if "auth" in given:
+            given["auth"] = {
+                kind: _merged(stored.get("auth", {}).get(kind), new) for kind, new in given["auth"].items()
+            }
         if self.endpoint:
             given["endpoints"] = msgspec.to_builtins([_endpoint(text) for text in self.endpoint])
         if self.ca:
@@ -72,17 +79,19 @@ class RouteFlags:
     meerkatctl route add billing --upstream https://billing.internal --identity jwt --role biller \\
         --endpoint 'POST /admin/**=purge' -H 'X-Key: ${billing-key}'
     meerkatctl route add mail --upstream https://mail.example --rate 5/s --retry-within 24h --hold-after 3
+    meerkatctl route add pay --upstream https://api.pay.example --external --auth-bearer '${pay-key}'
     """,
 )
 def add(
     client: Client,
     route_id: RouteId,
     flags: RouteFlags,
+    external: Annotated[bool, typer.Option("--external", help=_EXTERNAL_HELP)] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a route that has this id and differs.")] = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Add a route."""
-    route = flags.over({"id": route_id, "upstream": ""})
+    route = flags.over({"id": route_id, "upstream": ""} | (EXTERNAL if external else {}))
     if not route.upstream:
         raise WrongUsage("a route needs --upstream URL")
     old = next((each for each in client.routes() if each.id == route_id), None)
@@ -128,12 +137,14 @@ def show(client: Client, route_id: RouteId, output: Output = Format.TABLE) -> No
         print_json(route.shown())
         return
     route, times = credentials.hidden(route), Times(client.context.timezone)
+    in_words = dict(fields.lines(route, Route, (), times.full))
     shown = route.shown() | {
         "endpoints": [f"{rule.method} {rule.path}={','.join(rule.roles)}" for rule in route.endpoints],
         "setHeaders": [f"{name}: {value}" for name, value in route.set_headers.items()],
         "setQuery": [f"{name}={value}" for name, value in route.set_query.items()],
         "ca": route.ca and "a private authority",
-        "retry": dict(fields.lines(route, Route, (), times.full)).get("retry"),
+        "retry": in_words.get("retry"),
+        "auth": in_words.get("auth"),
         "hold": route.hold and wording.hold(route.hold, times.now, times.full),
     }
     print_fields((name, "; ".join(value) if isinstance(value, list) else value) for name, value in shown.items())
@@ -169,18 +180,18 @@ def hold(
     )
     earlier, times = client.route(route_id).hold, Times(client.context.timezone)
     is_booking = start is not None and moments.parse(start) > inputs.now()
-    if is_booking and earlier and earlier.by != BREAKER and holds.is_in_force(earlier, inputs.now()):
+    if is_booking and earlier and earlier.by not in _BY_ITSELF and holds.is_in_force(earlier, inputs.now()):
         confirm(f"Route {route_id} is held now, and this booking would let its calls go until then. Go on?", yes)
     route = client.hold_route(route_id, start=start, until=until, note=note)
     held = wording.hold(route.hold, Times().now, times.full) if route.hold else "no longer held"
     print_result(route.shown(), output, [route.id], f"route {route.id} is {held}")
-    if earlier and earlier.by != BREAKER:
+    if earlier and earlier.by not in _BY_ITSELF:
         say(f"  replaced: {wording.hold(earlier, times.now, times.full)}")
 
 
 @command(verbs, "release", "meerkatctl route release orders")
 def release(client: Client, route_id: RouteId) -> None:
-    """End a route's hold, be it booked, in force or the breaker's. The turns that waited then leave."""
+    """End a route's hold, also a booked one, the breaker's or a Retry-After's. The turns that waited then leave."""
     held, times = client.route(route_id).hold, Times(client.context.timezone)
     client.release_route(route_id)
     if held:
@@ -207,6 +218,10 @@ def _write(client: Client, route: Route, verb: str, output: Format) -> None:
     print_result(written.shown(), output, [written.id], f"{verb} route {written.id}, to {written.upstream}")
     for unknown in sorted(set(route.tenants) - {tenant.id for tenant in client.tenants()}):
         say(f"warning: there is no organisation {quoted(unknown)} yet; see meerkatctl tenant list")
+
+
+def _merged(stored: object, given: object) -> object:
+    return stored | given if isinstance(stored, dict) and isinstance(given, dict) else given
 
 
 def _endpoint(text: str) -> EndpointRule:

@@ -15,7 +15,7 @@ from meerkatctl.client import Client
 from meerkatctl.display.columns import Column
 from meerkatctl.system.files import read_text
 
-app, verbs = noun("secret", "Keep the values that headers and queries refer to as ${name}.")
+app, verbs = noun("secret", "Keep the values that routes, headers and queries refer to as ${name}.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Letters, digits, _ and -.")]
 Scope = Annotated[

@@ -41,7 +41,7 @@ def of_timing(view: ScheduleView, typed: Payload, now: int) -> Iterator[str]:
 def of_waiting(why: Why) -> Iterator[str]:
     """What keeps a call that is due from leaving, although nothing is wrong with its schedule."""
     for sentence, reason in zip(why.reasons, why.details, strict=True):
-        if reason.kind in ("held", "breaker", "noNode"):
+        if reason.kind in ("held", "breaker", "retryAfter", "noNode"):
             yield sentence
 
 

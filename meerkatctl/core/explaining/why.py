@@ -7,6 +7,7 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, credentials, door, holds
 from meerkatctl.core.routing.admission import FRESH, Load, RouteState
+from meerkatctl.core.routing.secrets import SealedSecret
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.state import OpenRun, Schedule
@@ -48,9 +49,11 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_open_runs(schedule, around.policy, now),
         *_next_try(schedule, around, now),
         *_days_off(schedule.spec),
+        *_expected_body(schedule.spec, around.configuration),
         *_hold(schedule, around, now),
         *_silence(schedule),
         *_results(schedule),
+        *_unreported(schedule, around.configuration),
         *_slowness(schedule),
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
@@ -118,6 +121,8 @@ def obstacles(
     if refusal:
         yield f"The front door will refuse its next call: {refusal.detail}."
     route = configuration.routes.get(spec.route_id)
+    if route and (reason := door.excessive_timeout(spec.timeout, route)):
+        yield f"Its calls are cut short: {reason}."
     in_credentials = " ".join(credentials.literals(spec, route, shortest=1))
     braced = door.secret_names(spec, configuration, only_braced=True)
     for name in door.secret_names(spec, configuration):
@@ -204,15 +209,26 @@ def _days_off(spec: Spec) -> Iterator[Reason]:
         yield _reason("everyWeeks", weeks, spec.start_at, ".")
 
 
+def _expected_body(spec: Spec, configuration: Configuration) -> Iterator[Reason]:
+    route = configuration.routes.get(spec.route_id)
+    if route and (expression := spec.expect_body or route.expect_body):
+        yield _reason("expectBody", f"A success counts only if its body has {quoted(expression)}.")
+
+
 def _hold(schedule: Schedule, around: Surroundings, now: int) -> Iterator[Reason]:
-    route_id, breaker = schedule.spec.route_id, around.route_state.breaker
+    route_id, breaker, asked = schedule.spec.route_id, around.route_state.breaker, around.route_state.asked
     hold = admission.hold_of(route_id, around.configuration, around.route_state, now)
     if hold is None or (schedule.state == "finished" and not around.replays_waiting):
+        return
+    if asked.is_in_force(now):
+        because = f"Route {route_id} was asked to wait, with Retry-After ({asked.detail}), so its turns wait until "
+        yield _reason("retryAfter", because, asked.until, ".")
+    if hold == asked.hold(now):
         return
     if hold == breaker.hold():
         since = f"Route {route_id} has held itself since "
         probe = f", because its service is away ({hold.note}). Its turns wait, and one goes as a probe at "
-        yield _reason("breaker", since, holds.starts_at(hold), probe, breaker.probe_at(now), ".")
+        yield _reason("breaker", since, holds.starts_at(hold), probe, max(breaker.probe_at(now), asked.until), ".")
         return
     by = f"by {hold.by}" + (f" ({hold.note})" if hold.note else "")
     end = holds.ends_at(hold) if hold.until else "someone releases it"
@@ -263,6 +279,13 @@ def _results(schedule: Schedule) -> Iterator[Reason]:
         )
 
 
+def _unreported(schedule: Schedule, configuration: Configuration) -> Iterator[Reason]:
+    status, route = schedule.status, configuration.routes.get(schedule.spec.route_id)
+    if route and route.on202 == "report" and (status.failing_since or LATEST) <= (status.unreported_at or 0):
+        lost = "A run was answered 202, and was lost without one report. If its service never reports"
+        yield _reason("unreported", f"{lost}, set on202 to done: meerkatctl route update {route.id} --on202 done")
+
+
 def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
     status, spec = schedule.status, schedule.spec
     retry = lifecycle.retry_policy(schedule, policy)
@@ -302,8 +325,14 @@ def _unsettled(schedule: Schedule, counts: Mapping[str, int]) -> Iterator[Reason
 def _secrets(spec: Spec, configuration: Configuration) -> Iterator[Reason]:
     for name in door.secret_names(spec, configuration):
         if secret := configuration.secret_released(name, spec):
-            owner = f"the organisation {secret.tenant_id}" if secret.tenant_id else "the application"
-            yield _reason("secret", f"The reference ${{{name}}} takes the secret of {owner}.")
+            yield _reason("secret", f"The reference ${{{name}}} takes the secret of {_keeper(secret)}.")
+    for name, use in configuration.withheld_by_route.get(spec.route_id, {}).items():
+        if secret := configuration.secret_released(name, spec, to_send=False):
+            yield _reason("secret", f"Route {spec.route_id} {use} the secret {name} of {_keeper(secret)}.")
+
+
+def _keeper(secret: SealedSecret) -> str:
+    return f"the organisation {secret.tenant_id}" if secret.tenant_id else "the application"
 
 
 def _whereabouts(place: Place | None) -> Iterator[Reason]:

@@ -14,6 +14,7 @@ from meerkatctl.core.wire import Report
 def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: int) -> None:
     if said.session not in (None, run.session):
         raise RunClosed("the run has been resent to another session; leave it to that one", stop="resent")
+    run.has_reported, schedule.status.unreported_at = True, None
     if said.state == "running":
         run.owner, run.lease_until = None, now + policy.lease
         if said.progress not in (None, run.progress) or said.detail not in (None, run.detail):
@@ -46,4 +47,6 @@ def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
         last_words = f"; its last report said: {run.detail}" if run.detail else ""
         detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
         turns.close_run(schedule, run, "lost", shorten(detail, MAX_DETAIL), now)
+        if not run.has_reported:
+            schedule.status.unreported_at = now
         retries.after_failure(schedule, run, retries.LOST, policy, now)

@@ -21,6 +21,8 @@ def answer(
 
     While the breaker holds its route, as `is_held` says, finding the service away spends no attempt.
     """
+    if outcome.secrets and (carrier := schedule.find_run(run_id)):  # also if a report has overtaken the answer
+        carrier.secrets = carrier.secrets | outcome.secrets
     run = _still_calling(schedule, run_id, attempt)
     if run is None:
         return False

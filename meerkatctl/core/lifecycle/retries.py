@@ -20,7 +20,7 @@ _CLAIMED_WITHIN = SECOND  # a retry that is due at the very end of its time is c
 class Failure(NamedTuple):
     """How a run failed."""
 
-    name: int | str  # a status, `lost` or `reported`, as a policy's `on` has them
+    name: int | str  # a status, `lost`, `reported` or `unexpected`, as a policy's `on` has them
     may_pass: bool = False  # so every policy retries it
     asks_to_wait: int = 0
     is_free: bool = False  # the breaker holds the route, so it spends no attempt
@@ -31,7 +31,8 @@ class Failure(NamedTuple):
     def of(cls, outcome: Outcome, *, is_held: bool) -> "Failure":
         is_away = outcome.service == "away"
         may_pass = outcome.kind != "failed"
-        name, is_refused = outcome.status or "reported", outcome.status == 403 and outcome.service is None
+        name = "unexpected" if outcome.is_unexpected else outcome.status or "reported"
+        is_refused = outcome.status == 403 and outcome.service is None
         wait, is_free = min(outcome.wait, DAY), is_away and is_held
         return cls(name, may_pass, wait, is_free, outcome.never_reached_the_service, is_refused)
 

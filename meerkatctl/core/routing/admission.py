@@ -9,6 +9,7 @@ from meerkatctl.core.routing import holds, rates
 from meerkatctl.core.routing.breaker import Breaker
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.rates import Pace
+from meerkatctl.core.routing.retry_after import AskedWait
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.targets.placement import Place
@@ -21,7 +22,7 @@ MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead
 
 MAX_BODY_BYTES = 32 * 1024 * 1024  # of large bodies in a node's memory. Each is copied a few times on its way
 
-Obstacle = Literal["destination is full", "node is full", "target is not ready", "held", "breaker", "rate"]
+Obstacle = Literal["destination is full", "node is full", "target is not ready", "held", "breaker", "asked", "rate"]
 
 
 class RouteState(NamedTuple):
@@ -29,6 +30,7 @@ class RouteState(NamedTuple):
 
     pace: Pace = Pace()
     breaker: Breaker = Breaker()
+    asked: AskedWait = AskedWait()
 
 
 FRESH = RouteState()
@@ -85,10 +87,22 @@ def slots(destination: str, table: RoutingTable) -> int:
 
 
 def after_claims(route: Route, state: RouteState, calls: int, probe_wait: int, now: int) -> RouteState:
-    pace, breaker = state
+    pace, breaker, asked = state
     if breaker.held_since is not None:
         breaker = breaker._replace(tried_at=now, probe_wait=probe_wait)
-    return RouteState(Pace(now, calls) if route.rate else pace, breaker)
+    return RouteState(Pace(now, calls) if route.rate else pace, breaker, asked)
+
+
+def bears_on_state(route: Route, outcome: Outcome | None) -> bool:
+    """Whether an answer could change the state of a route that has one."""
+    return bool(route.hold_after or (outcome and outcome.asks_all_to_wait))
+
+
+def after_answer(route: Route, state: RouteState, outcome: Outcome, probe_wait: int, now: int) -> RouteState:
+    pace, breaker, asked = state
+    if route.hold_after:
+        breaker = breaker.after(outcome, route.hold_after, probe_wait, now)
+    return RouteState(pace, breaker, asked.after(outcome, now))
 
 
 def leave_by(destination: str, table: RoutingTable, now: int) -> int:
@@ -114,7 +128,7 @@ def hold_of(route_id: str, table: RoutingTable, state: RouteState, now: int) -> 
     hold = table.holds.get(route_id)
     if hold and holds.is_in_force(hold, now):
         return hold
-    return state.breaker.hold() or (hold if hold and now < holds.starts_at(hold) else None)
+    return state.breaker.hold() or state.asked.hold(now) or (hold if hold and now < holds.starts_at(hold) else None)
 
 
 def makes_turns_wait(route: Route, table: RoutingTable, state: RouteState, now: int) -> bool:
@@ -130,6 +144,8 @@ def _waits(route: Route, hold: Hold | None, state: RouteState, now: int) -> dict
         waits["held"] = holds.ends_at(hold)
     if state.breaker.held_since is not None and (moment := state.breaker.probe_at(now)) > now:
         waits["breaker"] = moment
+    if state.asked.is_in_force(now):
+        waits["asked"] = state.asked.until
     if route.rate and (moment := rates.parse(route.rate).next_at(state.pace, now)) > now:
         waits["rate"] = moment
     return waits

@@ -6,12 +6,14 @@ from itertools import product
 from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import paths, tracing
+from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.routing.credentials import hidden_field
 from meerkatctl.core.routing.headers import canonical, expand, references
-from meerkatctl.core.routing.routes import IdentityMode, Route
+from meerkatctl.core.routing.routes import IdentityMode, Route, longest_timeout, secrets_of, values_beside_headers
 from meerkatctl.core.routing.secrets import SealedSecret, secret_key
 from meerkatctl.core.routing.table import Outgoing, RoutingTable
 from meerkatctl.core.targets.directory import RoleRule
+from meerkatctl.core.values.durations import parse_iso, spell
 from meerkatctl.core.values.text import listed, quoted
 
 CALLER = "meerkat"
@@ -29,14 +31,14 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
         return outcomes.refused(403, reason)
     if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
-    may_name_secrets = call.headers or route.set_headers or route.set_query
+    may_name_secrets = call.headers or route.set_headers or route.set_query or route.auth
     for name in secret_names(call, table, only_braced=True) if may_name_secrets else ():
         if reason := why_unfilled(name, call, table):
             return outcomes.refused(403, f"{reason}; see meerkatctl secret set")
-    for name in route.signing_secrets:
-        if table.secret_released(name, call, to_sign=True) is None:
+    for name, use in table.withheld_by_route[route.id].items() if route.id in table.withheld_by_route else ():
+        if table.secret_released(name, call, to_send=False) is None:
             return outcomes.refused(
-                403, f"route {route.id} signs with the secret {name}, which is missing or not released to it"
+                403, f"route {route.id} {use} the secret {name}, which is missing or not released to it"
             )
     return None
 
@@ -48,6 +50,21 @@ def unwanted_get(call: Outgoing, route: Route) -> str | None:
         "GET only reads, and a scheduled call is an action; use POST, or have root set the route's allowGet with: "
         f"meerkatctl route update {route.id} --allow-get"
     )
+
+
+def excessive_timeout(timeout: str, route: Route) -> str | None:
+    asked, allowed = parse_iso(timeout), longest_timeout(route)
+    if asked <= allowed:
+        return None
+    return (
+        f"route {route.id} allows a call {spell(allowed)}, not {spell(asked)}; answer 202 and report, or have root "
+        f"allow more with: meerkatctl route update {route.id} --timeout {spell(asked)}"
+    )
+
+
+def deadline(timeout: int, route: Route) -> int:
+    """How long a call may take, given its schedule's timeout."""
+    return min(timeout, parse_iso(route.timeout) if route.timeout else MAX_TIMEOUT)
 
 
 def refusal_of_target(call: Outgoing, rule: RoleRule, table: RoutingTable, now: int | None) -> Outcome | None:
@@ -89,9 +106,14 @@ def with_defaults(written: Mapping[str, str], content_type: str | None, tracepar
     return headers
 
 
+def overriding(headers: Mapping[str, str], winners: Mapping[str, str]) -> dict[str, str]:
+    """The headers with the `winners` in place of any that a server would read as the same."""
+    return own_headers(headers, None, winners) | dict(winners)
+
+
 def secret_names(call: Outgoing, table: RoutingTable, *, only_braced: bool = False) -> list[str]:
     route = table.routes.get(call.route_id)
-    values = [*written_headers(call, route).values(), *route.set_query.values()] if route else []
+    values = [*written_headers(call, route).values(), *values_beside_headers(route)] if route else []
     names = (name for value in values for name in references(value, only_braced=only_braced))
     return list(dict.fromkeys(names)) if values else []
 
@@ -99,6 +121,8 @@ def secret_names(call: Outgoing, table: RoutingTable, *, only_braced: bool = Fal
 def why_unfilled(name: str, call: Outgoing, table: RoutingTable) -> str | None:
     if table.secret_released(name, call):
         return None
+    if table.secret_released(name, call, to_send=False):
+        return f"the secret {name} is not released to a call: it is a route's signing key, client secret or the like"
     return f"the secret {name} is " + (
         f"not released to route {call.route_id}" if table.secret_named(name, call) else "missing"
     )
@@ -110,9 +134,8 @@ def uses_secret(call: Outgoing, secret: SealedSecret, table: RoutingTable) -> bo
 
 
 def route_uses_secret(route: Route, secret: SealedSecret) -> bool:
-    """Whether the route's own headers, query or signature would use this secret in some call."""
-    values = (*route.set_headers.values(), *route.set_query.values())
-    is_named = secret.name in route.signing_secrets or any(secret.name in references(value) for value in values)
+    """Whether the route's own fields would use this secret in some call."""
+    is_named = secret.name in secrets_of(route)
     is_for_its_owner = not (secret.tenant_id and route.tenants) or secret.tenant_id in route.tenants
     return is_named and is_for_its_owner and (not secret.routes or route.id in secret.routes)
 
@@ -122,6 +145,13 @@ def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
     if not table.secrets:
         return {}
     released = (table.secret_released(name, call) for name in secret_names(call, table))
+    return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
+
+
+def sealed_withheld(call: Outgoing, table: RoutingTable) -> dict[str, str]:
+    """As `sealed_secrets`, for those that the call needs and does not carry."""
+    names = table.withheld_by_route.get(call.route_id, ())
+    released = (table.secret_released(name, call, to_send=False) for name in names)
     return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
 
 

@@ -14,7 +14,7 @@ _REFERENCE = re.compile(rf"\$(?:\$|\{{({SECRET_NAME})\}}|({SECRET_NAME}))")
 _IDENTITY = "it tells the service who calls, so the front door sets it from the schedule's roles and organisation"
 _FRAMING = "it frames the request, so the daemon sets it"
 _RESERVED = {
-    "authorization": "credentials belong to the route: use its identity or its setHeaders",
+    "authorization": "credentials belong to the route: use its auth, its identity or its setHeaders",
     "host": "the route names the host: use its host field",
     **dict.fromkeys(("x-remote-user", "remote-user", "x-roles", "x-tenant"), _IDENTITY),
     **dict.fromkeys(("content-length", "transfer-encoding", "connection", "upgrade"), _FRAMING),
@@ -57,6 +57,12 @@ def references(value: str, *, only_braced: bool = False) -> tuple[str, ...]:
     """The names of the secrets that a value refers to. A bare `$name` may also be plain text."""
     found = _REFERENCE.findall(value)
     return tuple(braced or bare for braced, bare in found if braced or (bare and not only_braced))
+
+
+def sole_reference(value: str) -> str | None:
+    """The secret's name, if the value is exactly `${name}`."""
+    match = _REFERENCE.fullmatch(value)
+    return match[1] if match else None
 
 
 def expand(value: str, lookup: Callable[[str], str | None]) -> str:

@@ -15,7 +15,10 @@ class HoldRequest(Wire, kw_only=True):
 
 
 class Hold(Wire, kw_only=True):
-    """A route's hold. Times are epoch seconds, and JSON calls `start` `from`. `by` is a token's name, or `breaker`."""
+    """A route's hold. `by` is a token's name, `breaker` or `Retry-After`.
+
+    Times are epoch seconds, and JSON calls `start` `from`.
+    """
 
     start: int | float = field(name="from")
     until: int | float | None = None

@@ -45,8 +45,16 @@ def check_secret_name(name: str) -> str:
     return name
 
 
+def _check_secret(value: str) -> str:
+    """A value is one line, as a header needs, unless it is PEM."""
+    if "-----BEGIN " not in value:
+        return check_value(value, 8192, least=1)
+    check_value(re.sub("[\r\n]", " ", value), 32_768)
+    return value
+
+
 def read_secret(name: str, data: bytes) -> SecretRequest:
     with about("name"):
         check_secret_name(name)
-    checks: decoding.Checks = {"value": lambda value: check_value(value, 8192, least=1), "routes": each(check_id)}
+    checks: decoding.Checks = {"value": _check_secret, "routes": each(check_id)}
     return decoding.read(data, SecretRequest, checks)

@@ -8,7 +8,7 @@ from meerkatctl.core.access import roles
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.routing.holds import Hold
-from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.routing.routes import Route, withheld_secrets
 from meerkatctl.core.routing.secrets import SealedSecret, secret_key
 
 
@@ -42,6 +42,16 @@ class RoutingTable:
     def signing_secrets(self) -> frozenset[str]:
         return frozenset(name for route in self.routes.values() for name in route.signing_secrets)
 
+    @cached_property
+    def withheld_by_route(self) -> dict[str, dict[str, str]]:
+        """The `withheld_secrets` of each route that has any."""
+        return {route.id: uses for route in self.routes.values() if (uses := withheld_secrets(route))}
+
+    @cached_property
+    def withheld(self) -> frozenset[str]:
+        """The names of the secrets that are put in no call, since a schedule's writer could then read them."""
+        return frozenset(name for uses in self.withheld_by_route.values() for name in uses)
+
     def effective_roles(self, call: Outgoing) -> frozenset[str]:
         return roles.effective(call.roles, self.roles)
 
@@ -49,10 +59,10 @@ class RoutingTable:
         """Finds a secret by name: the call's organisation's if it has one, and otherwise the application's."""
         return self.secrets.get(secret_key(name, call.tenant_id)) or self.secrets.get(secret_key(name, None))
 
-    def secret_released(self, name: str, call: Outgoing, *, to_sign: bool = False) -> SealedSecret | None:
-        """Finds a secret if this call may use it. A signing secret is never sent, or a writer could read it."""
+    def secret_released(self, name: str, call: Outgoing, *, to_send: bool = True) -> SealedSecret | None:
+        """Finds a secret if this call may use it."""
         secret = self.secret_named(name, call)
-        if secret is None or (name in self.signing_secrets and not to_sign):
+        if secret is None or (to_send and name in self.withheld):
             return None
         if call.route_id in secret.routes:
             return secret

@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 from msgspec.structs import replace
 
 from meerkatctl.core.errors import Invalid, Problems, Refusal
+from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.schedules.fields import MAX_ROLES, Draft, OnMissingTarget, Overlap, Spec, shared_values
 from meerkatctl.core.schedules.view import ScheduleView, body_was_hidden
 from meerkatctl.core.timing.calendars import calendar
@@ -86,6 +87,10 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
         yield _problem("routeId", "it is required, unless there is a target")
     if spec.method == "GET" and spec.target:
         yield _problem("method", "GET is only for a route that has allowGet; use POST")
+    if spec.target and spec.expect_body:
+        yield _problem("expectBody", "only a route's answer has a body; have the worker fail the run instead")
+    if spec.target and durations.parse_iso(spec.timeout) > MAX_TIMEOUT:
+        yield _problem("timeout", "only a route can allow more than PT2M; for longer work, have the worker report")
     if spec.method == "GET" and spec.body:
         yield _problem("body", "a GET has none; put its values in the path's query, or use POST")
     if len(spec.roles) > MAX_ROLES:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import UNSET, Raw, UnsetType, field
 
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.routing.calls import check_method, check_timeout
+from meerkatctl.core.routing.calls import check_expect_body, check_method, check_timeout
 from meerkatctl.core.routing.headers import check_headers
 from meerkatctl.core.routing.paths import check_path
 from meerkatctl.core.schedules.body import body_meaning, check_body
@@ -204,7 +204,7 @@ class Fields(Wire, kw_only=True):
         str,
         declare(
             Kind.DURATION,
-            "For the whole answer. Default 30s, at most 2m.",
+            "For the whole answer. Default 30s. At most 2m, or its route's timeout.",
             check_timeout,
         ),
     ] = DEFAULT_TIMEOUT
@@ -214,6 +214,15 @@ class Fields(Wire, kw_only=True):
     expect_within: Annotated[
         str | None,
         declare(Kind.DURATION, "Count it as silent after this long without a success.", durations.check_wait),
+    ] = None
+    expect_body: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT,
+            "Fail a success whose body lacks this RE2 expression, instead of its route's.",
+            check_expect_body,
+            metavar="REGEX",
+        ),
     ] = None
     overlap: Annotated[
         Open[Overlap],

@@ -69,6 +69,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     secrets: dict[str, str] = {}  # sealed, by label: what the call carried, so that a report's echo can be scrubbed
     unsent: bool = False  # it was handed back before its call left, so the next claim is the same attempt
     resends: int = 0
+    has_reported: bool = False
     is_ahead: bool = False  # it was claimed ahead, and is not known to have left
     answer: str | None = None
     trace_id: str | None = None  # only where the schedule or its route writes its own traceparent. Empty if unreadable
@@ -133,6 +134,7 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     last_turn_end: int | None = None  # what a cadence counts from; a replay does not move it
     failing_since: int | None = None
     outage_at: int | None = None  # when the previous turn ended, if it ended on a retryable failure
+    unreported_at: int | None = None  # when a run was last lost without one report, unless one has come since
     rows: int = 0
     undone_from: int | None = None  # the first row since the last success at which a turn was left undone
     trouble: str | None = None  # what last went wrong, in a word or two, unless a run has succeeded since

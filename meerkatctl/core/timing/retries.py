@@ -29,8 +29,10 @@ def _check_attempts(attempts: int) -> int:
 def _check_failures(names: list[str | int]) -> list[str]:
     check_count(len(names), 50)
     for name in map(str, names):
-        if not re.fullmatch("[345][0-9][0-9]|5xx|lost|reported", name):
-            raise Invalid(f"{quoted(name)} is no failure; use a status from 300 to 599, 5xx, lost or reported")
+        if not re.fullmatch("[345][0-9][0-9]|5xx|lost|reported|unexpected", name):
+            raise Invalid(
+                f"{quoted(name)} is no failure; use a status from 300 to 599, 5xx, lost, reported or unexpected"
+            )
     return list(dict.fromkeys(map(str, names)))
 
 
@@ -52,7 +54,12 @@ class Retry(Wire, kw_only=True):
     ] = None
     on: Annotated[
         list[str | int] | None,
-        declare(Kind.NAMES, "More to retry: a status, 5xx, lost or reported.", _check_failures, metavar="FAILURE"),
+        declare(
+            Kind.NAMES,
+            "More to retry: a status, 5xx, lost, reported or unexpected.",
+            _check_failures,
+            metavar="FAILURE",
+        ),
     ] = None
 
 
@@ -91,7 +98,7 @@ class RetryPolicy(NamedTuple):
         return _RARE_WAITS[min(max(attempt - self.attempts, 0), len(_RARE_WAITS) - 1)]
 
     def covers(self, failure: int | str) -> bool:
-        """Whether it retries this status, `lost` or `reported`."""
+        """Whether it retries this status, `lost`, `reported` or `unexpected`."""
         return str(failure) in self.on or (str(failure).startswith("5") and "5xx" in self.on)
 
 

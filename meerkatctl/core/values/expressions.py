@@ -1,6 +1,7 @@
 """Users' regular expressions. RE2 takes linear time, whatever they write."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values.text import printable, quoted
@@ -8,6 +9,7 @@ from meerkatctl.core.values.text import printable, quoted
 Search = Callable[[str], object]
 
 
+@lru_cache(maxsize=128)
 def compile_search(expression: str) -> Search:
     import re2  # only a search pays for the import
 

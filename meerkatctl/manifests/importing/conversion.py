@@ -95,7 +95,8 @@ class Conversion:
         read_schedule(
             decoding.fields_of(json_body(in_the_apis_form(entry | {"headers": headers}, declared_fields(Draft))))
         )
-        route = {"upstream": address.upstream, "identity": "none"} | ({"host": address.host} if address.host else {})
+        route = {"upstream": address.upstream, "identity": "none", "on202": "done"}
+        route |= {"host": address.host} if address.host else {}
         read_route(
             "unnamed",
             decoding.fields_of(json_body(route | {"setQuery": dict.fromkeys(dict(address.secret_parameters), "")})),
@@ -195,7 +196,7 @@ def _timeout(job: Job) -> Payload:
     limit = min(job.time_limits, default=None)
     if limit is None or limit > MAX_TIMEOUT:
         had = f"its time limit of {durations.spell(limit)} is cut to" if limit else "it had no time limit, and now has"
-        job.remarks.append(f"{had} 2m, the longest; for longer work, have the service answer 202")
+        job.remarks.append(f"{had} 2m; for longer work, raise its timeout and its route's, up to 30m")
     return {"timeout": durations.spell(min(limit or MAX_TIMEOUT, MAX_TIMEOUT))}
 
 

@@ -18,7 +18,9 @@ def test_an_entry_with_no_difference_has_no_remark():
     when = {"cron": "5 4 * * sun", "timezone": "Asia/Tokyo", "overlap": "allow"}
     allowed = {"timeout": "5s", "retry": {"attempts": 1}}
     assert conversion.schedules == [{"name": "api.test/jobs", "routeId": "api-test", "path": "/jobs"} | when | allowed]
-    assert conversion.routes == [{"id": "api-test", "upstream": "https://api.test", "identity": "none"}]
+    assert conversion.routes == [
+        {"id": "api-test", "upstream": "https://api.test", "identity": "none", "on202": "done"}
+    ]
     assert conversion.remarks == []
 
 

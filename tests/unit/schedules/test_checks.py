@@ -55,7 +55,7 @@ REFUSED = {
     "endAt": ["2030-02-30T00:00:00Z"],
     "jitter": ["PT1M"],
     "catchUp": [-1, 1.5, "5m", 10**12],
-    "timeout": ["PT0S", "PT121S"],
+    "timeout": ["PT0S", "PT31M"],
     "overlap": ["allow", "queue"],
     "onMissingTarget": ["retry"],
     "paused": ["yes"],

@@ -8,6 +8,7 @@ from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.table import Row
 from meerkatctl.client import Filters, Hold, Route, Traffic
+from meerkatctl.core.routing.routes import addresses_of
 from meerkatctl.core.values.durations import roughly
 from meerkatctl.display import wording
 from meerkatctl.display.columns import Column
@@ -47,7 +48,9 @@ def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: H
     ]
     recent = f"Of {traffic.runs:,} recent runs, {traffic.failed_runs:,} failed."
     recent += f" A success usually took {median}, and at most {longest}." if has_successes else ""
-    detail = [Cell(route.upstream if route else ""), Cell(held, "held"), Cell(recent, "quiet")]
+    addresses = addresses_of(route).items() if route else ()
+    where = ", ".join(url if field == "upstream" else f"{field} {url}" for field, url in addresses)
+    detail = [Cell(where), Cell(held, "held"), Cell(recent, "quiet")]
     return Row(traffic.route, columns, detail, Filters(route=traffic.route))
 
 

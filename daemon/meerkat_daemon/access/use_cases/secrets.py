@@ -8,6 +8,7 @@ from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.documents import current
 from meerkat_daemon.operations.operation import Actor, Operation, reads, scans, writes
 from meerkat_daemon.schedules.queries import search
+from meerkat_daemon.vault import client_certificates
 from meerkatctl.core.configuration import unknown_tenant
 from meerkatctl.core.errors import Conflict, Invalid, about
 from meerkatctl.core.routing import door, webhooks
@@ -51,6 +52,9 @@ def _put_secret(op: Operation, name: str, tenant_id: str | None, request: Secret
     if name in configuration.signing_secrets:
         with about("value"):
             webhooks.check_new_secret(name, request.value)
+    if any(route.client_cert == name for route in configuration.routes.values()):
+        with about("value"):
+            client_certificates.read(name, request.value)
     key = secret_key(name, tenant_id)
     sealed = op.resources.vault.key_in_use(configuration).seal(request.value, key)
     old = configuration.secrets.get(key)

@@ -24,6 +24,7 @@ from meerkat_daemon.db.migrations import (
     m010_hanging,
     m011_incidents,
     m012_messages,
+    m013_retry_after,
 )
 from meerkat_daemon.db.tables import Nodes, name_of
 from meerkat_daemon.db.transaction import Transaction
@@ -46,6 +47,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m010_hanging.STEPS,
     m011_incidents.STEPS,
     m012_messages.STEPS,
+    m013_retry_after.STEPS,
 ]
 FENCE = f"format_{len(MIGRATIONS)}"
 

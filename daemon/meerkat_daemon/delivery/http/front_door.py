@@ -5,16 +5,19 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from meerkat_daemon.delivery.call import Call
+from meerkat_daemon.delivery.http.access_tokens import AccessTokens, TokenKey
+from meerkat_daemon.delivery.http.connection import connection_of
 from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core import outcomes
 from meerkatctl.core.access import signing
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.outcomes import Outcome
-from meerkatctl.core.routing import credentials, door, tracing, webhooks
-from meerkatctl.core.routing.headers import canonical, expand
+from meerkatctl.core.outcomes import Answer, Outcome
+from meerkatctl.core.routing import credentials, door, oauth, tracing, webhooks
+from meerkatctl.core.routing.auth import fixed_authorization
+from meerkatctl.core.routing.headers import expand
 from meerkatctl.core.routing.routes import Route
-from meerkatctl.core.routing.secrets import secret_key
 from meerkatctl.core.schedules.body import payload
+from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso, spell
 from meerkatctl.core.values.moments import rfc3339
@@ -23,9 +26,14 @@ from meerkatctl.system.caller import Caller, CallFailed, Request
 
 class FrontDoor:
     def __init__(
-        self, caller: Caller, vault: Vault, now: Callable[[], int], credentials_now: Callable[[], int]
+        self,
+        caller: Caller,
+        vault: Vault,
+        tokens: AccessTokens,
+        now: Callable[[], int],
+        credentials_now: Callable[[], int],
     ) -> None:
-        self._caller, self._vault = caller, vault
+        self._caller, self._vault, self._tokens = caller, vault, tokens
         self._now, self._credentials_now = now, credentials_now
 
     async def deliver(self, call: Call) -> Outcome:
@@ -33,39 +41,75 @@ class FrontDoor:
         if refusal := door.refusal(spec, call.configuration, self._now()):
             return refusal
         route = call.configuration.routes[spec.route_id]
-        body, content_type = payload(spec.body)
-        released = self._vault.opened(call.secrets) if call.secrets else {}
-        headers, secrets = self._headers(call, route, content_type, released)
-        if route.signing_secrets:
-            try:
-                signature = self._signature(call, route, body)
-            except Invalid as unusable:
-                return outcomes.refused(403, unusable.message)
-            headers = {name: value for name, value in headers.items() if canonical(name) not in signature} | signature
-        timeout = parse_iso(spec.timeout)
-        deadline = min(timeout, parse_iso(route.timeout)) if route.timeout else timeout
         try:
-            answer = await self._caller.call(
-                Request(
-                    spec.method, door.url(spec, route, released), headers, body, deadline, route.ca, route.keep_answers
-                )
-            )
-        except TimeoutError:
-            if deadline == timeout:
-                return outcomes.timed_out(timeout)
-            return outcomes.unanswered(504, f"no answer within the {spell(deadline)} that route {route.id} allows")
-        except CallFailed as failure:
-            return outcomes.unanswered(failure.status, scrubbing.safe_detail(failure.describe(route.upstream), secrets))
-        if route.keep_answers or not outcomes.is_success(answer.status):  # so its body will be stored
-            secrets += credentials.literals(spec, route)
-        outcome = outcomes.of_answer(answer, self._now(), secrets)
-        return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
+            request, secrets, token_key = self._prepare(call, route)
+        except Invalid as unusable:
+            return outcomes.refused(403, unusable.message)
+        if token_key:
+            return await self._send_with_token(call, route, request, secrets, token_key)
+        try:
+            answer = await self._caller.call(request)
+        except (TimeoutError, CallFailed) as failure:
+            return _unanswered(failure, spec, route, request, secrets)
+        return self._outcome(answer, spec, route, secrets)
 
-    def _signature(self, call: Call, route: Route, body: bytes) -> dict[str, str]:
-        stored = (call.configuration.secret_named(name, call.spec) for name in route.signing_secrets)
-        opened = self._vault.opened({secret_key(it.name, it.tenant_id): it.sealed for it in stored if it})
-        keys = [webhooks.check_secret(name, value) for name, value in opened.items()]
-        return webhooks.headers(keys, call.turn_id, body, self._credentials_now())
+    async def _send_with_token(
+        self, call: Call, route: Route, request: Request, secrets: list[str], key: TokenKey
+    ) -> Outcome:
+        token = await self._tokens.get(key, secrets, request.timeout)
+        if isinstance(token, Outcome):
+            return token
+        self._tokens.note_carried(call.run_id, call.attempt, token)
+        request.headers["Authorization"] = f"Bearer {token}"
+        secrets.append(token)
+        try:
+            answer = await self._caller.call(request)
+        except (TimeoutError, CallFailed) as failure:
+            return _unanswered(failure, call.spec, route, request, secrets)
+        if answer.status == 401:
+            self._tokens.drop(key, token)
+        outcome = self._outcome(answer, call.spec, route, secrets)
+        if outcome.kind != "accepted":
+            return outcome
+        # A report may echo the token, and to any node.
+        sealed = self._vault.key_in_use(call.configuration).seal(token, oauth.TOKEN_LABEL)
+        return replace(outcome, secrets={oauth.TOKEN_LABEL: sealed})
+
+    def _prepare(self, call: Call, route: Route) -> tuple[Request, list[str], TokenKey | None]:
+        """The request, the secrets to scrub from its answer, and which access token it still needs."""
+        spec, configuration = call.spec, call.configuration
+        body, content_type = payload(spec.body)
+        released = self._released(call) if call.secrets else {}
+        headers, secrets = self._headers(call, route, content_type, released)
+        withheld = {}
+        if route.id in configuration.withheld_by_route:
+            withheld = self._vault.opened(door.sealed_withheld(spec, configuration))
+            secrets += (value for name, value in withheld.items() if name != route.client_cert)
+        if route.signing_secrets:
+            keys = [webhooks.check_secret(name, withheld[name]) for name in route.signing_secrets]
+            headers = door.overriding(headers, webhooks.headers(keys, call.turn_id, body, self._credentials_now()))
+        connection, token_key = connection_of(route, withheld), None
+        if connection.proxy and connection.proxy.login:
+            secrets.append(connection.proxy.login)
+        if route.auth and route.auth.oauth2:
+            token_key = TokenKey(route.id, oauth.Client.of(route.auth.oauth2, released | withheld), connection)
+        url, deadline = door.url(spec, route, released), door.deadline(parse_iso(spec.timeout), route)
+        wants_body = bool(route.keep_answers or spec.expect_body or route.expect_body)
+        return connection.request(spec.method, url, headers, body, deadline, wants_body), secrets, token_key
+
+    def _released(self, call: Call) -> dict[str, str]:
+        released = self._vault.opened(call.secrets)
+        for name, value in released.items():
+            if "\n" in value or "\r" in value:
+                raise Invalid(f"the secret {name} has several lines, so it can only be a route's clientCert")
+        return released
+
+    def _outcome(self, answer: Answer, spec: Spec, route: Route, secrets: list[str]) -> Outcome:
+        success = outcomes.of_success(answer, spec.expect_body or route.expect_body, reports=route.on202 == "report")
+        if route.keep_answers or not success:  # so its body will be stored
+            secrets += credentials.literals(spec, route)
+        outcome = success or outcomes.of_failure(answer, self._now(), secrets)
+        return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
 
     def _headers(
         self, call: Call, route: Route, default_type: str | None, released: Mapping[str, str]
@@ -84,5 +128,22 @@ class FrontDoor:
             signer = self._vault.signer(signing.signing(configuration.signing_keys, self._now()))
             secrets.append(signer.sign(spec, call.turn_id, call.run_id, roles, self._credentials_now()))
             headers["Authorization"] = f"Bearer {secrets[-1]}"
+        elif route.auth and not route.auth.oauth2:
+            scheme, credential = fixed_authorization(route.auth, released)
+            secrets.append(credential)
+            headers["Authorization"] = f"{scheme} {credential}"
+        if route.idempotency_header:
+            headers = door.overriding(headers, {route.idempotency_header: call.turn_id})
         headers |= door.job_headers(call.schedule_id, call.turn_id, call.run_id, call.attempt, rfc3339(call.due_at))
         return headers, secrets
+
+
+def _unanswered(
+    failure: TimeoutError | CallFailed, spec: Spec, route: Route, request: Request, secrets: list[str]
+) -> Outcome:
+    if isinstance(failure, CallFailed):
+        reason = failure.describe(route.upstream, request.proxy)
+        return outcomes.unanswered(failure.status, scrubbing.safe_detail(reason, secrets))
+    if request.timeout == parse_iso(spec.timeout):
+        return outcomes.timed_out(request.timeout)
+    return outcomes.unanswered(504, f"no answer within the {spell(request.timeout)} that route {route.id} allows")

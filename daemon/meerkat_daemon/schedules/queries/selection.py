@@ -17,8 +17,9 @@ from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.indexes import IndexedFilter
 from meerkat_daemon.schedules.queries.lookup import split_roles
 from meerkatctl.core.access.reach import EVERYTHING, Reach
-from meerkatctl.core.schedules.filters import Filter, Search
+from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.targets.destinations import is_mob, is_route
+from meerkatctl.core.values.expressions import Search
 
 
 class Selection(NamedTuple):

@@ -12,13 +12,16 @@ from meerkat_daemon.schedules.use_cases import reach
 from meerkat_daemon.turns.queries import history
 from meerkatctl.core import lifecycle, outcomes
 from meerkatctl.core.errors import NotFound, Refusal
-from meerkatctl.core.routing import credentials
+from meerkatctl.core.routing import credentials, oauth
+from meerkatctl.core.routing.auth import fixed_authorization
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 from meerkatctl.core.targets.sessions import ForwardedAnswer
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso
 from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import Report
+
+_WITHHELD = "the detail is withheld, because it could not be checked for secrets"
 
 
 async def report(actor: Actor, schedule_id: str, said: Report) -> None:
@@ -84,11 +87,20 @@ def _take(op: Operation, schedule: Schedule, said: Report) -> bool:
 
 
 def _scrubbed(op: Operation, schedule: Schedule, run: OpenRun, detail: str) -> str:
-    literals = credentials.literals(schedule.spec, op.configuration.routes.get(schedule.spec.route_id))
+    route = op.configuration.routes.get(schedule.spec.route_id)
     try:
-        return scrubbing.safe_detail(detail, [*op.resources.vault.opened(run.secrets).values(), *literals])
+        carried = op.resources.vault.opened(run.secrets)
     except InvalidTag:  # it was claimed in the very moment of a rekey, and the old key has since been dropped
-        return "the detail is withheld, because it could not be checked for secrets"
+        return _WITHHELD
+    secrets, auth = [*carried.values(), *credentials.literals(schedule.spec, route)], route and route.auth
+    if auth and not auth.oauth2:
+        secrets.append(fixed_authorization(auth, carried)[1])
+    elif auth and run.status is None and oauth.TOKEN_LABEL not in carried:
+        # The report has overtaken the 202, so only the node that made the call knows its token.
+        if (token := op.resources.token_carried_by(run.id, run.turn.attempt)) is None:
+            return _WITHHELD
+        secrets.append(token)
+    return scrubbing.safe_detail(detail, secrets)
 
 
 @reads
