@@ -101,7 +101,7 @@ def service():
 
 @pytest.fixture
 def servers(need_program):
-    """Starts lighttpd, nginx and PgBouncer, and stops them after the test."""
+    """Starts lighttpd, nginx, tinyproxy and PgBouncer, and stops them after the test."""
     with Servers(need_program) as servers:
         yield servers
 

@@ -21,6 +21,9 @@ class Authority:
         self.certificate.write_bytes(_signed("service", leaf, name, own, address))
         self.key.write_bytes(leaf.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
 
+    def with_key(self):
+        return self.certificate.read_text() + self.key.read_text()
+
     def server_context(self):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.certificate, self.key)

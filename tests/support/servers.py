@@ -30,10 +30,22 @@ http {{
     uwsgi_temp_path {folder}/uwsgi;
     scgi_temp_path {folder}/scgi;
     server {{
-        listen 127.0.0.1:{port};
+        listen 127.0.0.1:{port} {tls};
         location / {{ proxy_pass {upstream}; }}
     }}
 }}
+"""
+_MUTUAL_TLS = """ssl;
+        ssl_certificate {own.certificate};
+        ssl_certificate_key {own.key};
+        ssl_client_certificate {clients.ca};
+        ssl_verify_client on"""
+_TINYPROXY = """
+Listen 127.0.0.1
+Port {port}
+LogLevel Connect
+LogFile "{log}"
+{login}
 """
 _PGBOUNCER = """
 [databases]
@@ -62,10 +74,17 @@ class Servers(ExitStack):
         self._start("lighttpd", ["-D", "-f"], _LIGHTTPD, folder, port)
         return f"http://127.0.0.1:{port}"
 
-    def nginx(self, upstream):
-        """Returns the URL of a proxy to `upstream`."""
-        self._start("nginx", ["-e", "stderr", "-c"], _NGINX, self._folder(), port := free_port(), upstream=upstream)
-        return f"http://127.0.0.1:{port}"
+    def nginx(self, upstream, own=None, clients=None):
+        """Returns the URL of a proxy to `upstream`. Given two authorities, it demands a certificate of `clients`."""
+        options = {"upstream": upstream, "tls": _MUTUAL_TLS.format(own=own, clients=clients) if own else ""}
+        self._start("nginx", ["-e", "stderr", "-c"], _NGINX, self._folder(), port := free_port(), **options)
+        return f"{'https' if own else 'http'}://127.0.0.1:{port}"
+
+    def tinyproxy(self, log, login=None):
+        """Returns the port of a forward proxy, which writes each request to `log`."""
+        options = {"log": log, "login": f"BasicAuth {' '.join(login)}" if login else ""}
+        self._start("tinyproxy", ["-d", "-c"], _TINYPROXY, self._folder(), port := free_port(), **options)
+        return port
 
     def pgbouncer(self, postgres, mode, round_robin=0):
         """Returns the URL of a new database, through the pooler."""
