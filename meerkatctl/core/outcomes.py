@@ -40,7 +40,7 @@ class Outcome(Struct, frozen=True, gc=False):
         """What tells one kind of failure from another."""
         if self.is_unanswered:
             return "no connection" if self.status == 502 else "no answer"
-        return str(self.status)
+        return "unexpected" if self.is_unexpected else str(self.status)
 
     @property
     def never_reached_the_service(self) -> bool:
