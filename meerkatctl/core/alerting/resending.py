@@ -12,7 +12,7 @@ from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import TIMEOUT, TRIED_FOR, wait_after
 from meerkatctl.core.values.durations import SECOND
 
-CLAIMED_FOR = 2 * TIMEOUT
+CLAIMED_FOR = 3 * TIMEOUT  # a route may wait for its access token, and then for the answer
 MAX_ATTEMPTS = next(n for n, waited in enumerate(accumulate(map(wait_after, count(1))), 2) if waited >= TRIED_FOR)
 
 _PATIENT_ATTEMPTS = 3

@@ -41,6 +41,18 @@ def test_a_run_that_only_says_the_same_is_stuck(start_node, db, service, pager, 
     assert pager.after(node, 0, 2)[1]["reason"] == reason
 
 
+def test_a_backlog_behind_a_retry_after_says_so(start_node, service, pager):
+    pager.watch(node := start_node(), on=["backlog"])
+    node.change_route(rate="1/s")
+    service.answers((429, {"Retry-After": "3600"}, b""))
+    node.load(3)
+    for calls in (1, 2):
+        service.call(calls)
+        until(lambda: node.client.route("svc").hold)
+        node.leap(HOUR if calls == 1 else 0)
+    assert "behind the wait that its service asked for" in pager.after(node, GATHER, 1)[0]["text"]
+
+
 def test_turns_behind_a_hold_with_no_end_are_a_backlog(node, service, pager):
     pager.watch(node, on=["backlog"])
     node.client.hold_route("svc", note="migrating")

@@ -108,6 +108,8 @@ class Findings:
             return f"behind the hold of {hold.by}" + (f" ({hold.note})" if hold.note else "")
         if destination in self._tripped:
             return "behind its breaker"
+        if is_route(destination) and route_queries.of(self._tx, destination).asked.is_in_force(self._now):
+            return "behind the wait that its service asked for"
         return "behind its rate or its other calls" if is_route(destination) else "with no worker that has room"
 
     def _count(self, alert: Alert, condition: Condition) -> int:
