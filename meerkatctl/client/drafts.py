@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         every: str | timedelta | None = None  # type: ignore[assignment]
         jitter: str | timedelta | None = None  # type: ignore[assignment]
         expect_within: str | timedelta | None = None  # type: ignore[assignment]
+        max_run_time: str | timedelta | None = None  # type: ignore[assignment]
         timeout: str | timedelta = fields.DEFAULT_TIMEOUT  # type: ignore[assignment]
         catch_up: int | str | timedelta = 0  # type: ignore[assignment]
         body: Any = UNSET

@@ -17,7 +17,7 @@ from meerkat_daemon.engine.locked import MAX_PER_STEP, LockedSchedules
 from meerkat_daemon.engine.queries import timers
 from meerkat_daemon.engine.queries.claimed_schedules import ClaimedSchedules
 from meerkat_daemon.engine.route_states import RouteStates
-from meerkat_daemon.events import WorkOwed
+from meerkat_daemon.events import RunsCancelled, WorkOwed
 from meerkat_daemon.schedules.queries import loading, lookup, saving
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.turns.queries import owed
@@ -134,7 +134,10 @@ def _end_what_has_run_out(step: Step, rules: _Rules, tx: Transaction, batch: Loc
     if step.runs_timers:
         batch.add(timed := batch.lock(timers.timers_ended(tx, now, MAX_PER_STEP)))
         for schedule in timed:
-            faults.guarded(tx, schedule.key, lifecycle.run_timers, schedule, now)
+            if ended := faults.guarded(
+                tx, schedule.key, lifecycle.run_timers, schedule, rules.policy_of(schedule), now
+            ):
+                tx.events.append(RunsCancelled(ended))
     if step.expires_leases:
         batch.add(expired := batch.lock(timers.leases_ended(tx, now, MAX_PER_STEP)))
         for schedule in expired:

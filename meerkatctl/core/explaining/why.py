@@ -163,6 +163,8 @@ def _open_runs(schedule: Schedule, policy: Policy, now: int) -> Iterator[Reason]
                 yield _reason("stuck", "It has counted as stuck since ", stuck_at, end)
             else:
                 yield _reason("stuckAt", "It counts as stuck unless its progress or detail changes by ", stuck_at, ".")
+        if (overruns_at := lifecycle.overruns_at(schedule, run)) is not None:
+            yield _reason("maxRunTime", "Its maxRunTime fails it at ", overruns_at, ", whatever it reports.")
 
 
 def _open_run(run: OpenRun, allowed: int) -> Reason:

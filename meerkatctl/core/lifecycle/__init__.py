@@ -25,7 +25,7 @@ from meerkatctl.core.lifecycle.claims import (
 )
 from meerkatctl.core.lifecycle.clock_put_back import follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
-from meerkatctl.core.lifecycle.hanging import stuck_at
+from meerkatctl.core.lifecycle.hanging import overruns_at, stuck_at
 from meerkatctl.core.lifecycle.owing import first_two_owed, in_hand
 from meerkatctl.core.lifecycle.replays import (
     has_in_hand,
@@ -71,6 +71,7 @@ __all__ = [
     "next_timer",
     "next_try",
     "note_dismissal",
+    "overruns_at",
     "pause",
     "put_away",
     "replay",

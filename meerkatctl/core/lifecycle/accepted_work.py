@@ -6,8 +6,7 @@ from meerkatctl.core.lifecycle.answers import defer
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 from meerkatctl.core.values.durations import parse_iso, spell
-from meerkatctl.core.values.scrubbing import MAX_DETAIL
-from meerkatctl.core.values.text import quoted, shorten
+from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import Report
 
 
@@ -44,9 +43,8 @@ def check_repeated_report(row: EndedRun | None, said: Report) -> None:
 
 def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:
     for run in [run for run in schedule.runs if run.lease_until is not None and run.lease_until <= now]:
-        last_words = f"; its last report said: {run.detail}" if run.detail else ""
-        detail = f"accepted, then no report within the {spell(policy.lease)} lease{last_words}"
-        turns.close_run(schedule, run, "lost", shorten(detail, MAX_DETAIL), now)
+        detail = f"accepted, then no report within the {spell(policy.lease)} lease"
+        turns.close_run(schedule, run, "lost", turns.with_last_words(detail, run), now)
         if not run.has_reported:
             schedule.status.unreported_at = now
         retries.after_failure(schedule, run, retries.LOST, policy, now)

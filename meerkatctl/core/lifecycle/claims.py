@@ -1,6 +1,6 @@
 """Deciding what leaves next."""
 
-from meerkatctl.core.lifecycle import arming, retries, turns
+from meerkatctl.core.lifecycle import arming, hanging, retries, turns
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Try
@@ -57,6 +57,8 @@ def may_claim_ahead(schedule: Schedule, policy: Policy, resent_by: int) -> bool:
     status, catch_up = schedule.status, schedule.spec.catch_up
     if retries.retry_policy(schedule, policy).attempts == 1 or any(run.awaits_resend for run in schedule.runs):
         return False  # a resend could not be unclaimed
+    if hanging.limits_the_call(schedule):
+        return False  # its time in the queue would count
     if not catch_up:
         return True
     counted_from = [turn.catch_up_from for turn in status.waiting] or [status.next_at or 0]

@@ -20,7 +20,7 @@ _CLAIMED_WITHIN = SECOND  # a retry that is due at the very end of its time is c
 class Failure(NamedTuple):
     """How a run failed."""
 
-    name: int | str  # a status, `lost`, `reported` or `unexpected`, as a policy's `on` has them
+    name: int | str  # a status, or a word such as `lost`, as a policy's `on` has them
     may_pass: bool = False  # so every policy retries it
     asks_to_wait: int = 0
     is_free: bool = False  # the breaker holds the route, so it spends no attempt
@@ -37,7 +37,7 @@ class Failure(NamedTuple):
         return cls(name, may_pass, wait, is_free, outcome.never_reached_the_service, is_refused)
 
 
-LOST, REPORTED = Failure("lost"), Failure("reported")
+LOST, REPORTED, OVERRUN = Failure("lost"), Failure("reported"), Failure("overrun")
 
 
 def retry_policy(schedule: Schedule, policy: Policy) -> RetryPolicy:

@@ -19,7 +19,8 @@ from meerkatctl.core.schedules.state import (
 from meerkatctl.core.timing import rules
 from meerkatctl.core.timing.calendars import MAX_DAYS_COUNTED
 from meerkatctl.core.values.durations import DAY, SECOND
-from meerkatctl.core.values.text import counted, quoted
+from meerkatctl.core.values.scrubbing import MAX_DETAIL
+from meerkatctl.core.values.text import counted, quoted, shorten
 
 MAX_OPEN_TURNS = 10
 _RECENT = 10
@@ -83,6 +84,10 @@ def why_unanswered(run: OpenRun) -> str:
     if run.unsent:
         return f"node {run.node} could not send it"
     return "its session did not acknowledge it" if run.session else f"node {run.node} stopped before the answer came"
+
+
+def with_last_words(detail: str, run: OpenRun) -> str:
+    return shorten(f"{detail}; its last report said: {run.detail}" if run.detail else detail, MAX_DETAIL)
 
 
 def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, now: int) -> EndedRun:

@@ -71,6 +71,8 @@ def check_stored(spec: Spec) -> Spec:
         spec.target.checked()
     if spec.expect_within:
         durations.parse_iso(spec.expect_within)
+    if spec.max_run_time:
+        durations.parse_iso(spec.max_run_time)
     if spec.retry:
         check_retry(spec.retry)
     return spec

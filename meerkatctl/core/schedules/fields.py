@@ -208,6 +208,10 @@ class Fields(Wire, kw_only=True):
             check_timeout,
         ),
     ] = DEFAULT_TIMEOUT
+    max_run_time: Annotated[
+        str | None,
+        declare(Kind.DURATION, "Fail a run that is open for this long, whatever it reports.", durations.check_wait),
+    ] = None
     retry: Annotated[
         Retry | None, declare(Kind.GROUP, "Its retry policy, over its route's.", check_retry, meaning=retry_meaning)
     ] = None

@@ -9,10 +9,11 @@ from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.declarations import Kind, declare
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from meerkatctl.core.values.structs import Wire
-from meerkatctl.core.values.text import check_count, quoted
+from meerkatctl.core.values.text import check_count, listed, quoted
 
 DEFAULT_ATTEMPTS = 3
 MAX_ATTEMPTS = 1000
+_FAILURES = ("5xx", "lost", "reported", "overrun", "unexpected")
 OUTAGE_MEMORY = 12 * HOUR
 # Work is rare if no next turn comes within a day, which may have 25 hours. Its turn goes on through an outage.
 RARE, RARE_WORK_GOES_ON = 25 * HOUR, DAY
@@ -29,10 +30,8 @@ def _check_attempts(attempts: int) -> int:
 def _check_failures(names: list[str | int]) -> list[str]:
     check_count(len(names), 50)
     for name in map(str, names):
-        if not re.fullmatch("[345][0-9][0-9]|5xx|lost|reported|unexpected", name):
-            raise Invalid(
-                f"{quoted(name)} is no failure; use a status from 300 to 599, 5xx, lost, reported or unexpected"
-            )
+        if not (re.fullmatch("[345][0-9][0-9]", name) or name in _FAILURES):
+            raise Invalid(f"{quoted(name)} is no failure; use a status from 300 to 599, {listed(_FAILURES)}")
     return list(dict.fromkeys(map(str, names)))
 
 
@@ -54,12 +53,7 @@ class Retry(Wire, kw_only=True):
     ] = None
     on: Annotated[
         list[str | int] | None,
-        declare(
-            Kind.NAMES,
-            "More to retry: a status, 5xx, lost, reported or unexpected.",
-            _check_failures,
-            metavar="FAILURE",
-        ),
+        declare(Kind.NAMES, f"More to retry: a status, {listed(_FAILURES)}.", _check_failures, metavar="FAILURE"),
     ] = None
 
 
@@ -98,7 +92,7 @@ class RetryPolicy(NamedTuple):
         return _RARE_WAITS[min(max(attempt - self.attempts, 0), len(_RARE_WAITS) - 1)]
 
     def covers(self, failure: int | str) -> bool:
-        """Whether it retries this status, `lost`, `reported` or `unexpected`."""
+        """Whether it retries this status, or the failure of this name."""
         return str(failure) in self.on or (str(failure).startswith("5") and "5xx" in self.on)
 
 

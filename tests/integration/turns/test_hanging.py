@@ -1,9 +1,12 @@
 """Runs that stay open: what is said of them, and what ends them."""
 
+import pytest
+
 from meerkat_daemon.db.migrations import m010_hanging
 from meerkat_daemon.runtime import databases
-from meerkatctl.client import Report
-from meerkatctl.core.values.durations import HOUR, MINUTE
+from meerkatctl.client import Report, RunClosed
+from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
+from tests.support.shell import Shell
 from tests.support.waiting import until
 
 
@@ -36,3 +39,24 @@ def test_the_migration_dates_the_runs_that_are_open(node, service):
         connection.run(m010_hanging.STEPS[-1])
     assert sorted(node.sql("SELECT stuck_at FROM open_run")) == [(began + HOUR,), (began + MINUTE + HOUR,)]
     assert "last moved" in node.why(busy) and "no progress" in node.why(quiet)
+
+
+def test_a_limit_that_is_set_while_a_run_is_open_ends_it(node, service, monkeypatch):
+    job, run = accepted(node, service, every="P1D")
+    Shell(node, monkeypatch)("schedule update job --max-run-time 2m --retry-on overrun")
+    assert "Its maxRunTime fails it at" in node.why(job)
+    node.leap(2 * MINUTE)
+    assert [row.state for row in node.rows(job, 1)] == ["failed"] and node.client.get(job).next_cause == "retry"
+    with pytest.raises(RunClosed):
+        node.client.report(job, Report(run=run, state="failed"))
+
+
+def test_a_call_that_overruns_gives_up_its_place_on_the_route(node, service):
+    node.change_route(max_concurrent=1)
+    service.answers(service.hold(), 200)
+    job = node.create(maxRunTime="PT5S")
+    service.call(1)
+    behind = node.create()
+    node.leap(5 * SECOND)
+    assert "maxRunTime" in node.rows(job, 1)[0].detail
+    until(lambda: node.client.runs(behind), 5)

@@ -76,7 +76,7 @@ class Machine(RuleBasedStateMachine):
             moment = lifecycle.claimable_at(self.schedule)
             assert moment is None or moment > self.life.now, "the scheduler would spin"
         lifecycle.expire_leases(self.schedule, self.life.policy, self.life.now)
-        lifecycle.run_timers(self.schedule, self.life.now)
+        lifecycle.run_timers(self.schedule, self.life.policy, self.life.now)
         assert (lifecycle.next_timer(self.schedule) or LATEST) > self.life.now, "the scheduler would spin"
 
     @has_calls
