@@ -74,6 +74,18 @@ def follow_batch(client: Client, batch: ReplayBatch) -> Iterator[ReplayBatch]:
             return
 
 
+def latest_runs(client: Client, schedule_id: str | None, filters: Filters, limit: int) -> list[RunView]:
+    """The open runs and then the ended ones, up to `limit` of each. A filter by state leaves out the open ones."""
+    still_open = [] if filters.state else client.open_runs(schedule_id, filters, limit=limit)
+    return with_open_runs(still_open, client.runs(schedule_id, filters, limit=limit))
+
+
+def with_open_runs(still_open: list[RunView], ended: list[RunView]) -> list[RunView]:
+    """Joins two lists that were read in this order, so a run that ended in between is in both."""
+    have_ended = {row.run_id for row in ended}
+    return [row for row in still_open if row.run_id not in have_ended] + ended
+
+
 class Tail:
     """The runs that end from now on, oldest first."""
 

@@ -52,6 +52,16 @@ class RunOperations:
         return fetch_pages(list[RunView], Request("either", "GET", target, parameters), limit)
 
     @operation
+    def open_runs(
+        self, schedule_id: str | None = None, filters: Filters = NO_FILTERS, *, limit: int | None = 100
+    ) -> Steps[list[RunView]]:
+        """The runs that have not ended, of one schedule or of all, newest first. A limit of None is all."""
+        target = path(f"{_ONE}/runs", schedule_id) if schedule_id else "/api/runs"
+        request = Request("either", "GET", target, [*filters.parameters(), ("open", True)])
+        rows = yield from fetch_pages(list[RunView], request, limit)
+        return sorted(rows, key=lambda row: -row.started_at)
+
+    @operation
     def get_run(self, row_id: str) -> Steps[RunView]:
         """One history row, by its id or by the `Meerkat-Job-Run` of its call. Raises `NotFound`."""
         return fetch(RunView, Request("either", "GET", path("/api/runs/{}", row_id)))

@@ -13,7 +13,10 @@ MAX_OCCURRENCES = 2000
 
 
 class RunView(Wire, kw_only=True):
-    """A history row: a run that has ended, or turns that never became one."""
+    """A history row: a run that has ended, or turns that never became one.
+
+    Only a list of open runs has the state `open`. There `id` is the run's, and `endedAt` is 0.
+    """
 
     id: str
     schedule_id: str
@@ -28,7 +31,7 @@ class RunView(Wire, kw_only=True):
     ended_at: int
     late_ms: int
     duration_ms: int
-    state: Open[RunState]
+    state: Open[Literal[RunState, "open"]]
     status: int | None = None
     detail: str
     cause: Open[Cause] | None = None
@@ -38,6 +41,9 @@ class RunView(Wire, kw_only=True):
     turn_id: str | None = None
     trace_id: str | None = None
     answer: str | None = None  # the start of the body, where the route keeps answers
+    # These two are of an open run.
+    progress: int | float | None = None
+    moved_at: int | None = None  # when its progress or detail last changed
 
 
 class Occurrence(Wire, kw_only=True):

@@ -119,11 +119,33 @@ def relative(moment: int, now: int) -> str:
     return f"in {distance}" if moment > now else f"{distance} ago"
 
 
-def activity(view: ScheduleView) -> str:
-    """What the open run is doing."""
+def activity(view: ScheduleView, now: int | None = None) -> str:
+    """What the open run is doing and, given `now`, for how long."""
     progress = "" if view.progress is None else f" {view.progress:g}%"
     attempt = f", attempt {view.attempts}" if (view.attempts or 1) > 1 else ""
-    return f"{view.run_state}{progress}{attempt}" + (f": {view.run_detail}" if view.run_detail else "")
+    since = f", {age(view.run_started_at, view.run_moved_at, now)}" if now and view.run_started_at else ""
+    return f"{view.run_state}{progress}{attempt}{since}" + (f": {view.run_detail}" if view.run_detail else "")
+
+
+def _span(seconds: int) -> str:
+    return durations.roughly(seconds * durations.SECOND) if seconds else "0s"
+
+
+def age(started_at: int, moved_at: int | None, now: int, span: Callable[[int], str] = _span) -> str:
+    """How long a run has been open, and since its progress moved. All are in seconds."""
+    moved = f", moved {span(max(now - moved_at, 0))} ago" if moved_at else ""
+    return f"open {span(max(now - started_at, 0))}{moved}"
+
+
+def run_detail(row: RunView) -> str:
+    """A row's detail. An open run's begins with its progress, and when that last moved."""
+    if row.state != "open":
+        return row.detail
+    if row.moved_at is None:
+        return "no progress reported"
+    progress = "" if row.progress is None else f"{row.progress:g}%, "
+    moved = _span(max(row.started_at + row.duration_ms // 1000 - row.moved_at, 0))
+    return f"{progress}moved {moved} ago" + (f": {row.detail}" if row.detail else "")
 
 
 def slowness(view: ScheduleView) -> str:

@@ -34,6 +34,7 @@ _PARAMETERS: dict[str, tuple[Json, str]] = {
     "within": (_TEXT, "How far ahead, from PT1M to P1D; PT1H by default."),
     "at": (_TEXT, "A minute of the forecast, in RFC 3339 or epoch seconds."),
     "undone": ({"type": "boolean"}, "Only the last row of each turn that is undone."),
+    "open": ({"type": "boolean"}, "The runs that are open, in place of those that have ended."),
     "schedule": (_TEXT, "One schedule's id."),
     "deletedBy": (_TEXT, "The name of the token that deleted it."),
     "purge": ({"type": "boolean"}, "Erase it now, with its history and versions, also from the trash."),

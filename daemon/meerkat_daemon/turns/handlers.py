@@ -13,7 +13,7 @@ from meerkat_daemon.db.pages import Paging
 from meerkat_daemon.schedules.use_cases import actions
 from meerkat_daemon.turns.use_cases import answers, dismissing, history, report
 from meerkatctl.core.batches import Dismissal, DismissRequest, read_dismissal
-from meerkatctl.core.errors import about
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.explaining.report import check_grouping
 from meerkatctl.core.lifecycle.requests import read_report
 from meerkatctl.core.schedules.filters import REPORT_FILTERS, RUN_FILTERS, SCHEDULE_FILTERS, Filter
@@ -28,17 +28,20 @@ endpoints = Endpoints()
 
 
 @endpoints(
-    "GET /api/schedules/{id}/runs", READERS, gives=list[RunView], query=("state", "since", "until", "undone", *PAGING)
+    "GET /api/schedules/{id}/runs",
+    READERS,
+    gives=list[RunView],
+    query=("state", "since", "until", "undone", "open", *PAGING),
 )
 async def list_schedule_runs(context: RequestContext) -> web.Response:
-    """List a schedule's ended runs, newest first."""
+    """List a schedule's ended runs, newest first, or else its open ones."""
     page = await history.runs_of(context.actor, context["id"], *_page_wanted(context))
     return paging.response(context, page)
 
 
 @endpoints("GET /api/runs", READERS, gives=list[RunView], query=(*RUN_FILTERS, *PAGING))
 async def list_runs(context: RequestContext) -> web.Response:
-    """List ended runs across schedules, newest first."""
+    """List ended runs across schedules, newest first, or else the open ones."""
     page = await history.runs(context.actor, *_page_wanted(context))
     return paging.response(context, page)
 
@@ -74,8 +77,10 @@ async def get_run(context: RequestContext) -> RunView:
 
 def _page_wanted(context: RequestContext) -> tuple[Filter, Paging]:
     wanted = context.filter(of_runs=True)
-    wanted.undone = context.switch("undone")
-    return wanted, paging.wanted(context, tuple[int, int, int])
+    wanted.undone, wanted.open = context.switch("undone"), context.switch("open")
+    if wanted.open and (wanted.states or wanted.undone or (wanted.since, wanted.until) != (None, None)):
+        raise Invalid("open: state, since, until and undone are for runs that have ended; leave them out", "open")
+    return wanted, paging.wanted(context, tuple[int, str] if wanted.open else tuple[int, int, int])
 
 
 @endpoints("DELETE /api/schedules/{id}/run", ACTORS, status=204)

@@ -29,7 +29,7 @@ _COLOURS = {
     **dict.fromkeys(("failing", "failed", "lost"), "red"),
     **dict.fromkeys(("paused", "dropped", "skipped", "cancelled"), "yellow"),
     "done": "green",
-    "running": "cyan",
+    **dict.fromkeys(("running", "open"), "cyan"),
 }
 
 

@@ -55,7 +55,8 @@ _SHOWN_BY_HAND = (
 
 def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times, if_empty: str) -> None:
     def cells(view: ScheduleView) -> list[str]:
-        last = wording.activity(view) if view.run_state else wording.pause(view) if view.paused else view.last_detail
+        last = wording.pause(view) if view.paused else view.last_detail
+        last = wording.activity(view, times.now) if view.run_state else last
         last = f"set aside: {view.fault}" if view.fault else last
         last = "; ".join(filter(None, ["silent" if view.silent else "", wording.slowness(view), last]))
         next_at = "" if view.paused or view.fault else times.brief(view.next_at)
@@ -122,7 +123,7 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
             ("slow", wording.slowness(view)),
             ("silent", "no run has succeeded in the time expected" if view.silent else ""),
             ("set aside", view.fault),
-            ("run", view.run_state and f"{wording.activity(view)} ({view.run_id} on {view.claimed_by})"),
+            ("run", view.run_state and f"{wording.activity(view, times.now)} ({view.run_id} on {view.claimed_by})"),
             ("next", times.full(view.next_at) + (f", {wording.cause(view.next_cause)}" if view.next_cause else "")),
             ("last", view.last_state and f"{view.last_state} {times.full(view.last_at)}: {view.last_detail}"),
             ("failing since", times.full(view.failing_since)),
@@ -161,7 +162,7 @@ def print_runs(
         took = durations.roughly(row.duration_ms) if row.run_id else ""
         whose = [row.id, row.schedule_name, row.route_id or "", row.tenant_id or ""]
         when = [times.brief(row.due_at), times.brief(row.ended_at)]
-        every = [*whose, *when, row.state, wording.origin(row), took, row.detail]
+        every = [*whose, *when, row.state, wording.origin(row), took, wording.run_detail(row)]
         return [every[place] for place in places]
 
     columns = [_RUN_COLUMNS[place] for place in places]

@@ -6,7 +6,7 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.routing import tracing
 from meerkatctl.core.schedules.fields import shared_values
 from meerkatctl.core.schedules.identifiers import row_id, turn_id
-from meerkatctl.core.schedules.state import EndedRun, Schedule
+from meerkatctl.core.schedules.state import EndedRun, OpenRun, Schedule
 from meerkatctl.core.schedules.view import DeletedView, ScheduleView
 from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values.moments import exact_seconds, seconds
@@ -42,6 +42,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         run = max(schedule.runs, key=lambda run: run.started_at)
         view.run_id, view.run_state, view.attempts = run.id, run.phase, run.turn.attempt
         view.progress, view.run_detail, view.claimed_by = run.progress, run.detail, run.node
+        view.run_started_at, view.run_moved_at = seconds(run.started_at), seconds(run.moved_at)
     if pause := status.pause:
         view.pause_note, view.paused_by, view.paused_until = pause.note, pause.by, seconds(pause.until)
     return view
@@ -78,6 +79,16 @@ def run_view(schedule_id: str, name: str, destination: str, tenant_id: str | Non
         trace_id=trace_id_of(schedule_id, row),
         answer=row.answer,
     )
+
+
+def open_run_view(
+    schedule_id: str, name: str, destination: str, tenant_id: str | None, run: OpenRun, now: int
+) -> RunView:
+    """The row that the run would have if it ended now, but for what only its end decides."""
+    view = run_view(schedule_id, name, destination, tenant_id, lifecycle.row_so_far(run, now))
+    view.id, view.state, view.ended_at = run.id, "open", 0
+    view.progress, view.moved_at = run.progress, seconds(run.moved_at)
+    return view
 
 
 def trace_id_of(schedule_id: str, row: EndedRun) -> str | None:

@@ -38,7 +38,14 @@ from meerkatctl.core.lifecycle.replays import (
 from meerkatctl.core.lifecycle.retries import is_struggling, retry_policy
 from meerkatctl.core.lifecycle.silence import silent_at
 from meerkatctl.core.lifecycle.timers import next_timer, run_timers
-from meerkatctl.core.lifecycle.turns import check_ready, deadline, doubt, has_open_turn, id_of
+from meerkatctl.core.lifecycle.turns import (
+    check_ready,
+    deadline,
+    doubt,
+    has_open_turn,
+    id_of,
+    row_so_far,
+)
 
 __all__ = [
     "DAEMON",
@@ -79,6 +86,7 @@ __all__ = [
     "restore",
     "resume",
     "retry_policy",
+    "row_so_far",
     "run_now",
     "run_timers",
     "silent_at",

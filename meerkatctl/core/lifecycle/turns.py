@@ -93,12 +93,18 @@ def with_last_words(detail: str, run: OpenRun) -> str:
 def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, now: int) -> EndedRun:
     schedule.runs.remove(run)
     row = _write_row(schedule, run.turn, state, detail, run.started_at, now)
-    row.run_id, row.node, row.status, row.session = run.id, run.node, run.status, run.session
-    row.answer, row.trace_id = run.answer, run.trace_id
+    _name_the_run(row, run)
     _note_result(schedule, run.turn, row)
     if state != "skipped":  # then its target was missing, and nothing was called
         entry = schedule.recorded[-1]
         entry.runs, entry.late, entry.duration = 1, row.late, row.ended_at - row.started_at
+    return row
+
+
+def row_so_far(run: OpenRun, now: int) -> EndedRun:
+    """An open run in the shape of a history row. Its ordinal and its state mean nothing."""
+    row = _row(0, run.turn, "lost", run.detail or "", run.started_at, now)
+    _name_the_run(row, run)
     return row
 
 
@@ -226,8 +232,16 @@ def _move_past(schedule: Schedule, due_at: int) -> None:
 
 def _write_row(schedule: Schedule, turn: Try, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:
     schedule.status.rows += 1
-    row = EndedRun(
-        ordinal=schedule.status.rows,
+    row = _row(schedule.status.rows, turn, state, detail, started_at, now)
+    schedule.ended.append(row)
+    entry = take_in_hand(schedule, turn)
+    entry.ordinal, entry.ended_at = row.ordinal, row.ended_at
+    return row
+
+
+def _row(ordinal: int, turn: Try, state: RunState, detail: str, started_at: int, now: int) -> EndedRun:
+    return EndedRun(
+        ordinal=ordinal,
         state=state,
         detail=detail,
         due_at=turn.due_at,
@@ -239,10 +253,11 @@ def _write_row(schedule: Schedule, turn: Try, state: RunState, detail: str, star
         of_run=turn.of_run,
         turn_id=turn.id,
     )
-    schedule.ended.append(row)
-    entry = take_in_hand(schedule, turn)
-    entry.ordinal, entry.ended_at = row.ordinal, row.ended_at
-    return row
+
+
+def _name_the_run(row: EndedRun, run: OpenRun) -> None:
+    row.run_id, row.node, row.status, row.session = run.id, run.node, run.status, run.session
+    row.answer, row.trace_id = run.answer, run.trace_id
 
 
 def _note_end(schedule: Schedule, outcome: TurnOutcome) -> None:

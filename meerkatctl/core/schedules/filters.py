@@ -16,7 +16,7 @@ SCHEDULE_STATES = (*get_args(ScheduleState), "silent", "overdue")  # that a filt
 SCHEDULE_FILTERS = (f"{META}KEY", "tenant", "route", "name", "q", "state", "pausedBy")
 TRASH_FILTERS = (*SCHEDULE_FILTERS, "deletedBy", "since")
 REPORT_FILTERS = (*SCHEDULE_FILTERS, "schedule", "since", "until")
-RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until", "undone")
+RUN_FILTERS = (f"{META}KEY", "tenant", "route", "state", "since", "until", "undone", "open")
 
 # A row's place in an order: the values that it is sorted by, and last its key.
 Position = tuple[int | str, ...]
@@ -37,7 +37,7 @@ class Order(NamedTuple):
 
 @dataclass
 class Filter:
-    """All of it must hold. `states`, `since`, `until` and `undone` are of the run where runs are listed."""
+    """All of it must hold. `states`, `since`, `until`, `undone` and `open` are of the run where runs are listed."""
 
     exact: list[tuple[str, str]] = field(default_factory=list)
     searches: list[tuple[str, Search]] = field(default_factory=list)
@@ -53,6 +53,7 @@ class Filter:
     since: int | None = None
     until: int | None = None
     undone: bool = False
+    open: bool = False
     now: int = field(default=0, compare=False)  # by which a turn is overdue
 
     @property

@@ -1,11 +1,14 @@
 """Runs that stay open: what is said of them, and what ends them."""
 
+import re
+
 import pytest
 
 from meerkat_daemon.db.migrations import m010_hanging
 from meerkat_daemon.runtime import databases
 from meerkatctl.client import Report, RunClosed
 from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
+from tests.support.node import ok
 from tests.support.shell import Shell
 from tests.support.waiting import until
 
@@ -60,3 +63,26 @@ def test_a_call_that_overruns_gives_up_its_place_on_the_route(node, service):
     node.leap(5 * SECOND)
     assert "maxRunTime" in node.rows(job, 1)[0].detail
     until(lambda: node.client.runs(behind), 5)
+
+
+def test_open_runs_are_a_list_of_their_own_in_pages_and_within_bounds(node, service):
+    (mine, run), (other, _) = accepted(node, service, role="a"), accepted(node, service, metadata={"k": "v"}, role="b")
+    node.leap(MINUTE)
+    node.client.report(mine, Report(run=run, progress=40))
+    first = node.api.get("/api/runs?open=true&limit=1")
+    [row], [second] = ok(first), ok(node.api.get(first.links["next"]["url"]))
+    assert (row["id"], row["state"], row["durationMs"], row["progress"]) == (run, "open", MINUTE, 40)
+    assert (second["scheduleId"], node.client.runs(), row["turnId"]) == (other, [], service.calls[0].turn)
+    bounded = node.http(node.mint(roles=["a"]).token)
+    assert ok(bounded.get("/api/runs?open=true")) == ok(node.api.get(f"/api/schedules/{mine}/runs?open=true")) == [row]
+    assert ok(node.api.get("/api/runs?open=true&meta.k=v")) == [second]
+    ok(node.api.get("/api/runs?open=true&state=done"), 422)
+
+
+def test_the_command_line_tells_of_an_open_run_and_keeps_it_from_scripts(sh, service):
+    job, run = accepted(sh.node, service)
+    sh.node.client.report(job, Report(run=run, progress=40, detail="half"))
+    for line in ("schedule show job", "schedule list"):
+        assert re.search(r"accepted 40%, open \d+s, moved \d+s ago: half", sh(line).out)
+    assert re.search(rf"{run} .* open .*40%, moved", sh("runs job", terminal=True).out, re.DOTALL)
+    assert (sh("runs job").out, sh.json("runs job"), sh("runs --open -o ids").out) == ("", [], f"{run}\n")

@@ -17,6 +17,7 @@ from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.runs import Runs
 from meerkat_tui.widgets.text_line import TextLine
 from meerkatctl.client import Filters
+from meerkatctl.client.following import latest_runs
 from meerkatctl.core.schedules.state import TROUBLE
 from meerkatctl.core.values.text import printable
 
@@ -42,7 +43,7 @@ class Activity(LiveScreen):
         is_held = self.runs.grid.cursor_row > 0  # a row cannot be read while thousands push it off the screen
         if not is_held:
             self.runs.show_runs(
-                await asyncio.to_thread(self.state.client.runs, None, self._filters, limit=self.size.height)
+                await asyncio.to_thread(latest_runs, self.state.client, None, self._filters, self.size.height)
             )
         title = "Activity" + (", held until the cursor is back at the top" if is_held else "")
         self.query_one("#title", TextLine).show(Text(f"{title}  {printable(spell_filter(self._filters))}", "bold"))

@@ -20,7 +20,8 @@ from meerkat_tui.widgets.runs import Runs
 from meerkat_tui.widgets.schedule_list import WIDE
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
-from meerkatctl.client import Conflict, NotFound, Occurrence, RunView, ScheduleView, Version, Why
+from meerkatctl.client import Conflict, Filters, NotFound, Occurrence, RunView, ScheduleView, Version, Why
+from meerkatctl.client.following import latest_runs
 from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import quoted, shorten
@@ -87,7 +88,7 @@ class Drawer(LiveScreen):
             return
         self.tick()
         self.runs.show_runs(runs)
-        self._plot([row.duration_ms for row in reversed(runs) if row.run_id])
+        self._plot([row.duration_ms for row in reversed(runs) if row.run_id and row.ended_at])
         for place in ("#reasons", "#beside"):
             self.query_one(place, TextLine).show(self._explanation(why, coming))
         self.query_one("#payload", TextLine).show(Text(shorten(recipes.payload(self.view), 20_000)))
@@ -130,7 +131,9 @@ class Drawer(LiveScreen):
         row = self.runs.current_run
         if row is None:
             return
-        if await self.attempt(lambda: self.state.client.run(row.schedule_id, replay_of=row.id)):
+        if row.state == "open":
+            self.tell("this run has not ended; choose a row below it")
+        elif await self.attempt(lambda: self.state.client.run(row.schedule_id, replay_of=row.id)):
             self.tell(f"replaying #{ordinal_of(row.id)} of {quoted(row.schedule_name)}")
 
     def action_copy(self) -> None:
@@ -153,9 +156,8 @@ class Drawer(LiveScreen):
     def _load(self) -> _Loaded:
         client, own = self.state.client, self.view.id
         view, versions = client.get(own), client.versions(own)
-        return _Loaded(
-            view, client.runs(own, limit=self._wanted_rows), client.why(own), client.occurrences(own, 5), versions
-        )
+        runs = latest_runs(client, own, Filters(), self._wanted_rows)
+        return _Loaded(view, runs, client.why(own), client.occurrences(own, 5), versions)
 
     def _diffs(self, versions: list[Version]) -> Text:
         lines = []

@@ -16,7 +16,7 @@ TONES = {
     **dict.fromkeys(("failing", "failed", "lost"), "bad"),
     **dict.fromkeys(("paused", "dropped", "skipped", "cancelled"), "held"),
     **dict.fromkeys(("waiting", "finished"), "quiet"),
-    "running": "busy",
+    **dict.fromkeys(("running", "open"), "busy"),
     "done": "good",
 }
 _BAR = 10
@@ -35,7 +35,7 @@ def shown_state(view: ScheduleView) -> str:
 
 
 def run_sign(state: str) -> Cell:
-    return Cell(RUN_SIGNS.get(state, "·"), TONES.get(state, "plain"))
+    return Cell(STATE_SIGNS["running"] if state == "open" else RUN_SIGNS.get(state, "·"), TONES.get(state, "plain"))
 
 
 def answer(detail: str, width: int) -> str:
@@ -87,6 +87,8 @@ def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
     if view.run_state:
         progress = "" if view.progress is None else f" {bar(view.progress)} {view.progress:g}%"
         cells.append(Cell(f"{view.run_state}, attempt {view.attempts}{progress}", "busy"))
+        if view.run_state == "accepted" and view.run_started_at:
+            cells.append(Cell(wording.age(view.run_started_at, view.run_moved_at, state.now, state.span), "busy"))
         return [*cells, Cell(view.run_detail)] if view.run_detail else cells
     if view.failing_since:
         cells.append(Cell(f"failing since {state.when(view.failing_since)}", "bad"))

@@ -1,4 +1,4 @@
-"""A table of ended runs, with the whole sentence of the one under the cursor."""
+"""A table of runs, with the whole sentence of the one under the cursor."""
 
 from collections.abc import Iterator, Sequence
 
@@ -49,24 +49,24 @@ class Runs(Table):
     def show_runs(self, runs: Sequence[RunView]) -> None:
         self._runs = {run.id: run for run in runs}
         if self._of_one_schedule:
-            self.show([self._row(run, _in_chain(run, link)) for run, link in chained(runs)], "No run has ended yet.")
+            self.show([self._row(run, _in_chain(run, link)) for run, link in chained(runs)], "It has not run yet.")
         else:
-            self.show([self._row(run, run.schedule_name) for run in runs], "No ended run matches.")
+            self.show([self._row(run, run.schedule_name) for run in runs], "No run matches.")
 
     def _row(self, run: RunView, label: str) -> Row:
         sign, when = cells.run_sign(run.state), self._state.when
         columns = [
             Cell(label),
-            Cell(when(run.ended_at, "%H:%M:%S")),
+            Cell(when(run.ended_at, "%H:%M:%S") if run.ended_at else ""),
             Cell(f"{sign.text} {run.state}", sign.tone),
             Cell(run.node or "", "quiet"),
             Cell(str(run.attempt), "quiet"),
             Cell(durations.roughly(run.duration_ms) if run.run_id else "", "quiet"),
-            Cell(cells.answer(run.detail, self.app.size.width)),
+            Cell(cells.answer(wording.run_detail(run), self.app.size.width)),
         ]
         late = f"left {durations.roughly(run.late_ms)} late" if run.run_id else "never sent"
         detail = [
-            Cell(run.detail),
+            Cell(wording.run_detail(run)),
             Cell(f"due {when(run.due_at, '%H:%M:%S')} · {late} · {run.id}", "quiet"),
             Cell(f"trace {run.trace_id}" if run.trace_id else "", "quiet"),
             Cell(f"kept answer: {run.answer}" if run.answer else ""),
@@ -75,4 +75,5 @@ class Runs(Table):
 
 
 def _in_chain(run: RunView, link: str) -> str:
-    return f"{link} #{ordinal_of(run.id)}" + (f" {wording.cause(run.cause)}" if run.cause else "")
+    number = "now" if run.state == "open" else f"#{ordinal_of(run.id)}"
+    return f"{link} {number}" + (f" {wording.cause(run.cause)}" if run.cause else "")

@@ -30,7 +30,7 @@ class Stored(Schedule, kw_only=True, gc=False):
 
 _read_spec = msgspec.json.Decoder(Spec).decode
 _read_owner = msgspec.json.Decoder(Owner).decode
-_read_run = msgspec.json.Decoder(OpenRun).decode
+read_run = msgspec.json.Decoder(OpenRun).decode
 read_status = msgspec.json.Decoder(ScheduleStatus).decode
 
 
@@ -98,7 +98,7 @@ def decode(tx: Transaction, rows: list[Values]) -> list[Stored]:
         query = f"SELECT schedule_key, data FROM open_run WHERE schedule_key {tx.dialect.in_keys}"
         for key, data in tx.sql(query, tx.dialect.keys(running)):
             try:
-                loaded[key].runs.append(_read_run(data))
+                loaded[key].runs.append(read_run(data))
             except msgspec.DecodeError as error:
                 tx.faults[key] = error
     return [schedule for key, schedule in loaded.items() if key not in tx.faults]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.ids import place_of_run
 from meerkat_daemon.operations.operation import Operation, reads, scans
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.schedules.use_cases import reach
-from meerkat_daemon.turns.queries import history
+from meerkat_daemon.turns.queries import history, open_runs
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.filters import Filter
@@ -19,12 +20,12 @@ from meerkatctl.core.wire import RunView
 
 @reads
 def runs_of(op: Operation, schedule_id: str, wanted: Filter, paging: Paging) -> Page[RunView]:
-    return _pager(wanted)(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, paging)
+    return _pager(wanted, op.now)(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, paging)
 
 
 @scans
 def runs(op: Operation, wanted: Filter, paging: Paging) -> Page[RunView]:
-    return _pager(wanted)(op.tx, Selection(wanted, op.reach), None, paging)
+    return _pager(wanted, op.now)(op.tx, Selection(wanted, op.reach), None, paging)
 
 
 @reads
@@ -47,5 +48,7 @@ def run(op: Operation, reference: str) -> RunView:
     )
 
 
-def _pager(wanted: Filter) -> Callable[..., Page[RunView]]:
+def _pager(wanted: Filter, now: int) -> Callable[..., Page[RunView]]:
+    if wanted.open:
+        return partial(open_runs.page, now=now)
     return history.page_of_undone if wanted.undone else history.page
