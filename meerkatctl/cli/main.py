@@ -21,6 +21,7 @@ _MODULES = {
     "dashboard": ("dashboard",),
     "schedule": ("schedule",),
     "runs": ("runs",),
+    "logs": ("logs",),
     "report": ("report",),
     "replay": ("replay", "backfill", "batch"),
     "dismiss": ("dismiss",),

@@ -65,3 +65,9 @@ class RunOperations:
     def get_run(self, row_id: str) -> Steps[RunView]:
         """One history row, by its id or by the `Meerkat-Job-Run` of its call. Raises `NotFound`."""
         return fetch(RunView, Request("either", "GET", path("/api/runs/{}", row_id)))
+
+    @operation
+    def run_output(self, row_id: str) -> Steps[str]:
+        """The kept output of a run, named as for `get_run`. Raises `NotFound` unless its row `has_output`."""
+        response = yield Request("either", "GET", path("/api/runs/{}/output", row_id))
+        return response.text

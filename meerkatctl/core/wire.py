@@ -41,6 +41,7 @@ class RunView(Wire, kw_only=True):
     turn_id: str | None = None
     trace_id: str | None = None
     answer: str | None = None  # the start of the body, where the route keeps answers
+    has_output: bool = False
     # These two are of an open run.
     progress: int | float | None = None
     moved_at: int | None = None  # when its progress or detail last changed
@@ -82,6 +83,7 @@ class Report(Wire, kw_only=True):
     detail: str | None = None
     retry_in: str | None = None
     session: str | None = None  # from a session: it is refused if the run has been resent to another
+    output: str | None = None  # with the report that ends the run. Its last 32 KiB are kept
 
 
 class PauseRequest(Wire, kw_only=True):

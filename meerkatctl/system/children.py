@@ -5,35 +5,52 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing, suppress
 from typing import IO
 
-from meerkatctl.system import log_writer
+from meerkatctl.core.values import scrubbing
+from meerkatctl.system.pipes import Pipes
 
+STDOUT, STDERR = 1, 2
 _TERM_TIMEOUT = 5  # seconds
 _MAX_STDERR = 200  # bytes of standard error
+_HELD = 16 * 1024  # more than that, so that a secret which the cut would split is still found
 
 
 class Child:
-    """Starts a command, or raises OSError. It keeps the end of its standard error, and with `echo` passes all on."""
+    """Starts a command, or raises OSError. It keeps the end of its standard error.
+
+    `hear` is given all that it writes to either stream, on another thread. Without that, its standard output is ours.
+    """
 
     def __init__(
-        self, command: Sequence[str], variables: Mapping[str, str], stdin: IO[bytes] | int, *, echo: bool
+        self,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        stdin: IO[bytes] | int,
+        hear: Callable[[int, bytes], None] | None = None,
     ) -> None:
-        self.process = subprocess.Popen(
-            command, stdin=stdin, stderr=subprocess.PIPE, env=variables, start_new_session=True
-        )
+        pipes = Pipes(STDOUT, STDERR) if hear else Pipes(STDERR)
+        out, err = pipes.write_ends.get(STDOUT), pipes.write_ends[STDERR]
+        try:
+            self.process = subprocess.Popen(
+                command, stdin=stdin, stdout=out, stderr=err, env=variables, start_new_session=True
+            )
+        except BaseException:
+            pipes.close()
+            raise
+        pipes.close_write_ends()
         self._stderr_end = b""
-        self._reader = threading.Thread(target=self._read, args=(self.process.stderr, echo), daemon=True)
+        self._reader = threading.Thread(target=self._read, args=(pipes, hear), daemon=True)
         self._reader.start()
 
-    def wait(self) -> str:
+    def wait(self, secrets: Collection[str] = ()) -> str:
         """Waits for it, and says how it ended, with the end of its standard error."""
         code = self.process.wait()
         self._reader.join(0.5)  # a child left in the background may keep the pipe open
         how = f"exit {code}" if code >= 0 else f"ended by signal {-code}"
-        return f"{how}: {self._stderr_end.decode(errors='replace')}".strip().removesuffix(":")
+        return f"{how}: {scrubbing.of_output(self._stderr_end, secrets, _MAX_STDERR)}".strip().removesuffix(":")
 
     def end(self) -> None:
         """Ends the group, and gives all of it time to clean up: a shell dies well before what it started."""
@@ -47,9 +64,10 @@ class Child:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
-    def _read(self, stream: IO[bytes], echo: bool) -> None:
-        with stream:
-            while chunk := os.read(stream.fileno(), 65536):
-                self._stderr_end = (self._stderr_end + chunk)[-_MAX_STDERR:]
-                if echo:
-                    log_writer.STDERR.write(chunk)
+    def _read(self, pipes: Pipes, hear: Callable[[int, bytes], None] | None) -> None:
+        with closing(pipes):
+            for stream, chunk in pipes.read():
+                if stream == STDERR:
+                    self._stderr_end = (self._stderr_end + chunk)[-_HELD:]
+                if hear:
+                    hear(stream, chunk)

@@ -191,6 +191,16 @@ class HistoryRow(Row):
     data: str
 
 
+class OutputRow(Row):
+    """What the run of a history row wrote. It goes when that row has gone."""
+
+    table = "run_output"
+    schedule_key: int
+    ordinal: int
+    ended_at: int
+    content: str
+
+
 class TurnRow(Row):
     """The record: what became of a turn, as `Turns` has it. Its key leads with `due_at`, so new rows come last."""
 
@@ -421,6 +431,7 @@ Tally = _model(TallyRow)
 Idempotency = _model(IdempotencyRow)
 OpenRuns = _model(OpenRunRow)
 History = _model(HistoryRow)
+Outputs = _model(OutputRow)
 Record = _model(TurnRow)
 Batches = _model(BatchRow)
 BatchTurns = _model(BatchTurnRow)

@@ -75,6 +75,13 @@ async def get_run(context: RequestContext) -> RunView:
     return await history.run(context.actor, context["id"])
 
 
+@endpoints("GET /api/runs/{id}/output", ACTORS, gives=str, media_type="text/plain")
+async def get_run_output(context: RequestContext) -> web.Response:
+    """Read the kept output of a run, by its row's id or by its Meerkat-Job-Run."""
+    text = await history.output(context.actor, context["id"])
+    return web.Response(text=text, headers={"X-Content-Type-Options": "nosniff"})
+
+
 def _page_wanted(context: RequestContext) -> tuple[Filter, Paging]:
     wanted = context.filter(of_runs=True)
     wanted.undone, wanted.open = context.switch("undone"), context.switch("open")

@@ -33,6 +33,7 @@ _ONLY_READ = (
     "status",
     "audit",
     "runs",
+    "logs",
     "report",
     "why",
     "next",

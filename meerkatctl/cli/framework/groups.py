@@ -10,7 +10,7 @@ from meerkatctl.core.values.text import listed, nearest, quoted
 TASKS = {
     "Get started": ("demo", "serve", "dashboard"),
     "Schedule calls": ("schedule", "route", "next"),
-    "See what happened": ("status", "runs", "report", "why", "audit"),
+    "See what happened": ("status", "runs", "logs", "report", "why", "audit"),
     "Deal with failures": ("alert", "replay", "backfill", "dismiss", "batch"),
     "Keep schedules in files": ("apply", "diff", "validate", "export", "import"),
     "Control access": ("token", "secret", "role", "tenant", "jwt", "vault"),
@@ -28,7 +28,7 @@ _SYNONYMS = (
 )
 _OF_A_SCHEDULE = ("list", "create", "delete", "show", "update", "pause", "resume", "run", "cancel", "restore", "revert")
 _ELSEWHERE = {
-    **dict.fromkeys(("logs", "log"), "runs"),
+    "log": "logs",
     "history": "schedule history",
     "incidents": "alert incidents",
     "identities": "identity list",

@@ -101,6 +101,7 @@ def print_run(row: RunView, times: Times) -> None:
             ("turn", row.turn_id),
             ("trace", row.trace_id),
             ("answer", row.answer),
+            ("output", f"meerkatctl logs {row.id}" if row.has_output else ""),
         ]
     )
 

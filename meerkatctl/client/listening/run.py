@@ -31,6 +31,10 @@ class Run:
         self.roles, self.path, self.flow = given.roles, given.path, given.flow
         self.stopped = StopSignal()  # set once the run has ended elsewhere, as by a cancel
         self.has_reported = self.has_failed = False
+        self.output = ""  # sent with the report that ends the run, for meerkatctl logs
+
+    def __str__(self) -> str:
+        return f"run {self.id} ({self.given.name})"
 
     @property
     def body(self) -> Any:
@@ -69,10 +73,11 @@ class Run:
         """Tells the daemon how the run stands. Raises `RunClosed` or `NotFound` when the work should stop."""
         retry_in = retry_in and durations.to_iso(retry_in)
         self.has_failed |= state == "failed"
+        said = Report(run=self.id, state=state, progress=progress, detail=detail, retry_in=retry_in)
+        if self.output and state != "running":
+            said.output = scrubbing.of_output(self.output.encode(errors="replace"), ())
         try:
-            self._send(
-                self.schedule_id, Report(run=self.id, state=state, progress=progress, detail=detail, retry_in=retry_in)
-            )
+            self._send(self.schedule_id, said)
         except (RunClosed, NotFound):
             self.stopped.set()
             self.stopped.is_seen = True

@@ -127,7 +127,7 @@ class Session:
             try:
                 take(run)
             except (Refusal, Unreachable) as error:
-                log.info("run %s is given up: %s", run.id, error)
+                log.info("%s is given up: %s", run, error)
             finally:
                 del self._working[thread]
             if self._welcome and self._welcome.once:
@@ -147,11 +147,15 @@ class Session:
             raise
         assert self._welcome
         renew = partial(self._report, run.schedule_id, Report(run=run.id))
-        lease = Lease(f"run {run.id}", renew, min(self._welcome.lease_ms / 3000, _MAX_RENEWAL), run.stopped)
+        lease = Lease(str(run), renew, min(self._welcome.lease_ms / 3000, _MAX_RENEWAL), run.stopped)
         lease.start()
+        log.info("%s: started", run)
         outcome = self._perform_once(handler, run)
         lease.end()
-        log.info("%s: %s: %s", run.given.name, outcome.kind, outcome.detail)
+        if run.stopped.is_given and not self._closing.is_set():
+            log.info("%s: stopped, because it has ended at the daemon", run)
+        else:
+            log.info("%s: %s: %s", run, outcome.kind, outcome.detail)
         run.finish(outcome)
 
     def _perform_once(self, handler: Handler, run: Run) -> Outcome:
@@ -171,7 +175,7 @@ class Session:
 
     def _forward(self, call: Callable[[Run], ForwardedAnswer | None], run: Run) -> None:
         if answer := wait_out_shortage(partial(call, run), run.stopped):
-            log.info("%s: %s", run.given.name, answer.status or "no answer in time")
+            log.info("%s: %s", run, answer.status or "no answer in time")
             self._persist("PUT", run.schedule_id, answer)
 
     def _report(self, schedule_id: str, report: Report) -> None:

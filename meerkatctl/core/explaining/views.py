@@ -78,6 +78,7 @@ def run_view(schedule_id: str, name: str, destination: str, tenant_id: str | Non
         turn_id=_turn_id(schedule_id, row),
         trace_id=trace_id_of(schedule_id, row),
         answer=row.answer,
+        has_output=row.has_output,
     )
 
 

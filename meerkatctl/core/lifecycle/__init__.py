@@ -1,6 +1,6 @@
 """Every way in which a schedule changes. docs/concepts.md draws the states."""
 
-from meerkatctl.core.lifecycle.accepted_work import check_repeated_report, expire_leases, report
+from meerkatctl.core.lifecycle.accepted_work import check_repeated_report, expire_leases, report, takes_late_output
 from meerkatctl.core.lifecycle.actions import (
     DAEMON,
     cancel,
@@ -91,6 +91,7 @@ __all__ = [
     "run_timers",
     "silent_at",
     "stuck_at",
+    "takes_late_output",
     "tries_before_next_turn",
     "unclaim",
     "wait_for_target",

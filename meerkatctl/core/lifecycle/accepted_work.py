@@ -10,7 +10,8 @@ from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import Report
 
 
-def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: int) -> None:
+def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: int) -> EndedRun | None:
+    """Returns the history row, if the report ends the run."""
     if said.session not in (None, run.session):
         raise RunClosed("the run has been resent to another session; leave it to that one", stop="resent")
     run.has_reported, schedule.status.unreported_at = True, None
@@ -20,7 +21,7 @@ def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: 
             run.moved_at = now
         run.progress = run.progress if said.progress is None else said.progress
         run.detail = run.detail if said.detail is None else said.detail
-        return
+        return None
     detail = said.detail or f"the service reported {said.state}"
     if said.retry_in:
         row = defer(schedule, run, detail, parse_iso(said.retry_in), policy, now)
@@ -31,6 +32,7 @@ def report(schedule: Schedule, run: OpenRun, said: Report, policy: Policy, now: 
         row = turns.close_run(schedule, run, "done", detail, now)
         turns.end_turn(schedule, run.turn, now)
     row.reported = True
+    return row
 
 
 def check_repeated_report(row: EndedRun | None, said: Report) -> None:
@@ -39,6 +41,11 @@ def check_repeated_report(row: EndedRun | None, said: Report) -> None:
         raise Conflict(f"this schedule never had the run {quoted(said.run)}; send the call's Meerkat-Job-Run", "run")
     if not (row.reported and row.state == said.state):
         raise RunClosed(f"the run has already ended as {row.state}; stop working on it", stop=row.state)
+
+
+def takes_late_output(row: EndedRun, said: Report) -> bool:
+    """Whether a report's output is kept although its run has ended. A worker that was stopped can send it only then."""
+    return bool(said.output) and not (row.reported or row.has_output) and said.session in (None, row.session)
 
 
 def expire_leases(schedule: Schedule, policy: Policy, now: int) -> None:

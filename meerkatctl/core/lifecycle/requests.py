@@ -16,6 +16,8 @@ def read_report(data: bytes) -> Report:
             durations.parse_iso(said.retry_in)
             if said.state != "failed":
                 raise Invalid('it asks for another run, so it needs "state": "failed"')
+    if said.output and said.state == "running":
+        raise Invalid('output: it is kept when the run ends; send it with the state "done" or "failed"', "output")
     return said
 
 

@@ -1,7 +1,7 @@
 """Credentials that are written into a header or a query instead of the vault, and how they are hidden."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import unquote_plus
@@ -68,10 +68,15 @@ def literals(*values: object, shortest: int = _SHORTEST_SCRUBBED) -> Iterator[st
     """Yields the credentials written in these schedules and routes, so that a service's echo can be scrubbed."""
     for value in values:
         for field in _FIELDS:
-            for name, text in _pairs(getattr(value, field, None) or {}):
-                if _is_literal(name, text):
-                    without_scheme = text.rpartition(" ")[2]
-                    yield from (each for each in {text, without_scheme} if len(each) >= shortest)
+            yield from literals_among(_pairs(getattr(value, field, None) or {}), shortest)
+
+
+def literals_among(pairs: Iterable[tuple[str, str]], shortest: int = _SHORTEST_SCRUBBED) -> Iterator[str]:
+    """Yields the values whose names mark them as credentials."""
+    for name, text in pairs:
+        if _is_literal(name, text):
+            without_scheme = text.rpartition(" ")[2]
+            yield from (each for each in {text, without_scheme} if len(each) >= shortest)
 
 
 def check_not_hidden(value: str | dict[str, str]) -> None:

@@ -105,6 +105,7 @@ class EndedRun(Struct, omit_defaults=True, kw_only=True, gc=False):
     turn_id: str | None = None  # of a requested turn
     answer: str | None = None
     trace_id: str | None = None  # as an open run's
+    has_output: bool = False  # which is stored apart
 
 
 class Change(NamedTuple):

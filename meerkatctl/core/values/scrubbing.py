@@ -1,15 +1,16 @@
-"""What a service said, as one short line without its secrets. The work is in proportion to what is kept."""
+"""What a service said or a command wrote, without its secrets. The work is in proportion to what is kept."""
 
 import html
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
 from meerkatctl.core.values.text import one_line, shorten
 
 MAX_DETAIL = 300
+MAX_OUTPUT = 32 * 1024  # bytes
 HIDDEN = "[secret]"
 _FIRST_WINDOW = 1024  # bytes
 # Every branch can end at the end of the text, so broken markup takes linear time too.
@@ -18,6 +19,8 @@ _MARKUP = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _JWT = re.compile(r"(?<![\w-])eyJ[\w-]{10,}+\.[\w.-]++")
+# What is a secret by its form alone: a JWT, one of our tokens, and the password in an address.
+_SECRET_FORMS = re.compile(rf"({_JWT.pattern})|(mk_[\w-]{{43}})|://[^\s/:]*+:([^\s/]+)@".encode())
 _PAGE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)", re.IGNORECASE)
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
 
@@ -34,6 +37,15 @@ def of_body(body: bytes, content_type: str, secrets: Collection[str], *, is_cut:
     """Makes a body one line without secrets, and HTML its text. One that `is_cut` may end in half of a secret."""
     is_page = "html" in content_type.lower() or _PAGE_START.match(body) is not None
     return _detail(body.replace(b"\0", b""), secrets, is_page=is_page, is_cut=is_cut, limit=limit)
+
+
+def of_output(output: bytes, secrets: Collection[str], limit: int = MAX_OUTPUT) -> str:
+    """The last `limit` bytes of what a command wrote, without secrets, even one that begins before them."""
+    output = output.replace(b"\0", b"")
+    spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
+    by_form = [match.span(match.lastindex or 0) for match in _SECRET_FORMS.finditer(output)]
+    text = _hide(output, spellings, len(output), begin=max(len(output) - limit, 0), known=by_form)
+    return text.decode(errors="replace").encode()[-limit:].decode(errors="ignore")
 
 
 def _detail(body: bytes, secrets: Collection[str], *, is_page: bool, is_cut: bool, limit: int = MAX_DETAIL) -> str:
@@ -55,15 +67,17 @@ def _detail(body: bytes, secrets: Collection[str], *, is_page: bool, is_cut: boo
         window *= 4
 
 
-def _hide(text: bytes, spellings: Collection[bytes], end: int) -> bytes:
-    """The text up to `end`, without the secrets that begin before it."""
-    folded, spans = text.lower(), []
+def _hide(
+    text: bytes, spellings: Collection[bytes], end: int, begin: int = 0, known: Iterable[tuple[int, int]] = ()
+) -> bytes:
+    """The text from `begin` to `end`, without the secrets that begin before its end, nor the `known` spans."""
+    folded, spans = text.lower(), list(known)
     for spelling in spellings:
         start = folded.find(spelling)
         while 0 <= start < end:
             spans.append((start, start + len(spelling)))
             start = folded.find(spelling, start + len(spelling))
-    parts, position = [], 0
+    parts, position = [], begin
     for start, stop in sorted(spans):
         if start >= position:
             parts += [text[position:start], HIDDEN.encode()]
@@ -75,7 +89,7 @@ def _spellings(secret: str) -> frozenset[bytes]:
     """The ways in which services quote a header back, in lower case."""
     if _NEVER_ESCAPED.fullmatch(secret):  # as a JWT, which is new for each call and so not worth remembering
         return frozenset([secret.encode().lower()] if secret else [])
-    return _escaped_spellings(secret.strip())
+    return _escaped_spellings(secret.strip().encode(errors="replace").decode())
 
 
 @lru_cache(maxsize=256)

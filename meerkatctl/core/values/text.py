@@ -23,6 +23,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def printable_lines(text: str) -> str:
+    """As `printable`, but it keeps lines and tabs. The last line has no end."""
+    lines = re.split(r"\r?\n|\r", text.rstrip("\r\n"))
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+
+
 def escaped_json(document: str) -> str:
     """The same JSON, without the characters that JSON allows and terminals obey."""
     return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", document)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import threading
@@ -136,3 +137,33 @@ def test_the_example_script_defers_until_its_extract_is_there(node, listen, tmp_
 def test_a_command_that_cannot_start_is_named(node, listen):
     listen("--", "./no-such-program")
     assert node.rows(aim(node, REPORTS), 1)[0].detail == "cannot start ./no-such-program: No such file or directory"
+
+
+def test_a_failure_keeps_both_streams_in_order_and_without_secrets(node, listen, monkeypatch, capfd):
+    monkeypatch.setenv("DB_PASSWORD", "hunter2-x")
+    monkeypatch.setenv("KEY_FILE", str(PROJECT))
+    listen()
+    lines = "for n in $(seq 300); do echo o$n; echo e$n >&2; echo p$n; done"
+    script = f"seq 20000; {lines}; echo $MEERKAT_TOKEN $KEY_FILE; echo no $DB_PASSWORD >&2; echo bye; exit 3"
+    [row] = node.rows(aim(node, REPORTS, body=script), 1)
+    text = node.client.run_output(row.id)
+    mixed = "".join(f"o{n}\ne{n}\np{n}\n" for n in range(1, 301))
+    assert text.endswith(f"20000\n{mixed}[secret] {PROJECT}\nno [secret]\nbye\n")
+    assert 32_000 < len(text) <= 32 * 1024
+    assert row.has_output and row.detail.endswith("e300 no [secret]")
+    [row] = node.rows(aim(node, REPORTS, body="echo fine"), 1)
+    assert not row.has_output
+    said = capfd.readouterr()
+    assert said.out.endswith("bye\nfine\n")
+    assert re.search(r"^\d{4}-\S+Z run \S{16} \(job\) \| e300$", said.err, re.MULTILINE)
+
+
+def test_a_command_that_overruns_is_ended_and_keeps_what_it_said(node, listen, tmp_path):
+    listen("--keep-output")
+    job = aim(node, REPORTS, body="echo waiting for the lock; echo $$ > pids; exec sleep 600", maxRunTime="PT1M")
+    [pid] = pids_in(tmp_path / "pids")
+    node.live(MINUTE)
+    until(lambda: node.rows(job, 1)[0].has_output)
+    [row] = node.rows(job, 1)
+    assert (row.state, node.client.run_output(row.run_id), is_alive(pid)) == ("failed", "waiting for the lock\n", False)
+    assert node.client.run_output(node.rows(aim(node, REPORTS, body="echo fine"), 1)[0].id) == "fine\n"

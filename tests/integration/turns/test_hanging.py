@@ -84,5 +84,5 @@ def test_the_command_line_tells_of_an_open_run_and_keeps_it_from_scripts(sh, ser
     sh.node.client.report(job, Report(run=run, progress=40, detail="half"))
     for line in ("schedule show job", "schedule list"):
         assert re.search(r"accepted 40%, open \d+s, moved \d+s ago: half", sh(line).out)
-    assert re.search(rf"{run} .* open .*40%, moved", sh("runs job", terminal=True).out, re.DOTALL)
+    assert re.search(rf"{run} .*open .*40%, moved", sh("runs job", terminal=True).out, re.DOTALL)
     assert (sh("runs job").out, sh.json("runs job"), sh("runs --open -o ids").out) == ("", [], f"{run}\n")

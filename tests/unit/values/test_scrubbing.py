@@ -50,3 +50,13 @@ def test_a_secret_is_hidden_wherever_the_reading_pauses(blank, filler, is_cut):
     body = filler * blank + b"PLUGH-xyzzy-PLUGH" + (b"PLUGH-xy" if is_cut else b" then")
     detail = of_answer(Answer(500, body, is_cut=is_cut), START, ["plugh-XYZZY-plugh"]).detail
     assert detail.endswith("[secret]" if is_cut else "[secret] then")
+
+
+@pytest.mark.parametrize(
+    "secret", ["hunter2-hunter2", "mk_" + "Q" * 43, "eyJhbGciOiJIUzI1.eyJzdWIi.c2ln", "x://u:p@ss@"]
+)
+def test_output_that_is_cut_within_a_secret_keeps_no_part_of_it(secret):
+    output = f"start {secret} end".encode()
+    for limit in range(4, len(output) + 20):
+        kept = scrubbing.of_output(output, ["hunter2-hunter2"], limit)
+        assert f"start x://u:{scrubbing.HIDDEN}@ end".endswith(kept) or "start [secret] end".endswith(kept)

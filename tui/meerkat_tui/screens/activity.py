@@ -12,6 +12,7 @@ from textual.widgets import Footer
 from meerkat_tui.listing import spell_filter
 from meerkat_tui.screens.drawer import Drawer
 from meerkat_tui.screens.live import LiveScreen
+from meerkat_tui.screens.output import show_output
 from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.runs import Runs
@@ -23,9 +24,11 @@ from meerkatctl.core.values.text import printable
 
 
 class Activity(LiveScreen):
+    NEEDS: ClassVar = {"output": "operator"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,v", "dismiss", "Back"),
         Binding("x", "only_trouble", "Only trouble"),
+        Binding("l", "output", "Output", show=False),
     ]
 
     def __init__(self, state: DashboardState, filters: Filters) -> None:
@@ -52,6 +55,9 @@ class Activity(LiveScreen):
         self._filters = replace(self._filters, state=None if self._filters.state else ",".join(TROUBLE))
         self.runs.grid.move_cursor(row=0)
         self.state.feed.poke()
+
+    async def action_output(self) -> None:
+        await show_output(self, self.runs.current_run)
 
     def on_data_table_row_highlighted(self) -> None:
         self.state.feed.poke()

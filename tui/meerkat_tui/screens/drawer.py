@@ -12,6 +12,7 @@ from textual.widgets import Collapsible, Footer, OptionList, Sparkline, TabbedCo
 
 from meerkat_tui import recipes
 from meerkat_tui.screens.live import LiveScreen
+from meerkat_tui.screens.output import show_output
 from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
@@ -39,12 +40,13 @@ class _Loaded(NamedTuple):
 
 
 class Drawer(LiveScreen):
-    NEEDS: ClassVar = {"replay": "operator"}
+    NEEDS: ClassVar = {"replay": "operator", "output": "operator"}
     AUTO_FOCUS = "DataTable"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Back"),
         Binding("R", "replay", "Replay this row"),
+        Binding("l", "output", "Output", show=False),
         Binding("1", "tab('runs')", "Runs", show=False),
         Binding("2", "tab('why')", "Why and next", show=False),
         Binding("3", "tab('api')", "API", show=False),
@@ -107,7 +109,7 @@ class Drawer(LiveScreen):
         self.query_one("#title", TextLine).show(Text("\n").join(fitted(line, width) for line in lines))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return None if action == "replay" and self._tab != "runs" else super().check_action(action, parameters)
+        return None if action in self.NEEDS and self._tab != "runs" else super().check_action(action, parameters)
 
     def on_data_table_row_highlighted(self) -> None:
         if self.runs.grid.cursor_row > self._wanted_rows - 20:
@@ -135,6 +137,9 @@ class Drawer(LiveScreen):
             self.tell("this run has not ended; choose a row below it")
         elif await self.attempt(lambda: self.state.client.run(row.schedule_id, replay_of=row.id)):
             self.tell(f"replaying #{ordinal_of(row.id)} of {quoted(row.schedule_name)}")
+
+    async def action_output(self) -> None:
+        await show_output(self, self.runs.current_run)
 
     def action_copy(self) -> None:
         """Copies what the tab shows, through the terminal itself (OSC 52), so that it works over SSH."""

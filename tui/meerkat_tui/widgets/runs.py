@@ -69,6 +69,7 @@ class Runs(Table):
             Cell(wording.run_detail(run)),
             Cell(f"due {when(run.due_at, '%H:%M:%S')} · {late} · {run.id}", "quiet"),
             Cell(f"trace {run.trace_id}" if run.trace_id else "", "quiet"),
+            Cell("l shows its output" if run.has_output else "", "quiet"),
             Cell(f"kept answer: {run.answer}" if run.answer else ""),
         ]
         return Row(run.id, columns, detail, run.schedule_id)

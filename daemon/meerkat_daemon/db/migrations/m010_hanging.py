@@ -1,4 +1,4 @@
-"""When an open run counts as stuck."""
+"""When an open run counts as stuck, and the kept output of runs."""
 
 import json
 from contextlib import suppress
@@ -7,7 +7,12 @@ from meerkat_daemon.db.transaction import Transaction, as_json
 
 _TABLES = """
     ALTER TABLE open_run ADD COLUMN stuck_at {int};
-    CREATE INDEX open_run_stuck ON open_run (stuck_at) WHERE stuck_at IS NOT NULL
+    CREATE INDEX open_run_stuck ON open_run (stuck_at) WHERE stuck_at IS NOT NULL;
+    CREATE TABLE run_output (
+        schedule_key {int} NOT NULL, ordinal {int} NOT NULL, ended_at {int} NOT NULL, content {text} NOT NULL,
+        PRIMARY KEY (schedule_key, ordinal)
+    ) {table};
+    CREATE INDEX run_output_by_end ON run_output (ended_at, schedule_key, ordinal)
 """
 
 _MINUTE = 60_000

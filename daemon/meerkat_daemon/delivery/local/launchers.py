@@ -89,7 +89,7 @@ class Launchers:
         child = None
         try:
             with self._credentials(session, once) as variables:
-                child = Child(launcher.command, inherited | variables, subprocess.DEVNULL, echo=False)
+                child = Child(launcher.command, inherited | variables, subprocess.DEVNULL)
                 ending = await on_its_own_thread(child.wait)
         except OSError as error:
             if is_shortage(error):

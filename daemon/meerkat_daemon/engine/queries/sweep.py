@@ -17,6 +17,7 @@ from meerkat_daemon.db.tables import (
     Incidents,
     Members,
     Messages,
+    Outputs,
     Query,
     Record,
     Sessions,
@@ -88,6 +89,16 @@ def _history(tx: Transaction, now: int, after: Values | None) -> Values | None:
     return last
 
 
+def _outputs(tx: Transaction, now: int, after: Values | None) -> Values | None:
+    """Those whose history row has gone."""
+    page, last = _next_page(tx, (Outputs.ended_at, Outputs.schedule_key, Outputs.ordinal), _cutoff(tx, now), after)
+    its_row = History.select(SQL("1")).where(
+        History.schedule_key == Outputs.schedule_key, History.ordinal == Outputs.ordinal
+    )
+    _delete(tx, (Outputs.schedule_key, Outputs.ordinal), page & ~fn.EXISTS(its_row))
+    return last
+
+
 def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
     """Nothing here is kept once it is old, so there is no place to remember."""
     retention, cutoff = config.current(tx).retention, _cutoff(tx, now)
@@ -115,7 +126,7 @@ def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
     return None
 
 
-SWEEPS: tuple[Sweep, ...] = (_dates, _turns, _history, _the_rest)
+SWEEPS: tuple[Sweep, ...] = (_dates, _turns, _history, _outputs, _the_rest)
 
 
 def _cutoff(tx: Transaction, now: int) -> int:

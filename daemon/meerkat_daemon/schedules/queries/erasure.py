@@ -1,4 +1,4 @@
-"""Removes a purged schedule's history, versions and body. A long history goes in the background, in small batches.
+"""Removes a purged schedule's history, outputs, versions and body. A long history goes in the background, in batches.
 
 Meanwhile its rows are found by no query, because their schedule is gone and its key is never used again.
 """
@@ -14,6 +14,7 @@ from meerkatctl.core.targets.destinations import is_route
 
 BATCH = 2000  # history rows
 _BODIES, _VERSIONS = 20, 100  # each may hold 256 KiB or more
+_OUTPUTS = 200
 
 
 def begin(tx: Transaction, keys: Sequence[int]) -> None:
@@ -37,6 +38,7 @@ def _delete_some(tx: Transaction, keys: Sequence[int]) -> bool:
     for table, columns, condition, limit in (
         ("body", "schedule_key", "true", _BODIES),
         ("schedule_version", "schedule_key, number", "true", _VERSIONS),
+        ("run_output", "schedule_key, ordinal", "true", _OUTPUTS),
         ("history", "schedule_key, ordinal", "true", BATCH),
         # Done turns have no index by schedule. They hold only numbers, and are left to the sweep.
         ("turn", "due_at, schedule_key", "outcome != 'done'", BATCH),

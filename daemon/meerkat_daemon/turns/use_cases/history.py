@@ -9,11 +9,11 @@ from meerkat_daemon.ids import place_of_run
 from meerkat_daemon.operations.operation import Operation, reads, scans
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.schedules.use_cases import reach
-from meerkat_daemon.turns.queries import history, open_runs
+from meerkat_daemon.turns.queries import history, open_runs, outputs
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.explaining import views
 from meerkatctl.core.schedules.filters import Filter
-from meerkatctl.core.schedules.identifiers import split_row_id
+from meerkatctl.core.schedules.identifiers import ordinal_of, split_row_id
 from meerkatctl.core.values.text import quoted
 from meerkatctl.core.wire import RunView
 
@@ -31,6 +31,19 @@ def runs(op: Operation, wanted: Filter, paging: Paging) -> Page[RunView]:
 @reads
 def run(op: Operation, reference: str) -> RunView:
     """By a history row's id, or by the identifier that its call carried."""
+    return _find(op, reference)
+
+
+@reads
+def output(op: Operation, reference: str) -> str:
+    row = _find(op, reference)
+    content = outputs.read(op.tx, reach.entry(op, row.schedule_id).key, ordinal_of(row.id))
+    if content is None:
+        raise NotFound(f"{row.id} has kept no output; a listener keeps a failure's, and with --keep-output a success's")
+    return content
+
+
+def _find(op: Operation, reference: str) -> RunView:
     schedule_id, ordinal = split_row_id(reference) or ("", 0)
     with suppress(NotFound):
         entry = reach.entry(op, schedule_id)
