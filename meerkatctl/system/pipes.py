@@ -1,6 +1,5 @@
 """Reads a command's two output streams in the order in which it wrote to them."""
 
-import fcntl
 import os
 import select
 import sys
@@ -62,6 +61,8 @@ class Pipes:
 
 def _hold_one_write(pipe: int) -> None:
     if sys.platform == "linux":
+        import fcntl  # Windows, where the other commands run, has none
+
         with suppress(OSError):  # a sandbox may lack packet mode
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1)  # it is rounded up to a page
             fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_DIRECT)

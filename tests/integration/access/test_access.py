@@ -39,7 +39,7 @@ ALLOWED = {
         *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
         *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck", "DELETE /api/schedules"),
         *("POST /api/replays", "DELETE /api/replays/{id}", "POST /api/trash/restore", "POST /api/trash/{id}/restore"),
-        "POST /api/runs/dismiss",
+        *("POST /api/runs/dismiss", "GET /api/runs/{id}/output"),
     ],
     (O, R): [
         "PUT /api/routes/{id}/hold",

@@ -164,7 +164,7 @@ def test_a_turn_keeps_its_identifier_and_each_request_has_its_own():
         ({"backoff": "PT0.5S"}, "backoff: .* give at least PT1S"),
         ({"within": "1h"}, "within: .* write PT1H"),
         ({"backoff": "PT2M", "maxBackoff": "PT1M"}, "maxBackoff: .* give at least PT2M"),
-        ({"on": ["200"]}, "on: .* use a status from 300 to 599, 5xx, lost, reported or unexpected"),
+        ({"on": ["200"]}, "on: .* use a status from 300 to 599, 5xx, lost, reported, overrun or unexpected"),
         ({"max_backoff": "PT1M"}, "did you mean 'maxBackoff'"),
     ],
 )

@@ -20,6 +20,7 @@ TONES = {
     "done": "good",
 }
 _BAR = 10
+_WORTH_AN_AGE = 60  # seconds. A younger run leaves the room to its detail
 
 
 class Cell(NamedTuple):
@@ -87,7 +88,7 @@ def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
     if view.run_state:
         progress = "" if view.progress is None else f" {bar(view.progress)} {view.progress:g}%"
         cells.append(Cell(f"{view.run_state}, attempt {view.attempts}{progress}", "busy"))
-        if view.run_state == "accepted" and view.run_started_at:
+        if view.run_started_at and state.now - view.run_started_at >= _WORTH_AN_AGE:
             cells.append(Cell(wording.age(view.run_started_at, view.run_moved_at, state.now, state.span), "busy"))
         return [*cells, Cell(view.run_detail)] if view.run_detail else cells
     if view.failing_since:
