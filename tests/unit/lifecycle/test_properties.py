@@ -95,7 +95,7 @@ class Machine(RuleBasedStateMachine):
         spec, policy = self.schedule.spec, lifecycle.retry_policy(self.schedule, self.life.policy)
         assert retry.attempt == run.turn.attempt + (not is_spared) and retry.leaves_at > self.life.now
         assert lifecycle.retry_policy(self.schedule, self.life.policy).attempts > 1
-        if policy and not is_spared:
+        if policy.gives_way and not is_spared:
             assert not policy.within or retry.leaves_at <= retry.first_tried_at + policy.within
             if retry.requested != "replay":
                 assert not spec.every or retry.leaves_at <= self.life.now + parse_iso(spec.every)
