@@ -122,8 +122,9 @@ def _finish_them_last_week(daemon):
     finished = f"state = 'finished', due_at = NULL, next_at = NULL, retained_from = written_at - {week}"
 
     def finish(tx):
-        count = tx.send(f"UPDATE status SET {finished}").changed
-        tx.tally.update({"waiting": -count, "finished": count})
+        tx.send(f"UPDATE status SET {finished}")
+        for table in ("tally", "tally_sum"):
+            tx.send(f"UPDATE {table} SET state = 'finished'")
 
     daemon.stop()
     harness.in_the_store(daemon, finish)

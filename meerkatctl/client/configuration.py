@@ -21,7 +21,7 @@ class ConfigurationOperations:
     @operation
     def status(self) -> Steps[Status]:
         """Counts of schedules, the nodes, and anything that needs attention."""
-        return fetch(Status, Request("console", "GET", "/api/status"))
+        return fetch(Status, Request("either", "GET", "/api/status"))
 
     @operation
     def compare_configuration(self, request: ConfigurationRequest) -> Steps[list[ConfigurationChange]]:

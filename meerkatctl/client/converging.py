@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from meerkatctl.client.client import Client
 from meerkatctl.client.drafts import json_body
+from meerkatctl.core.access.tokens import opens
 from meerkatctl.core.errors import Conflict, Forbidden, Invalid, Problems, Refusal
 from meerkatctl.manifests.planning import check_deletions
 from meerkatctl.manifests.plans import ConfigurationChange, ConfigurationRequest, Plan
@@ -16,7 +17,7 @@ from meerkatctl.manifests.reading import Manifests
 class Difference(NamedTuple):
     plan: Plan
     configuration: list[ConfigurationChange]
-    may_configure: bool = True  # only root may
+    may_configure: bool = True  # only root and an admin may
 
     @property
     def changes_anything(self) -> bool:
@@ -40,7 +41,7 @@ class Convergence:
     def carry_out(self) -> Difference:
         changes = self._configuration_changes()
         if changes and not self._may_configure():
-            advice = "apply it with a root token (MEERKAT_CONSOLE_TOKEN), or make the manifest agree"
+            advice = "apply it with a root or admin token (MEERKAT_CONSOLE_TOKEN), or make the manifest agree"
             differing = (f"{each.kind} {each.name} differs from the daemon's; {advice}" for each in changes)
             raise Problems([*map(Forbidden, differing)])
         if changes or len(self.manifests.scopes) > 1:
@@ -86,4 +87,4 @@ class Convergence:
         return self.client.compare_configuration(ConfigurationRequest(**as_json)) if written else []
 
     def _may_configure(self) -> bool:
-        return bool(self.client.context.console_token) and self.client.status().perimeter == "root"
+        return bool(self.client.context.console_token) and opens(self.client.status().perimeter, "admin")

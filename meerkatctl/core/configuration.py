@@ -57,7 +57,7 @@ class Configuration(RoutingTable, Directory):
         reach.check_writable(spec)  # first, so that a bounded token learns nothing of the routes outside its bounds
         if reach != EVERYTHING and spec.route_id:
             self._check_secrets_are_its_own(spec, reach)
-        self._check_references(spec, routes_to_come, tenants_to_come)
+        self._check_references(spec, reach, routes_to_come, tenants_to_come)
 
     def _check_secrets_are_its_own(self, spec: Spec, reach: Reach) -> None:
         """The refusal is the same whether or not the secret exists."""
@@ -74,12 +74,14 @@ class Configuration(RoutingTable, Directory):
                     "headers",
                 )
 
-    def _check_references(self, spec: Spec, routes_to_come: Container[str], tenants_to_come: Container[str]) -> None:
+    def _check_references(
+        self, spec: Spec, reach: Reach, routes_to_come: Container[str], tenants_to_come: Container[str]
+    ) -> None:
         problems: list[Refusal] = []
         if spec.target and (reason := self.unknown_in(spec.to)):
             problems.append(Invalid(f"target: {reason}; see meerkatctl identity --help", "target"))
         if spec.route_id and spec.route_id not in self.routes and spec.route_id not in routes_to_come:
-            problems.append(unknown_route(spec.route_id, self.routes))
+            problems.append(unknown_route(spec.route_id, filter(reach.covers, self.routes)))
         route = None if spec.route_id in routes_to_come else self.routes.get(spec.route_id)
         if route and (reason := door.unwanted_get(spec, route)):
             problems.append(Invalid(f"method: {reason}", "method"))
@@ -98,5 +100,5 @@ def unknown_tenant(tenant_id: str, field: str) -> Invalid:
 
 
 def unknown_route(route_id: str, known: Iterable[str]) -> Invalid:
-    hint = suggestion(route_id, known, "add it with: meerkatctl route add ID --upstream URL")
+    hint = suggestion(route_id, list(known), "add it with: meerkatctl route add ID --upstream URL")
     return Invalid(f"routeId: there is no route {quoted(route_id)}; {hint}", "routeId")

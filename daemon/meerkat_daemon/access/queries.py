@@ -1,15 +1,17 @@
 """Tokens, kept as hashes. They are long and random, so a fast hash is enough."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
 import msgspec
 
-from meerkat_daemon.db.tables import Tokens
+from meerkat_daemon.db.tables import ANY, Tokens
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.events import ConfigurationChanged
+from meerkatctl.core.access.reach import Reach
+from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.values.moments import seconds
 
@@ -51,12 +53,14 @@ def none_ever(tx: Transaction) -> bool:
     return tx.value(Tokens.select(Tokens.id).limit(1)) is None
 
 
-def revoke(tx: Transaction, token_id: str, now: int) -> Token | None:
-    row = Tokens
-    query = row.update(revoked_at=now).where(row.id == token_id, row.revoked_at.is_null())
-    data = tx.value(query.returning(row.data))
+def revoke(tx: Transaction, token_id: str, now: int) -> None:
+    tx.run(Tokens.update(revoked_at=now).where(Tokens.id == token_id, _UNREVOKED))
     tx.events.append(ConfigurationChanged())
-    return None if data is None else _decode(data)
+
+
+def ids_within(tx: Transaction, reach: Reach, catalogue: Mapping[str, Role]) -> list[str]:
+    """Of the tokens that reach no more than this, the revoked ones too."""
+    return [each.id for each in _read(tx, ANY) if each.is_bounded and not reach.exceeded_by(Reach.of(each, catalogue))]
 
 
 def _read(tx: Transaction, condition: Any) -> Iterator[Token]:

@@ -7,7 +7,7 @@ from aiohttp import web
 from meerkat_daemon.alerts.use_cases import alerts, incidents
 from meerkat_daemon.api import paging
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import OPERATORS, ROOT, VIEWERS, Endpoints
+from meerkat_daemon.api.endpoint import ADMINS, OPERATORS, VIEWERS, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkatctl.core.alerting.alerts import Alert, AlertView, read_alert
 from meerkatctl.core.alerting.incidents import Affected, Incident
@@ -29,26 +29,26 @@ async def get_alert(context: RequestContext) -> dict[str, Any]:
     return context.visible(await alerts.get(context.actor, context["name"])).shown()
 
 
-@endpoints("PUT /api/alerts/{name}", ROOT, takes=Alert, gives=AlertView)
+@endpoints("PUT /api/alerts/{name}", ADMINS, takes=Alert, gives=AlertView)
 async def put_alert(context: RequestContext) -> dict[str, Any]:
     """Create or replace an alert."""
     await alerts.put(context.actor, alert := read_alert(context["name"], context.fields()))
     return (await alerts.get(context.actor, alert.name)).shown()
 
 
-@endpoints("DELETE /api/alerts/{name}", ROOT, status=204)
+@endpoints("DELETE /api/alerts/{name}", ADMINS, status=204)
 async def delete_alert(context: RequestContext) -> None:
     """Delete an alert. Its open incidents are resolved as unwatched."""
     await alerts.delete(context.actor, context["name"])
 
 
-@endpoints("GET /api/alerts/{name}/warnings", ROOT, gives=list[str])
+@endpoints("GET /api/alerts/{name}/warnings", ADMINS, gives=list[str])
 async def alert_warnings(context: RequestContext) -> list[str]:
     """Say what an alert's channel cannot do, such as close its pages."""
     return await alerts.warnings(context.actor, context["name"])
 
 
-@endpoints("POST /api/alerts/{name}/test", ROOT, gives=Receipt)
+@endpoints("POST /api/alerts/{name}/test", ADMINS, gives=Receipt)
 async def test_alert(context: RequestContext) -> Receipt:
     """Send a message now, and say what its channel answered."""
     return await alerts.test(context.actor, context["name"])

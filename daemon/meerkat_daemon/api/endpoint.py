@@ -25,6 +25,7 @@ REPORTERS = Access(("schedules", "identity"), None)
 SESSIONS = Access(("identity",), None)
 VIEWERS = Access((), "viewer")
 OPERATORS = Access((), "operator")
+ADMINS = Access((), "admin")
 ROOT = Access((), "root")
 
 

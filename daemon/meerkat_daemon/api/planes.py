@@ -99,7 +99,7 @@ def _authorise(token: Token, plane: Plane, endpoint: Endpoint, backend: Backend)
     elif endpoint.access.console is None:
         raise Forbidden(f"schedules are written and reported on through {internal}, with a schedules token")
     elif is_internal_token:
-        raise Forbidden(f"this token is for {internal}; this plane takes viewer, operator and root tokens")
+        raise Forbidden(f"this token is for {internal}; this plane takes viewer, operator, admin and root tokens")
     elif not token.opens(endpoint.access.console):
         raise Forbidden(f"this needs the {endpoint.access.console} perimeter, and the token's is {token.perimeter}")
 

@@ -47,7 +47,8 @@ def rows_of(author: Author, entries: Iterable[tuple[str, str, str]], now: int) -
     return [AuditRow(now, author.name, *each, author.token_id, None) for each in entries]
 
 
-def page(tx: Transaction, wanted: AuditSearch, paging: Paging) -> Page[AuditEntry]:
+def page(tx: Transaction, wanted: AuditSearch, paging: Paging) -> Page[tuple[int, AuditEntry]]:
+    """Each entry with its key."""
     query = Audit.select(Audit.key, *(getattr(Audit, name) for name in AuditRow.__struct_fields__))
     if wanted.actor is not None:
         query = query.where((Audit.actor == wanted.actor) | (Audit.token_id == wanted.actor))
@@ -60,7 +61,7 @@ def page(tx: Transaction, wanted: AuditSearch, paging: Paging) -> Page[AuditEntr
         query = query.where(Audit.at >= wanted.since)
     if wanted.until is not None:
         query = query.where(Audit.at <= end_of_second(wanted.until))
-    return newest_first(tx, query, paging, lambda _, *row: _entry(AuditRow(*row)))
+    return newest_first(tx, query, paging, lambda key, *row: (key, _entry(AuditRow(*row))))
 
 
 def sweep(tx: Transaction, cutoff: int, limit: int) -> int:

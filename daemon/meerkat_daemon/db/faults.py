@@ -6,7 +6,7 @@ from typing import ParamSpec, TypeVar
 
 import msgspec
 
-from meerkat_daemon.db.tables import OpenRuns, Schedules, Statuses
+from meerkat_daemon.db.tables import ANY, Condition, OpenRuns, Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.events import AnythingChanged
 from meerkat_daemon.ids import new_stamp
@@ -17,6 +17,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 FAULTY = "faulty"
+_AS_TALLIED = """
+    SELECT coalesce(tenant_id, ''), schedule.destination, roles, state
+    FROM status JOIN schedule ON key = schedule_key WHERE schedule_key = ?
+"""
 
 log = logging.getLogger("meerkat")
 
@@ -44,24 +48,24 @@ def of_bad_json(faults: dict[int, Exception]) -> dict[int, Exception]:
 def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
     for key in sorted(faults):
         fault = describe(faults[key])
-        found = tx.sql(f"SELECT state FROM status WHERE schedule_key = ? {tx.dialect.lock_or_skip}", key)
-        if not found or found[0][0] == FAULTY:
+        found = tx.sql(f"{_AS_TALLIED} {tx.dialect.lock_or_skip}", key)
+        if not found or found[0][-1] == FAULTY:
             continue
         moments = ("due_at", "next_at", "timer_at", "retained_from", "owed_since")
         nothing_owed = dict.fromkeys((*moments, "undone_from", "silent", "trouble"))
         marking = Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed)
         tx.run(marking.where(Statuses.schedule_key == key))
         tx.run(OpenRuns.update(owner=None, lease_until=None, stuck_at=None).where(OpenRuns.schedule_key == key))
-        tx.tally.update({found[0][0]: -1, FAULTY: 1})
+        tx.tally.update({found[0]: -1, (*found[0][:3], FAULTY): 1})
         tx.events.append(AnythingChanged())
         log.error("a schedule is set aside (%s); see meerkatctl status", fault)
 
 
-def listed(tx: Transaction) -> list[FaultyRow]:
+def listed(tx: Transaction, within: Condition = ANY) -> list[FaultyRow]:
     query = (
         Statuses.select(Schedules.id, Schedules.name, Statuses.fault)
         .join(Schedules, on=Schedules.key == Statuses.schedule_key)
-        .where(Statuses.fault.is_null(False))
+        .where(Statuses.fault.is_null(False), within)
         .limit(100)
     )
     return [FaultyRow(id=schedule_id, name=name, error=fault) for schedule_id, name, fault in tx.rows(query)]

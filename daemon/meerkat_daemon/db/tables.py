@@ -8,10 +8,12 @@ what queries need. Whoever writes any row of a schedule has locked its `status` 
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct, structs
-from peewee import BigIntegerField, Model, TextField
+from peewee import SQL, BigIntegerField, Model, TextField
 
 Query = Any  # peewee cannot type a query, or a condition, of a model that is made at run time
 Condition = Any
+
+ANY: Condition = SQL("true")
 
 ALL: list[Any] = []  # the models
 
@@ -153,11 +155,21 @@ class VersionRow(Row):
 
 
 class TallyRow(Row):
-    """The counts by state are the sums of these. Writers append, so none waits for another."""
+    """A change in the number of schedules that are alike to every token. Writers append, so none waits for another."""
 
     table = "tally"
+
+    tenant_id: str  # empty for none
+    destination: str
+    roles: str
     state: str
     change: int
+
+
+class TallySumRow(TallyRow):
+    """The changes that have been added up. Under the organisation `*` they are counted once more, all together."""
+
+    table = "tally_sum"
 
 
 class IdempotencyRow(Row):
@@ -428,6 +440,7 @@ TrashMetadata = _model(TrashMetadataRow)
 Erasures = _model(ErasureRow)
 Versions = _model(VersionRow)
 Tally = _model(TallyRow)
+TallySums = _model(TallySumRow)
 Idempotency = _model(IdempotencyRow)
 OpenRuns = _model(OpenRunRow)
 History = _model(HistoryRow)

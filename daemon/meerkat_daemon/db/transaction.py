@@ -43,7 +43,7 @@ class Transaction:
         self.dialect = dialect
         self.memory = memory
         self.events: list[Event] = []
-        self.tally: Counter[str] = Counter()
+        self.tally: Counter[tuple[str, str, str, str]] = Counter()  # by the first fields of a `TallyRow`
         self.faults: dict[int, Exception] = {}  # why schedules could not be read or changed, by key
         self.streams = ExitStack()  # closed with the work, because only this thread may close them
         self.is_abandoned = False  # set from another thread, when nobody waits for this read any more
@@ -59,7 +59,7 @@ class Transaction:
         """Commits now, rather than when the work returns, so that unread replies share the commit's round trip."""
         if self._is_committed:
             return
-        self.insert([TallyRow(state, change) for state, change in self.tally.items() if change])
+        self.insert([TallyRow(*kind, change) for kind, change in self.tally.items() if change])
         if self.events and (notify := self.dialect.notify(self.events)):
             self._pipeline.send(notify)
         self._pipeline.send(COMMIT)

@@ -17,7 +17,7 @@ from meerkat_daemon.engine.loop import Loop, Rest
 from meerkat_daemon.engine.options import EngineOptions
 from meerkat_daemon.events import Bus, Claim, ClockPutBack, HeartbeatWritten, NodeRejoined
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.schedules.queries import tally
 from meerkat_daemon.sessions import queries as session_queries
 from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core.targets.placement import Observer
@@ -165,7 +165,7 @@ class Membership:
             heartbeats = nodes.heartbeats(tx)
         self._note_firing(tx, heartbeats, now)
         session_queries.cut_off_from_absent_nodes(tx, now)
-        counts.fold_tally(tx)
+        tally.fold(tx)
         return _Beat(heartbeats, nodes.unattended_or_own(tx, self.id))
 
     def _note_firing(self, tx: Transaction, heartbeats: list[Heartbeat], now: int) -> None:

@@ -15,6 +15,7 @@ from meerkat_daemon.events import RunsEnded
 from meerkat_daemon.monitoring.use_cases import health
 from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.operation import Actor, Resources
+from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.routing.holds import is_in_force
 from meerkatctl.core.schedules.state import RunState
@@ -62,31 +63,37 @@ class Metrics:
                 self._duration[route].observe(row.ended_at - row.started_at)
 
     async def text(self, actor: Actor) -> bytes:
-        registry, routes, status = CollectorRegistry(), list(actor.resources.node.offers), None
+        """For a bounded token, a route's series are there only if it reaches all of that route's schedules."""
+        reach, registry, status = Reach.of(actor.token, {}), CollectorRegistry(), None
+        routes = [*filter(reach.covers, actor.resources.node.offers)]
+        shared = None if reach.roles is not None or reach.tenant_id else set[str]()  # None while it is not known
         ProcessCollector(registry=registry)
         with suppress(Refusal):  # metrics matter most when the database is away
             routes += (await documents.current(actor)).route_labels()
+            shared = await health.shared_routes(actor) if shared is None else shared
             successes, status = await health.last_successes(actor), await health.status(actor)
             registry.register(_Families(_of_the_installation(status, routes, actor.resources.now())))
             registry.register(_Families(_of_expected_schedules(successes)))
-        registry.register(_Families(self._of_the_node(actor.resources, routes, has_database=status is not None)))
-        return generate_latest(registry)
-
-    def _of_the_node(self, resources: Resources, routes: list[str], *, has_database: bool) -> Iterator[Metric]:
         # Prometheus sees no increase in a series that first appears already raised, so each starts at zero.
         self._runs.update({(route, outcome): 0 for route in routes for outcome in get_args(RunState)})
+        own = {route for route, _ in self._runs if shared is not None and reach.covers(route) and route not in shared}
+        registry.register(_Families(self._of_the_node(actor.resources, own, has_database=status is not None)))
+        return generate_latest(registry)
+
+    def _of_the_node(self, resources: Resources, routes: set[str], *, has_database: bool) -> Iterator[Metric]:
         runs = CounterMetricFamily(
             "meerkat_runs", "Runs that this node recorded as ended.", labels=["route", "outcome"]
         )
         for labels, count in sorted(self._runs.items()):
-            runs.add_metric(labels, count)
+            if labels[0] in routes:
+                runs.add_metric(labels, count)
         yield runs
         for name, summary, histograms in (
             ("meerkat_run_lateness_seconds", "From when a run was due to when its call left.", self._lateness),
             ("meerkat_run_duration_seconds", "From when a run's call left to its end.", self._duration),
         ):
             family = HistogramMetricFamily(name, summary, labels=["route"])
-            for route in sorted({*routes, *histograms}):
+            for route in sorted(routes):
                 histograms[route].add_to(family, route)
             yield family
         yield GaugeMetricFamily(

@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 from peewee import JOIN
 
-from meerkat_daemon.db.tables import History, Schedules, Statuses
+from meerkat_daemon.db.tables import Condition, History, Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import search
 from meerkat_daemon.schedules.queries.selection import Selection, is_failing
@@ -30,18 +30,18 @@ def armed(tx: Transaction, selection: Selection, until: int) -> Iterator[tuple[i
             yield key, Armed(schedule_id, destination, _read_spec(spec), _read_status(status), open_runs > 0)
 
 
-def failing(tx: Transaction) -> Iterator[tuple[str, ScheduleStatus]]:
+def failing(tx: Transaction, within: Condition) -> Iterator[tuple[str, ScheduleStatus]]:
     """Each with its destination."""
     for destination, status in tx.stream(
-        Statuses.select(Statuses.destination, Statuses.data).where(is_failing(Statuses))
+        Statuses.select(Statuses.destination, Statuses.data).where(is_failing(Statuses), within)
     ):
         with suppress(msgspec.DecodeError):
             yield destination, _read_status(status)
 
 
-def recent_runs(tx: Transaction, since: int, limit: int) -> Iterator[tuple[str, EndedRun]]:
+def recent_runs(tx: Transaction, within: Condition, since: int, limit: int) -> Iterator[tuple[str, EndedRun]]:
     """The newest history rows, each with its schedule's destination."""
     query = History.select(Statuses.destination, History.data, History.ordinal)
     query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == History.schedule_key)
-    query = query.where(History.ended_at >= since).order_by(History.ended_at.desc()).limit(limit)
+    query = query.where(History.ended_at >= since, within).order_by(History.ended_at.desc()).limit(limit)
     return ((destination, history.decode(data, ordinal)) for destination, data, ordinal in tx.stream(query))

@@ -24,7 +24,8 @@ def put(op: Operation, noun: str, name: str, document: Struct, detail: str = "")
 
 def delete(op: Operation, noun: str, name: str) -> None:
     old = _stored(op, noun, name)
-    if not config.remove(op.tx, _plural(noun), name):
+    is_hidden = op.visible is not op.configuration and name not in getattr(op.visible, _plural(noun))
+    if is_hidden or not config.remove(op.tx, _plural(noun), name):
         raise NotFound(f"there is no {noun} {quoted(name)}; list the {_plural(noun)} to see what exists")
     op.audit(f"{noun}.delete", (name, ""), changes=changes(old, None))
 
@@ -37,7 +38,8 @@ def check_unused(noun: str, name: str, users: int) -> None:
 
 def check_no_alert_uses(op: Operation, noun: str, name: str, channel: Callable[[Alert], str | None]) -> None:
     if users := [alert.name for alert in config.lock(op.tx).alerts.values() if channel(alert) == name]:
-        raise Conflict(f"{noun} {name} is the channel of the alert {listed(users, 'and')}; change or remove that first")
+        named = listed([each for each in users if each in op.visible.alerts] or ["of someone else"], "and")
+        raise Conflict(f"{noun} {name} is the channel of the alert {named}; change or remove that first")
 
 
 def changes(old: Struct | None, new: Struct | None) -> audit.Changes:
@@ -61,4 +63,5 @@ def _plural(noun: str) -> str:
 
 @reads
 def current(op: Operation) -> Configuration:
-    return op.configuration
+    """The configuration, as far as the token reaches it."""
+    return op.visible

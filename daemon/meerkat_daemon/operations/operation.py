@@ -16,6 +16,7 @@ from meerkat_daemon.db.store import Store
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.operations.grouping import Grouping
 from meerkat_daemon.vault.vault import Vault
+from meerkatctl.core import bounds
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.alerting.alerts import Alert
@@ -118,6 +119,11 @@ class Operation:
     def reach(self) -> Reach:
         token = self.actor.token
         return Reach.of(token, self.configuration.roles) if token.is_bounded else EVERYTHING
+
+    @cached_property
+    def visible(self) -> Configuration:
+        """The part of the configuration that the token reaches."""
+        return bounds.seen_by(self.reach, self.configuration)
 
     @property
     def author(self) -> audit.Author:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import OPERATORS, ROOT, VIEWERS, Endpoints
+from meerkat_daemon.api.endpoint import ADMINS, OPERATORS, VIEWERS, Endpoints
 from meerkat_daemon.routes import use_cases
 from meerkatctl.core.routing.holds import HoldRequest, read_hold
 from meerkatctl.core.routing.routes import Route, read_route
@@ -23,13 +23,13 @@ async def get_route(context: RequestContext) -> dict[str, Any]:
     return context.visible(await use_cases.get(context.actor, context["id"])).shown()
 
 
-@endpoints("PUT /api/routes/{id}", ROOT, takes=Route, gives=Route)
+@endpoints("PUT /api/routes/{id}", ADMINS, takes=Route, gives=Route)
 async def put_route(context: RequestContext) -> dict[str, Any]:
     """Create or replace a route. Its hold stays."""
     return (await use_cases.put(context.actor, read_route(context["id"], context.fields()))).shown()
 
 
-@endpoints("DELETE /api/routes/{id}", ROOT, status=204, query=("force",))
+@endpoints("DELETE /api/routes/{id}", ADMINS, status=204, query=("force",))
 async def delete_route(context: RequestContext) -> None:
     """Delete a route. One that schedules use needs force."""
     await use_cases.delete(context.actor, context["id"], force=context.switch("force"))

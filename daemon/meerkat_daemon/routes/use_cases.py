@@ -8,7 +8,10 @@ from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.operation import Operation, reads, writes
 from meerkat_daemon.routes import queries
 from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.schedules.use_cases import reach
 from meerkat_daemon.vault import client_certificates
+from meerkatctl.core import bounds
+from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Invalid, NotFound, about
 from meerkatctl.core.routing import admission, holds, webhooks
 from meerkatctl.core.routing.admission import FRESH, RouteState
@@ -21,7 +24,7 @@ from meerkatctl.core.values.text import quoted, suggestion
 @reads
 def listed(op: Operation) -> list[Route]:
     states = queries.every(op.tx)
-    return [_with_hold(op, route, states.get(route.id, FRESH)) for route in op.configuration.routes.values()]
+    return [_with_hold(op, op.visible, route, states.get(route.id, FRESH)) for route in op.visible.routes.values()]
 
 
 @reads
@@ -31,6 +34,8 @@ def get(op: Operation, route_id: str) -> Route:
 
 @writes
 def put(op: Operation, route: Route) -> Route:
+    bounds.check_route(op.actor.token, op.reach, route, config.lock(op.tx))
+    reach.check_has_all_of(op, route.id, "write")
     if route.ca:
         _check_authority(route.ca)
     if route.signing_secrets:
@@ -50,6 +55,7 @@ def put(op: Operation, route: Route) -> Route:
 @writes
 def delete(op: Operation, route_id: str, *, force: bool) -> None:
     documents.delete(op, "route", route_id)
+    reach.check_has_all_of(op, route_id, "delete")
     config.remove(op.tx, "holds", route_id)
     queries.forget(op.tx, route_id)
     if not force:
@@ -59,7 +65,7 @@ def delete(op: Operation, route_id: str, *, force: bool) -> None:
 
 @writes
 def hold(op: Operation, route_id: str, wanted: Hold) -> Route:
-    _find(config.lock(op.tx).routes, route_id)
+    _check_may_hold(op, route_id, "hold")
     config.put(op.tx, "holds", route_id, wanted)
     until = f" until {rfc3339(holds.ends_at(wanted))}" if wanted.until else ""
     note = f": {wanted.note}" if wanted.note else ""
@@ -70,7 +76,7 @@ def hold(op: Operation, route_id: str, wanted: Hold) -> Route:
 @writes
 def release(op: Operation, route_id: str) -> None:
     """Ends the hold that is booked or in force, the breaker's, and a wait that the service asked for."""
-    _find(config.lock(op.tx).routes, route_id)
+    _check_may_hold(op, route_id, "release")
     config.remove(op.tx, "holds", route_id)
     queries.reset_breaker(op.tx, route_id)
     queries.end_asked_wait(op.tx, route_id)
@@ -79,7 +85,7 @@ def release(op: Operation, route_id: str) -> None:
 
 def holds_by_route(op: Operation) -> dict[str, Hold]:
     found = {key: admission.hold_of(key, op.configuration, state, op.now) for key, state in _states(op).items()}
-    return {key: hold for key, hold in found.items() if hold}
+    return {key: hold for key, hold in found.items() if hold and op.reach.covers(key)}
 
 
 def making_turns_wait(op: Operation) -> set[str]:
@@ -97,6 +103,11 @@ def _states(op: Operation) -> dict[str, RouteState]:
     }
 
 
+def _check_may_hold(op: Operation, route_id: str, verb: str) -> None:
+    _find(bounds.seen_by(op.reach, config.lock(op.tx)).routes, route_id)
+    reach.check_has_all_of(op, route_id, verb)
+
+
 def _find(routes: dict[str, Route], route_id: str) -> Route:
     if route_id not in routes:
         raise NotFound(f"there is no route {quoted(route_id)}; {suggestion(route_id, routes, 'list the routes')}")
@@ -104,11 +115,13 @@ def _find(routes: dict[str, Route], route_id: str) -> Route:
 
 
 def _read_with_hold(op: Operation, route_id: str) -> Route:
-    return _with_hold(op, _find(op.configuration.routes, route_id), queries.of(op.tx, route_id))
+    """As this transaction has left it."""
+    table = bounds.seen_by(op.reach, config.current(op.tx))
+    return _with_hold(op, table, _find(table.routes, route_id), queries.of(op.tx, route_id))
 
 
-def _with_hold(op: Operation, route: Route, state: RouteState) -> Route:
-    return replace(route, hold=admission.hold_of(route.id, op.configuration, state, op.now))
+def _with_hold(op: Operation, table: Configuration, route: Route, state: RouteState) -> Route:
+    return replace(route, hold=admission.hold_of(route.id, table, state, op.now))
 
 
 def _check_signing_secrets(op: Operation, route: Route) -> None:

@@ -22,18 +22,25 @@ app, verbs = noun("token", "Mint, list and revoke tokens.")
     "create",
     """
     meerkatctl token create ci --perimeter schedules --route orders --role closer --expires-in 90d
-    meerkatctl token create night-shift --perimeter operator
+    meerkatctl token create night-shift --perimeter operator --route 'pay-*'
+    meerkatctl token create payments --perimeter admin --route 'pay-*' --upstream 'http://*.payments.svc:*'
     """,
 )
 def create(
     client: Client,
     name: Annotated[str, typer.Argument(metavar="NAME", help="What the audit trail calls its holder.")],
     perimeter: Annotated[
-        Literal["schedules", "viewer", "operator", "root"], typer.Option(help="What it opens.")
+        Literal["schedules", "viewer", "operator", "admin", "root"], typer.Option(help="What it opens.")
     ] = "schedules",
     role: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Bound it to these roles. Repeats.")] = None,
-    route: Annotated[list[str] | None, typer.Option(metavar="ID", help="Bound it to these routes. Repeats.")] = None,
+    route: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Bound it to these routes, as pay-api or pay-*. Repeats.")
+    ] = None,
     tenant: Annotated[str | None, typer.Option(metavar="ID", help="Bound it to this organisation.")] = None,
+    upstream: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Where an admin's routes may lead. A * is one label, or the port. Repeats."),
+    ] = None,
     identity: Annotated[
         str | None, typer.Option(metavar="NAME", help="Make it a token of this worker's identity.")
     ] = None,
@@ -57,10 +64,12 @@ def create(
         roles=inputs.names(role) if role else None,
         routes=inputs.names(route) if route else None,
         tenant_id=tenant,
+        upstreams=upstream,
         expires_at=inputs.moment("--expires-at", expires_at, client.context.timezone),
     )
     _hand_over(client.create_token(request), output)
-    warn_of_unknown_routes(client, request.routes or [])
+    if perimeter != "admin":  # which makes its own
+        warn_of_unknown_routes(client, request.routes or [])
 
 
 @command(verbs, "list", "meerkatctl token list")
@@ -88,7 +97,7 @@ def list_tokens(client: Client, output: Output = Format.TABLE) -> None:
 def revoke(
     client: Client, ref: Annotated[str, typer.Argument(metavar="REF", help="Its name or id.")], yes: Yes = False
 ) -> None:
-    """Revoke a token. The schedules that it wrote stay."""
+    """Revoke a token, with those that it minted as an admin. The schedules that it wrote stay."""
     matches = [token for token in client.tokens() if token.name == ref or (len(ref) > 4 and token.id.startswith(ref))]
     if not matches:
         raise NotFound(f"no token is named {quoted(ref)} or has such an id; see meerkatctl token list")
@@ -119,4 +128,5 @@ def _hand_over(token: Token, output: Format) -> None:
 
 def _bounds(token: Token) -> str:
     bounds = {"roles": token.roles, "routes": token.routes, "tenant": [token.tenant_id] if token.tenant_id else None}
+    bounds["upstreams"] = token.upstreams
     return " ".join(f"{kind}={','.join(names)}" for kind, names in bounds.items() if names is not None)

@@ -5,6 +5,7 @@ from shlex import quote
 
 from meerkatctl.cli.output.printing import say
 from meerkatctl.client import Client, Why
+from meerkatctl.core.access import patterns
 from meerkatctl.core.schedules.overlay import Payload
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.targets.destinations import is_route
@@ -67,7 +68,7 @@ def of_replacing(view: ScheduleView, before: Sequence[ScheduleView]) -> Iterator
 def warn_of_unknown_routes(client: Client, names: list[str]) -> None:
     known = [route.id for route in client.routes()] if names else []
     for name in names:
-        if name not in known and is_route(name):
+        if is_route(name) and not any(patterns.covers(name, each) for each in known):
             say(
                 f"warning: there is no route {quoted(name)} yet; {suggestion(name, known, 'see meerkatctl route list')}"
             )

@@ -3,24 +3,30 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from meerkatctl.core.access import patterns
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.names import check_roles, each
 from meerkatctl.core.values.structs import Open, Wire
-from meerkatctl.core.values.text import check_id, check_line, check_word
+from meerkatctl.core.values.text import check_id, check_line
 
-Perimeter = Literal["schedules", "identity", "viewer", "operator", "root"]
-CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "root")  # each opens what those before it do
+Perimeter = Literal["schedules", "identity", "viewer", "operator", "admin", "root"]
+CONSOLE_PERIMETERS: tuple[Perimeter, ...] = ("viewer", "operator", "admin", "root")  # each opens what those before do
+_UNBOUNDED = ("identity", "root")
 
 
 class TokenRequest(Wire, kw_only=True):
-    """A request for a token. A bound that is left out does not limit; `roles: []` allows only schedules with none."""
+    """A request for a token. A bound that is left out does not limit; `roles: []` allows only schedules with none.
+
+    A route may end in `*`. An `admin` needs `routes`, and the `upstreams` that its routes may lead to.
+    """
 
     name: str
     perimeter: Perimeter
     roles: list[str] | None = None
     routes: list[str] | None = None
     tenant_id: str | None = None
+    upstreams: list[str] | None = None
     identity: str | None = None
     expires_at: str | float | None = None
 
@@ -34,11 +40,13 @@ class Token(Wire, kw_only=True):
     roles: list[str] | None = None
     routes: list[str] | None = None
     tenant_id: str | None = None
+    upstreams: list[str] | None = None
     identity: str | None = None
     expires_at: int | None = None
     created_at: int
     token: str | None = None
     last_used_at: int | None = None  # to the minute
+    minted_by: str | None = None  # the id of an admin's token, with which this one is revoked
 
     @property
     def is_bounded(self) -> bool:
@@ -48,7 +56,7 @@ class Token(Wire, kw_only=True):
     @property
     def reads_credentials(self) -> bool:
         """Whether it may read credentials that are written in a header or a query. Others see `[hidden]`."""
-        return self.perimeter in ("schedules", "root")
+        return self.perimeter in ("schedules", "admin", "root")
 
     def has_expired(self, now: int) -> bool:
         """Whether it has expired by `now`, which is in milliseconds since the epoch."""
@@ -67,16 +75,14 @@ def opens(held: str, needed: str) -> bool:
 
 def read_token(data: bytes, token_id: str, now: int) -> Token:
     request = decoding.read(data, TokenRequest, _CHECKS)
-    for field, bound in (("roles", request.roles), ("routes", request.routes), ("tenantId", request.tenant_id)):
-        if bound and request.perimeter != "schedules":
-            raise Invalid(f"{field}: only a schedules token can be bounded; leave it out", field)
+    _check_bounds(request)
     if (request.perimeter == "identity") != bool(request.identity):
         raise Invalid("identity: a token names one if, and only if, its perimeter is identity", "identity")
     with about("expiresAt"):
         expires_at = None if request.expires_at is None else moments.parse(request.expires_at)
         if expires_at is not None and expires_at <= now:
             raise Invalid("it is in the past; give a moment to come, or leave it out")
-    can_be_bounded = request.perimeter == "schedules"
+    can_be_bounded = request.perimeter not in _UNBOUNDED
     return Token(
         id=token_id,
         name=request.name,
@@ -84,16 +90,35 @@ def read_token(data: bytes, token_id: str, now: int) -> Token:
         roles=request.roles if can_be_bounded else None,
         routes=request.routes if can_be_bounded else None,
         tenant_id=request.tenant_id,
+        upstreams=request.upstreams or None,
         identity=request.identity,
         expires_at=None if expires_at is None else -(-expires_at // 1000),
         created_at=now // 1000,
     )
 
 
+def _check_bounds(request: TokenRequest) -> None:
+    perimeter = request.perimeter
+    for field, bound in (("roles", request.roles), ("routes", request.routes), ("tenantId", request.tenant_id)):
+        if bound and perimeter in _UNBOUNDED:
+            advice = "use the perimeter admin" if perimeter == "root" else "leave it out"
+            raise Invalid(f"{field}: a token of the perimeter {perimeter} cannot be bounded; {advice}", field)
+    if request.routes == [] and perimeter not in _UNBOUNDED:
+        raise Invalid("routes: with none it could reach nothing; name some, such as pay-*, or leave it out", "routes")
+    if perimeter != "admin" and request.upstreams:
+        raise Invalid("upstreams: only an admin writes routes; use that perimeter, or leave it out", "upstreams")
+    if perimeter == "admin" and not request.routes:
+        raise Invalid("routes: an admin needs them; give an id or a pattern, such as pay-*", "routes")
+    if perimeter == "admin" and not request.upstreams:
+        advice = "give where its routes may lead, such as http://*.payments.svc:*"
+        raise Invalid(f"upstreams: an admin needs them; {advice}", "upstreams")
+
+
 _CHECKS: decoding.Checks = {
     "name": lambda text: check_line(text, 100, least=1),
     "roles": check_roles,
-    "routes": each(lambda text: check_word(text, "a route's id", 120)),
+    "routes": each(patterns.check_route_pattern),
+    "upstreams": each(patterns.check_upstream_pattern),
     "tenantId": check_id,
     "identity": check_id,
 }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
+from meerkatctl.core.access import patterns
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing.paths import check_path
 from meerkatctl.core.routing.secrets import check_secret_name
@@ -39,7 +40,10 @@ class Match(Wire, kw_only=True):
         dict[str, str] | None, declare(Kind.PAIRS, "Only schedules with this metadata.", check_metadata)
     ] = None
     route: Annotated[
-        str | None, declare(Kind.TEXT, "Only this route's.", partial(check_line, limit=400, least=1), metavar="ID")
+        str | None,
+        declare(
+            Kind.TEXT, "Only this route's. It may end in *.", partial(check_line, limit=400, least=1), metavar="ID"
+        ),
     ] = None
     tenant: Annotated[str | None, declare(Kind.TEXT, "Only this organisation's.", check_id, metavar="ID")] = None
 
@@ -55,7 +59,7 @@ def is_matched(match: Match | None, metadata: Mapping[str, str], destination: st
     """For a schedule that is no longer stored, and so cannot be asked for."""
     wanted = filter_of(match)
     return (
-        wanted.route in (None, destination, route_label(destination))
+        (wanted.route in (None, destination) or patterns.covers(wanted.route or "", route_label(destination)))
         and wanted.tenant in (None, tenant_id)
         and all(metadata.get(key) == value for key, value in wanted.exact)
         and all(key in metadata and search(metadata[key]) for key, search in wanted.searches)
@@ -64,6 +68,8 @@ def is_matched(match: Match | None, metadata: Mapping[str, str], destination: st
 
 def _check_match(match: Match) -> Match:
     filter_of(checked := decoding.check_group(match))
+    if checked.route and "*" in checked.route:
+        patterns.check_route_pattern(checked.route)
     return checked
 
 

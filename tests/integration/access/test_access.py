@@ -9,7 +9,7 @@ from meerkatctl.client import ApplyRequest, Client, Conflict, Context, Filters, 
 from tests.support.node import ok
 
 ANYONE = "anyone"
-S, I, V, O, R = "schedules", "identity", "viewer", "operator", "root"  # noqa: E741
+S, I, V, O, A, R = "schedules", "identity", "viewer", "operator", "admin", "root"  # noqa: E741
 ALLOWED = {
     ANYONE: ["GET /healthz", "GET /readyz", "GET /openapi.json", "GET /.well-known/jwks.json"],
     (S,): [
@@ -21,7 +21,7 @@ ALLOWED = {
     (S, I): ["PATCH /api/schedules/{id}/run"],
     (I,): ["POST /api/sessions", "PUT /api/schedules/{id}/run"],
     (I, R): ["DELETE /api/sessions/{id}"],
-    (S, V, O, R): [
+    (S, V, O, A, R): [
         *(
             "GET /api/schedules",
             "POST /api/schedules/apply",
@@ -32,24 +32,30 @@ ALLOWED = {
         ),
         *("GET /api/schedules/{id}/occurrences", "GET /api/runs", "GET /api/runs/{id}", "GET /api/events"),
         *("GET /api/replays", "GET /api/replays/{id}", "GET /api/trash", "GET /api/schedules/{id}/versions"),
-        *("GET /api/forecast", "GET /api/forecast/schedules", "GET /api/schedules/{id}/position", "GET /api/report"),
+        *(
+            "GET /api/forecast",
+            "GET /api/forecast/schedules",
+            "GET /api/schedules/{id}/position",
+            "GET /api/report",
+            "GET /api/status",
+        ),
     ],
-    (S, O, R): [
+    (S, O, A, R): [
         *("POST /api/schedules/pause", "POST /api/schedules/resume", "POST /api/schedules/{id}/pause"),
         *("POST /api/schedules/{id}/resume", "POST /api/schedules/{id}/run", "DELETE /api/schedules/{id}/run"),
         *("DELETE /api/schedules/{id}", "POST /api/schedules/recheck", "DELETE /api/schedules"),
         *("POST /api/replays", "DELETE /api/replays/{id}", "POST /api/trash/restore", "POST /api/trash/{id}/restore"),
         *("POST /api/runs/dismiss", "GET /api/runs/{id}/output"),
     ],
-    (O, R): [
+    (O, A, R): [
         "PUT /api/routes/{id}/hold",
         "DELETE /api/routes/{id}/hold",
         "POST /api/incidents/{id}/ack",
         "PUT /api/mutes",
         "DELETE /api/mutes",
     ],
-    (V, O, R): [
-        *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants", "GET /api/status"),
+    (V, O, A, R): [
+        *("GET /api/routes", "GET /api/routes/{id}", "GET /api/roles", "GET /api/tenants"),
         *("GET /api/settings/schedules", "GET /api/identities", "GET /api/mobs", "GET /api/sessions"),
         *(
             "GET /metrics",
@@ -60,19 +66,16 @@ ALLOWED = {
         ),
         *("GET /api/failures", "GET /api/traffic"),
     ],
-    (R,): [
-        *("PUT /api/routes/{id}", "DELETE /api/routes/{id}", "PUT /api/roles/{name}", "DELETE /api/roles/{name}"),
-        *("PUT /api/tenants/{id}", "DELETE /api/tenants/{id}", "GET /api/secrets", "PUT /api/secrets/{name}"),
+    (A, R): [
+        *("PUT /api/routes/{id}", "DELETE /api/routes/{id}", "GET /api/secrets", "PUT /api/secrets/{name}"),
         *("DELETE /api/secrets/{name}", "GET /api/tokens", "POST /api/tokens", "DELETE /api/tokens/{id}"),
-        *(
-            "PUT /api/identities/{name}",
-            "DELETE /api/identities/{name}",
-            "PUT /api/mobs/{name}",
-            "DELETE /api/mobs/{name}",
-        ),
-        *("GET /api/audit", "PUT /api/settings/schedules", "POST /api/jwt/rotate"),
-        *("PUT /api/alerts/{name}", "DELETE /api/alerts/{name}", "POST /api/alerts/{name}/test"),
+        *("PUT /api/alerts/{name}", "DELETE /api/alerts/{name}", "POST /api/alerts/{name}/test", "GET /api/audit"),
         "GET /api/alerts/{name}/warnings",
+    ],
+    (R,): [
+        *("PUT /api/roles/{name}", "DELETE /api/roles/{name}", "PUT /api/tenants/{id}", "DELETE /api/tenants/{id}"),
+        *("PUT /api/identities/{name}", "DELETE /api/identities/{name}", "PUT /api/mobs/{name}"),
+        *("DELETE /api/mobs/{name}", "PUT /api/settings/schedules", "POST /api/jwt/rotate"),
     ],
 }
 TABLE = {request: allowed for allowed, requests in ALLOWED.items() for request in requests}
@@ -84,12 +87,15 @@ def test_every_endpoint_has_a_row():
 
 def test_every_endpoint_admits_only_its_tokens_on_its_plane(node):
     tokens = {perimeter: node.mint(perimeter).token for perimeter in (S, V, O, R)}
+    tokens[A] = node.mint(A, routes=["pay-*"], upstreams=["http://*.pay:*"]).token
+    tokens |= {f"bounded {perimeter}": node.mint(perimeter, routes=["pay-*"]).token for perimeter in (S, V, O)}
     tokens[I] = node.client.put_identity(Identity(name="reports")).token
     revoked, expired = node.mint(R), node.mint(R, expires_at=node.moment(1000))
     node.client.revoke_token(revoked.id)
     node.leap(1000)
     invalid = {"none": None, "unknown": "mk_unknown", "revoked": revoked.token, "expired": expired.token}
-    for kind, token in (tokens | invalid).items():
+    for name, token in (tokens | invalid).items():
+        kind = name.removeprefix("bounded ")
         for console in (False, True):
             http = node.http(token, console)
             for request, allowed in TABLE.items():

@@ -31,7 +31,9 @@ def url_of_a_plain_role(url):
 def test_a_published_database_starts_serves_and_keeps_its_heartbeat(start_node, url):
     execute(url, "CREATE PUBLICATION everything FOR ALL TABLES")
     node = start_node(db=url)
-    node.sql("INSERT INTO tally SELECT 'waiting', 0 FROM generate_series(1, 200)")  # the heartbeat folds these
+    node.sql(
+        "INSERT INTO tally SELECT 'waiting', 0, '', 'svc', '' FROM generate_series(1, 200)"
+    )  # the heartbeat folds these
     node.leap(5 * SECOND)
     assert node.rows(node.create(), 1)[0].state == "done" and node.sql("SELECT count(*) FROM tally")[0][0] < 100
 

@@ -2,7 +2,7 @@
 
 from meerkat_daemon.access.use_cases import configuration, secrets
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import MEBIBYTE, READERS, ROOT, VIEWERS, Endpoints
+from meerkat_daemon.api.endpoint import ADMINS, MEBIBYTE, READERS, ROOT, VIEWERS, Endpoints
 from meerkat_daemon.operations import documents
 from meerkatctl.core.access.organisations import Tenant, read_tenant
 from meerkatctl.core.access.roles import Role, read_role
@@ -66,13 +66,13 @@ async def delete_tenant(context: RequestContext) -> None:
     await configuration.delete_tenant(context.actor, context["id"], force=context.switch("force"))
 
 
-@endpoints("GET /api/secrets", ROOT, gives=list[SecretView], query=("tenant",))
+@endpoints("GET /api/secrets", ADMINS, gives=list[SecretView], query=("tenant",))
 async def list_secrets(context: RequestContext) -> list[SecretView]:
     """List the secrets, without their values."""
     return await secrets.listed_secrets(context.actor, context.parameter("tenant"))
 
 
-@endpoints("PUT /api/secrets/{name}", ROOT, takes=SecretRequest, gives=SecretView, query=("tenant", "force"))
+@endpoints("PUT /api/secrets/{name}", ADMINS, takes=SecretRequest, gives=SecretView, query=("tenant", "force"))
 async def put_secret(context: RequestContext) -> SecretView:
     """Store a secret, for the application or for one organisation. Taking it from a route that uses it needs force."""
     name, tenant_id = context["name"], context.parameter("tenant") or None
@@ -81,7 +81,7 @@ async def put_secret(context: RequestContext) -> SecretView:
     )
 
 
-@endpoints("DELETE /api/secrets/{name}", ROOT, status=204, query=("tenant", "force"))
+@endpoints("DELETE /api/secrets/{name}", ADMINS, status=204, query=("tenant", "force"))
 async def delete_secret(context: RequestContext) -> None:
     """Delete a secret. One that a schedule or a route would use needs force."""
     name, tenant_id = context["name"], context.parameter("tenant")

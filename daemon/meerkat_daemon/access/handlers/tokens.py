@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from meerkat_daemon.access.use_cases import signing_keys, tokens
+from meerkat_daemon.access.use_cases import audit, signing_keys, tokens
 from meerkat_daemon.api import paging
 from meerkat_daemon.api.context import RequestContext
-from meerkat_daemon.api.endpoint import OPEN, ROOT, Endpoints
+from meerkat_daemon.api.endpoint import ADMINS, OPEN, ROOT, Endpoints
 from meerkat_daemon.api.paging import PAGING
 from meerkat_daemon.ids import new_id
 from meerkatctl.core.access.tokens import Token, TokenRequest, read_token
@@ -15,30 +15,30 @@ from meerkatctl.core.wire import AuditEntry, AuditSearch, KeySet, RotateRequest,
 endpoints = Endpoints()
 
 
-@endpoints("GET /api/tokens", ROOT, gives=list[Token])
+@endpoints("GET /api/tokens", ADMINS, gives=list[Token])
 async def list_tokens(context: RequestContext) -> list[Token]:
     """List the tokens that have not been revoked."""
     return await tokens.listed(context.actor)
 
 
-@endpoints("POST /api/tokens", ROOT, status=201, takes=TokenRequest, gives=Token)
+@endpoints("POST /api/tokens", ADMINS, status=201, takes=TokenRequest, gives=Token)
 async def create_token(context: RequestContext) -> Token:
     """Mint a token. Its secret is in this answer and nowhere else."""
     return await tokens.create(context.actor, read_token(context.body, new_id("tok"), context.now))
 
 
-@endpoints("DELETE /api/tokens/{id}", ROOT, status=204)
+@endpoints("DELETE /api/tokens/{id}", ADMINS, status=204)
 async def revoke_token(context: RequestContext) -> None:
-    """Revoke a token. The schedules that it wrote stay."""
+    """Revoke a token, and those that it minted as an admin. The schedules that it wrote stay."""
     await tokens.revoke(context.actor, context["id"])
 
 
-@endpoints("GET /api/audit", ROOT, gives=list[AuditEntry], query=(*AuditSearch._fields, *PAGING))
+@endpoints("GET /api/audit", ADMINS, gives=list[AuditEntry], query=(*AuditSearch._fields, *PAGING))
 async def list_audit(context: RequestContext) -> web.Response:
     """List the changes made through the API, newest first."""
     times, (actor, action, target) = context.filter(), map(context.parameter, ("actor", "action", "target"))
     wanted = AuditSearch(actor, action, target, times.since, times.until)
-    return paging.response(context, await tokens.audit_trail(context.actor, wanted, paging.wanted(context)))
+    return paging.response(context, await audit.trail(context.actor, wanted, paging.wanted(context)))
 
 
 @endpoints("GET /.well-known/jwks.json", OPEN, gives=KeySet)

@@ -14,7 +14,8 @@ from meerkatctl.manifests.plans import ConfigurationChange, ConfigurationRequest
 
 @scans
 def differences(op: Operation, wanted: ConfigurationRequest) -> list[ConfigurationChange]:
-    return compare(wanted, op.configuration, may_read=op.actor.token.opens("viewer"))
+    may_read = op.actor.token.opens("viewer")
+    return compare(wanted, op.visible if may_read else op.configuration, may_read=may_read)
 
 
 @writes

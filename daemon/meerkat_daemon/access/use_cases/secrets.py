@@ -9,6 +9,7 @@ from meerkat_daemon.operations.documents import current
 from meerkat_daemon.operations.operation import Actor, Operation, reads, scans, writes
 from meerkat_daemon.schedules.queries import search
 from meerkat_daemon.vault import client_certificates
+from meerkatctl.core import bounds
 from meerkatctl.core.configuration import unknown_tenant
 from meerkatctl.core.errors import Conflict, Invalid, about
 from meerkatctl.core.routing import door, webhooks
@@ -21,7 +22,7 @@ _USERS_NAMED = 5
 @reads
 def listed_secrets(op: Operation, tenant_id: str | None) -> list[SecretView]:
     """Lists one organisation's secrets. None lists them all, and an empty id those of no organisation."""
-    stored = op.configuration.secrets.values()
+    stored = op.visible.secrets.values()
     return [_without_value(secret) for secret in stored if tenant_id in (None, secret.tenant_id or "")]
 
 
@@ -29,7 +30,7 @@ async def put_secret(
     actor: Actor, name: str, tenant_id: str | None, request: SecretRequest, *, force: bool
 ) -> SecretView:
     key = secret_key(name, tenant_id)
-    if key in (await current(actor)).channel_secrets:
+    if not actor.token.is_bounded and key in (await current(actor)).channel_secrets:
         await check_channel(actor, request.value, "value")
     if request.routes and not force:
         await _check_is_unused(actor, key, request.routes, "list their routes too")
@@ -47,19 +48,22 @@ async def check_channel(actor: Actor, url: str, field: str) -> None:
 @writes
 def _put_secret(op: Operation, name: str, tenant_id: str | None, request: SecretRequest) -> SecretView:
     configuration = config.lock(op.tx)
+    if op.reach.tenant_id not in (None, tenant_id):
+        raise op.reach.refusal("tenant", "tenantId")
     if tenant_id and tenant_id not in configuration.tenants:
         raise unknown_tenant(tenant_id, "tenant")
+    key = secret_key(name, tenant_id)
+    sealed = op.resources.vault.key_in_use(configuration).seal(request.value, key)
+    old = configuration.secrets.get(key)
+    routes = request.routes if request.routes is not None else old.routes if old else []
+    secret = SealedSecret(name=name, tenant_id=tenant_id, routes=routes, updated_at=op.now // 1000, sealed=sealed)
+    bounds.check_secret(op.reach, secret, configuration)
     if name in configuration.signing_secrets:
         with about("value"):
             webhooks.check_new_secret(name, request.value)
     if any(route.client_cert == name for route in configuration.routes.values()):
         with about("value"):
             client_certificates.read(name, request.value)
-    key = secret_key(name, tenant_id)
-    sealed = op.resources.vault.key_in_use(configuration).seal(request.value, key)
-    old = configuration.secrets.get(key)
-    routes = request.routes if request.routes is not None else old.routes if old else []
-    secret = SealedSecret(name=name, tenant_id=tenant_id, routes=routes, updated_at=op.now // 1000, sealed=sealed)
     documents.put(op, "secret", key, secret, f"released to {', '.join(routes) or 'every route'}")
     return _without_value(secret)
 
@@ -75,17 +79,17 @@ async def delete_secret(actor: Actor, name: str, tenant_id: str | None, *, force
 def _check_is_unused(op: Operation, key: str, apart_from_routes: Collection[str], advice: str) -> None:
     """Refuses to take a secret from calls that would carry it, and names some of them."""
     table = op.configuration
-    if (secret := table.secrets.get(key)) is None:
+    if (secret := op.visible.secrets.get(key)) is None:
         return
     # A schedule that came back from the trash would carry the application's secret in place of its organisation's.
     falls_back = secret.tenant_id is not None and secret.name in table.secrets and not apart_from_routes
     routes = (
         f"route {route.id}"
-        for route in table.routes.values()
+        for route in op.visible.routes.values()
         if route.id not in apart_from_routes and door.route_uses_secret(route, secret)
     )
     schedules = (
-        f"{quoted(spec.name)} ({own_id})"
+        f"{quoted(spec.name)} ({own_id})" if op.reach.holds(spec) else "a schedule beyond this token's reach"
         for own_id, spec in search.using_secrets(op.tx, secret.tenant_id, with_trash=falls_back)
         if spec.route_id not in apart_from_routes and door.uses_secret(spec, secret, table)
     )
@@ -96,8 +100,8 @@ def _check_is_unused(op: Operation, key: str, apart_from_routes: Collection[str]
 
 @writes
 def _delete_secret(op: Operation, key: str) -> None:
-    documents.check_no_alert_uses(op, "secret", key, lambda alert: alert.url_secret)
     documents.delete(op, "secret", key)
+    documents.check_no_alert_uses(op, "secret", key, lambda alert: alert.url_secret)
 
 
 def _without_value(secret: SealedSecret) -> SecretView:

@@ -1,23 +1,30 @@
-"""Minting and revoking tokens, and reading the audit trail of what they did."""
+"""Minting and revoking tokens."""
+
+from msgspec.structs import replace
 
 from meerkat_daemon.access import queries
-from meerkat_daemon.db import audit, config
-from meerkat_daemon.db.pages import Page, Paging
-from meerkat_daemon.operations.operation import Operation, reads, scans, writes
+from meerkat_daemon.db import config
+from meerkat_daemon.operations.operation import Operation, reads, writes
+from meerkatctl.core import bounds
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.configuration import unknown_tenant
-from meerkatctl.core.errors import Invalid, NotFound
+from meerkatctl.core.errors import Invalid, NotFound, Unauthenticated
 from meerkatctl.core.values.text import quoted
-from meerkatctl.core.wire import AuditEntry, AuditSearch
 
 
 @reads
 def listed(op: Operation) -> list[Token]:
-    return queries.listed(op.tx)
+    return [each for each in queries.listed(op.tx) if bounds.manages(op.actor.token, each, op.configuration)]
 
 
 @writes
 def create(op: Operation, token: Token) -> Token:
+    own = op.actor.token
+    if own.is_bounded:
+        bounds.check_token(own, token, config.lock(op.tx))  # the lock makes a revocation wait, or else be seen
+        if all(each.id != own.id for each in queries.listed(op.tx)):
+            raise Unauthenticated("the token has just been revoked; ask root for a new one")
+        token = replace(token, minted_by=own.id)
     if token.tenant_id and token.tenant_id not in op.configuration.tenants:
         raise unknown_tenant(token.tenant_id, "tenantId")
     if token.identity and token.identity not in config.lock(op.tx).identities:
@@ -27,9 +34,15 @@ def create(op: Operation, token: Token) -> Token:
 
 @writes
 def revoke(op: Operation, token_id: str) -> None:
-    if (token := queries.revoke(op.tx, token_id, op.now)) is None:
+    """With it go the tokens that it minted as an admin, and theirs."""
+    table, live = config.lock(op.tx), queries.listed(op.tx)
+    doomed = [each for each in live if each.id == token_id and bounds.manages(op.actor.token, each, table)]
+    if not doomed:
         raise NotFound(f"there is no token {quoted(token_id)}; list the tokens to find its id")
-    op.audit("token.revoke", (token.id, token.name))
+    for token in doomed:
+        queries.revoke(op.tx, token.id, op.now)
+        op.audit("token.revoke", (token.id, token.name))
+        doomed += (each for each in live if each.minted_by == token.id)
 
 
 def mint_and_audit(op: Operation, token: Token) -> Token:
@@ -42,8 +55,3 @@ def revoke_those_of(op: Operation, identity: str) -> None:
         if token.identity == identity:
             queries.revoke(op.tx, token.id, op.now)
             op.audit("token.revoke", (token.id, token.name))
-
-
-@scans
-def audit_trail(op: Operation, wanted: AuditSearch, paging: Paging) -> Page[AuditEntry]:
-    return audit.page(op.tx, wanted, paging)

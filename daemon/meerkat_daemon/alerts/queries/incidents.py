@@ -43,8 +43,16 @@ def open_subjects(tx: Transaction) -> set[Subject]:
     return {Subject(*row) for row in tx.rows(query.where(Incidents.resolved_at.is_null()))}
 
 
-def by_id(tx: Transaction, incident_id: str) -> Stored | None:
-    return next(iter(_where(tx, Incidents.id == incident_id)), None)
+def by_id(tx: Transaction, incident_id: str, visible: Condition) -> Stored | None:
+    return next(iter(_where(tx, (Incidents.id == incident_id) & visible)), None)
+
+
+def destinations(tx: Transaction) -> list[str]:
+    return [each for (each,) in tx.rows(Incidents.select(Incidents.destination).distinct())]
+
+
+def on_or_of(destinations: list[str], alerts: list[str]) -> Condition:
+    return Incidents.destination.in_(destinations) | Incidents.alert.in_(alerts)
 
 
 def put(tx: Transaction, incident: Stored, resolved_at: int | None = None) -> None:
@@ -60,8 +68,8 @@ def forget(tx: Transaction, subject: Subject) -> None:
     _announce(tx)
 
 
-def page(tx: Transaction, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
-    query = Incidents.select(Incidents.key, Incidents.data)
+def page(tx: Transaction, paging: Paging, visible: Condition, *, with_resolved: bool) -> Page[Incident]:
+    query = Incidents.select(Incidents.key, Incidents.data).where(visible)
     if not with_resolved:
         query = query.where(Incidents.resolved_at.is_null())
     return newest_first(tx, query, paging, lambda _, data: decode(data))

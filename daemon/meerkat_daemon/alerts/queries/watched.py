@@ -12,7 +12,9 @@ from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.turns.queries import record
+from meerkatctl.core.access.reach import EVERYTHING
 
 _STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
 
@@ -84,7 +86,7 @@ def has_succeeded(tx: Transaction, destination: str | None, since: int) -> bool:
 
 def count(tx: Transaction, selection: Selection) -> int:
     """How many schedules it holds."""
-    if selection.wanted.searches:  # those run in Python
+    if selection.wanted.searches or selection.reach != EVERYTHING:  # those run in Python
         return sum(1 for _ in selection.rows(tx, Schedules.select(Schedules.key), None))
     [(total,)] = selection.rows(tx, Schedules.select(fn.COUNT(SQL("*"))), 1)
     return int(total)
@@ -107,10 +109,11 @@ def some(tx: Transaction, selection: Selection, condition: Condition, limit: int
     return loading.read(tx, [key for (key,) in rows])
 
 
-def expecting(tx: Transaction, limit: int) -> list[Stored]:
+def expecting(tx: Transaction, reached: Reached, limit: int) -> list[Stored]:
     """Schedules that have `expectWithin` and are not finished."""
     query = Schedules.select(Schedules.key).join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == Schedules.key)
-    query = query.where(Schedules.expects_success == SQL("1"), Statuses.state != "finished")
+    query = query.where(Schedules.expects_success == SQL("1"), Statuses.state != "finished", *reached.of_schedule())
+    query = query.where(reached.of_destination())
     return loading.read(tx, [key for (key,) in tx.rows(query.limit(limit))])
 
 

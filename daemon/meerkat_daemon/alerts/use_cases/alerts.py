@@ -9,14 +9,16 @@ from meerkat_daemon.alerts.use_cases.membership import OVERLAP, mark_of, selecti
 from meerkat_daemon.db import config, mishaps
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.operations import documents
-from meerkat_daemon.operations.operation import Actor, Operation, scans, writes
-from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.operations.operation import Actor, Operation, answer_or_refusal, reads, scans, writes
+from meerkat_daemon.schedules.queries.tally import Reached
+from meerkat_daemon.schedules.use_cases import reach
+from meerkatctl.core import bounds
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.alerts import Alert, AlertView
 from meerkatctl.core.alerting.messages import Receipt
 from meerkatctl.core.alerting.mutes import Mute, key_of
 from meerkatctl.core.configuration import Configuration, unknown_route
-from meerkatctl.core.errors import Invalid, NotFound
+from meerkatctl.core.errors import Forbidden, Invalid, NotFound
 from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.moments import rfc3339
@@ -25,16 +27,16 @@ from meerkatctl.core.values.text import quoted, suggestion
 
 @scans
 def listed(op: Operation) -> list[AlertView]:
-    return [_view(op, alert) for alert in op.configuration.alerts.values()]
+    return [_view(op, alert) for alert in op.visible.alerts.values()]
 
 
 @scans
 def get(op: Operation, name: str) -> AlertView:
-    return _view(op, _find(op.configuration, name))
+    return _view(op, _find(op.visible, name))
 
 
 async def put(actor: Actor, alert: Alert) -> None:
-    if alert.url_secret:
+    if alert.url_secret and not actor.token.is_bounded:
         if (secret := (await documents.current(actor)).secrets.get(alert.url_secret)) is None:
             advice = "store the URL with meerkatctl secret set NAME, and give that name"
             raise Invalid(f"urlSecret: there is no such secret; {advice}", "urlSecret")
@@ -44,9 +46,10 @@ async def put(actor: Actor, alert: Alert) -> None:
 
 @writes
 def _put(op: Operation, alert: Alert) -> None:
-    routes = config.lock(op.tx).routes
-    if alert.route_id and alert.route_id not in routes:
-        raise unknown_route(alert.route_id, routes)
+    table = config.lock(op.tx)
+    _check_is_its_own(op, alert, table)
+    if alert.route_id and alert.route_id not in table.routes:
+        raise unknown_route(alert.route_id, op.visible.routes)
     documents.put(op, "alert", alert.name, alert)
     if mishaps.mark(op.tx, mark_of(alert.name)) is None:
         mishaps.set_mark(op.tx, mark_of(alert.name), op.now + OVERLAP)
@@ -56,7 +59,7 @@ def _put(op: Operation, alert: Alert) -> None:
 def delete(op: Operation, name: str) -> None:
     """Resolves its open incidents, so that their pages close."""
     incidents.lock(op.tx)
-    alert = _find(op.configuration, name)
+    _check_is_its_own(op, alert := _find(op.visible, name), op.configuration)
     documents.delete(op, "alert", name)
     for incident in (each for each in incidents.all_open(op.tx).values() if each.subject.alert == name):
         incident.shown = messages.resolved(incident.shown, {}, op.now)
@@ -74,19 +77,26 @@ async def warnings(actor: Actor, name: str) -> list[str]:
 
 
 async def test(actor: Actor, name: str) -> Receipt:
-    configuration, now = await documents.current(actor), actor.resources.now()
+    (alert, configuration), now = await _to_test(actor, name), actor.resources.now()
     incident = messages.for_a_test(new_id("inc"), name, now)
-    receipt = await actor.resources.channels.send(_find(configuration, name), configuration, incident, now, 1, set())
+    receipt = await actor.resources.channels.send(alert, configuration, incident, now, 1, set())
     return replace(receipt, matches=(await get(actor, name)).matches)
+
+
+@reads
+def _to_test(op: Operation, name: str) -> tuple[Alert, Configuration]:
+    _check_is_its_own(op, alert := _find(op.visible, name), op.configuration)
+    return alert, op.configuration
 
 
 @writes
 def mute(op: Operation, wanted: Mute) -> Mute:
     table = config.lock(op.tx)
+    if wanted.route and is_route(wanted.route) and wanted.route not in op.visible.routes:
+        raise unknown_route(wanted.route, op.visible.routes)
     if wanted.alert:
-        _find(table, wanted.alert)
-    if wanted.route and is_route(wanted.route) and wanted.route not in table.routes:
-        raise unknown_route(wanted.route, table.routes)
+        _find(op.visible, wanted.alert)
+    _check_may_mute(op, wanted)
     for key in (key for key, old in table.mutes.items() if old.until * SECOND <= op.now):
         config.remove(op.tx, "mutes", key)
     config.put(op.tx, "mutes", key := key_of(wanted.alert, wanted.route), wanted)
@@ -101,14 +111,30 @@ def unmute(op: Operation, alert: str | None, route: str | None) -> list[Mute]:
     """Ends the mutes that name this alert and this route, as far as those are given, and returns them."""
     in_force = {key: it for key, it in config.lock(op.tx).mutes.items() if it.until * SECOND > op.now}
     ended = {key: it for key, it in in_force.items() if alert in (None, it.alert) and route in (None, it.route)}
+    ended = {key: it for key, it in ended.items() if answer_or_refusal(_check_may_mute, op, it) is None}
     for key in ended:
         config.remove(op.tx, "mutes", key)
     op.audit("alert.unmute", *((key, "") for key in ended))
     return list(ended.values())
 
 
+def _check_is_its_own(op: Operation, alert: Alert, table: Configuration) -> None:
+    bounds.check_alert(op.reach, alert, table)
+    if op.reach.roles is not None and alert.match and alert.match.route:  # no match can leave other roles out
+        reach.check_has_all_of(op, alert.match.route, "watch")
+
+
+def _check_may_mute(op: Operation, mute: Mute) -> None:
+    """A bounded token silences nothing of another's: it names one of its own alerts, or a route that is all its own."""
+    if op.actor.token.is_bounded and mute.alert not in op.visible.alerts:
+        if not (mute.route and op.reach.covers(mute.route)):
+            raise Forbidden("route: this token is bounded; name one of its routes, or one of its alerts", "route")
+        reach.check_has_all_of(op, mute.route, "mute")
+
+
 def _view(op: Operation, alert: Alert) -> AlertView:
-    matches = watched.count(op.tx, selection_of(alert)) if alert.match else counts.by_state(op.tx).total()
+    selection = selection_of(alert)._replace(reach=op.reach)
+    matches = watched.count(op.tx, selection) if alert.match else Reached(op.tx, op.reach).by_state().total()
     return AlertView(**asdict(alert), matches=matches)
 
 

@@ -7,24 +7,30 @@ from meerkat_daemon.alerts.queries.incidents import Stored
 from meerkat_daemon.alerts.use_cases.findings import affected
 from meerkat_daemon.db import nodes
 from meerkat_daemon.db.pages import Page, Paging
+from meerkat_daemon.db.tables import ANY, Condition
 from meerkat_daemon.operations.operation import Operation, reads, scans, writes
-from meerkatctl.core.alerting.incidents import Affected, Incident
+from meerkat_daemon.schedules.queries.tally import Reached
+from meerkatctl.core.alerting.incidents import DOWNTIME, Affected, Incident
 from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.values.text import quoted
 
 
 @reads
 def listed(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
-    return incidents.page(op.tx, paging, with_resolved=with_resolved)
+    return page(op, paging, with_resolved=with_resolved)
+
+
+def page(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
+    return incidents.page(op.tx, paging, _visible(op), with_resolved=with_resolved)
 
 
 @scans
 def schedules_in(op: Operation, incident_id: str, paging: Paging) -> Page[Affected]:
     incident = _find(op, incident_id)
-    page = members.page(op.tx, incident, paging)
-    if not (page.items or paging.after):  # a route's or the cluster's, which names some
+    found = members.page(op.tx, incident, paging)
+    if not (found.items or paging.after):  # a route's or the cluster's, which names some
         return Page(incident.shown.schedules, None)
-    return Page(affected(op, incident.subject.kind, dict(page.items)), page.more_after)
+    return Page(affected(op, incident.subject.kind, dict(found.items)), found.more_after)
 
 
 @writes
@@ -36,13 +42,22 @@ def acknowledge(op: Operation, incident_id: str) -> Incident:
         raise Conflict(f"{incident_id} is over, so it needs no acknowledgement; see meerkatctl alert incidents")
     incident.progress.acknowledged_by, incident.shown = by, replace(incident.shown, acknowledged_by=by)
     incidents.put(op.tx, incident)
-    if incident.subject.kind == "cluster" and not incident.progress.gap:
+    if incident.subject.kind == "cluster" and not (incident.progress.gap or op.actor.token.is_bounded):
         nodes.acknowledge_the_dead(op.tx, op.now)
     op.audit("incident.ack", (incident_id, f"{incident.subject.alert}: {incident.subject.kind}"))
     return incident.shown
 
 
 def _find(op: Operation, incident_id: str) -> Stored:
-    if (incident := incidents.by_id(op.tx, incident_id)) is None:
+    if (incident := incidents.by_id(op.tx, incident_id, _visible(op))) is None:
         raise NotFound(f"there is no incident {quoted(incident_id)}; see meerkatctl alert incidents")
     return incident
+
+
+def _visible(op: Operation) -> Condition:
+    """An incident is, if the token reaches every schedule that it could name. It may be of anyone's alert."""
+    if not op.actor.token.is_bounded:
+        return ANY
+    shared, known = Reached(op.tx, op.reach).shared_destinations(), incidents.destinations(op.tx)
+    own = [each for each in known if each not in ("", DOWNTIME) and op.reach.covers(each) and each not in shared]
+    return incidents.on_or_of(own, list(op.visible.alerts) if op.reach.roles is None else [])

@@ -25,6 +25,7 @@ from meerkat_daemon.db.migrations import (
     m011_incidents,
     m012_messages,
     m013_retry_after,
+    m014_teams,
 )
 from meerkat_daemon.db.tables import Nodes, name_of
 from meerkat_daemon.db.transaction import Transaction
@@ -48,6 +49,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m011_incidents.STEPS,
     m012_messages.STEPS,
     m013_retry_after.STEPS,
+    m014_teams.STEPS,
 ]
 FENCE = f"format_{len(MIGRATIONS)}"
 

@@ -35,9 +35,9 @@ async def check_readiness(context: RequestContext) -> Probe:
     return Probe(status="ready")
 
 
-@endpoints("GET /api/status", VIEWERS, gives=Status)
+@endpoints("GET /api/status", READERS, gives=Status)
 async def get_status(context: RequestContext) -> Status:
-    """Summarise the installation."""
+    """Summarise the installation, as far as the token reaches it."""
     return await health.status(context.actor)
 
 

@@ -6,6 +6,7 @@ from meerkat_daemon.monitoring import queries
 from meerkat_daemon.operations.operation import Operation, scans
 from meerkat_daemon.schedules.queries import counts
 from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.schedules.queries.tally import Reached
 from meerkatctl.core.explaining import fleet, forecast
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.values.durations import HOUR
@@ -32,15 +33,17 @@ def keys_due(op: Operation, wanted: Filter, minute: int, limit: int) -> list[int
 
 @scans
 def failures(op: Operation) -> list[Failure]:
-    return fleet.failures(queries.failing(op.tx))
+    return fleet.failures(queries.failing(op.tx, Reached(op.tx, op.reach).of_status()))
 
 
 @scans
 def traffic(op: Operation) -> list[Traffic]:
+    reached = Reached(op.tx, op.reach)
+    within = reached.of_status()
     return fleet.traffic(
-        op.configuration.routes,
-        schedules=counts.by_destination(op.tx),
-        failing=counts.failing_by_destination(op.tx),
-        in_flight=counts.open_runs_by_destination(op.tx),
-        recent=queries.recent_runs(op.tx, op.now - HOUR, _RECENT_RUNS),
+        op.visible.routes,
+        schedules=reached.by_destination(),
+        failing=counts.failing_by_destination(op.tx, within),
+        in_flight=counts.open_runs_by_destination(op.tx, within),
+        recent=queries.recent_runs(op.tx, within, op.now - HOUR, _RECENT_RUNS),
     )

@@ -3,14 +3,16 @@
 from collections import Counter
 from typing import get_args
 
-from meerkat_daemon.alerts.queries import incidents, outbox, watched
+from meerkat_daemon.alerts.queries import outbox, watched
+from meerkat_daemon.alerts.use_cases import incidents
 from meerkat_daemon.db import faults, nodes
 from meerkat_daemon.db.pages import Paging
 from meerkat_daemon.operations.operation import Operation, Resources, reads
 from meerkat_daemon.routes import use_cases as route_use_cases
 from meerkat_daemon.schedules.queries import counts
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.sessions import queries as session_queries
+from meerkat_daemon.schedules.queries.tally import Reached
+from meerkat_daemon.sessions.use_cases import sessions
 from meerkat_daemon.turns.queries import backlog, owed, record
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.errors import Unavailable
@@ -35,8 +37,10 @@ async def check_ready(resources: Resources) -> None:
 @reads
 def status(op: Operation) -> Status:
     tx, node, restored_at = op.tx, op.resources.node, op.configuration.past.restored_at
-    by_state, failing = counts.by_state(tx), _by_route(counts.failing_by_destination(tx))
-    undone = _by_route(record.by_destination(tx, "undone", op.now - DAY))
+    reached, visible = Reached(tx, op.reach), op.visible
+    by_state, within = reached.by_state(), reached.of_status()
+    failing = _by_route(counts.failing_by_destination(tx, within))
+    undone = _by_route(record.by_destination(tx, "undone", within, op.now - DAY))
     is_recent = restored_at is not None and restored_at >= op.configuration.kept_since(op.now)
     return Status(
         version=__version__,
@@ -45,30 +49,36 @@ def status(op: Operation) -> Status:
         perimeter=op.actor.token.perimeter,
         counts={state: by_state[state] for state in get_args(ScheduleState)},
         nodes=nodes.listed(tx, node.id, node.trouble, node.notice),
-        attached=sorted({each.identity for each in session_queries.listed(tx) if each.state == "attached"}),
-        overdue=owed.overdue(tx, op.now - _OVERDUE_AFTER, route_use_cases.making_turns_wait(op)),
-        faulty=faults.listed(tx),
+        attached=sorted({each.identity for each in sessions.within_reach(op) if each.state == "attached"}),
+        overdue=owed.overdue(tx, op.now - _OVERDUE_AFTER, route_use_cases.making_turns_wait(op), within),
+        faulty=faults.listed(tx, within),
         failing=failing.total(),
         failing_by_route=dict(failing),
         undone=undone.total(),
         undone_by_route=dict(undone),
-        unknown=sum(record.by_destination(tx, "unknown").values()),
+        unknown=sum(record.by_destination(tx, "unknown", within).values()),
         restored_at=seconds(restored_at) if is_recent else None,
-        backlog=backlog.by_route(tx, op.now),
-        alerts=len(op.configuration.alerts),
-        mutes=[mute for mute in op.configuration.mutes.values() if mute.until * SECOND > op.now],
+        backlog=backlog.by_route(tx, op.now, within),
+        alerts=sum(1 for it in op.configuration.alerts.values() if it.name in visible.alerts or not it.match),
+        mutes=[mute for mute in visible.mutes.values() if mute.until * SECOND > op.now],
         holds=route_use_cases.holds_by_route(op),
-        silent=watched.by_destination(tx, Selection(Filter(), EVERYTHING), watched.SILENT).total(),
-        incidents=list(incidents.page(tx, Paging(limit=100), with_resolved=False).items),
-        undelivered=outbox.undelivered(tx),
+        silent=watched.by_destination(tx, Selection(Filter(), EVERYTHING), watched.SILENT & within).total(),
+        incidents=list(incidents.page(op, Paging(limit=100), with_resolved=False).items),
+        undelivered=[each for each in outbox.undelivered(tx) if each.alert in visible.alerts],
     )
 
 
 @reads
 def last_successes(op: Operation) -> list[tuple[str, str, int]]:
     """The id, the name and the last success of schedules that have `expectWithin`. With none yet, it is 0."""
-    found = watched.expecting(op.tx, _MAX_SERIES)
+    found = watched.expecting(op.tx, Reached(op.tx, op.reach), _MAX_SERIES)
     return [(each.id, each.spec.name, each.status.last_success_at or 0) for each in found]
+
+
+@reads
+def shared_routes(op: Operation) -> set[str]:
+    """Those whose counts would tell of schedules that the token does not reach."""
+    return set(map(route_label, Reached(op.tx, op.reach).shared_destinations()))
 
 
 def _by_route(by_destination: dict[str, int]) -> Counter[str]:

@@ -68,18 +68,18 @@ def lock_unless_held(tx: Transaction, key: int) -> BatchRow | None:
     return next(iter(_select(tx, query.for_update(skip_locked=True) if tx.dialect.shared else query)), None)
 
 
-def page(tx: Transaction, token_id: str | None, paging: Paging) -> Page[ReplayBatch]:
-    """Those that one token made, or all."""
-    return newest_first(tx, _visible_to(token_id), paging, lambda *row: view(tx, BatchRow(*row)))
+def page(tx: Transaction, makers: list[str] | None, paging: Paging) -> Page[ReplayBatch]:
+    """Those that some tokens made, or all."""
+    return newest_first(tx, _visible_to(makers), paging, lambda *row: view(tx, BatchRow(*row)))
 
 
-def by_id(tx: Transaction, token_id: str | None, batch_id: str) -> BatchRow | None:
-    return next(iter(_select(tx, _visible_to(token_id).where(Batches.id == batch_id))), None)
+def by_id(tx: Transaction, makers: list[str] | None, batch_id: str) -> BatchRow | None:
+    return next(iter(_select(tx, _visible_to(makers).where(Batches.id == batch_id))), None)
 
 
-def _visible_to(token_id: str | None) -> Query:
+def _visible_to(makers: list[str] | None) -> Query:
     query = Batches.select().where(Batches.state != FILLING)
-    return query if token_id is None else query.where(Batches.token_id == token_id)
+    return query if makers is None else query.where(Batches.token_id.in_(makers))
 
 
 def view(tx: Transaction, batch: BatchRow) -> ReplayBatch:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
+from meerkat_daemon.access import queries as token_queries
 from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.db.tables import BatchRow, BatchTurnRow
@@ -74,7 +75,7 @@ def replay_row(op: Operation, schedule_id: str, history_row: str, *, again: bool
 
 @scans
 def listed(op: Operation, paging: Paging) -> Page[ReplayBatch]:
-    return batches.page(op.tx, _maker(op), paging)
+    return batches.page(op.tx, _makers(op), paging)
 
 
 @reads
@@ -96,7 +97,7 @@ def _cancel(op: Operation, batch_id: str) -> int:
 
 
 def _stored(op: Operation, batch_id: str) -> BatchRow:
-    if batch := batches.by_id(op.tx, _maker(op), batch_id):
+    if batch := batches.by_id(op.tx, _makers(op), batch_id):
         return batch
     raise NotFound(f"there is no batch {quoted(batch_id)}; list the replays to find its id")
 
@@ -111,9 +112,9 @@ def _with_its_waits(op: Operation, batch: BatchRow) -> ReplayBatch:
     return view
 
 
-def _maker(op: Operation) -> str | None:
-    """A bounded token reaches only the batches that it made."""
-    return op.actor.token.id if op.actor.token.is_bounded else None
+def _makers(op: Operation) -> list[str] | None:
+    """A bounded token reaches the batches of the tokens that reach no more than it does."""
+    return token_queries.ids_within(op.tx, op.reach, op.configuration.roles) if op.actor.token.is_bounded else None
 
 
 def _dry_run(actor: Actor, replays: Replays, total: int) -> ReplayBatch:

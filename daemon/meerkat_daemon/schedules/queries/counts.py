@@ -1,10 +1,8 @@
-"""Counts of schedules. Those by state are kept as a tally, so that `status` never counts rows."""
-
-from collections import Counter
+"""Counts of schedules. For those that `status` needs at once, see tally.py."""
 
 from peewee import JOIN, fn
 
-from meerkat_daemon.db.tables import OpenRuns, Schedules, Statuses, Tally
+from meerkat_daemon.db.tables import ANY, Condition, OpenRuns, Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries.selection import is_failing
 
@@ -19,31 +17,13 @@ def of_tenant(tx: Transaction, tenant_id: str) -> int:
     return count
 
 
-def by_destination(tx: Transaction) -> dict[str, int]:
-    return dict(
-        tx.rows(Schedules.select(Schedules.destination, fn.COUNT(Schedules.key)).group_by(Schedules.destination))
-    )
-
-
-def failing_by_destination(tx: Transaction) -> dict[str, int]:
+def failing_by_destination(tx: Transaction, within: Condition) -> dict[str, int]:
     """As many as the list of failing schedules holds."""
     query = Statuses.select(Statuses.destination, fn.COUNT(Statuses.schedule_key)).where(is_failing(Statuses))
-    return dict(tx.rows(query.group_by(Statuses.destination)))
+    return dict(tx.rows(query.where(within).group_by(Statuses.destination)))
 
 
-def open_runs_by_destination(tx: Transaction) -> dict[str, int]:
+def open_runs_by_destination(tx: Transaction, within: Condition = ANY) -> dict[str, int]:
     query = OpenRuns.select(Statuses.destination, fn.COUNT(OpenRuns.id))
-    query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == OpenRuns.schedule_key)
+    query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == OpenRuns.schedule_key, within)
     return dict(tx.rows(query.group_by(Statuses.destination)))
-
-
-def by_state(tx: Transaction) -> Counter[str]:
-    sums = tx.rows(Tally.select(Tally.state, fn.SUM(Tally.change)).group_by(Tally.state))
-    return Counter({state: int(total) for state, total in sums})
-
-
-def fold_tally(tx: Transaction) -> None:
-    """Replaces the rows with their sums."""
-    if tx.value(Tally.select(fn.COUNT(Tally.state))) > 100:
-        for state, change in tx.rows(Tally.delete().returning(Tally.state, Tally.change)):
-            tx.tally[state] += change

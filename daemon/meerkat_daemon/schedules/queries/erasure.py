@@ -66,5 +66,5 @@ def remove(tx: Transaction, locked: Sequence[Entry]) -> None:
     for table in ("open_run", "metadata", "status"):
         tx.delete(table, keys)
     tx.delete("schedule", keys, column="key")
-    tx.tally.subtract(each.state for each in locked)
+    tx.tally.subtract(each.tallied for each in locked)
     tx.events.append(SchedulesDeleted([ScheduleRef(it.id, it.destination, it.tenant_id, it.roles) for it in locked]))

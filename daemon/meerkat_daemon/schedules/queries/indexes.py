@@ -5,7 +5,9 @@ up to a bound, and the query is written so that a planner has no choice.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import reduce
+from operator import or_
+from typing import Any, NamedTuple
 
 from peewee import SQL, Expression, Field, Select, fn
 
@@ -36,11 +38,17 @@ def by_column(column: Field, values: Sequence[str]) -> IndexedFilter:
     return IndexedFilter(keys, column.in_(values), column.concat("").in_(values))  # an expression has no index
 
 
-def by_prefix(column: Field, prefix: str) -> IndexedFilter:
+def by_beginning(column: Field, whole: Sequence[str], beginnings: Sequence[str]) -> IndexedFilter:
+    """Values that are one of `whole`, or that start with one of `beginnings`. They are ASCII."""
+
+    def condition(value: Any) -> Condition:
+        ranges = (value.between(each, f"{each}\x7f") for each in beginnings)
+        parts = [*ranges, *([value.in_(whole)] if whole else [])]
+        return reduce(or_, parts) if parts else SQL("false")
+
     other = column.model.alias()
-    keys = other.select(other.key).where(fn.SUBSTR(getattr(other, column.name), 1, len(prefix)) == prefix)
-    has_it = fn.SUBSTR(column, 1, len(prefix)) == prefix
-    return IndexedFilter(keys, has_it, has_it)
+    keys = other.select(other.key).where(condition(getattr(other, column.name)))
+    return IndexedFilter(keys, condition(column), condition(column.concat("")))
 
 
 def narrowest_first(tx: Transaction, indexed_filters: Sequence[IndexedFilter]) -> Sequence[IndexedFilter]:

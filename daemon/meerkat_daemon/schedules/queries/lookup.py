@@ -23,6 +23,10 @@ class Entry(Struct, gc=False):
     def roles(self) -> list[str]:
         return split_roles(self.joined_roles)
 
+    @property
+    def tallied(self) -> tuple[str, str, str, str]:
+        return self.tenant_id or "", self.destination, self.joined_roles, self.state
+
 
 _COLUMNS = "key, id, name, state, schedule.destination, tenant_id, roles"
 

@@ -93,8 +93,9 @@ class Rows:
         versions.add(tx, [row for each in saved for row in each.versions])
 
         statuses = [each.status for each in saved]
-        tx.tally.update([row.state for row in statuses])
-        tx.tally.subtract(Counter([each.stored_state for each in schedules if each.stored_state]))
+        tx.tally.update([_tallied(each.schedule.spec, each.status.state) for each in saved])
+        before = [_tallied(it.stored_spec, it.stored_state) for it in schedules if it.stored_spec and it.stored_state]
+        tx.tally.subtract(Counter(before))
         tx.events += SchedulesChanged([each.reference for each in saved], by_scheduler), work_owed(statuses, runs)
         for schedule in schedules:
             schedule.fault = None
@@ -119,6 +120,10 @@ def _fields(schedule: Stored) -> _Fields | None:
     is_reindexed = not (old and _indexed(old) == _indexed(spec))
     metadata = metadata_rows(schedule.key, schedule) if is_refiled else None
     return _Fields(schedule_row(schedule, size), is_reindexed, metadata, body)
+
+
+def _tallied(spec: Spec, state: str) -> tuple[str, str, str, str]:
+    return spec.tenant_id or "", spec.destination, ",".join(spec.roles), state
 
 
 def _indexed(spec: Spec) -> object:
@@ -192,6 +197,7 @@ def rebuild(tx: Transaction, broken: Entry, fresh: Schedule, now: int, *, keep_p
             fresh.status.pause = loading.read_status(data).pause
     stored = Stored(**asdict(fresh), key=broken.key, stored_state=broken.state, stored_runs=1)
     tx.faults.pop(broken.key, None)
+    tx.tally[broken.tallied] -= 1
     batch_turns.cancel_those_of(tx, [broken.key])
     record.give_up(tx, broken.key)
     tx.delete("schedule_version", [broken.key])  # they are changes to fields that are lost

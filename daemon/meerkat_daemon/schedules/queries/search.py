@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from heapq import merge
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,10 +15,12 @@ from meerkat_daemon.db.pages import Page, Paging, page_of_keys
 from meerkat_daemon.db.tables import LIVE, Condition, Query, Schedules, Statuses, Trash
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.schedules.queries.tally import Reached
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.schedules.filters import Order, Position
+from meerkatctl.core.schedules.filters import Filter, Order, Position
 
 _NEVER = 2**62
+_QUICKLY_SORTED, _MAX_MERGED = 2000, 200  # schedules; routes
 # Literal numbers, because only those let a planner use the partial index.
 _HAS_FAILURE, _HAS_NO_FAILURE = Statuses.needs_attention == SQL("1"), Statuses.needs_attention == SQL("0")
 # An expression has no index, so the few failing schedules are found by theirs, and sorted afterwards.
@@ -95,7 +100,28 @@ def _sorted(
         query = query.where(condition)
     if after:
         query = query.where(_comes_later(search, Tuple(*position), Tuple(*after)))
+    if by is Schedules.name and search.limit and (parts := _by_destination(tx, search.selection, query)) is not None:
+        pages = [tx.rows(part.limit(search.limit)) for part in parts]
+        return islice(merge(*pages, reverse=search.reverse), search.limit)
     return search.selection.rows(tx, query, search.limit)
+
+
+def _by_destination(tx: Transaction, selection: Selection, query: Query) -> list[Query] | None:
+    """A team's whole list as one query for each of its routes, if those are few.
+
+    Each is in order in its index. Together they would have to be sorted, or looked for among all the other teams'.
+    """
+    reach = selection.reach
+    if (
+        reach.destinations is None
+        or reach.tenant_id
+        or replace(selection.wanted, without_finished_dates=False) != Filter()
+    ):
+        return None
+    reached = Reached(tx, reach)
+    if len(destinations := reached.by_destination()) > _MAX_MERGED or destinations.total() <= _QUICKLY_SORTED:
+        return None
+    return [query.where(Schedules.destination == each, *reached.of_schedule()) for each in destinations]
 
 
 def _wants_only_troubled(selection: Selection) -> bool:

@@ -90,13 +90,24 @@ class Selection(NamedTuple):
         ):
             if value is not None:
                 found.append(indexes.by_column(column, [value]))
-        if wanted.route is not None and is_mob(wanted.route):
-            found.append(indexes.by_prefix(schedule.destination, f"{wanted.route}/"))
+        if wanted.route is not None and (wanted.route.endswith("*") or is_mob(wanted.route)):
+            found.append(_by_labels(schedule.destination, [wanted.route]))
         elif wanted.route is not None:
             found.append(indexes.by_column(schedule.destination, [wanted.route]))
-        if reach.destinations is not None and all(map(is_route, reach.destinations)):
-            found.append(indexes.by_column(schedule.destination, sorted(reach.destinations)))
+        if reach.destinations is not None:
+            found.append(_by_labels(schedule.destination, sorted(reach.destinations)))
         return found
+
+
+def _by_labels(column: Any, labels: list[str]) -> IndexedFilter:
+    """Routes, patterns of them, and targets with all that lies under them."""
+    whole = [label for label in labels if not label.endswith("*")]
+    beginnings = [label[:-1] for label in labels if label.endswith("*")]
+    found = indexes.by_beginning(column, whole, beginnings + [f"{label}/" for label in whole if not is_route(label)])
+    if all(map(is_route, labels)) and beginnings:
+        is_no_target = fn.REPLACE(column, ":", "") == column
+        return found._replace(leading=found.leading & is_no_target, following=found.following & is_no_target)
+    return found
 
 
 def is_failing(status: Any) -> Condition:

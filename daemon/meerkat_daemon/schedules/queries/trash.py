@@ -50,9 +50,10 @@ def purge(tx: Transaction, locked: Sequence[int]) -> None:
     take_out(tx, locked)
 
 
-def entry(tx: Transaction, schedule_id: str) -> Entry | None:
-    found = tx.sql("SELECT key, id, name, state, destination, tenant_id, roles FROM trash WHERE id = ?", schedule_id)
-    return Entry(*found[0]) if found else None
+def entries(tx: Transaction, ids: Sequence[str]) -> list[Entry]:
+    columns = "key, trash.id, name, state, destination, tenant_id, roles"
+    query = f"SELECT {columns} FROM {tx.given(id=str)} JOIN trash ON trash.id = given.id"
+    return [Entry(*row) for row in tx.sql(query, as_json([[each] for each in ids]))]
 
 
 def find(tx: Transaction, selection: Selection, paging: Paging) -> Page[int]:

@@ -142,7 +142,7 @@ def _address(schedule: Schedule) -> Address:
 
 
 def _in_the_trash(op: Operation, schedule_id: str, *, lock: bool = False) -> Entry:
-    entry = trash.entry(op.tx, schedule_id)
+    entry = next(iter(trash.entries(op.tx, [schedule_id])), None)
     if not (entry and op.reach.holds(entry)) or (lock and not trash.lock(op.tx, [entry.key])):
         raise NotFound(
             f"there is no schedule {quoted(schedule_id)} in the trash; see meerkatctl schedule list --deleted"

@@ -9,10 +9,13 @@ from meerkat_daemon.schedules.queries import loading, lookup, saving, search
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.lookup import Entry
 from meerkat_daemon.schedules.queries.selection import Selection
+from meerkat_daemon.schedules.queries.tally import Reached
+from meerkatctl.core.access import patterns
 from meerkatctl.core.access.reach import EVERYTHING, Reach
-from meerkatctl.core.errors import Conflict, NotFound
+from meerkatctl.core.errors import Conflict, Forbidden, NotFound
 from meerkatctl.core.lifecycle.change_sets import ChangeSet
 from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.values.text import quoted
 
 
@@ -66,3 +69,12 @@ def save_changes(changes: Sequence[tuple[Operation, ChangeSet]]) -> None:
         tx, now = changes[0][0].tx, changes[0][0].now
         audit.write(tx, [row for op, made in changes for row in audit.rows_of(op.author, made.audited, now)])
         saving.save(tx, [schedule for _, made in changes for schedule in made.schedules.values()], now)
+
+
+def check_has_all_of(op: Operation, route: str, verb: str) -> None:
+    """Refuses to act on a whole route, or on a pattern of routes, that has schedules beyond the token's reach."""
+    if op.reach.roles is None and op.reach.tenant_id is None:
+        return
+    if any(patterns.covers(route, route_label(each)) for each in Reached(op.tx, op.reach).shared_destinations()):
+        advice = "pause your own schedules, or use a token that is bounded by routes alone"
+        raise Forbidden(f"{route} has schedules that this token does not reach, so it cannot {verb} it; {advice}")

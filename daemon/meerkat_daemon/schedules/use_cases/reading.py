@@ -13,6 +13,7 @@ from meerkat_daemon.schedules.queries import versions as stored_versions
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.schedules.use_cases import reach
+from meerkatctl.core.access import patterns
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.explaining import occurrences, views
 from meerkatctl.core.routing import credentials
@@ -77,13 +78,11 @@ def _with_or_without_bodies(op: Operation, schedules: Sequence[Stored], shown: l
 @reads
 def check_names(op: Operation, wanted: Filter) -> None:
     """Refuses a route or an organisation that is not there, unless schedules still name it. Bounds are not passed."""
-    routes, tenants = op.configuration.route_labels(), list(op.configuration.tenants)
-    if op.reach.destinations is not None:
-        routes = [route for route in routes if route in op.reach.destinations]
-    if op.reach.tenant_id is not None:
-        tenants = [op.reach.tenant_id]
+    routes, tenants = op.visible.route_labels(), list(op.visible.tenants)
     with about("route"):
-        if wanted.route is not None and (is_route(wanted.route) or "://" in wanted.route):
+        if wanted.route is not None and wanted.route.endswith("*"):
+            patterns.check_route_pattern(wanted.route)
+        elif wanted.route is not None and (is_route(wanted.route) or "://" in wanted.route):
             _check_name(op, "route", check_route_id(wanted.route), routes, Filter(route=wanted.route))
     with about("tenant"):
         if wanted.tenant is not None:

@@ -9,7 +9,7 @@ from meerkat_daemon.db import config
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.operation import Operation, writes
-from meerkat_daemon.schedules.queries import counts
+from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.sessions import queries
 from meerkatctl.core.access.tokens import Token
 from meerkatctl.core.targets import destinations
@@ -61,5 +61,7 @@ def delete_mob(op: Operation, name: str, *, force: bool) -> None:
 
 def _count_naming(op: Operation, name: str, named_by: Callable[[Destination], str | None]) -> int:
     return sum(
-        count for key, count in counts.by_destination(op.tx).items() if named_by(destinations.parse(key)) == name
+        count
+        for key, count in Reached(op.tx, op.reach).by_destination().items()
+        if named_by(destinations.parse(key)) == name
     )

@@ -10,7 +10,17 @@ from meerkatctl.core.values.text import CONTROL, quoted
 
 @reads
 def listed(op: Operation) -> list[SessionView]:
-    return queries.listed(op.tx)
+    return within_reach(op)
+
+
+def within_reach(op: Operation) -> list[SessionView]:
+    """The sessions of the workers that the token reaches, by themselves or in a mob."""
+
+    def labels(holder: str) -> list[str]:
+        identity = op.configuration.identities.get(holder)
+        return [f"identity:{holder}", *(f"mob:{mob}" for mob in identity.mobs)] if identity else [holder]
+
+    return [each for each in queries.listed(op.tx) if any(map(op.reach.covers, labels(each.identity)))]
 
 
 def id_for(actor: Actor, request: AttachRequest) -> str:

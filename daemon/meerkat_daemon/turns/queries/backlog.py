@@ -15,21 +15,21 @@ from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.wire import Backlog
 
 
-def by_route(tx: Transaction, now: int) -> list[Backlog]:
+def by_route(tx: Transaction, now: int, within: Condition) -> list[Backlog]:
     """The oldest first."""
     found: dict[str, Backlog] = {}
-    for destination, turns, due_at in _parts(tx, now):
+    for destination, turns, due_at in _parts(tx, now, within):
         route, oldest = route_label(destination), due_at // 1000
         backlog = found.setdefault(route, Backlog(route=route, turns=0, oldest_due_at=oldest))
         backlog.turns, backlog.oldest_due_at = backlog.turns + turns, min(backlog.oldest_due_at, oldest)
     return sorted(found.values(), key=lambda each: (each.oldest_due_at, each.route))
 
 
-def _parts(tx: Transaction, now: int) -> Iterator[Values]:
+def _parts(tx: Transaction, now: int, within: Condition) -> Iterator[Values]:
     """Each is a destination, a number of turns, and when the oldest of them was due."""
     owes_one = Statuses.owes_more_at.is_null() | (Statuses.owes_more_at > now)
     oldest = fn.MIN(fn.COALESCE(Statuses.owed_since, Statuses.due_at))
-    for condition in _owing(tx, now):
+    for condition in (each & within for each in _owing(tx, now)):
         query = Statuses.select(Statuses.destination.concat(""), fn.COUNT(SQL("*")), oldest).where(condition, owes_one)
         yield from tx.rows(query.group_by(SQL("1")))
         keys = iter(tx.rows(Statuses.select(Statuses.schedule_key).where(condition, Statuses.owes_more_at <= now)))
@@ -37,7 +37,7 @@ def _parts(tx: Transaction, now: int) -> Iterator[Values]:
             for schedule in tx.while_wanted(loading.read(tx, part)):
                 turns = (each for each in lifecycle.in_hand(schedule, now) if each.outcome == "owed")
                 yield from ((schedule.spec.destination, each.count, each.first_due_at) for each in turns)
-    yield from tx.rows(record.waiting_in_batches())
+    yield from tx.rows(record.waiting_in_batches(within))
 
 
 def _owing(tx: Transaction, now: int) -> Iterator[Condition]:

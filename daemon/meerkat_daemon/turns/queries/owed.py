@@ -6,7 +6,7 @@ from functools import partial
 from peewee import fn
 
 from meerkat_daemon.db.pipeline import Reply
-from meerkat_daemon.db.tables import Statuses
+from meerkat_daemon.db.tables import Condition, Statuses
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.events import WorkOwed
 
@@ -57,7 +57,7 @@ def late_destinations(tx: Transaction, moment: int, excused: Container[str]) -> 
     return [key for key, due_at in everything(tx).due_at.items() if due_at <= moment and key not in excused]
 
 
-def overdue(tx: Transaction, moment: int, excused: Container[str]) -> int:
+def overdue(tx: Transaction, moment: int, excused: Container[str], within: Condition) -> int:
     late = late_destinations(tx, moment, excused)
-    owed = Statuses.select(fn.COUNT(Statuses.due_at)).where(Statuses.due_at <= moment)
+    owed = Statuses.select(fn.COUNT(Statuses.due_at)).where(Statuses.due_at <= moment, within)
     return sum(tx.value(owed.where(Statuses.destination == destination)) for destination in late)

@@ -118,20 +118,23 @@ def last_not_done(tx: Transaction, schedule_key: int) -> Turns | None:
     return next((decode(row)[1] for row in tx.rows(query.order_by(Record.ordinal.desc()).limit(1))), None)
 
 
-def waiting_in_batches() -> Query:
+def waiting_in_batches(within: Condition) -> Query:
     """For each destination: how many turns batches have yet to send there, and when the oldest was due."""
     query = BatchTurns.select(BatchTurns.destination, fn.COUNT(SQL("*")), fn.MIN(BatchTurns.due_at))
     waits = BatchTurns.batch_key.in_(_RUNNING) & BatchTurns.state.in_(["behind", "next"])
+    query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == BatchTurns.schedule_key, within)
     return query.where(waits).group_by(BatchTurns.destination)
 
 
-def by_destination(tx: Transaction, outcome: TurnOutcome, ended_since: int = 0) -> dict[str, int]:
+def by_destination(tx: Transaction, outcome: TurnOutcome, within: Condition, ended_since: int = 0) -> dict[str, int]:
     """How many turns of live schedules came to this outcome since then, and still have it."""
     query = Record.select(Statuses.destination, fn.SUM(Record.turns)).join(Statuses, JOIN.CROSS)
     query = query.where(
         Statuses.schedule_key == Record.schedule_key, has_outcome(outcome), Record.ended_at >= ended_since
     )
-    return {destination: int(total) for destination, total in tx.rows(query.group_by(Statuses.destination))}
+    return {
+        destination: int(total) for destination, total in tx.rows(query.where(within).group_by(Statuses.destination))
+    }
 
 
 def unsettled(tx: Transaction, schedule_key: int) -> Mapping[str, int]:
