@@ -23,7 +23,7 @@ def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     if spec.every and turns.has_open_turn(schedule):
         status.next_at = None  # the new length counts from that turn's end
     else:
-        status.next_at = carried_over or rules.first_turn(schedule, status.last_turn_end, now)
+        status.next_at = carried_over or _first_turn(schedule, now)
     status.place = None
     let_go_of_tries(schedule, old, list(status.waiting), now)
     if owed and carried_over:
@@ -34,7 +34,7 @@ def rearm(schedule: Schedule, old: Spec, now: int) -> None:
         status.waiting.append(replace(turns.take_owed_turn(schedule, now), leaves_at=now, catch_up_from=now))
     if owed:
         _skip(schedule, owed, now)
-    if status.next_at is not None and status.next_at <= status.last_due and not spec.cron:
+    if status.next_at is not None and status.next_at <= status.last_due and spec.at:
         _take_again(schedule, status.next_at)
 
 
@@ -49,7 +49,7 @@ def let_go_of_tries(schedule: Schedule, old: Spec, waiting: list[Try], now: int)
             status.waiting.remove(turn)
             _skip(schedule, Turns(turn.due_at, turn.due_at, "owed"), now)
     if spec.every and status.next_at is None and not turns.has_open_turn(schedule):
-        status.next_at = rules.first_turn(schedule, status.last_turn_end, now)
+        status.next_at = _first_turn(schedule, now)
 
 
 def follow_the_calendar(schedule: Schedule, old: Spec, now: int) -> None:
@@ -78,6 +78,14 @@ def expire(schedule: Schedule, kept_since: int, now: int) -> None:
         turns.skip(schedule, turns.take_owed_turn(schedule, now), detail, now)
 
 
+def _first_turn(schedule: Schedule, now: int) -> int | None:
+    """A cadence may begin in the very millisecond of an earlier turn, and must not be taken for it."""
+    status = schedule.status
+    first = rules.first_turn(schedule, status.last_turn_end, now)
+    is_taken = schedule.spec.every and first is not None and first <= status.last_due <= now + SECOND
+    return status.last_due + 1 if is_taken else first
+
+
 def _skip(schedule: Schedule, owed: Turns, now: int) -> None:
     turns.pass_over(schedule, replace(owed, outcome="skipped"), "skipped", _EDITED, now)
     schedule.status.last_due = max(schedule.status.last_due, owed.due_at)
@@ -85,7 +93,7 @@ def _skip(schedule: Schedule, owed: Turns, now: int) -> None:
 
 def _take_again(schedule: Schedule, due_at: int) -> None:
     """The rule names a moment that it may have named before, and that is the same turn."""
-    if schedule.spec.at and any(turn.due_at == due_at for turn in schedule.open_turns):
+    if any(turn.due_at == due_at for turn in schedule.open_turns):
         schedule.status.next_at = None
     else:
         turns.take_in_hand(schedule, Try(due_at, due_at, due_at))

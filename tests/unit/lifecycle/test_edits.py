@@ -90,3 +90,11 @@ def test_a_turn_owed_during_a_pause_outlives_an_edit_of_the_jitter():
     life.now += 13 * HOUR
     life.edit(cron="@daily", jitter="PT1M", paused=False)
     assert (life.claim().turn.due_at - START) // HOUR == 12
+
+
+def test_a_cadence_that_begins_at_the_moment_of_an_earlier_turn_is_another_turn():
+    life = Life(every="PT1M")
+    life.edit(cron="@yearly")
+    life.replay(life.rows[0])
+    life.edit(every="PT1H")
+    assert len({life.call(200).turn.due_at for _ in range(2)}) == 2
