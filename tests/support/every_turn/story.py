@@ -33,6 +33,7 @@ class Story:
     def play(self):
         try:
             self._take_steps()
+            self.take(steps.restore_the_backup)  # one that has been made is always put to use
             steps.recover(self)
             for check in checks.AT_THE_END:
                 check(self)
