@@ -10,7 +10,7 @@ from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import Action, Change, Pause, Schedule, ScheduleStatus, Try
 from meerkatctl.core.schedules.versions import OF_THE_PAUSE
 from meerkatctl.core.timing import rules
-from meerkatctl.core.values.moments import seconds
+from meerkatctl.core.values.moments import parse, seconds
 from meerkatctl.core.values.text import quoted
 
 DAEMON = "meerkatctl"  # who acts when nobody does
@@ -93,7 +93,7 @@ def run_now(schedule: Schedule, now: int, not_done: Turns | None = None) -> None
     elif status.next_at is not None and status.next_at <= due_at:
         due_at = turns.take_owed_turn(schedule, now, due_at).due_at
         own_id = turn_id(schedule.id, due_at)
-    elif not_done and spec.at and schedule.state == "finished" and status.last_state != "done":
+    elif not_done and _is_left_over(schedule, not_done):
         due_at, own_id = not_done.due_at, not_done.own_id or turn_id(schedule.id, not_done.due_at)
     else:
         status.last_due, own_id = due_at, turn_id(schedule.id, due_at, "manual")
@@ -112,6 +112,13 @@ def cancel(schedule: Schedule, actor: str, now: int) -> list[str]:
         turns.close_run(schedule, run, "cancelled", f"cancelled by {actor}", now)
         turns.end_turn(schedule, run.turn, now)
     return [run.id for run in runs]
+
+
+def _is_left_over(schedule: Schedule, not_done: Turns) -> bool:
+    """Whether a finished single date has yet to do this turn. Its last success may be a replay of another."""
+    if not (schedule.spec.at and schedule.state == "finished"):
+        return False
+    return schedule.status.last_state != "done" or not_done.due_at == parse(schedule.spec.at)
 
 
 def _set_pause(schedule: Schedule, new: Pause | None, actor: str, now: int) -> None:

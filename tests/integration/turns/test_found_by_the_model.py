@@ -20,3 +20,17 @@ def test_a_backfilled_turn_that_failed_is_undone_although_its_retry_was_brought_
     ok(node.api.delete(f"/api/replays/{batch['id']}"))
     assert counts(node) == {"due": 1, "undone": 1}
     assert node.client.runs(job, undone=True) == [row]
+
+
+def test_run_now_sends_an_undone_date_although_a_replay_of_another_turn_has_succeeded_since(node, service):
+    service.answers(200, 500, 200)
+    job = node.create(at=node.moment(-DAY))
+    [earlier] = node.rows(job, 1)
+    node.client.replace(job, node.payload())
+    node.rows(job, 2)
+    node.client.run(job, replay_of=earlier.id)
+    node.rows(job, 3)
+    node.client.run(job)
+    node.rows(job, 4)
+    assert service.call(4).turn == service.call(2).turn
+    assert counts(node) == {"due": 2, "done": 2}
