@@ -10,7 +10,7 @@ import httpx
 from benchmarks import harness
 from benchmarks.lateness import spread
 from meerkat_tui.listing import Query, load_window
-from meerkatctl.client import Filters, Route
+from meerkatctl.client import Client, Context, Filters, Route, TokenRequest
 from meerkatctl.core.values import moments
 from tests.support.waiting import until
 
@@ -52,8 +52,28 @@ def _at_rest(daemon):
         "the dashboard's first page": lambda: load_window(client, Query(), "top", 48),
     }.items():
         yield what, f"{harness.timed(work, 21):.1f} ms"
+    yield from _bounded(client)
     yield from _upserts(client)
     yield "memory", f"{harness.megabytes(daemon.child.pid):.0f} MB"
+
+
+def _bounded(client):
+    """A team that has nearly all the schedules, one that has ten, and one that is bounded by roles too."""
+
+    def times(**bounds):
+        token = client.create_token(TokenRequest(name="team", perimeter="viewer", **bounds)).token
+        with Client(Context(console_url=client.context.console_url, console_token=token)) as own:
+            works = (own.status, partial(own.schedules, limit=100), own.runs)
+            return [harness.timed(work, 21) for work in works]
+
+    unbounded = times()
+    for what, bounds in {
+        "large": {"routes": ["s*"]},
+        "small": {"routes": ["sm*"]},
+        "large, with roles": {"routes": ["s*"], "roles": []},
+    }.items():
+        ratios = ", ".join(f"{own / whole:.1f}" for own, whole in zip(times(**bounds), unbounded, strict=True))
+        yield f"status, a page of schedules and one of runs, over an unbounded token's: {what}", ratios
 
 
 def _upserts(client):
