@@ -44,8 +44,8 @@ def _outage(daemon, sink, pager):
     # By each look, this many were in an incident, so the next to have failed was still unnoticed.
     waits = [at - ends[counted] for at, counted in looks[:-1]] + [looks[-1][0] - ends[-1]]
     return (
-        f"all failed in {ends[-1] - ends[0]:.0f} s, each noticed within {max(waits):.1f} s; messages: {len(pager.calls)}; "
-        f"memory from {memory[0]:.0f} MB to at most {max(memory):.0f}; "
+        f"all failed in {ends[-1] - ends[0]:.0f} s, each noticed within {max(waits):.1f} s; "
+        f"messages: {len(pager.calls)}; memory from {memory[0]:.0f} MB to at most {max(memory):.0f}; "
         f"calls meanwhile: p99 {harness.p99(late):.0f} ms late, worst {late[-1]:.0f}"
     )
 

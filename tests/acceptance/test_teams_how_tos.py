@@ -32,10 +32,7 @@ def follow(sh, service, tmp_path):
         }
 
         def run(block):
-            done = subprocess.run(
-                ["bash", "-ec", block], cwd=tmp_path, env=environment, input="k3y", capture_output=True, text=True
-            )
-            assert done.returncode == 0, done.stderr
+            subprocess.run(["bash", "-ec", block], cwd=tmp_path, env=environment, input=b"k3y", check=True)
 
         return blocks, run
 

@@ -80,6 +80,10 @@ def every_turn_is_done_or_left_out(story):
         assert not any(row[each] for each in ("owed", "open", "undone", "unknown")), f"{job.name} has {_brief(row)}"
 
 
+def the_alert_tells_of_each_undone_turn_and_of_no_false_recovery(story):
+    story.paging.check(story)
+
+
 AFTER_EACH_STEP = [
     no_work_is_done_twice,
     a_turn_has_one_identifier,
@@ -88,6 +92,7 @@ AFTER_EACH_STEP = [
     done_is_what_the_service_confirmed,
     turns_are_left_out_only_for_a_reason,
     the_sweep_takes_only_what_is_settled,
+    the_alert_tells_of_each_undone_turn_and_of_no_false_recovery,
 ]
 AT_THE_END = [no_schedule_has_vanished, each_turn_is_counted_in_its_own_hour, every_turn_is_done_or_left_out]
 

@@ -12,11 +12,13 @@ from urllib.parse import urlencode, urlsplit
 
 from meerkat_daemon.runtime import maintenance
 from tests.support.clock import START, ManualClock
+from tests.support.every_turn.paging import ALERT
 from tests.support.every_turn.timings import MINUTE, text
 from tests.support.every_turn.workshop import Workshop
 from tests.support.node import Node
 from tests.support.postgres import server_binaries
 from tests.support.process import ROOT_TOKEN
+from tests.support.service import Service
 
 NODE_LEASE = 6 * MINUTE
 _PATIENCE = 60  # seconds. It is only so that a failure ends
@@ -31,6 +33,7 @@ class Rig:
     def __enter__(self):
         with ExitStack() as stack:
             self.workshop = stack.enter_context(Workshop())
+            self.pager = stack.enter_context(Service())
             self._deaf = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
             self._closed = stack.enter_context(socket.socket())
             self._closed.bind(("127.0.0.1", 0))  # it refuses connections, and nobody else can take its port
@@ -39,6 +42,8 @@ class Rig:
             self._start()
             self.set_network("up")
             self.ask("PUT", "/api/settings/schedules", {"trashDays": 3650}, as_root=True)
+            self.ask("PUT", "/api/routes/pager", {"upstream": self.pager.url}, as_root=True)
+            self.ask("PUT", "/api/alerts/oncall", ALERT, as_root=True)
             self._stack = stack.pop_all()
         return self
 
@@ -133,7 +138,7 @@ class Rig:
         loops = [each.loop for each in (parts.scheduler, parts.membership, parts.housekeeping, parts.replayer)]
         while True:
             calls = {(claim.run_id, claim.attempt) for claim in parts.scheduler._lanes.claims()}
-            if all(loop.is_asleep for loop in (*loops, parts.watcher.loop)) and calls <= set(self.workshop.stalled):
+            if all(loop.is_asleep for loop in loops) and parts.watcher.is_idle and calls <= set(self.workshop.stalled):
                 return calls
             assert time.monotonic() < deadline, f"the daemon never came to rest; its calls are {calls}"
             await asyncio.sleep(0.002)

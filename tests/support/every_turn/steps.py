@@ -4,6 +4,7 @@ from copy import deepcopy
 from functools import wraps
 
 from tests.support.every_turn.model import Job, Spec
+from tests.support.every_turn.paging import Ledger
 from tests.support.every_turn.rig import NODE_LEASE
 from tests.support.every_turn.timings import (
     CALENDARS,
@@ -284,6 +285,8 @@ def restore_the_backup(story):
         story.rig.restore_backup(downtime)
         story.model, story.backup = story.backup, None
         story.model.restored_at = story.now
+        story.paging = Ledger(story.rig.pager)
+        story.paging.pass_over_what_is_there(story)
 
 
 # The service

@@ -7,6 +7,7 @@ from random import Random
 
 from tests.support.every_turn import checks, steps
 from tests.support.every_turn.model import NOTHING, Model
+from tests.support.every_turn.paging import Ledger
 from tests.support.every_turn.timings import DAY, HOUR, MINUTE, SECOND, text
 
 _STEPS = 30
@@ -17,6 +18,7 @@ class Story:
     def __init__(self, seed, rig):
         self.seed, self.random, self.rig, self.workshop = seed, Random(seed), rig, rig.workshop
         self.model, self.backup = Model(), None
+        self.paging = Ledger(rig.pager)
         self.asked_again = Counter()  # by work. Like the service's memory, it outlives a restore
         self.names = (f"job-{number}" for number in count(1))
         self.in_flight, self.last_name = set(), None
