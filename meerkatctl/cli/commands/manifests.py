@@ -2,78 +2,29 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, command, group
+from meerkatctl.cli.framework.manifest_flags import Files, Meta, scope_of
 from meerkatctl.cli.output.plans import PlanFormat, print_plan
 from meerkatctl.cli.output.printing import print_json, say
 from meerkatctl.client import Client, Filters, ScheduleView
 from meerkatctl.client.converging import Convergence
-from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, Unreachable, about
+from meerkatctl.core.errors import Conflict, Refusal, Unreachable, about
 from meerkatctl.core.routing.credentials import HIDDEN
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.manifests import writing
-from meerkatctl.manifests.reading import VARIABLE_NAME, Manifests, read_manifests
-from meerkatctl.system.files import read_text
 
 app = group()
 
-Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
 Prune = Annotated[bool, typer.Option("--prune", help="Delete what the scope owns and the files lack.")]
 Adopt = Annotated[
     bool, typer.Option("--adopt", help="Take over, or prune, what has the scope's metadata but is not its own.")
 ]
 PlanOutput = Annotated[PlanFormat, typer.Option("--output", "-o", help="Text, JSON, or Markdown for a pull request.")]
-
-
-@dataclass
-class Files:
-    file: Annotated[
-        list[Path] | None, typer.Option("--file", "-f", metavar="PATH", help="A manifest, a folder of them, or -.")
-    ] = None
-    more: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Further paths, as from a glob.")] = (
-        None
-    )
-    meta: Meta = None
-    var: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Fill {{NAME}} in the manifests' strings. Repeats.")
-    ] = None
-
-    def read(self, min_every: int = 1) -> Manifests:
-        texts: dict[str, str] = {}
-        problems: list[Refusal] = []
-        for path in self._paths():
-            try:
-                texts["standard input" if str(path) == "-" else str(path)] = read_text(path)
-            except Refusal as refusal:
-                problems.append(refusal)
-        if problems:
-            raise Problems(problems)
-        return read_manifests(texts, _scope(self.meta), min_every, self._variables())
-
-    def _variables(self) -> dict[str, str]:
-        variables = dict(inputs.pairs("--var", self.var))
-        for name in variables:
-            if not re.fullmatch(VARIABLE_NAME, name):
-                raise WrongUsage(f"--var: {quoted(name)} is not a name; use letters, digits, _ and -, without braces")
-        return variables
-
-    def _paths(self) -> list[Path]:
-        if not (given := [*(self.file or ()), *(self.more or ())]):
-            raise WrongUsage("name a manifest with -f PATH")
-        found: dict[Path, Path] = {}
-        for path in given:
-            inside = sorted(filter(_is_manifest, path.rglob("*"))) if path.is_dir() else [path]
-            if not inside:
-                raise Invalid(f"{path} holds no .toml or .json file; check the path")
-            found |= {each.resolve(): each for each in inside if not _is_hidden(each, path)}
-        return list(found.values())
 
 
 @command(app, "apply", "meerkatctl apply -f schedules.toml\nmeerkatctl apply -f schedules/ --meta env=prod --prune")
@@ -145,7 +96,7 @@ def export(
     key: Annotated[str | None, typer.Option(metavar="NAME", help="The metadata key that identifies an entry.")] = None,
 ) -> None:
     """Print schedules as a manifest, without finished single dates. It is JSON where TOML cannot hold a value."""
-    if bool((scope := _scope(meta)) or route) == everything:
+    if bool((scope := scope_of(meta)) or route) == everything:
         raise WrongUsage("name the scope with --meta KEY=VALUE, or give --route, or else --all")
     if any(value.startswith("~") for value in scope.values()):
         raise WrongUsage("a scope is exact, so --meta cannot search here; give the value itself")
@@ -187,16 +138,3 @@ def _check_is_the_whole_scope(owned: list[ScheduleView], route: str) -> None:
                 f"this scope also owns {quoted(view.name)} on {view.destination}, which a prune with such a manifest "
                 "would delete; leave out --route, or --meta"
             )
-
-
-def _scope(meta: list[str] | None) -> dict[str, str]:
-    return dict(inputs.pairs("--meta", meta))
-
-
-def _is_manifest(path: Path) -> bool:
-    return path.suffix.lower() in (".toml", ".json") and not path.name.endswith(".schema.json") and path.is_file()
-
-
-def _is_hidden(path: Path, folder: Path) -> bool:
-    """Such as an editor's copy, or the second view of each file that a mounted ConfigMap has."""
-    return any(part.startswith(".") for part in path.relative_to(folder).parts)
