@@ -20,7 +20,7 @@ from meerkatctl.core.schedules.metadata import check_metadata_key
 from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.declarations import declared_fields
-from meerkatctl.core.values.loose import as_text, in_the_apis_form
+from meerkatctl.core.values.loose import as_switch, as_text, check_is_typed, in_the_apis_form
 from meerkatctl.core.values.text import listed, look_alike, quoted, suggestion
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.configuration import KINDS
@@ -170,15 +170,23 @@ class _Reader:
             hint = suggestion(key, known, f"use {listed(known)}")
             self.problems.append(Invalid(f"{where}: {quoted(key)} is not a field; {hint}"))
             del entry[key]
-        return in_the_apis_form(entry, declared_fields(Draft))
+        if isinstance(target := entry.get("target"), dict) and isinstance(target.get("resumable"), str):
+            target["resumable"] = as_switch(target["resumable"])
+        return _typed(entry, Draft)
 
     def _add_configuration(self, noun: str, key: str, read: Callable[[str, decoding.Fields], Any], raw: Raw) -> None:
-        fields = in_the_apis_form(payload_of(raw), declared_fields(Alert if noun == "alert" else Route))
+        fields = _typed(payload_of(raw), Alert if noun == "alert" else Route)
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
         item = read(fields[key], decoding.fields_of(json_body(fields)))
         if self.found.configuration[noun].setdefault(fields[key], item) != item:
             raise Invalid(f"{key}: {quoted(fields[key])} is written twice, differently; keep one")
+
+
+def _typed(fields: Payload, shape: type[msgspec.Struct]) -> Payload:
+    fields = in_the_apis_form(fields, declared_fields(shape))
+    check_is_typed(fields, declared_fields(shape))
+    return fields
 
 
 def _tables(document: decoding.Fields, name: str) -> list[Raw]:

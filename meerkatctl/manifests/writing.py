@@ -87,6 +87,7 @@ def json_schema() -> dict[str, Any]:
     del shapes["Route"]["properties"]["hold"], shapes["Hold"]  # it is read, never written
     for shape in shapes.values():
         shape["additionalProperties"] = False
+        shape["properties"] = {name: _or_a_variable(each) for name, each in shape["properties"].items()}
 
     def tables(name: str) -> dict[str, Any]:
         return {"type": "array", "items": {"$ref": f"#/$defs/{name}"}}
@@ -109,6 +110,15 @@ def json_schema() -> dict[str, Any]:
         },
         "$defs": shapes,
     }
+
+
+def _or_a_variable(schema: dict[str, Any]) -> dict[str, Any]:
+    """Lets `{{NAME}}` stand for a number, a boolean or one of a few words."""
+    options = schema.get("anyOf") or [{key: schema[key] for key in ("type", "enum") if key in schema}]
+    if not any("enum" in each or each.get("type") in ("integer", "boolean") for each in options):
+        return schema
+    variable = {"type": "string", "pattern": rf"^\{{\{{ *{reading.VARIABLE_NAME} *\}}\}}$"}
+    return {key: each for key, each in schema.items() if key not in ("type", "enum")} | {"anyOf": [*options, variable]}
 
 
 def _entry(view: ScheduleView, scope: dict[str, str]) -> Payload:

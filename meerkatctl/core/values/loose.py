@@ -8,14 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.declarations import Field, Kind
 from meerkatctl.core.values.structs import given
+from meerkatctl.core.values.text import look_alike, quoted
 
 _READERS = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}
-_WHOLE_NUMBER = re.compile(r" *-?[0-9]{1,15} *")
+_WHOLE_NUMBER = re.compile(r"\s*-?[0-9]{1,15}\s*", re.ASCII)
 _SWITCHES = {"true": True, "false": False}
+_EXPECTED = {Kind.NUMBER: "a whole number", Kind.SWITCH: "true or false"}
 
 
 def in_the_apis_form(fields: dict[str, Any], declarations: Sequence[Field]) -> dict[str, Any]:
@@ -30,12 +32,29 @@ def in_the_apis_form(fields: dict[str, Any], declarations: Sequence[Field]) -> d
         elif declared.kind is Kind.NUMBER and isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value):
             fields[name] = int(value)
         elif declared.kind is Kind.SWITCH and isinstance(value, str):
-            fields[name] = _SWITCHES.get(value.strip().lower(), value)
+            fields[name] = as_switch(value)
         elif declared.kind in _READERS and isinstance(value, str | timedelta):
             with suppress(Invalid):
-                text = value if isinstance(value, str) else f"{value // timedelta(milliseconds=1)}ms"
+                text = value.strip() if isinstance(value, str) else f"{value // timedelta(milliseconds=1)}ms"
                 fields[name] = _READERS[declared.kind](text)
     return fields
+
+
+def check_is_typed(fields: dict[str, Any], declarations: Sequence[Field]) -> None:
+    """Refuses text that was left in a number or a boolean. It quotes the text, which a variable may have put there."""
+    for _, name, declared, members in declarations:
+        value = fields.get(name)
+        with about(name):
+            if members and isinstance(value, dict):
+                check_is_typed(value, members)
+            elif declared.kind in _EXPECTED and isinstance(value, str) and value:
+                expected = f"expected {_EXPECTED[declared.kind]}, got {quoted(value)}"
+                raise Invalid(f"{expected}; {look_alike(value) or 'correct it, or the --var that fills it'}")
+
+
+def as_switch(text: str) -> bool | str:
+    """Reads `true` or `false`. Any other text is left for the checks to refuse."""
+    return _SWITCHES.get(text.strip().lower(), text)
 
 
 def as_text(pairs: dict[str, Any]) -> dict[str, Any]:
