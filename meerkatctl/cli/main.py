@@ -26,7 +26,7 @@ _MODULES = {
     "replay": ("replay", "backfill", "batch"),
     "dismiss": ("dismiss",),
     "explain": ("next", "why"),
-    "manifests": ("apply", "diff", "validate", "export"),
+    "manifests": ("apply", "diff", "delete", "validate", "export"),
     "importing": ("import",),
     "status": ("status", "audit", "retention"),
     "alert": ("alert",),

@@ -157,6 +157,7 @@ class Status(Wire, kw_only=True, omit_defaults=False):
     database: str
     internal_url: str
     perimeter: str  # of the token that asks
+    token_id: str = ""  # likewise
     counts: dict[str, int]
     nodes: list[NodeView]
     attached: list[str]  # identities and launchers that have a session attached

@@ -1,17 +1,20 @@
-"""meerkatctl apply, diff, validate and export."""
+"""meerkatctl apply, diff, delete, validate and export."""
 
 import re
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, command, group
+from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, Yes, command, confirm, group
 from meerkatctl.cli.framework.manifest_flags import Files, Meta, scope_of
-from meerkatctl.cli.output.plans import PlanFormat, print_plan
+from meerkatctl.cli.output.plans import PlanFormat, print_plan, print_removal
 from meerkatctl.cli.output.printing import print_json, say
 from meerkatctl.client import Client, Filters, ScheduleView
 from meerkatctl.client.converging import Convergence
+from meerkatctl.client.teardown import Teardown
 from meerkatctl.core.errors import Conflict, Refusal, Unreachable, about
 from meerkatctl.core.routing.credentials import HIDDEN
 from meerkatctl.core.values import durations
@@ -24,6 +27,7 @@ Prune = Annotated[bool, typer.Option("--prune", help="Delete what the scope owns
 Adopt = Annotated[
     bool, typer.Option("--adopt", help="Take over, or prune, what has the scope's metadata but is not its own.")
 ]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")]
 PlanOutput = Annotated[PlanFormat, typer.Option("--output", "-o", help="Text, JSON, or Markdown for a pull request.")]
 
 
@@ -35,7 +39,7 @@ def apply(
     adopt: Adopt = False,
     allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let an empty manifest prune its scope.")] = False,
     max_delete: Annotated[int | None, typer.Option(min=0, metavar="N", help="Refuse to delete more than this.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and change nothing.")] = False,
+    dry_run: DryRun = False,
     output: PlanOutput = PlanFormat.TEXT,
 ) -> None:
     """Make the daemon hold what the manifests say. It never prompts."""
@@ -67,6 +71,52 @@ def diff(
     print_plan(difference, output, is_done=False)
     if difference.changes_anything:
         raise typer.Exit(ExitCode.DIFFERENT)
+
+
+@command(
+    app,
+    "delete",
+    """
+    meerkatctl delete -f schedules/ --meta env=staging
+    meerkatctl delete -f preview.toml --var ENV=pr-12 --yes
+    """,
+)
+def delete(
+    connect: Callable[[], Client],
+    files: Files,
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Also delete what has the scope's metadata but is not its own.")
+    ] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    output: PlanOutput = PlanFormat.TEXT,
+) -> None:
+    """Tear down what the manifests made. It shows its plan and asks.
+
+    The scope's schedules go to the trash. With an admin or a root token it also removes the routes and alerts that the
+    files declare, and the secrets and tokens that are bounded to those routes alone. Whatever is still used from
+    outside the scope is left.
+    """
+    if not files.file and not any(path.exists() for path in files.more or ()):
+        raise WrongUsage("name a manifest with -f PATH; for one schedule, use meerkatctl schedule delete NAME")
+    manifests = files.read()
+    teardown = Teardown(connect(), manifests, adopt=adopt)
+    plan = teardown.plan()
+    if dry_run or not plan.delete:
+        print_removal(plan, output, is_done=not dry_run)
+        return
+    if not yes:
+        with redirect_stdout(sys.stderr):
+            print_removal(plan, PlanFormat.TEXT, is_done=False)
+        confirm("Delete these? Only schedules can be restored.", yes=False)
+    try:
+        teardown.carry_out(plan)
+    except (Refusal, Unreachable):
+        if teardown.done.delete:
+            print_removal(teardown.done, output, is_done=True)
+            say("that much was deleted before the error below; delete again to finish")
+        raise
+    print_removal(teardown.done, output, is_done=True, seen=None if yes else plan)
 
 
 @command(app, "validate", "meerkatctl validate -f schedules/\nmeerkatctl validate --schema > manifest.schema.json")

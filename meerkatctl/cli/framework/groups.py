@@ -12,7 +12,7 @@ TASKS = {
     "Schedule calls": ("schedule", "route", "next"),
     "See what happened": ("status", "runs", "logs", "report", "why", "audit"),
     "Deal with failures": ("alert", "replay", "backfill", "dismiss", "batch"),
-    "Keep schedules in files": ("apply", "diff", "validate", "export", "import"),
+    "Keep schedules in files": ("apply", "diff", "delete", "validate", "export", "import"),
     "Control access": ("token", "secret", "role", "tenant", "jwt", "vault"),
     "Look after an installation": ("context", "retention", "backup", "migrate-db", "completion"),
     "Run scripts and workers that have no endpoint": ("listen", "identity", "session", "mob"),
@@ -85,7 +85,7 @@ def _meant_command(word: str) -> str | None:
 def _meant_verb(noun: str, word: str, verbs: Collection[str]) -> str | None:
     if verb := _synonym(word, verbs):
         return f"{noun} {verb}"
-    if word in _all_commands() or word in ("logs", "log"):
+    if (word in _all_commands() and word != "delete") or word in ("logs", "log"):
         return _ELSEWHERE.get(word, word)
     verb = nearest(word, verbs)
     return verb and f"{noun} {verb}"

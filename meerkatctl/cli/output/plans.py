@@ -1,14 +1,16 @@
 """Shows a plan: as text, as JSON, or as Markdown for a pull request."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
 
 from meerkatctl.cli.output.printing import print_json, say, styled
 from meerkatctl.client.converging import Difference
 from meerkatctl.core.values.structs import with_defaults
-from meerkatctl.core.values.text import counted, printable
+from meerkatctl.core.values.text import counted, listed, printable
 from meerkatctl.display import wording
+from meerkatctl.manifests.removal import Removal
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "magenta"}
 
@@ -27,16 +29,48 @@ def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> 
         print_json(with_defaults(difference.plan) | {name: items for name, items in beside.items() if items})
     elif output is PlanFormat.MARKDOWN:
         lines += (printable(f"! {warning}") for warning in _warnings(difference))
-        # Inside a fence longer than any run of backquotes, names cannot become links, mentions or markup.
-        fence = "`" * max([3, *(len(run) + 1 for line in lines for run in re.findall("`+", line))])
-        print(f"**Schedules:** {summary}", *(["", f"{fence}diff", *lines, fence] if lines else []), sep="\n")
+        _print_markdown(summary, lines)
     else:
-        for line in lines:
-            print(styled(line, _COLOURS.get(line[0])))
+        _print_text(lines)
     for warning in _warnings(difference):
         say(f"warning: {warning}")
     if output is not PlanFormat.MARKDOWN:
         say(summary)
+
+
+def print_removal(removal: Removal, output: PlanFormat, *, is_done: bool, seen: Removal | None = None) -> None:
+    """Prints what a delete takes and leaves. As text, it does not repeat the lines of a plan that was `seen`."""
+    counts = Counter(item.kind for item in removal.delete)
+    taken = listed([counted(number, kind) for kind, number in counts.items()] or ["nothing"], "and")
+    summary = f"deleted {taken}" if is_done else f"{taken} to delete"
+    summary += f"; {len(removal.left):,} left" if removal.left else ""
+    if output is PlanFormat.JSON:
+        print_json(removal)
+    elif output is PlanFormat.MARKDOWN:
+        _print_markdown(summary, _removal_lines(removal))
+    else:
+        old = set(_removal_lines(seen or Removal()))
+        _print_text([line for line in _removal_lines(removal) if line not in old])
+    if output is not PlanFormat.MARKDOWN:
+        say(summary)
+
+
+def _removal_lines(removal: Removal) -> list[str]:
+    lines = [f"- {item}" for item in removal.delete]
+    lines += (f"  {item}: left, since {item.reason}" for item in removal.left)
+    lines += (f"  {item}: {item.reason}" for item in removal.absent)
+    return [printable(line) for line in lines]
+
+
+def _print_text(lines: list[str]) -> None:
+    for line in lines:
+        print(styled(line, _COLOURS.get(line[0])), flush=True)
+
+
+def _print_markdown(summary: str, lines: list[str]) -> None:
+    # Inside a fence longer than any run of backquotes, names cannot become links, mentions or markup.
+    fence = "`" * max([3, *(len(run) + 1 for line in lines for run in re.findall("`+", line))])
+    print(f"**Schedules:** {summary}", *(["", f"{fence}diff", *lines, fence] if lines else []), sep="\n")
 
 
 def _warnings(difference: Difference) -> list[str]:

@@ -47,6 +47,7 @@ def status(op: Operation) -> Status:
         database=op.resources.store.dialect.kind,
         internal_url=op.resources.internal_url,
         perimeter=op.actor.token.perimeter,
+        token_id=op.actor.token.id,
         counts={state: by_state[state] for state in get_args(ScheduleState)},
         nodes=nodes.listed(tx, node.id, node.trouble, node.notice),
         attached=sorted({each.identity for each in sessions.within_reach(op) if each.state == "attached"}),
