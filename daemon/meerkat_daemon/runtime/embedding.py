@@ -67,9 +67,7 @@ class Daemon:
 
     def client(self, name: str = "embedder") -> Client:
         """With every right, on both planes. The audit trail calls it by `name`."""
-        context, issue = self.server.addresses(), self.server.parts.authenticator.issue
-        context.token, context.console_token = issue(name, "schedules"), issue(name, "root")
-        return Client(context)
+        return self.server.client(name)
 
     async def _serve(self, ready: Future[None]) -> None:
         stop = asyncio.Event()

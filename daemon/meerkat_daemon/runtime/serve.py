@@ -6,7 +6,9 @@ import logging
 import os
 import signal
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 
@@ -19,16 +21,19 @@ from meerkat_daemon.runtime import logs, open_files
 from meerkat_daemon.runtime.first_start import set_up_local_context
 from meerkat_daemon.runtime.server import Server
 from meerkat_daemon.runtime.settings import Settings, ignored_variables
+from meerkatctl.client import Client
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.values.durations import spell
 from meerkatctl.system import log_writer
 from meerkatctl.system.caller_process import CallerProcess
 from meerkatctl.version import __version__
 
+Applier = Callable[[Client, threading.Event], None]  # keeps manifests applied until the event is set
+
 log = logging.getLogger("meerkat")
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, applier: Applier | None = None) -> None:
     logs.configure(settings.log_format)
     for warning in ignored_variables(os.environ):
         log.warning("%s", warning)
@@ -38,7 +43,7 @@ def serve(settings: Settings) -> None:
     open_files.raise_limit(settings)
     import_module("croniter")  # now, rather than in the middle of the first claim of a calendar
     try:
-        uvloop.run(_serve(settings))
+        uvloop.run(_serve(settings, applier))
     except Refusal:
         raise
     except Exception:
@@ -48,7 +53,7 @@ def serve(settings: Settings) -> None:
         log_writer.STDERR.flush()
 
 
-async def _serve(settings: Settings) -> None:
+async def _serve(settings: Settings, applier: Applier | None) -> None:
     write_ended_runs = partial(logs.write_ended_runs, settings.log_format)
     daemon = Server(settings, on_runs_ended=write_ended_runs, new_caller=CallerProcess)
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
@@ -56,14 +61,28 @@ async def _serve(settings: Settings) -> None:
         loop.add_signal_handler(stopping, stop.set)
     loop.add_signal_handler(signal.SIGHUP, _reload, daemon)
     async with daemon.running(set_up_local_context, stop):
-        await _greet(daemon)
+        await _greet(daemon, with_advice=not applier)
         gc.freeze()  # what start-up made lives for ever, so collections need not walk it
-        await stop.wait()
+        async with _applying(daemon, applier) if applier else nullcontext():
+            await stop.wait()
         log.info("stopping: waiting up to %s for calls in flight", spell(settings.drain))
     log.info("stopped")
 
 
-async def _greet(daemon: Server) -> None:
+@asynccontextmanager
+async def _applying(daemon: Server, applier: Applier) -> AsyncIterator[None]:
+    """Runs it on a thread. An apply that has begun is finished while the planes still answer."""
+    stopped = threading.Event()
+    with daemon.client("serve --apply") as client:
+        running = asyncio.create_task(asyncio.to_thread(applier, client, stopped))
+        try:
+            yield
+        finally:
+            stopped.set()
+            await running
+
+
+async def _greet(daemon: Server, *, with_advice: bool) -> None:
     store = daemon.store
     log.info("meerkatctl %s, node %s, on %s", __version__, daemon.settings.node, store.dialect.place)
     for plane, ports in daemon.ports.items():
@@ -71,7 +90,7 @@ async def _greet(daemon: Server) -> None:
     if daemon.settings.firing == "off":
         log.warning("firing is off: this node makes no calls and sweeps nothing")
     with suppress(StoreError):
-        if (await store.read(config.current)).routes:
+        if not with_advice or (await store.read(config.current)).routes:
             return
         log.info("next, in another terminal: meerkatctl route add orders --upstream http://127.0.0.1:8000")
         log.info("and then: meerkatctl schedule create close --route orders --path /jobs/close --every 1h")

@@ -24,7 +24,7 @@ from meerkat_daemon.runtime.ports import Certificate, Port, open_ports
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.runtime.wiring import Blueprint, Parts, Task
 from meerkat_daemon.vault.vault import check_key_fits, open_vault
-from meerkatctl.client import Context
+from meerkatctl.client import Client, Context
 from meerkatctl.core.targets.destinations import launcher_offer, runnable_offer
 from meerkatctl.core.values.text import check_id
 from meerkatctl.system.caller import Caller
@@ -67,6 +67,12 @@ class Server:
         settings = self.settings
         ca = str(settings.tls_cert.resolve()) if settings.tls_cert and settings.tls_only else None
         return Context(url=self.url("internal"), console_url=self.url("console"), ca=ca)
+
+    def client(self, name: str) -> Client:
+        """A client with every right, whose tokens only this process knows."""
+        context, issue = self.addresses(), self.parts.authenticator.issue
+        context.token, context.console_token = issue(name, "schedules"), issue(name, "root")
+        return Client(context)
 
     def reload_certificate(self) -> bool:
         if self._certificate:

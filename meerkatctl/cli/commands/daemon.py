@@ -5,13 +5,15 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from meerkatctl.cli.framework.database_flags import DatabaseFlags, check_platform
-from meerkatctl.cli.framework.declaring import command, group
+from meerkatctl.cli.framework.declaring import WrongUsage, command, group
+from meerkatctl.cli.framework.manifest_flags import Files, Meta, MorePaths, Var, scope_of
 from meerkatctl.cli.output.printing import on_terminal, say
 from meerkatctl.core.errors import about
 from meerkatctl.core.values import durations
@@ -34,16 +36,42 @@ class ServeFlags(DatabaseFlags):
     log_format: Annotated[str | None, typer.Option(metavar="FORMAT", help="text (default), or json.")] = None
 
 
+@dataclass
+class ApplyFlags:
+    apply: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Apply a manifest or a folder, with prune, now and whenever it changes."),
+    ] = None
+    more: MorePaths = None
+    meta: Meta = None
+    var: Var = None
+
+    def files(self) -> Files | None:
+        if not self.apply:
+            if self != ApplyFlags():
+                raise WrongUsage("paths, --meta and --var are for manifests; name the first with --apply PATH")
+            return None
+        files = Files(self.apply, self.more, self.meta, self.var)
+        for path in (*self.apply, *(self.more or ())):
+            if not (path.is_file() or path.is_dir()):
+                raise WrongUsage(f"--apply: {path} is no file or folder that can be watched; check the path")
+        # No edit of a file can correct a flag, so a bad one stops the start.
+        files.variables()
+        scope_of(self.meta)
+        return files
+
+
 @command(
     app,
     "serve",
     """
     meerkatctl serve
+    meerkatctl serve --apply schedules/
     meerkatctl serve --config meerkat.toml
     MEERKAT_VAULT_KEY=... meerkatctl serve --db postgresql://meerkat@db/meerkat --host 0.0.0.0
     """,
 )
-def serve(flags: ServeFlags) -> None:
+def serve(flags: ServeFlags, manifests: ApplyFlags) -> None:
     """Run the daemon in the foreground.
 
     Every setting is a key in the file and a variable (MEERKAT_ and the key in capitals). A flag wins, then the
@@ -52,10 +80,11 @@ def serve(flags: ServeFlags) -> None:
     Settings without a flag: internal_tls_port, console_tls_port, tls_only, internal_url, root_token, vault_key, lease,
     node_lease, retry_waits, min_every, min_defer, drain, backstop, max_concurrent, max_connections.
     """
-    settings = flags.settings()
+    files, settings = manifests.files(), flags.settings()
     from meerkat_daemon.runtime.serve import serve
+    from meerkatctl.cli.watching import watch
 
-    serve(settings)
+    serve(settings, partial(watch, files) if files else None)
 
 
 @command(app, "demo", "meerkatctl demo\nmeerkatctl demo --for 15s")

@@ -15,6 +15,11 @@ from meerkatctl.manifests.reading import VARIABLE_NAME, Manifests, read_manifest
 from meerkatctl.system.files import read_text
 
 Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
+Var = Annotated[
+    list[str] | None,
+    typer.Option("--var", metavar="NAME=VALUE", help="Fill {{NAME}} in the manifests' strings. Repeats."),
+]
+MorePaths = Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Further paths, as from a glob.")]
 
 
 @dataclass
@@ -22,42 +27,42 @@ class Files:
     file: Annotated[
         list[Path] | None, typer.Option("--file", "-f", metavar="PATH", help="A manifest, a folder of them, or -.")
     ] = None
-    more: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Further paths, as from a glob.")] = (
-        None
-    )
+    more: MorePaths = None
     meta: Meta = None
-    var: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Fill {{NAME}} in the manifests' strings. Repeats.")
-    ] = None
+    var: Var = None
 
     def read(self, min_every: int = 1) -> Manifests:
+        return read_manifests(self.texts(), scope_of(self.meta), min_every, self.variables())
+
+    def texts(self) -> dict[str, str]:
         texts: dict[str, str] = {}
         problems: list[Refusal] = []
-        for path in self._paths():
+        for path in self.paths():
             try:
                 texts["standard input" if str(path) == "-" else str(path)] = read_text(path)
             except Refusal as refusal:
                 problems.append(refusal)
         if problems:
             raise Problems(problems)
-        return read_manifests(texts, scope_of(self.meta), min_every, self._variables())
+        return texts
 
-    def _variables(self) -> dict[str, str]:
+    def variables(self) -> dict[str, str]:
         variables = dict(inputs.pairs("--var", self.var))
         for name in variables:
             if not re.fullmatch(VARIABLE_NAME, name):
                 raise WrongUsage(f"--var: {quoted(name)} is not a name; use letters, digits, _ and -, without braces")
         return variables
 
-    def _paths(self) -> list[Path]:
+    def paths(self) -> list[Path]:
         if not (given := [*(self.file or ()), *(self.more or ())]):
             raise WrongUsage("name a manifest with -f PATH")
         found: dict[Path, Path] = {}
         for path in given:
             inside = sorted(filter(_is_manifest, path.rglob("*"))) if path.is_dir() else [path]
+            inside = [each for each in inside if not _is_hidden(each, path)]
             if not inside:
                 raise Invalid(f"{path} holds no .toml or .json file; check the path")
-            found |= {each.resolve(): each for each in inside if not _is_hidden(each, path)}
+            found |= {each.resolve(): each for each in inside}
         return list(found.values())
 
 

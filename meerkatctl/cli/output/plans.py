@@ -38,6 +38,12 @@ def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> 
         say(summary)
 
 
+def told(difference: Difference) -> list[str]:
+    """What an apply has done, as lines for a log."""
+    warnings = [f"warning: {warning}" for warning in _warnings(difference)]
+    return [*_lines(difference), *warnings, f"applied: {_summary(difference, is_done=True)}"]
+
+
 def print_removal(removal: Removal, output: PlanFormat, *, is_done: bool, seen: Removal | None = None) -> None:
     """Prints what a delete takes and leaves. As text, it does not repeat the lines of a plan that was `seen`."""
     counts = Counter(item.kind for item in removal.delete)
