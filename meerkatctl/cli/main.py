@@ -36,6 +36,7 @@ _MODULES = {
     "secret": ("secret",),
     "identity": ("identity", "mob", "session"),
     "listen": ("listen",),
+    "mcp": ("mcp",),
     "token": ("token",),
     "keys": ("vault", "jwt"),
     "context": ("context",),

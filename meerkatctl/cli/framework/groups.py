@@ -13,7 +13,7 @@ TASKS = {
     "See what happened": ("status", "runs", "logs", "report", "why", "audit"),
     "Deal with failures": ("alert", "replay", "backfill", "dismiss", "batch"),
     "Keep schedules in files": ("apply", "diff", "delete", "validate", "export", "import"),
-    "Control access": ("token", "secret", "role", "tenant", "jwt", "vault"),
+    "Control access": ("token", "secret", "role", "tenant", "jwt", "vault", "mcp"),
     "Look after an installation": ("context", "retention", "backup", "migrate-db", "completion"),
     "Run scripts and workers that have no endpoint": ("listen", "identity", "session", "mob"),
 }

@@ -1,0 +1,1 @@
+"""The Model Context Protocol: the SDK as tools for an agent."""
