@@ -11,7 +11,7 @@ from threading import Event
 from msgspec import structs
 
 from meerkatctl.cli.framework.manifest_flags import Files, scope_of
-from meerkatctl.cli.output import plans
+from meerkatctl.cli.output.plans import log_plan
 from meerkatctl.client import Client
 from meerkatctl.client.converging import Convergence
 from meerkatctl.core.errors import Invalid, Refusal, Unavailable, Unreachable, problems_of
@@ -85,10 +85,10 @@ class Watcher:
             convergence.carry_out()
         except (Refusal, Unreachable):
             if convergence.done.changes_anything:
-                self._tell(convergence)
+                log_plan(convergence.done, log)
             raise
         self._applied = wanted
-        self._tell(convergence)
+        log_plan(convergence.done, log)
 
     def _read(self) -> Manifests:
         texts = self._files.texts()
@@ -110,7 +110,3 @@ class Watcher:
                 f"{file} has lost all its schedules, as a half-saved file would; if that is meant, run meerkatctl "
                 "apply with --prune --allow-empty and save it again"
             )
-
-    def _tell(self, convergence: Convergence) -> None:
-        for line in plans.told(convergence.done):
-            log.info("%s", line)

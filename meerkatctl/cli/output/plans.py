@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
+from logging import Logger
 
 from meerkatctl.cli.output.printing import print_json, say, styled
 from meerkatctl.client.converging import Difference
@@ -38,10 +39,12 @@ def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> 
         say(summary)
 
 
-def told(difference: Difference) -> list[str]:
-    """What an apply has done, as lines for a log."""
-    warnings = [f"warning: {warning}" for warning in _warnings(difference)]
-    return [*_lines(difference), *warnings, f"applied: {_summary(difference, is_done=True)}"]
+def log_plan(done: Difference, log: Logger) -> None:
+    for line in _lines(done):
+        log.info("%s", line)
+    for warning in _warnings(done):
+        log.warning("%s", warning)
+    log.info("applied: %s", _summary(done, is_done=True))
 
 
 def print_removal(removal: Removal, output: PlanFormat, *, is_done: bool, seen: Removal | None = None) -> None:
