@@ -13,5 +13,5 @@ def test_a_client_command_loads_only_what_it_uses(sh):
     command = [sys.executable, "-c", script, "schedule", "list", "-o", "json"]
     loaded = set(subprocess.check_output(command, text=True).split())
     assert "httpx" in loaded and loaded.isdisjoint(
-        {"aiohttp", "peewee", "textual", "croniter", "re2", "meerkat_daemon", "rich", "click", "pygments"}
+        {"aiohttp", "peewee", "textual", "croniter", "re2", "meerkat_daemon", "rich", "click", "pygments", "mcp"}
     )

@@ -1,0 +1,31 @@
+from meerkatctl.client import Token
+from meerkatctl.manifests.reading import read_manifests
+from meerkatctl.manifests.removal import Holdings, Removal, plan_configuration
+
+MANIFEST = 'scope = {env = "pr-12"}\nroute = [{id = "pr-12", upstream = "http://pr-12.test"}]'
+
+
+def planned(*tokens, routes=("pr-12",)):
+    held = Holdings(routes, [], [], tokens, {}, own_token_id="own", sees_everything=False)
+    plan_configuration(plan := Removal(), read_manifests({"m.toml": MANIFEST}, {}), held)
+    return plan
+
+
+def token(name, perimeter="schedules", created_at=0, routes=("pr-12",)):
+    return Token(id=name, name=name, perimeter=perimeter, routes=list(routes), created_at=created_at)
+
+
+def test_the_token_in_use_is_revoked_last_and_a_minter_after_what_it_minted():
+    plan = planned(token("old"), token("minter", "operator", 1), token("new", "viewer", 2), token("own", "operator", 3))
+    assert [item.name for item in plan.delete] == ["pr-12", "old", "new", "minter", "own"]
+
+
+def test_a_token_with_a_pattern_is_for_other_routes_too():
+    plan = planned(
+        token("all", routes=["pr-*"]), token("longer", routes=["pr-12*"]), token("both", routes=["pr-12", "pr-*"])
+    )
+    assert [item.name for item in plan.delete] == ["pr-12"] and [item.name for item in plan.left] == ["both"]
+
+
+def test_a_route_that_a_bounded_token_does_not_see_may_still_be_there():
+    assert [item.reason for item in planned(routes=()).absent] == ["not there, or beyond this token's bounds"]
