@@ -225,7 +225,7 @@ class Replay(_OfOne, kw_only=True):
             until=_moment("until", self.until, client),
             dry_run=self.dry_run,
         )
-        return {"batch": client.create_batch(request, schedule_id=schedule_id)}
+        return {"batch": client.create_batch(request, schedule_id=None if self.row else schedule_id)}
 
 
 class Cancel(_OfOne):

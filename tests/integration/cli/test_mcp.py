@@ -87,7 +87,8 @@ def test_an_agent_finds_a_failure_and_sends_the_turn_again(sh, agent, service):
     assert (run["id"], run["status"], run["dueAt"]) == (row.id, 400, sh.node.moment()[:19] + "Z")
     assert [(each["key"], each["undone"]) for each in agent("report", by="route")["rows"]] == [("svc", 1)]
     service.answers(200)
-    assert agent("replay", schedule="job", dryRun=True)["batch"]["id"] == ""
+    planned = agent("replay", schedule="job", dryRun=True)["batch"]
+    assert (planned["id"], planned["total"]) == ("", 1)
     sh.node.create(name="other", cron="@yearly")
     assert "this schedule's rows" in agent("replay", fails=True, schedule="other", row=row.id)["error"]
     assert agent("replay", schedule="job", row=row.id)["batch"]["total"] == 1
