@@ -21,7 +21,7 @@ class Teardown:
     manifests: Manifests
     adopt: bool = False
     done: Removal = field(default_factory=Removal)  # so far, even if `carry_out` raised
-    _own_token_id: str = ""
+    _lineage: Collection[str] = ()  # the ids of the tokens that take the one in use with them
 
     def plan(self) -> Removal:
         try:
@@ -56,8 +56,7 @@ class Teardown:
         except Forbidden:
             return None
         status = client.status()
-        self._own_token_id = status.token_id
-        return Holdings(
+        held = Holdings(
             routes={route.id for route in client.routes()},
             alerts=client.alerts(),
             secrets=client.secrets(),
@@ -71,6 +70,8 @@ class Teardown:
             own_token_id=status.token_id,
             sees_everything=status.perimeter == "root",
         )
+        self._lineage = [token.id for token in held.lineage()]
+        return held
 
     def _prune(self, doomed: set[str | None]) -> set[str | None]:
         """Prunes each scope, if there is a token that may: that is one transaction, and an apply undoes it.
@@ -96,10 +97,8 @@ class Teardown:
                 raise
             return refusal.message.rpartition("; ")[0] or refusal.message  # its advice is for another command
         except Unauthenticated:
-            if item.kind != "token":
-                raise
-            if item.id != self._own_token_id:
-                return "the token in use went with the admin that minted it, before this one could be revoked"
+            if not (item.id in self._lineage and any(each.id in self._lineage for each in self.done.delete)):
+                raise  # it did not go with its minter
         return None
 
     def _delete(self, item: Item) -> None:

@@ -58,6 +58,15 @@ class Holdings(NamedTuple):
     own_token_id: str
     sees_everything: bool
 
+    def lineage(self) -> list[Token]:
+        """The token in use, after the admins that minted it, eldest first. To revoke any of them revokes it."""
+        by_id = {token.id: token for token in self.tokens}
+        found, token = list[Token](), by_id.get(self.own_token_id)
+        while token:
+            found.insert(0, token)
+            token = by_id.get(token.minted_by or "")
+        return found
+
 
 def plan_schedules(manifests: Manifests, matching: Iterable[ScheduleView], *, adopt: bool) -> Removal:
     """Takes what the scopes own, of the schedules that have their metadata."""
@@ -98,7 +107,8 @@ def plan_configuration(plan: Removal, manifests: Manifests, held: Holdings | Non
         item = Item(kind="secret", name=secret.name, tenant_id=secret.tenant_id, routes=secret.routes)
         users = [alert.name for alert in other_alerts if alert.url_secret == secret_key(secret.name, secret.tenant_id)]
         _add_bounded(plan, item, declared["route"], f"the alert {users[0]} is sent through it" if users else None)
-    for token in sorted(held.tokens, key=lambda token: _rank(token, held.own_token_id)):
+    lineage = held.lineage()
+    for token in [*(each for each in held.tokens if each not in lineage), *lineage]:
         item = Item(kind="token", name=token.name, id=token.id, routes=token.routes or [])
         _add_bounded(plan, item, declared["route"], None)
 
@@ -118,8 +128,3 @@ def _add_bounded(plan: Removal, item: Item, declared: Collection[str], other_use
     if len(others) < len(item.routes):
         is_shared = f"it is also for {listed(others, 'and')}" if others else None
         plan.add(item, is_shared or plan.kept_by_a_route(item) or other_use)
-
-
-def _rank(token: Token, own_id: str) -> tuple[bool, bool, int]:
-    """The token in use goes last, after the console's others. The newest go first: an admin takes those it minted."""
-    return token.id == own_id, token.opens("viewer"), -token.created_at

@@ -5,14 +5,14 @@ import pytest
 
 from meerkatctl.cli.commands import manifests as commands
 from meerkatctl.cli.framework import declaring
-from meerkatctl.client import Alert, Client, Match, Tenant
-from meerkatctl.core.errors import Forbidden, Unreachable
+from meerkatctl.client import Alert, Client, Match, Tenant, TokenRequest
+from meerkatctl.core.errors import Unreachable
 from tests.support.manifests import stored
 
 PREVIEW = """
 scope = { env = "{{ENV}}" }
 route = [{ id = "{{ENV}}", upstream = "SERVICE" }]
-alert = [{ name = "{{ENV}}-down", routeId = "{{ENV}}" }]
+alert = [{ name = "{{ENV}}-down", routeId = "{{ENV}}", match = { route = "{{ENV}}" } }]
 defaults = { routeId = "{{ENV}}", cron = "@yearly" }
 schedule = [{ name = "bill-{{ENV}}" }, { name = "sweep-{{ENV}}" }]
 """
@@ -43,7 +43,7 @@ def held(sh):
 
 def without(monkeypatch, *variables):
     for name in variables:
-        monkeypatch.delenv(f"MEERKAT_{name}")
+        monkeypatch.delenv(f"MEERKAT_{name}", raising=False)
 
 
 def test_an_environment_goes_whole_and_a_second_delete_is_no_error(both):
@@ -81,12 +81,11 @@ def test_what_is_shared_or_unbounded_stays(preview):
     client.put_secret("everywhere", "v")
     client.put_secret("shared", "v", routes=["pr-12", "svc"])
     preview.node.mint(name="wide", routes=["pr-12", "svc"])
-    preview.node.mint(name="nowhere", routes=[])
     client.put_tenant(Tenant(id="acme"))
     client.put_secret("of-acme", "v", tenant="acme", routes=["pr-12"])
     Path("preview.toml").write_text(Path("preview.toml").read_text() + 'tenant = [{ id = "acme" }]')
     done = preview(f"delete {FLAGS} --yes")
-    assert held(preview) == {"secret everywhere", "secret shared", "token wide", "token nowhere"}
+    assert held(preview) == {"secret everywhere", "secret shared", "token wide"}
     assert "secret shared: left, since it is also for svc" in done.out and "tenant acme: left" in done.out
     assert "everywhere" not in done.out
 
@@ -164,13 +163,47 @@ def test_it_goes_on_without_the_schedules_token_that_it_revoked(preview, monkeyp
     assert "that was its last step" in preview(f"delete {FLAGS} --yes", code=1).err
 
 
-def test_a_route_that_the_token_may_not_delete_keeps_its_secrets_and_tokens(preview, monkeypatch):
-    def refuse(*_):
-        raise Forbidden("it is beyond this token's bounds; use another")
+def become_admin(sh, monkeypatch, name="admin", **bounds):
+    """Mints an admin with the console token in use, and then has no other."""
+    request = TokenRequest(name=name, perimeter="admin", upstreams=[sh.node.client.route("svc").upstream], **bounds)
+    with Client() as client:
+        monkeypatch.setenv("MEERKAT_CONSOLE_TOKEN", client.create_token(request).token)
+    without(monkeypatch, "URL", "TOKEN")
 
-    monkeypatch.setattr(Client, "delete_route", refuse)
-    assert "route pr-12: left, since it is beyond this token's bounds\n" in preview(f"delete {FLAGS} --yes").out
-    assert held(preview) == {"route pr-12", "secret key", "token app"}
+
+def test_the_admin_of_all_previews_removes_one_and_stays(both, monkeypatch):
+    sh = make(both)
+    become_admin(sh, monkeypatch, routes=["pr-*"])
+    sh(f"delete {FLAGS} --yes")
+    assert "deleted nothing" in sh(f"delete {FLAGS} --yes").err and held(sh) == {"token admin"}
+
+
+def test_the_admin_of_one_preview_revokes_itself_last(preview, monkeypatch):
+    become_admin(preview, monkeypatch, routes=["pr-12"])
+    preview.node.mint("admin", name="sibling", routes=["pr-12"], upstreams=[preview.node.client.route("svc").upstream])
+    done = preview.json(f"delete {FLAGS} --yes")
+    assert done["delete"][-1]["name"] == "admin" and not done["left"] and held(preview) == set()
+
+
+def test_an_admin_may_go_with_the_one_that_minted_it(preview, monkeypatch):
+    become_admin(preview, monkeypatch, name="eldest", routes=["pr-12"])
+    become_admin(preview, monkeypatch, name="minter", routes=["pr-12"])
+    become_admin(preview, monkeypatch, routes=["pr-12"])
+    assert not preview.json(f"delete {FLAGS} --yes")["left"] and held(preview) == set()
+
+
+def test_an_admin_leaves_a_route_whose_other_users_it_cannot_see(preview, monkeypatch):
+    preview.node.create(routeId="pr-12", cron="@yearly", roles=["auditor"])
+    become_admin(preview, monkeypatch, routes=["pr-12"], roles=[])
+    done = preview(f"delete {FLAGS} --yes")
+    assert "route pr-12: left" in done.out and "job" not in done.out
+    assert held(preview) >= {"job", "route pr-12", "secret key", "token app", "token admin"}
+
+
+def test_another_teams_admin_removes_nothing(preview, monkeypatch):
+    become_admin(preview, monkeypatch, routes=["pay-*"])
+    assert "route pr-12: not there, or beyond this token's bounds" in preview(f"delete {FLAGS} --yes").out
+    assert held(preview) == WHOLE | {"token admin"}
 
 
 def test_a_delete_that_is_cut_short_says_how_far_it_came_and_can_be_finished(preview, monkeypatch):

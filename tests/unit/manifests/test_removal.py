@@ -11,13 +11,13 @@ def planned(*tokens, routes=("pr-12",)):
     return plan
 
 
-def token(name, perimeter="schedules", created_at=0, routes=("pr-12",)):
-    return Token(id=name, name=name, perimeter=perimeter, routes=list(routes), created_at=created_at)
+def token(name, routes=("pr-12",), minted_by=None):
+    return Token(id=name, name=name, perimeter="admin", routes=list(routes), created_at=0, minted_by=minted_by)
 
 
-def test_the_token_in_use_is_revoked_last_and_a_minter_after_what_it_minted():
-    plan = planned(token("old"), token("minter", "operator", 1), token("new", "viewer", 2), token("own", "operator", 3))
-    assert [item.name for item in plan.delete] == ["pr-12", "old", "new", "minter", "own"]
+def test_the_token_in_use_is_revoked_last_with_those_that_minted_it():
+    plan = planned(token("own", minted_by="minter"), token("minter", minted_by="eldest"), token("eldest"), token("app"))
+    assert [item.name for item in plan.delete] == ["pr-12", "app", "eldest", "minter", "own"]
 
 
 def test_a_token_with_a_pattern_is_for_other_routes_too():
