@@ -46,17 +46,24 @@ def check_route(token: Token, reach: Reach, route: Route, whole: Configuration) 
         return
     if not reach.covers(route.id):
         raise reach.refusal("id", "routes")
+    check_is_no_others_channel(reach, route.id, whole)
     for field, address in addresses_of(route).items():
         if not patterns.fits(address, token.upstreams):
             raise Forbidden(f"{field}: this token's routes may lead only to {listed(token.upstreams)}; use that", field)
     for name in secrets_of(route):
         # An organisation's secret of that name would be used for its schedules, so each must be the admin's own.
         named = [secret for secret in whole.secrets.values() if secret.name == name]
-        if not (named and all(_is_its_own(reach, secret, whole) for secret in named)):
+        if not (named and all(_is_its_own(reach, it, whole) and route.id in it.routes for it in named)):
             raise Forbidden(
                 "the route refers to a secret that is not this token's own; store that first with "
                 f"meerkatctl secret set NAME --route {route.id}, or write $$ for a dollar"
             )
+
+
+def check_is_no_others_channel(reach: Reach, route_id: str, whole: Configuration) -> None:
+    """Refuses to change a route through which messages about other teams are sent."""
+    if any(alert.route_id == route_id and _beyond(reach, alert) for alert in whole.alerts.values()):
+        raise Forbidden(f"an alert beyond this token's bounds is sent through {route_id}; ask root to change the route")
 
 
 def check_secret(reach: Reach, secret: SealedSecret, whole: Configuration) -> None:
@@ -129,6 +136,8 @@ def _beyond(reach: Reach, alert: Alert) -> tuple[str, str] | None:
         return "match.route", "routes"
     if reach.tenant_id not in (None, match.tenant):
         return "match.tenant", "tenantId"
+    if reach.roles is not None and (alert.only_roles is None or not reach.roles.issuperset(alert.only_roles)):
+        return "onlyRoles", "roles"
     return ("routeId", "routes") if alert.route_id and not reach.covers(alert.route_id) else None
 
 

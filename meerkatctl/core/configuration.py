@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
-from meerkatctl.core.alerting.mutes import Mute
+from meerkatctl.core.alerting.mutes import LONGEST_MUTE, Mute
 from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal
 from meerkatctl.core.retention import Past, Retention
 from meerkatctl.core.routing import credentials, door, holds
 from meerkatctl.core.routing.headers import references
+from meerkatctl.core.routing.secrets import SealedSecret
 from meerkatctl.core.routing.table import RoutingTable
 from meerkatctl.core.schedules.fields import DEFAULT_TIMEOUT, Spec
 from meerkatctl.core.schedules.policy import Policy
@@ -47,7 +48,7 @@ class Configuration(RoutingTable, Directory):
         """When a mute ends that is in force, or a hold that has an end."""
         ends = [mute.until * 1000 for mute in self.mutes.values() if mute.covers(alert, destination)]
         if (hold := self.holds.get(destination)) and hold.until and holds.is_in_force(hold, now):
-            ends.append(holds.ends_at(hold))
+            ends.append(min(holds.ends_at(hold), holds.starts_at(hold) + LONGEST_MUTE))
         return max((end for end in ends if end > now), default=None)
 
     def check_writable(
@@ -64,9 +65,7 @@ class Configuration(RoutingTable, Directory):
         shown = credentials.hidden(spec).headers
         for header, name in ((header, name) for header, value in spec.headers.items() for name in references(value)):
             secret = self.secret_named(name, spec)
-            if not (
-                secret and (spec.route_id in secret.routes or (reach.tenant_id and secret.tenant_id == reach.tenant_id))
-            ):
+            if not (secret and _may_refer(reach, secret, spec)):
                 named = "NAME" if shown[header] == credentials.HIDDEN else name  # it may be part of a password
                 raise Forbidden(
                     f"headers: {quoted(header)} refers to no secret that this bounded token may use; have root list "
@@ -91,6 +90,12 @@ class Configuration(RoutingTable, Directory):
             problems.append(unknown_tenant(spec.tenant_id, "tenantId"))
         if problems:
             raise Problems(problems)
+
+
+def _may_refer(reach: Reach, secret: SealedSecret, spec: Spec) -> bool:
+    if reach.is_delegated:  # its admin decides where the route leads, so it must gain no secret that the admin lacks
+        return spec.route_id in secret.routes and all(map(reach.covers, secret.routes))
+    return spec.route_id in secret.routes or bool(reach.tenant_id and secret.tenant_id == reach.tenant_id)
 
 
 def unknown_tenant(tenant_id: str, field: str) -> Invalid:

@@ -148,6 +148,7 @@ class Backlog(Wire, kw_only=True):
     route: str
     turns: int
     oldest_due_at: int
+    at_least: bool = False  # too many calendars owe several turns for those to be counted
 
 
 class Status(Wire, kw_only=True, omit_defaults=False):

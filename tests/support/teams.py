@@ -18,7 +18,9 @@ def fill(node, service, team, route):
     client.put_secret(f"{team}-key", "value", routes=[f"{team}-held"], tenant=f"{team}-org")
     client.put_identity(Identity(name=f"{team}-worker", mobs=[f"{team}-mob"]))
     match = Match(route=route, tenant=f"{team}-org")
-    client.put_alert(Alert(name=f"{team}-alert", match=match, route_id=route, gather="PT1S"))
+    client.put_alert(
+        Alert(name=f"{team}-alert", match=match, route_id=route, gather="PT1S", only_roles=[f"{team}-role"])
+    )
     own = {"tenantId": f"{team}-org", "role": f"{team}-role", "metadata": {"team": team}, "expectWithin": "PT1S"}
     service.answers(500)
     failing = node.create(name=f"{team}-job", routeId=route, every="PT10M", **own)

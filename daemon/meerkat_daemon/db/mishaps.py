@@ -20,6 +20,7 @@ class Deletion(Struct, tag=True):
     name: str
     destination: str
     tenant_id: str | None
+    roles: list[str]
     metadata: dict[str, str]
     by: str
 

@@ -56,6 +56,7 @@ def put(op: Operation, route: Route) -> Route:
 def delete(op: Operation, route_id: str, *, force: bool) -> None:
     documents.delete(op, "route", route_id)
     reach.check_has_all_of(op, route_id, "delete")
+    bounds.check_is_no_others_channel(op.reach, route_id, op.configuration)
     config.remove(op.tx, "holds", route_id)
     queries.forget(op.tx, route_id)
     if not force:

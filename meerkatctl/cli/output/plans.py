@@ -113,7 +113,7 @@ def _summary(difference: Difference, is_done: bool) -> str:
     if difference.configuration:
         summary += f"; {counted(len(difference.configuration), 'change')} of configuration"
     if not difference.may_configure:
-        summary += ", which only root can apply"
+        summary += ", which only root or an admin can apply"
     if plan.left_alone:
         summary += f"; {len(plan.left_alone):,} left alone, which --adopt would prune"
     return summary

@@ -29,6 +29,7 @@ class Reach(NamedTuple):
     roles: frozenset[str] | None = None
     destinations: frozenset[str] | None = None
     tenant_id: str | None = None
+    is_delegated: bool = False  # an admin minted its token
 
     @classmethod
     def of(cls, token: Token, catalogue: Mapping[str, Role]) -> "Reach":
@@ -36,6 +37,7 @@ class Reach(NamedTuple):
             None if token.roles is None else roles.effective(token.roles, catalogue),
             None if token.routes is None else frozenset(token.routes),
             token.tenant_id,
+            token.minted_by is not None,
         )
 
     def covers(self, destination: str) -> bool:

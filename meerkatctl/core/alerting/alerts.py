@@ -117,6 +117,13 @@ class Alert(Wire, kw_only=True):
         list[str], declare(Kind.NAMES, "The roles that the POST holds.", check_roles, flags=("--role",))
     ] = []
 
+    only_roles: Annotated[
+        list[str] | None,
+        declare(
+            Kind.OWN, "It watches only schedules within these. An admin's own are filled in.", meaning=lambda _: None
+        ),
+    ] = None
+
     def __post_init__(self) -> None:
         if not self.on:  # one dead node must not page every team
             self.on = [kind for kind in TROUBLES if kind != "cluster" or self.match in (None, Match())]

@@ -39,7 +39,7 @@ class Member(Struct, gc=False):
         return self.causes.rpartition(",")[2]
 
 
-class Departure(NamedTuple):
+class Exit(NamedTuple):
     """What has become of a member that is no longer sighted."""
 
     reason: Reason
@@ -63,11 +63,11 @@ def sighted(old: Member | None, sighting: Sighting, incident_id: str, news: int,
         has_just_recovered = bool(old and old.reason == "recovered" and now < old.stays_until + FLAPS_WITHIN)
         new = Member(incident_id, sighting.cause, now, news, has_just_recovered, is_flapping=has_just_recovered)
     if sighting.row:
-        return departed(new, Departure("recovered", sighting.row, has_undone_turns=True), news, now)
+        return departed(new, Exit("recovered", sighting.row, has_undone_turns=True), news, now)
     return None if new == old else new
 
 
-def departed(old: Member, departure: Departure, news: int, now: int) -> Member | None:
+def departed(old: Member, departure: Exit, news: int, now: int) -> Member | None:
     """The member once its trouble is over, or None if there is nothing to remember of it.
 
     A later success does not do an earlier turn's work, so a member that has left turns undone is told all the same.

@@ -25,7 +25,7 @@ _EMPHASIS = re.compile(r"(?<![^\W_])_+|_+(?![^\W_])")
 
 _ENDS = {  # by whether it is the cluster's
     (False, "recovered"): "calls to {} are succeeding again",
-    (False, "dismissed"): "nothing waits on {} any more, but no call has succeeded there yet",
+    (False, "dismissed"): "the turns on {} were released, paused or let go, and are not known to be done",
     (False, "deleted"): "{} or its schedules were deleted",
     (True, "recovered"): "the scheduler is well again",
     (True, "dismissed"): "someone has acknowledged it or held what was overdue, and it may not be mended",
@@ -33,7 +33,7 @@ _ENDS = {  # by whether it is the cluster's
 
 
 class Undelivered(Wire, kw_only=True):
-    """A message that its channel has not taken. One that is `given_up` was tried for a day."""
+    """A message that its channel has not taken. `given_up` is after a day, or once its resolve has gone."""
 
     alert: str
     text: str
@@ -188,7 +188,8 @@ def _how_it_left(kind: str, reason: Reason, count: int) -> str:
         "dismissed": f"{has} had the "
         + ("run cancelled" if kind == "stuck" else "turns dismissed, cancelled or swept"),
         "deleted": f"{was} deleted",
-        "unwatched": f"{has} not succeeded, but no longer count{'s' if count == 1 else ''} here",
+        "unwatched": f"{has} not succeeded, but "
+        + ("no run is stuck" if kind == "stuck" else "this is no longer watched"),
     }[reason]
 
 

@@ -7,7 +7,7 @@ from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import check_line
 
-_LONGEST = 30 * DAY
+LONGEST_MUTE = 30 * DAY
 
 
 class MuteRequest(Wire, kw_only=True):
@@ -44,6 +44,6 @@ def read_mute(data: bytes, actor: str, now: int) -> Mute:
     )
     with about("until"):
         until = moments.parse(request.until)
-        if not now < until <= now + _LONGEST:
+        if not now < until <= now + LONGEST_MUTE:
             raise Invalid("give a moment within the next 30 days; to be rid of an alert for good, remove it")
     return Mute(until=-(-until // 1000), by=actor, alert=request.alert, route=request.route, note=request.note)

@@ -4,7 +4,7 @@ import pytest
 
 from meerkat_daemon.schedules.queries import search, tally
 from meerkatctl.client import Client, Context, Filters, Route, Tenant
-from meerkatctl.core.values.durations import DAY, HOUR
+from meerkatctl.core.values.durations import DAY, HOUR, SECOND
 from tests.integration.access.test_access import ANYONE, TABLE
 from tests.support.node import ok
 from tests.support.teams import OTHER, fill
@@ -215,3 +215,40 @@ def test_an_admin_reads_the_audit_trail_of_what_it_reaches_page_by_page(node, ad
 )
 def test_bounds_that_cannot_be_met_are_refused_with_their_field(start_node, fields, field):
     assert ok(start_node().root.post("/api/tokens", json={"name": "a"} | fields), 422)["field"] == field
+
+
+def test_an_admin_cannot_change_the_route_that_carries_roots_alert(node, admin, service):
+    ok(admin.put("/api/routes/pay-pager", json={"upstream": service.url}))
+    ok(node.root.put("/api/alerts/roots", json={"routeId": "pay-pager"}))
+    ok(admin.put("/api/routes/pay-pager", json={"upstream": "http://own.pay.test"}), 403)
+    ok(admin.delete("/api/routes/pay-pager", params={"force": "true"}), 403)
+
+
+def test_an_admin_comes_by_no_secret_of_roots_in_a_roundabout_way(node, admin, service):
+    ok(admin.put("/api/secrets/key", json={"value": "v", "routes": ["pay-api"]}))
+    ok(admin.put("/api/routes/pay-api", json={"upstream": service.url, "setHeaders": {"X-Key": "$key"}}))
+    ok(admin.delete("/api/secrets/key", params={"force": "true"}), 409)
+    node.client.put_secret("shared", "v", routes=["pay-api", "svc"])
+    bounds = {"name": "ci", "perimeter": "schedules", "routes": ["pay-*"], "roles": []}
+    ci = node.http(ok(admin.post("/api/tokens", json=bounds), 201)["token"])
+    drafts = [
+        node.payload(routeId="pay-api", cron="@yearly", headers={"X-A": f"${name}"}) for name in ("key", "shared")
+    ]
+    assert [ci.post("/api/schedules", json=draft).status_code for draft in drafts] == [201, 403]
+    guess = {"routes": {"svc": {"upstream": service.url}}}
+    assert len(ok(ci.post("/api/configuration/compare", json=guess))) == 1
+
+
+def test_bounds_by_role_hold_for_alerts_too(node, admin, service):
+    ok(admin.put("/api/routes/pay-api", json={"upstream": service.url}))
+    own = {"routeId": "pay-api", "match": {"route": "pay-*"}}
+    assert ok(admin.put("/api/alerts/own", json=own))["onlyRoles"] == ["biller"]
+    assert ok(admin.post("/api/configuration/compare", json={"alerts": {"own": own}})) == []
+    ok(node.root.put("/api/alerts/roots", json={"routeId": "svc"}))
+    service.answers(500)
+    for role in ("biller", "hr"):
+        node.rows(node.create(name=role, routeId="pay-api", role=role), 1)
+    node.leap(SECOND)
+    assert [[it["name"] for it in each["schedules"]] for each in ok(admin.get("/api/incidents"))] == [["biller"]]
+    intern = node.http(node.mint("operator", roles=["intern"]).token, console=True)
+    ok(intern.put("/api/mutes", json={"alert": "roots", "until": node.moment(HOUR)}), 404)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from meerkat_daemon.turns.queries import backlog as backlog_queries
 from meerkatctl.client import Alert, Match, Report, Route
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.integration.alerts.test_incidents import GATHER, fail
@@ -153,3 +154,33 @@ def test_an_alert_says_how_many_schedules_it_watches(node, pager):
         pager.watch(node, name, match=meta and Match(meta=meta))
     counts = {each["name"]: each["matches"] for each in ok(node.root.get("/api/alerts"))}
     assert counts == {"typo": 0, "exact": 2, "search": 2, "all": 2} and node.client.test_alert("typo").matches == 0
+
+
+def test_a_backlog_that_is_paused_has_not_recovered_and_a_held_batch_is_one(node, service, pager):
+    pager.watch(node, on=["backlog"])
+    fail(node, service, 1)
+    node.client.hold_route("svc")
+    batch = replay(node)
+    node.leap(HOUR)
+    pager.after(node, GATHER, 1)
+    node.client.cancel_batch(batch["id"])
+    node.create(at=node.moment(-2 * HOUR), paused=True)
+    node.client.release_route("svc")
+    node.rows(node.create(), 1)
+    assert pager.after(node, 0, 2)[1]["reason"] == "dismissed"
+
+
+def test_neither_the_sweep_nor_a_hold_of_years_silences_an_incident(node, service, pager):
+    pager.watch(node, on=["undone"], remind="PT0S")
+    fail(node, service, 1, every="P300D")
+    node.client.hold_route("svc", until=node.moment(3650 * DAY))
+    pager.after(node, 31 * DAY, 0)
+    assert pager.after(node, GATHER, 1)[0]["state"] == "firing"
+    pager.after(node, HOUR, 1)
+
+
+def test_a_backlog_of_very_many_calendars_is_counted_as_at_least(node, monkeypatch):
+    monkeypatch.setattr(backlog_queries, "_MOST_READ", 1)
+    node.load(2, cron="@hourly", paused=True)
+    node.leap(3 * HOUR)
+    assert [(each.turns, each.at_least) for each in node.client.status().backlog] == [(4, True)]

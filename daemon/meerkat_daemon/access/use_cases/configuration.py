@@ -14,8 +14,7 @@ from meerkatctl.manifests.plans import ConfigurationChange, ConfigurationRequest
 
 @scans
 def differences(op: Operation, wanted: ConfigurationRequest) -> list[ConfigurationChange]:
-    may_read = op.actor.token.opens("viewer")
-    return compare(wanted, op.visible if may_read else op.configuration, may_read=may_read)
+    return compare(wanted, op.visible, may_read=op.actor.token.opens("viewer"))
 
 
 @writes

@@ -32,7 +32,7 @@ async def put_secret(
     key = secret_key(name, tenant_id)
     if not actor.token.is_bounded and key in (await current(actor)).channel_secrets:
         await check_channel(actor, request.value, "value")
-    if request.routes and not force:
+    if request.routes and not _may_force(actor, force):
         await _check_is_unused(actor, key, request.routes, "list their routes too")
     return await _put_secret(actor, name, tenant_id, request)
 
@@ -70,7 +70,7 @@ def _put_secret(op: Operation, name: str, tenant_id: str | None, request: Secret
 
 async def delete_secret(actor: Actor, name: str, tenant_id: str | None, *, force: bool) -> None:
     key = secret_key(name, tenant_id)
-    if not force:
+    if not _may_force(actor, force):
         await _check_is_unused(actor, key, (), "change them first")
     await _delete_secret(actor, key)
 
@@ -95,7 +95,8 @@ def _check_is_unused(op: Operation, key: str, apart_from_routes: Collection[str]
     )
     if users := list(islice(chain(routes, schedules), _USERS_NAMED + 1)):
         named = users if len(users) <= _USERS_NAMED else [*users[:_USERS_NAMED], "more"]
-        raise Conflict(f"secret {key} is used by {listed(named, 'and')}; {advice}, or add force=true (--force)")
+        or_force = "" if op.actor.token.is_bounded else ", or add force=true (--force)"
+        raise Conflict(f"secret {key} is used by {listed(named, 'and')}; {advice}{or_force}")
 
 
 @writes
@@ -106,3 +107,8 @@ def _delete_secret(op: Operation, key: str) -> None:
 
 def _without_value(secret: SealedSecret) -> SecretView:
     return SecretView(name=secret.name, tenant_id=secret.tenant_id, routes=secret.routes, updated_at=secret.updated_at)
+
+
+def _may_force(actor: Actor, force: bool) -> bool:
+    """An admin may not: the reference that it left behind would take whatever root next stores under that name."""
+    return force and not actor.token.is_bounded

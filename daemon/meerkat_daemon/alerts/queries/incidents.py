@@ -13,7 +13,7 @@ from meerkatctl.core.alerting.incidents import Incident, Progress, Subject
 _VERSION = "incidents"
 
 
-class Stored(Struct):
+class StoredIncident(Struct):
     subject: Subject
     messages: int  # so far, which is the number of the next
     progress: Progress
@@ -34,7 +34,7 @@ def lock(tx: Transaction, seen: int | None = None) -> bool:
     return True
 
 
-def all_open(tx: Transaction) -> dict[Subject, Stored]:
+def all_open(tx: Transaction) -> dict[Subject, StoredIncident]:
     return {each.subject: each for each in _where(tx, Incidents.resolved_at.is_null())}
 
 
@@ -43,7 +43,7 @@ def open_subjects(tx: Transaction) -> set[Subject]:
     return {Subject(*row) for row in tx.rows(query.where(Incidents.resolved_at.is_null()))}
 
 
-def by_id(tx: Transaction, incident_id: str, visible: Condition) -> Stored | None:
+def by_id(tx: Transaction, incident_id: str, visible: Condition) -> StoredIncident | None:
     return next(iter(_where(tx, (Incidents.id == incident_id) & visible)), None)
 
 
@@ -55,7 +55,7 @@ def on_or_of(destinations: list[str], alerts: list[str]) -> Condition:
     return Incidents.destination.in_(destinations) | Incidents.alert.in_(alerts)
 
 
-def put(tx: Transaction, incident: Stored, resolved_at: int | None = None) -> None:
+def put(tx: Transaction, incident: StoredIncident, resolved_at: int | None = None) -> None:
     shown, progress = incident.shown, as_json(incident.progress)
     values = {"id": shown.id, "messages": incident.messages, "progress": progress, "data": as_json(shown)}
     if not tx.run(Incidents.update(resolved_at=resolved_at, **values).where(_is_open(incident.subject))):
@@ -83,14 +83,14 @@ def decode(data: str) -> Incident:
         return Incident(id="", alert="", kind="cluster", state="firing", since=0, count=0, schedules=[], text=text)
 
 
-def _where(tx: Transaction, condition: Condition) -> list[Stored]:
+def _where(tx: Transaction, condition: Condition) -> list[StoredIncident]:
     columns = Incidents.alert, Incidents.kind, Incidents.destination, Incidents.id, Incidents.messages
     found = []
     for alert, kind, destination, own_id, messages, progress, data in tx.rows(
         Incidents.select(*columns, Incidents.progress, Incidents.data).where(condition)
     ):
         shown = msgspec.structs.replace(decode(data), id=own_id)
-        found.append(Stored(Subject(alert, kind, destination), messages, _read_progress(progress), shown))
+        found.append(StoredIncident(Subject(alert, kind, destination), messages, _read_progress(progress), shown))
     return found
 
 

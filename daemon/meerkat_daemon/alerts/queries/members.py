@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import astuple
 from peewee import SQL, Case, NodeList, fn
 
-from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.db.pages import Page, Paging, page_of
 from meerkat_daemon.db.tables import Condition, Incidents, MemberRow, Members
 from meerkat_daemon.db.transaction import Transaction
@@ -59,7 +59,7 @@ def findings(tx: Transaction, now: int) -> tuple[dict[str, Finding], int]:
     return found, changes_at
 
 
-def foremost(tx: Transaction, incident: Stored, now: int, limit: int) -> dict[int, Member]:
+def foremost(tx: Transaction, incident: StoredIncident, now: int, limit: int) -> dict[int, Member]:
     """Some that are in it, the new ones first."""
     found, is_new = dict[int, Member](), Members.news == incident.messages
     for condition in (is_new, ~is_new & (Members.stays_until > now)):
@@ -69,12 +69,12 @@ def foremost(tx: Transaction, incident: Stored, now: int, limit: int) -> dict[in
     return found
 
 
-def page(tx: Transaction, incident: Stored, paging: Paging) -> Page[tuple[int, Member]]:
+def page(tx: Transaction, incident: StoredIncident, paging: Paging) -> Page[tuple[int, Member]]:
     query = _in(incident).where(Members.schedule_key > paging.after[0]) if paging.after else _in(incident)
     return page_of(tx.rows(query.limit(paging.rows_to_read)), paging, _decode, width=1)
 
 
-def _in(incident: Stored) -> Any:
+def _in(incident: StoredIncident) -> Any:
     query = Members.select(*_COLUMNS).where(_of(incident.subject), Members.incident_id == incident.shown.id)
     return query.order_by(Members.schedule_key)
 

@@ -7,7 +7,17 @@ from typing import Any
 from peewee import JOIN, SQL, NodeList, fn
 
 from meerkat_daemon.db.dialects.base import Values
-from meerkat_daemon.db.tables import Condition, History, OpenRuns, Query, Record, Schedules, Statuses
+from meerkat_daemon.db.tables import (
+    Batches,
+    BatchTurns,
+    Condition,
+    History,
+    OpenRuns,
+    Query,
+    Record,
+    Schedules,
+    Statuses,
+)
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading
 from meerkat_daemon.schedules.queries.loading import Stored
@@ -96,8 +106,29 @@ def owed(destination: str, by: int) -> Condition:
     return (Statuses.destination == destination) & Statuses.due_at.between(1, by)  # 0 is a resend
 
 
+def _in_batches_since(moment: int) -> Query:
+    """The destination and the key of schedules whose turns have waited in a batch since then."""
+    old = Batches.select(Batches.key).where(Batches.closed_at.is_null(), Batches.state == "running")
+    waits = BatchTurns.batch_key.in_(old.where(Batches.created_at <= moment)) & BatchTurns.state.in_(["next", "sent"])
+    return BatchTurns.select(BatchTurns.destination, BatchTurns.schedule_key).where(waits)
+
+
+def batch_destinations(tx: Transaction, moment: int) -> list[str]:
+    return [each for (each,) in tx.rows(_in_batches_since(moment).select(BatchTurns.destination).distinct())]
+
+
+def owed_by_a_batch(destination: str, moment: int) -> Condition:
+    keys = _in_batches_since(moment).select(BatchTurns.schedule_key).where(BatchTurns.destination == destination)
+    return Statuses.schedule_key.in_(keys)
+
+
+def owed_while_paused(destination: str, by: int) -> Condition:
+    is_waiting = (Statuses.owed_since <= by) & (Statuses.open_runs == SQL("0"))
+    return is_waiting & (Statuses.state == "paused") & (Statuses.destination.concat("") == destination)
+
+
 def by_destination(tx: Transaction, selection: Selection, condition: Condition) -> Counter[str]:
-    if selection.wanted.searches:  # those run in Python
+    if selection.wanted.searches or selection.reach != EVERYTHING:  # those run in Python
         rows = selection.among(tx, _select(selection, condition, Statuses.destination), None)
         return Counter(destination for (destination,) in rows)
     query = _select(selection, condition, Statuses.destination, fn.COUNT(SQL("*")))
@@ -123,7 +154,7 @@ def _select(selection: Selection, condition: Condition, *columns: Any) -> Query:
 
 
 def _narrowed(selection: Selection, query: Query) -> Query:
-    if selection.wanted.is_empty:
+    if selection.wanted.is_empty and selection.reach == EVERYTHING:
         return query
     query = query.join(Schedules, JOIN.CROSS).where(Schedules.key == Statuses.schedule_key)
     for each in selection.indexed_filters():

@@ -47,7 +47,9 @@ async def put(actor: Actor, alert: Alert) -> None:
 @writes
 def _put(op: Operation, alert: Alert) -> None:
     table = config.lock(op.tx)
-    _check_is_its_own(op, alert, table)
+    if op.reach.roles is not None and alert.only_roles is None:
+        alert = replace(alert, only_roles=sorted(op.reach.roles))
+    bounds.check_alert(op.reach, alert, table)
     if alert.route_id and alert.route_id not in table.routes:
         raise unknown_route(alert.route_id, op.visible.routes)
     documents.put(op, "alert", alert.name, alert)
@@ -59,7 +61,7 @@ def _put(op: Operation, alert: Alert) -> None:
 def delete(op: Operation, name: str) -> None:
     """Resolves its open incidents, so that their pages close."""
     incidents.lock(op.tx)
-    _check_is_its_own(op, alert := _find(op.visible, name), op.configuration)
+    bounds.check_alert(op.reach, alert := _find(op.visible, name), op.configuration)
     documents.delete(op, "alert", name)
     for incident in (each for each in incidents.all_open(op.tx).values() if each.subject.alert == name):
         incident.shown = messages.resolved(incident.shown, {}, op.now)
@@ -85,7 +87,7 @@ async def test(actor: Actor, name: str) -> Receipt:
 
 @reads
 def _to_test(op: Operation, name: str) -> tuple[Alert, Configuration]:
-    _check_is_its_own(op, alert := _find(op.visible, name), op.configuration)
+    bounds.check_alert(op.reach, alert := _find(op.visible, name), op.configuration)
     return alert, op.configuration
 
 
@@ -118,23 +120,18 @@ def unmute(op: Operation, alert: str | None, route: str | None) -> list[Mute]:
     return list(ended.values())
 
 
-def _check_is_its_own(op: Operation, alert: Alert, table: Configuration) -> None:
-    bounds.check_alert(op.reach, alert, table)
-    if op.reach.roles is not None and alert.match and alert.match.route:  # no match can leave other roles out
-        reach.check_has_all_of(op, alert.match.route, "watch")
-
-
 def _check_may_mute(op: Operation, mute: Mute) -> None:
     """A bounded token silences nothing of another's: it names one of its own alerts, or a route that is all its own."""
     if op.actor.token.is_bounded and mute.alert not in op.visible.alerts:
-        if not (mute.route and op.reach.covers(mute.route)):
+        if mute.alert or not (mute.route and op.reach.covers(mute.route)):
             raise Forbidden("route: this token is bounded; name one of its routes, or one of its alerts", "route")
         reach.check_has_all_of(op, mute.route, "mute")
 
 
 def _view(op: Operation, alert: Alert) -> AlertView:
-    selection = selection_of(alert)._replace(reach=op.reach)
-    matches = watched.count(op.tx, selection) if alert.match else Reached(op.tx, op.reach).by_state().total()
+    selection = selection_of(alert)  # a token sees only an alert that watches no more than it reaches
+    is_all = selection.wanted.is_empty
+    matches = Reached(op.tx, selection.reach).by_state().total() if is_all else watched.count(op.tx, selection)
     return AlertView(**asdict(alert), matches=matches)
 
 

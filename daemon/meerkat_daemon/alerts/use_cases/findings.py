@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from meerkat_daemon.alerts.queries import members, watched
-from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.alerts.use_cases.membership import selection_of
 from meerkat_daemon.db import faults, nodes
 from meerkat_daemon.db.tables import Condition
@@ -40,8 +40,8 @@ class Findings:
             waiting = self._count(alert, watched.owed(route_id, LATEST))
             if waiting or selection_of(alert).wanted in (Filter(), Filter(route=route_id)):  # its one may be the probe
                 yield Subject(alert.name, "route", route_id), Finding(waiting, facts=breaker.detail, causes=["held"])
-        for destination in self._late(_BACKLOG_AFTER) if "backlog" in alert.on else ():
-            if waiting := self._count(alert, watched.owed(destination, self._now - _BACKLOG_AFTER)):
+        for destination, condition in self._backlogs.items() if "backlog" in alert.on else ():
+            if waiting := self._count(alert, condition):
                 facts = f"{counted(waiting, 'schedule')}, {self._why_it_waits(destination)}"
                 yield Subject(alert.name, "backlog", destination), Finding(waiting, facts=facts, causes=["owed"])
         if "cluster" in alert.on and (found := self._of_the_cluster(alert)).causes:
@@ -54,11 +54,13 @@ class Findings:
             is_dropped, is_late = entry.outcome in UNSETTLED and not entry.runs, (entry.late or 0) > SECOND
             dropped, late = dropped + entry.count * is_dropped, late + is_late
             keys.update([key] if is_dropped or is_late else ())
-        waiting = sum(self._count(alert, watched.owed(each, until)) for each in self._late(self._now - until, True))
+        waiting = sum(
+            self._count(alert, watched.owed(each, until)) for each in self._late(self._now - until, for_no_reason=True)
+        )
         facts = f"{counted(late + waiting, 'turn')} late, and {dropped:,} dropped"
         return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
 
-    def why_it_ended(self, alert: Alert, incident: Stored) -> Reason | None:
+    def why_it_ended(self, alert: Alert, incident: StoredIncident) -> Reason | None:
         """None while the calls are in flight that will show it."""
         (_, kind, destination), progress = incident.subject, incident.progress
         if kind not in alert.on:
@@ -68,8 +70,10 @@ class Findings:
             return (
                 "dismissed" if is_unproven or nodes.has_acknowledged_dead(self._tx, progress.opened_at) else "recovered"
             )
-        if destination in (self._tripped if kind == "route" else self._late(_BACKLOG_AFTER)):
+        if destination in (self._tripped if kind == "route" else self._backlogs):
             return "unwatched"
+        if kind == "backlog" and self._count(alert, watched.owed_while_paused(destination, self._now - _BACKLOG_AFTER)):
+            return "dismissed"
         if watched.has_succeeded(self._tx, destination, progress.opened_at):
             return "recovered"
         if counts.open_runs_by_destination(self._tx).get(destination):
@@ -82,19 +86,23 @@ class Findings:
         moments = (due_at + wait for due_at in self._earliest.values() for wait in (_OVERDUE_AFTER, _BACKLOG_AFTER))
         return min((moment for moment in moments if moment > self._now), default=LATEST)
 
-    def named(self, alert: Alert, incident: Stored) -> list[Affected]:
+    def named(self, alert: Alert, incident: StoredIncident) -> list[Affected]:
         """Some of an incident's schedules."""
         _, kind, destination = incident.subject
         if kind in OF_MEMBERS:
             return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
-        destinations = self._late(_OVERDUE_AFTER, True)[:MAX_NAMED] if kind == "cluster" else [destination]
+        destinations = (
+            self._late(_OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED] if kind == "cluster" else [destination]
+        )
         conditions = [watched.owed(each, self._now) for each in destinations]
         found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
         return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
 
     def _of_the_cluster(self, alert: Alert) -> Finding:
         faulty = self._count(alert, watched.FAULTY)
-        late = (watched.owed(each, self._now - _OVERDUE_AFTER) for each in self._late(_OVERDUE_AFTER, True))
+        late = (
+            watched.owed(each, self._now - _OVERDUE_AFTER) for each in self._late(_OVERDUE_AFTER, for_no_reason=True)
+        )
         overdue = sum(self._count(alert, condition) for condition in late)
         facts = [f"node {name} was given up for dead" for name in self._dead]
         causes = [*facts, *(each.id for each in faults.listed(self._tx) if faulty), *(["overdue"] if overdue else [])]
@@ -115,11 +123,21 @@ class Findings:
     def _count(self, alert: Alert, condition: Condition) -> int:
         return watched.by_destination(self._tx, selection_of(alert), condition).total()
 
-    def _late(self, by: int, for_no_reason: bool = False) -> list[str]:
+    def _late(self, by: int, *, for_no_reason: bool = False) -> list[str]:
         """The destinations that have owed a turn for so long. A hold, a rate and a breaker are reasons."""
         late = [destination for destination, due_at in self._earliest.items() if due_at <= self._now - by]
         excused = route_use_cases.making_turns_wait(self._op) if late and for_no_reason else ()
         return [destination for destination in late if destination not in excused]
+
+    @cached_property
+    def _backlogs(self) -> dict[str, Condition]:
+        """The schedules that have waited too long, by destination. A batch may well be slow, unless it is held."""
+        since = self._now - _BACKLOG_AFTER
+        in_batches = watched.batch_destinations(self._tx, since)
+        held = route_use_cases.holds_by_route(self._op) if in_batches else {}
+        stopped = (each for each in in_batches if each in held and holds.is_in_force(held[each], self._now))
+        found = {each: watched.owed_by_a_batch(each, since) for each in stopped}
+        return found | {each: watched.owed(each, since) for each in self._late(_BACKLOG_AFTER)}
 
     @cached_property
     def _earliest(self) -> dict[str, int]:

@@ -3,13 +3,12 @@
 from msgspec.structs import replace
 
 from meerkat_daemon.alerts.queries import incidents, members
-from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.alerts.use_cases.findings import affected
 from meerkat_daemon.db import nodes
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.db.tables import ANY, Condition
 from meerkat_daemon.operations.operation import Operation, reads, scans, writes
-from meerkat_daemon.schedules.queries.tally import Reached
 from meerkatctl.core.alerting.incidents import DOWNTIME, Affected, Incident
 from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.values.text import quoted
@@ -48,16 +47,17 @@ def acknowledge(op: Operation, incident_id: str) -> Incident:
     return incident.shown
 
 
-def _find(op: Operation, incident_id: str) -> Stored:
+def _find(op: Operation, incident_id: str) -> StoredIncident:
     if (incident := incidents.by_id(op.tx, incident_id, _visible(op))) is None:
         raise NotFound(f"there is no incident {quoted(incident_id)}; see meerkatctl alert incidents")
     return incident
 
 
 def _visible(op: Operation) -> Condition:
-    """An incident is, if the token reaches every schedule that it could name. It may be of anyone's alert."""
+    """An incident is, if the token reaches every schedule that it could ever have named."""
     if not op.actor.token.is_bounded:
         return ANY
-    shared, known = Reached(op.tx, op.reach).shared_destinations(), incidents.destinations(op.tx)
-    own = [each for each in known if each not in ("", DOWNTIME) and op.reach.covers(each) and each not in shared]
-    return incidents.on_or_of(own, list(op.visible.alerts) if op.reach.roles is None else [])
+    has_whole_routes = op.reach.roles is None and op.reach.tenant_id is None
+    known = incidents.destinations(op.tx) if has_whole_routes else []
+    own = [each for each in known if each not in ("", DOWNTIME) and op.reach.covers(each)]
+    return incidents.on_or_of(own, list(op.visible.alerts))

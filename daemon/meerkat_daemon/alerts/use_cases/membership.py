@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from meerkat_daemon.alerts.queries import members, watched
-from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.db import mishaps
 from meerkat_daemon.db.mishaps import Deletion
 from meerkat_daemon.db.tables import Condition
@@ -14,10 +14,10 @@ from meerkat_daemon.operations.operation import Operation, in_parts
 from meerkat_daemon.schedules.queries import loading, lookup, search
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.turns.queries import record
-from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.alerting.alerts import Alert, Trouble, filter_of, is_matched
 from meerkatctl.core.alerting.incidents import Subject
-from meerkatctl.core.alerting.members import Departure, Member, Sighting, departed, sighted, why_it_left
+from meerkatctl.core.alerting.members import Exit, Member, Sighting, departed, sighted, why_it_left
 from meerkatctl.core.values.durations import MINUTE
 
 KINDS: tuple[Trouble, ...] = ("undone", "silent", "stuck")
@@ -34,7 +34,7 @@ class Change(NamedTuple):
 
 
 def selection_of(alert: Alert) -> Selection:
-    return Selection(filter_of(alert.match), EVERYTHING)
+    return Selection(filter_of(alert.match), Reach(None if alert.only_roles is None else frozenset(alert.only_roles)))
 
 
 def mark_of(alert: str) -> str:
@@ -45,7 +45,9 @@ def mark_of(alert: str) -> str:
 class Comparison:
     """One look at all the alerts. A subject is passed over if its signature is the one that `settled` has."""
 
-    def __init__(self, op: Operation, stored: Mapping[Subject, Stored], settled: Mapping[Subject, object]) -> None:
+    def __init__(
+        self, op: Operation, stored: Mapping[Subject, StoredIncident], settled: Mapping[Subject, object]
+    ) -> None:
         self._op, self._tx, self._now, self._stored, self._settled = op, op.tx, op.now, stored, settled
         self._indexed: dict[Trouble, Condition] = {
             "undone": watched.TROUBLED,
@@ -77,7 +79,9 @@ class Comparison:
     def deletions(self, alert: Alert, deleted: Sequence[Deletion]) -> Iterator[Change]:
         by_destination = defaultdict(list)
         for it in deleted if "deleted" in alert.on else ():
-            if is_matched(alert.match, it.metadata, it.destination, it.tenant_id):
+            if is_matched(alert.match, it.metadata, it.destination, it.tenant_id) and selection_of(alert).reach.holds(
+                it
+            ):
                 by_destination[it.destination].append(it)
         for destination, own in by_destination.items():
             incident_id, news = self._id_and_news(subject := Subject(alert.name, "deleted", destination))
@@ -117,10 +121,10 @@ class Comparison:
                 changed[key] = departed(leaving[key], departure, news, self._now)
         return Change(subject, incident_id, changed)
 
-    def _departures(self, alert: Alert, subject: Subject, leaving: Mapping[int, Member]) -> dict[int, Departure]:
+    def _departures(self, alert: Alert, subject: Subject, leaving: Mapping[int, Member]) -> dict[int, Exit]:
         tx, keys = self._tx, list(leaving)
         live = {each.key: each.destination for each in lookup.by_keys(tx, keys)}
-        found = {key: Departure("unwatched" if key in live else "deleted") for key in keys}
+        found = {key: Exit("unwatched" if key in live else "deleted") for key in keys}
         here = [key for key in live if live[key] == subject.destination and subject.kind in alert.on]
         if not (matching := search.still_matching(tx, selection_of(alert), here)):
             return found
@@ -128,7 +132,7 @@ class Comparison:
         with_leftovers = watched.with_undone_turns(tx, matching, since - OVERLAP) if subject.kind == "undone" else ()
         for it in loading.read(tx, matching):
             reason = why_it_left(subject.kind, it, leaving[it.key], still_has_trouble=it.key in still_undone)
-            found[it.key] = Departure(reason, it.status.rows, reason == "recovered" and it.key in with_leftovers)
+            found[it.key] = Exit(reason, it.status.rows, reason == "recovered" and it.key in with_leftovers)
         return found
 
     def _id_and_news(self, subject: Subject) -> tuple[str, int]:

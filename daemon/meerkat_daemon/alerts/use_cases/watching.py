@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from meerkat_daemon.alerts.queries import incidents, members, outbox, watched
-from meerkat_daemon.alerts.queries.incidents import Stored
+from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.alerts.use_cases.findings import Findings
 from meerkat_daemon.alerts.use_cases.membership import Change, Comparison
 from meerkat_daemon.db import mishaps
@@ -56,7 +56,7 @@ class _Compared(NamedTuple):
 
 
 class _Decision(NamedTuple):
-    incident: Stored
+    incident: StoredIncident
     move: Move | None  # None if it has only opened or changed
 
 
@@ -157,9 +157,9 @@ def _note_seen(op: Operation, version: int, compared: _Compared) -> bool:
     return True
 
 
-def _opened(subject: Subject, incident_id: str, now: int) -> Stored:
+def _opened(subject: Subject, incident_id: str, now: int) -> StoredIncident:
     progress = Progress(now)
-    return Stored(subject, 0, progress, messages.just_opened(incident_id, subject, now))
+    return StoredIncident(subject, 0, progress, messages.just_opened(incident_id, subject, now))
 
 
 @finds
@@ -192,7 +192,9 @@ def _decide(op: Operation) -> tuple[int, list[_Decision], int]:
     return incidents.version(op.tx), decisions, next_at
 
 
-def _decision(alert: Alert, old: Stored, progress: Progress, found: Finding, findings: Findings, now: int) -> _Decision:
+def _decision(
+    alert: Alert, old: StoredIncident, progress: Progress, found: Finding, findings: Findings, now: int
+) -> _Decision:
     move, shown = next_move(alert, progress, found, now), old.shown
     if move == "forget":
         return _Decision(old, move)
@@ -208,7 +210,7 @@ def _decision(alert: Alert, old: Stored, progress: Progress, found: Finding, fin
     if move is None:
         return _Decision(replace(old, progress=progress, shown=shown), None)
     told = replace(progress, told_at=now, news_at=None, causes=found.causes)
-    return _Decision(Stored(old.subject, old.messages + 1, told, shown), move)
+    return _Decision(StoredIncident(old.subject, old.messages + 1, told, shown), move)
 
 
 @writes
@@ -220,7 +222,7 @@ def _store_decisions(op: Operation, version: int, decisions: Sequence[_Decision]
     return True
 
 
-def settle(op: Operation, incident: Stored, move: Move | None) -> None:
+def settle(op: Operation, incident: StoredIncident, move: Move | None) -> None:
     """Stores an incident with the message that its move calls for. The incidents must be locked."""
     if move == "forget":
         incidents.forget(op.tx, incident.subject)

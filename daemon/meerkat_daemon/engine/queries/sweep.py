@@ -70,7 +70,11 @@ def _note_what_goes(tx: Transaction, latest: int, cutoff: int) -> int:
 def _turns(tx: Transaction, now: int, after: Values | None) -> Values | None:
     order, cutoff = (Record.due_at, Record.schedule_key), _cutoff(tx, now)
     page, last = _next_page(tx, order, cutoff, after)
-    is_kept = (Record.is_date == 1) & Record.outcome.in_(UNSETTLED)
+    # An alert goes by the first turn left undone since the last success, and must not take its sweeping for an end.
+    is_in_trouble = Statuses.select(SQL("1")).where(
+        Statuses.schedule_key == Record.schedule_key, Statuses.undone_from == Record.ordinal
+    )
+    is_kept = Record.outcome.in_(UNSETTLED) & ((Record.is_date == 1) | fn.EXISTS(is_in_trouble))
     is_in_hand = (Record.in_hand == 1) & record.NOT_DONE  # one that is done may be of a schedule that is purged
     _delete(tx, order, page & (Record.ended_at < cutoff) & ~is_kept & ~is_in_hand & ~record.IN_A_BATCH)
     return last

@@ -155,7 +155,9 @@ def _tell_alerts(op: Operation, doomed: Sequence[int]) -> None:
     if op.configuration.alerts:
         by, watched = op.actor.token.name, loading.read(op.tx, lookup.keys_expecting_success(op.tx, doomed))
         found = [
-            Deletion(it.key, it.id, it.spec.name, it.spec.destination, it.spec.tenant_id, it.spec.metadata, by)
+            Deletion(
+                it.key, it.id, it.spec.name, it.spec.destination, it.spec.tenant_id, it.spec.roles, it.spec.metadata, by
+            )
             for it in watched
             if it.state != "finished"
         ]
