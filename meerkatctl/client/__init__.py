@@ -10,9 +10,10 @@ from meerkatctl.client.turns import TurnReport
 from meerkatctl.core.access.organisations import Hours, Tenant
 from meerkatctl.core.access.roles import Role
 from meerkatctl.core.access.tokens import Token, TokenRequest
-from meerkatctl.core.alerting.alerts import Alert, Match
+from meerkatctl.core.alerting.alerts import Alert, AlertView, Match
 from meerkatctl.core.alerting.incidents import Affected, Incident
 from meerkatctl.core.alerting.messages import Receipt, Undelivered
+from meerkatctl.core.alerting.mutes import Mute
 from meerkatctl.core.batches import Dismissal, DismissRequest, ReplayBatch, ReplayRequest
 from meerkatctl.core.errors import (
     Conflict,
@@ -44,6 +45,8 @@ from meerkatctl.core.targets.written import Target
 from meerkatctl.core.timing.retries import Retry
 from meerkatctl.core.wire import (
     AuditEntry,
+    Backlog,
+    Concern,
     Event,
     Failure,
     FaultyRow,
@@ -67,12 +70,15 @@ from meerkatctl.manifests.plans import ApplyRequest, ConfigurationChange, Config
 __all__ = [
     "Affected",
     "Alert",
+    "AlertView",
     "ApplyRequest",
     "AsyncClient",
     "AuditEntry",
     "Auth",
+    "Backlog",
     "BasicAuth",
     "Client",
+    "Concern",
     "ConfigurationChange",
     "ConfigurationRequest",
     "Conflict",
@@ -97,6 +103,7 @@ __all__ = [
     "Malformed",
     "Match",
     "Mob",
+    "Mute",
     "NodeView",
     "NotFound",
     "OAuth2",

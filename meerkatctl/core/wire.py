@@ -151,6 +151,14 @@ class Backlog(Wire, kw_only=True):
     at_least: bool = False  # too many calendars owe several turns for those to be counted
 
 
+class Concern(Wire, kw_only=True):
+    """One thing that needs attention. `kind` names it for a program, and `text` says it with its `count`."""
+
+    kind: str
+    count: int
+    text: str
+
+
 class Status(Wire, kw_only=True, omit_defaults=False):
     """`failing` also counts finished schedules that never recovered, which `counts` has under `finished`."""
 
@@ -177,6 +185,7 @@ class Status(Wire, kw_only=True, omit_defaults=False):
     mutes: list[Mute] = []
     incidents: list[Incident] = []  # the open ones, up to 100
     undelivered: list[Undelivered] = []
+    attention: list[Concern] = []  # the gravest first. It is empty when all is well
 
 
 class ForecastMinute(Wire, kw_only=True):

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from meerkatctl.core.alerting.incidents import Incident
+from meerkatctl.core.alerting.mutes import Mute
 from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.routing.holds import Hold
@@ -160,6 +162,19 @@ def hold(held: Hold, now: int, show: Callable[[int], str]) -> str:
     """Says who holds a route, when and why. `now` is in epoch seconds, and so is what `show` is given."""
     since = f"held by {held.by}" if held.start < now + 1 else f"to be held by {held.by} from {show(int(held.start))}"
     return since + (f" until {show(int(held.until))}" if held.until else "") + (f": {held.note}" if held.note else "")
+
+
+def mute(it: Mute, show: Callable[[int], str]) -> str:
+    """Says what is muted, by whom, until when and why."""
+    what = (f"alert {it.alert}" if it.alert else "every alert") + (f" on {it.route}" if it.route else "")
+    return f"{what}, by {it.by} until {show(it.until)}" + (f": {it.note}" if it.note else "")
+
+
+def incident_state(incident: Incident) -> str:
+    """In one word. For one that is resolved it is the reason, since only `recovered` is good news."""
+    if incident.state == "firing" and incident.acknowledged_by:
+        return "acknowledged"
+    return incident.reason or incident.state
 
 
 def progress(batch: ReplayBatch) -> str:

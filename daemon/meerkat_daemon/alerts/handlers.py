@@ -61,6 +61,12 @@ async def list_incidents(context: RequestContext) -> web.Response:
     return paging.response(context, page)
 
 
+@endpoints("GET /api/incidents/{id}", VIEWERS, gives=Incident)
+async def get_incident(context: RequestContext) -> Incident:
+    """Read an incident, open or over."""
+    return await incidents.get(context.actor, context["id"])
+
+
 @endpoints("GET /api/incidents/{id}/schedules", VIEWERS, gives=list[Affected], query=PAGING)
 async def list_incident_schedules(context: RequestContext) -> web.Response:
     """List the schedules that are or were in an incident, each with why."""

@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.framework import declared_flags
+from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.framework.inputs import Limit
 from meerkatctl.cli.output.printing import (
     Format,
     Output,
+    on_terminal,
     print_fields,
     print_json,
     print_lines,
@@ -20,18 +21,21 @@ from meerkatctl.cli.output.printing import (
 )
 from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Alert, Client, Conflict, Incident
+from meerkatctl.client import Affected, Alert, AlertView, Client, Conflict, Incident
 from meerkatctl.core.alerting.alerts import read_alert
 from meerkatctl.core.routing.credentials import hidden
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.comparing import differing
-from meerkatctl.display import fields
+from meerkatctl.core.values.text import counted
+from meerkatctl.display import fields, wording
 from meerkatctl.display.columns import Column
 
 app, verbs = noun("alert", "Be told when schedules fail or fall silent, and when that is over.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The alert's name.")]
+OneOrAll = Annotated[str | None, typer.Argument(metavar="[NAME]", help="One alert. Default: all.")]
+OnRoute = Annotated[str | None, typer.Option(metavar="ID", help="Only about this route or target.")]
 
 
 @with_flags_of(Alert)
@@ -71,6 +75,7 @@ def add(
         [name],
         f"{'replaced' if old else 'added'} alert {name}; try it with: meerkatctl alert test {name}",
     )
+    _say_matches(name, written.matches)
     for warning in client.alert_warnings(name):
         say(f"warning: {warning}")
     if alert.match and alert.match.route:
@@ -85,16 +90,19 @@ def list_alerts(client: Client, output: Output = Format.TABLE) -> None:
         print_json([alert.shown() for alert in alerts])
         return
 
-    def cells(alert: Alert) -> list[str]:
+    def cells(alert: AlertView) -> list[str]:
         channel = (
             f"secret {alert.url_secret}" if alert.url_secret else f"route {alert.route_id} {hidden(alert).path or '/'}"
         )
-        return [alert.name, ",".join(alert.on), dict(fields.lines(alert, Alert, (), str)).get("match", "all"), channel]
+        match = dict(fields.lines(alert, Alert, (), str)).get("match", "all")
+        return [alert.name, ",".join(alert.on), match, channel, str(alert.matches)]
 
-    columns = [Column("NAME"), Column("ON"), Column("MATCH", 1), Column("CHANNEL", 2)]
+    columns = [Column("NAME"), Column("ON", 1), Column("MATCH", 3), Column("CHANNEL", 2), Column("SCHEDULES")]
     print_list(
         alerts, output, columns, cells, lambda alert: alert.name, "no alerts yet; see meerkatctl alert add --help"
     )
+    for alert in (each for each in alerts if not each.matches):
+        _say_matches(alert.name, 0)
 
 
 @command(verbs, "show", "meerkatctl alert show oncall")
@@ -104,7 +112,7 @@ def show(client: Client, name: Name, output: Output = Format.TABLE) -> None:
     if output is Format.JSON:
         print_json(alert.shown())
     else:
-        print_fields(fields.lines(alert, Alert, (), str))
+        print_fields([*fields.lines(alert, Alert, (), str), ("watches", counted(alert.matches, "schedule"))])
 
 
 @command(verbs, "test", "meerkatctl alert test oncall")
@@ -115,34 +123,40 @@ def test(client: Client, name: Name, output: Output = Format.TABLE) -> None:
         print_json(receipt)
     else:
         print_lines([f"{'delivered' if receipt.delivered else 'not delivered'}: {receipt.detail}"])
+    _say_matches(name, receipt.matches or 0)
     if not receipt.delivered:
         raise typer.Exit(ExitCode.REFUSED)
 
 
 @command(verbs, "remove", "meerkatctl alert remove oncall")
 def remove(client: Client, name: Name, yes: Yes = False) -> None:
-    """Remove an alert. Its open incidents end untold."""
+    """Remove an alert. Its open incidents are resolved as unwatched."""
     confirm(f"Remove the alert {client.alert(name).name}?", yes)
     client.delete_alert(name)
     say(f"removed alert {name}")
 
 
-@command(verbs, "incidents", "meerkatctl alert incidents --all")
+@command(verbs, "incidents", "meerkatctl alert incidents --all\nmeerkatctl alert incidents inc_6yq2kc3vjw4mnd5e")
 def incidents(
     client: Client,
+    incident_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this one, and its schedules.")] = None,
     with_resolved: Annotated[bool, typer.Option("--all", help="The resolved ones too.")] = False,
     limit: Limit = 100,
     output: Output = Format.TABLE,
 ) -> None:
-    """List the open incidents, newest first."""
+    """List the open incidents, newest first, or show one."""
     times = Times(client.context.timezone)
+    if incident_id is not None:
+        _print_incident(client, client.incident(incident_id), times, limit, output)
+        return
 
     def cells(it: Incident) -> list[str]:
-        return [it.id, it.alert, it.kind, it.state, times.brief(it.since), it.text]
+        state = wording.incident_state(it) if on_terminal() else it.state
+        return [it.id, it.alert, it.kind, state, times.brief(it.since), it.text]
 
     columns = [
-        Column("ID", 1),
-        Column("ALERT"),
+        Column("ID"),
+        Column("ALERT", is_name=True),
         Column("KIND"),
         Column("STATE"),
         Column("SINCE"),
@@ -152,3 +166,95 @@ def incidents(
     print_list(
         found, output, columns, cells, lambda it: it.id, "no incidents" if with_resolved else "no open incidents"
     )
+
+
+@command(verbs, "ack", "meerkatctl alert ack inc_6yq2kc3vjw4mnd5e")
+def acknowledge(
+    client: Client,
+    incident_id: Annotated[str, typer.Argument(metavar="INCIDENT", help="An id from meerkatctl alert incidents.")],
+    output: Output = Format.TABLE,
+) -> None:
+    """Acknowledge an incident. Its reminders end, until something new happens in it."""
+    it = client.acknowledge(incident_id)
+    print_result(it, output, [it.id], f"acknowledged {it.id}; you will still hear of anything new, and of its end")
+
+
+@command(
+    verbs,
+    "mute",
+    """
+    meerkatctl alert mute --for 2h --route billing --note 'ledger migration'
+    meerkatctl alert mute oncall --until 'tomorrow 07:00'
+    """,
+)
+def mute(
+    client: Client,
+    name: OneOrAll = None,
+    length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="For this long, up to 30d.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Or until this moment.")] = None,
+    route: OnRoute = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Keep alerts from paging for a while. What is still wrong afterwards is told then."""
+    _check_not_empty(name, route)
+    end = inputs.from_now("--for", length) if length else inputs.moment("--until", until, client.context.timezone)
+    if not end or (length and until):
+        raise WrongUsage("a mute needs one end: --for DURATION, or else --until MOMENT")
+    muted = client.mute(end, alert=name, route=route, note=note)
+    print_result(muted, output, (), f"muted {wording.mute(muted, Times(client.context.timezone).full)}")
+
+
+@command(verbs, "unmute", "meerkatctl alert unmute\nmeerkatctl alert unmute --route billing")
+def unmute(client: Client, name: OneOrAll = None, route: OnRoute = None, output: Output = Format.TABLE) -> None:
+    """End the mutes that name this alert and this route, or all of them."""
+    _check_not_empty(name, route)
+    ended, times = client.unmute(alert=name, route=route), Times(client.context.timezone)
+    print_result(ended, output, (), f"ended {counted(len(ended), 'mute')}")
+    for left in client.status().mutes:
+        say(f"  still muted: {wording.mute(left, times.full)}")
+
+
+def _check_not_empty(name: str | None, route: str | None) -> None:
+    """A script's unset variable must not stand for every alert."""
+    if "" in (name, route):
+        raise WrongUsage("NAME or --route is empty; give it a value, or leave it out to mean all")
+
+
+def _say_matches(name: str, count: int) -> None:
+    if count:
+        say(f"it watches {counted(count, 'schedule')}")
+    else:
+        say(f"warning: the alert {name} matches no schedule; compare its match with meerkatctl schedule list")
+
+
+def _print_incident(client: Client, it: Incident, times: Times, limit: int | None, output: Format) -> None:
+    """Its ids are those of its schedules, to pass to another command."""
+    if output is Format.JSON:
+        print_json(it)
+        return
+    if output is Format.TABLE:
+        print_fields(
+            [
+                ("id", it.id),
+                ("alert", it.alert),
+                ("kind", it.kind),
+                ("route", it.route),
+                ("state", it.state),
+                ("reason", it.reason),
+                ("acknowledged by", it.acknowledged_by),
+                ("since", times.full(it.since)),
+                ("ended", times.full(it.resolved_at)),
+                ("text", it.text),
+            ]
+        )
+        print_lines([""])
+
+    def cells(member: Affected) -> list[str]:
+        return [member.id, member.name, member.detail]
+
+    members = client.incident_schedules(it.id, limit=limit)
+    columns = [Column("SCHEDULE"), Column("NAME", is_name=True), Column("WHY", 1, overflows=True)]
+    print_list(members, output, columns, cells, lambda member: member.id, "it names no schedule")
+    if len(members) == limit and it.count > len(members):
+        say(f"these are the first {limit:,} of {it.count:,}; raise --limit for more")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import command, group
+from meerkatctl.cli.framework.declaring import ExitCode, command, group
 from meerkatctl.cli.framework.inputs import Limit, Since
 from meerkatctl.cli.output.printing import (
     Format,
@@ -17,7 +17,7 @@ from meerkatctl.cli.output.printing import (
     say,
 )
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import AuditEntry, Client, Undelivered
+from meerkatctl.client import AuditEntry, Backlog, Client, Incident, Status, Undelivered
 from meerkatctl.core.retention import read_days
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.core.wire import NodeView
@@ -26,14 +26,26 @@ from meerkatctl.display.columns import Column
 
 app = group()
 
+_BACKLOGS = 10
 
-@command(app, "status", "meerkatctl status")
-def status(client: Client, output: Output = Format.TABLE) -> None:
-    """Show the counts, the nodes, and anything that needs attention."""
-    found, times = client.status(), Times(client.context.timezone)
+
+@command(app, "status", "meerkatctl status\nmeerkatctl status --check")
+def status(
+    client: Client,
+    check: Annotated[bool, typer.Option("--check", help="Exit 3 if anything needs attention.")] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show the counts, the nodes, the backlog, and anything that needs attention."""
+    found = client.status()
     if output is Format.JSON:
         print_json(found)
-        return
+    else:
+        _print_status(found, client.context_name, Times(client.context.timezone))
+    if check and found.attention:
+        raise typer.Exit(ExitCode.NEEDS_ATTENTION)
+
+
+def _print_status(found: Status, context: str, times: Times) -> None:
     undone = f"{counted(found.undone, 'turn')} in the last 24 hours; see meerkatctl runs --undone"
     restored = f"from a backup, {times.full(found.restored_at)}"
     overdue = "; see meerkatctl schedule list --state overdue" if found.overdue else ""
@@ -43,7 +55,7 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
     )
     print_fields(
         [
-            ("context", client.context_name),
+            ("context", context),
             ("daemon", f"meerkatctl {found.version} on {found.database}"),
             ("restored", restored if found.restored_at else ""),
             ("internal plane", found.internal_url),
@@ -51,8 +63,12 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
             ("failing on", ", ".join(f"{route} ({count:,})" for route, count in found.failing_by_route.items())),
             ("attached", ", ".join(found.attached)),
             ("overdue", counted(found.overdue, "turn") + overdue),
+            *(("backlog", _backlog(each, times)) for each in found.backlog[:_BACKLOGS]),
+            ("backlog", f"and on {len(found.backlog) - _BACKLOGS:,} more" if found.backlog[_BACKLOGS:] else ""),
             ("silent", f"{found.silent:,}; see meerkatctl schedule list --state silent" if found.silent else ""),
-            *(("incident", f"{each.alert}: {each.text}") for each in found.incidents),
+            ("alerts", found.alerts or "none is set up, so nobody is told of trouble; see meerkatctl alert add --help"),
+            *(("muted", wording.mute(each, times.full)) for each in found.mutes),
+            *(("incident", _incident(each)) for each in found.incidents),
             *(("not delivered", _undelivered(each, times)) for each in found.undelivered),
             ("undone", undone if found.undone else ""),
             ("unknown", unknown if found.unknown else ""),
@@ -62,6 +78,7 @@ def status(client: Client, output: Output = Format.TABLE) -> None:
             ),
             *(("node", f"{node.name}: {_node(node, times)}") for node in found.nodes),
             *(("set aside", f"{row.id} {quoted(row.name)}: {row.error}") for row in found.faulty),
+            ("needs attention", "; ".join(each.text for each in found.attention) or "nothing"),
         ]
     )
 
@@ -126,6 +143,17 @@ def retention(
 def _node(node: NodeView, times: Times) -> str:
     facts = f"{wording.node(node)}, version {node.version}, seen {times.brief(node.seen_at)}"
     return f"{facts}: {remark}" if (remark := node.trouble or node.notice) else facts
+
+
+def _backlog(backlog: Backlog, times: Times) -> str:
+    return (
+        f"{backlog.route}: {counted(backlog.turns, 'turn')} owed, the oldest due {times.brief(backlog.oldest_due_at)}"
+    )
+
+
+def _incident(incident: Incident) -> str:
+    acknowledged = f", acknowledged by {incident.acknowledged_by}" if incident.acknowledged_by else ""
+    return f"{incident.alert}: {incident.text} ({incident.id}{acknowledged})"
 
 
 def _undelivered(message: Undelivered, times: Times) -> str:

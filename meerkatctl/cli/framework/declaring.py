@@ -46,7 +46,7 @@ _ONLY_READ = (
 class ExitCode(IntEnum):
     REFUSED = 1
     USAGE = 2
-    DIFFERENT = 3
+    DIFFERENT = NEEDS_ATTENTION = 3
     UNREACHABLE = 4
 
 

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from meerkatctl.core.alerting.alerts import Alert, Trouble
 from meerkatctl.core.alerting.members import Reason
-from meerkatctl.core.values.durations import parse_iso
+from meerkatctl.core.values.durations import HOUR, MINUTE, parse_iso
 from meerkatctl.core.values.structs import Open, Wire
 
 MAX_NAMED = 10
+OVERDUE_AFTER, BACKLOG_AFTER = 5 * MINUTE, HOUR  # how long a turn may be owed: for no reason, and for any
 OF_MEMBERS = ("undone", "silent", "stuck", "deleted")  # the other kinds are about a route, or the cluster
 DOWNTIME = "(downtime)"  # the destination of the cluster's notice that no node could fire
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from meerkatctl.core import lifecycle
+from meerkatctl.core.alerting.alerts import Alert, is_matched
+from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import admission, credentials, door, holds
 from meerkatctl.core.routing.admission import FRESH, Load, RouteState
@@ -41,6 +43,8 @@ class Surroundings(NamedTuple):
     replays_waiting: int  # in batches
     unsettled: Mapping[str, int]  # how many of its turns are undone, and how many unknown
     versions: Sequence[Version]  # those that are stored, newest first
+    incidents: Sequence[Incident] = ()  # the open ones that it is in. These two are for those who may read alerts
+    alerts: Sequence[Alert] = ()
 
 
 def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
@@ -58,6 +62,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_retrying(schedule, around.policy),
         *_replays(around.replays_waiting),
         *_unsettled(schedule, around.unsettled),
+        *_alerts(schedule.spec, around, now),
         *_last_change(around.versions),
         *_owner(schedule),
         *_secrets(schedule.spec, around.configuration),
@@ -322,6 +327,16 @@ def _unsettled(schedule: Schedule, counts: Mapping[str, int]) -> Iterator[Reason
     for outcome, count in counts.items():
         turns = f"It has {counted(count, f'{outcome} turn')}"
         yield _reason(outcome, f"{turns}; see meerkatctl replay {schedule.id} --{outcome}, or meerkatctl dismiss.")
+
+
+def _alerts(spec: Spec, around: Surroundings, now: int) -> Iterator[Reason]:
+    for it in around.incidents:
+        acknowledged = f", which {it.acknowledged_by} has acknowledged" if it.acknowledged_by else ""
+        yield _reason("incident", f"The alert {it.alert} has it as {it.kind} in the incident {it.id}{acknowledged}.")
+    for alert in around.alerts:
+        until = around.configuration.muted_until(alert.name, spec.destination, now)
+        if until and is_matched(alert.match, spec.metadata, spec.destination, spec.tenant_id):
+            yield _reason("muted", f"The alert {alert.name} is muted for it until ", until, ".")
 
 
 def _secrets(spec: Spec, configuration: Configuration) -> Iterator[Reason]:

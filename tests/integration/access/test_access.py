@@ -62,6 +62,7 @@ ALLOWED = {
             "GET /api/alerts",
             "GET /api/alerts/{name}",
             "GET /api/incidents",
+            "GET /api/incidents/{id}",
             "GET /api/incidents/{id}/schedules",
         ),
         *("GET /api/failures", "GET /api/traffic"),

@@ -6,11 +6,11 @@ from typing import Any
 from msgspec.structs import astuple
 from peewee import SQL, Case, NodeList, fn
 
-from meerkat_daemon.alerts.queries.incidents import StoredIncident
+from meerkat_daemon.alerts.queries.incidents import StoredIncident, decode
 from meerkat_daemon.db.pages import Page, Paging, page_of
 from meerkat_daemon.db.tables import Condition, Incidents, MemberRow, Members
 from meerkat_daemon.db.transaction import Transaction
-from meerkatctl.core.alerting.incidents import Finding, Subject
+from meerkatctl.core.alerting.incidents import Finding, Incident, Subject
 from meerkatctl.core.alerting.members import FLAPS_WITHIN, Member
 from meerkatctl.core.values.moments import LATEST
 
@@ -72,6 +72,13 @@ def foremost(tx: Transaction, incident: StoredIncident, now: int, limit: int) ->
 def page(tx: Transaction, incident: StoredIncident, paging: Paging) -> Page[tuple[int, Member]]:
     query = _in(incident).where(Members.schedule_key > paging.after[0]) if paging.after else _in(incident)
     return page_of(tx.rows(query.limit(paging.rows_to_read)), paging, _decode, width=1)
+
+
+def incidents_of(tx: Transaction, schedule_key: int, now: int) -> list[Incident]:
+    """The open incidents that a schedule is a member of."""
+    query = Incidents.select(Incidents.data).join(Members, "CROSS JOIN").where(Incidents.resolved_at.is_null())
+    query = query.where(_of(Incidents), Members.schedule_key == schedule_key, Members.incident_id == Incidents.id)
+    return [decode(data) for (data,) in tx.rows(query.where(Members.stays_until > now).order_by(Incidents.key))]
 
 
 def _in(incident: StoredIncident) -> Any:

@@ -14,7 +14,15 @@ from meerkat_daemon.routes import use_cases as route_use_cases
 from meerkat_daemon.schedules.queries import counts, loading, trash
 from meerkat_daemon.turns.queries import owed, past_turns
 from meerkatctl.core.alerting.alerts import Alert
-from meerkatctl.core.alerting.incidents import MAX_NAMED, OF_MEMBERS, Affected, Finding, Subject
+from meerkatctl.core.alerting.incidents import (
+    BACKLOG_AFTER,
+    MAX_NAMED,
+    OF_MEMBERS,
+    OVERDUE_AFTER,
+    Affected,
+    Finding,
+    Subject,
+)
 from meerkatctl.core.alerting.members import Member, Reason
 from meerkatctl.core.alerting.messages import detail_of
 from meerkatctl.core.routing import holds
@@ -22,11 +30,9 @@ from meerkatctl.core.routing.breaker import Breaker
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.record import UNSETTLED
 from meerkatctl.core.targets.destinations import is_route
-from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
+from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.moments import LATEST
 from meerkatctl.core.values.text import counted, listed
-
-_OVERDUE_AFTER, _BACKLOG_AFTER = 5 * MINUTE, HOUR
 
 
 class Findings:
@@ -72,7 +78,7 @@ class Findings:
             )
         if destination in (self._tripped if kind == "route" else self._backlogs):
             return "unwatched"
-        if kind == "backlog" and self._count(alert, watched.owed_while_paused(destination, self._now - _BACKLOG_AFTER)):
+        if kind == "backlog" and self._count(alert, watched.owed_while_paused(destination, self._now - BACKLOG_AFTER)):
             return "dismissed"
         if watched.has_succeeded(self._tx, destination, progress.opened_at):
             return "recovered"
@@ -83,7 +89,7 @@ class Findings:
 
     def next_at(self) -> int:
         """When turns that are owed now will next have waited too long."""
-        moments = (due_at + wait for due_at in self._earliest.values() for wait in (_OVERDUE_AFTER, _BACKLOG_AFTER))
+        moments = (due_at + wait for due_at in self._earliest.values() for wait in (OVERDUE_AFTER, BACKLOG_AFTER))
         return min((moment for moment in moments if moment > self._now), default=LATEST)
 
     def named(self, alert: Alert, incident: StoredIncident) -> list[Affected]:
@@ -92,7 +98,7 @@ class Findings:
         if kind in OF_MEMBERS:
             return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
         destinations = (
-            self._late(_OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED] if kind == "cluster" else [destination]
+            self._late(OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED] if kind == "cluster" else [destination]
         )
         conditions = [watched.owed(each, self._now) for each in destinations]
         found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
@@ -101,7 +107,7 @@ class Findings:
     def _of_the_cluster(self, alert: Alert) -> Finding:
         faulty = self._count(alert, watched.FAULTY)
         late = (
-            watched.owed(each, self._now - _OVERDUE_AFTER) for each in self._late(_OVERDUE_AFTER, for_no_reason=True)
+            watched.owed(each, self._now - OVERDUE_AFTER) for each in self._late(OVERDUE_AFTER, for_no_reason=True)
         )
         overdue = sum(self._count(alert, condition) for condition in late)
         facts = [f"node {name} was given up for dead" for name in self._dead]
@@ -132,12 +138,12 @@ class Findings:
     @cached_property
     def _backlogs(self) -> dict[str, Condition]:
         """The schedules that have waited too long, by destination. A batch may well be slow, unless it is held."""
-        since = self._now - _BACKLOG_AFTER
+        since = self._now - BACKLOG_AFTER
         in_batches = watched.batch_destinations(self._tx, since)
         held = route_use_cases.holds_by_route(self._op) if in_batches else {}
         stopped = (each for each in in_batches if each in held and holds.is_in_force(held[each], self._now))
         found = {each: watched.owed_by_a_batch(each, since) for each in stopped}
-        return found | {each: watched.owed(each, since) for each in self._late(_BACKLOG_AFTER)}
+        return found | {each: watched.owed(each, since) for each in self._late(BACKLOG_AFTER)}
 
     @cached_property
     def _earliest(self) -> dict[str, int]:

@@ -23,6 +23,11 @@ def page(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident
     return incidents.page(op.tx, paging, _visible(op), with_resolved=with_resolved)
 
 
+@reads
+def get(op: Operation, incident_id: str) -> Incident:
+    return _find(op, incident_id).shown
+
+
 @scans
 def schedules_in(op: Operation, incident_id: str, paging: Paging) -> Page[Affected]:
     incident = _find(op, incident_id)

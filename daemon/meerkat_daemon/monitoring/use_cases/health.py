@@ -15,7 +15,9 @@ from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.sessions.use_cases import sessions
 from meerkat_daemon.turns.queries import backlog, owed, record
 from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.alerting.incidents import OVERDUE_AFTER
 from meerkatctl.core.errors import Unavailable
+from meerkatctl.core.explaining import attention
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.state import ScheduleState
 from meerkatctl.core.targets.destinations import route_label
@@ -24,7 +26,6 @@ from meerkatctl.core.values.moments import seconds
 from meerkatctl.core.wire import Status
 from meerkatctl.version import __version__
 
-_OVERDUE_AFTER = SECOND
 _MAX_SERIES = 1000
 
 
@@ -42,7 +43,8 @@ def status(op: Operation) -> Status:
     failing = _by_route(counts.failing_by_destination(tx, within))
     undone = _by_route(record.by_destination(tx, "undone", within, op.now - DAY))
     is_recent = restored_at is not None and restored_at >= op.configuration.kept_since(op.now)
-    return Status(
+    excused = route_use_cases.making_turns_wait(op)
+    found = Status(
         version=__version__,
         database=op.resources.store.dialect.kind,
         internal_url=op.resources.internal_url,
@@ -51,7 +53,7 @@ def status(op: Operation) -> Status:
         counts={state: by_state[state] for state in get_args(ScheduleState)},
         nodes=nodes.listed(tx, node.id, node.trouble, node.notice),
         attached=sorted({each.identity for each in sessions.within_reach(op) if each.state == "attached"}),
-        overdue=owed.overdue(tx, op.now - _OVERDUE_AFTER, route_use_cases.making_turns_wait(op), within),
+        overdue=owed.overdue(tx, op.now - SECOND, excused, within),
         faulty=faults.listed(tx, within),
         failing=failing.total(),
         failing_by_route=dict(failing),
@@ -67,6 +69,9 @@ def status(op: Operation) -> Status:
         incidents=list(incidents.page(op, Paging(limit=100), with_resolved=False).items),
         undelivered=[each for each in outbox.undelivered(tx) if each.alert in visible.alerts],
     )
+    long_overdue = found.overdue and owed.overdue(tx, op.now - OVERDUE_AFTER, excused, within)
+    found.attention = attention.concerns(found, long_overdue, op.now)
+    return found
 
 
 @reads
