@@ -32,9 +32,15 @@ class FleetOperations:
 
     @operation
     def position(
-        self, schedule_id: str, filters: Filters = NO_FILTERS, *, sort: str = "name", hide_finished_dates: bool = False
+        self,
+        schedule_id: str,
+        filters: Filters = NO_FILTERS,
+        *,
+        sort: str = "name",
+        hide_finished_dates: bool = False,
+        fold: bool = False,
     ) -> Steps[ListPosition]:
         """Where a schedule stands in the list that `schedules` gives, and how long that is."""
-        parameters = [*filters.parameters(), ("sort", sort), ("hideFinishedDates", hide_finished_dates)]
+        parameters = [*filters.parameters(), ("sort", sort), ("hideFinishedDates", hide_finished_dates), ("fold", fold)]
         target = path("/api/schedules/{}/position", schedule_id)
         return fetch(ListPosition, Request("either", "GET", target, parameters))

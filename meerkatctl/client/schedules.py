@@ -61,15 +61,17 @@ class ScheduleOperations:
         start: str | None = None,
         hide_finished_dates: bool = False,
         hide_bodies: bool = False,
+        fold: bool = False,
         limit: int | None = None,
     ) -> Steps[list[ScheduleView]]:
         """The schedules that match, by `name` unless `sort` is `next`, `last`, `attention` or `slow`.
 
         `start` is the id of a schedule at whose place in the order the list begins. With `hide_bodies`, each is
-        read without its body, and cannot be written back.
+        read without its body, and cannot be written back. With `fold`, the list by `attention` has one schedule for
+        all that fail alike, the most first, and its `alike` counts them.
         """
         listing = {"sort": sort, "reverse": reverse, "from": start, "hideFinishedDates": hide_finished_dates}
-        return _list(filters, limit, **listing, hideBodies=hide_bodies)
+        return _list(filters, limit, **listing, hideBodies=hide_bodies, fold=fold)
 
     @operation
     def get(self, schedule_id: str) -> Steps[ScheduleView]:

@@ -32,7 +32,7 @@ class TurnOperations:
     ) -> Steps[TurnReport]:
         """Counts, by outcome, the turns that were due from `since` to `until`, or to now.
 
-        `by` is `schedule`, `route`, `tenant`, `meta.KEY`, `hour` or `day`. Hours and days are those of UTC.
+        `by` is `schedule`, `route`, `tenant`, `meta.KEY`, `hour`, `day` or `route,hour`. Hours and days are in UTC.
         """
         parameters = [*filters.parameters(), ("schedule", schedule_id), ("since", since), ("until", until), ("by", by)]
         response = yield Request("either", "GET", "/api/report", parameters)

@@ -54,6 +54,7 @@ class Dismissal(Wire, kw_only=True):
     """How many turns were dismissed, or would be."""
 
     total: int
+    by_route: dict[str, int] = {}  # of a dry run that names no rows, the most first
 
 
 class ReplayBatch(Wire, kw_only=True):
@@ -71,6 +72,7 @@ class ReplayBatch(Wire, kw_only=True):
     created_at: int
     created_by: str
     waiting_for: list[Reason] = []  # what holds it up. A list of batches leaves this out
+    by_route: dict[str, int] = {}  # of a dry run: its turns by route or target, the most first
 
 
 class Replays(NamedTuple):

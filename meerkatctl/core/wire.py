@@ -197,12 +197,17 @@ class ForecastMinute(Wire, kw_only=True):
 
 
 class Failure(Wire, kw_only=True):
-    """A route's failing schedules: how many, since when, and their commonest last answer."""
+    """A route's failing schedules: how many, since when, and their commonest last answer.
+
+    `tenant` is given if it is one organisation's trouble: `ofTenant` of them are its own, and hardly any other fails.
+    """
 
     route: str
     count: int
     since: int
     answer: str
+    tenant: str | None = None
+    of_tenant: int = 0
 
 
 class Traffic(Wire, kw_only=True):

@@ -30,13 +30,14 @@ def armed(tx: Transaction, selection: Selection, until: int) -> Iterator[tuple[i
             yield key, Armed(schedule_id, destination, _read_spec(spec), _read_status(status), open_runs > 0)
 
 
-def failing(tx: Transaction, within: Condition) -> Iterator[tuple[str, ScheduleStatus]]:
-    """Each with its destination."""
-    for destination, status in tx.stream(
-        Statuses.select(Statuses.destination, Statuses.data).where(is_failing(Statuses), within)
+def failing(tx: Transaction, within: Condition) -> Iterator[tuple[str, str | None, ScheduleStatus]]:
+    """Each with its destination and its organisation."""
+    query = Statuses.select(Statuses.destination, Schedules.tenant_id, Statuses.data).join(Schedules, JOIN.CROSS)
+    for destination, tenant_id, status in tx.stream(
+        query.where(Schedules.key == Statuses.schedule_key, is_failing(Statuses), within)
     ):
         with suppress(msgspec.DecodeError):
-            yield destination, _read_status(status)
+            yield destination, tenant_id, _read_status(status)
 
 
 def recent_runs(tx: Transaction, within: Condition, since: int, limit: int) -> Iterator[tuple[str, EndedRun]]:

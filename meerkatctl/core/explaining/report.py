@@ -15,7 +15,8 @@ from meerkatctl.core.values.text import check_choice
 from meerkatctl.core.wire import Percentiles, ReportRow
 
 MAX_ROWS = 100_000
-PERIODS = {"hour": HOUR, "day": DAY}
+ROUTE_AND_HOUR = "route,hour"
+PERIODS = {"hour": HOUR, "day": DAY, ROUTE_AND_HOUR: HOUR}
 GROUPINGS = ("schedule", "route", "tenant", f"{META}KEY", *PERIODS)
 
 
@@ -23,6 +24,9 @@ def check_grouping(by: str) -> str:
     if by.startswith(META):
         return META + check_metadata_key(by.removeprefix(META))
     return check_choice(by, GROUPINGS)
+
+
+_Key = str | int | tuple[str, int]  # a label, the start of a period, or both
 
 
 class _Sums:
@@ -41,13 +45,16 @@ class Tally:
 
     def __init__(self, by: str, since: int, until: int) -> None:
         self._by, self._period, self._since, self._until = by, PERIODS.get(by), since, until
-        self._sums: dict[str | int, _Sums] = {}
+        self._sums: dict[_Key, _Sums] = {}
 
     def add_one(
         self, label: str, due_at: int, outcome: str | None, count: int, runs: int, late: int | None, took: int | None
     ) -> None:
         """Counts turns of one moment in the window. Without an outcome they are in hand, so only their runs count."""
-        key = due_at - due_at % self._period if self._period else label
+        key: _Key = label
+        if self._period:
+            start = due_at - due_at % self._period
+            key = (label, start) if label else start
         if (sums := self._sums.get(key)) is None:
             sums = self._new_sums(key)
         sums.turns[outcome] = sums.turns.get(outcome, 0) + count
@@ -69,16 +76,20 @@ class Tally:
         rows = (self._row(key, sums) for key, sums in self._sums.items())
         return sorted((row for row in rows if row.due), key=lambda row: (row.name or "", row.key))
 
-    def _new_sums(self, key: str | int) -> _Sums:
-        if self._by == "route" and (label := route_label(str(key))) != key:  # a mob's flows are one row
-            return self._sums.get(label) or self._new_sums(label)
+    def _new_sums(self, key: _Key) -> _Sums:
+        shared = route_label(str(key)) if self._by == "route" else key  # a mob's flows are one row
+        if isinstance(key, tuple):
+            shared = route_label(key[0]), key[1]
+        if shared != key:
+            return self._sums.get(shared) or self._new_sums(shared)
         if len(self._sums) == MAX_ROWS:
             raise Invalid(f"by: this makes over {MAX_ROWS:,} rows; group by route or day, or narrow it", "by")
         sums = self._sums[key] = _Sums()
         return sums
 
-    def _row(self, label: str | int, sums: _Sums) -> ReportRow:
-        key, name = rfc3339(label) if isinstance(label, int) else label, None
+    def _row(self, label: _Key, sums: _Sums) -> ReportRow:
+        parts = label if isinstance(label, tuple) else (label,)
+        key, name = " ".join(rfc3339(part) if isinstance(part, int) else part for part in parts), None
         if self._by == "schedule":
             key, name = key.split(" ", 1)
         counts: dict[str, int] = {outcome: sums.turns.get(outcome, 0) for outcome in OUTCOMES}

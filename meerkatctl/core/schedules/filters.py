@@ -33,6 +33,7 @@ SORTS = tuple(POSITION_SHAPES)
 class Order(NamedTuple):
     sort: str = "name"
     reverse: bool = False
+    fold: bool = False  # by attention only
 
 
 @dataclass

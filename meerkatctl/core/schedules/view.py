@@ -51,6 +51,7 @@ class ScheduleView(Fields, kw_only=True):
     silent: bool = False
     slowness: int | None = None  # how many times its usual duration the last success took, if three or more
     owner: Owner | None = None
+    alike: int | None = None  # in a folded list: how many fail alike, of which this one alone is listed
     body_hidden: bool = False  # it has a body, which was left out on request
 
 

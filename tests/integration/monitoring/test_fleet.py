@@ -2,7 +2,7 @@
 
 import pytest
 
-from meerkatctl.client import Filters, Report, Route
+from meerkatctl.client import Filters, ReplayRequest, Report, Route, Tenant
 from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
 from tests.support.clock import START
 from tests.support.node import ok
@@ -89,3 +89,46 @@ def test_a_slow_schedule_is_marked_explained_and_sorted_first(node, service):
         ("a quick one", None),
     ]
     assert "9 times" in node.why(job)
+
+
+def test_a_folded_list_pages_both_ways_and_finds_a_folded_schedule(node, service):
+    node.client.put_route(Route(id="mail", upstream=service.url))
+    service.answers(lambda handler: (int(handler.path[1:]), {}, handler.headers["Meerkat-Job-Run"].encode()))
+    node.load(3, path="/500", metadata={"team": "a"})
+    most = node.load(4, path="/500", routeId="mail")
+    node.load(2, path="/404")
+    node.create(name="healthy", cron="@yearly")
+    until(lambda: node.client.status().failing == 9)
+
+    def rows(*filters, **options):
+        return [(it.name, it.alike) for it in node.client.schedules(*filters, sort="attention", fold=True, **options)]
+
+    whole = [("job-0", 4), ("job-0", 3), ("job-0", None), ("job-1", None), ("healthy", None)]
+    assert rows() == rows(start=most[3]) == whole and rows(reverse=True) == whole[::-1]
+    assert rows(start=most[3], reverse=True) == whole[:1] and rows(Filters(meta={"team": "~a"})) == whole[1:2]
+    for reverse, expected in (False, whole), (True, whole[::-1]):
+        url, paged = f"/api/schedules?sort=attention&fold=true&limit=1&reverse={str(reverse).lower()}", []
+        while url:
+            response = node.api.get(url)
+            paged += [(it["name"], it.get("alike")) for it in ok(response)]
+            url = response.links.get("next", {}).get("url")
+        assert paged == expected
+    assert ok(node.api.get("/api/schedules?fold=true"), 422)["field"] == "fold"
+
+
+def test_failures_dry_runs_and_the_report_are_told_apart_by_route(node, service):
+    node.client.put_route(Route(id="mail", upstream=service.url))
+    node.client.put_tenant(Tenant(id="acme"))
+    service.answers(500)
+    node.load(2, tenantId="acme")
+    node.create(cron="@yearly")
+    node.create(routeId="mail", tenantId="acme")  # the route is acme's alone, so it may well be the route's trouble
+    until(lambda: node.client.status().undone == 3)
+    assert [(it.route, it.tenant, it.of_tenant) for it in node.client.failures()] == [
+        ("svc", "acme", 2),
+        ("mail", None, 0),
+    ]
+    trial = node.client.create_batch(ReplayRequest(which="undone", dry_run=True), everything=True)
+    assert list(trial.by_route.items()) == [("svc", 2), ("mail", 1)]
+    rows = node.client.turn_report(since=0, by="route,hour").rows
+    assert {it.key: it.undone for it in rows} == {"mail 2030-01-07T12:00:00Z": 1, "svc 2030-01-07T12:00:00Z": 2}

@@ -33,7 +33,13 @@ def keys_due(op: Operation, wanted: Filter, minute: int, limit: int) -> list[int
 
 @scans
 def failures(op: Operation) -> list[Failure]:
-    return fleet.failures(queries.failing(op.tx, Reached(op.tx, op.reach).of_status()))
+    reached = Reached(op.tx, op.reach)
+
+    def count_others(destination: str, tenant_id: str) -> int:
+        its_own = Reached(op.tx, op.reach._replace(tenant_id=tenant_id))
+        return reached.by_destination()[destination] - its_own.by_destination()[destination]
+
+    return fleet.failures(queries.failing(op.tx, reached.of_status()), count_others)
 
 
 @scans

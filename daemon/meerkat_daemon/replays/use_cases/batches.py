@@ -36,7 +36,8 @@ _LOOKED_AT = 100  # schedules, to say what a batch waits for
 async def create(actor: Actor, wanted: Filter, replays: Replays) -> ReplayBatch:
     turns = await past_turns.find(actor, wanted, replays)
     if replays.dry_run:
-        return _dry_run(actor, replays, len(turns))
+        by_route = await past_turns.by_route(actor, [(turn.schedule_key, 1) for turn in turns])
+        return _dry_run(actor, replays, len(turns), by_route)
     key = await _begin(actor, batch_id := new_id("rpl"), replays)
     try:
         places = Counter[int]()
@@ -117,7 +118,7 @@ def _makers(op: Operation) -> list[str] | None:
     return token_queries.ids_within(op.tx, op.reach, op.configuration.roles) if op.actor.token.is_bounded else None
 
 
-def _dry_run(actor: Actor, replays: Replays, total: int) -> ReplayBatch:
+def _dry_run(actor: Actor, replays: Replays, total: int, by_route: dict[str, int]) -> ReplayBatch:
     return ReplayBatch(
         id="",
         state="finished",
@@ -130,6 +131,7 @@ def _dry_run(actor: Actor, replays: Replays, total: int) -> ReplayBatch:
         rate=replays.rate,
         created_at=actor.resources.now() // 1000,
         created_by=actor.token.name,
+        by_route=by_route,
     )
 
 

@@ -1,6 +1,7 @@
 """Writing and reading schedules."""
 
 import asyncio
+from functools import partial
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -33,7 +34,7 @@ endpoints = Endpoints()
 
 _KEY = "Idempotency-Key"
 _CONDITIONS = ("If-Match", "If-None-Match")
-_ORDERING = ("hideFinishedDates", "sort", "reverse")
+_ORDERING = ("hideFinishedDates", "sort", "reverse", "fold")
 _LISTING = (*_ORDERING, "from", "hideBodies", "strict")
 
 
@@ -79,8 +80,13 @@ async def list_schedules(context: RequestContext) -> web.StreamResponse:
     if context.switch("strict"):
         await reading.check_names(context.actor, wanted)
     page_wanted = paging.wanted(context, POSITION_SHAPES[order.sort], default_limit=None)
-    page = await reading.matches(context.actor, reading.Listing(wanted, order, page_wanted, context.parameter("from")))
-    return await responses.stream_schedules(context, page.items, paging.next_page(context, page.more_after))
+    listing = reading.Listing(wanted, order, page_wanted, context.parameter("from"))
+    if order.fold:
+        page, sizes = await reading.folded_matches(context.actor, listing)
+    else:
+        page, sizes = await reading.matches(context.actor, listing), {}
+    read = partial(reading.schedule_views, alike=sizes)
+    return await responses.stream_schedules(context, page.items, paging.next_page(context, page.more_after), read=read)
 
 
 @endpoints("GET /api/schedules/{id}", READERS, gives=ScheduleView)
@@ -141,7 +147,9 @@ def _list_wanted(context: RequestContext) -> tuple[Filter, Order]:
     wanted.without_finished_dates = context.switch("hideFinishedDates")
     with about("sort"):
         sort = check_choice(context.request.query.get("sort", "name"), SORTS)
-    return wanted, Order(sort, context.switch("reverse"))
+    if context.switch("fold") and sort != "attention":
+        raise Invalid("fold: it is for the list by attention; add sort=attention", "fold")
+    return wanted, Order(sort, context.switch("reverse"), context.switch("fold"))
 
 
 def _created(context: RequestContext, schedule: Schedule) -> web.Response:

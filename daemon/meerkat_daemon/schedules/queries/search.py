@@ -76,9 +76,21 @@ def just_before(tx: Transaction, key: int, order: Order) -> Position:
     return (*values, key + 1 if order.reverse else key - 1)
 
 
-def _failing_first(tx: Transaction, search: _Search, after: Position | None) -> Iterator[Values]:
+def troubled(tx: Transaction, selection: Selection, *columns: Node) -> Iterator[Values]:
+    """Of the matches that the order `attention` puts first, in no order."""
+    return selection.rows(tx, _joined(*columns).where(_HAS_FAILURE, *selection.of_status(tx)), None)
+
+
+def untroubled(tx: Transaction, selection: Selection, order: Order, paging: Paging) -> Iterator[Values]:
+    """The positions of the other matches."""
+    return _failing_first(tx, _Search(selection, order.reverse, paging.rows_to_read), paging.after, only_the_rest=True)
+
+
+def _failing_first(
+    tx: Transaction, search: _Search, after: Position | None, *, only_the_rest: bool = False
+) -> Iterator[Values]:
     """Two lists by name, one after the other. A position begins with the number of its list."""
-    lists: list[tuple[int, Any, Condition]] = [(0, _NAME_OF_FEW, _HAS_FAILURE)]
+    lists: list[tuple[int, Any, Condition]] = [] if only_the_rest else [(0, _NAME_OF_FEW, _HAS_FAILURE)]
     if not _wants_only_troubled(search.selection):
         lists.append((1, Schedules.name, _HAS_NO_FAILURE))
     if search.reverse:

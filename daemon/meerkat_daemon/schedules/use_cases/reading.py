@@ -1,6 +1,6 @@
 """Reading schedules: one, a list, or the versions of one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from msgspec import UNSET
@@ -8,7 +8,7 @@ from msgspec import UNSET
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.db.tables import TRASHED
 from meerkat_daemon.operations.operation import Actor, Operation, finds, reads, scans
-from meerkat_daemon.schedules.queries import loading, search, trash
+from meerkat_daemon.schedules.queries import folding, loading, search, trash
 from meerkat_daemon.schedules.queries import versions as stored_versions
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
@@ -48,6 +48,13 @@ async def matches(actor: Actor, listing: Listing) -> Page[int]:
     return await (reads if is_quick else scans)(_matches)(actor, listing)
 
 
+@scans
+def folded_matches(op: Operation, listing: Listing) -> folding.Folded:
+    wanted, order, paging, first = listing
+    start = reach.entry(op, first).key if paging.after is None and first is not None else None
+    return folding.find(op.tx, Selection(wanted, op.reach), order, paging, start)
+
+
 @finds
 def to_act_on(op: Operation, wanted: Filter) -> Sequence[int]:
     """The keys of the matches. An action checks each again under its lock."""
@@ -55,9 +62,15 @@ def to_act_on(op: Operation, wanted: Filter) -> Sequence[int]:
 
 
 @reads
-def schedule_views(op: Operation, keys: Sequence[int], hide_bodies: bool) -> list[ScheduleView]:
+def schedule_views(
+    op: Operation, keys: Sequence[int], hide_bodies: bool, alike: Mapping[int, int] | None = None
+) -> list[ScheduleView]:
     found = reach.among(op, keys)
-    return _with_or_without_bodies(op, found, [views.schedule_view(each) for each in found], hide_bodies)
+    shown = [views.schedule_view(each) for each in found]
+    if alike:
+        for schedule, view in zip(found, shown, strict=True):
+            view.alike = alike.get(schedule.key)
+    return _with_or_without_bodies(op, found, shown, hide_bodies)
 
 
 @reads
@@ -120,6 +133,6 @@ def _matches(op: Operation, listing: Listing) -> Page[int]:
 
 @scans
 def position(op: Operation, schedule_id: str, wanted: Filter, order: Order) -> ListPosition:
-    key = reach.entry(op, schedule_id).key
-    keys = search.find(op.tx, Selection(wanted, op.reach), order, Paging()).items
+    key, whole = reach.entry(op, schedule_id).key, (op.tx, Selection(wanted, op.reach), order, Paging())
+    keys = (folding.find(*whole).page if order.fold else search.find(*whole)).items
     return ListPosition(place=keys.index(key) + 1 if key in keys else None, total=len(keys))

@@ -10,6 +10,7 @@ from meerkat_daemon.db.tables import LIVE, BatchTurns, Query, Record, Source, St
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.turns.queries import record
+from meerkatctl.core.explaining.report import ROUTE_AND_HOUR
 from meerkatctl.core.schedules.filters import META
 
 # What a schedule has in hand is counted from the schedule, which knows whether it is owed or open.
@@ -89,6 +90,7 @@ def _label(source: Source, by: str) -> Any:
     labels = {
         "schedule": schedule.id.concat(" ").concat(schedule.name),
         "route": schedule.destination,
+        ROUTE_AND_HOUR: schedule.destination,
         "tenant": fn.COALESCE(schedule.tenant_id, ""),
     }
     return labels.get(by, SQL("''"))

@@ -16,10 +16,13 @@ from meerkatctl.core.values.text import counted
 
 
 async def dismiss(actor: Actor, wanted: Filter, asked: Replays, note: str) -> Dismissal:
-    total = 0
-    for part in in_parts(await past_turns.find(actor, wanted, asked), past_turns.PART):
+    total, turns = 0, await past_turns.find(actor, wanted, asked)
+    for part in in_parts(turns, past_turns.PART):
         total += await (_count(actor, asked, part) if asked.dry_run else _dismiss(actor, wanted, asked, part, note))
-    return Dismissal(total=total)
+    if not asked.dry_run or asked.rows:
+        return Dismissal(total=total)
+    by_route = await past_turns.by_route(actor, [(turn.schedule_key, turn.total) for turn in turns])
+    return Dismissal(total=total, by_route=by_route)
 
 
 @reads

@@ -1,5 +1,6 @@
 """The past turns that a request names: finding them, and then taking them under their schedules' locks."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from meerkatctl.core.errors import Invalid, NotFound
 from meerkatctl.core.schedules.filters import Filter, Order
 from meerkatctl.core.schedules.identifiers import row_id
 from meerkatctl.core.schedules.record import Turns
+from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.timing import rules
 from meerkatctl.core.values.text import quoted
 
@@ -53,6 +55,18 @@ def find(op: Operation, wanted: Filter, asked: Replays) -> list[PastTurn]:
     if asked.which in OUTCOME_WANTED:
         return turns
     return [turn for part in in_parts(turns, PART) for turn in _not_under_way(op, part)]
+
+
+@finds
+def by_route(op: Operation, counts: Iterable[tuple[int, int]]) -> dict[str, int]:
+    """Sums up counts that are each given with a schedule's key. The most come first."""
+    by_key, found = Counter[int](), Counter[str]()
+    for key, count in counts:
+        by_key[key] += count
+    for keys in in_parts(list(by_key), PART):
+        for entry in lookup.by_keys(op.tx, keys):
+            found[route_label(entry.destination)] += by_key[entry.key]
+    return dict(found.most_common())
 
 
 def take(op: Operation, wanted: Filter, which: Which, found: Sequence[PastTurn]) -> list[tuple[PastTurn, Turns]]:
