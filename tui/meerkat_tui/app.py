@@ -29,6 +29,7 @@ from meerkatctl.core.schedules.filters import read_filter
 from meerkatctl.core.values import zones
 
 _TIMEOUT = 15  # seconds
+_QUIET_READS = 10  # seconds. No event says that a backlog has grown, or that a mute has ended
 
 
 class Dashboard(App[None]):
@@ -79,6 +80,7 @@ class Dashboard(App[None]):
         self.theme_changed_signal.subscribe(self, lambda _: self._redraw())
         self.call_after_refresh(lambda: self.run_worker(self.state.feed.run(self._reload)))
         self.set_interval(1, self._tick)
+        self.set_interval(_QUIET_READS, self.state.feed.poke)
         if self._lifetime:
             self.set_timer(self._lifetime, self.exit)
 
@@ -153,7 +155,7 @@ class Dashboard(App[None]):
         state, screen = self.state, self._live_screen
         before, started = state.status and state.status.perimeter, state.now
         try:
-            state.status = await asyncio.to_thread(state.client.status)
+            state.note(await asyncio.to_thread(state.client.status))
             if screen.is_mounted:
                 await screen.reload()
                 screen.slow_reloads.poke()

@@ -26,6 +26,16 @@ class Query:
     sort: str = "attention"
     hide_finished_dates: bool = False
 
+    @property
+    def folds(self) -> bool:
+        """Whether one row stands for all that fail alike. Whoever names a route or a schedule wants to see each."""
+        return self.sort == "attention" and not (self.filters.route or self.filters.q)
+
+    def every(self, client: Client, limit: int) -> list[ScheduleView]:
+        """The matches, with none folded."""
+        hidden = self.hide_finished_dates
+        return client.schedules(self.filters, sort=self.sort, hide_finished_dates=hidden, hide_bodies=True, limit=limit)
+
     def read(
         self, client: Client, limit: int, start: str | None = None, *, reverse: bool = False
     ) -> list[ScheduleView]:
@@ -34,13 +44,16 @@ class Query:
             sort=self.sort,
             hide_finished_dates=self.hide_finished_dates,
             hide_bodies=True,
+            fold=self.folds,
             start=start,
             reverse=reverse,
             limit=limit,
         )
 
     def position(self, client: Client, schedule_id: str) -> ListPosition:
-        return client.position(schedule_id, self.filters, sort=self.sort, hide_finished_dates=self.hide_finished_dates)
+        return client.position(
+            schedule_id, self.filters, sort=self.sort, hide_finished_dates=self.hide_finished_dates, fold=self.folds
+        )
 
 
 @dataclass
@@ -104,6 +117,16 @@ def load_window(client: Client, query: Query, anchors: list[str] | End, size: in
         return Window(rows, max(len(rows) - 1, 0), more_above=len(rows) > size)
     rows = query.read(client, size + 1)
     return Window(rows, more_below=len(rows) > size, anchor_is_gone=anchors != "top")
+
+
+def stay_on_the_fold(client: Client, query: Query, window: Window, destination: str, size: int) -> Window:
+    """For a cursor that was on a folded row: it does not follow that row's schedule once this has recovered."""
+    if window.rows and window.rows[window.cursor].alike:
+        return window
+    window = load_window(client, query, "top", size)
+    same = (place for place, view in enumerate(window.rows) if view.alike and view.destination == destination)
+    window.cursor = next(same, 0)
+    return window
 
 
 def parse_filter(text: str) -> Filters:

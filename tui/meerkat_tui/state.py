@@ -1,14 +1,17 @@
 """What the screens share: the client, the clock, and what is known of the daemon."""
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from meerkat_tui.feed import Feed
-from meerkatctl.client import Client, Hold, Refusal, Status, Unreachable
+from meerkatctl.client import Backlog, Client, Hold, Incident, Refusal, Status, Unreachable
 from meerkatctl.core.access.tokens import opens
 from meerkatctl.core.explaining import why
 from meerkatctl.core.values import durations, moments, zones
 from meerkatctl.core.wire import Reason
+
+_TREND_OVER = 10  # seconds
 
 
 @dataclass
@@ -21,6 +24,7 @@ class DashboardState:
     trouble: Refusal | Unreachable | None = None
     fresh_at: int = 0  # when what is shown was last known to be true
     in_utc: bool = False
+    _owed_before: deque[tuple[int, dict[str, Backlog]]] = field(default_factory=deque)  # when, and by route
 
     @property
     def now(self) -> int:
@@ -35,10 +39,36 @@ class DashboardState:
         booked = self.status.holds if self.status else {}
         return {route: hold for route, hold in booked.items() if hold.start < self.now + 1}
 
+    @property
+    def backlog(self) -> dict[str, Backlog]:
+        return {each.route: each for each in self.status.backlog} if self.status else {}
+
+    def note(self, status: Status) -> None:
+        """Takes a new status, and keeps enough of the earlier ones to tell a trend."""
+        self.status, before = status, self._owed_before
+        if not before or before[-1][0] != self.now:
+            before.append((self.now, self.backlog))
+        while len(before) > 1 and before[1][0] <= self.now - _TREND_OVER:
+            before.popleft()
+
+    def trend(self, route: str) -> str:
+        """Whether a route's backlog is shrinking. It is empty until the dashboard has watched for long enough."""
+        if route not in self.backlog or self._owed_before[0][0] > self.now - _TREND_OVER:
+            return ""
+        before = self._owed_before[0][1].get(route)
+        change = self.backlog[route].turns - (before.turns if before else 0)
+        return "shrinking" if change < 0 else "growing" if change else "steady"
+
     def to_release(self, route: str | None) -> str | None:
         """The route that the release key acts on: the cursor's if it is held, or else the only one that is."""
         held = list(self.holds)
         return route if route in held else held[0] if len(held) == 1 else None
+
+    def to_acknowledge(self, route: str | None) -> list[Incident]:
+        """The incidents that the acknowledge key acts on: those of the cursor's route, or else the only one."""
+        unanswered = [each for each in self.status.incidents if not each.acknowledged_by] if self.status else []
+        here = [each for each in unanswered if route and each.route == route]
+        return here or (unanswered if len(unanswered) == 1 else [])
 
     def time(self, moment: int, form: str) -> str:
         timezone = "UTC" if self.in_utc else self.client.context.timezone

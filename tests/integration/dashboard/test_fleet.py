@@ -3,7 +3,7 @@
 import pytest
 
 from meerkat_daemon.runtime.maintenance import backup
-from meerkatctl.client import Alert, ApplyRequest, Filters, ReplayRequest, Route, json_body
+from meerkatctl.client import Alert, ApplyRequest, Filters, ReplayRequest, Route, Tenant, json_body
 from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.support.scene import dashboard
 from tests.support.waiting import until
@@ -68,6 +68,8 @@ async def test_marked_rows_have_their_undone_turns_replayed(node, outage):
     outage()
     async with dashboard(node) as operator:
         await operator.sees("30 failing since")
+        await operator.press("enter")
+        await operator.sees("1 of 30")
         await operator.press("space", "space", "R")
         await operator.sees("Replay 2 undone turns of 2 schedules")
         await operator.press("y")
@@ -76,6 +78,8 @@ async def test_marked_rows_have_their_undone_turns_replayed(node, outage):
 
 async def test_names_keep_both_ends_and_the_position_counts_the_whole_list(node, outage):
     async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("30 alike")
+        await operator.press("s")
         await operator.sees("1 of 102", "billing-expire", "number-0")
         await operator.press("j", "j")
         await operator.sees(" 3 of 102")
@@ -207,3 +211,93 @@ async def test_a_replay_says_how_many_missed_turns_it_skips(node):
         await operator.sees("! 3 undone")
         await operator.press("exclamation_mark")
         await operator.sees("Replay 1 undone turn", "skips 2")
+
+
+async def test_the_largest_trouble_is_first_and_a_folded_row_acts_on_nothing(node, service, outage):
+    node.client.put_route(Route(id="archive", upstream=f"{service.url}/mail"))
+    node.load(5, routeId="archive", retry={"attempts": 1})
+    until(lambda: node.client.status().undone == 37)
+    async with dashboard(node, (80, 24)) as operator:
+        screen = await operator.sees("▌ ✗ 30 alike", "✗ 5 alike", "✗ mail-expire", "1 of 74")
+        assert screen.index("30 alike") < screen.index("5 alike") < screen.index("✗ mail-expire")
+        await operator.press("d")
+        await operator.sees("this row stands for 30", without=["Delete"])
+        outage()
+        node.client.run(operator.app.overview.schedules.current.id)
+        await operator.sees("▌ ✗ 29 alike")
+        await operator.press("enter")
+        await operator.sees("filter: route:billing state:failing", "1 of 29")
+
+
+async def test_one_organisations_trouble_is_no_reason_to_hold_its_route(node, service):
+    service.answers((500, {}, b"suspended"))
+    for tenant in ("acme", "globex"):
+        node.client.put_tenant(Tenant(id=tenant))
+    node.load(3, tenantId="acme")
+    others = node.load(2, tenantId="globex", cron="@yearly")
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("3 failing since", "only tenant:acme", "!: replay", without=["o: hold"])
+        node.client.run(others[0])
+        await operator.sees("4 failing since", "o: hold svc", without=["tenant:acme"])
+
+
+async def test_keys_acknowledge_mute_and_dismiss(node, outage):
+    node.client.put_alert(Alert(name="on-call", on=["undone"], route_id="stations"))
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("! 2 incidents", "o: hold billing", "A: acknowledge")
+        await operator.press("A")
+        await operator.sees("on-call: undone on billing")
+        await operator.press("y")
+        await operator.sees("acknowledged 1 incident")
+        await operator.press("m")
+        await operator.sees("Mute every alert on billing")
+        await operator.press("enter")
+        await operator.sees("alerts muted")
+        status = node.client.status()
+        assert {it.route: it.acknowledged_by for it in status.incidents} == {"billing": "root", "mail": None}
+        assert [(it.route, it.until - node.clock.now() // 1000) for it in status.mutes] == [("billing", 3600)]
+        await operator.press("M")
+        await operator.sees("End 1 mute?")
+        await operator.press("y")
+        await operator.sees("ended 1 mute", without=["alerts muted"])
+        for key, answer in ("exclamation_mark", "n"), ("D", "y"):
+            await operator.press(key)
+            await operator.sees("32 undone turns", "30 on billing", "2 on mail")
+            await operator.press(answer)
+        await operator.sees("dismissed 32 turns", without=["32 undone"])
+
+
+async def test_the_report_leads_to_an_hours_turns_and_dismisses_only_those(node, outage):
+    node.leap(2 * HOUR)
+    node.create(routeId="billing", retry={"attempts": 1})
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("! 33 undone")
+        await go(operator, "report")
+        await operator.sees("hour by hour", "··✗·✗\n", "··✓··\n", "billing, 16:00 to 17:00: 1 undone")
+        await operator.press("left", "left", "enter")
+        await operator.sees("Turns due 14:00 to 15:00  route:billing", "In all: 30 undone")
+        await operator.press("D")
+        await operator.sees("Dismiss 30 undone turns")
+        await operator.press("y")
+        await operator.sees("In all: 30 dismissed", "! 3 undone")
+        await operator.press("escape", "w")
+        await operator.sees("last week, 3 hours to a sign", "mail, 14:00 to 17:00: 2 undone", "··x\n")
+
+
+async def test_a_backlog_has_its_age_and_its_trend(node):
+    node.client.hold_route("svc")
+    jobs = node.load(7)
+    node.leap(HOUR)
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("! 7 long held", "7 owed since 13:00  held by root", "no alert set up")
+        await go(operator, "routes")
+        node.leap(MINUTE)
+        node.client.delete(jobs[0])
+        await operator.sees("6     1h1m    shrinking  held", without=["…"])
+
+
+async def test_a_narrow_audit_trail_keeps_the_actor(node):
+    node.create(name="a name that takes up more room than a narrow screen has to give to it", cron="@yearly")
+    async with dashboard(node, (80, 24)) as operator:
+        await go(operator, "audit")
+        await operator.sees("ACTOR", "tests  schedule.create", "a name")

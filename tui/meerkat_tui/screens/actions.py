@@ -4,19 +4,30 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from meerkat_tui.listing import spell_filter
 from meerkat_tui.screens.dialogs import Form
 from meerkat_tui.screens.live import LiveScreen, ShowView
-from meerkatctl.client import Filters, Refusal, ReplayRequest, ScheduleView, Unreachable
+from meerkatctl.client import DismissRequest, Filters, Refusal, ReplayRequest, ScheduleView, Unreachable
 from meerkatctl.core.retention import read_days
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted
 from meerkatctl.display import wording
 
 Views = Sequence[ScheduleView]
+
+_ROUTES = 8  # that a question lists
+
+
+class Due(NamedTuple):
+    """When some turns were due: the first second and the last, and that in words."""
+
+    since: int
+    until: int
+    text: str
 
 
 async def each(screen: LiveScreen, chosen: Views, done: str, request: Callable[[str], object]) -> list[ScheduleView]:
@@ -88,19 +99,61 @@ async def release(screen: LiveScreen, under_cursor: str | None) -> None:
         await screen.carry_out(lambda: state.client.release_route(route), f"released route {route}")
 
 
-async def replay_undone(screen: LiveScreen, filters: Filters) -> None:
-    whose = f"that match {text}" if (text := spell_filter(filters)) else "of all schedules"
-    await _replay(screen, ReplayRequest(which="undone"), filters, whose)
+async def replay_undone(screen: LiveScreen, filters: Filters, due: Due | None = None) -> None:
+    request = ReplayRequest(which="undone", since=due and due.since, until=due and due.until)
+    await _replay(screen, request, filters, _whose(filters, due))
 
 
 async def replay_undone_of(screen: LiveScreen, chosen: Views) -> None:
-    def undone_rows() -> list[str]:
+    if rows := await _undone_rows(screen, chosen):
+        await _replay(screen, ReplayRequest(which="rows", rows=rows), Filters(), f"of {wording.naming(chosen)}")
+
+
+async def dismiss_undone(screen: LiveScreen, filters: Filters, due: Due | None = None) -> None:
+    request = DismissRequest(since=due and due.since, until=due and due.until)
+    await _dismiss(screen, request, filters, _whose(filters, due))
+
+
+async def dismiss_undone_of(screen: LiveScreen, chosen: Views) -> None:
+    if rows := await _undone_rows(screen, chosen):
+        await _dismiss(screen, DismissRequest(which="rows", rows=rows), Filters(), f"of {wording.naming(chosen)}")
+
+
+def _whose(filters: Filters, due: Due | None) -> str:
+    whose = f"that match {text}" if (text := spell_filter(filters)) else "of all schedules"
+    return f"{whose}, due {due.text}" if due else whose
+
+
+async def _undone_rows(screen: LiveScreen, chosen: Views) -> list[str] | None:
+    def read() -> list[str]:
         return [row.id for view in chosen for row in screen.state.client.runs(view.id, undone=True, limit=None)]
 
-    if rows := await screen.attempt(undone_rows):
-        await _replay(screen, ReplayRequest(which="rows", rows=rows), Filters(), f"of {wording.naming(chosen)}")
-    elif rows is not None:
+    if (rows := await screen.attempt(read)) == []:
         screen.tell(f"there are no undone turns of {wording.naming(chosen)}")
+    return rows
+
+
+def _by_route(counts: dict[str, int]) -> list[str]:
+    lines = [(count, f"on {route}") for route, count in counts.items()]
+    if len(lines) > _ROUTES:
+        rest = lines[_ROUTES - 1 :]
+        lines[_ROUTES - 1 :] = [(sum(count for count, _ in rest), f"on {len(rest):,} more routes")]
+    return [f"{count:>7,} {where}" for count, where in lines]
+
+
+async def _dismiss(screen: LiveScreen, request: DismissRequest, filters: Filters, whose: str) -> None:
+    dismiss = partial(screen.state.client.dismiss, filters=filters, everything=True)
+    # Turns that fail while the question stands are not what was agreed to.
+    request = request if request.rows else replace(request, until=request.until or screen.state.now)
+    if (trial := await screen.attempt(lambda: dismiss(replace(request, dry_run=True)))) is None:
+        return
+    question = f"Dismiss {counted(trial.total, 'undone turn')} {whose}? They will count as needing nothing more."
+    if not trial.total:
+        screen.tell(f"there are no undone turns {whose}")
+    elif await screen.confirmed(question, "Dismiss", _by_route(trial.by_route)):
+        if done := await screen.attempt(lambda: dismiss(request)):
+            screen.tell(f"dismissed {counted(done.total, 'turn')}")
+        screen.slow_reloads.hurry()
 
 
 async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, whose: str) -> None:
@@ -110,12 +163,13 @@ async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, 
     if not trial.total:
         screen.tell(f"there are no undone turns {whose}")
         return
-    question = f"Replay {counted(trial.total, 'undone turn')} {whose}? This includes those older than a day."
+    question = f"Replay {counted(trial.total, 'undone turn')} {whose}?"
+    question += "" if request.since else " This includes those older than a day."
     with suppress(Refusal, Unreachable):  # they may be more than a batch can hold
         every = await asyncio.to_thread(create, replace(request, dry_run=True, each=True))
         if (skipped := every.total - trial.total) > 0:
             question += f" It skips {counted(skipped, 'earlier missed turn')}; meerkatctl replay --each sends those."
-    if not await screen.confirmed(question, "Replay"):
+    if not await screen.confirmed(question, "Replay", _by_route(trial.by_route)):
         return
     if await screen.attempt(lambda: create(request)):
         screen.app.clear_notifications()

@@ -1,6 +1,6 @@
 """Questions, and the list of keys."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from rich.table import Table
@@ -53,13 +53,15 @@ class Confirm(ModalScreen[bool]):
         Binding("left,right", "app.focus_next", show=False),
     ]
 
-    def __init__(self, question: str, verb: str) -> None:
+    def __init__(self, question: str, verb: str, details: Sequence[str] = ()) -> None:
         super().__init__()
-        self._question, self._verb = question, verb
+        self._question, self._verb, self._details = question, verb, details
 
     def compose(self) -> ComposeResult:
         with VerticalGroup(classes="dialog danger"):
             yield Static(Text(printable(self._question)), classes="question")
+            if self._details:
+                yield Static(Text("\n".join(map(printable, self._details))), classes="details")
             with HorizontalGroup():
                 yield Button("No (n)", compact=True)
                 yield Button(f"{self._verb} (y)", "error", id="yes", compact=True)

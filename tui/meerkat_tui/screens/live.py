@@ -1,7 +1,7 @@
 """What the screens that follow the daemon share."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
@@ -76,9 +76,9 @@ class LiveScreen(Screen[None]):
             self.app.clear_notifications()  # on a small screen, a stack of them hides the rows
         self.notify(printable(message), severity="error" if is_error else "information", markup=False)
 
-    async def confirmed(self, question: str, verb: str) -> bool:
+    async def confirmed(self, question: str, verb: str, details: Sequence[str] = ()) -> bool:
         """Asks a yes-or-no question. Textual lets only a worker wait for the answer."""
-        return await self.app.push_screen_wait(Confirm(question, verb))
+        return await self.app.push_screen_wait(Confirm(question, verb, details))
 
     async def attempt(self, request: Callable[[], T]) -> T | None:
         """Makes a request on a thread. If it fails, this shows the error and returns None."""

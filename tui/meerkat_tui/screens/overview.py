@@ -11,8 +11,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Footer
 
-from meerkat_tui.listing import ORDERS, End, Query, Window, load_window, parse_filter, spell_filter
-from meerkat_tui.screens import actions
+from meerkat_tui.listing import ORDERS, End, Query, Window, load_window, parse_filter, spell_filter, stay_on_the_fold
+from meerkat_tui.screens import actions, alerting
 from meerkat_tui.screens.activity import Activity
 from meerkat_tui.screens.dialogs import Form
 from meerkat_tui.screens.drawer import Drawer
@@ -38,9 +38,11 @@ meerkatctl schedule create close --route orders --path /close --every 1h"""
 
 
 class Overview(LiveScreen):
-    NEEDS = dict.fromkeys(
-        ("pause", "resume", "run", "cancel", "delete", "restore", "hold", "release", "replay_undone"), "operator"
-    ) | {"retention": "root"}
+    NEEDS: ClassVar = {
+        **dict.fromkeys(("pause", "resume", "run", "cancel", "delete", "restore", "hold", "release"), "operator"),
+        **dict.fromkeys(("replay_undone", "dismiss_undone", "acknowledge", "mute", "unmute"), "operator"),
+        "retention": "root",
+    }
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "Open", tooltip="Open its runs"),
         Binding("slash", "filter", "Filter"),
@@ -58,6 +60,10 @@ class Overview(LiveScreen):
         Binding("O", "release", "Release the route", show=False),
         Binding("exclamation_mark", "replay_undone", "Replay all undone", show=False),
         Binding("R", "replay", "Replay the marked, or open", show=False),
+        Binding("D", "dismiss_undone", "Dismiss undone *", show=False),
+        Binding("A", "acknowledge", "Acknowledge the incident", show=False),
+        Binding("m", "mute", "Mute the route's alerts", show=False),
+        Binding("M", "unmute", "Unmute", show=False),
         Binding("escape", "clear", "Clear marks, then filter", show=False),
         Binding("s", "sort", "Next order", show=False),
         Binding("h", "hide", "Hide finished dates", show=False),
@@ -93,6 +99,9 @@ class Overview(LiveScreen):
         anchors = self._jump or [view.id for view in rows[cursor : cursor + 3] + rows[:cursor][-1:]] or "top"
         schedules.has_moved, under_cursor = False, schedules.current
         window = await asyncio.to_thread(load_window, client, query, anchors, 2 * schedules.page)
+        if under_cursor and under_cursor.alike and query is self._shown and not self._jump:
+            route, size = under_cursor.destination, 2 * schedules.page
+            window = await asyncio.to_thread(stay_on_the_fold, client, query, window, route, size)
         if query.hide_finished_dates:
             self._retention_days = await asyncio.to_thread(client.retention_days)
         if query is not self.wanted or self._jump not in (None, anchors):
@@ -142,7 +151,11 @@ class Overview(LiveScreen):
         self.action_open()
 
     def action_open(self) -> None:
-        if view := self.schedules.current:
+        view = self.schedules.current
+        if view and view.alike:
+            state = "failing" if view.failing_since else "silent"
+            self.show_only(replace(self.wanted.filters, route=view.destination, state=state))
+        elif view:
             self.app.clear_notifications()  # they would cover the run's answer
             self.app.push_screen(Drawer(self.state, view))
 
@@ -176,13 +189,13 @@ class Overview(LiveScreen):
             self._ask_for(replace(self.wanted, filters=Filters()))
 
     def action_mark(self) -> None:
-        if view := self.schedules.current:
+        if (view := self.schedules.current) and not self._is_on_a_fold():
             others = [each for each in self.marks.values() if each.id != view.id]
             self._mark(others if view.id in self.marks else [*others, view])
             self.schedules.action_move(1)
 
     async def action_mark_all(self) -> None:
-        matches = await self.attempt(lambda: self.wanted.read(self.state.client, _MAX_MARKS + 1)) or []
+        matches = await self.attempt(lambda: self.wanted.every(self.state.client, _MAX_MARKS + 1)) or []
         if len(matches) > _MAX_MARKS:
             self.tell(f"more than {_MAX_MARKS:,} match; narrow the filter, or use the command line", is_error=True)
         else:
@@ -244,6 +257,26 @@ class Overview(LiveScreen):
         await actions.replay_undone(self, self.wanted.filters)
 
     @work
+    async def action_dismiss_undone(self) -> None:
+        if self.marks:
+            await actions.dismiss_undone_of(self, self._chosen())
+        else:
+            await actions.dismiss_undone(self, self.wanted.filters)
+
+    @work
+    async def action_acknowledge(self) -> None:
+        await alerting.acknowledge(self, self.state.to_acknowledge(self._destination))
+
+    @work
+    async def action_mute(self) -> None:
+        if self._destination:
+            await alerting.mute(self, None, self._destination)
+
+    @work
+    async def action_unmute(self) -> None:
+        await alerting.unmute(self, self._destination)
+
+    @work
     async def action_replay(self) -> None:
         if self.marks:
             await actions.replay_undone_of(self, self._chosen())
@@ -254,11 +287,23 @@ class Overview(LiveScreen):
     def _route(self) -> str | None:
         return self.schedules.current.route_id or None if self.schedules.current else None
 
+    @property
+    def _destination(self) -> str | None:
+        return self.schedules.current.destination if self.schedules.current else None
+
+    def _is_on_a_fold(self) -> bool:
+        """If it is, this says why the key does nothing."""
+        if alike := self.schedules.current and self.schedules.current.alike:
+            self.tell(f"this row stands for {alike:,} schedules; Enter lists them, and then a marks all")
+        return bool(alike)
+
     def _chosen(self) -> list[ScheduleView]:
         if self._jump and not self.marks:  # the row under the cursor is about to be another
             self.tell("the list is still loading, so nothing was done; press the key again", is_error=True)
             return []
-        return list(self.marks.values()) or list(filter(None, [self.schedules.current]))
+        if self.marks or self._is_on_a_fold():
+            return list(self.marks.values())
+        return list(filter(None, [self.schedules.current]))
 
     async def _confirmed(self, question: str, verb: str) -> list[ScheduleView]:
         chosen = self._chosen()
@@ -283,7 +328,7 @@ class Overview(LiveScreen):
     def _describe(self) -> None:
         self.summary.draw(self._route)
         view, width = self.schedules.current, self.size.width - 2
-        lines = cells.preview(view, self.state) if view and self.size.width >= WIDE else []
+        lines = cells.preview(view, self.state) if view and not view.alike and self.size.width >= WIDE else []
         preview = (fitted(toned(self.app, *line, between="  ·  "), width) for line in lines)
         self.query_one("#preview", TextLine).show(Text("\n").join(preview))
         self._show_settings()

@@ -9,15 +9,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Footer
 
-from meerkat_tui.screens import actions
+from meerkat_tui.screens import actions, alerting
 from meerkat_tui.screens.drawer import Drawer
 from meerkat_tui.screens.live import LiveScreen, ShowSchedules
 from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets.header import Header
 from meerkat_tui.widgets.table import Row, Table
 from meerkat_tui.widgets.text_line import TextLine
-from meerkat_tui.widgets.views import MAX_ROWS, View
-from meerkatctl.client import Filters, Refusal
+from meerkat_tui.widgets.views import MAX_ROWS, View, members_of
+from meerkatctl.client import Filters, Incident, Refusal
 from meerkatctl.core.values.text import printable, quoted
 
 
@@ -62,11 +62,14 @@ class TableScreen(LiveScreen):
 
 
 class Routes(TableScreen):
-    NEEDS = dict.fromkeys(("hold", "release", "replay_undone"), "operator")
+    NEEDS = dict.fromkeys(("hold", "release", "replay_undone", "dismiss_undone", "mute", "unmute"), "operator")
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "hold", "Hold"),
         Binding("O", "release", "Release"),
-        Binding("exclamation_mark", "replay_undone", "Replay its undone"),
+        Binding("exclamation_mark", "replay_undone", "Replay", tooltip="Replay its undone"),
+        Binding("D", "dismiss_undone", "Dismiss", tooltip="Dismiss its undone *"),
+        Binding("m", "mute", "Mute", show=False),
+        Binding("M", "unmute", "Unmute", show=False),
     ]
 
     @work
@@ -83,6 +86,51 @@ class Routes(TableScreen):
     async def action_replay_undone(self) -> None:
         if row := self.table.current:
             await actions.replay_undone(self, Filters(route=row.key))
+
+    @work
+    async def action_dismiss_undone(self) -> None:
+        if row := self.table.current:
+            await actions.dismiss_undone(self, Filters(route=row.key))
+
+    @work
+    async def action_mute(self) -> None:
+        if row := self.table.current:
+            await alerting.mute(self, None, row.key)
+
+    @work
+    async def action_unmute(self) -> None:
+        await alerting.unmute(self, self.table.current.key if self.table.current else None)
+
+
+class Incidents(TableScreen):
+    NEEDS = dict.fromkeys(("acknowledge", "mute", "unmute"), "operator")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("A", "acknowledge", "Acknowledge"),
+        Binding("m", "mute", "Mute"),
+        Binding("M", "unmute", "Unmute"),
+    ]
+
+    async def open_row(self, row: Row) -> None:
+        self.app.push_screen(TableScreen(self.state, members_of(row.key)))
+
+    @work
+    async def action_acknowledge(self) -> None:
+        if incident := await self._current():
+            await alerting.acknowledge(self, [incident] if incident.state == "firing" else [])
+
+    @work
+    async def action_mute(self) -> None:
+        if incident := await self._current():
+            await alerting.mute(self, incident.alert, incident.route)
+
+    @work
+    async def action_unmute(self) -> None:
+        incident = await self._current()
+        await alerting.unmute(self, incident.route if incident else None)
+
+    async def _current(self) -> Incident | None:
+        row = self.table.current
+        return await self.attempt(lambda: self.state.client.incident(row.key)) if row else None
 
 
 class Replays(TableScreen):

@@ -30,7 +30,12 @@ class Cell(NamedTuple):
 
 def shown_state(view: ScheduleView) -> str:
     """The state whose sign a schedule gets. One that only a later daemon knows is shown as waiting."""
-    if view.fault or (view.silent and not view.paused) or (view.state == "finished" and view.failing_since):
+    if (
+        view.fault
+        or view.alike
+        or (view.silent and not view.paused)
+        or (view.state == "finished" and view.failing_since)
+    ):
         return "failing"
     return view.state if view.state in STATE_SIGNS else "waiting"
 
@@ -98,6 +103,12 @@ def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
         return cells or [Cell("has not run yet", "quiet")]
     ended = Cell(f"{view.last_state} {state.when(view.last_at)}", "quiet" if view.last_state == "done" else "held")
     return [*cells, ended, Cell(view.last_detail or "", "quiet")]
+
+
+def shared_result(view: ScheduleView, width: int) -> list[Cell]:
+    """For a row that stands for all that fail alike."""
+    result = Cell(answer(view.last_detail or "", width)) if view.failing_since else Cell("silent", "bad")
+    return [result, Cell(f"such as {view.name}", "quiet")]
 
 
 def preview(view: ScheduleView, state: DashboardState) -> list[list[Cell]]:

@@ -11,9 +11,18 @@ from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
-from meerkatctl.client import Unreachable
+from meerkatctl.client import Concern, Incident, Unreachable
+from meerkatctl.core.alerting.incidents import OF_MEMBERS
 from meerkatctl.core.values.text import counted, listed, printable, shorten
 from meerkatctl.display import wording
+
+# What needs attention, by its kind. The other kinds are in the counts by state, or take the banner.
+_ALARMS = {
+    **{kind: kind for kind in ("incidents", "undone", "unknown", "silent", "overdue")},
+    "breaker": "held by breaker",
+    "backlog": "long held",
+    "setAside": "set aside",
+}
 
 
 class Header(VerticalGroup):
@@ -42,7 +51,10 @@ class Header(VerticalGroup):
             names = ", ".join(node.name + ("" if node.firing else f" ({wording.node(node)})") for node in status.nodes)
             left += Text(f"  {counted(len(status.nodes), 'node')}: {printable(names)}")
             left += Text(f"  attached: {', '.join(status.attached)}" if status.attached else "")
-        right = ("" if state.may("operator") or not status else " read-only ") + state.time(state.now, " %H:%M %Z ")
+        right = state.time(state.now, " %H:%M %Z ")
+        if status:
+            paging = " no alert set up " if not status.alerts else " alerts muted " if status.mutes else ""
+            right = paging + ("" if state.may("operator") else " read-only ") + right
         return fitted(left, self.app.size.width - len(right)) + Text(right)
 
     def _counts(self) -> Text:
@@ -53,15 +65,7 @@ class Header(VerticalGroup):
             state: Cell(f"{sign} {shown[state]:,} {state}", cells.TONES[state] if shown[state] else "quiet")
             for state, sign in cells.STATE_SIGNS.items()
         }
-        alarms = {
-            "incident" if len(status.incidents) == 1 else "incidents": len(status.incidents),
-            "undone": status.undone,
-            "unknown": status.unknown,
-            "silent": status.silent,
-            "overdue": status.overdue,
-            "set aside": len(status.faulty),
-        }
-        alarming = [Cell(f"! {count:,} {what}", "bad") for what, count in alarms.items() if count]
+        alarming = [Cell(f"! {it.count:,} {_alarm(it)}", "bad") for it in status.attention if it.kind in _ALARMS]
         line = toned(self.app, *alarming, *counts.values(), between="  ")
         if line.cell_len >= self.app.size.width:  # the zeros give way first
             line = toned(self.app, *alarming, *(counts[state] for state in counts if shown[state]), between="  ")
@@ -81,11 +85,24 @@ class Header(VerticalGroup):
         state = self._state
         if status := state.status:
             yield from (f"! {node.name} makes no calls: {node.trouble}" for node in status.nodes if node.trouble)
+            yield from ("! No node is firing, so no call is made" for it in status.attention if it.kind == "noNode")
             yield from (f"! The alert {each.alert} cannot deliver: {each.error}" for each in status.undelivered)
-            for incident in status.incidents:  # one line of it; :incidents has the rest
-                yield shorten(f"! {incident.text.partition('. See: ')[0]}", self.app.size.width - 3)
+            unanswered = [each for each in status.incidents if not each.acknowledged_by]
+            for incident in sorted(unanswered, key=lambda each: -each.count):  # one line of it; :incidents has the rest
+                yield shorten(f"! {_headline(incident)}", self.app.size.width - 3)
             held = state.holds
             if len(held) > 1:
                 yield f"! Routes {listed(held, 'and')} are held"
             for route, hold in held.items():
                 yield f"! Route {route} is {wording.hold(hold, state.now, state.when)}"
+
+
+def _alarm(concern: Concern) -> str:
+    return "incident" if (concern.kind, concern.count) == ("incidents", 1) else _ALARMS[concern.kind]
+
+
+def _headline(it: Incident) -> str:
+    """Its own text may lead with the names of what is new, which would fill the line."""
+    if it.kind in OF_MEMBERS and it.count > 1 and it.schedules:
+        return f"Incident on {it.route}, {it.count:,} schedules {it.kind}: {it.schedules[0].detail}"
+    return it.text.partition(". See: ")[0]

@@ -149,6 +149,12 @@ class ScheduleList(Widget, can_focus=True):
         self._top = max(min(top, cursor, len(self.window.rows) - self.page), cursor - self.page + 1, 0)
 
     def _cells_by_heading(self, view: ScheduleView) -> dict[str, Cell]:
+        if view.alike:  # the rest of a row would be true of one of them only
+            return dict.fromkeys(("ORGANISATION", "NEXT"), Cell("")) | {
+                "NAME": Cell(f"{view.alike:,} alike", "bad"),
+                "ROUTE": Cell(view.destination),
+                "RULE": Cell("Enter lists them", "quiet"),
+            }
         return {
             "NAME": Cell(view.name, "strong"),
             "ORGANISATION": Cell(view.tenant_id or ""),
@@ -183,10 +189,11 @@ class ScheduleList(Widget, can_focus=True):
     def _line(self, view: ScheduleView, line: int, is_current: bool) -> Text:
         app, state = self.app, cells.shown_state(view)
         edge = Cell("▌" if is_current else " ", "busy")
-        recent = toned(app, *map(cells.run_sign, view.recent))
-        result = toned(app, *cells.result(view, self._state), between=" · ")
+        recent = toned(app, *map(cells.run_sign, () if view.alike else view.recent))
+        said = cells.shared_result(view, self.size.width) if view.alike else cells.result(view, self._state)
+        result = toned(app, *said, between=" · ")
         if line:
-            return toned(app, edge, Cell("   ")) + (recent + " " if view.recent else Text()) + result
+            return toned(app, edge, Cell("   ")) + (recent + " " if recent else Text()) + result
         gutter = (
             edge,
             Cell("*" if view.id in self._marks else " ", "strong"),

@@ -9,9 +9,11 @@ from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import fitted, toned
-from meerkatctl.client import Failure
+from meerkatctl.client import Backlog, Failure
 from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.text import counted, shorten
+
+_LONG = 60  # seconds
 
 
 class Summary(TextLine):
@@ -21,7 +23,7 @@ class Summary(TextLine):
         self.failures: Sequence[Failure] = ()
 
     def draw(self, route: str | None) -> None:
-        """Draws the failures, and the keys for the cursor's `route`. A single failure is left to the list's top row."""
+        """Draws the trouble, and the keys for the cursor's `route`. A single failure is left to the list's top row."""
         failures = self.failures if sum(each.count for each in self.failures) > 1 else ()
         lines = self._lines(failures, max(self.app.size.height // 5, 2))
         if restore := self._restore():
@@ -32,16 +34,33 @@ class Summary(TextLine):
         self.show(Text("\n").join(fitted(toned(self.app, *line, between="  "), width) for line in lines))
 
     def _lines(self, failures: Sequence[Failure], room: int) -> list[list[Cell]]:
-        shown = failures if len(failures) <= room else failures[: room - 1]
-        lines = [self._cells(failure) for failure in shown]
-        for place in range(3):  # all but the answer line up
+        """The largest first, be it failures or a backlog."""
+        state = self._state
+        backlogs = [each for each in state.backlog.values() if self._is_trouble(each)]
+        troubles = [
+            *((each.count, each.route, self._failing(each)) for each in failures),
+            *((each.turns, each.route, self._owed(each)) for each in backlogs),
+        ]
+        troubles.sort(key=lambda trouble: -trouble[0])
+        shown = troubles if len(troubles) <= room else troubles[: room - 1]
+        digits = len(f"{troubles[0][0]:,}") if troubles else 0
+        lines = [
+            [name, Cell(f"{count:>{digits},} {what.text}", what.tone), *rest] for count, _, (name, what, *rest) in shown
+        ]
+        for place in range(3):  # all but the last line up
             width = max((len(line[place].text) for line in lines), default=0)
             for line in lines:
                 line[place] = Cell(line[place].text.ljust(width), line[place].tone)
-        if rest := failures[len(shown) :]:
-            more = f"✗ {sum(each.count for each in rest):,} failing on {counted(len(rest), 'more route')}"
-            lines.append([Cell(more, "bad")])
+        if rest := troubles[len(shown) :]:
+            routes = counted(len({route for _, route, _ in rest}), "route")
+            lines.append([Cell(f"✗ {sum(count for count, _, _ in rest):,} more failing or owed, on {routes}", "bad")])
         return lines
+
+    def _is_trouble(self, backlog: Backlog) -> bool:
+        """A paused schedule's turn or a retry that waits is owed too, and its row says so."""
+        state = self._state
+        is_overdue = bool(state.status and state.status.overdue) and state.now - backlog.oldest_due_at >= _LONG
+        return backlog.route in state.holds or (is_overdue and backlog.turns > 1)
 
     def _restore(self) -> list[Cell]:
         """Tells of a restore from backup for a day, and for as long as it leaves turns unknown."""
@@ -56,24 +75,45 @@ class Summary(TextLine):
             return [Cell(restored, "strong"), Cell("state:overdue lists what is about to go", "quiet")]
         return []
 
-    def _cells(self, failure: Failure) -> list[Cell]:
-        hold, digits = self._state.holds.get(failure.route), len(f"{self.failures[0].count:,}")
+    def _failing(self, failure: Failure) -> list[Cell]:
+        standing = self._hold(failure.route)
+        if failure.tenant and failure.route not in self._state.holds:
+            share = "only" if failure.of_tenant == failure.count else f"{failure.of_tenant:,} of"
+            standing = Cell(f"{share} tenant:{shorten(failure.tenant, 16)}", "held")
         return [
             Cell(f"✗ {shorten(failure.route, 24)}", "bad"),
-            Cell(f"{failure.count:>{digits},} failing since {self._state.when(failure.since)}", "strong"),
-            Cell(f"held by {shorten(hold.by, 12)}", "held") if hold else Cell("not held", "quiet"),
+            Cell(f"failing since {self._state.when(failure.since)}", "strong"),
+            standing,
             Cell(cells.answer(failure.answer, self.app.size.width)),
         ]
+
+    def _owed(self, backlog: Backlog) -> list[Cell]:
+        return [
+            Cell(f"‖ {shorten(backlog.route, 24)}", "held"),
+            Cell(f"owed since {self._state.when(backlog.oldest_due_at)}", "strong"),
+            self._hold(backlog.route),
+            Cell(self._state.trend(backlog.route)),
+        ]
+
+    def _hold(self, route: str) -> Cell:
+        hold = self._state.holds.get(route)
+        return Cell(f"held by {shorten(hold.by, 12)}", "held") if hold else Cell("not held", "quiet")
 
     def _keys(self, route: str | None, failures: Sequence[Failure]) -> str:
         state, keys = self._state, []
         if state.status and state.may("operator"):
-            if failures and all(route != each.route for each in failures):
+            failure = next((each for each in failures if each.route == route), None)
+            if failures and failure is not failures[0]:
                 keys.append("g: to the top")
-            elif failures and route and route not in state.holds:
+            if failure and route not in state.holds and not failure.tenant:  # a hold would stop the others too
                 keys.append(f"o: hold {route}")
             if held := state.to_release(route):
                 keys.append(f"O: release {held}")
+            if state.to_acknowledge(route):
+                keys.append("A: acknowledge")
             if state.status.undone:
-                keys.append("!: replay all undone")
-        return "  ·  ".join([*keys, ":routes"] if keys or failures else [])
+                keys += ["!: replay all undone", "D: dismiss"]
+        keys += [":routes"] if keys or failures else []
+        while len(line := "  ·  ".join(keys)) > self.app.size.width - 2:
+            keys.pop()
+        return line

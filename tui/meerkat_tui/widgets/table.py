@@ -21,6 +21,7 @@ class Row(NamedTuple):
     cells: Sequence[Cell]
     detail: Sequence[Cell] = ()  # a line each
     leads_to: Filters | str | None = None  # a list of schedules, or one by its id
+    strip: Sequence[Cell] = ()  # a last column, in several tones
 
 
 class _Grid(DataTable[Text]):
@@ -34,7 +35,7 @@ class Table(Vertical):
     def __init__(self, columns: Sequence[Column], *, follows_the_top: bool = True) -> None:
         super().__init__()
         self.grid = _Grid(cursor_type="row", cursor_foreground_priority="renderable")
-        self._columns, self._follows_the_top = columns, follows_the_top
+        self.columns, self._follows_the_top = columns, follows_the_top
         self._rows: Sequence[Row] = ()
         self._if_empty = "Reading…"
         self._drawn: object = None
@@ -50,11 +51,11 @@ class Table(Vertical):
     def show(self, rows: Sequence[Row], if_empty: str) -> None:
         """Shows new rows. The cursor stays on its row, or at the top of a newest-first list if it is there."""
         room = (self.size.width or self.app.size.width) - 4  # the padding at either edge, and a scroll bar
-        if self._drawn == (drawn := (rows, if_empty, room, self.app.theme)):
+        if self._drawn == (drawn := (rows, if_empty, room, self.app.theme, self.columns)):
             return
         kept = self.current if self.grid.cursor_row or not self._follows_the_top else None
         self._drawn, self._rows, self._if_empty = drawn, rows, if_empty
-        self._fill([[toned(self.app, cell) for cell in row.cells] for row in rows], room)
+        self._fill([self._texts(row) for row in rows], room)
         self.grid.move_cursor(row=next((place for place, row in enumerate(rows) if kept and row.key == kept.key), 0))
         self._explain()
 
@@ -64,19 +65,22 @@ class Table(Vertical):
     def on_data_table_row_highlighted(self) -> None:
         self._explain()
 
+    def _texts(self, row: Row) -> list[Text]:
+        return [toned(self.app, cell) for cell in row.cells] + ([toned(self.app, *row.strip)] if row.strip else [])
+
     def _fill(self, lines: list[list[Text]], room: int) -> None:
         wanted = [
             max([len(column.heading), *(line[place].cell_len for line in lines)])
-            for place, column in enumerate(self._columns)
+            for place, column in enumerate(self.columns)
         ]
-        widths = share(self._columns, wanted, room)
+        widths = share(self.columns, wanted, room)
         shown = [place for place, width in enumerate(widths) if width]
         widths[shown[-1]] += max(room + GAP - sum(widths[place] + GAP for place in shown), 0)
         self.grid.clear(columns=True)
         for place in shown:
-            self.grid.add_column(self._columns[place].heading, width=widths[place])
+            self.grid.add_column(self.columns[place].heading, width=widths[place])
         self.grid.add_rows(
-            [in_column(line[place], self._columns[place], widths[place]) for place in shown] for line in lines
+            [in_column(line[place], self.columns[place], widths[place]) for place in shown] for line in lines
         )
 
     def _explain(self) -> None:

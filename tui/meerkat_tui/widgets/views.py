@@ -7,7 +7,7 @@ from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.table import Row
-from meerkatctl.client import Filters, Hold, Route, Traffic
+from meerkatctl.client import Filters, Hold, Incident, Route, Traffic
 from meerkatctl.core.routing.routes import addresses_of
 from meerkatctl.core.values.durations import roughly
 from meerkatctl.display import wording
@@ -26,8 +26,10 @@ class View(NamedTuple):
 
 
 def _routes(state: DashboardState) -> list[Row]:
-    routes, holds = {route.id: route for route in state.client.routes()}, state.client.status().holds
-    traffic = sorted(state.client.traffic(), key=lambda each: (-each.failing, each.route not in holds))
+    routes, holds = {route.id: route for route in state.client.routes()}, state.status.holds if state.status else {}
+    owed = {route: backlog.turns for route, backlog in state.backlog.items()}
+    traffic = state.client.traffic()
+    traffic.sort(key=lambda each: (-max(each.failing, owed.get(each.route, 0)), each.route not in holds))
     return [_route(state, each, routes.get(each.route), holds.get(each.route)) for each in traffic[:MAX_ROWS]]
 
 
@@ -36,13 +38,17 @@ def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: H
     median, longest = roughly(traffic.median_ms or 0), roughly(traffic.longest_ms or 0)
     has_successes = traffic.median_ms is not None
     limit = f" of {route.max_concurrent}" if route and route.max_concurrent else ""
+    backlog, trend = state.backlog.get(traffic.route), state.trend(traffic.route)
     columns = [
         Cell(traffic.route, "strong"),
         Cell(f"{traffic.schedules:,}"),
-        _count(traffic.failing, "bad"),
+        count_cell(traffic.failing, "bad"),
+        count_cell(backlog.turns if backlog else 0, "held"),
+        Cell(state.span(max(state.now - backlog.oldest_due_at, 0)) if backlog else ""),
+        Cell(trend, "good" if trend == "shrinking" else "held"),
+        Cell("held" if traffic.route in state.holds else "booked" if hold else "", "held"),
         Cell(f"{traffic.in_flight:,}{limit}", "busy" if traffic.in_flight else "quiet"),
         Cell((route and route.rate) or ""),
-        Cell("held" if traffic.route in state.holds else "booked" if hold else "", "held"),
         Cell(f"{traffic.failed_runs:,} of {traffic.runs:,}", "bad" if traffic.failed_runs else "quiet"),
         Cell(f"{median} / {longest}" if has_successes else ""),
     ]
@@ -50,27 +56,49 @@ def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: H
     recent += f" A success usually took {median}, and at most {longest}." if has_successes else ""
     addresses = addresses_of(route).items() if route else ()
     where = ", ".join(url if field == "upstream" else f"{field} {url}" for field, url in addresses)
-    detail = [Cell(where), Cell(held, "held"), Cell(recent, "quiet")]
+    where += f", at {route.rate}" if route and route.rate else ""
+    detail = [Cell(where), Cell(held, "held"), *_mutes(state, None, traffic.route), Cell(recent, "quiet")]
     return Row(traffic.route, columns, detail, Filters(route=traffic.route))
 
 
 def _incidents(state: DashboardState) -> list[Row]:
-    resolved = [each for each in state.client.incidents(with_resolved=True, limit=MAX_ROWS) if each.resolved_at]
-    return [
-        Row(
-            each.id,
-            [
-                Cell("✓ resolved", "good") if each.resolved_at else Cell("! firing", "bad"),
-                Cell(state.when(each.since)),
-                Cell(each.alert),
-                Cell(each.kind),
-                Cell(each.text),
-            ],
-            [Cell(each.text), Cell(", ".join(schedule.name for schedule in each.schedules), "quiet")],
-            Filters(route=each.route) if each.route else None,
-        )
-        for each in state.client.incidents(limit=MAX_ROWS) + resolved
+    """The open ones first, and of those the largest."""
+    over = [each for each in state.client.incidents(with_resolved=True, limit=MAX_ROWS) if each.resolved_at]
+    still_open = sorted(state.client.incidents(limit=MAX_ROWS), key=lambda each: -each.count)
+    return [_incident(state, each) for each in still_open + over]
+
+
+def _incident(state: DashboardState, it: Incident) -> Row:
+    word, mutes = wording.incident_state(it), [] if it.resolved_at else _mutes(state, it.alert, it.route or "")
+    word = "muted" if mutes and word == "firing" else word
+    sign, tone = {"firing": ("!", "bad"), "recovered": ("✓", "good")}.get(
+        word, ("-" if it.resolved_at else "!", "held")
+    )
+    columns = [
+        Cell(f"{sign} {word}", tone),
+        Cell(state.when(it.since)),
+        *map(Cell, (it.alert, it.kind, it.route or "", f"{it.count:,}", it.text)),
     ]
+    acknowledged = f", acknowledged by {it.acknowledged_by}" if it.acknowledged_by else ""
+    return Row(it.id, columns, [Cell(it.text), Cell(f"{it.id} of {it.alert}{acknowledged}", "quiet"), *mutes])
+
+
+def _mutes(state: DashboardState, alert: str | None, destination: str) -> list[Cell]:
+    """Of this alert, or with None of any."""
+    mutes = state.status.mutes if state.status else []
+    covering = (each for each in mutes if each.covers(alert or each.alert or "", destination))
+    return [Cell(f"muted: {wording.mute(each, state.when)}", "held") for each in covering]
+
+
+def members_of(incident_id: str) -> View:
+    def read(state: DashboardState) -> list[Row]:
+        return [
+            Row(each.id, [Cell(each.name, "strong"), Cell(each.detail)], [Cell(each.detail)], each.id)
+            for each in state.client.incident_schedules(incident_id, limit=MAX_ROWS)
+        ]
+
+    columns = Column("NAME", is_name=True), Column("WHY", 1)
+    return View(f"Schedules in {incident_id}", columns, read, "It names no schedule.", is_newest_first=False)
 
 
 def _replays(state: DashboardState) -> list[Row]:
@@ -123,7 +151,7 @@ def _sessions(state: DashboardState) -> list[Row]:
                 Cell(session.id, "strong"),
                 Cell(session.state, "good" if session.state == "attached" else "held"),
                 Cell(session.node or ""),
-                _count(session.open_runs, "busy"),
+                count_cell(session.open_runs, "busy"),
                 Cell(state.when(session.created_at)),
                 Cell(", ".join(session.flows)),
             ],
@@ -164,7 +192,7 @@ def _audit(state: DashboardState) -> list[Row]:
     ]
 
 
-def _count(count: int, tone: str) -> Cell:
+def count_cell(count: int, tone: str) -> Cell:
     return Cell(f"{count:,}", tone if count else "quiet")
 
 
@@ -172,7 +200,11 @@ ROUTES = View(
     "Routes",
     [
         Column("ROUTE", is_name=True),
-        *map(Column, ("SCHEDULES", "FAILING", "CALLS", "RATE", "HOLD", "FAILED")),
+        Column("SCHEDULES", 5),
+        *map(Column, ("FAILING", "OWED", "OLDEST", "TREND", "HOLD")),
+        Column("CALLS", 3),
+        Column("RATE", 2),
+        Column("FAILED", 4),
         Column("TOOK / MAX", 1),
     ],
     _routes,
@@ -181,9 +213,18 @@ ROUTES = View(
 )
 INCIDENTS = View(
     "Incidents",
-    [Column("STATE"), Column("SINCE"), Column("ALERT", 1), Column("KIND"), Column("WHAT", 2)],
+    [
+        Column("STATE"),
+        Column("SINCE"),
+        Column("ALERT", 2),
+        Column("KIND"),
+        Column("ROUTE", is_name=True),
+        Column("COUNT"),
+        Column("WHAT", 1),
+    ],
     _incidents,
     "No alert has found anything; see meerkatctl alert list.",
+    is_newest_first=False,
 )
 REPLAYS = View(
     "Replays",
@@ -220,7 +261,13 @@ TRASH = View(
 )
 AUDIT = View(
     "Audit trail",
-    [Column("WHEN"), Column("ACTOR", 2), Column("ACTION"), Column("TARGET", is_name=True), Column("DETAIL", 3)],
+    [
+        Column("WHEN"),
+        Column("ACTOR", is_name=True),
+        Column("ACTION"),
+        Column("TARGET", is_name=True),
+        Column("DETAIL", 1),
+    ],
     _audit,
     "Nothing has been changed yet.",
 )
