@@ -3,6 +3,7 @@
 from meerkatctl.client import Route
 from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.integration.alerts.test_incidents import GATHER, fail
+from tests.support.node import ok
 
 
 def test_three_commands_to_a_tested_alert(sh, service, pager):
@@ -61,6 +62,10 @@ def test_an_incident_is_shown_and_acknowledged(sh, service, pager):
     assert "acknowledged by  root" in shown.out and "ledger locked" in shown.out and "first 5 of 12" in shown.err
     assert f"in the incident {incident}, which root has acknowledged" in sh(f"why {jobs[0]}").out
     assert incident not in sh.node.api.get(f"/api/schedules/{jobs[0]}/why").text
+    for bounds, is_told in ({"routes": ["svc"]}, True), ({"roles": []}, False):
+        sh.node.create(cron="@yearly", role="biller")  # so the second does not reach all that the incident may name
+        viewer = sh.node.http(sh.node.mint("viewer", **bounds).token, console=True)
+        assert (incident in str(ok(viewer.get(f"/api/schedules/{jobs[0]}/why")))) == is_told
     assert "1 incident open" in sh("status --check", code=3).out
     sh("dismiss --yes")
     pager.after(sh.node, GATHER, 2)

@@ -25,9 +25,9 @@ def test_runs_are_counted_and_timed(node, service):
     expected = {
         ("meerkat_runs_total", "failed", "svc"): 1,
         ("meerkat_runs_total", "done", "svc"): 1,
-        ("meerkat_run_lateness_seconds_bucket", "1.0"): 1,
-        ("meerkat_run_lateness_seconds_bucket", "2.5"): 2,
-        ("meerkat_run_duration_seconds_sum",): 0.3,
+        ("meerkat_run_lateness_seconds_bucket", "1.0", "svc"): 1,
+        ("meerkat_run_lateness_seconds_bucket", "2.5", "svc"): 2,
+        ("meerkat_run_duration_seconds_sum", "svc"): 0.3,
         ("meerkat_schedules", "failing"): 1,
         ("meerkat_overdue_turns",): 0,
         ("meerkat_database_up",): 1,

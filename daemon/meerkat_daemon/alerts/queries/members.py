@@ -74,9 +74,9 @@ def page(tx: Transaction, incident: StoredIncident, paging: Paging) -> Page[tupl
     return page_of(tx.rows(query.limit(paging.rows_to_read)), paging, _decode, width=1)
 
 
-def incidents_of(tx: Transaction, schedule_key: int, now: int) -> list[Incident]:
+def incidents_of(tx: Transaction, schedule_key: int, visible: Condition, now: int) -> list[Incident]:
     """The open incidents that a schedule is a member of."""
-    query = Incidents.select(Incidents.data).join(Members, "CROSS JOIN").where(Incidents.resolved_at.is_null())
+    query = Incidents.select(Incidents.data).join(Members, "CROSS JOIN").where(Incidents.resolved_at.is_null(), visible)
     query = query.where(_of(Incidents), Members.schedule_key == schedule_key, Members.incident_id == Incidents.id)
     return [decode(data) for (data,) in tx.rows(query.where(Members.stays_until > now).order_by(Incidents.key))]
 

@@ -28,6 +28,10 @@ def get(op: Operation, incident_id: str) -> Incident:
     return _find(op, incident_id).shown
 
 
+def of_schedule(op: Operation, schedule_key: int) -> list[Incident]:
+    return members.incidents_of(op.tx, schedule_key, _visible(op), op.now)
+
+
 @scans
 def schedules_in(op: Operation, incident_id: str, paging: Paging) -> Page[Affected]:
     incident = _find(op, incident_id)

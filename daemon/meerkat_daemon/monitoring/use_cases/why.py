@@ -1,6 +1,6 @@
 """Gathers what bears on one schedule, so that the core can explain it."""
 
-from meerkat_daemon.alerts.queries import members
+from meerkat_daemon.alerts.use_cases import incidents
 from meerkat_daemon.db import nodes
 from meerkat_daemon.operations.operation import Operation, reads
 from meerkat_daemon.replays.queries import batch_turns
@@ -34,7 +34,7 @@ def explain(op: Operation, schedule_id: str) -> Why:
         replays_waiting=batch_turns.waiting_for(op.tx, found.key),
         unsettled=record.unsettled(op.tx, found.key),
         versions=stored_versions.of(op.tx, found.key),
-        incidents=members.incidents_of(op.tx, found.key, op.now) if reads_alerts else (),
-        alerts=list(configuration.alerts.values()) if reads_alerts else (),
+        incidents=incidents.of_schedule(op, found.key) if reads_alerts else (),
+        alerts=list(op.visible.alerts.values()) if reads_alerts else (),
     )
     return why.explain(found, around, op.now)
