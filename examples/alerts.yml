@@ -30,6 +30,10 @@ groups:
         for: 5m
         annotations:
           summary: "Turns are owed and not leaving. See: meerkatctl schedule list --sort next, then meerkatctl why"
+      - alert: MeerkatBacklogHeld
+        expr: max by (route) (meerkat_oldest_owed_seconds) > 3600 and max by (route) (meerkat_route_held) == 1
+        annotations:
+          summary: "Turns on {{ $labels.route }} have been owed for over an hour, and it is held. See: meerkatctl status"
       - alert: MeerkatDatabaseDown
         expr: min(meerkat_database_up) == 0
         for: 1m

@@ -23,6 +23,10 @@ tests:
       - { series: meerkat_faulty_schedules, values: "0x29 1x20" }
       - { series: meerkat_firing_nodes, values: "3x29 2x20" }
       - { series: meerkat_overdue_turns, values: "0x29 9x20" }
+      - { series: 'meerkat_oldest_owed_seconds{route="svc"}', values: "1800+60x50" }
+      - { series: 'meerkat_route_held{route="svc"}', values: "1x50" }
+      - { series: 'meerkat_oldest_owed_seconds{route="paused"}', values: "9000x50" }
+      - { series: 'meerkat_route_held{route="paused"}', values: "0x50" }
       - { series: meerkat_database_up, values: "1x29 0x20" }
       - { series: 'up{job="meerkatctl"}', values: "1x29 0x20" }
     promql_expr_test:
@@ -34,5 +38,6 @@ tests:
           - { labels: '{alertname="MeerkatSchedulesSetAside"}', value: 1 }
           - { labels: '{alertname="MeerkatNodeLost"}', value: 1 }
           - { labels: '{alertname="MeerkatTurnsOverdue"}', value: 1 }
+          - { labels: '{alertname="MeerkatBacklogHeld"}', value: 1 }
           - { labels: '{alertname="MeerkatDatabaseDown"}', value: 1 }
           - { labels: '{alertname="MeerkatDown"}', value: 1 }
