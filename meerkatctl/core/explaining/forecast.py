@@ -77,7 +77,7 @@ def calls_of(schedule: Armed, now: int, until: int) -> Iterator[int]:
 
 def calls_in(schedule: Armed, now: int, minute_end: int) -> bool:
     start = minute_end + 1 - MINUTE
-    if schedule.spec.cron and not schedule.status.waiting and (free_at := _free_at(schedule, now)) is not None:
+    if schedule.spec.has_calendar and not schedule.status.waiting and (free_at := _free_at(schedule, now)) is not None:
         first = _first_turn(schedule, free_at)
         if first is not None and first < start:  # a calendar needs no walk from turn to turn
             return (rules.calendar_turn_after(schedule, start - 1) or minute_end + 1) <= minute_end
@@ -101,7 +101,7 @@ def _first_turn(schedule: Armed, free_at: int) -> int | None:
 def _turn_after(schedule: Armed, turn: int) -> int | None:
     if schedule.spec.every:
         return rules.cadence_turn_after(schedule.spec, turn)
-    return rules.calendar_turn_after(schedule, turn) if schedule.spec.cron else None
+    return rules.calendar_turn_after(schedule, turn) if schedule.spec.has_calendar else None
 
 
 def _grouped(schedules: Iterable[Armed], now: int, until: int) -> Iterator[tuple[Armed, int]]:
@@ -125,7 +125,7 @@ def _likeness(schedule: Armed, now: int, until: int) -> Hashable:
         return schedule.id
     if spec.every:
         return schedule.destination, spec.every, first // gcd(parse_iso(spec.every), MINUTE)
-    if not spec.cron:
+    if not spec.has_calendar:
         return schedule.destination, first // MINUTE
     offset = rules.jitter_offset(schedule)
     weeks = spec.every_weeks and (spec.every_weeks, spec.start_at)

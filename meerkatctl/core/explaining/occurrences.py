@@ -29,7 +29,7 @@ def listed(schedule: Schedule, count: int, now: int) -> list[Occurrence]:
 def _rule_turns(schedule: Schedule, now: int) -> Iterator[Occurrence]:
     if schedule.spec.every:
         return _cadence_turns(schedule, now)
-    if schedule.spec.cron:
+    if schedule.spec.has_calendar:
         return _calendar_turns(schedule, now)
     date = schedule.status.next_at
     return iter([] if date is None else [_planned(date)])

@@ -34,7 +34,7 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     if schedule.owner and not can_find(schedule.owner, spec):
         schedule.owner = None
     timing = timing_among(changed)
-    if timing == ["timezone"] and spec.cron:
+    if timing == ["timezone"] and spec.has_calendar:
         arming.follow_the_calendar(schedule, old, now)
     elif timing:
         arming.rearm(schedule, old, now)
@@ -97,7 +97,7 @@ def run_now(schedule: Schedule, now: int, not_done: Turns | None = None) -> None
         due_at, own_id = not_done.due_at, not_done.own_id or turn_id(schedule.id, not_done.due_at)
     else:
         status.last_due, own_id = due_at, turn_id(schedule.id, due_at, "manual")
-    if not spec.cron and (status.next_at or 0) > now:
+    if not spec.has_calendar and (status.next_at or 0) > now:
         status.next_at = None
     status.waiting.append(turn := Try(due_at, now, now, cause="manual", requested="manual", id=own_id))
     turns.take_in_hand(schedule, turn)

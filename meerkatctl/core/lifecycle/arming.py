@@ -55,7 +55,7 @@ def let_go_of_tries(schedule: Schedule, old: Spec, waiting: list[Try], now: int)
 def follow_the_calendar(schedule: Schedule, old: Spec, now: int) -> None:
     """Works the next turn out afresh, in a new zone or by new data, from the same place in local time."""
     status = schedule.status
-    if not schedule.spec.cron or status.next_at is None:
+    if not schedule.spec.has_calendar or status.next_at is None:
         return
     status.place = status.place or _place_before(schedule, old, status.next_at)
     status.next_at = rules.calendar_turn_after_place(schedule, status.place)

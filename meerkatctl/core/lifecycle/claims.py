@@ -112,8 +112,8 @@ def _take_turn(schedule: Schedule, moment: int, now: int) -> Try | None:
         if turn.leaves_at == moment:
             waiting.remove(turn)
             return turn
-    if schedule.spec.cron and not rules.is_calendar_turn(schedule, moment):  # it was armed by other zones or holidays
-        arming.follow_the_calendar(schedule, schedule.spec, now)
+    if schedule.spec.has_calendar and not rules.is_calendar_turn(schedule, moment):
+        arming.follow_the_calendar(schedule, schedule.spec, now)  # it was armed by other zones or holidays
         return None
     turn = turns.take_owed_turn(schedule, now)
     if schedule.spec.end_at is not None and now > schedule.spec.end_at + _GRACE_AFTER_THE_END:

@@ -38,5 +38,5 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
     if lead > _CALENDAR_TOLERANCE:
         status.last_due, status.place = 0, None
     cadence_is_idle = spec.every and not has_open_turn(schedule)
-    if cadence_is_idle or (spec.cron and lead > _CALENDAR_TOLERANCE):
+    if cadence_is_idle or (spec.has_calendar and lead > _CALENDAR_TOLERANCE):
         status.next_at = rules.first_turn(schedule, status.last_turn_end, now)

@@ -27,7 +27,7 @@ def may_replay(schedule: Schedule, now: int) -> bool:
 def has_in_hand(schedule: Schedule, due_at: int) -> bool:
     """Whether the schedule will send this turn by itself, or is sending it."""
     next_at = schedule.status.next_at
-    if next_at is not None and (due_at == next_at or (due_at > next_at and schedule.spec.cron is not None)):
+    if next_at is not None and (due_at == next_at or (due_at > next_at and schedule.spec.has_calendar)):
         return due_at > schedule.status.last_due or due_at == next_at
     return any(turn.due_at == due_at for turn in schedule.open_turns)
 

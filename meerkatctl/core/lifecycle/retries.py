@@ -94,7 +94,7 @@ def _next_try(
     leaves_at = now + max(wait, failure.asks_to_wait)
     if 0 < within < leaves_at - first_tried_at or turns.too_late(schedule, turn, leaves_at):
         return None
-    if gives_way and spec.cron and (rules.calendar_turn_after(schedule, now) or leaves_at + 1) <= leaves_at:
+    if gives_way and spec.has_calendar and (rules.calendar_turn_after(schedule, now) or leaves_at + 1) <= leaves_at:
         return None
     following = turn.attempt if is_free else turn.attempt + 1
     return replace(turn, cause="retry", attempt=following, leaves_at=leaves_at, first_tried_at=first_tried_at)
@@ -106,7 +106,7 @@ def _is_rare(schedule: Schedule, tried_at: int) -> bool:
     if spec.every:
         following = rules.cadence_turn_after(spec, tried_at)
     else:
-        following = rules.calendar_turn_after(schedule, tried_at) if spec.cron else None
+        following = rules.calendar_turn_after(schedule, tried_at) if spec.has_calendar else None
     return following is None or following - tried_at > retries.RARE
 
 

@@ -153,7 +153,7 @@ def owed_by_the_rule(schedule: Schedule, until: int, spec: Spec | None = None) -
     first, spec = schedule.status.next_at, spec or schedule.spec
     if first is None or first > until:
         return None
-    if not spec.cron:
+    if not spec.has_calendar:
         return Turns(first, first, "owed")
     return Turns.of_calendar(rules.series(schedule, spec), first, min(until, spec.end_at or until), "owed")
 
@@ -162,7 +162,7 @@ def take_owed_turn(schedule: Schedule, now: int, until: int | None = None, misse
     """Disarms the rule's turn, which is due. Of a calendar's it takes the latest, and the others become `missed`."""
     first = schedule.status.next_at
     assert first is not None
-    latest = rules.calendar_turns_passed(schedule, first, until or now).latest if schedule.spec.cron else first
+    latest = rules.calendar_turns_passed(schedule, first, until or now).latest if schedule.spec.has_calendar else first
     if latest > first:
         earlier = Turns.of_calendar(rules.series(schedule), first, latest - 1, missed)
         pass_over(schedule, earlier, "dropped", "missed; only the latest one is owed", now)
@@ -188,7 +188,7 @@ def end_turn(
         return  # the rule's turns that passed meanwhile are still owed
     if spec.every:
         status.next_at = rules.cadence_turn_after(spec, now)
-    elif spec.cron and spec.overlap == "skip":
+    elif spec.has_calendar and spec.overlap == "skip":
         _skip_overlapped_turns(schedule, now if open_until is None else open_until, now)
     if status.is_silent:
         silence.reconsider(schedule, now)  # it may have finished
@@ -225,7 +225,7 @@ def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:
 def _move_past(schedule: Schedule, due_at: int) -> None:
     status = schedule.status
     status.next_at, status.last_due = None, max(status.last_due, due_at)
-    if schedule.spec.cron:
+    if schedule.spec.has_calendar:
         status.next_at = rules.calendar_turn_after(schedule, due_at)
         status.place = rules.place_of(schedule.spec, due_at - rules.jitter_offset(schedule))
 

@@ -248,6 +248,11 @@ class Fields(Wire, kw_only=True):
     ] = "fail"
 
     @property
+    def has_calendar(self) -> bool:
+        """Whether a calendar names its turns, rather than a cadence or a single date."""
+        return bool(self.cron)
+
+    @property
     def destination(self) -> str:
         """Where calls go, as one key: a route's id, or a target's such as `identity:reports`."""
         return self.target.destination if self.target else self.route_id

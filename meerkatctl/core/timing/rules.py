@@ -20,6 +20,9 @@ class Rule(Written, Protocol):
     jitter: str | None
     end_at: int | None
 
+    @property
+    def has_calendar(self) -> bool: ...
+
 
 class Timed(Protocol):
     """A schedule is one. Its id decides its share of the jitter."""
@@ -52,7 +55,7 @@ def first_turn(schedule: Timed, last_end: int | None, now: int) -> int | None:
 def carried_over_turn(schedule: Timed, old: Rule, armed: int | None, now: int) -> int | None:
     """After an edit, the turn of an occurrence that has passed without its call, if the new calendar has it too."""
     spec = schedule.spec
-    if armed is None or not (old.cron and spec.cron):
+    if armed is None or not (old.has_calendar and spec.has_calendar):
         return None
     occurrence = armed - _offset(schedule.id, old)
     if not (spec.start_at or 0) <= occurrence <= now:
@@ -65,7 +68,7 @@ def carried_over_turn(schedule: Timed, old: Rule, armed: int | None, now: int) -
 
 
 def have_one_calendar(old: Rule, new: Rule) -> bool:
-    return bool(old.cron and new.cron) and calendar(old).is_same_as(calendar(new))
+    return old.has_calendar and new.has_calendar and calendar(old).is_same_as(calendar(new))
 
 
 def cadence_turn_after(spec: Rule, end: int) -> int | None:

@@ -45,7 +45,7 @@ def find(op: Operation, wanted: Filter, asked: Replays) -> list[PastTurn]:
     """By schedule, and oldest first. What is owed or open is left out, so that nothing goes twice at once."""
     if wanted.id is not None:
         spec = reach.schedule(op, wanted.id).spec
-        if asked.which == "calendar" and not spec.cron:
+        if asked.which == "calendar" and not spec.has_calendar:
             raise Invalid(f"which: {quoted(spec.name)} has no calendar; send its past turns with replay --all", "which")
     named = _named(op, Selection(wanted, op.reach), asked)
     found = list(islice(_one_by_one(named) if asked.each else (_whole(*each) for each in named), MAX_TURNS + 1))
@@ -107,7 +107,7 @@ def _one_by_one(named: Iterable[Entry]) -> Iterator[PastTurn]:
 
 def _of_calendars(op: Operation, selection: Selection, asked: Replays) -> Iterator[Entry]:
     for keys in in_parts(search.find(op.tx, selection, Order(), Paging()).items):
-        for schedule in (each for each in loading.read(op.tx, keys) if each.spec.cron):
+        for schedule in (each for each in loading.read(op.tx, keys) if each.spec.has_calendar):
             for due_at in rules.series(schedule).between(asked.since, asked.until):
                 yield schedule.key, Turns(due_at, due_at, "owed")
 
