@@ -12,13 +12,14 @@ from meerkatctl.core.alerting.mutes import Mute
 from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.routing.holds import Hold
-from meerkatctl.core.schedules.fields import Fields
+from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.identifiers import ordinal_of
-from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.schedules.view import ScheduleView, spec_of
 from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, listed, quoted, shorten
 from meerkatctl.core.wire import NodeView, Occurrence, RunView, Status
+from meerkatctl.display import recurrence
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
@@ -56,14 +57,13 @@ def duration(iso: str) -> str:
 def rule(view: ScheduleView) -> str:
     if view.every:
         return f"every {duration(view.every)}"
-    if view.cron:
-        return calendar(view)
+    if view.has_calendar:
+        return calendar(spec_of(view))
     return f"once at {view.at}"
 
 
-def calendar(written: Fields) -> str:
-    assert written.cron
-    words = [_cron(written.cron)]
+def calendar(written: Spec) -> str:
+    words = [_cron(written.cron) if written.cron else recurrence.in_words(written)]
     if (written.every_weeks or 1) > 1:
         words.append(f"in one week of every {written.every_weeks}")
     days_off = [f"public holidays in {written.holidays}"] if written.holidays else []

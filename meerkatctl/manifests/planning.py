@@ -16,7 +16,7 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
-from meerkatctl.core.explaining import why
+from meerkatctl.core.explaining import cautions, why
 from meerkatctl.core.lifecycle.change_sets import ChangeSet, check_owner
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.checks import CheckedDraft, read_schedule
@@ -26,7 +26,7 @@ from meerkatctl.core.schedules.metadata import check_metadata, check_metadata_ke
 from meerkatctl.core.schedules.owners import Owner, is_the_same
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.values import decoding, durations, moments
-from meerkatctl.core.values.text import check_count, check_length, counted, look_alike, quoted
+from meerkatctl.core.values.text import check_count, check_length, counted, look_alike, one_line, quoted
 from meerkatctl.manifests.plans import ApplyRequest, Plan, PlanItem
 
 MAX_ENTRIES = 250_000
@@ -197,6 +197,7 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
         spec = steps.changes.schedules[item.id or ""].spec
         if spec.route_id not in request.assume_routes and spec.tenant_id not in request.assume_tenants:
             item.warnings += why.obstacles(spec, configuration)
+        item.warnings += (f"{each[0].upper()}{each[1:]}." for each in cautions.of_calendar(spec))
         item.changes = credentials.hidden_changes(item.changes)
     for item in steps.plan.create if request.dry_run else ():
         item.id = item.id if item.restored else None
@@ -303,7 +304,7 @@ def _plan_creation(steps: Steps, written: CheckedDraft, pruned: Schedule | None,
 def _rule(spec: Spec) -> str:
     if spec.every:
         return f"every {durations.spell(durations.parse_iso(spec.every))}"
-    return f"{spec.cron} ({spec.timezone})" if spec.cron else f"once at {spec.at}"
+    return f"{spec.cron or one_line(spec.rrule or '')} ({spec.timezone})" if spec.has_calendar else f"once at {spec.at}"
 
 
 def _identity(spec: Spec, key: str | None) -> str | None:

@@ -16,12 +16,12 @@ from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_js
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
-from meerkatctl.core.explaining import forecast
+from meerkatctl.core.explaining import cautions, forecast
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.view import ScheduleView
-from meerkatctl.core.timing import cron
+from meerkatctl.core.timing import cron, icalendar
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import decoding, durations, moments, zones
 from meerkatctl.core.values.text import printable
@@ -34,8 +34,9 @@ app = group()
 @dataclass
 class CalendarFlags:
     cron: Annotated[str | None, typer.Option(metavar="EXPRESSION", help="Try a calendar.")] = None
+    rrule: Annotated[str | None, typer.Option(metavar="RULE", help="Or one of RFC 5545, from --start-at.")] = None
     timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Its IANA zone. Default UTC.")] = None
-    holidays: Annotated[str | None, typer.Option(metavar="PLACE", help="Its public holidays, as FR or US-NY.")] = None
+    holidays: Annotated[str | None, typer.Option(metavar="PLACE", help="Its holidays, as FR, US-NY or NYSE.")] = None
     skip_date: Annotated[list[str] | None, typer.Option(metavar="DATE", help="Or FIRST..LAST. Repeats.")] = None
     every_weeks: Annotated[int | None, typer.Option(metavar="N", help="Only every Nth week, from its start.")] = None
     start_at: Annotated[str | None, typer.Option(metavar="MOMENT", help="No turn before this.")] = None
@@ -43,12 +44,16 @@ class CalendarFlags:
 
     def spec(self) -> Spec:
         """Checked by the rules of a schedule."""
-        with about("--cron"):
-            cron.parse(self.cron or "")
+        if self.cron is not None:
+            with about("--cron"):
+                cron.parse(self.cron)
+        with about("--rrule"):
+            own_zone = None if self.rrule is None else icalendar.read(self.rrule).timezone
         with about("--timezone"):
-            zones.zone(timezone := self.timezone or "UTC")
+            zones.zone(timezone := self.timezone or own_zone or "UTC")
         written = {
             "cron": self.cron,
+            "rrule": self.rrule,
             "timezone": timezone,
             "holidays": self.holidays,
             "skipDates": inputs.names(self.skip_date),
@@ -65,6 +70,7 @@ class CalendarFlags:
     meerkatctl next close
     meerkatctl next --cron '30 2 * * *' --timezone Europe/Paris -n 10
     meerkatctl next --cron '0 18 LW * *' --holidays FR
+    meerkatctl next --rrule 'FREQ=DAILY;INTERVAL=3' --start-at 2030-03-25T09:00:00Z
     meerkatctl next --all --within 1h
     """,
 )
@@ -78,16 +84,16 @@ def next_turns(
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=MAX_OCCURRENCES, metavar="N", help="How many.")] = 5,
     output: Output = Format.TABLE,
 ) -> None:
-    """Show the turns to come, and the rule in words. With --cron it needs no daemon."""
+    """Show the turns to come, and the rule in words. With --cron or --rrule it needs no daemon."""
     is_trial, is_forecast = trial != CalendarFlags(), everything or within is not None
     if is_forecast and ref is None and not is_trial:
         _show_forecast(connect(), where, within or "1h", output)
-    elif trial.cron is not None and ref is None and not is_forecast:
+    elif (trial.cron, trial.rrule) != (None, None) and ref is None and not is_forecast:
         _try_calendar(trial.spec(), trial.after, count, output)
     elif ref is not None and where.only_narrow and not (is_trial or is_forecast):
         _show_schedule(client := connect(), where.find(client, ref), count, output)
     else:
-        raise WrongUsage("give a schedule's REF alone, --cron with its --timezone and --after, or --all with filters")
+        raise WrongUsage("give a schedule's REF alone, --cron or --rrule with its other flags, or --all with filters")
 
 
 @command(app, "why", "meerkatctl why close")
@@ -106,9 +112,9 @@ def _try_calendar(spec: Spec, after: str | None, count: int, output: Format) -> 
     if output is Format.JSON:
         print_json([moments.rfc3339(turn) for turn in turns])
     else:
-        say(wording.calendar(spec) + ("" if turns else "; no turn is left before the year 2201"))
+        say(wording.calendar(spec) + ("" if turns else "; no turn is left"))
         print_lines(_turn(turn // 1000, Times(spec.timezone)) for turn in turns)
-    for warning in cron.uneven_steps(spec.cron or ""):
+    for warning in cautions.of_calendar(spec):
         say(f"warning: {warning}")
 
 

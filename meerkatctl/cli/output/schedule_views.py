@@ -13,11 +13,12 @@ from meerkatctl.cli.output.printing import (
 )
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import DeletedView, Draft, RunView, ScheduleView, Version
+from meerkatctl.core.explaining import cautions
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.versions import last_of_fields, last_of_the_pause
-from meerkatctl.core.timing import cron
+from meerkatctl.core.schedules.view import spec_of
 from meerkatctl.core.values import durations
-from meerkatctl.core.values.text import shorten
+from meerkatctl.core.values.text import one_line, shorten
 from meerkatctl.display import fields, wording
 from meerkatctl.display.columns import Column
 
@@ -49,7 +50,7 @@ _WIDE = 140  # columns of a terminal in which a run's route leaves room for its 
 _SHOWN_BY_HAND = (
     *("name", "description", "route_id", "target", "path", "method", "roles", "role", "tenant_id", "headers", "body"),
     *("every", "cron", "at", "timezone", "start_at", "end_at", "jitter", "catch_up", "on_missing_target", "paused"),
-    "in_",
+    *("in_", "rrule"),
 )
 
 
@@ -108,6 +109,7 @@ def print_run(row: RunView, times: Times) -> None:
 
 def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times) -> None:
     change, pause = last_of_fields(versions), last_of_the_pause(versions)
+    written = view.cron or one_line(view.rrule or "")
     pause_end = f", until {times.full(view.paused_until)}" if view.paused_until else ""
     print_fields(
         [
@@ -115,7 +117,7 @@ def print_schedule(view: ScheduleView, versions: Sequence[Version], times: Times
             ("id", view.id),
             ("description", view.description),
             ("call", wording.call(view)),
-            ("rule", f"{view.cron}: {wording.rule(view)}" if view.cron else wording.rule(view)),
+            ("rule", f"{written}: {wording.rule(view)}" if written else wording.rule(view)),
             ("starts", times.full(view.start_at)),
             ("ends", times.full(view.end_at)),
             ("jitter", view.jitter and wording.duration(view.jitter)),
@@ -196,4 +198,4 @@ def coming_call(view: ScheduleView, which: str, times: Times) -> str:
 
 
 def rule_warnings(view: ScheduleView) -> list[str]:
-    return cron.uneven_steps(view.cron) if view.cron else []
+    return list(cautions.of_calendar(spec_of(view)))

@@ -7,8 +7,9 @@ from meerkatctl.cli.output.printing import say
 from meerkatctl.client import Client, Why
 from meerkatctl.core.access import patterns
 from meerkatctl.core.schedules.overlay import Payload
-from meerkatctl.core.schedules.view import ScheduleView
+from meerkatctl.core.schedules.view import ScheduleView, spec_of
 from meerkatctl.core.targets.destinations import is_route
+from meerkatctl.core.timing import rules
 from meerkatctl.core.values import durations, moments
 from meerkatctl.core.values.text import listed, quoted, suggestion
 from meerkatctl.display import wording
@@ -25,6 +26,9 @@ def of_timing(view: ScheduleView, typed: Payload, now: int) -> Iterator[str]:
         yield f"--every counts from the end of the last turn, so it keeps to no zone's clock; {by_the_clock}"
     if view.every and typed.get("startAt") and view.start_at is not None and view.start_at < now - _LONG_PAST:
         yield f"--start-at is past, so the cadence does not line up with it; {by_the_clock}"
+    if view.rrule and zone and not typed.keys() & {"startAt", "rrule"}:
+        start = f"{rules.local_start(spec_of(view)):%Y-%m-%d %H:%M}"
+        yield f"its rrule counts from the same moment, which is {start} there; to move that too: {update} --start-at"
     if view.at and typed.get("at") and (late := now - moments.parse(view.at) // 1000) > _LONG_PAST:
         fate = (
             "is dropped"

@@ -9,8 +9,9 @@ from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import ScheduleStatus
 from meerkatctl.core.timing import rules
+from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import moments
-from meerkatctl.core.values.durations import DAY, MINUTE, parse_iso
+from meerkatctl.core.values.durations import DAY, MINUTE, SECOND, parse_iso
 from meerkatctl.core.wire import ForecastMinute
 
 MAX_MINUTES = 200_000  # in an answer, of all routes together
@@ -127,7 +128,7 @@ def _likeness(schedule: Armed, now: int, until: int) -> Hashable:
         return schedule.destination, spec.every, first // gcd(parse_iso(spec.every), MINUTE)
     if not spec.has_calendar:
         return schedule.destination, first // MINUTE
-    offset = rules.jitter_offset(schedule)
-    weeks = spec.every_weeks and (spec.every_weeks, spec.start_at)
-    calendar = spec.cron, spec.timezone, spec.holidays, tuple(spec.skip_dates), weeks
-    return schedule.destination, calendar, first // MINUTE, (first - offset) // MINUTE, offset // MINUTE
+    own = calendar(spec)
+    offset = rules.jitter_offset(schedule) + own.pattern.second * SECOND
+    firings = own.pattern, own.zone, min(own.last, until)
+    return schedule.destination, firings, first // MINUTE, (first - offset) // MINUTE, offset // MINUTE

@@ -7,6 +7,7 @@ from meerkatctl.core import lifecycle
 from meerkatctl.core.alerting.alerts import Alert, is_matched
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.configuration import Configuration
+from meerkatctl.core.explaining import cautions
 from meerkatctl.core.routing import admission, credentials, door, holds
 from meerkatctl.core.routing.admission import FRESH, Load, RouteState
 from meerkatctl.core.routing.secrets import SealedSecret
@@ -209,6 +210,8 @@ def _next_try(schedule: Schedule, around: Surroundings, now: int) -> Iterator[Re
 def _days_off(spec: Spec) -> Iterator[Reason]:
     if spec.holidays:
         yield _reason("holidays", f"It has no turn on a public holiday in {spec.holidays}.")
+    if year := cautions.last_year_of_holidays(spec):
+        yield _reason("holidaysEnd", f"No holidays of {spec.holidays} are known after {year}, so it ends there.")
     if spec.skip_dates:
         yield _reason("skipDates", f"It has no turn on {shorten(listed(spec.skip_dates), 200)}.")
     if spec.every_weeks and spec.start_at is not None:

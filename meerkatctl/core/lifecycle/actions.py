@@ -34,7 +34,7 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     if schedule.owner and not can_find(schedule.owner, spec):
         schedule.owner = None
     timing = timing_among(changed)
-    if timing == ["timezone"] and spec.has_calendar:
+    if arming.is_a_move(timing, old, spec):
         arming.follow_the_calendar(schedule, old, now)
     elif timing:
         arming.rearm(schedule, old, now)

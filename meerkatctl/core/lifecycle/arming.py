@@ -9,6 +9,7 @@ from meerkatctl.core.schedules.state import Schedule, Try
 from meerkatctl.core.timing import rules
 from meerkatctl.core.timing.rules import Place
 from meerkatctl.core.values.durations import SECOND
+from meerkatctl.core.values.moments import LATEST
 
 _EDITED = "still owed when the timing was changed"
 
@@ -52,12 +53,19 @@ def let_go_of_tries(schedule: Schedule, old: Spec, waiting: list[Try], now: int)
         status.next_at = _first_turn(schedule, now)
 
 
+def is_a_move(timing: list[str], old: Spec, new: Spec) -> bool:
+    """Whether an edit of these fields changes only a calendar's zone. An `rrule` may take its local start along."""
+    if timing == ["timezone", "startAt"] and new.rrule:
+        return rules.local_start(old) == rules.local_start(new)
+    return timing == ["timezone"] and new.has_calendar
+
+
 def follow_the_calendar(schedule: Schedule, old: Spec, now: int) -> None:
     """Works the next turn out afresh, in a new zone or by new data, from the same place in local time."""
     status = schedule.status
-    if not schedule.spec.has_calendar or status.next_at is None:
+    if not schedule.spec.has_calendar or (status.next_at is None and not _may_go_on(schedule, old)):
         return
-    status.place = status.place or _place_before(schedule, old, status.next_at)
+    status.place = rules.place_after_a_move(status.place or _place_before(schedule, old), old, schedule.spec)
     status.next_at = rules.calendar_turn_after_place(schedule, status.place)
     if not (status.last_due or status.rows):  # it has never fired, so no local time is used up
         first = rules.first_turn(schedule, None, now)
@@ -99,7 +107,13 @@ def _take_again(schedule: Schedule, due_at: int) -> None:
         turns.take_in_hand(schedule, Try(due_at, due_at, due_at))
 
 
-def _place_before(schedule: Schedule, old: Spec, armed: int) -> Place:
+def _may_go_on(schedule: Schedule, old: Spec) -> bool:
+    """Whether a calendar that has ended may have done so only because the holidays of later years were not known."""
+    return bool(old.holidays) and old.timezone == schedule.spec.timezone
+
+
+def _place_before(schedule: Schedule, old: Spec) -> Place:
     """For a calendar of which no turn has been taken. It stands where it was written, or where it last ran."""
-    moment = min(max(schedule.status.last_turn_end or 0, schedule.updated_at), armed - 1)
+    status = schedule.status
+    moment = min(max(status.last_turn_end or 0, schedule.updated_at), (status.next_at or LATEST) - 1)
     return rules.place_of(old, moment - rules.jitter_offset(schedule))

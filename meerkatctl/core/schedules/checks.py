@@ -5,10 +5,11 @@ from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from meerkatctl.core.errors import Invalid, Problems, Refusal
+from meerkatctl.core.errors import Invalid, Problems, Refusal, about
 from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.schedules.fields import MAX_ROLES, Draft, OnMissingTarget, Overlap, Spec, shared_values
 from meerkatctl.core.schedules.view import ScheduleView, body_was_hidden
+from meerkatctl.core.timing import icalendar, rules
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.timing.retries import check_retry
 from meerkatctl.core.values import decoding, durations, moments, zones
@@ -19,6 +20,7 @@ from meerkatctl.core.values.text import (
 )
 
 READ_ONLY_FIELDS = decoding.field_names(ScheduleView) - decoding.field_names(Draft)
+_TIMINGS = ("every", "cron", "rrule", "at")
 
 
 class CheckedDraft(NamedTuple):
@@ -41,12 +43,16 @@ def read_schedule(fields: decoding.Fields, min_every: int = 1, now: int = 0) -> 
         draft.roles = [*draft.roles, draft.role]
     delay = durations.parse_iso(draft.in_) if draft.in_ else None
     if delay is not None:
-        if other := next((name for name in ("every", "cron", "at") if getattr(draft, name)), None):
+        if other := next((name for name in _TIMINGS if getattr(draft, name)), None):
             raise Invalid(f"{other} and in are given together; keep one", "in")
         draft.at = moments.rfc3339(now + delay)
-    if not draft.at:
+    start_at = _moment(draft.start_at)
+    if draft.rrule:
+        with about("rrule"):
+            draft.rrule, draft.timezone, start_at = icalendar.settle(draft.rrule, draft.timezone, start_at)
+    elif not draft.at:
         draft.timezone = (draft.timezone or "UTC") if draft.cron else None
-    spec = Spec(**shared_values(draft), start_at=_moment(draft.start_at), end_at=_moment(draft.end_at))
+    spec = Spec(**shared_values(draft), start_at=start_at, end_at=_moment(draft.end_at))
     if problems := list(_contradictions(spec, min_every)):
         raise Problems(problems)
     return CheckedDraft(spec, draft.paused, delay)
@@ -57,7 +63,7 @@ def check_stored(spec: Spec) -> Spec:
     durations.parse_iso(spec.timeout)
     if spec.at:
         moments.parse(spec.at)
-    elif spec.cron:
+    elif spec.has_calendar:
         zones.zone(spec.timezone or "")
         calendar(spec)
         durations.parse_iso(spec.jitter or "PT0S")
@@ -97,9 +103,9 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
         yield _problem("body", "a GET has none; put its values in the path's query, or use POST")
     if len(spec.roles) > MAX_ROLES:
         yield _problem("roles", f"with role it has {len(spec.roles)} names; at most {MAX_ROLES} are allowed")
-    given = [name for name in ("every", "cron", "at") if getattr(spec, name)]
+    given = [name for name in _TIMINGS if getattr(spec, name)]
     if not given:
-        yield Invalid("nothing says when to call; give one of every, cron, at or in", "every")
+        yield Invalid("nothing says when to call; give one of every, cron, rrule, at or in", "every")
         return
     if len(given) > 1:
         yield Invalid(f"{listed(given, 'and')} are given together; keep one", given[-1])
@@ -114,24 +120,47 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
             yield _problem(field, "it bounds a repeating schedule; leave it out beside at")
     if spec.start_at is not None and spec.end_at is not None and spec.end_at < spec.start_at:
         yield _problem("endAt", "it is before startAt; give a later moment")
-    business = {"holidays": spec.holidays, "skipDates": spec.skip_dates, "everyWeeks": spec.every_weeks}
-    for field, value in ({"jitter": spec.jitter} | business).items():
-        if value and not spec.cron:
-            yield _problem(field, f"it is for cron only; leave it out beside {given[0]}")
-    if spec.cron and spec.every_weeks and spec.start_at is None:
+    yield from _of_a_calendar(spec, given[0]) if spec.has_calendar else _without_a_calendar(spec, given[0])
+
+
+def _without_a_calendar(spec: Spec, timing: str) -> Iterator[Refusal]:
+    for field, value in ({"jitter": spec.jitter} | _days_left_out(spec)).items():
+        if value:
+            spellings = "cron" if field == "everyWeeks" else "cron and rrule"
+            yield _problem(field, f"it is for {spellings} only; leave it out beside {timing}")
+    if spec.overlap == "allow":
+        yield _problem("overlap", f"allow is for cron and rrule only; use skip beside {timing}")
+
+
+def _of_a_calendar(spec: Spec, timing: str) -> Iterator[Refusal]:
+    left_out = [field for field, value in _days_left_out(spec).items() if value]
+    if spec.rrule and spec.every_weeks:
+        yield _problem("everyWeeks", f"it is for cron only; write FREQ=WEEKLY;INTERVAL={spec.every_weeks}")
+    elif spec.rrule and spec.start_at is None:
+        yield _problem("startAt", "an rrule counts from it; give it (--start-at), even in the past, or a DTSTART line")
+    elif spec.every_weeks and spec.start_at is None:
         yield _problem("everyWeeks", "it counts from the week of startAt (--start-at); give that, even in the past")
-    elif spec.cron and any(business.values()) and _never_fires(spec):
-        given_too = listed([field for field, value in business.items() if value], "and")
-        yield _problem("cron", f"with its {given_too} it never fires; allow it some day, or end it with endAt instead")
-    if spec.overlap == "allow" and not spec.cron:
-        yield _problem("overlap", f"allow is for cron only; use skip beside {given[0]}")
+    elif (spec.rrule or left_out) and _never_fires(spec):
+        yield _problem(timing, _why_it_never_fires(spec, left_out))
+
+
+def _days_left_out(spec: Spec) -> dict[str, object]:
+    return {"holidays": spec.holidays, "skipDates": spec.skip_dates, "everyWeeks": spec.every_weeks}
 
 
 def _never_fires(spec: Spec) -> bool:
-    if spec.end_at is None:
+    if spec.end_at is None and spec.cron:
         return not calendar(spec).has_days_to_come()
     first = calendar(spec).after((spec.start_at or 1) - 1)
-    return first is None or first > spec.end_at
+    return first is None or first > (moments.LATEST if spec.end_at is None else spec.end_at)
+
+
+def _why_it_never_fires(spec: Spec, left_out: list[str]) -> str:
+    if spec.holidays and rules.local_start(spec).year > (last_year := calendar(spec).pattern.off.years[-1]):
+        return f"it never fires, as no holidays of {spec.holidays} are known after {last_year}; use skipDates instead"
+    if left_out:
+        return f"with its {listed(left_out, 'and')} it never fires; allow it some day, or end it with endAt instead"
+    return "it never fires between its start and its end; see that some day and time match all of its parts"
 
 
 def _problem(field: str, message: str) -> Invalid:

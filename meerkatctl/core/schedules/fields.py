@@ -19,6 +19,7 @@ from meerkatctl.core.schedules.metadata import check_metadata
 from meerkatctl.core.targets import destinations
 from meerkatctl.core.targets.written import Target
 from meerkatctl.core.timing import cron as crons
+from meerkatctl.core.timing import icalendar
 from meerkatctl.core.timing.days_off import check_holidays, check_skip_dates
 from meerkatctl.core.timing.retries import Retry, check_retry, retry_meaning
 from meerkatctl.core.values import durations, moments, zones
@@ -144,6 +145,17 @@ class Fields(Wire, kw_only=True):
             is_timing=True,
         ),
     ] = None
+    rrule: Annotated[
+        str | None,
+        declare(
+            Kind.TEXT,
+            "A calendar: a rule of RFC 5545, such as FREQ=DAILY;INTERVAL=3, counted from its start.",
+            readable_by(icalendar.read),
+            metavar="RULE",
+            meaning=icalendar.meaning,
+            is_timing=True,
+        ),
+    ] = None
     at: Annotated[
         str | None,
         declare(
@@ -174,7 +186,7 @@ class Fields(Wire, kw_only=True):
         str | None,
         declare(
             Kind.TEXT,
-            "No turn on the public holidays of this place, as FR or US-NY.",
+            "No turn on the holidays of this place or market, as FR, US-NY or NYSE.",
             check_holidays,
             metavar="PLACE",
             is_timing=True,
@@ -250,7 +262,7 @@ class Fields(Wire, kw_only=True):
     @property
     def has_calendar(self) -> bool:
         """Whether a calendar names its turns, rather than a cadence or a single date."""
-        return bool(self.cron)
+        return bool(self.cron or self.rrule)
 
     @property
     def destination(self) -> str:
@@ -259,7 +271,7 @@ class Fields(Wire, kw_only=True):
 
 
 class Draft(Fields, kw_only=True):
-    """A schedule as a writer sends it. It needs a route or a target, and one of `every`, `cron`, `at` and `in_`.
+    """A schedule to write. It needs a route or a target, and one of `every`, `cron`, `rrule`, `at`, `in_`.
 
     The SDK also takes a `datetime` for a moment, a `timedelta` or `"90m"` for a duration, and any JSON value as `body`.
     """

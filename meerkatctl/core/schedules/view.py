@@ -1,9 +1,10 @@
 """A schedule as the API shows it. Times are epoch seconds."""
 
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.schedules.fields import Draft, Fields, OnMissingTarget, Overlap, shared_values
+from meerkatctl.core.schedules.fields import Draft, Fields, OnMissingTarget, Overlap, Spec, shared_values
 from meerkatctl.core.schedules.owners import Owner
 from meerkatctl.core.schedules.state import Cause, Phase, RunState, ScheduleState
+from meerkatctl.core.values import moments
 from meerkatctl.core.values.structs import Open
 
 
@@ -67,6 +68,12 @@ def draft_of(view: ScheduleView) -> Draft:
     if view.body_hidden:
         raise body_was_hidden()
     return Draft(**shared_values(view), start_at=view.start_at, end_at=view.end_at)
+
+
+def spec_of(view: ScheduleView) -> Spec:
+    """Its written fields, as the rules read them."""
+    start_at, end_at = (None if bound is None else moments.parse(bound) for bound in (view.start_at, view.end_at))
+    return Spec(**shared_values(view), start_at=start_at, end_at=end_at)
 
 
 def body_was_hidden() -> Invalid:

@@ -1,6 +1,7 @@
 """Reads a five-field cron expression into sets of numbers, refusing what crons disagree on."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _MACROS = {
 _TERM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d{1,9}))?", re.ASCII)
 _EXTENSION = re.compile(r"[#?]|(?<![A-Z])(?:LW|[LWHR])(?![A-Z])")
 _BUSINESS_DAY = re.compile(r"L|LW|(?P<day>\d{1,2})W", re.ASCII)
+_BEFORE_THE_LAST = re.compile(r"L(?:-([12]?[0-9]|30))?")
 _NTH_WEEKDAY = re.compile(r"(?P<weekday>[A-Z]{3}|\d+)(?:#(?P<nth>\w+)|L)", re.ASCII)
 _LONGEST = 500
 LAST = -1
@@ -71,9 +73,43 @@ def parse(expression: str) -> Cron:
     try:
         return _parse(expression)
     except Invalid as refusal:
-        if len(expression) <= _LONGEST and (advice := dialects.equivalent(expression.strip(), _is_readable)):
+        if re.search(r"\bFREQ=", expression, re.IGNORECASE):
+            raise Invalid(f"{quoted(expression)} is a recurrence rule; give it as rrule (--rrule)") from None
+        if len(expression) > _LONGEST:
+            raise
+        if advice := dialects.equivalent(expression.strip(), _is_readable, _as_rrule):
             raise Invalid(f"{refusal.message.partition('; ')[0]}; {advice}") from None
         raise
+
+
+def to_match_both_days(texts: list[str]) -> str | None:
+    """The flags of an rrule for five fields whose day and weekday must both match."""
+    parts = _as_rrule([text.upper() for text in texts])
+    return dialects.rrule_flags(parts) if parts else None
+
+
+def _as_rrule(texts: list[str]) -> dict[str, str] | None:
+    """The parts of the recurrence rule that five fields mean, if a day must match both of its fields."""
+    from_the_end, plain_days = _apart(texts[2], _BEFORE_THE_LAST)
+    try:
+        rule, days = _parse(" ".join([*texts[:2], "*", *texts[3:]])), _expand(plain_days, _DAY)
+    except Invalid:
+        return None
+    weekdays = [WEEKDAYS[day][:2] for day in rule.weekdays or ()]
+    weekdays += (f"{nth}{WEEKDAYS[day][:2]}" for day, nth in rule.nth_weekdays)
+    values: dict[str, Sequence[object]] = {
+        "BYMONTH": rule.months if len(rule.months) < 12 else (),
+        "BYMONTHDAY": [*days, *(-1 - int(match[1] or 0) for match in from_the_end)] if len(days) < 31 else (),
+        "BYDAY": weekdays,
+        "BYHOUR": rule.hours,
+        "BYMINUTE": rule.minutes,
+    }
+    frequency = "MONTHLY" if values["BYMONTHDAY"] or rule.nth_weekdays else "DAILY"
+    if frequency == "DAILY" and len(rule.hours) == 24:
+        frequency, values["BYHOUR"] = "HOURLY", ()
+        if len(rule.minutes) == 60:
+            frequency, values["BYMINUTE"] = "MINUTELY", ()
+    return {"FREQ": frequency} | {name: ",".join(map(str, each)) for name, each in values.items() if each}
 
 
 def _is_readable(expression: str) -> bool:
@@ -91,8 +127,8 @@ def _parse(expression: str) -> Cron:
     minutes, hours, days, months, weekdays = map(_expand, [*texts[:2], plain_days, texts[3], plain_weekdays], _FIELDS)
     any_day, any_weekday = (text in ("*", "*/1") for text in (texts[2], texts[4]))
     if texts[2] != "*" and texts[4] != "*":
-        _refuse_starred_day(texts[2], "1-31")
-        _refuse_starred_day(texts[4], "0-6")
+        _refuse_starred_day(texts[2], "1-31", texts)
+        _refuse_starred_day(texts[4], "0-6", texts)
 
     longest = max(_LONGEST_MONTHS[month - 1] for month in months)
     working_days = {_value(match["day"], _DAY) if match["day"] else LAST for match in business_days if match[0] != "L"}
@@ -144,11 +180,13 @@ def uneven_steps(expression: str) -> list[str]:
     return warnings
 
 
-def _refuse_starred_day(text: str, whole_range: str) -> None:
+def _refuse_starred_day(text: str, whole_range: str, texts: list[str]) -> None:
     if "*" in text:
+        flags = to_match_both_days(texts)
         raise Invalid(
             f"{quoted(text)} beside a restricted other day field is read in two ways by different crons; "
             f"write {text.replace('*', whole_range)} to match either day field"
+            + (f", or {flags} to match both" if flags else "")
         )
 
 

@@ -1,7 +1,8 @@
 """What becomes of a wall time when clocks change."""
 
 from bisect import bisect_right
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.moments import from_datetime, to_datetime
@@ -11,6 +12,12 @@ def is_steady(midnight: datetime) -> bool:
     """Whether the clocks do not change on that day."""
     ends = (midnight, midnight + timedelta(days=1))
     return len({end.replace(fold=fold).utcoffset() for end in ends for fold in (0, 1)}) == 1
+
+
+@lru_cache(maxsize=4096)
+def days_of_change(zone: tzinfo, year: int) -> tuple[date, ...]:
+    days = map(date.fromordinal, range(date(year, 1, 1).toordinal(), date(year + 1, 1, 1).toordinal()))
+    return tuple(day for day in days if not is_steady(datetime.combine(day, time(), zone)))
 
 
 def moments_of(wall: datetime, follows_wall_clock: bool) -> tuple[int, ...]:

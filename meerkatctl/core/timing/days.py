@@ -1,4 +1,4 @@
-"""Which days a calendar names. croniter walks the plain ones, and those of a business calendar are found by month."""
+"""Which days a cron expression names. croniter walks the plain ones, and business days are found by month."""
 
 from calendar import monthrange
 from collections.abc import Iterator
@@ -6,10 +6,12 @@ from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from meerkatctl.core.timing.cron import LAST, Cron
-from meerkatctl.core.timing.days_off import LAST_YEAR_OF_HOLIDAYS, DaysOff
+from msgspec import Struct
 
-_FIRST_YEAR, _LAST_YEAR = 1969, 2201  # a zone's date may lie just outside the years that a moment can have
+from meerkatctl.core.timing.cron import LAST, Cron
+from meerkatctl.core.timing.days_off import YEARS, DaysOff
+from meerkatctl.core.values.durations import HOUR, MINUTE, SECOND
+
 _Numbers = tuple[int, ...] | None
 
 
@@ -28,15 +30,26 @@ class Weeks(NamedTuple):
         return day - timedelta(days=days_in - 7), day + timedelta(days=7 * self.every - days_in - 1)
 
 
-class Days(NamedTuple):
+class Days(Struct, frozen=True, cache_hash=True):
     rule: Cron
     off: DaysOff
     weeks: Weeks | None
+    second: int = 0
+
+    @property
+    def follows_wall_clock(self) -> bool:
+        return self.rule.follows_wall_clock
+
+    @property
+    def fires_in_every_hour(self) -> bool:
+        return len(self.rule.hours) == 24
+
+    def times_on(self, day: date) -> tuple[int, ...]:
+        return times_of_day(self.rule.hours, self.rule.minutes, self.second)
 
     def beyond(self, day: date, step: int) -> Iterator[date]:
         """Those after a day, or with a step of -1 those before it."""
-        last_year = LAST_YEAR_OF_HOLIDAYS if self.off.holidays else _LAST_YEAR
-        while (found := self._named_beyond(day, step)) and _FIRST_YEAR <= found.year <= last_year:
+        while (found := self._named_beyond(day, step)) and found.year in YEARS:
             if span := (self.weeks and self.weeks.span_around(found)) or self.off.span_around(found):
                 day = span[1] if step > 0 else span[0]
             else:
@@ -54,7 +67,7 @@ class Days(NamedTuple):
 
     def _business_day(self, start: date, step: int) -> date | None:
         months = start.year * 12 + start.month - 1
-        while _FIRST_YEAR <= months // 12 <= _LAST_YEAR:
+        while months // 12 in YEARS:
             year, month = months // 12, months % 12 + 1
             named = self._business_days_in(year, month) if month in self.rule.months else ()
             if beyond := [day for day in named if (day - start).days * step > 0]:
@@ -73,6 +86,11 @@ class Days(NamedTuple):
             working = [day for day in days if day.weekday() < 5 and not self.off.span_around(day)]
             if working and number <= len(days):
                 yield working[-1] if number == LAST else min(working, key=lambda day: abs(day.day - number))
+
+
+@lru_cache(maxsize=1024)
+def times_of_day(hours: tuple[int, ...], minutes: tuple[int, ...], second: int) -> tuple[int, ...]:
+    return tuple(hour * HOUR + minute * MINUTE + second * SECOND for hour in hours for minute in minutes)
 
 
 @lru_cache(maxsize=4096)

@@ -16,16 +16,27 @@ _HASHED = re.compile(r"H(?:\((\d{1,2})-(\d{1,2})\))?(?:/(\d{1,2}))?")
 # For each field: the length of its unit, and the values over which Jenkins spreads an H.
 _SPREADS = ((MINUTE, 0, 59), (HOUR, 0, 23), (DAY, 1, 28), (0, 1, 12), (DAY, 0, 6))
 _ANY = ("*", "?")
+_YEARS = re.compile(r"(19[7-9][0-9]|2[01][0-9][0-9])(?:-(2[01][0-9][0-9]))?(?:/([1-9][0-9]?))?")
+_LAST_YEAR = 2200
+
+_AsRRule = Callable[[list[str]], dict[str, str] | None]  # gives the parts of a recurrence rule, from five fields
 
 
 class _Reading(NamedTuple):
     dialect: str
     fields: list[str]
     flags: str = ""
-    caveat: str = ""
+    second: int = 0
+    years: range | None = None
+    matches_either_day: bool = False
+
+    @property
+    def fits_cron(self) -> bool:
+        """Whether its days and years are read as five fields here are, with a start and an end."""
+        return (self.matches_either_day or _has_one_day_field(self.fields)) and not (self.years and self.years.step > 1)
 
 
-def equivalent(expression: str, is_readable: Callable[[str], bool]) -> str | None:
+def equivalent(expression: str, is_readable: Callable[[str], bool], as_rrule: _AsRRule) -> str | None:
     """Advice that is ready to paste. Where dialects read it differently, it has each reading."""
     zone = ""
     if prefixed := re.fullmatch(r"(?:CRON_)?TZ=([\w/+-]+)\s+(.*)", expression, re.ASCII):
@@ -37,11 +48,42 @@ def equivalent(expression: str, is_readable: Callable[[str], bool]) -> str | Non
     dialects: dict[str, list[str]] = {}
     for reading in _readings(expression.upper()):
         fields = [_unwrapped(text, place, is_readable) for place, text in enumerate(reading.fields)]
-        if is_readable(plain := " ".join("*" if text == "?" else text for text in fields)):
-            dialects.setdefault(f"--cron '{plain}'{reading.flags}{zone}{reading.caveat}", []).append(reading.dialect)
+        plain = reading._replace(fields=["*" if text == "?" else text for text in fields])
+        ways = [_as_cron(plain, zone)] if plain.fits_cron and is_readable(" ".join(plain.fields)) else []
+        needs_more = not ways or plain.second or plain.years
+        fits_rrule = _has_one_day_field(fields) or not plain.matches_either_day
+        if needs_more and fits_rrule and (parts := as_rrule(plain.fields)):
+            ways.insert(0, _as_recurrence(plain, parts) + zone)
+        if ways:
+            dialects.setdefault(" or ".join(ways), []).append(reading.dialect)
     if len(dialects) > 1:
         return "write " + ", or ".join(f"{flags} if it is from {listed(names)}" for flags, names in dialects.items())
     return next((f"write {flags}" for flags in dialects), None)
+
+
+def rrule_flags(parts: dict[str, str], year: int | None = None) -> str:
+    """Such a rule names its days and times, so any midnight that is past would do for its start."""
+    start = f"{year}-01-01 --timezone UTC" if year else "2025-01-01T00:00:00Z"
+    return f"--rrule '{';'.join(f'{name}={value}' for name, value in parts.items())}' --start-at {start}"
+
+
+def _as_cron(reading: _Reading, zone: str) -> str:
+    years = reading.years
+    bounds = f" --start-at {years[0]}-01-01 --end-at '{years[-1]}-12-31 23:59' --timezone UTC" if years else ""
+    caveat = f" (at second 0, not {reading.second})" if reading.second else ""
+    return f"--cron '{' '.join(reading.fields)}'{reading.flags}{bounds}{zone}{caveat}"
+
+
+def _as_recurrence(reading: _Reading, parts: dict[str, str]) -> str:
+    years = reading.years
+    if years and years.step > 1:
+        every = {"BYMONTH": range(1, 13), "BYHOUR": range(24), "BYMINUTE": range(60)}
+        whole = {name: ",".join(map(str, values)) for name, values in every.items() if name not in parts}
+        days = {} if parts.keys() & {"BYDAY", "BYMONTHDAY"} else {"BYDAY": "MO,TU,WE,TH,FR,SA,SU"}
+        parts |= {"FREQ": "YEARLY", "INTERVAL": str(years.step)} | whole | days
+    parts |= {"BYSECOND": str(reading.second)} if reading.second else {}
+    parts |= {"UNTIL": f"{years[-1]}1231"} if years and years.stop <= _LAST_YEAR else {}
+    return rrule_flags(parts, years[0] if years else None) + reading.flags
 
 
 def _without_a_calendar(expression: str) -> str | None:
@@ -62,7 +104,10 @@ def _readings(expression: str) -> Iterator[_Reading]:
         if len(fields := wrapped[1].split()) == 6:
             yield from _with_a_year("EventBridge", fields[:5], fields[5])
     elif len(fields := expression.split()) == 5:
-        yield from _hashed(fields) if any(map(_HASHED.fullmatch, fields)) else [_Reading("Quartz", fields)]
+        if any(map(_HASHED.fullmatch, fields)):
+            yield from _hashed(fields)
+        else:
+            yield _Reading("Quartz", fields, matches_either_day=True)
     elif len(fields) in (6, 7):
         yield from _with_seconds(fields)
         if len(fields) == 6 and (fields[5] == "*" or fields[5][:4].isdigit()):
@@ -74,22 +119,23 @@ def _with_seconds(fields: list[str]) -> Iterator[_Reading]:
     if not re.fullmatch("[0-5]?[0-9]", second):
         return
     readings = [*_with_a_year("Quartz", rest, year[0] if year else "*")] if year or "?" in rest else []
-    if not year and _has_one_day_field(rest):
-        readings.append(_Reading("Spring or Dkron", [*rest[:4], _named(rest[4], sunday=0)]))
-    for reading in readings:
-        yield reading._replace(caveat=f" (at second 0, not {int(second)})") if int(second) else reading
+    if not year:
+        dialect = "Spring or Dkron" if _has_one_day_field(rest) else "Spring"
+        readings.append(_Reading(dialect, [*rest[:4], _named(rest[4], sunday=0)]))
+        if not _has_one_day_field(rest):
+            readings.append(readings[-1]._replace(dialect="Dkron", matches_either_day=True))
+    yield from (reading._replace(second=int(second)) for reading in readings)
 
 
 def _with_a_year(dialect: str, fields: list[str], year: str) -> Iterator[_Reading]:
     """Both of these count Sunday as 1."""
-    years = re.fullmatch(r"([0-9]{4})(?:-([0-9]{4}))?", year)
+    years = None
+    if match := _YEARS.fullmatch(year):
+        last = match[2] or (_LAST_YEAR if match[3] else match[1])
+        years = range(int(match[1]), int(last) + 1, int(match[3] or 1))
     if (years or year in _ANY) and _has_one_day_field(fields):
-        bounds = (
-            f" --start-at {years[1]}-01-01 --end-at '{years[2] or years[1]}-12-31 23:59' --timezone UTC"
-            if years
-            else ""
-        )
-        yield _Reading(dialect, [*fields[:4], "SAT" if fields[4] == "L" else _named(fields[4], sunday=1)], bounds)
+        weekdays = "SAT" if fields[4] == "L" else _named(fields[4], sunday=1)
+        yield _Reading(dialect, [*fields[:4], weekdays], years=years)
 
 
 def _hashed(fields: list[str]) -> Iterator[_Reading]:
@@ -108,7 +154,7 @@ def _hashed(fields: list[str]) -> Iterator[_Reading]:
 
 
 def _has_one_day_field(fields: list[str]) -> bool:
-    """Where both are given, some dialects want both to match, which no expression here can say."""
+    """Where both are given, some dialects want both to match, which only an rrule can say."""
     return fields[2] in _ANY or fields[4] in _ANY
 
 

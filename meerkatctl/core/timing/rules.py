@@ -1,11 +1,11 @@
 """The turns that a schedule's rule owes."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
-from meerkatctl.core.timing import cron
+from meerkatctl.core.timing import icalendar, recurrences
 from meerkatctl.core.timing.calendars import Passed, Written, calendar
 from meerkatctl.core.timing.series import Series
 from meerkatctl.core.values import moments, zones
@@ -96,14 +96,27 @@ def place_of(spec: Rule, firing: int) -> Place:
     return Place(firing, _utc_offset(spec.timezone, firing))
 
 
+def place_after_a_move(place: Place, old: Rule, new: Rule) -> Place:
+    """An `rrule` may take its time of day from its start, which another zone reads differently. The place follows."""
+    if not new.rrule:
+        return place
+    shift = recurrences.shift_with_start(icalendar.read(new.rrule).rule, local_start(old), local_start(new))
+    return Place(place.moment, place.utc_offset + shift)
+
+
+def local_start(spec: Written) -> datetime:
+    """What the clocks of its zone show at its start."""
+    return moments.to_datetime(spec.start_at or 0, zones.zone(spec.timezone or "UTC")).replace(tzinfo=None)
+
+
 def calendar_turn_after_place(schedule: Timed, place: Place) -> int | None:
     """The first turn after that local time, in the zone that the schedule has now.
 
     A calendar that fires in every hour keeps its place in real time, or a move to the west would stop it for hours.
     """
     spec, moment = schedule.spec, place.moment
-    assert spec.cron and spec.timezone
-    if len(cron.parse(spec.cron).hours) < 24:
+    assert spec.timezone
+    if not calendar(spec).pattern.fires_in_every_hour:
         for _ in range(2):  # the clocks may change between the two moments
             moment = place.moment + place.utc_offset - _utc_offset(spec.timezone, moment)
     return calendar_turn_after(schedule, max(moment, (spec.start_at or 0) - 1) + jitter_offset(schedule))

@@ -18,6 +18,7 @@ class Series(Struct, omit_defaults=True, gc=False):
     every_weeks: int | None = None
     start_at: int | None = None
     offset: int = 0
+    rrule: str | None = None
 
     @classmethod
     def of(cls, written: Written, offset: int) -> "Series":
@@ -29,6 +30,7 @@ class Series(Struct, omit_defaults=True, gc=False):
             written.every_weeks,
             written.start_at,
             offset,
+            written.rrule,
         )
 
     def first_from(self, moment: int) -> int | None:

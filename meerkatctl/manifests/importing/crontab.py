@@ -6,6 +6,7 @@ from functools import partial
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.overlay import Payload
+from meerkatctl.core.timing import cron
 from meerkatctl.core.values.text import CONTROL, look_alike, quoted
 from meerkatctl.manifests.importing import scripts
 from meerkatctl.manifests.importing.conversion import Conversion
@@ -83,7 +84,9 @@ def _check_times(times: list[str]) -> None:
         raise Invalid("a step without a range, as 5/15, is refused by some crons and read by others; write 5-59/15")
     days = [text for text in times[2::2] if text not in ("*", "*/1")]
     if len(days) == 2 and any(text.startswith("*") for text in days):
-        raise Invalid("cron wants both of its day fields to match, since one begins with *; here either is enough")
+        flags = cron.to_match_both_days(times)
+        advice = f"create it with {flags}" if flags else "here either is enough"
+        raise Invalid(f"cron wants both of its day fields to match, since one begins with *; {advice}")
 
 
 def _job(command: str, variables: Variables) -> Job:

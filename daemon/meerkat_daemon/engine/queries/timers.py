@@ -21,6 +21,6 @@ def written_after(tx: Transaction, moment: int) -> list[int]:
 
 
 def armed(tx: Transaction) -> list[int]:
-    """The schedules that are neither finished nor set aside. It reads every row, and is asked only at a start."""
-    query = Statuses.select(Statuses.schedule_key).where(Statuses.state != "finished", Statuses.fault.is_null())
+    """All but finished single dates, and what is set aside. It reads every row, and is asked only at a start."""
+    query = Statuses.select(Statuses.schedule_key).where(Statuses.retained_from.is_null(), Statuses.fault.is_null())
     return [key for (key,) in tx.stream(query)]

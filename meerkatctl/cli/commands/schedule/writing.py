@@ -27,6 +27,7 @@ verbs = group()
     """
     meerkatctl schedule create close --route orders --path /jobs/close --every 1h --role closer
     meerkatctl schedule create nightly --route orders --cron '30 2 * * *' --timezone Europe/Paris
+    meerkatctl schedule create water --route garden --rrule 'FREQ=DAILY;INTERVAL=3' --start-at 2030-03-25T09:00:00Z
     meerkatctl schedule create remind --route mail --in 2h --body '{"user": 42}' --upsert user=42
     meerkatctl schedule create launch --route mail --at '2030-01-31 09:00' --timezone Europe/Paris
     meerkatctl schedule create -f schedule.json
@@ -54,7 +55,7 @@ def create(
         for needed, is_there in (
             ("a NAME", name is not None),
             ("--route, or another target", given & {"routeId", "target"}),
-            ("--every, --cron, --at or --in", given & set(TIMINGS)),
+            ("--every, --cron, --rrule, --at or --in", given & set(TIMINGS)),
         ):
             if not is_there:
                 raise WrongUsage(f"a schedule needs {needed}")
