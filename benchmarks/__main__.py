@@ -9,6 +9,7 @@ from tests.support.postgres import Postgres
 
 ALL = (
     "burst",
+    "recurrences",
     "distance",
     "neighbours",
     "nodes",

@@ -1,15 +1,15 @@
-"""A shop with cart reminders, nightly reports, month-end billing and a long export. See README.md beside it."""
+"""A shop with reminders, reports, deliveries, a digest, billing and a long export. See README.md beside it."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import date, timedelta
-from typing import Annotated
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, NamedTuple
 from zoneinfo import ZoneInfo
 
-from fastapi import BackgroundTasks, Depends, FastAPI, Request
+from fastapi import BackgroundTasks, Depends, FastAPI, HTTPException, Request
 
-from meerkatctl.client import AsyncClient, Draft, Retry
+from meerkatctl.client import AsyncClient, Draft, Invalid, Retry
 from meerkatctl.receiver import Call, Receiver, SqliteStore, Work, defer
 from meerkatctl.receiver.fastapi import scheduled
 
@@ -17,13 +17,24 @@ ROUTE = "shop"
 PATIENTLY = Retry(within="24h")
 
 
+class Order(NamedTuple):
+    items: list[str]
+    placed_at: datetime
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
 @dataclass
 class Books:
     """It stands for the shop's database and its mail server."""
 
     carts: dict[str, list[str]] = field(default_factory=dict)
-    orders: list[list[str]] = field(default_factory=list)
+    orders: list[Order] = field(default_factory=list)
     mails: list[str] = field(default_factory=list)
+    deliveries: list[tuple[str, datetime]] = field(default_factory=list)
+    digests: list[list[str]] = field(default_factory=list)
     billed: list[date] = field(default_factory=list)
     exported: list[str] = field(default_factory=list)
     is_ledger_open: bool = False
@@ -45,8 +56,10 @@ async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, AsyncClient]]:
         role="biller",
         retry=PATIENTLY,
     )
+    digest = Draft(name="digest", route_id=ROUTE, path="/jobs/digest", cron="0 7 * * *", cumulative=True)
     async with AsyncClient() as client:
         await client.upsert({"svc": "shop", "job": "billing"}, billing)  # the same at every start
+        await client.upsert({"svc": "shop", "job": "digest"}, digest)
         yield {"scheduler": client}
 
 
@@ -80,7 +93,7 @@ async def add_item(cart: str, item: str, scheduler: Scheduler) -> None:
 
 @app.post("/carts/{cart}/checkout")
 async def check_out(cart: str, scheduler: Scheduler) -> None:
-    books.orders.append(books.carts.pop(cart, []))
+    books.orders.append(Order(books.carts.pop(cart, []), now()))
     await scheduler.delete_matching({"svc": "shop", "cart": cart})
 
 
@@ -95,6 +108,25 @@ async def save_customer(customer: str, timezone: str, scheduler: Scheduler) -> N
         body={"customer": customer, "timezone": timezone},
     )
     await scheduler.upsert({"svc": "shop", "customer": customer}, report)
+
+
+@app.put("/subscriptions/{subscription}")
+async def subscribe(subscription: str, rrule: str, start: datetime, timezone: str, scheduler: Scheduler) -> int:
+    """`rrule` is what the customer chose in a calendar widget. It answers when the next delivery is."""
+    delivery = Draft(
+        name="delivery",
+        route_id=ROUTE,
+        path="/jobs/deliver",
+        rrule=rrule,
+        start_at=start,
+        timezone=timezone,
+        body={"subscription": subscription},
+        retry=PATIENTLY,
+    )
+    try:
+        return (await scheduler.upsert({"svc": "shop", "subscription": subscription}, delivery)).next_at
+    except Invalid as refusal:
+        raise HTTPException(422, refusal.message) from None
 
 
 @app.post("/exports")
@@ -120,6 +152,20 @@ async def report(call: Scheduled) -> None:
         books.mails.append(f"Report of {day} for {asked['customer']}")
 
 
+@app.post("/jobs/deliver")
+async def deliver(call: Scheduled) -> None:
+    async with receiver.once(call):
+        books.deliveries.append((call.json()["subscription"], call.due))
+
+
+@app.post("/jobs/digest")
+async def send_digest(call: Scheduled) -> None:
+    """However many turns were missed, `since` is where the last digest ended."""
+    async with receiver.once(call):
+        if call.since and (orders := [order for order in books.orders if call.since < order.placed_at <= call.due]):
+            books.digests.append([item for order in orders for item in order.items])
+
+
 @app.post("/jobs/bill")
 async def bill(call: Annotated[Call, Depends(scheduled(receiver, role="biller"))]) -> None:
     if books.is_ledger_open:
@@ -137,7 +183,7 @@ def write_export(work: Work) -> None:
     with work:
         for done, order in enumerate(books.orders):
             work.progress(100 * done / len(books.orders), f"{done} orders")
-            write_order(order)
+            write_order(order.items)
         work.result = f"{len(books.orders)} orders exported"
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from examples.shop import app as shop
 from meerkatctl.receiver import SqliteStore
@@ -58,6 +59,39 @@ def test_each_customer_gets_a_report_in_their_own_night(meerkat, web, books):
     assert books.mails[1:] == ["Report of 2030-05-01 for lima-cafe"]
 
 
+def test_a_customer_chooses_a_recurrence(meerkat, web, books):
+    chosen = {
+        "rrule": "FREQ=DAILY;INTERVAL=3;COUNT=2",
+        "start": "2030-05-02T09:00:00+02:00",
+        "timezone": "Europe/Paris",
+    }
+    web.put("/subscriptions/tea", params=chosen).raise_for_status()
+    refused = web.put("/subscriptions/cups", params=chosen | {"rrule": "FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"})
+    assert refused.status_code == 422 and "never fires" in refused.text
+    meerkat.advance("8d")
+    assert books.deliveries == [("tea", datetime(2030, 5, day, 7, tzinfo=UTC)) for day in (2, 5)]
+
+
+def test_the_digest_loses_no_order_across_an_outage(meerkat, web, books, monkeypatch):
+    def order(item):
+        meerkat.advance("1h")
+        web.post(f"/carts/1/items/{item}")
+        web.post("/carts/1/checkout")
+        meerkat.advance("23h")
+
+    monkeypatch.setattr(shop, "now", lambda: meerkat.now)
+    order("tea")
+    route = meerkat.client.route("shop")
+    meerkat.client.put_route(replace(route, identity="none"))  # so the shop turns every call away
+    order("cup")
+    order("pot")
+    assert len(meerkat.client.runs(undone=True)) == 2
+    meerkat.client.put_route(route)
+    order("jam")
+    assert books.digests == [["tea"], ["cup", "pot", "jam"]]
+    assert meerkat.client.runs(undone=True) == []
+
+
 def test_billing_falls_on_the_last_business_day(meerkat, web, books):
     meerkat.advance("125d")
     assert books.billed == [date(2030, 5, 31), date(2030, 6, 28), date(2030, 7, 31), date(2030, 8, 30)]
@@ -73,7 +107,7 @@ def test_billing_waits_for_the_ledger(meerkat, web, books):
 
 
 def test_an_export_reports_its_end(meerkat, web, books):
-    books.orders = [["tea"], ["cup", "pot"]]
+    books.orders = [shop.Order(items, shop.now()) for items in (["tea"], ["cup", "pot"])]
     export = web.post("/exports").json()
     meerkat.advance()
     assert books.exported == ["tea", "cup,pot"]
@@ -81,7 +115,7 @@ def test_an_export_reports_its_end(meerkat, web, books):
 
 
 def test_an_export_shows_its_progress(meerkat, web, books, monkeypatch):
-    books.orders, go_on = [["tea"], ["slow"]], threading.Event()
+    books.orders, go_on = [shop.Order([item], shop.now()) for item in ("tea", "slow")], threading.Event()
     monkeypatch.setattr(shop, "write_order", lambda order: order == ["slow"] and go_on.wait(60))
     with meerkat.client.events() as changes:
         export = web.post("/exports").json()

@@ -55,11 +55,10 @@ def duration(iso: str) -> str:
 
 
 def rule(view: ScheduleView) -> str:
-    if view.every:
-        return f"every {duration(view.every)}"
-    if view.has_calendar:
-        return calendar(spec_of(view))
-    return f"once at {view.at}"
+    if view.at:
+        return f"once at {view.at}"
+    words = f"every {duration(view.every)}" if view.every else calendar(spec_of(view))
+    return f"{words}, cumulative" if view.cumulative else words
 
 
 def calendar(written: Spec) -> str:

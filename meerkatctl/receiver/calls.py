@@ -9,7 +9,10 @@ import msgspec
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """A verified call. All the tries of a turn have the same `turn` and `due`, and `roles` includes those implied."""
+    """A verified call. All the tries of a turn have the same `turn` and `due`, and `roles` includes those implied.
+
+    If its schedule is cumulative, its work is that after `since`, up to and including `due`.
+    """
 
     schedule: str
     run: str
@@ -19,6 +22,7 @@ class Call:
     roles: frozenset[str]
     tenant: str | None
     body: bytes
+    since: datetime | None = None
 
     def json(self) -> Any:
         """The body as a Python value, or None if there is none."""

@@ -111,6 +111,7 @@ class Receiver:
 
 def _call(headers: dict[str, str], claims: dict[str, Any], body: bytes) -> Call:
     """Builds the call. What the token says wins over a header, which anyone who holds the token could change."""
+    since = headers.get("meerkat-job-since")
     try:
         return Call(
             schedule=headers["meerkat-job"],
@@ -118,6 +119,7 @@ def _call(headers: dict[str, str], claims: dict[str, Any], body: bytes) -> Call:
             turn=claims["turn"],
             attempt=int(headers["meerkat-job-attempt"]),
             due=moments.to_datetime(moments.parse(headers["meerkat-job-due"])),
+            since=moments.to_datetime(moments.parse(since)) if since else None,
             roles=frozenset(claims.get("roles", ())),
             tenant=claims.get("tenant"),
             body=body,

@@ -42,6 +42,7 @@ class SignedCalls:
         turn: str | None = None,
         attempt: int = 1,
         due: datetime | None = None,
+        since: datetime | None = None,
     ) -> dict[str, str]:
         """The headers of one run. Give the same `turn` twice for a retry. `body` matters only if it is signed."""
         run, turn, now = secrets.token_urlsafe(12), turn or secrets.token_urlsafe(12), Clock().now()
@@ -49,7 +50,9 @@ class SignedCalls:
             Spec(name="test", route_id=self._receiver.route, tenant_id=tenant), turn, run, roles, now
         )
         due_at = moments.rfc3339(moments.from_datetime(due or datetime.now(UTC)))
-        headers = door.job_headers("sch_test", turn, run, attempt, due_at) | {"Authorization": f"Bearer {token}"}
+        since_at = moments.rfc3339(moments.from_datetime(since)) if since else None
+        headers = door.job_headers("sch_test", turn, run, attempt, due_at, since_at)
+        headers["Authorization"] = f"Bearer {token}"
         if secret := self._receiver.signing_secret:
             headers |= webhooks.headers([secret], turn, body, now)
         return headers

@@ -63,7 +63,7 @@ class Node:
 
     def payload(self, **fields):
         """A schedule that is due now, unless the fields say when."""
-        when = {} if fields.keys() & {"every", "cron", "at"} else {"at": self.moment()}
+        when = {} if fields.keys() & {"every", "cron", "rrule", "at"} else {"at": self.moment()}
         return {"name": "job", "routeId": "svc", "path": "/jobs/close"} | when | fields
 
     def create(self, **fields):

@@ -34,6 +34,10 @@ class Call:
         return self.headers["Meerkat-Job-Due"]
 
     @property
+    def since(self):
+        return self.headers["Meerkat-Job-Since"]
+
+    @property
     def attempt(self):
         return int(self.headers["Meerkat-Job-Attempt"])
 

@@ -232,6 +232,7 @@ class TurnRow(Row):
     own_id: str | None
     in_hand: int
     is_date: int  # it is of a single date, so it is not swept until it is settled
+    since: int | None
 
 
 class BatchRow(Row):

@@ -27,6 +27,7 @@ class Call(Struct, frozen=True, gc=False):
     missing: str | None = None  # why its target could not be found
     leave_by: int | None = None  # only for a call that was claimed ahead
     body_size: int = 0  # only for a large body
+    since: int | None = None  # only under `cumulative`
 
 
 class Delivery(Protocol):

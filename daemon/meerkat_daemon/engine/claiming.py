@@ -202,4 +202,5 @@ class Claiming:
             missing=missing,
             leave_by=leave_by,
             body_size=schedule.body_size,
+            since=run.since,
         )

@@ -11,7 +11,9 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import command, group
 from meerkatctl.cli.output.printing import say
 from meerkatctl.core.errors import Invalid, about
-from meerkatctl.core.values import zones
+from meerkatctl.core.routing.routes import read_route
+from meerkatctl.core.schedules.body import json_body
+from meerkatctl.core.values import decoding, zones
 from meerkatctl.core.values.text import counted
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.importing.conversion import Conversion
@@ -19,7 +21,7 @@ from meerkatctl.manifests.importing.formats import check_format
 from meerkatctl.system.files import read_text
 
 app = group()
-importers = group("Print a manifest from a crontab or from Kubernetes CronJobs.")
+importers = group("Print a manifest from a crontab, Kubernetes CronJobs or a vercel.json.")
 app.add_typer(importers, name="import")
 
 Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
@@ -44,6 +46,19 @@ def import_cronjob(file: Source, meta: Meta = None, timezone: Zone = None) -> No
     from meerkatctl.manifests.importing.cronjob import read_cronjobs
 
     _import("cronjob", read_cronjobs, file, meta, timezone)
+
+
+@command(importers, "vercel", "meerkatctl import vercel vercel.json --upstream https://shop.example.com")
+def import_vercel(
+    file: Source,
+    upstream: Annotated[str, typer.Option(metavar="URL", help="The deployment's address.")],
+    meta: Meta = None,
+) -> None:
+    """Carry over the crons of a vercel.json: GET calls in UTC, with the bearer secret that Vercel sends."""
+    from meerkatctl.manifests.importing.vercel import read_vercel
+
+    read_route("unnamed", decoding.fields_of(json_body({"upstream": upstream})))
+    _import("vercel", lambda text, _: read_vercel(text, upstream), file, meta, None)
 
 
 def _import(

@@ -50,7 +50,7 @@ _WIDE = 140  # columns of a terminal in which a run's route leaves room for its 
 _SHOWN_BY_HAND = (
     *("name", "description", "route_id", "target", "path", "method", "roles", "role", "tenant_id", "headers", "body"),
     *("every", "cron", "at", "timezone", "start_at", "end_at", "jitter", "catch_up", "on_missing_target", "paused"),
-    *("in_", "rrule"),
+    *("in_", "rrule", "cumulative"),
 )
 
 

@@ -57,6 +57,7 @@ def _variables(run: Run) -> dict[str, str]:
         "_RUN": run.id,
         "_ATTEMPT": str(run.attempt),
         "_DUE": run.due,
+        "_SINCE": run.since or "",
         "_ROLES": ",".join(run.roles),
         "_PATH": run.path,
         "_TENANT": run.given.tenant_id or "",

@@ -49,5 +49,5 @@ class Forwarder:
         given, (content, content_type) = run.given, run.payload()
         headers = door.with_defaults(door.own_headers(given.headers, given.content_type), content_type, run.traceparent)
         headers |= door.identity_headers("headers", given.roles, given.tenant_id)
-        headers |= door.job_headers(run.schedule_id, run.turn_id, run.id, run.attempt, run.due)
+        headers |= door.job_headers(run.schedule_id, run.turn_id, run.id, run.attempt, run.due, run.since)
         return Request(given.method, self._url + paths.encode(given.path), headers, content, given.timeout_ms)

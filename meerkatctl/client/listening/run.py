@@ -28,6 +28,7 @@ class Run:
         self.given, self._send = given, send
         self.id, self.schedule_id, self.attempt, self.due = given.run_id, given.schedule_id, given.attempt, given.due
         self.turn_id = given.turn_id  # the same for all of a turn's tries
+        self.since = given.since  # under `cumulative`, the work is that from then until `due`
         self.roles, self.path, self.flow = given.roles, given.path, given.flow
         self.stopped = StopSignal()  # set once the run has ended elsewhere, as by a cancel
         self.has_reported = self.has_failed = False

@@ -55,6 +55,7 @@ def explain(schedule: Schedule, around: Surroundings, now: int) -> Why:
         *_next_try(schedule, around, now),
         *_days_off(schedule.spec),
         *_expected_body(schedule.spec, around.configuration),
+        *_window(schedule),
         *_hold(schedule, around, now),
         *_silence(schedule),
         *_results(schedule),
@@ -223,6 +224,11 @@ def _expected_body(spec: Spec, configuration: Configuration) -> Iterator[Reason]
     route = configuration.routes.get(spec.route_id)
     if route and (expression := spec.expect_body or route.expect_body):
         yield _reason("expectBody", f"A success counts only if its body has {quoted(expression)}.")
+
+
+def _window(schedule: Schedule) -> Iterator[Reason]:
+    if schedule.spec.cumulative:
+        yield _reason("cumulative", "Its next success covers everything since ", lifecycle.next_since(schedule), ".")
 
 
 def _hold(schedule: Schedule, around: Surroundings, now: int) -> Iterator[Reason]:

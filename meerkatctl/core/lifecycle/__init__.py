@@ -46,6 +46,7 @@ from meerkatctl.core.lifecycle.turns import (
     id_of,
     row_so_far,
 )
+from meerkatctl.core.lifecycle.windows import next_since
 
 __all__ = [
     "DAEMON",
@@ -75,6 +76,7 @@ __all__ = [
     "is_struggling",
     "may_claim_ahead",
     "may_replay",
+    "next_since",
     "next_timer",
     "next_try",
     "note_dismissal",

@@ -1,7 +1,7 @@
 """What writers and operators do to a schedule."""
 
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.lifecycle import arming, departures, replays, silence, turns
+from meerkatctl.core.lifecycle import arming, departures, replays, silence, turns, windows
 from meerkatctl.core.schedules.differences import differences, timing_among
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.identifiers import turn_id
@@ -41,6 +41,7 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     if "paused" in changed:
         schedule.status.pause = Pause(actor) if paused else None
     silence.follow_the_field(schedule, now)
+    windows.follow_the_field(schedule)
 
 
 def pause(schedule: Schedule, pause: Pause, now: int) -> None:

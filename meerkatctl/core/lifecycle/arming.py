@@ -65,7 +65,7 @@ def follow_the_calendar(schedule: Schedule, old: Spec, now: int) -> None:
     status = schedule.status
     if not schedule.spec.has_calendar or (status.next_at is None and not _may_go_on(schedule, old)):
         return
-    status.place = rules.place_after_a_move(status.place or _place_before(schedule, old), old, schedule.spec)
+    status.place = status.place or _place_before(schedule, old)
     status.next_at = rules.calendar_turn_after_place(schedule, status.place)
     if not (status.last_due or status.rows):  # it has never fired, so no local time is used up
         first = rules.first_turn(schedule, None, now)

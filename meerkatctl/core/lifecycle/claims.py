@@ -1,6 +1,6 @@
 """Deciding what leaves next."""
 
-from meerkatctl.core.lifecycle import arming, hanging, retries, turns
+from meerkatctl.core.lifecycle import arming, hanging, retries, turns, windows
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import Cause, Claimant, OpenRun, Schedule, Try
@@ -45,6 +45,8 @@ def claim(schedule: Schedule, claimant: Claimant, policy: Policy, now: int) -> O
     """Opens the next run that is owed, recording whatever is too late on the way."""
     while (moment := claimable_at(schedule)) is not None and moment <= now:
         if run := _claim_one(schedule, moment, claimant, policy, now):
+            if schedule.spec.cumulative and run.since is None:
+                windows.open_window(schedule, run, now)
             return run
     return None
 
@@ -93,6 +95,9 @@ def _claim_one(schedule: Schedule, moment: int, claimant: Claimant, policy: Poli
             return _resend(schedule, run, claimant, policy, now)
     turn = _take_turn(schedule, moment, now)
     if turn is None:
+        return None
+    if schedule.spec.cumulative and windows.is_overtaken(schedule, turn):
+        turns.leave_to_a_later_turn(schedule, turn, now)
         return None
     if turns.too_late(schedule, turn, now):
         lateness, bound = roughly(now - turn.catch_up_from), spell(schedule.spec.catch_up * SECOND)

@@ -1,5 +1,6 @@
 """What becomes of waits that were set by a clock which has since been put back."""
 
+from meerkatctl.core.lifecycle import windows
 from meerkatctl.core.lifecycle.turns import has_open_turn
 from meerkatctl.core.schedules.state import Schedule
 from meerkatctl.core.timing import rules
@@ -37,6 +38,8 @@ def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
         status.last_success_at -= lead
     if lead > _CALENDAR_TOLERANCE:
         status.last_due, status.place = 0, None
+    if spec.every or lead > _CALENDAR_TOLERANCE:
+        windows.follow_clock_back(schedule, lead, now)
     cadence_is_idle = spec.every and not has_open_turn(schedule)
     if cadence_is_idle or (spec.has_calendar and lead > _CALENDAR_TOLERANCE):
         status.next_at = rules.first_turn(schedule, status.last_turn_end, now)

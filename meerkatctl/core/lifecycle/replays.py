@@ -1,7 +1,7 @@
 """Sending a past turn again. Every replay is a turn of a batch, be that a batch of one."""
 
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.lifecycle import claims, turns
+from meerkatctl.core.lifecycle import claims, turns, windows
 from meerkatctl.core.schedules.identifiers import row_id, turn_id
 from meerkatctl.core.schedules.record import BatchPlace, Turns
 from meerkatctl.core.schedules.state import Schedule, Try
@@ -50,6 +50,7 @@ def replay(schedule: Schedule, past: Turns, place: BatchPlace, of_row: int | Non
     own_id = turn_id(schedule.id, due_at, again) if again else past.own_id or turn_id(schedule.id, due_at)
     of_run = row_id(schedule.id, of_row) if of_row else None
     turn = Try(due_at, now, now, cause="replay", of_run=of_run, requested="replay", id=own_id, batch=place)
+    turn.since = windows.since_of_a_replay(schedule, past)
     schedule.status.waiting.append(turn)
     turns.take_in_hand(schedule, turn)
 

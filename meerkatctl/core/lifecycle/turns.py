@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from meerkatctl.core.errors import Conflict
-from meerkatctl.core.lifecycle import silence, slowness
+from meerkatctl.core.lifecycle import silence, slowness, windows
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.identifiers import ordinal_of, turn_id
 from meerkatctl.core.schedules.record import TurnOutcome, Turns
@@ -98,6 +98,8 @@ def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, no
     if state != "skipped":  # then its target was missing, and nothing was called
         entry = schedule.recorded[-1]
         entry.runs, entry.late, entry.duration = 1, row.late, row.ended_at - row.started_at
+    if state == "done":
+        windows.note_success(schedule, run, schedule.recorded[-1], now)
     return row
 
 
@@ -118,6 +120,14 @@ def skip(schedule: Schedule, turn: Try, detail: str, now: int) -> None:
     """Records a turn that a rule leaves out, as the schedule's last result."""
     _note_result(schedule, turn, _write_row(schedule, turn, "skipped", detail, now, now))
     end_turn(schedule, turn, now)
+
+
+def leave_to_a_later_turn(schedule: Schedule, turn: Try, now: int) -> None:
+    """Records a turn that another's window holds. It is not the schedule's last result."""
+    _write_row(schedule, turn, "skipped", windows.OVERTAKEN, now, now)
+    _note_end(schedule, "skipped")
+    if schedule.spec.every and turn.requested != "replay":
+        schedule.status.next_at = rules.cadence_turn_after(schedule.spec, now)
 
 
 def pass_over(schedule: Schedule, passed: Turns, state: RunState, reason: str, now: int) -> None:
@@ -182,6 +192,8 @@ def end_turn(
     """Nothing more follows from `turn`, so the rule's own timing takes over."""
     spec, status = schedule.spec, schedule.status
     _note_end(schedule, outcome or _OUTCOMES[schedule.ended[-1].state])
+    if spec.cumulative:
+        _skip_overtaken_tries(schedule, now)
     if not (outage and turn.requested == "replay"):
         status.outage_at = now if outage else None
     if turn.requested == "replay":
@@ -213,6 +225,12 @@ def doubt(schedule: Schedule, restored_at: int) -> None:
             continue
         for part in entry.cut_before([restored_at + 1]):
             schedule.recorded.append(replace(part, outcome="unknown") if part.due_at <= restored_at else part)
+
+
+def _skip_overtaken_tries(schedule: Schedule, now: int) -> None:
+    for turn in [turn for turn in schedule.status.waiting if turn.batch and windows.is_overtaken(schedule, turn)]:
+        schedule.status.waiting.remove(turn)
+        leave_to_a_later_turn(schedule, turn, now)
 
 
 def _skip_overlapped_turns(schedule: Schedule, until: int, now: int) -> None:

@@ -160,14 +160,17 @@ def written_trace_id(call: Outgoing, table: RoutingTable) -> str | None:
     return tracing.written_trace_id(written_headers(call, route) if route else call.headers)
 
 
-def job_headers(schedule_id: str, turn_id: str, run_id: str, attempt: int, due: str) -> dict[str, str]:
-    return {
+def job_headers(
+    schedule_id: str, turn_id: str, run_id: str, attempt: int, due: str, since: str | None
+) -> dict[str, str]:
+    headers = {
         "Meerkat-Job": schedule_id,
         "Meerkat-Job-Turn": turn_id,
         "Meerkat-Job-Run": run_id,
         "Meerkat-Job-Attempt": str(attempt),
         "Meerkat-Job-Due": due,
     }
+    return headers | {"Meerkat-Job-Since": since} if since else headers
 
 
 def identity_headers(mode: IdentityMode, roles: Collection[str], tenant_id: str | None) -> dict[str, str]:

@@ -120,6 +120,10 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
             yield _problem(field, "it bounds a repeating schedule; leave it out beside at")
     if spec.start_at is not None and spec.end_at is not None and spec.end_at < spec.start_at:
         yield _problem("endAt", "it is before startAt; give a later moment")
+    if spec.cumulative and spec.at:
+        yield _problem("cumulative", "it is for a repeating schedule; leave it out beside at")
+    elif spec.cumulative and spec.overlap == "allow":
+        yield _problem("cumulative", "its turns go one at a time; leave overlap at skip")
     yield from _of_a_calendar(spec, given[0]) if spec.has_calendar else _without_a_calendar(spec, given[0])
 
 

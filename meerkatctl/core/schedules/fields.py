@@ -249,6 +249,9 @@ class Fields(Wire, kw_only=True):
             metavar="POLICY",
         ),
     ] = "skip"
+    cumulative: Annotated[
+        bool, declare(Kind.SWITCH, "Tell each call since when, so that a success makes up for what was missed.")
+    ] = False
     on_missing_target: Annotated[
         Open[OnMissingTarget],
         declare(

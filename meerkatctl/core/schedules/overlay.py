@@ -18,7 +18,7 @@ _LEFT_BEHIND = {
     "every": _OF_A_CALENDAR,
     "cron": (),
     "rrule": ("everyWeeks",),
-    **dict.fromkeys(("at", "in"), (*_OF_A_CALENDAR, "startAt", "endAt")),
+    **dict.fromkeys(("at", "in"), (*_OF_A_CALENDAR, "startAt", "endAt", "cumulative")),
 }
 
 

@@ -50,6 +50,7 @@ class Try(Struct, omit_defaults=True, gc=False):
     withdrawn: bool = False  # its batch was cancelled while it was in flight, so this try is its last
     spare: int = 0  # attempts that may never have left a node which died, and so count against no bound
     failed_in: str | None = None  # the row that it followed up, before someone brought it forward
+    since: int | None = None  # of a replay that has a window of its own
 
 
 class OpenRun(Struct, omit_defaults=True, gc=False):
@@ -73,6 +74,7 @@ class OpenRun(Struct, omit_defaults=True, gc=False):
     is_ahead: bool = False  # it was claimed ahead, and is not known to have left
     answer: str | None = None
     trace_id: str | None = None  # only where the schedule or its route writes its own traceparent. Empty if unreadable
+    since: int | None = None  # where its window begins, under `cumulative`
 
     @property
     def phase(self) -> Phase:
@@ -143,6 +145,10 @@ class ScheduleStatus(Struct, omit_defaults=True, gc=False):
     place: Place | None = None  # of the last turn that was taken from this calendar
     usual: int | None = None  # how long its successes take
     slowness: int | None = None  # how many times that the last one took, if it was slow
+    done_until: int | None = None  # the latest due moment of a turn that is done
+    # These two are kept only under `cumulative`.
+    windows_from: int | None = None  # where the first window begins
+    tried_until: int = 0  # where the latest one ends
     # These three are kept only under `expectWithin`.
     expected_from: int | None = None
     last_success_at: int | None = None

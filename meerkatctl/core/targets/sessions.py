@@ -68,6 +68,7 @@ class Handover(Wire, kw_only=True, tag="run", tag_field="kind"):
     run_id: str
     attempt: int
     due: str
+    since: str | None = None
     roles: list[str]
     tenant_id: str | None = None
     flow: str | None = None

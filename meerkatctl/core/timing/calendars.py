@@ -18,7 +18,7 @@ from meerkatctl.core.timing import cron, icalendar
 from meerkatctl.core.timing.daylight_saving import days_of_change, is_steady, moments_of
 from meerkatctl.core.timing.days import Days, Weeks
 from meerkatctl.core.timing.days_off import YEARS, DaysOff
-from meerkatctl.core.timing.recurrences import Recurrence
+from meerkatctl.core.timing.recurrences import Recurrence, anchor_of
 from meerkatctl.core.values import zones
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.moments import LATEST, from_datetime, to_datetime
@@ -63,6 +63,7 @@ class Calendar:
     """The firings of a rule in a zone, from `first` to `last`."""
 
     first, last = 0, LATEST
+    anchor = 0  # an rrule's local times move with this, when another zone reads its start differently
 
     def __init__(self, pattern: Pattern, zone: ZoneInfo) -> None:
         self.pattern, self.zone = pattern, zone
@@ -116,7 +117,7 @@ class _RecurrenceCalendar(Calendar):
         self._rule, self._start = lines.rule, to_datetime(start_at, zone)
         self._counted = Recurrence.of(lines.rule, self._start, off)  # an EXDATE uses up one of a COUNT
         self.pattern = replace(self._counted, excluded=lines.excluded) if lines.excluded else self._counted
-        self.zone, self.first = zone, start_at
+        self.zone, self.first, self.anchor = zone, start_at, anchor_of(lines.rule, self._start)
 
     @cached_property
     def last(self) -> int:  # type: ignore[override]

@@ -81,13 +81,12 @@ class Recurrence(Struct, frozen=True, cache_hash=True):
         return _in_year(self, year)
 
 
-def shift_with_start(rule: RRule, old: datetime, new: datetime) -> int:
-    """How far a rule's local times move when the local time of its start does. Parts that it names stay."""
-    shift = 0 if rule.minutes else (new.minute - old.minute) * MINUTE
+def anchor_of(rule: RRule, start: datetime) -> int:
+    """The part of its local times that a rule takes from its start, as a length of time."""
+    anchor = 0 if rule.minutes else start.minute * MINUTE
     if not rule.hours:
-        shift += (new.hour - old.hour) * HOUR
-        shift += (new.toordinal() - old.toordinal()) * DAY if rule.days.are_open else 0
-    return shift
+        anchor += start.hour * HOUR + (start.toordinal() * DAY if rule.days.are_open else 0)
+    return anchor
 
 
 def _filled_in(days: NamedDays, frequency: str, start: date) -> NamedDays:

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
-from meerkatctl.core.timing import icalendar, recurrences
 from meerkatctl.core.timing.calendars import Passed, Written, calendar
 from meerkatctl.core.timing.series import Series
 from meerkatctl.core.values import moments, zones
@@ -35,7 +34,7 @@ class Timed(Protocol):
 
 
 class Place(NamedTuple):
-    """How far a calendar has come: a moment, and what made it a local time."""
+    """How far a calendar has come: a moment, and what made it a local time, counted from the calendar's anchor."""
 
     moment: int
     utc_offset: int
@@ -82,6 +81,15 @@ def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
     return None if firing is None else _before_the_end(schedule.spec, firing + offset)
 
 
+def turn_before(schedule: Timed, moment: int) -> int:
+    """When the rule's turn before that moment was due, or would have been. If there is none, it is that moment."""
+    if schedule.spec.every:
+        return max(moment - parse_iso(schedule.spec.every), 0)
+    offset = jitter_offset(schedule)
+    firing = calendar(schedule.spec).latest(moment - offset - 1)
+    return moment if firing is None else max(firing + offset, 0)
+
+
 def series(schedule: Timed, spec: Rule | None = None) -> Series:
     """All the turns that its calendar names, whatever its start and end. `spec` is one that it had before."""
     return Series.of(spec or schedule.spec, _offset(schedule.id, spec or schedule.spec))
@@ -93,15 +101,7 @@ def is_calendar_turn(schedule: Timed, moment: int) -> bool:
 
 def place_of(spec: Rule, firing: int) -> Place:
     assert spec.timezone
-    return Place(firing, _utc_offset(spec.timezone, firing))
-
-
-def place_after_a_move(place: Place, old: Rule, new: Rule) -> Place:
-    """An `rrule` may take its time of day from its start, which another zone reads differently. The place follows."""
-    if not new.rrule:
-        return place
-    shift = recurrences.shift_with_start(icalendar.read(new.rrule).rule, local_start(old), local_start(new))
-    return Place(place.moment, place.utc_offset + shift)
+    return Place(firing, _utc_offset(spec.timezone, firing) - calendar(spec).anchor)
 
 
 def local_start(spec: Written) -> datetime:
@@ -116,9 +116,9 @@ def calendar_turn_after_place(schedule: Timed, place: Place) -> int | None:
     """
     spec, moment = schedule.spec, place.moment
     assert spec.timezone
-    if not calendar(spec).pattern.fires_in_every_hour:
+    if not (own := calendar(spec)).pattern.fires_in_every_hour:
         for _ in range(2):  # the clocks may change between the two moments
-            moment = place.moment + place.utc_offset - _utc_offset(spec.timezone, moment)
+            moment = place.moment + place.utc_offset + own.anchor - _utc_offset(spec.timezone, moment)
     return calendar_turn_after(schedule, max(moment, (spec.start_at or 0) - 1) + jitter_offset(schedule))
 
 

@@ -1,1 +1,1 @@
-"""Turns crontabs and Kubernetes CronJobs that call URLs into a manifest."""
+"""Turns crontabs, Kubernetes CronJobs and Vercel's crons into a manifest."""

@@ -8,7 +8,7 @@ _BY_HAND = "which import does not read; write its jobs as a manifest"
 # For each format: a pattern that its files hold, and what to say of it. The first that matches counts.
 _FORMATS = {
     "cronjob": (r"""\bkind"?\s*:\s*["']?CronJob""", "Kubernetes CronJobs; use meerkatctl import cronjob"),
-    "vercel": (r'"crons"\s*:', f"a vercel.json, {_BY_HAND}"),
+    "vercel": (r'"crons"\s*:', "a vercel.json; use meerkatctl import vercel"),
     "appengine": (r"^cron:", f"an App Engine cron.yaml, {_BY_HAND}"),
     "github": (r"^jobs:", f"a GitHub workflow, {_BY_HAND}"),
     "manifest": (r"^\[\[schedule\]\]", "a manifest already; use meerkatctl apply"),

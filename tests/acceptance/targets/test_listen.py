@@ -16,13 +16,15 @@ from tests.support.waiting import until
 
 def test_a_command_gets_the_run_in_its_environment(node, listen, tmp_path):
     listen("--identity", "reports")
-    job = aim(node, REPORTS, body="env > seen", role="a", path="/x; rm -rf ~")
+    hourly = {"every": "PT1H", "cumulative": True, "startAt": node.moment(-HOUR)}
+    job = aim(node, REPORTS, body="env > seen", role="a", path="/x; rm -rf ~", **hourly)
     [row] = node.rows(job, 1)
     seen = dict(
         line.split("=", 1) for line in (tmp_path / "seen").read_text().splitlines() if line.startswith("MEERKAT_JOB")
     )
     given = [seen[f"MEERKAT_JOB{part}"] for part in ("", "_TURN", "_RUN", "_ATTEMPT", "_DUE", "_ROLES", "_PATH")]
     assert (row.state, given) == ("done", [job, row.turn_id, row.run_id, "1", node.moment(), "a", "/x; rm -rf ~"])
+    assert seen["MEERKAT_JOB_SINCE"] == node.moment(-HOUR)
 
 
 def test_a_command_that_fails_leaves_its_exit_and_its_last_words(node, listen):

@@ -29,6 +29,15 @@ def mend(node, *jobs):
         until(lambda job=job: node.client.get(job).last_state == "done")
 
 
+def test_a_success_that_covers_undone_turns_resolves_their_incident(start_node, service, pager):
+    pager.watch(node := start_node())
+    [job] = fail(node, service, 1, every="PT1H", cumulative=True)
+    pager.after(node, GATHER, 1)
+    node.leap(HOUR)
+    node.rows(job, 2)
+    assert pager.after(node, 10 * MINUTE, 2)[-1]["state"] == "resolved" and node.client.runs(undone=True) == []
+
+
 def test_an_outage_is_told_once_and_resolved_by_a_replay(node, service, pager):
     pager.watch(node, remind="PT0S")
     fail(node, service, 5)

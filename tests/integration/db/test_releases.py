@@ -4,6 +4,7 @@ import json
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from meerkatctl.client import ApplyRequest, Filters, Report, Route, json_body
 from meerkatctl.core.schedules.fields import Spec
@@ -88,6 +89,13 @@ def test_what_the_release_applied_is_adopted_with_its_large_body(node, service):
     assert [item.name for item in plan.unchanged] == ["kept"]
     for view in node.client.schedules(Filters(meta={"repo": "shop"})):
         assert (view.owner.scope, json.loads(bytes(view.body))) == ({"repo": "shop"}, LARGE_BODY)
+
+
+def test_a_schedule_knows_how_far_it_was_done(node):
+    view = node.client.find("calendar")
+    node.client.update(view.id, lambda draft: replace(draft, cumulative=True, overlap="skip"))
+    [since] = [reason.parts[1] for reason in node.client.why(view.id).details if reason.kind == "cumulative"]
+    assert since == max(row.due_at for row in node.client.runs(view.id) if row.state == "done")
 
 
 def test_the_stored_history_has_its_outcomes(node, release):

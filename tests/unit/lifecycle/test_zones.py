@@ -49,6 +49,29 @@ def test_a_calendar_of_every_hour_neither_stops_nor_misses_turns(zones):
     assert life.wait == 5 * MINUTE
 
 
+@pytest.mark.parametrize(
+    ("rule", "start", "following"),
+    [
+        ("FREQ=WEEKLY;BYHOUR=9", "2029-07-02T09:00+02:00", "01-21T14:00"),
+        ("FREQ=WEEKLY", "2029-07-02T09:00-04:00", "01-21T14:00"),
+        ("FREQ=WEEKLY", "2029-07-02T09:00+02:00", "01-21T08:00"),
+    ],
+    ids=["it names its time", "its start moves along", "its start stays"],
+)
+def test_an_rrule_fires_once_on_the_day_of_a_move(rule, start, following):
+    life = Life(rrule=rule, startAt="2029-07-02T09:00+02:00", timezone=PARIS)
+    life.call(200)
+    life.edit(rrule=rule, startAt=start, timezone=NEW_YORK)
+    assert dues(life, 1) == [following]
+
+
+def test_an_rrule_does_not_repeat_a_turn_when_its_start_reads_later():
+    life = Life(rrule="FREQ=DAILY", startAt="2029-07-02T09:00+02:00", timezone=PARIS)
+    assert dues(life, 1) == ["01-08T08:00"]
+    life.edit(rrule="FREQ=DAILY", startAt="2029-07-02T09:00+02:00", timezone="Asia/Tokyo")
+    assert dues(life, 1) == ["01-09T07:00"]
+
+
 def test_a_retry_outlives_a_change_of_zone():
     life = Life(cron="0 9 * * MON", timezone=PARIS)
     first = life.call(503)

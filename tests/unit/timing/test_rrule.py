@@ -83,7 +83,8 @@ def rules(draw):
     if len(parts) > 2 and draw(st.booleans()):
         parts["BYSETPOS"] = f"{some([1, -1])},{some([2, -3, 7, 300])}"
     parts["WKST"] = draw(st.sampled_from(rrule.WEEKDAYS))
-    start = draw(st.datetimes(datetime(1995, 1, 1), datetime(2101, 1, 1))).replace(microsecond=0, fold=0)
+    start = datetime.combine(draw(st.dates(date(1995, 1, 1), date(2101, 1, 1))), draw(st.times()))
+    start = start.replace(microsecond=0, fold=0)
     if "BYMONTH" in parts:
         start = start.replace(day=min(start.day, 28))
     if frequency == "WEEKLY" and "BYSETPOS" in parts:  # dateutil counts the first week from the start, unlike the RFC

@@ -26,6 +26,7 @@ from meerkat_daemon.db.migrations import (
     m012_messages,
     m013_retry_after,
     m014_teams,
+    m015_windows,
 )
 from meerkat_daemon.db.tables import Nodes, name_of
 from meerkat_daemon.db.transaction import Transaction
@@ -50,6 +51,7 @@ MIGRATIONS: list[Sequence[Step]] = [
     m012_messages.STEPS,
     m013_retry_after.STEPS,
     m014_teams.STEPS,
+    m015_windows.STEPS,
 ]
 FENCE = f"format_{len(MIGRATIONS)}"
 

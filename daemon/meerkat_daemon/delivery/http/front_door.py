@@ -134,7 +134,8 @@ class FrontDoor:
             headers["Authorization"] = f"{scheme} {credential}"
         if route.idempotency_header:
             headers = door.overriding(headers, {route.idempotency_header: call.turn_id})
-        headers |= door.job_headers(call.schedule_id, call.turn_id, call.run_id, call.attempt, rfc3339(call.due_at))
+        due, since = rfc3339(call.due_at), None if call.since is None else rfc3339(call.since)
+        headers |= door.job_headers(call.schedule_id, call.turn_id, call.run_id, call.attempt, due, since)
         return headers, secrets
 
 

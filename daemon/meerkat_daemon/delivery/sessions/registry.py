@@ -84,6 +84,7 @@ def handover(call: Call) -> Handover:
         run_id=call.run_id,
         attempt=call.attempt,
         due=rfc3339(call.due_at),
+        since=None if call.since is None else rfc3339(call.since),
         roles=sorted(call.configuration.effective_roles(spec)),
         tenant_id=spec.tenant_id,
         flow=spec.target.flow if spec.target else None,

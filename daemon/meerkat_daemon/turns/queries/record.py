@@ -37,7 +37,8 @@ _MERGING = """
     ordinal = CASE WHEN excluded.ordinal > 0 THEN excluded.ordinal ELSE turn.ordinal END,
     ended_at = CASE WHEN excluded.ordinal > 0 THEN excluded.ended_at ELSE turn.ended_at END,
     runs = turn.runs + excluded.runs, late = coalesce(turn.late, excluded.late),
-    duration = coalesce(excluded.duration, turn.duration), in_hand = excluded.in_hand
+    duration = coalesce(excluded.duration, turn.duration), in_hand = excluded.in_hand,
+    since = CASE WHEN turn.outcome = 'done' THEN turn.since ELSE excluded.since END
 """
 
 
@@ -63,8 +64,10 @@ def write(tx: Transaction, schedules: Sequence[Stored]) -> None:
         firsts = {(row.due_at, row.schedule_key): row for row in reversed(rows)}
         tx.insert_with(list(firsts.values())[::-1], _MERGING)
         if len(firsts) == len(rows):
-            return
+            break
         rows = [row for row in rows if firsts[row.due_at, row.schedule_key] is not row]
+    entries = ((it.key, entry) for it in schedules if it.spec.cumulative for entry in it.recorded)
+    _cover(tx, [(key, each.covers_from, each.due_at - 1) for key, each in entries if each.covers_from is not None])
 
 
 def look_up(tx: Transaction, turns: Sequence[TurnKey]) -> dict[TurnKey, Found]:
@@ -180,6 +183,7 @@ def row_of(schedule_key: int, entry: Turns, is_date: bool) -> TurnRow:
         entry.own_id,
         1 if entry.is_in_hand else 0,
         1 if is_date else 0,
+        entry.since,
     )
 
 
@@ -190,7 +194,7 @@ def decode(values: Values) -> tuple[TurnKey, Turns]:
         row.first_due_at, row.due_at, row.outcome, row.ordinal, row.ended_at, row.runs, row.late, row.duration
     )
     entry.count, entry.series = row.turns, read_series(row.series)
-    entry.own_id, entry.is_in_hand = row.own_id, bool(row.in_hand)
+    entry.own_id, entry.is_in_hand, entry.since = row.own_id, bool(row.in_hand), row.since
     return TurnKey(row.schedule_key, row.due_at), entry
 
 
@@ -200,6 +204,19 @@ def read_series(stored: str | None) -> Series | None:
         return msgspec.json.decode(stored, type=Series) if stored else None
     except msgspec.DecodeError:
         return None
+
+
+def _cover(tx: Transaction, stretches: Sequence[tuple[int, int, int]]) -> None:
+    """Makes `skipped` the unsettled turns in each stretch, whose work a success has done."""
+    if not stretches:
+        return
+    isolate(tx, stretches)
+    query = f"""
+        UPDATE turn SET outcome = 'skipped' FROM {tx.given(schedule=int, earliest=int, latest=int)}
+        WHERE schedule_key = given.schedule AND outcome != 'done' AND outcome || '' IN {UNSETTLED}
+            AND due_at + 0 BETWEEN given.earliest AND given.latest
+    """
+    tx.send(query, as_json(stretches))
 
 
 def _among(tx: Transaction, turns: Sequence[TurnKey], table: Any = Record) -> Condition:

@@ -1,0 +1,33 @@
+"""10,000 calendars fall due at one moment, as cron and as rrules that began ten years ago."""
+
+import time
+from datetime import UTC, datetime
+
+from benchmarks import harness
+from benchmarks.harness import BURST
+
+_DAY = 86_400
+
+
+def run(sink, postgres):
+    contenders = {kind.__name__: lambda kind=kind: burst(sink, kind) for kind in (cron, rrule)}
+    yield from harness.compared(harness.in_turns(contenders), [("rrule", "cron")])
+
+
+def cron(due, number):
+    return {"cron": f"{datetime.fromtimestamp(due, UTC):%M %H} * * *"}
+
+
+def rrule(due, number):
+    """Every one to three days, each with a start of its own, and one in four with a count."""
+    interval, count = 1 + number % 3, ";COUNT=20000" if number % 4 == 0 else ""
+    days_ago = (3653 + number // 3) // interval * interval
+    return {"rrule": f"FREQ=DAILY;INTERVAL={interval}{count}", "startAt": due - days_ago * _DAY}
+
+
+def burst(sink, timing):
+    """A cron can only fall due on a minute, so this waits for one."""
+    with harness.daemon(sink) as daemon:
+        due = (int(time.time()) + 10) // 60 * 60 + 60
+        harness.load(daemon.client, "burst", ({"name": f"job-{n}"} | timing(due, n) for n in range(BURST)))
+        return harness.burst_rate(sink, due)

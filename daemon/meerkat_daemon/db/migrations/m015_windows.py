@@ -1,0 +1,16 @@
+"""A turn that is done keeps its window, and a schedule knows how far it is done. A spec may now have an rrule."""
+
+from meerkat_daemon.db.transaction import Transaction
+
+_LAST_DONE = "SELECT schedule_key AS of_key, max(due_at) AS moment FROM turn WHERE outcome = 'done' GROUP BY 1"
+
+
+def _note_how_far_each_is_done(tx: Transaction) -> None:
+    """A status is a JSON object, so a field can be put at its front without reading it."""
+    for table, key in (("status", "schedule_key"), ("trash", "key")):
+        update = f"UPDATE {table} SET data = ? || moment || ',' || substr(data, 2) FROM ({_LAST_DONE}) AS done"
+        condition = f"{key} = of_key AND state != 'finished' AND substr(data, 1, 2) = ?"
+        tx.sql(f"{update} WHERE {condition}", '{"done_until":', '{"')
+
+
+STEPS = ("ALTER TABLE turn ADD COLUMN since {int}", _note_how_far_each_is_done)
