@@ -21,7 +21,9 @@ def in_hand(schedule: Schedule, now: int) -> Iterator[Turns]:
 def first_two_owed(schedule: Schedule) -> tuple[int | None, int | None]:
     """From when it owes one turn, and from when more, if nothing leaves meanwhile."""
     status = schedule.status
-    following = rules.calendar_turn_after(schedule, status.next_at) if status.next_at and schedule.spec.cron else None
+    following = (
+        rules.calendar_turn_after(schedule, status.next_at) if status.next_at and schedule.spec.has_calendar else None
+    )
     if not (status.waiting or any(run.awaits_resend for run in schedule.runs)):
         return status.next_at, following
     tries = [*status.waiting, *(run.turn for run in schedule.runs if run.awaits_resend)]

@@ -16,7 +16,7 @@ def silent_at(schedule: Schedule) -> int | None:
     if not within or (status.next_at is None and not schedule.open_turns):
         return None
     since, length = status.last_success_at or status.expected_from or schedule.updated_at, parse_iso(within)
-    return since + length + (_time_off(schedule, since, length) if schedule.spec.cron else 0)
+    return since + length + (_time_off(schedule, since, length) if schedule.spec.has_calendar else 0)
 
 
 def reconsider(schedule: Schedule, now: int) -> None:

@@ -99,7 +99,9 @@ class Machine(RuleBasedStateMachine):
             assert not policy.within or retry.leaves_at <= retry.first_tried_at + policy.within
             if retry.requested != "replay":
                 assert not spec.every or retry.leaves_at <= self.life.now + parse_iso(spec.every)
-                assert not spec.cron or retry.leaves_at < rules.calendar_turn_after(self.schedule, self.life.now)
+                assert not spec.has_calendar or retry.leaves_at < rules.calendar_turn_after(
+                    self.schedule, self.life.now
+                )
 
     @has_calls
     @rule()
