@@ -19,9 +19,10 @@ def cron(due, number):
 
 
 def rrule(due, number):
-    """Every one to three days, each with a start of its own, and one in four with a count."""
-    interval, count = 1 + number % 3, ";COUNT=20000" if number % 4 == 0 else ""
-    days_ago = (3653 + number // 3) // interval * interval
+    """Every one to three days, from starts that are ten years ago or more. One in four has a count."""
+    interval = 1 + number % 3
+    turns_so_far = (3653 + number // 3) // interval
+    count, days_ago = f";COUNT={turns_so_far + 100}" if number % 4 == 0 else "", turns_so_far * interval
     return {"rrule": f"FREQ=DAILY;INTERVAL={interval}{count}", "startAt": due - days_ago * _DAY}
 
 

@@ -93,6 +93,7 @@ def test_the_digest_loses_no_order_across_an_outage(meerkat, web, books, monkeyp
 
 
 def test_billing_falls_on_the_last_business_day(meerkat, web, books):
+    meerkat.client.delete_matching({"job": "digest"})  # it would be called on every one of these days
     meerkat.advance("125d")
     assert books.billed == [date(2030, 5, 31), date(2030, 6, 28), date(2030, 7, 31), date(2030, 8, 30)]
 

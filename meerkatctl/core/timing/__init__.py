@@ -1,1 +1,1 @@
-"""Cron expressions, calendars, and the turns that a rule owes."""
+"""Cron expressions, recurrence rules, calendars, and the turns that a rule owes."""

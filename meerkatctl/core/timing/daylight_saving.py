@@ -1,8 +1,9 @@
 """What becomes of a wall time when clocks change."""
 
 from bisect import bisect_right
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
+from itertools import pairwise
 
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.moments import from_datetime, to_datetime
@@ -16,8 +17,11 @@ def is_steady(midnight: datetime) -> bool:
 
 @lru_cache(maxsize=4096)
 def days_of_change(zone: tzinfo, year: int) -> tuple[date, ...]:
-    days = map(date.fromordinal, range(date(year, 1, 1).toordinal(), date(year + 1, 1, 1).toordinal()))
-    return tuple(day for day in days if not is_steady(datetime.combine(day, time(), zone)))
+    """Those of a year that are not steady. No zone changes its clocks twice in three days."""
+    midnights = [datetime(year, 1, 1, tzinfo=zone) + timedelta(days=days) for days in range(-3, 372, 3)]
+    near = (early for early, late in pairwise(midnights) if early.utcoffset() != late.utcoffset())
+    days = {early + timedelta(days=days) for early in near for days in range(-1, 4)}
+    return tuple(day.date() for day in days if day.year == year and not is_steady(day))
 
 
 def moments_of(wall: datetime, follows_wall_clock: bool) -> tuple[int, ...]:

@@ -42,7 +42,7 @@ class Recurrence(Struct, frozen=True, cache_hash=True):
     def of(cls, rule: RRule, start: datetime, off: DaysOff) -> "Recurrence":
         frequency, unit = rule.frequency, _UNITS.get(rule.frequency, DAY)
         period = _first_period(frequency, rule.days, start) + (start.hour * HOUR + start.minute * MINUTE) // unit
-        return cls(
+        made = cls(
             frequency,
             rule.interval,
             period % rule.interval,
@@ -53,6 +53,7 @@ class Recurrence(Struct, frozen=True, cache_hash=True):
             positions=rule.positions,
             off=off,
         )
+        return _shared(made)
 
     @property
     def follows_wall_clock(self) -> bool:
@@ -79,6 +80,12 @@ class Recurrence(Struct, frozen=True, cache_hash=True):
     def in_year(self, year: int) -> dict[date, Times]:
         """Its days in order, each with its times."""
         return _in_year(self, year)
+
+
+@lru_cache(maxsize=4096)
+def _shared(rule: Recurrence) -> Recurrence:
+    """One object for equal rules, which every cache then finds without comparing them."""
+    return rule
 
 
 def anchor_of(rule: RRule, start: datetime) -> int:
