@@ -98,8 +98,9 @@ def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, no
     if state != "skipped":  # then its target was missing, and nothing was called
         entry = schedule.recorded[-1]
         entry.runs, entry.late, entry.duration = 1, row.late, row.ended_at - row.started_at
-    if state == "done":
-        windows.note_success(schedule, run, schedule.recorded[-1], now)
+        entry.since = run.since
+        if state == "done":
+            windows.note_success(schedule, run, entry, now)
     return row
 
 

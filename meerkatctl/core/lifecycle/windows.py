@@ -34,10 +34,11 @@ def is_overtaken(schedule: Schedule, turn: Try) -> bool:
 def open_window(schedule: Schedule, run: OpenRun, now: int) -> None:
     """Gives its window to a run of a cumulative schedule."""
     status, turn = schedule.status, run.turn
+    status.windows_from = _first_since(schedule)  # so that an edit of the start no longer moves it
     if turn.since is not None:
         run.since = turn.since
         return
-    status.windows_from = min(_first_since(schedule), turn.due_at)  # a run-now may come before the start
+    status.windows_from = min(status.windows_from, turn.due_at)  # a run-now may come before the start
     run.since = min(next_since(schedule), turn.due_at)
     if not shows_clock_put_back(turn.due_at, now):
         status.tried_until = max(status.tried_until, turn.due_at)
@@ -50,9 +51,7 @@ def note_success(schedule: Schedule, run: OpenRun, entry: Turns, now: int) -> No
         return
     if run.turn.since is None:  # the next window does not depend on a turn that has its own
         status.done_until = max(status.done_until or 0, due_at)
-    if run.since is not None:
-        entry.since = run.since
-        entry.covers_from = status.windows_from if run.turn.since is None else None
+        entry.covers_from = None if run.since is None else status.windows_from
 
 
 def follow_the_field(schedule: Schedule) -> None:

@@ -40,7 +40,7 @@ class Turns(Struct, gc=False):
     own_id: str | None = None  # unless its identifier follows from its due moment
     is_in_hand: bool = False  # the schedule has a try at it, so it is owed or open whatever it was before
     batch: BatchPlace | None = None  # of the replay that it tells of. It is not stored
-    since: int | None = None  # where its window begins, if it is done and had one
+    since: int | None = None  # where its window begins, if it has been tried with one
     covers_from: int | None = None  # unsettled turns from then until this one become skipped. It is not stored
 
     @classmethod

@@ -38,7 +38,7 @@ _MERGING = """
     ended_at = CASE WHEN excluded.ordinal > 0 THEN excluded.ended_at ELSE turn.ended_at END,
     runs = turn.runs + excluded.runs, late = coalesce(turn.late, excluded.late),
     duration = coalesce(excluded.duration, turn.duration), in_hand = excluded.in_hand,
-    since = CASE WHEN turn.outcome = 'done' THEN turn.since ELSE excluded.since END
+    since = CASE WHEN turn.outcome = 'done' THEN turn.since ELSE coalesce(excluded.since, turn.since) END
 """
 
 
