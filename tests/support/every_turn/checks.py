@@ -1,9 +1,10 @@
 """What must hold after every step, and at the end. A new invariant is a function of the story in one of the lists."""
 
 from collections import Counter
+from itertools import pairwise
 
 from tests.support.every_turn.model import NOTHING, OUTCOMES
-from tests.support.every_turn.timings import HOUR, Date, moment_of, text
+from tests.support.every_turn.timings import HOUR, SECOND, Date, moment_of, text
 
 
 def no_work_is_done_twice(story):
@@ -41,12 +42,39 @@ def done_is_what_the_service_confirmed(story):
         assert row["done"] == len(done), f"{job.name} has {_brief(row)}, but the service confirmed {_list(done)}"
 
 
+def a_turn_has_one_window(story):
+    for visit in story.workshop.visits:
+        job = story.model.jobs[visit.job]
+        assert (visit.since is not None) == job.spec.cumulative, f"{job.name} was called with the since {visit.since}"
+        if job.spec.cumulative:
+            first = job.since.setdefault(visit.due, visit.since)
+            assert first == visit.since <= visit.due, f"{job.name} at {text(visit.due)}: {_list({first, visit.since})}"
+
+
+def done_windows_leave_no_gap_and_never_overlap(story):
+    """A backfill may add windows from before the job was written, which need not reach the first of its own."""
+    for job in (job for job in story.model.jobs.values() if job.spec.cumulative):
+        reached = max((turn for turn in job.done if turn < job.created_at), default=0)
+        done = sorted(turn for turn in job.done if turn >= job.created_at)
+        windows = [(text(job.since[turn]), text(turn)) for turn in done]
+        assert not done or reached <= job.since[done[0]] <= job.created_at, f"{job.name} begins with {windows[0]}"
+        assert all(early[1] == late[0] for early, late in pairwise(windows)), f"{job.name} did {windows}"
+
+
+def a_success_covers_its_window(story):
+    for visit in (visit for visit in story.workshop.confirmed if visit.since is not None):
+        job = story.model.jobs[visit.job]
+        if visit.since + 2 * SECOND < visit.due and visit.due >= job.created_at:
+            row = story.counts(job, visit.since + 1, visit.due - SECOND)
+            assert not (row["undone"] or row["unknown"]), f"{job.name} has {_brief(row)} before {text(visit.due)}"
+
+
 def turns_are_left_out_only_for_a_reason(story):
     for job in story.model.jobs.values():
         row = story.report().get(job.id, NOTHING)
         excuses = job.excuses | ({"unknown"} if story.model.restored_at else set())
         is_expired = job.has(Date) and job.spec.timing.at < story.model.kept_since
-        excuses |= {"skipped"} if is_expired or job.is_replayed_in_part else set()
+        excuses |= {"skipped"} if is_expired or job.is_replayed_in_part or job.spec.cumulative else set()
         for outcome in {"skipped", "cancelled", "dismissed", "unknown"} - excuses:
             # A turn that a batch gives back is again what it was.
             had = job.row[outcome] + (job.row["owed"] if "withdrawn" in excuses else 0)
@@ -90,6 +118,9 @@ AFTER_EACH_STEP = [
     only_due_turns_are_called,
     the_counts_add_up_to_what_is_due,
     done_is_what_the_service_confirmed,
+    a_turn_has_one_window,
+    done_windows_leave_no_gap_and_never_overlap,
+    a_success_covers_its_window,
     turns_are_left_out_only_for_a_reason,
     the_sweep_takes_only_what_is_settled,
     the_alert_tells_of_each_undone_turn_and_of_no_false_recovery,

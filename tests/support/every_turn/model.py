@@ -22,6 +22,7 @@ class Spec(NamedTuple):
     timing: Date | Cadence | Calendar
     catch_up: int = 0  # seconds
     at_most_once: bool = False
+    cumulative: bool = False  # for all of a job's life
 
 
 @dataclass
@@ -37,6 +38,8 @@ class Job:
 
     due: set[int] = field(default_factory=set)
     done: set[int] = field(default_factory=set)  # the service has told the daemon so
+    since: dict[int, int] = field(default_factory=dict)  # where each turn's window began when it was first called
+    created_at: int = 0
     armed: int | None = None  # the rule's next turn
     untaken: list[int] = field(default_factory=list)  # due by the rule, and never tried
     in_hand: dict[int, int] = field(default_factory=dict)  # its own turns that are under way, and their runs so far
@@ -184,6 +187,7 @@ class Model:
 
     def add(self, job, now):
         self.jobs[job.id], job.versions[1] = job, job.spec
+        job.created_at = now
         job.arm(now)
 
     def live(self):

@@ -377,8 +377,9 @@ def _any_spec(story, job=None):
         cadence = Cadence(random.choice((MINUTE, 10 * MINUTE, HOUR, 30 * HOUR)))
         calendar = random.choice(CALENDARS).in_zone(random.choice(ZONES))
         timing = random.choice((date, date, cadence, calendar, calendar))
-        if job is None or _can_follow(job, timing):
-            return Spec(timing, random.choice((0, 0, 60, 3600)), random.random() < 0.15)
+        cumulative = job.spec.cumulative if job else timing != date and random.random() < 0.4
+        if job is None or (_can_follow(job, timing) and not (cumulative and timing == date)):
+            return Spec(timing, random.choice((0, 0, 60, 3600)), random.random() < 0.15, cumulative)
 
 
 def _can_follow(job, timing):
@@ -389,6 +390,7 @@ def _can_follow(job, timing):
 def _fields(spec, delay=None):
     fields = {"in": f"PT{delay // MINUTE}M"} if delay else spec.timing.fields()
     fields |= {"catchUp": spec.catch_up} if spec.catch_up else {}
+    fields |= {"cumulative": True} if spec.cumulative else {}
     return fields | ({"retry": {"attempts": 1}} if spec.at_most_once else {})
 
 

@@ -22,6 +22,7 @@ class Visit:
     turn: str
     run: str
     attempt: int
+    since: int | None
     answer: Future = field(default_factory=Future, compare=False, repr=False)
 
 
@@ -41,7 +42,8 @@ class Workshop(Service):
         super().__exit__()
 
     def take(self, call):
-        visit = Visit(call.job, call.path[1:], moment_of(call.due), call.turn, call.run, call.attempt)
+        since = call.since and moment_of(call.since)
+        visit = Visit(call.job, call.path[1:], moment_of(call.due), call.turn, call.run, call.attempt, since)
         with self._lock:
             mood, work = self.moods.get(visit.name, self.mood), (visit.name, visit.due)
             self.visits.append(visit)
