@@ -111,7 +111,7 @@ def detail_of(kind: str, schedule: Schedule, member: Member, hold: Hold | None, 
     if member.reason and member.reason != "recovered":
         return f"it has left the incident ({member.reason})"
     if kind == "undone" and member.reason:
-        return ("turns were missed" if member.cause == "missed" else "a turn failed") + ", and it has succeeded since"
+        return ("turns were missed" if member.cause == "missed" else "a turn failed") + ", and a later one succeeded"
     if member.reason:
         return "it has recovered"
     if kind == "stuck":

@@ -122,7 +122,7 @@ def test_missed_turns_are_told_although_the_latest_has_succeeded(node, service, 
     node.leap(3 * HOUR)
     node.client.resume(job)
     node.rows(job, 2)
-    assert "turns were missed, and it has succeeded since" in pager.after(node, GATHER, 1)[0]["text"]
+    assert "turns were missed, and a later one succeeded" in pager.after(node, GATHER, 1)[0]["text"]
     assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
     for _ in range(4):
         pager.after(node, GATHER, 2)

@@ -97,18 +97,14 @@ class Findings:
         _, kind, destination = incident.subject
         if kind in OF_MEMBERS:
             return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
-        destinations = (
-            self._late(OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED] if kind == "cluster" else [destination]
-        )
+        destinations = self._late(OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED] if kind == "cluster" else [destination]
         conditions = [watched.owed(each, self._now) for each in destinations]
         found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
         return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
 
     def _of_the_cluster(self, alert: Alert) -> Finding:
         faulty = self._count(alert, watched.FAULTY)
-        late = (
-            watched.owed(each, self._now - OVERDUE_AFTER) for each in self._late(OVERDUE_AFTER, for_no_reason=True)
-        )
+        late = (watched.owed(each, self._now - OVERDUE_AFTER) for each in self._late(OVERDUE_AFTER, for_no_reason=True))
         overdue = sum(self._count(alert, condition) for condition in late)
         facts = [f"node {name} was given up for dead" for name in self._dead]
         causes = [*facts, *(each.id for each in faults.listed(self._tx) if faulty), *(["overdue"] if overdue else [])]
