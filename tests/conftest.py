@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from meerkat_daemon.engine.clock import Clock
+from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.vault import vault
 from meerkatctl.client import Route
 from tests.support.clock import ManualClock
@@ -16,6 +17,7 @@ from tests.support.postgres import Postgres, server_binaries
 from tests.support.servers import Servers
 from tests.support.service import Service
 from tests.support.shell import Shell
+from tests.support.tables import create_tables
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -26,6 +28,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """Otherwise every full collection of garbage walks through all the libraries again."""
     gc.freeze()
+    gc.set_threshold(20_000)  # as the command does
 
 
 def pytest_collection_modifyitems(items):
@@ -90,7 +93,21 @@ def postgres(_postgres):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def db(request):
+    """The setting `db`. Postgres has its tables already."""
+    return request.getfixturevalue("postgres").migrated_database() if request.param == "postgres" else None
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def empty_db(request):
     return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    """A file to copy, since migrating would be half of what each test's daemon takes to start."""
+    settings = Settings(data_dir=tmp_path_factory.mktemp("migrated"))
+    create_tables(settings)
+    return settings.sqlite_file
 
 
 @pytest.fixture
@@ -107,11 +124,14 @@ def servers(need_program):
 
 
 @pytest.fixture
-def start_node(tmp_path, service):
+def start_node(tmp_path, service, migrated_sqlite):
     """Starts daemons whose route `svc` leads to `service`, and stops them after the test."""
 
     def start(**settings):
         node = Node(tmp_path / "data", **settings)
+        if not (node.settings.db or node.settings.data_dir.exists()):
+            node.settings.data_dir.mkdir(mode=0o700)
+            shutil.copy(migrated_sqlite, node.settings.sqlite_file)
         stack.callback(node.stop)
         node.start().client.put_route(Route(id="svc", upstream=service.url))
         return node

@@ -9,7 +9,7 @@ from tests.support.waiting import until
 
 @pytest.fixture
 def url(postgres):
-    return postgres.new_database()
+    return postgres.migrated_database()
 
 
 @pytest.fixture

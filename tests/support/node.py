@@ -37,6 +37,7 @@ class Node:
         context = Context(url=self.url, console_url=self.console_url, console_token=ROOT_TOKEN)
         self.client = self._stack.enter_context(Client(context))
         context.token = self.mint().token
+        until(lambda: self.daemon.store.hears_other_nodes)  # which tells every stream to reload
         self.api, self.root = self.http(context.token), self.http(ROOT_TOKEN, console=True)
         return self
 

@@ -4,11 +4,14 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 import psycopg
 
+from meerkat_daemon.runtime.settings import Settings
+from tests.support.tables import create_tables
 from tests.support.waiting import free_port
 
 
@@ -49,6 +52,16 @@ class Postgres:
         self.execute(f"CREATE DATABASE {name} {options}")
         self._databases.append(name)
         return self.url(name)
+
+    def migrated_database(self):
+        """A copy of one that has its tables, which is far quicker than migrating each."""
+        return self.new_database(f"TEMPLATE {self._template}")
+
+    @cached_property
+    def _template(self):
+        self.execute("CREATE DATABASE migrated")
+        create_tables(Settings(db=self.url("migrated")))
+        return "migrated"
 
     def drop_databases(self):
         """It is far quicker now than once their files have reached the disk."""

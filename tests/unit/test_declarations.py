@@ -38,6 +38,8 @@ def flags_of(field):
 
 @EVERY_FIELD
 def test_a_field_has_a_flag(shape, noun, field):
+    if field.name == "only_roles":  # the daemon fills it in
+        return
     by_hand = {"name": "name", "id": "route_id", "target": "--identity", "endpoints": "--endpoint"}
     flag = by_hand.get(field.name) if field.declared.kind is Kind.OWN else None
     create = COMMANDS[noun].commands["create" if shape is Draft else "add"]

@@ -79,7 +79,8 @@ class _Endpoints(BaseHTTPRequestHandler):
 
     def _answer(self, status: int, text: str = "") -> None:
         self.send_response(status)
-        self.send_header("Retry-After", "3")
+        if status == 424:
+            self.send_header("Retry-After", "3")
         self.send_header("Content-Length", str(len(text)))
         self.send_header("Connection", "close")
         self.end_headers()

@@ -116,7 +116,6 @@ class Alert(Wire, kw_only=True):
     roles: Annotated[
         list[str], declare(Kind.NAMES, "The roles that the POST holds.", check_roles, flags=("--role",))
     ] = []
-
     only_roles: Annotated[
         list[str] | None,
         declare(

@@ -74,7 +74,8 @@ class Calendar:
     def has_days_to_come(self) -> bool:
         off = self.pattern.off
         start = max([min(_SETTLED, date(off.years[-1], 1, 1)), *(last for _, last in off.skipped)])
-        return any(self.pattern.beyond(start, 1))
+        first = next(self.pattern.beyond(start, 1), None)
+        return first is not None and first.year in off.years
 
     def after(self, moment: int) -> int | None:
         """The first firing later than `moment`, or None if there is none."""

@@ -36,7 +36,7 @@ class BreakingClock(Clock):
         return super().call_later(delay, callback)
 
 
-@pytest.mark.parametrize("loop", ["Scheduler.run", "Watcher.run"])
+@pytest.mark.parametrize("loop", ["Loop.run", "Watcher.run"])
 def test_a_daemon_that_fails_raises_the_cause_and_releases_its_port_and_its_file(tmp_path, loop):
     settings, clock = Settings(data_dir=tmp_path, internal_port=0, console_port=0, backstop=10), BreakingClock()
     daemon = Daemon(settings, clock=clock).__enter__()

@@ -10,7 +10,7 @@ from aiosmtpd.controller import Controller
 
 from meerkat_daemon.alerts.queries import outbox
 from meerkatctl.client import Alert, Conflict, Invalid
-from meerkatctl.core.alerting.resending import MAX_ATTEMPTS
+from meerkatctl.core.alerting.resending import CLAIMED_FOR, MAX_ATTEMPTS
 from meerkatctl.core.values.durations import MINUTE, SECOND
 from tests.integration.alerts.test_incidents import GATHER, fail, mend
 from tests.support.node import ok
@@ -82,7 +82,7 @@ def test_another_node_sends_what_a_dead_one_had_stored(join, service, pager, mon
         until(lambda: first.sql("SELECT * FROM alert_message") and (dies == "before sending" or pager.calls))
         first.stop()
     second = join("b", clock=first.clock)
-    messages = pager.after(second, 20 * SECOND, 1 + (dies == "while sending"))
+    messages = pager.after(second, CLAIMED_FOR, 1 + (dies == "while sending"))
     assert {message["id"] for message in messages} == {second.client.incidents()[0].id}
 
 

@@ -119,4 +119,4 @@ def test_alert_add_says_where_pages_will_not_close(sh):
         sh("secret set pager", stdin=url)
         assert "will not close" in sh("alert add oncall --url-secret pager").err
     sh("secret set pager", stdin="json://127.0.0.1")
-    assert "warning" not in sh("alert add oncall --url-secret pager").err
+    assert "will not close" not in sh("alert add oncall --url-secret pager").err

@@ -74,7 +74,7 @@ async def test_a_double_click_opens_a_schedule_and_its_deletion_closes_it(node):
     async with dashboard(node) as operator:
         await operator.sees("▌ ‖ c")
         await operator.pilot.click("ScheduleList", offset=(10, 1), times=2)
-        await operator.sees("No run has ended yet")
+        await operator.sees("It has not run yet")
         node.client.delete(node.client.find("c").id)
         await operator.sees("No schedules yet")
 

@@ -167,7 +167,7 @@ async def test_a_schedules_versions_are_diffs(node):
     async with dashboard(node) as operator:
         await operator.sees("1 of 1")
         await operator.press("enter")
-        await operator.sees("No run has ended yet")
+        await operator.sees("It has not run yet")
         await operator.press("4")
         await operator.sees("Version 2", "@yearly", "@daily", "Version 1")
 

@@ -18,8 +18,8 @@ def test_the_models_are_the_migrated_schema(node):
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
-def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, url, release):
-    restore(release, None, url)
+def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, postgres, release):
+    restore(release, None, url := postgres.new_database())
     waiting = "SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'revision'::regclass"
     exclusive = "SELECT count(*) FROM pg_locks WHERE pid = waiter.pid AND granted AND mode = 'AccessExclusiveLock'"
     held = f"SELECT ({exclusive}) FROM ({waiting}) AS waiter"

@@ -57,7 +57,8 @@ def test_a_pooler_that_lends_by_session_works(start_node, postgres, servers):
 
 
 @pytest.mark.parametrize("table", ["session (id text)", "migration (name text)", "migration (number integer)"])
-def test_an_applications_table_is_named_and_db_schema_avoids_it(start_node, url, table):
+def test_an_applications_table_is_named_and_db_schema_avoids_it(start_node, postgres, table):
+    url = postgres.new_database()
     execute(url, f"CREATE TABLE {table}")
     with pytest.raises(CannotStart, match=f"another application's table {table.split()[0]}; set db_schema"):
         start_node(db=url)

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from meerkatctl.client import ApplyRequest, Filters, Report, Route, json_body
+from meerkatctl.core.alerting.alerts import TROUBLES
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, ScheduleStatus
 from meerkatctl.core.values.durations import HOUR, MINUTE
@@ -22,13 +23,13 @@ def release(request):
 
 
 @pytest.fixture
-def recorded(release, tmp_path, db):
-    return restore(release, tmp_path / "data", db)
+def recorded(release, tmp_path, empty_db):
+    return restore(release, tmp_path / "data", empty_db)
 
 
 @pytest.fixture
-def node(recorded, tmp_path, db):
-    node = Node(tmp_path / "data", ManualClock(recorded["now"]), db=db).start()
+def node(recorded, tmp_path, empty_db):
+    node = Node(tmp_path / "data", ManualClock(recorded["now"]), db=empty_db).start()
     yield node
     node.stop()
 
@@ -46,8 +47,10 @@ def test_every_answer_is_the_one_that_the_release_gave(node, recorded):
     answers = answers_of(node)
     assert LITERAL not in json.dumps(answers["audit"]) + repr(node.sql("SELECT * FROM audit"))
     recorded["answers"]["audit"] = json.loads(json.dumps(recorded["answers"]["audit"]).replace(LITERAL, "[hidden]"))
-    for name in recorded["answers"].keys() & {"incidents"}:  # this node takes the dead one's place, which resolves one
-        recorded["answers"][name] = [each for each in recorded["answers"][name] if each["kind"] != "cluster"]
+    for alert in recorded["answers"].get("alerts", ()):  # it has the defaults, which have changed
+        del alert["on"], alert["repeat"]
+    for incident in recorded["answers"].get("incidents", ()):  # each is told again, now that its members are known
+        del incident["text"], incident["count"], incident["state"]
     assert [name for name, old in recorded["answers"].items() if not holds(answers[name], old)] == []
 
 
@@ -108,3 +111,9 @@ def test_the_stored_history_has_its_outcomes(node, release):
         sums(node, schedule=late, since=node.moment(-minutes * MINUTE))[late].get("undone") for minutes in (30, 40)
     ] == [2, 3]
     assert release == "0.1.0" or found["batched"]["owed"] == found["undone"]["undone"] == 1
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_an_alert_that_watched_every_kind_still_does(node):
+    [alert] = node.client.alerts()
+    assert (alert.on, alert.repeat) == (list(TROUBLES), "PT5M")

@@ -49,29 +49,29 @@ def test_a_newer_format_is_refused_at_the_start(node, monkeypatch):
         node.start()
 
 
-def test_a_bad_start_or_a_command_migrates_nothing(tmp_path, db, service):
-    restore("0.2.0", folder := tmp_path / "data", db)
+def test_a_bad_start_or_a_command_migrates_nothing(tmp_path, empty_db, service):
+    restore("0.2.0", folder := tmp_path / "data", empty_db)
     taken = int(service.url.rpartition(":")[2])
     for settings, cause in [
         ({"vault_key": "another-key-of-some-length"}, "does not open"),
         ({"console_port": taken}, "in use"),
     ]:
         with pytest.raises(CannotStart, match=cause):
-            Node(folder, db=db, **settings).start()
-    settings = Node(folder, db=db).settings
+            Node(folder, db=empty_db, **settings).start()
+    settings = Node(folder, db=empty_db).settings
     with pytest.raises(CannotStart, match="start meerkatctl serve on it first"):
         maintenance.recover_root_token(settings)
     assert format_of(settings) == 7
 
 
-def test_during_a_migration_the_node_is_alive_and_not_ready(tmp_path, db, monkeypatch):
-    restore("0.2.0", tmp_path / "data", db)
+def test_during_a_migration_the_node_is_alive_and_not_ready(tmp_path, empty_db, monkeypatch):
+    restore("0.2.0", tmp_path / "data", empty_db)
     begun, may_end, port = threading.Event(), threading.Event(), free_port()
     last = [*runner.MIGRATIONS[-1], lambda tx: begun.set() or may_end.wait(60)]
     monkeypatch.setattr(runner, "MIGRATIONS", [*runner.MIGRATIONS[:-1], last])
     monkeypatch.setattr("meerkat_daemon.api.planes._START_WAIT", 0.01)
     with ThreadPoolExecutor(1) as thread, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http:
-        starting = thread.submit(Node(tmp_path / "data", db=db, console_port=port).start)
+        starting = thread.submit(Node(tmp_path / "data", db=empty_db, console_port=port).start)
         until(begun.is_set)
         alive, ready = http.get("/healthz"), http.get("/readyz")
         may_end.set()

@@ -58,7 +58,7 @@ def test_a_claim_whose_commit_went_unheard_is_resent(node, service):
     job = node.create(at=node.moment(DAY))
     owner = node.daemon.parts.membership.id
     run = as_json(OpenRun("r", Try(1, 1, 1), "a", started_at=1, owner=owner))
-    node.sql("INSERT INTO open_run SELECT key, 'r', 1, ?, NULL, NULL, ? FROM schedule", owner, run)
+    node.sql("INSERT INTO open_run SELECT key, 'r', 1, ?, NULL, NULL, ?, NULL FROM schedule", owner, run)
     node.sql("UPDATE status SET open_runs = 1, due_at = NULL")
     node.leap(5 * SECOND)
     assert [(row.run_id, row.attempt) for row in node.rows(job, 1)] == [("r", 2)]

@@ -25,7 +25,7 @@ def test_configuration_that_the_token_cannot_write_is_still_compared(sh, monkeyp
     write(entry("one"), head=HEAD + '[[route]]\nid = "svc"\nupstream = "http://moved.test"\n')
     for output in ("text", "markdown"):
         done = sh(f"diff -f m.toml -o {output}", code=3)
-        assert "~ route svc" in done.out and "only root can apply" in done.out + done.err
+        assert "~ route svc" in done.out and "only root or an admin can apply" in done.out + done.err
         assert (service.url in done.out) == bool(perimeter)  # a schedules token may not read a route
     assert [each["name"] for each in sh.json("diff -f m.toml", code=3)["passedOver"]] == ["svc"]
     assert "route svc differs" in sh("apply -f m.toml", code=1).err and not stored(sh)

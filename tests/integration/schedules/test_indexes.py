@@ -1,5 +1,6 @@
 from itertools import permutations
 
+from meerkat_daemon.db.pages import Paging
 from meerkat_daemon.db.tables import Schedules
 from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.selection import Selection
@@ -34,8 +35,8 @@ def test_postgres_reads_only_a_small_route_s_part_of_a_history_not_yet_analysed(
         tables_and_indexes = "pg_class WHERE relname ~ '^(history|schedule)'"
         counter = f"SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM {tables_and_indexes}"
         [(before,)] = tx.sql(counter)
-        page = history.page(tx, Selection(Filter(route="small"), EVERYTHING), None, None, 50)
-        return len(page.runs), tx.sql(counter)[0][0] - before
+        page = history.page(tx, Selection(Filter(route="small"), EVERYTHING), None, Paging(limit=50))
+        return len(page.items), tx.sql(counter)[0][0] - before
 
     node = start_node(db=postgres.new_database())
     node.sql("ALTER TABLE history SET (autovacuum_enabled = false)")
@@ -54,7 +55,7 @@ def test_postgres_goes_through_a_route_s_keys_once_and_not_for_each_row(start_no
     def steps_with_the_keys(tx):
         asked, rows = [], tx.rows
         tx.rows = lambda query: asked.append(query) or rows(query)
-        history.page(tx, Selection(Filter(route="svc"), EVERYTHING), None, None, 50)
+        history.page(tx, Selection(Filter(route="svc"), EVERYTHING), None, Paging(limit=50))
         statement, parameters = tx.database.get_sql_context().sql(asked[-1]).query()
         plan = "\n".join(line for (line,) in tx.sql(f"EXPLAIN ANALYZE {statement}", *parameters))
         return [step for step in plan.split("->") if "= ANY" in step]

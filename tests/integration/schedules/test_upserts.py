@@ -94,7 +94,7 @@ def test_a_repeat_that_says_in_still_matches(node):
         ({"everyWeeks": 2}, "startAt"),
         ({"skipDates": ["2030-02-30"]}, "not a real date"),
         ({"cron": "0 9 25 12 *", "holidays": "fr"}, "never fires"),
-        ({"cron": None, "every": "PT1H", "holidays": "FR"}, "for cron only"),
+        ({"cron": None, "every": "PT1H", "holidays": "FR"}, "for cron and rrule only"),
     ],
 )
 def test_a_bad_business_calendar_is_refused(start_node, fields, cause):

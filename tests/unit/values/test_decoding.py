@@ -19,6 +19,7 @@ REQUIRED = {
     "SecretRequest": {"value": "s"},
     "ApplyRequest": {"scope": {"a": "b"}, "schedules": []},
     "ReplayRequest": {"which": "undone"},
+    "MuteRequest": {"until": 1},
     "RevertRequest": {"version": 1},
     "Report": {"run": "r"},
     "ForwardedAnswer": {"run": "r", "attempt": 1},

@@ -77,4 +77,17 @@ def _note_how_far_incidents_were_told(tx: Transaction) -> None:
         tx.send("UPDATE incident SET id = ?, progress = ? WHERE key = ?", own_id, progress, key)
 
 
-STEPS = (_TABLES, _note_what_is_owed, _note_what_is_wrong, _note_how_far_incidents_were_told, _AFTERWARDS)
+def _watch_the_new_kinds(tx: Transaction) -> None:
+    """An alert that did not set `on` was stored with the four kinds that there were."""
+    every_kind = '"on":["undone","silent","route","cluster"],'
+    tx.sql("UPDATE config SET data = replace(data, ?, '') WHERE kind = 'alerts'", every_kind)
+
+
+STEPS = (
+    _TABLES,
+    _note_what_is_owed,
+    _note_what_is_wrong,
+    _note_how_far_incidents_were_told,
+    _watch_the_new_kinds,
+    _AFTERWARDS,
+)

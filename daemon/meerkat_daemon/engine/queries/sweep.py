@@ -48,6 +48,8 @@ def _dates(tx: Transaction, now: int, after: Values | None) -> Values | None:
     )
     order, cutoff = (Statuses.retained_from, Statuses.schedule_key), _cutoff(tx, now)
     page, last = _next_page(tx, order, cutoff, after)
+    if page is None:
+        return None
     doomed = Statuses.select(*order).where(page, ~fn.EXISTS(is_unsettled), ~fn.EXISTS(is_owed))
     if found := tx.rows(_unless_held(tx, doomed)):
         swept_until = _note_what_goes(tx, max(found)[0], cutoff)
@@ -70,6 +72,8 @@ def _note_what_goes(tx: Transaction, latest: int, cutoff: int) -> int:
 def _turns(tx: Transaction, now: int, after: Values | None) -> Values | None:
     order, cutoff = (Record.due_at, Record.schedule_key), _cutoff(tx, now)
     page, last = _next_page(tx, order, cutoff, after)
+    if page is None:
+        return None
     # An alert goes by the first turn left undone since the last success, and must not take its sweeping for an end.
     is_in_trouble = Statuses.select(SQL("1")).where(
         Statuses.schedule_key == Record.schedule_key, Statuses.undone_from == Record.ordinal
@@ -83,6 +87,8 @@ def _turns(tx: Transaction, now: int, after: Values | None) -> Values | None:
 def _history(tx: Transaction, now: int, after: Values | None) -> Values | None:
     """But for the last row of a turn that is not done, as long as the record keeps that turn."""
     page, last = _next_page(tx, (History.ended_at, History.schedule_key, History.ordinal), _cutoff(tx, now), after)
+    if page is None:
+        return None
     its_turn = Record.select(SQL("1")).where(
         Record.schedule_key == History.schedule_key,
         record.NOT_DONE,
@@ -96,6 +102,8 @@ def _history(tx: Transaction, now: int, after: Values | None) -> Values | None:
 def _outputs(tx: Transaction, now: int, after: Values | None) -> Values | None:
     """Those whose history row has gone."""
     page, last = _next_page(tx, (Outputs.ended_at, Outputs.schedule_key, Outputs.ordinal), _cutoff(tx, now), after)
+    if page is None:
+        return None
     its_row = History.select(SQL("1")).where(
         History.schedule_key == Outputs.schedule_key, History.ordinal == Outputs.ordinal
     )
@@ -139,13 +147,15 @@ def _cutoff(tx: Transaction, now: int) -> int:
 
 def _next_page(
     tx: Transaction, order: tuple[Any, ...], cutoff: int, after: Values | None
-) -> tuple[Condition, Values | None]:
-    """The condition for the next rows whose first column is before the cutoff, and their end if more may follow."""
+) -> tuple[Condition | None, Values | None]:
+    """The condition for the next rows whose first column is before the cutoff, if any, and their end if more follow."""
     page = order[0] < cutoff
     if after:
         page &= (order[0] >= after[0]) & (Tuple(*order) > Tuple(*after))
-    ends = tx.rows(order[0].model.select(*order).where(page).order_by(*order).limit(1).offset(BATCH - 1))
-    return (page & (order[0] <= ends[0][0]) & (Tuple(*order) <= Tuple(*ends[0])), ends[0]) if ends else (page, None)
+    found = tx.rows(order[0].model.select(*order).where(page).order_by(*order).limit(BATCH))
+    if len(found) < BATCH:
+        return page if found else None, None
+    return page & (order[0] <= found[-1][0]) & (Tuple(*order) <= Tuple(*found[-1])), found[-1]
 
 
 def _delete(tx: Transaction, key: tuple[Any, ...], condition: Condition) -> int:
