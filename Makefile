@@ -28,11 +28,11 @@ turns: .venv/.dev
 drill: .venv/.dev
 	$(BIN)/python -m tests.drill --turns 100000 --faults 100 $(if $(SEED),--seed $(SEED))
 
-# ONLY names some of the benchmarks, as in: make bench ONLY="burst lateness"
+# SLOW=1 adds the slow benchmarks. ONLY names some, as in: make bench ONLY="burst lateness"
 bench: .venv/.dev
 	$(INSTALL) --editable '.[peers]'
-	if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix benchmarks/graphile; fi
-	$(BIN)/python -m benchmarks $(ONLY)
+	if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix benchmarks/node; fi
+	$(BIN)/python -m benchmarks $(if $(SLOW),--slow) $(ONLY)
 
 binary: .venv/.runtime
 	$(INSTALL) --editable '.[binary]'

@@ -1,6 +1,7 @@
 """10,000 schedules fall due at one moment."""
 
 import asyncio
+import shutil
 import time
 from collections import Counter
 
@@ -11,7 +12,15 @@ from benchmarks.harness import BURST
 from meerkatctl.client import Filters, Route
 from meerkatctl.system.caller import Caller, Request
 
-_SECONDS_TO_LOAD = {"apscheduler": 30, "pgqueuer": 5, "graphile": 5}
+_SECONDS_TO_LOAD = {"apscheduler": 30, "pgqueuer": 5, "graphile": 5, "bullmq": 5}
+_DRESSED = "SQLite with cron, a JWT and a vault header"
+_RATIOS = [
+    ("SQLite", "APScheduler"),
+    ("SQLite", "BullMQ"),
+    ("Postgres", "pgqueuer"),
+    ("Postgres", "graphile-worker"),
+    (_DRESSED, "SQLite"),
+]
 
 
 def run(sink, postgres):
@@ -22,12 +31,13 @@ def run(sink, postgres):
         "pgqueuer": lambda: of_peer("pgqueuer", sink, postgres.new_database()),
         "the bare HTTP client": lambda: uvloop.run(_bare_client(sink)),
     }
-    if (harness.GRAPHILE / "node_modules").exists():
+    if (harness.NODE_PEERS / "node_modules").exists():
         contenders["graphile-worker"] = lambda: of_peer("graphile", sink, postgres.new_database())
-    contenders["SQLite with cron, a JWT and a vault header"] = lambda: dressed(sink)
+        if shutil.which("redis-server"):
+            contenders["BullMQ"] = lambda: _of_bullmq(sink)
+    contenders[_DRESSED] = lambda: dressed(sink)
     rates = harness.in_turns(contenders)
-    ratios = [("SQLite", "APScheduler"), ("Postgres", "pgqueuer"), ("Postgres", "graphile-worker")]
-    yield from harness.compared(rates, [*ratios, ("SQLite with cron, a JWT and a vault header", "SQLite")])
+    yield from harness.compared(rates, _RATIOS)
 
 
 def single_dates(sink, db=None, routes=0):
@@ -73,6 +83,11 @@ def of_peer(name, sink, db=None):
     due = round(time.time() + _SECONDS_TO_LOAD[name], 1)
     with harness.peer(name, sink, {f"/job-{n}": due for n in range(BURST)}, db):
         return harness.burst_rate(sink, due)
+
+
+def _of_bullmq(sink):
+    with harness.redis() as url:
+        return of_peer("bullmq", sink, url)
 
 
 async def _bare_client(sink):

@@ -20,12 +20,13 @@ from meerkatctl.client import ApplyRequest, Route, json_body
 from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.values.moments import rfc3339
 from tests.support.process import Process, children_of
+from tests.support.waiting import free_port
 
 BURST = 10_000
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 SPACING = 0.05
 SPACED_SECONDS = 10
-GRAPHILE = Path(__file__).parent / "graphile"
+NODE_PEERS = Path(__file__).parent / "node"
 FAR = "2199-01-01T00:00:00Z"
 TURN_COLUMNS = (
     "due_at, schedule_key, first_due_at, outcome, ordinal, ended_at, runs, late, duration, turns, in_hand, is_date"
@@ -64,9 +65,8 @@ def _write_routes(process, routes):
 @contextmanager
 def peer(name, sink, due, db=None):
     with TemporaryDirectory() as folder:
-        program = (
-            ["node", GRAPHILE / "peer.js"] if name == "graphile" else [sys.executable, "-m", "benchmarks.peers", name]
-        )
+        script = NODE_PEERS / f"{name}.js"
+        program = ["node", script] if script.exists() else [sys.executable, "-m", "benchmarks.peers", name]
         command = [*program, sink.url, db or folder]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
             try:
@@ -76,6 +76,22 @@ def peer(name, sink, due, db=None):
                 yield
             finally:
                 child.kill()
+
+
+@contextmanager
+def redis():
+    """A server that syncs each write to disk. Gives its URL."""
+    port = free_port()
+    options = ["--bind", "127.0.0.1", "--port", str(port), "--appendonly", "yes", "--appendfsync", "always"]
+    with (
+        TemporaryDirectory() as folder,
+        subprocess.Popen(["redis-server", "--dir", folder, *options], stdout=subprocess.PIPE, text=True) as server,
+    ):
+        try:
+            assert any("Ready to accept connections" in line for line in server.stdout), "Redis did not start"
+            yield f"redis://127.0.0.1:{port}"
+        finally:
+            server.kill()
 
 
 def load(client, scope, entries):

@@ -1,4 +1,4 @@
-// graphile-worker, making the same calls: node peer.js SINK DATABASE. The moments come as JSON on standard input.
+// graphile-worker, making the same calls: node graphile.js SINK DATABASE. The moments come as JSON on standard input.
 import { json } from "node:stream/consumers";
 
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
