@@ -28,8 +28,8 @@ def url_of_a_plain_role(url):
     return url.replace("//postgres@", f"//{role}@")
 
 
-def test_a_published_database_starts_serves_and_keeps_its_heartbeat(start_node, url):
-    execute(url, "CREATE PUBLICATION everything FOR ALL TABLES")
+def test_a_published_database_starts_serves_and_keeps_its_heartbeat(start_node, postgres):
+    execute(url := postgres.new_database(), "CREATE PUBLICATION everything FOR ALL TABLES")
     node = start_node(db=url)
     node.sql(
         "INSERT INTO tally SELECT 'waiting', 0, '', 'svc', '' FROM generate_series(1, 200)"
