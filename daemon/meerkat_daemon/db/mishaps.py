@@ -1,4 +1,4 @@
-"""What alerts must hear of although it leaves no trace for them to find, and the marks that the nodes share."""
+"""What alerts must hear of although it leaves no trace for them to find."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,7 +6,8 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from meerkat_daemon.db.tables import MarkRow, Marks, MishapRow, Mishaps
+from meerkat_daemon.db import marks
+from meerkat_daemon.db.tables import MishapRow, Mishaps
 from meerkat_daemon.db.transaction import Transaction, as_json
 
 _FIRED = "fired"
@@ -56,19 +57,6 @@ def remove(tx: Transaction, keys: Sequence[int]) -> None:
 def note_firing(tx: Transaction, now: int, longest_gap: int) -> Downtime | None:
     """A node can fire. Returns the time before, if none could for longer. It never waits for another node."""
     found = tx.sql(f"SELECT value FROM mark WHERE name = ? {tx.dialect.lock_any_or_skip}", _FIRED)
-    if found or mark(tx, _FIRED) is None:
-        set_mark(tx, _FIRED, now)
+    if found or marks.get(tx, _FIRED) is None:
+        marks.put(tx, _FIRED, now)
     return Downtime(found[0][0], now) if found and now - found[0][0] > longest_gap else None
-
-
-def mark(tx: Transaction, name: str) -> int | None:
-    value: int | None = tx.value(Marks.select(Marks.value).where(Marks.name == name))
-    return value
-
-
-def set_mark(tx: Transaction, name: str, value: int) -> None:
-    tx.insert_with([MarkRow(name, value)], "WHERE true ON CONFLICT (name) DO UPDATE SET value = excluded.value")
-
-
-def remove_mark(tx: Transaction, name: str) -> None:
-    tx.run(Marks.delete().where(Marks.name == name))

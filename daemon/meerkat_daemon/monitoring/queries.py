@@ -1,15 +1,17 @@
-"""Reads a little of very many schedules, a row at a time. One that is damaged is passed over."""
+"""Reads across very many schedules. One that is damaged is passed over."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
-from peewee import JOIN
+from peewee import JOIN, SQL
 
 from meerkat_daemon.db.tables import Condition, History, Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction
-from meerkat_daemon.schedules.queries import search
+from meerkat_daemon.schedules.queries import loading, search
+from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection, is_failing
+from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.turns.queries import history
 from meerkatctl.core.explaining.forecast import Armed
 from meerkatctl.core.schedules.fields import Spec
@@ -46,3 +48,11 @@ def recent_runs(tx: Transaction, within: Condition, since: int, limit: int) -> I
     query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == History.schedule_key)
     query = query.where(History.ended_at >= since, within).order_by(History.ended_at.desc()).limit(limit)
     return ((destination, history.decode(data, ordinal)) for destination, data, ordinal in tx.stream(query))
+
+
+def expecting(tx: Transaction, reached: Reached, limit: int) -> list[Stored]:
+    """Schedules that have `expectWithin` and are not finished."""
+    query = Schedules.select(Schedules.key).join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == Schedules.key)
+    query = query.where(Schedules.expects_success == SQL("1"), Statuses.state != "finished", *reached.of_schedule())
+    query = query.where(reached.of_destination())
+    return loading.read(tx, [key for (key,) in tx.rows(query.limit(limit))])

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from meerkat_daemon.db import mishaps
+from meerkat_daemon.db import marks
 from meerkat_daemon.db.pages import Page, Paging, newest_first
 from meerkat_daemon.db.tables import Condition, Incidents
 from meerkat_daemon.db.transaction import Transaction, as_json
@@ -22,7 +22,7 @@ class StoredIncident(Struct):
 
 def version(tx: Transaction) -> int:
     """It changes with every write of an incident or its members."""
-    return mishaps.mark(tx, _VERSION) or 0
+    return marks.get(tx, _VERSION) or 0
 
 
 def lock(tx: Transaction, seen: int | None = None) -> bool:
@@ -30,7 +30,7 @@ def lock(tx: Transaction, seen: int | None = None) -> bool:
     tx.advisory_lock("incidents")
     if seen not in (None, current := version(tx)):
         return False
-    mishaps.set_mark(tx, _VERSION, current + 1)
+    marks.put(tx, _VERSION, current + 1)
     return True
 
 

@@ -22,7 +22,6 @@ from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.turns.queries import record
 from meerkatctl.core.access.reach import EVERYTHING
 
@@ -138,14 +137,6 @@ def by_destination(tx: Transaction, selection: Selection, condition: Condition) 
 def some(tx: Transaction, selection: Selection, condition: Condition, limit: int) -> list[Stored]:
     rows = selection.among(tx, _select(selection, condition, Statuses.schedule_key), limit)
     return loading.read(tx, [key for (key,) in rows])
-
-
-def expecting(tx: Transaction, reached: Reached, limit: int) -> list[Stored]:
-    """Schedules that have `expectWithin` and are not finished."""
-    query = Schedules.select(Schedules.key).join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == Schedules.key)
-    query = query.where(Schedules.expects_success == SQL("1"), Statuses.state != "finished", *reached.of_schedule())
-    query = query.where(reached.of_destination())
-    return loading.read(tx, [key for (key,) in tx.rows(query.limit(limit))])
 
 
 def _select(selection: Selection, condition: Condition, *columns: Any) -> Query:

@@ -6,7 +6,7 @@ from meerkat_daemon.access.use_cases import secrets
 from meerkat_daemon.alerts.queries import incidents, members, outbox, watched
 from meerkat_daemon.alerts.use_cases import watching
 from meerkat_daemon.alerts.use_cases.membership import OVERLAP, mark_of, selection_of
-from meerkat_daemon.db import config, mishaps
+from meerkat_daemon.db import config, marks
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.operation import Actor, Operation, answer_or_refusal, reads, scans, writes
@@ -53,8 +53,8 @@ def _put(op: Operation, alert: Alert) -> None:
     if alert.route_id and alert.route_id not in table.routes:
         raise unknown_route(alert.route_id, op.visible.routes)
     documents.put(op, "alert", alert.name, alert)
-    if mishaps.mark(op.tx, mark_of(alert.name)) is None:
-        mishaps.set_mark(op.tx, mark_of(alert.name), op.now + OVERLAP)
+    if marks.get(op.tx, mark_of(alert.name)) is None:
+        marks.put(op.tx, mark_of(alert.name), op.now + OVERLAP)
 
 
 @writes
@@ -67,7 +67,7 @@ def delete(op: Operation, name: str) -> None:
         incident.shown = messages.resolved(incident.shown, {}, op.now)
         watching.settle(op, incident, "forget" if incident.progress.told_at is None else "resolve")
     members.remove_all(op.tx, name)
-    mishaps.remove_mark(op.tx, mark_of(name))
+    marks.remove(op.tx, mark_of(name))
     outbox.note_removed(op.tx, alert)
 
 

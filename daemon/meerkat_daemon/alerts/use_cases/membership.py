@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from meerkat_daemon.alerts.queries import members, watched
 from meerkat_daemon.alerts.queries.incidents import StoredIncident
-from meerkat_daemon.db import mishaps
+from meerkat_daemon.db import marks
 from meerkat_daemon.db.mishaps import Deletion
 from meerkat_daemon.db.tables import Condition
 from meerkat_daemon.ids import new_id
@@ -96,7 +96,7 @@ class Comparison:
     def _past_failures(self, alert: Alert) -> Sightings:
         """Turns that were left undone although their schedules are well by now, as after missed turns."""
         found: Sightings = {}
-        seen_until = mishaps.mark(self._tx, mark_of(alert.name))
+        seen_until = marks.get(self._tx, mark_of(alert.name))
         since = self._now if seen_until is None else min(seen_until - OVERLAP, self._now)
         if "undone" in alert.on and alert.after == 1:
             for destination, key, runs, row in watched.undone_before_a_success(self._tx, selection_of(alert), since):

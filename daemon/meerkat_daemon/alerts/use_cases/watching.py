@@ -13,7 +13,7 @@ from meerkat_daemon.alerts.queries import incidents, members, outbox, watched
 from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.alerts.use_cases.findings import Findings
 from meerkat_daemon.alerts.use_cases.membership import Change, Comparison
-from meerkat_daemon.db import mishaps
+from meerkat_daemon.db import marks, mishaps
 from meerkat_daemon.db.mishaps import Deletion, Downtime
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.operations.operation import Actor, Operation, finds, in_parts, writes
@@ -153,7 +153,7 @@ def _note_seen(op: Operation, version: int, compared: _Compared) -> bool:
         incidents.put(op.tx, incident)
     mishaps.remove(op.tx, compared.mishap_keys)
     for name, moment in compared.marks.items():
-        mishaps.set_mark(op.tx, name, moment)
+        marks.put(op.tx, name, moment)
     return True
 
 

@@ -7,6 +7,7 @@ from meerkat_daemon.alerts.queries import outbox, watched
 from meerkat_daemon.alerts.use_cases import incidents
 from meerkat_daemon.db import faults, nodes
 from meerkat_daemon.db.pages import Paging
+from meerkat_daemon.monitoring import queries
 from meerkat_daemon.operations.operation import Operation, Resources, reads
 from meerkat_daemon.routes import use_cases as route_use_cases
 from meerkat_daemon.schedules.queries import counts
@@ -77,7 +78,7 @@ def status(op: Operation) -> Status:
 @reads
 def last_successes(op: Operation) -> list[tuple[str, str, int]]:
     """The id, the name and the last success of schedules that have `expectWithin`. With none yet, it is 0."""
-    found = watched.expecting(op.tx, Reached(op.tx, op.reach), _MAX_SERIES)
+    found = queries.expecting(op.tx, Reached(op.tx, op.reach), _MAX_SERIES)
     return [(each.id, each.spec.name, each.status.last_success_at or 0) for each in found]
 
 
