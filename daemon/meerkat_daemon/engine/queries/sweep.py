@@ -1,6 +1,7 @@
 """Removes what is past its retention, a small batch to a transaction. It takes nothing that is owed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from peewee import SQL, Tuple, fn
@@ -37,8 +38,11 @@ BATCH = 500
 # stays at the head of its index, and would otherwise be read again for every batch.
 Sweep = Callable[[Transaction, int, Values | None], Values | None]
 
+_DATE_ORDER = Statuses.retained_from, Statuses.schedule_key
+_TURN_ORDER = Record.due_at, Record.schedule_key
 
-def _dates(tx: Transaction, now: int, after: Values | None) -> Values | None:
+
+def _dates(tx: Transaction, page: Condition, cutoff: int) -> None:
     """Finished single dates, but for those that are unsettled or that a batch is yet to send."""
     is_unsettled = Record.select(SQL("1")).where(
         Record.schedule_key == Statuses.schedule_key, record.NOT_DONE, Record.outcome.concat("").in_(UNSETTLED)
@@ -46,15 +50,10 @@ def _dates(tx: Transaction, now: int, after: Values | None) -> Values | None:
     is_owed = BatchTurns.select(SQL("1")).where(
         BatchTurns.schedule_key == Statuses.schedule_key, record.WAITS_IN_A_BATCH
     )
-    order, cutoff = (Statuses.retained_from, Statuses.schedule_key), _cutoff(tx, now)
-    page, last = _next_page(tx, order, cutoff, after)
-    if page is None:
-        return None
-    doomed = Statuses.select(*order).where(page, ~fn.EXISTS(is_unsettled), ~fn.EXISTS(is_owed))
+    doomed = Statuses.select(*_DATE_ORDER).where(page, ~fn.EXISTS(is_unsettled), ~fn.EXISTS(is_owed))
     if found := tx.rows(_unless_held(tx, doomed)):
         swept_until = _note_what_goes(tx, max(found)[0], cutoff)
         erasure.erase(tx, lookup.by_keys(tx, [key for moment, key in found if moment <= swept_until]))
-    return last
 
 
 def _note_what_goes(tx: Transaction, latest: int, cutoff: int) -> int:
@@ -69,26 +68,18 @@ def _note_what_goes(tx: Transaction, latest: int, cutoff: int) -> int:
     return swept_until
 
 
-def _turns(tx: Transaction, now: int, after: Values | None) -> Values | None:
-    order, cutoff = (Record.due_at, Record.schedule_key), _cutoff(tx, now)
-    page, last = _next_page(tx, order, cutoff, after)
-    if page is None:
-        return None
+def _turns(tx: Transaction, page: Condition, cutoff: int) -> None:
     # An alert goes by the first turn left undone since the last success, and must not take its sweeping for an end.
     is_in_trouble = Statuses.select(SQL("1")).where(
         Statuses.schedule_key == Record.schedule_key, Statuses.undone_from == Record.ordinal
     )
     is_kept = Record.outcome.in_(UNSETTLED) & ((Record.is_date == 1) | fn.EXISTS(is_in_trouble))
     is_in_hand = (Record.in_hand == 1) & record.NOT_DONE  # one that is done may be of a schedule that is purged
-    _delete(tx, order, page & (Record.ended_at < cutoff) & ~is_kept & ~is_in_hand & ~record.IN_A_BATCH)
-    return last
+    _delete(tx, _TURN_ORDER, page & (Record.ended_at < cutoff) & ~is_kept & ~is_in_hand & ~record.IN_A_BATCH)
 
 
-def _history(tx: Transaction, now: int, after: Values | None) -> Values | None:
+def _history(tx: Transaction, page: Condition, cutoff: int) -> None:
     """But for the last row of a turn that is not done, as long as the record keeps that turn."""
-    page, last = _next_page(tx, (History.ended_at, History.schedule_key, History.ordinal), _cutoff(tx, now), after)
-    if page is None:
-        return None
     its_turn = Record.select(SQL("1")).where(
         Record.schedule_key == History.schedule_key,
         record.NOT_DONE,
@@ -96,19 +87,14 @@ def _history(tx: Transaction, now: int, after: Values | None) -> Values | None:
         Record.ordinal == History.ordinal,
     )
     _delete(tx, (History.schedule_key, History.ordinal), page & ~fn.EXISTS(its_turn))
-    return last
 
 
-def _outputs(tx: Transaction, now: int, after: Values | None) -> Values | None:
+def _outputs(tx: Transaction, page: Condition, cutoff: int) -> None:
     """Those whose history row has gone."""
-    page, last = _next_page(tx, (Outputs.ended_at, Outputs.schedule_key, Outputs.ordinal), _cutoff(tx, now), after)
-    if page is None:
-        return None
     its_row = History.select(SQL("1")).where(
         History.schedule_key == Outputs.schedule_key, History.ordinal == Outputs.ordinal
     )
     _delete(tx, (Outputs.schedule_key, Outputs.ordinal), page & ~fn.EXISTS(its_row))
-    return last
 
 
 def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
@@ -138,24 +124,36 @@ def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
     return None
 
 
-SWEEPS: tuple[Sweep, ...] = (_dates, _turns, _history, _outputs, _the_rest)
-
-
 def _cutoff(tx: Transaction, now: int) -> int:
     return now - config.current(tx).retention.retention_days * DAY
 
 
 def _next_page(
-    tx: Transaction, order: tuple[Any, ...], cutoff: int, after: Values | None
-) -> tuple[Condition | None, Values | None]:
-    """The condition for the next rows whose first column is before the cutoff, if any, and their end if more follow."""
-    page = order[0] < cutoff
+    remove: Callable[[Transaction, Condition, int], None],
+    order: tuple[Any, ...],
+    tx: Transaction,
+    now: int,
+    after: Values | None,
+) -> Values | None:
+    """Gives `remove` the next rows whose first column is before the cutoff. Returns the last, if more may follow."""
+    page = order[0] < (cutoff := _cutoff(tx, now))
     if after:
         page &= (order[0] >= after[0]) & (Tuple(*order) > Tuple(*after))
     found = tx.rows(order[0].model.select(*order).where(page).order_by(*order).limit(BATCH))
-    if len(found) < BATCH:
-        return page if found else None, None
-    return page & (order[0] <= found[-1][0]) & (Tuple(*order) <= Tuple(*found[-1])), found[-1]
+    if last := found[-1] if len(found) == BATCH else None:
+        page &= (order[0] <= last[0]) & (Tuple(*order) <= Tuple(*last))
+    if found:
+        remove(tx, page, cutoff)
+    return last
+
+
+SWEEPS: tuple[Sweep, ...] = (
+    partial(_next_page, _dates, _DATE_ORDER),
+    partial(_next_page, _turns, _TURN_ORDER),
+    partial(_next_page, _history, (History.ended_at, History.schedule_key, History.ordinal)),
+    partial(_next_page, _outputs, (Outputs.ended_at, Outputs.schedule_key, Outputs.ordinal)),
+    _the_rest,
+)
 
 
 def _delete(tx: Transaction, key: tuple[Any, ...], condition: Condition) -> int:
