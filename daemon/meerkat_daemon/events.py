@@ -159,6 +159,11 @@ class Bus:
     def subscribe(self, kind: type[E], *listeners: Callable[[E], object]) -> None:
         self._listeners[kind] += listeners
 
+    def call_on(self, action: Callable[[], object], *kinds: type[Event]) -> None:
+        """Subscribes a listener that needs to know only that an event of one of these kinds has come."""
+        for kind in kinds:
+            self.subscribe(kind, lambda event: action())
+
     def publish(self, *events: Event) -> None:
         """On the event loop. One listener's fault reaches neither the others nor the publisher."""
         for event in events:

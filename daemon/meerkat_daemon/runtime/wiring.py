@@ -34,6 +34,14 @@ from meerkatctl.system.caller import Caller
 
 Task = Coroutine[None, None, None]
 
+_CHANGES = (
+    events.SchedulesChanged,
+    events.SchedulesDeleted,
+    events.SessionsChanged,
+    events.ConfigurationChanged,
+    events.AnythingChanged,
+)
+
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -98,68 +106,44 @@ class Parts:
 
     def loops(self) -> list[Task]:
         """With firing off, a node does nothing of its own accord but keep in touch."""
-        workers = (
-            []
-            if self._is_off
-            else [self.scheduler.loop.run(), self.housekeeping.loop.run(), self.replayer.loop.run(), self.watcher.run()]
-        )
-        return [self.membership.run(), self.membership.listen(), *workers]
+        loops = [self.membership.run(), self.membership.listen()]
+        if not self._is_off:
+            loops += [each.loop.run() for each in (self.scheduler, self.housekeeping, self.replayer)]
+            loops.append(self.watcher.run())
+        return loops
 
     def _subscribe_planes(self, bus: Bus) -> None:
-        for news in (
-            events.SchedulesChanged,
-            events.SchedulesDeleted,
-            events.SessionsChanged,
-            events.ConfigurationChanged,
-            events.NodeLeft,
-            events.IncidentsChanged,
-            events.AnythingChanged,
-        ):
+        for news in (*_CHANGES, events.NodeLeft, events.IncidentsChanged):
             bus.subscribe(news, self.hub.pass_on)
-        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.authenticator.recheck_tokens))
+        bus.call_on(self.authenticator.recheck_tokens, events.ConfigurationChanged)
         bus.subscribe(events.SessionRunEnded, self.registry.on_session_run_ended)
         bus.subscribe(events.SessionEnded, self.registry.on_session_ended)
         # The database has this node's sessions as cut off, so they must attach again.
-        bus.subscribe(events.NodeRejoined, _ignoring_the_event(self.registry.disconnect_all))
+        bus.call_on(self.registry.disconnect_all, events.NodeRejoined)
 
     def _subscribe_engine(self, bus: Bus) -> None:
         scheduler, launchers, runnables = self.scheduler, self.launchers, self._runnables
-        look_at_parked, reconsider = (
-            _ignoring_the_event(scheduler.look_at_parked),
-            _ignoring_the_event(scheduler.reconsider),
-        )
         bus.subscribe(events.WorkOwed, scheduler.on_work_owed)
         bus.subscribe(events.SchedulesChanged, scheduler.on_schedules_changed)
         bus.subscribe(events.SchedulesDeleted, scheduler.on_schedules_changed, runnables.on_schedules_deleted)
-        bus.subscribe(events.ErasureQueued, _ignoring_the_event(self.housekeeping.loop.wake))
         bus.subscribe(events.RunsEnded, self.metrics.on_runs_ended, runnables.on_runs_ended)
         bus.subscribe(events.RunsCancelled, lambda event: scheduler.abandon(event.run_ids), runnables.on_runs_cancelled)
         bus.subscribe(events.RunAcknowledged, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, launchers.on_session_run_ended)
-        bus.subscribe(events.SessionRunEnded, look_at_parked)  # its worker has room again
         bus.subscribe(events.SessionEnded, launchers.on_session_ended)
-        bus.subscribe(events.SessionsChanged, look_at_parked)
-        bus.subscribe(events.ConfigurationChanged, reconsider)
-        bus.subscribe(
-            events.ConfigurationChanged, _ignoring_the_event(self.housekeeping.loop.wake)
-        )  # a shorter retention
-        bus.subscribe(events.NodeLeft, look_at_parked, _ignoring_the_event(self.membership.loop.wake))
         bus.subscribe(events.AnythingChanged, scheduler.on_anything_changed)
         bus.subscribe(events.HeartbeatWritten, scheduler.on_heartbeat)
-        bus.subscribe(events.ConfigurationChanged, _ignoring_the_event(self.watcher.loop.wake))
-        bus.subscribe(events.BatchesChanged, _ignoring_the_event(self.replayer.loop.wake))
-        for news in (
-            events.SchedulesChanged,
-            events.SchedulesDeleted,
-            events.SessionsChanged,
-            events.ConfigurationChanged,
-            events.AnythingChanged,
-            events.HeartbeatWritten,
-        ):
-            bus.subscribe(news, _ignoring_the_event(self.replayer.wake_if_at_work))
-        bus.subscribe(events.ClockPutBack, _ignoring_the_event(self.housekeeping.note_clock_back))
-        bus.subscribe(events.NodeRejoined, reconsider)
+        # When a session's run ends, its worker has room again.
+        bus.call_on(scheduler.look_at_parked, events.SessionRunEnded, events.SessionsChanged, events.NodeLeft)
+        bus.call_on(scheduler.reconsider, events.ConfigurationChanged, events.NodeRejoined)
+        bus.call_on(self.housekeeping.loop.wake, events.ErasureQueued)
+        bus.call_on(self.housekeeping.loop.wake, events.ConfigurationChanged)  # a shorter retention
+        bus.call_on(self.housekeeping.note_clock_back, events.ClockPutBack)
+        bus.call_on(self.membership.loop.wake, events.NodeLeft)
+        bus.call_on(self.watcher.loop.wake, events.ConfigurationChanged)
+        bus.call_on(self.replayer.loop.wake, events.BatchesChanged)
+        bus.call_on(self.replayer.wake_if_at_work, *_CHANGES, events.HeartbeatWritten)
 
     def _build_delivery(self, blueprint: Blueprint, front_door: FrontDoor, stack: AsyncExitStack) -> Dispatcher:
         now = blueprint.clock.now
@@ -190,7 +174,3 @@ def _engine_options(settings: Settings) -> EngineOptions:
         max_concurrent=settings.max_concurrent,
         policy=settings.policy,
     )
-
-
-def _ignoring_the_event(action: Callable[[], None]) -> Callable[[events.Event], None]:
-    return lambda event: action()
