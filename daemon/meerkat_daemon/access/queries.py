@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from hashlib import sha256
-from typing import Any
 
 import msgspec
 
-from meerkat_daemon.db.tables import ANY, Tokens
+from meerkat_daemon.db import audit
+from meerkat_daemon.db.tables import ANY, Condition, Tokens
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.events import ConfigurationChanged
 from meerkatctl.core.access.reach import Reach
@@ -26,8 +27,9 @@ def new_secret() -> str:
     return f"mk_{secrets.token_urlsafe(32)}"
 
 
-def mint(tx: Transaction, token: Token) -> Token:
-    """Stores the token, and returns it with its secret."""
+def mint(tx: Transaction, token: Token, author: audit.Author, now: int) -> Token:
+    """Stores the token with its audit entry, and returns it with its secret."""
+    audit.record(tx, author, "token.create", [(token.id, f"{token.name} ({token.perimeter})")], now)
     secret = new_secret()
     tx.run(Tokens.insert(id=token.id, hash=digest(secret), data=as_json(token)))
     return msgspec.structs.replace(token, token=secret)
@@ -53,8 +55,9 @@ def none_ever(tx: Transaction) -> bool:
     return tx.value(Tokens.select(Tokens.id).limit(1)) is None
 
 
-def revoke(tx: Transaction, token_id: str, now: int) -> None:
-    tx.run(Tokens.update(revoked_at=now).where(Tokens.id == token_id, _UNREVOKED))
+def revoke(tx: Transaction, token: Token, author: audit.Author, now: int) -> None:
+    tx.run(Tokens.update(revoked_at=now).where(Tokens.id == token.id, _UNREVOKED))
+    audit.record(tx, author, "token.revoke", [(token.id, token.name)], now)
     tx.events.append(ConfigurationChanged())
 
 
@@ -63,16 +66,10 @@ def ids_within(tx: Transaction, reach: Reach, catalogue: Mapping[str, Role]) -> 
     return [each.id for each in _read(tx, ANY) if each.is_bounded and not reach.exceeded_by(Reach.of(each, catalogue))]
 
 
-def _read(tx: Transaction, condition: Any) -> Iterator[Token]:
+def _read(tx: Transaction, condition: Condition) -> Iterator[Token]:
+    """A damaged one is left out, and so opens nothing."""
     for data, last_used_at in tx.rows(Tokens.select(Tokens.data, Tokens.last_used_at).where(condition)):
-        if token := _decode(data):
+        with suppress(msgspec.DecodeError):
+            token = msgspec.json.decode(data, type=Token)
             token.last_used_at = seconds(last_used_at)
             yield token
-
-
-def _decode(data: str) -> Token | None:
-    """Decodes a stored token. A damaged one gives None, and so opens nothing."""
-    try:
-        return msgspec.json.decode(data, type=Token)
-    except msgspec.DecodeError:
-        return None

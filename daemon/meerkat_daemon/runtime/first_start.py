@@ -25,8 +25,7 @@ async def set_up_local_context(daemon: Server) -> None:
 def mint_locally(tx: Transaction, name: str, perimeter: Perimeter, now: int) -> Token:
     """For whoever has the database itself, and so needs no token."""
     token = Token(id=new_id("tok"), name=name, perimeter=perimeter, created_at=now // 1000)
-    audit.record(tx, audit.DATABASE_ACCESS, "token.create", [(token.id, f"{name} ({perimeter})")], now)
-    return token_queries.mint(tx, token)
+    return token_queries.mint(tx, token, audit.DATABASE_ACCESS, now)
 
 
 def _set_up(tx: Transaction, daemon: Server) -> None:

@@ -29,7 +29,7 @@ def create(op: Operation, token: Token) -> Token:
         raise unknown_tenant(token.tenant_id, "tenantId")
     if token.identity and token.identity not in config.lock(op.tx).identities:
         raise Invalid(f"identity: there is no {quoted(token.identity)}; see meerkatctl identity list", "identity")
-    return mint_and_audit(op, token)
+    return queries.mint(op.tx, token, op.author, op.now)
 
 
 @writes
@@ -40,18 +40,5 @@ def revoke(op: Operation, token_id: str) -> None:
     if not doomed:
         raise NotFound(f"there is no token {quoted(token_id)}; list the tokens to find its id")
     for token in doomed:
-        queries.revoke(op.tx, token.id, op.now)
-        op.audit("token.revoke", (token.id, token.name))
+        queries.revoke(op.tx, token, op.author, op.now)
         doomed += (each for each in live if each.minted_by == token.id)
-
-
-def mint_and_audit(op: Operation, token: Token) -> Token:
-    op.audit("token.create", (token.id, f"{token.name} ({token.perimeter})"))
-    return queries.mint(op.tx, token)
-
-
-def revoke_those_of(op: Operation, identity: str) -> None:
-    for token in queries.listed(op.tx):
-        if token.identity == identity:
-            queries.revoke(op.tx, token.id, op.now)
-            op.audit("token.revoke", (token.id, token.name))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from meerkat_daemon.access.use_cases import tokens
+from meerkat_daemon.access import queries as token_queries
 from meerkat_daemon.db import config
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.operations import documents
@@ -27,7 +27,7 @@ def put_identity(op: Operation, identity: Identity) -> Identity:
     if name in before.identities:
         return identity
     token = Token(id=new_id("tok"), name=name, perimeter="identity", identity=name, created_at=op.now // 1000)
-    return replace(identity, token=tokens.mint_and_audit(op, token).token)
+    return replace(identity, token=token_queries.mint(op.tx, token, op.author, op.now).token)
 
 
 @writes
@@ -35,7 +35,9 @@ def delete_identity(op: Operation, name: str, *, force: bool) -> None:
     documents.delete(op, "identity", name)
     if not force:
         documents.check_unused("identity", name, _count_naming(op, name, destinations.identity_of))
-    tokens.revoke_those_of(op, name)
+    for token in token_queries.listed(op.tx):
+        if token.identity == name:
+            token_queries.revoke(op.tx, token, op.author, op.now)
     for session in queries.listed(op.tx):
         if session.identity == name:
             queries.detach(op.tx, session.id, op.now, for_good=True)
