@@ -17,6 +17,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 FAULTY = "faulty"
+IS_SET_ASIDE: Condition = Statuses.fault.is_null(False)
 _AS_TALLIED = """
     SELECT coalesce(tenant_id, ''), schedule.destination, roles, state
     FROM status JOIN schedule ON key = schedule_key WHERE schedule_key = ?
@@ -65,11 +66,11 @@ def listed(tx: Transaction, within: Condition = ANY) -> list[FaultyRow]:
     query = (
         Statuses.select(Schedules.id, Schedules.name, Statuses.fault)
         .join(Schedules, on=Schedules.key == Statuses.schedule_key)
-        .where(Statuses.fault.is_null(False), within)
+        .where(IS_SET_ASIDE, within)
         .limit(100)
     )
     return [FaultyRow(id=schedule_id, name=name, error=fault) for schedule_id, name, fault in tx.rows(query)]
 
 
 def keys(tx: Transaction) -> list[int]:
-    return [key for (key,) in tx.rows(Statuses.select(Statuses.schedule_key).where(Statuses.fault.is_null(False)))]
+    return [key for (key,) in tx.rows(Statuses.select(Statuses.schedule_key).where(IS_SET_ASIDE))]

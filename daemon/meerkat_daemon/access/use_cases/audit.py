@@ -31,8 +31,7 @@ def trail(op: Operation, wanted: AuditSearch, paging: Paging) -> Page[AuditEntry
 
 def _schedules_reached(op: Operation, targets: Sequence[str]) -> set[str]:
     ids = sorted({target for target in targets if target.startswith("sch_")})
-    live = lookup.by_keys(op.tx, list(lookup.keys_by_id(op.tx, ids).values()))
-    return {entry.id for entry in (*live, *trash.entries(op.tx, ids)) if op.reach.holds(entry)}
+    return {entry.id for entry in (*lookup.by_ids(op.tx, ids), *trash.entries(op.tx, ids)) if op.reach.holds(entry)}
 
 
 def _is_within(op: Operation, entry: AuditEntry, own_tokens: set[str]) -> bool:

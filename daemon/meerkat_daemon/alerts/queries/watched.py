@@ -28,7 +28,6 @@ from meerkatctl.core.access.reach import EVERYTHING
 _STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
 
 SILENT: Condition = Statuses.silent.is_null(False)
-FAULTY: Condition = Statuses.fault.is_null(False)
 
 
 TROUBLED: Condition = Statuses.trouble.is_null(False)
@@ -95,7 +94,7 @@ def has_succeeded(tx: Transaction, destination: str | None, since: int) -> bool:
 
 def count(tx: Transaction, selection: Selection) -> int:
     """How many schedules it holds."""
-    if selection.wanted.searches or selection.reach != EVERYTHING:  # those run in Python
+    if selection.filters_in_python:
         return sum(1 for _ in selection.rows(tx, Schedules.select(Schedules.key), None))
     [(total,)] = selection.rows(tx, Schedules.select(fn.COUNT(SQL("*"))), 1)
     return int(total)
@@ -127,7 +126,7 @@ def owed_while_paused(destination: str, by: int) -> Condition:
 
 
 def by_destination(tx: Transaction, selection: Selection, condition: Condition) -> Counter[str]:
-    if selection.wanted.searches or selection.reach != EVERYTHING:  # those run in Python
+    if selection.filters_in_python:
         rows = selection.among(tx, _select(selection, condition, Statuses.destination), None)
         return Counter(destination for (destination,) in rows)
     query = _select(selection, condition, Statuses.destination, fn.COUNT(SQL("*")))

@@ -103,7 +103,7 @@ class Findings:
         return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
 
     def _of_the_cluster(self, alert: Alert) -> Finding:
-        faulty = self._count(alert, watched.FAULTY)
+        faulty = self._count(alert, faults.IS_SET_ASIDE)
         late = (watched.owed(each, self._now - OVERDUE_AFTER) for each in self._late(OVERDUE_AFTER, for_no_reason=True))
         overdue = sum(self._count(alert, condition) for condition in late)
         facts = [f"node {name} was given up for dead" for name in self._dead]

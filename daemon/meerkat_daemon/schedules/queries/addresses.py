@@ -28,10 +28,7 @@ def candidates(tx: Transaction, addresses: Sequence[Address]) -> list[list[int]]
     first_two = _first_two(tx, _BY_PAIR, [part for part in distinct if part[0]])
     first_two |= _first_two(tx, _BY_NAME, [part for part in distinct if not part[0]])
     fewest = [min((first_two[part] for part in own), key=len) for own in parts]
-    return [
-        few if len(few) < 2 else keys(tx, address, _MAX_CANDIDATES)
-        for address, few in zip(addresses, fewest, strict=True)
-    ]
+    return [few if len(few) < 2 else _first_many(tx, address) for address, few in zip(addresses, fewest, strict=True)]
 
 
 def _first_two(tx: Transaction, probe: str, parts: Sequence[tuple[str, str]]) -> dict[tuple[str, str], list[int]]:
@@ -40,14 +37,13 @@ def _first_two(tx: Transaction, probe: str, parts: Sequence[tuple[str, str]]) ->
     return {(name, value): [*filter(None, keys)] for name, value, *keys in found}
 
 
+def _first_many(tx: Transaction, address: Address) -> list[int]:
+    return sorted(key for (key,) in tx.rows(_select(tx, address, Schedules.key).limit(_MAX_CANDIDATES)))
+
+
 def lock_scopes(tx: Transaction) -> None:
     """Makes applies take turns, since a schedule that does not exist yet has no row to lock."""
     tx.advisory_lock("apply")
-
-
-def keys(tx: Transaction, address: Address, limit: int) -> list[int]:
-    query = _select(tx, address, Schedules.key)
-    return sorted(key for (key,) in tx.rows(query.limit(limit)))
 
 
 def members(tx: Transaction, scope: dict[str, str]) -> dict[int, int]:

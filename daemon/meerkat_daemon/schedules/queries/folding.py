@@ -9,13 +9,10 @@ import msgspec
 from meerkat_daemon.db.pages import Page, Paging, page_of_keys
 from meerkat_daemon.db.tables import Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction
-from meerkat_daemon.schedules.queries import search
+from meerkat_daemon.schedules.queries import loading, search
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkatctl.core.explaining import fleet
 from meerkatctl.core.schedules.filters import Order
-from meerkatctl.core.schedules.state import ScheduleStatus
-
-_read_status = msgspec.json.Decoder(ScheduleStatus).decode
 
 
 class Folded(NamedTuple):
@@ -44,6 +41,6 @@ def _troubled(tx: Transaction, selection: Selection) -> list[fleet.Troubled]:
     for name, key, destination, state, data in search.troubled(tx, selection, *columns):
         likeness = None
         with suppress(msgspec.DecodeError):
-            likeness = fleet.likeness(destination, state, _read_status(data))
+            likeness = fleet.likeness(destination, state, loading.read_status(data))
         found.append((name, key, likeness))
     return found

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from meerkat_daemon.db.pipeline import Reply
 from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkat_daemon.events import ScheduleRef
+from meerkatctl.core.access.reach import EVERYTHING, Reach
 
 JOINED = "FROM status JOIN schedule ON schedule.key = status.schedule_key"
 
@@ -21,7 +23,7 @@ class Entry(Struct, gc=False):
 
     @property
     def roles(self) -> list[str]:
-        return split_roles(self.joined_roles)
+        return _split_roles(self.joined_roles)
 
     @property
     def tallied(self) -> tuple[str, str, str, str]:
@@ -61,9 +63,9 @@ def by_id(tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry | N
     return Entry(*found[0]) if found else None
 
 
-def keys_by_id(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
-    query = f"SELECT schedule.id, key FROM {tx.given(id=str)} JOIN schedule ON schedule.id = given.id"
-    return dict(tx.sql(query, as_json([[each] for each in ids])))
+def by_ids(tx: Transaction, ids: Sequence[str]) -> list[Entry]:
+    query = f"SELECT key FROM {tx.given(id=str)} JOIN schedule ON schedule.id = given.id"
+    return by_keys(tx, [key for (key,) in tx.sql(query, as_json([[each] for each in ids]))])
 
 
 def lock_ids_unless_held(tx: Transaction, ids: Sequence[str]) -> list[int]:
@@ -82,10 +84,15 @@ def keys_with_open_runs(tx: Transaction, among: Sequence[int]) -> list[int]:
     return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]
 
 
-def split_roles(column: str) -> list[str]:
-    return column.split(",") if column else []
-
-
 def keys_expecting_success(tx: Transaction, among: Sequence[int]) -> list[int]:
     query = f"SELECT key FROM schedule WHERE key {tx.dialect.in_keys} AND expects_success = 1"
     return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]
+
+
+def is_reached(reach: Reach, destination: str, tenant_id: str | None, joined_roles: str) -> bool:
+    """Whether a token reaches the schedules that have these columns."""
+    return reach == EVERYTHING or reach.holds(ScheduleRef("", destination, tenant_id, _split_roles(joined_roles)))
+
+
+def _split_roles(column: str) -> list[str]:
+    return column.split(",") if column else []

@@ -12,10 +12,9 @@ from peewee import SQL, fn
 from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.tables import LIVE, TRASHED, Condition, Query, Source, Statuses, Trash
 from meerkat_daemon.db.transaction import Transaction
-from meerkat_daemon.events import ScheduleRef
 from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.indexes import IndexedFilter
-from meerkat_daemon.schedules.queries.lookup import split_roles
+from meerkat_daemon.schedules.queries.lookup import is_reached
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.targets.destinations import is_mob, is_route
@@ -26,6 +25,11 @@ class Selection(NamedTuple):
     wanted: Filter
     reach: Reach
     source: Source = LIVE
+
+    @property
+    def filters_in_python(self) -> bool:
+        """If so, SQL can neither count nor limit its matches."""
+        return bool(self.wanted.searches) or self.reach != EVERYTHING
 
     def rows(self, tx: Transaction, query: Query, limit: int | None) -> Iterator[Values]:
         """The rows of a query on `schedule` that the selection holds."""
@@ -38,7 +42,7 @@ class Selection(NamedTuple):
         if text := self.wanted.q:
             place, schedule = getattr(fn, tx.dialect.contains), self.source.schedule
             query = query.where((place(schedule.folded_name, text.casefold()) > 0) | (place(schedule.id, text) == 1))
-        if not self.wanted.searches and self.reach == EVERYTHING:
+        if not self.filters_in_python:
             yield from tx.rows(query.limit(limit)) if limit else tx.stream(query)
             return
         with closing(self._filtered_here(tx, query)) as rows:
@@ -58,11 +62,8 @@ class Selection(NamedTuple):
         searches = [search for _, search in self.wanted.searches]
         for row in tx.stream(query):
             destination, tenant_id, roles, *values = row[own_columns:]
-            if _all_match(searches, values) and self._reaches(destination, tenant_id, roles):
+            if _all_match(searches, values) and is_reached(self.reach, destination, tenant_id, roles):
                 yield row[:own_columns]
-
-    def _reaches(self, destination: str, tenant_id: str | None, roles: str) -> bool:
-        return self.reach == EVERYTHING or self.reach.holds(ScheduleRef("", destination, tenant_id, split_roles(roles)))
 
     def of_status(self, tx: Transaction) -> Iterator[Condition]:
         """The conditions on where a schedule stands. The query must have that table."""

@@ -11,8 +11,7 @@ from peewee import SQL, fn
 
 from meerkat_daemon.db.tables import ANY, Condition, Schedules, Statuses, Tally, TallySumRow, TallySums
 from meerkat_daemon.db.transaction import Transaction
-from meerkat_daemon.events import ScheduleRef
-from meerkat_daemon.schedules.queries.lookup import split_roles
+from meerkat_daemon.schedules.queries.lookup import is_reached
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 
 _EVERY_TENANT = "*"
@@ -33,11 +32,8 @@ class Reached:
     """The schedules that a token reaches, by kind."""
 
     def __init__(self, tx: Transaction, reach: Reach) -> None:
-        self._tx, self._reach, self._kinds = tx, reach, _read(tx, reach.tenant_id)
-        if reach != EVERYTHING:
-            self._kinds = [
-                it for it in self._kinds if reach.holds(ScheduleRef("", it[0], reach.tenant_id, split_roles(it.roles)))
-            ]
+        self._tx, self._reach, kinds = tx, reach, _read(tx, reach.tenant_id)
+        self._kinds = [it for it in kinds if is_reached(reach, it.destination, reach.tenant_id, it.roles)]
 
     def by_state(self) -> Counter[str]:
         return self._by("state")

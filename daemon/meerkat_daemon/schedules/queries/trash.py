@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
-from itertools import islice
 from typing import Any, NamedTuple
 
 from peewee import SQL, Tuple, fn
@@ -11,6 +10,7 @@ from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.pages import Page, Paging, page_of_keys
 from meerkat_daemon.db.tables import Query, Trash
 from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkat_daemon.operations.operation import in_parts
 from meerkat_daemon.schedules.queries import erasure, loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.lookup import JOINED, Entry
@@ -85,8 +85,7 @@ def read(tx: Transaction, keys: Sequence[int]) -> list[Deleted]:
 def pruned_from(tx: Transaction, scope: dict[str, str]) -> Iterator[Stored]:
     """The first to be deleted first."""
     query = _of_scope(scope, Trash.key).order_by(Trash.deleted_at + 0, Trash.key)
-    keys = iter([key for (key,) in tx.stream(query)])
-    while part := list(islice(keys, 1000)):
+    for part in in_parts([key for (key,) in tx.stream(query)], 1000):
         yield from (each.schedule for each in read(tx, part))
 
 

@@ -7,7 +7,7 @@ import msgspec
 from peewee import JOIN, SQL, NodeList, Tuple
 
 from meerkat_daemon.db.pages import Page, Paging, page_of
-from meerkat_daemon.db.tables import Condition, History, Query, Record, Schedules
+from meerkat_daemon.db.tables import ANY, Condition, History, Query, Record, Schedules
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.indexes import IndexedFilter
@@ -26,28 +26,29 @@ _decoder = msgspec.json.Decoder(EndedRun)
 
 
 def by_ordinal(tx: Transaction, key: int, ordinal: int) -> EndedRun | None:
-    data = tx.value(History.select(History.data).where(History.schedule_key == key, History.ordinal == ordinal))
-    return None if data is None else decode(data, ordinal)
+    return _first(tx, key, History.ordinal == ordinal)
 
 
 def by_run_id(tx: Transaction, key: int, run_id: str) -> EndedRun | None:
     """Newest first through the schedule's rows: a late report is nearly always for a recent one."""
-    query = History.select(History.data, History.ordinal).where(History.schedule_key == key, History.run_id == run_id)
-    rows = tx.rows(query.order_by(History.ordinal.desc()).limit(1))
-    return decode(*rows[0]) if rows else None
+    return _first(tx, key, History.run_id == run_id, History.ordinal.desc())
 
 
 def by_run_id_after(tx: Transaction, key: int, ordinal: int, run_id: str) -> EndedRun | None:
     """Oldest first, from where the schedule's history stood when the run was claimed: nearly always the next row."""
-    query = History.select(History.data, History.ordinal).where(History.schedule_key == key, History.ordinal > ordinal)
-    rows = tx.rows(query.where(History.run_id == run_id).order_by(History.ordinal).limit(1))
+    return _first(tx, key, (History.ordinal > ordinal) & (History.run_id == run_id))
+
+
+def _first(tx: Transaction, key: int, condition: Condition, order: Any = History.ordinal) -> EndedRun | None:
+    query = History.select(History.data, History.ordinal).where(History.schedule_key == key, condition)
+    rows = tx.rows(query.order_by(order).limit(1))
     return decode(*rows[0]) if rows else None
 
 
 def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging) -> Page[RunView]:
     """Newest first: of one schedule in the order written, whatever the clocks said, or else of all by their end."""
     wanted = selection.wanted
-    query = _in_order(tx, selection, History, History.ordinal, SQL("true"), key, paging).select_extend(History.data)
+    query = _in_order(tx, selection, History, History.ordinal, ANY, key, paging).select_extend(History.data)
     if wanted.since is not None:
         query = query.where(History.ended_at >= wanted.since)
     if wanted.until is not None:

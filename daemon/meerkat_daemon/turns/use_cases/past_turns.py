@@ -114,7 +114,7 @@ def _of_calendars(op: Operation, selection: Selection, asked: Replays) -> Iterat
 
 def _of_rows(op: Operation, named: Sequence[tuple[str, int]]) -> Iterator[Entry]:
     for part in in_parts(named, PART):
-        stored = lookup.by_keys(op.tx, list(lookup.keys_by_id(op.tx, [each for each, _ in part]).values()))
+        stored = lookup.by_ids(op.tx, list({each for each, _ in part}))
         keys = {entry.id: entry.key for entry in stored if op.reach.holds(entry)}
         found = past_turns.of_rows(op.tx, [(keys[each], ordinal) for each, ordinal in part if each in keys])
         for each, ordinal in part:
