@@ -20,9 +20,7 @@ class Rest(NamedTuple):
 
     length: int = 0
     met_a_lock: bool = False  # the lock's end may come with no event, so it asks again, ever less often
-    was_in_vain: bool = (
-        False  # after a few such rounds it brakes, so that they cost calls little however often it is woken
-    )
+    was_in_vain: bool = False  # after a few such rounds it brakes, so that however often woken it costs calls little
 
 
 class Loop:

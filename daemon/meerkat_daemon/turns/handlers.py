@@ -17,10 +17,7 @@ from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.explaining.report import check_grouping
 from meerkatctl.core.lifecycle.requests import read_report
 from meerkatctl.core.schedules.filters import REPORT_FILTERS, RUN_FILTERS, SCHEDULE_FILTERS, Filter
-from meerkatctl.core.targets.sessions import (
-    ForwardedAnswer,
-    read_answer,
-)
+from meerkatctl.core.targets.sessions import ForwardedAnswer, read_answer
 from meerkatctl.core.values.moments import rfc3339
 from meerkatctl.core.wire import Report, ReportRow, RunView
 

@@ -5,7 +5,6 @@ from itertools import chain, islice
 
 from meerkat_daemon.db import config
 from meerkat_daemon.operations import documents
-from meerkat_daemon.operations.documents import current
 from meerkat_daemon.operations.operation import Actor, Operation, reads, scans, writes
 from meerkat_daemon.schedules.queries import search
 from meerkat_daemon.vault import client_certificates
@@ -30,7 +29,7 @@ async def put_secret(
     actor: Actor, name: str, tenant_id: str | None, request: SecretRequest, *, force: bool
 ) -> SecretView:
     key = secret_key(name, tenant_id)
-    if not actor.token.is_bounded and key in (await current(actor)).channel_secrets:
+    if not actor.token.is_bounded and key in (await documents.current(actor)).channel_secrets:
         await check_channel(actor, request.value, "value")
     if request.routes and not _may_force(actor, force):
         await _check_is_unused(actor, key, request.routes, "list their routes too")

@@ -14,13 +14,11 @@ from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.values.text import quoted
 
 
-@reads
-def listed(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
-    return page(op, paging, with_resolved=with_resolved)
-
-
 def page(op: Operation, paging: Paging, *, with_resolved: bool) -> Page[Incident]:
     return incidents.page(op.tx, paging, _visible(op), with_resolved=with_resolved)
+
+
+listed = reads(page)
 
 
 @reads

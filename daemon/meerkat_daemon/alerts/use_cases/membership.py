@@ -79,9 +79,8 @@ class Comparison:
     def deletions(self, alert: Alert, deleted: Sequence[Deletion]) -> Iterator[Change]:
         by_destination = defaultdict(list)
         for it in deleted if "deleted" in alert.on else ():
-            if is_matched(alert.match, it.metadata, it.destination, it.tenant_id) and selection_of(alert).reach.holds(
-                it
-            ):
+            is_reached = selection_of(alert).reach.holds(it)
+            if is_reached and is_matched(alert.match, it.metadata, it.destination, it.tenant_id):
                 by_destination[it.destination].append(it)
         for destination, own in by_destination.items():
             incident_id, news = self._id_and_news(subject := Subject(alert.name, "deleted", destination))

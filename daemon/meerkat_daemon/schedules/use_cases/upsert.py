@@ -22,8 +22,8 @@ from meerkatctl.core.schedules.state import Schedule
 class Upsert(NamedTuple):
     key: dict[str, str]
     draft: CheckedDraft  # stamped with the key
-    preconditions: Preconditions = Preconditions()
-    once: Once | None = None
+    preconditions: Preconditions
+    once: Once | None
 
 
 class Upserted(NamedTuple):

@@ -8,11 +8,6 @@ from meerkatctl.core.targets.sessions import AttachRequest, SessionView
 from meerkatctl.core.values.text import CONTROL, quoted
 
 
-@reads
-def listed(op: Operation) -> list[SessionView]:
-    return within_reach(op)
-
-
 def within_reach(op: Operation) -> list[SessionView]:
     """The sessions of the workers that the token reaches, by themselves or in a mob."""
 
@@ -21,6 +16,9 @@ def within_reach(op: Operation) -> list[SessionView]:
         return [f"identity:{holder}", *(f"mob:{mob}" for mob in identity.mobs)] if identity else [holder]
 
     return [each for each in queries.listed(op.tx) if any(map(op.reach.covers, labels(each.identity)))]
+
+
+listed = reads(within_reach)
 
 
 def id_for(actor: Actor, request: AttachRequest) -> str:

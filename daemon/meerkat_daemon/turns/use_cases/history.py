@@ -29,12 +29,6 @@ def runs(op: Operation, wanted: Filter, paging: Paging) -> Page[RunView]:
 
 
 @reads
-def run(op: Operation, reference: str) -> RunView:
-    """By a history row's id, or by the identifier that its call carried."""
-    return _find(op, reference)
-
-
-@reads
 def output(op: Operation, reference: str) -> str:
     row = _find(op, reference)
     content = outputs.read(op.tx, reach.entry(op, row.schedule_id).key, ordinal_of(row.id))
@@ -44,6 +38,7 @@ def output(op: Operation, reference: str) -> str:
 
 
 def _find(op: Operation, reference: str) -> RunView:
+    """By a history row's id, or by the identifier that its call carried."""
     schedule_id, ordinal = split_row_id(reference) or ("", 0)
     with suppress(NotFound):
         entry = reach.entry(op, schedule_id)
@@ -59,6 +54,9 @@ def _find(op: Operation, reference: str) -> RunView:
     raise NotFound(
         f"there is no history row or run {quoted(reference)}; list the runs to find its id, or restore its schedule"
     )
+
+
+run = reads(_find)
 
 
 def _pager(wanted: Filter, now: int) -> Callable[..., Page[RunView]]:
