@@ -1,4 +1,4 @@
-"""Copies a whole database into an empty one."""
+"""Copies a whole SQLite database into an empty Postgres."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -25,8 +25,7 @@ def copy_everything(source: Transaction, target: Transaction, progress: Callable
         while batch := list(islice(rows, 200)):
             target.sql(insert, as_json(batch))
             progress(name_of(table), len(batch))
-    keys_used = "SELECT key FROM schedule UNION ALL SELECT key FROM trash UNION ALL SELECT schedule_key FROM erasure"
-    target.sql(f"SELECT setval(pg_get_serial_sequence('schedule', 'key'), max(key)) FROM ({keys_used}) AS used")
-    for name in ("audit", "replay_batch", "incident", "mishap", "alert_message"):
-        target.sql(f"SELECT setval(pg_get_serial_sequence('{name}', 'key'), max(key)) FROM {name}")
+    # Not the greatest key in each table: a purged schedule's is in none, and its done turns wait for the sweep.
+    for name, last_key in source.sql("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
+        target.sql("SELECT setval(pg_get_serial_sequence(?, 'key'), ?)", name, last_key)
     target.sql("ANALYZE " + ", ".join(map(name_of, _COPIED)))

@@ -8,6 +8,7 @@ from meerkatctl.core.values.durations import DAY, HOUR
 from tests.support.clock import ManualClock
 from tests.support.damage import zero_the_page_of
 from tests.support.node import Node, ok
+from tests.support.turns import outcomes
 from tests.support.waiting import until
 
 
@@ -77,6 +78,17 @@ def test_the_trash_versions_holds_and_batches_move_too(start_node, url, service)
     new.client.resume(job)
     new.leap(HOUR)
     until(lambda: new.client.batch(batch.id).done)
+
+
+def test_a_schedule_made_after_a_move_inherits_no_turn_of_a_purged_one(start_node, url):
+    old = start_node()
+    old.create(cron="@yearly")
+    old.rows(purged := old.create(), 1)
+    ok(old.root.delete(f"/api/schedules/{purged}", params={"purge": "true"}), 204)
+    old.stop()
+    move_to_postgres(old.settings, url, print)
+    new = start_node(db=url)
+    assert outcomes(new, new.create(cron="@yearly")) == {}
 
 
 def test_with_firing_off_a_backup_is_only_looked_at(start_node, service, tmp_path):
