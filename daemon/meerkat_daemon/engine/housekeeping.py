@@ -27,11 +27,11 @@ class Housekeeping:
 
     def __init__(self, actor: Actor, clock: Clock) -> None:
         self._actor, self._clock, self.loop = actor, clock, Loop(clock, self._do_chores)
-        self._clock_is_suspect = True  # it may have been put back while no node ran
+        self._put_back, self._followed = 1, 0  # times, of the clock. The first may have come while no node ran
         self._has_started = False
 
     def note_clock_back(self) -> None:
-        self._clock_is_suspect = True
+        self._put_back += 1
         self.loop.wake()
 
     async def _do_chores(self) -> Rest:
@@ -40,9 +40,9 @@ class Housekeeping:
             await recheck.recheck(self._actor)  # the row, or the program, may have been mended
             await follow_calendar_data(self._actor)
             self._has_started = True
-        if self._clock_is_suspect:
+        if (put_back := self._put_back) > self._followed:
             await follow_clock_back(self._actor)
-            self._clock_is_suspect = False
+            self._followed = put_back  # it may have been put back again meanwhile
         await sweep(self._actor)
         await erase(self._actor)
         return Rest(max(again_at - self._clock.monotonic(), 0))
