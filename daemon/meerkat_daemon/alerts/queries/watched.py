@@ -22,14 +22,12 @@ from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.turns.queries import record
 from meerkatctl.core.access.reach import EVERYTHING
 
 _STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
 
 SILENT: Condition = Statuses.silent.is_null(False)
-FAULTY: Condition = Statuses.fault.is_null(False)
 
 
 TROUBLED: Condition = Statuses.trouble.is_null(False)
@@ -96,7 +94,7 @@ def has_succeeded(tx: Transaction, destination: str | None, since: int) -> bool:
 
 def count(tx: Transaction, selection: Selection) -> int:
     """How many schedules it holds."""
-    if selection.wanted.searches or selection.reach != EVERYTHING:  # those run in Python
+    if selection.filters_in_python:
         return sum(1 for _ in selection.rows(tx, Schedules.select(Schedules.key), None))
     [(total,)] = selection.rows(tx, Schedules.select(fn.COUNT(SQL("*"))), 1)
     return int(total)
@@ -128,7 +126,7 @@ def owed_while_paused(destination: str, by: int) -> Condition:
 
 
 def by_destination(tx: Transaction, selection: Selection, condition: Condition) -> Counter[str]:
-    if selection.wanted.searches or selection.reach != EVERYTHING:  # those run in Python
+    if selection.filters_in_python:
         rows = selection.among(tx, _select(selection, condition, Statuses.destination), None)
         return Counter(destination for (destination,) in rows)
     query = _select(selection, condition, Statuses.destination, fn.COUNT(SQL("*")))
@@ -138,14 +136,6 @@ def by_destination(tx: Transaction, selection: Selection, condition: Condition) 
 def some(tx: Transaction, selection: Selection, condition: Condition, limit: int) -> list[Stored]:
     rows = selection.among(tx, _select(selection, condition, Statuses.schedule_key), limit)
     return loading.read(tx, [key for (key,) in rows])
-
-
-def expecting(tx: Transaction, reached: Reached, limit: int) -> list[Stored]:
-    """Schedules that have `expectWithin` and are not finished."""
-    query = Schedules.select(Schedules.key).join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == Schedules.key)
-    query = query.where(Schedules.expects_success == SQL("1"), Statuses.state != "finished", *reached.of_schedule())
-    query = query.where(reached.of_destination())
-    return loading.read(tx, [key for (key,) in tx.rows(query.limit(limit))])
 
 
 def _select(selection: Selection, condition: Condition, *columns: Any) -> Query:
