@@ -113,8 +113,8 @@ def about(field: str) -> Iterator[None]:
     try:
         yield
     except Invalid as refusal:
-        raise in_field(field, refusal) from None
+        raise in_field(field, refusal.message) from None
 
 
-def in_field(field: str, refusal: Refusal) -> Invalid:
-    return Invalid(f"{field}: {refusal.message}", field)
+def in_field(field: str, message: str) -> Invalid:
+    return Invalid(f"{field}: {message}", field)

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.errors import Invalid
 from meerkatctl.core.values import decoding
-from meerkatctl.core.values.names import check_role, check_roles
+from meerkatctl.core.values.names import check_role, check_roles, own_id
 from meerkatctl.core.values.structs import Wire
-from meerkatctl.core.values.text import quoted
 
 
 class Role(Wire, kw_only=True, omit_defaults=False):
@@ -19,10 +18,7 @@ class Role(Wire, kw_only=True, omit_defaults=False):
 
 def read_role(name: str, fields: decoding.Fields) -> Role:
     role = decoding.read_fields(fields, Role, {"implies": check_roles})
-    with about("name"):
-        if role.name not in ("", name):
-            raise Invalid(f"the body says {quoted(role.name)} but the path {quoted(name)}; leave it out")
-        role.name = check_role(name)
+    role.name = own_id(name, role.name, "name", check_role)
     return role
 
 

@@ -15,22 +15,17 @@ from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.declarations import Kind, declare
 from meerkatctl.core.values.names import check_roles, own_id
 from meerkatctl.core.values.structs import Open, Wire, with_defaults
-from meerkatctl.core.values.text import check_choice, check_id, check_line, listed
+from meerkatctl.core.values.text import check_choice, check_id, check_line, check_number, listed
 
 Trouble = Literal["undone", "silent", "route", "cluster", "stuck", "backlog", "deleted"]
 TROUBLES: tuple[Trouble, ...] = get_args(Trouble)
 _ON = f"{listed(TROUBLES)}. Default: all, but with a match not cluster."
+_check_turns = partial(check_number, of="turns", most=1000)
 
 
 def _check_troubles(names: list[str]) -> list[str]:
     chosen = {check_choice(name, TROUBLES) for name in names or [""]}
     return [name for name in TROUBLES if name in chosen]
-
-
-def _check_after(turns: int) -> int:
-    if not 1 <= turns <= 1000:
-        raise Invalid("give a number of turns from 1 to 1,000")
-    return turns
 
 
 class Match(Wire, kw_only=True):
@@ -85,7 +80,7 @@ class Alert(Wire, kw_only=True):
         None
     )
     after: Annotated[
-        int, declare(Kind.NUMBER, "Undone turns in a row before a schedule counts. Default 1.", _check_after)
+        int, declare(Kind.NUMBER, "Undone turns in a row before a schedule counts. Default 1.", _check_turns)
     ] = 1
     gather: Annotated[
         str,

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from meerkatctl.core.errors import Invalid
 from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.values.moments import shows_clock_put_back
@@ -31,9 +30,3 @@ class Breaker(NamedTuple):
 
     def hold(self) -> Hold | None:
         return None if self.held_since is None else Hold(start=self.held_since // 1000, note=self.detail, by=BREAKER)
-
-
-def check_hold_after(calls: int) -> int:
-    if not 1 <= calls <= 1000:
-        raise Invalid("give a number of calls from 1 to 1,000")
-    return calls

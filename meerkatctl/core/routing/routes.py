@@ -10,7 +10,6 @@ from meerkatctl.core.errors import Invalid, Problems, Refusal, in_field
 from meerkatctl.core.routing import rates
 from meerkatctl.core.routing.addresses import check_host, check_upstream, parse_proxy
 from meerkatctl.core.routing.auth import Auth, check_auth, sent_values
-from meerkatctl.core.routing.breaker import check_hold_after
 from meerkatctl.core.routing.calls import MAX_TIMEOUT, check_expect_body, check_method, check_timeout
 from meerkatctl.core.routing.credentials import check_not_hidden
 from meerkatctl.core.routing.headers import canonical, check_headers, references
@@ -23,7 +22,7 @@ from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max
 from meerkatctl.core.values.declarations import Kind, declare, readable_by
 from meerkatctl.core.values.names import check_roles, each, own_id
 from meerkatctl.core.values.structs import Open, Wire, with_defaults
-from meerkatctl.core.values.text import check_choice, check_count, check_id, check_length, check_line
+from meerkatctl.core.values.text import check_choice, check_count, check_id, check_length, check_line, check_number
 
 IdentityMode = Literal["headers", "remote-user", "jwt", "none"]
 On202 = Literal["report", "done"]
@@ -73,6 +72,7 @@ def _check_query(parameters: dict[str, str]) -> dict[str, str]:
 
 
 _check_headers = partial(check_headers, limit=20, allowed=["authorization"])
+_check_hold_after = partial(check_number, of="calls", most=1000)
 _check_ca = partial(check_length, limit=100_000, least=1)
 
 
@@ -172,7 +172,7 @@ class Route(Wire, kw_only=True):
     ] = None
     hold_after: Annotated[
         int | None,
-        declare(Kind.NUMBER, "Hold it after so many calls in a row that find the service away.", check_hold_after),
+        declare(Kind.NUMBER, "Hold it after so many calls in a row that find the service away.", _check_hold_after),
     ] = None
     keep_answers: Annotated[bool, declare(Kind.SWITCH, "Keep the first 2 KiB of each answer in the history.")] = False
     signing_secrets: Annotated[
@@ -246,18 +246,14 @@ def read_route(route_id: str, fields: decoding.Fields) -> Route:
 def _contradictions(route: Route) -> Iterator[Refusal]:
     headers, is_secure = set(map(canonical, route.set_headers)), route.upstream.lower().startswith("https:")
     if route.identity == "jwt" and "authorization" in headers:
-        yield _problem("setHeaders", "Authorization carries the JWT on this route; choose another identity")
+        yield in_field("setHeaders", "Authorization carries the JWT on this route; choose another identity")
     if route.identity == "jwt" and route.auth:
-        yield _problem("auth", "Authorization carries the JWT on this route; choose another identity")
+        yield in_field("auth", "Authorization carries the JWT on this route; choose another identity")
     if route.auth and "authorization" in headers:
-        yield _problem("auth", "setHeaders sets Authorization too; keep one")
+        yield in_field("auth", "setHeaders sets Authorization too; keep one")
     if route.idempotency_header and canonical(route.idempotency_header) in headers:
-        yield _problem("idempotencyHeader", "setHeaders sets that header too; keep one")
+        yield in_field("idempotencyHeader", "setHeaders sets that header too; keep one")
     if route.client_cert and not is_secure:
-        yield _problem("clientCert", "only TLS can show a certificate; give an https upstream")
+        yield in_field("clientCert", "only TLS can show a certificate; give an https upstream")
     if route.proxy and route.host and not is_secure:
-        yield _problem("host", "a proxy replaces the Host of a plain call; use an https upstream, or leave one out")
-
-
-def _problem(field: str, message: str) -> Invalid:
-    return in_field(field, Invalid(message))
+        yield in_field("host", "a proxy replaces the Host of a plain call; use an https upstream, or leave one out")

@@ -5,7 +5,7 @@ from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from meerkatctl.core.errors import Invalid, Problems, Refusal, about
+from meerkatctl.core.errors import Invalid, Problems, Refusal, about, in_field
 from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.schedules.fields import MAX_ROLES, Draft, OnMissingTarget, Overlap, Spec, shared_values
 from meerkatctl.core.schedules.view import ScheduleView, body_was_hidden
@@ -13,11 +13,7 @@ from meerkatctl.core.timing import icalendar, rules
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.timing.retries import check_retry
 from meerkatctl.core.values import decoding, durations, moments, zones
-from meerkatctl.core.values.text import (
-    check_choice,
-    listed,
-    quoted,
-)
+from meerkatctl.core.values.text import check_choice, listed, quoted
 
 READ_ONLY_FIELDS = decoding.field_names(ScheduleView) - decoding.field_names(Draft)
 _TIMINGS = ("every", "cron", "rrule", "at")
@@ -90,19 +86,19 @@ def _moment(written: str | float | None) -> int | None:
 
 def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
     if spec.route_id and spec.target:
-        yield _problem("target", "it is given together with routeId; keep one")
+        yield in_field("target", "it is given together with routeId; keep one")
     if not spec.route_id and not spec.target:
-        yield _problem("routeId", "it is required, unless there is a target")
+        yield in_field("routeId", "it is required, unless there is a target")
     if spec.method == "GET" and spec.target:
-        yield _problem("method", "GET is only for a route that has allowGet; use POST")
+        yield in_field("method", "GET is only for a route that has allowGet; use POST")
     if spec.target and spec.expect_body:
-        yield _problem("expectBody", "only a route's answer has a body; have the worker fail the run instead")
+        yield in_field("expectBody", "only a route's answer has a body; have the worker fail the run instead")
     if spec.target and durations.parse_iso(spec.timeout) > MAX_TIMEOUT:
-        yield _problem("timeout", "only a route can allow more than PT2M; for longer work, have the worker report")
+        yield in_field("timeout", "only a route can allow more than PT2M; for longer work, have the worker report")
     if spec.method == "GET" and spec.body:
-        yield _problem("body", "a GET has none; put its values in the path's query, or use POST")
+        yield in_field("body", "a GET has none; put its values in the path's query, or use POST")
     if len(spec.roles) > MAX_ROLES:
-        yield _problem("roles", f"with role it has {len(spec.roles)} names; at most {MAX_ROLES} are allowed")
+        yield in_field("roles", f"with role it has {len(spec.roles)} names; at most {MAX_ROLES} are allowed")
     given = [name for name in _TIMINGS if getattr(spec, name)]
     if not given:
         yield Invalid("nothing says when to call; give one of every, cron, rrule, at or in", "every")
@@ -112,18 +108,18 @@ def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:
         return
     if spec.every and durations.parse_iso(spec.every) < min_every:
         least = durations.spell(min_every)
-        yield _problem("every", f"{quoted(spec.every)} is too often; use at least {least} (the setting min_every)")
+        yield in_field("every", f"{quoted(spec.every)} is too often; use at least {least} (the setting min_every)")
     if spec.at and spec.timezone:
-        yield _problem("timezone", "at carries its own offset; leave timezone out")
+        yield in_field("timezone", "at carries its own offset; leave timezone out")
     for field, bound in (("startAt", spec.start_at), ("endAt", spec.end_at)):
         if spec.at and bound is not None:
-            yield _problem(field, "it bounds a repeating schedule; leave it out beside at")
+            yield in_field(field, "it bounds a repeating schedule; leave it out beside at")
     if spec.start_at is not None and spec.end_at is not None and spec.end_at < spec.start_at:
-        yield _problem("endAt", "it is before startAt; give a later moment")
+        yield in_field("endAt", "it is before startAt; give a later moment")
     if spec.cumulative and spec.at:
-        yield _problem("cumulative", "it is for a repeating schedule; leave it out beside at")
+        yield in_field("cumulative", "it is for a repeating schedule; leave it out beside at")
     elif spec.cumulative and spec.overlap == "allow":
-        yield _problem("cumulative", "its turns go one at a time; leave overlap at skip")
+        yield in_field("cumulative", "its turns go one at a time; leave overlap at skip")
     yield from _of_a_calendar(spec, given[0]) if spec.has_calendar else _without_a_calendar(spec, given[0])
 
 
@@ -131,21 +127,21 @@ def _without_a_calendar(spec: Spec, timing: str) -> Iterator[Refusal]:
     for field, value in ({"jitter": spec.jitter} | _days_left_out(spec)).items():
         if value:
             spellings = "cron" if field == "everyWeeks" else "cron and rrule"
-            yield _problem(field, f"it is for {spellings} only; leave it out beside {timing}")
+            yield in_field(field, f"it is for {spellings} only; leave it out beside {timing}")
     if spec.overlap == "allow":
-        yield _problem("overlap", f"allow is for cron and rrule only; use skip beside {timing}")
+        yield in_field("overlap", f"allow is for cron and rrule only; use skip beside {timing}")
 
 
 def _of_a_calendar(spec: Spec, timing: str) -> Iterator[Refusal]:
     left_out = [field for field, value in _days_left_out(spec).items() if value]
     if spec.rrule and spec.every_weeks:
-        yield _problem("everyWeeks", f"it is for cron only; write FREQ=WEEKLY;INTERVAL={spec.every_weeks}")
+        yield in_field("everyWeeks", f"it is for cron only; write FREQ=WEEKLY;INTERVAL={spec.every_weeks}")
     elif spec.rrule and spec.start_at is None:
-        yield _problem("startAt", "an rrule counts from it; give it (--start-at), even in the past, or a DTSTART line")
+        yield in_field("startAt", "an rrule counts from it; give it (--start-at), even in the past, or a DTSTART line")
     elif spec.every_weeks and spec.start_at is None:
-        yield _problem("everyWeeks", "it counts from the week of startAt (--start-at); give that, even in the past")
+        yield in_field("everyWeeks", "it counts from the week of startAt (--start-at); give that, even in the past")
     elif (spec.rrule or left_out) and _never_fires(spec):
-        yield _problem(timing, _why_it_never_fires(spec, left_out))
+        yield in_field(timing, _why_it_never_fires(spec, left_out))
 
 
 def _days_left_out(spec: Spec) -> dict[str, object]:
@@ -165,7 +161,3 @@ def _why_it_never_fires(spec: Spec, left_out: list[str]) -> str:
     if left_out:
         return f"with its {listed(left_out, 'and')} it never fires; allow it some day, or end it with endAt instead"
     return "it never fires between its start and its end; see that some day and time match all of its parts"
-
-
-def _problem(field: str, message: str) -> Invalid:
-    return Invalid(f"{field}: {message}", field)

@@ -26,13 +26,23 @@ from meerkatctl.core.values import durations, moments, zones
 from meerkatctl.core.values.declarations import Kind, declare, readable_by
 from meerkatctl.core.values.names import check_role, check_roles
 from meerkatctl.core.values.structs import Open, Wire
-from meerkatctl.core.values.text import check_choice, check_id, check_length, check_line, check_word, printable, shorten
+from meerkatctl.core.values.text import (
+    check_choice,
+    check_id,
+    check_length,
+    check_line,
+    check_number,
+    check_word,
+    printable,
+    shorten,
+)
 
 DEFAULT_TIMEOUT = "PT30S"
 MAX_ROLES = 20
 
 Overlap = Literal["skip", "allow"]
 OnMissingTarget = Literal["fail", "skip"]
+_check_every_weeks = partial(check_number, of="weeks", most=520)
 
 
 def _check_name(name: str) -> str:
@@ -48,12 +58,6 @@ def check_route_id(text: str) -> str:
             f"{printable(shorten(upstream, 200))}, and then give that NAME, and the rest as the path"
         )
     return text and check_id(text)
-
-
-def _check_every_weeks(weeks: int) -> int:
-    if not 1 <= weeks <= 520:
-        raise Invalid("give a number of weeks from 1 to 520")
-    return weeks
 
 
 def _check_catch_up(seconds: int) -> int:

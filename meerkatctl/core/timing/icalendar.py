@@ -31,14 +31,6 @@ class Lines(NamedTuple):
         return str(self.start.tzinfo) if isinstance(self.start, datetime) and self.start.tzinfo else None
 
 
-class Settled(NamedTuple):
-    """A schedule's fields, once DTSTART has moved into the two that say the same."""
-
-    rrule: str
-    timezone: str
-    start_at: int | None
-
-
 @lru_cache(maxsize=4096)
 def read(text: str) -> Lines:
     if _CRON.fullmatch(check_length(text, _LONGEST).strip()):
@@ -53,8 +45,8 @@ def meaning(text: str) -> object:
     return read(text)[1:]
 
 
-def settle(text: str, timezone: str | None, start_at: int | None) -> Settled:
-    """Leaves only the rule and local EXDATEs in the text, so that the start and the zone can be edited as ever."""
+def settle(text: str, timezone: str | None, start_at: int | None) -> tuple[str, str, int | None]:
+    """Moves DTSTART into the zone and the start, so that they can be edited as ever, and returns all three anew."""
     lines = read(text)
     if timezone and lines.timezone not in (None, timezone):
         raise Invalid(f"its DTSTART is in {lines.timezone}, and timezone is {timezone}; make them agree, or keep one")
@@ -65,7 +57,7 @@ def settle(text: str, timezone: str | None, start_at: int | None) -> Settled:
             both = f"its DTSTART is {moments.rfc3339(start)}, and startAt is {moments.rfc3339(start_at or 0)}"
             raise Invalid(f"{both}; make them agree, or keep one")
         start_at = start
-    return Settled(_written(lines, zone), timezone, start_at)
+    return _written(lines, zone), timezone, start_at
 
 
 def _read(text: str) -> Lines:

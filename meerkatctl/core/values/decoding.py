@@ -119,10 +119,10 @@ def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ig
             except msgspec.DecodeError as error:
                 choices = get_args(decoder.type) if get_origin(decoder.type) is Literal else ()
                 hint = f"; use {listed(choices)}" if choices else ""
-                problems.append(Invalid(f"{name}: {_reworded(error)}{hint}", name))
+                problems.append(in_field(name, _reworded(error) + hint))
             except Invalid as refusal:
-                problems.append(in_field(name, refusal))
-    problems += [Invalid(f"{name}: it is required", name) for name in required if fields.get(name, _NULL) == _NULL]
+                problems.append(in_field(name, refusal.message))
+    problems += [in_field(name, "it is required") for name in required if fields.get(name, _NULL) == _NULL]
     if problems:
         raise Problems(problems)
     return shape(**values)

@@ -28,8 +28,8 @@ def each(check: Callable[[T], T]) -> Callable[[list[T]], list[T]]:
     return check_all
 
 
-def own_id(from_path: str, from_body: str, field: str = "id") -> str:
+def own_id(from_path: str, from_body: str, field: str = "id", check: Callable[[str], str] = check_id) -> str:
     with about(field):
         if from_body not in ("", from_path):
             raise Invalid(f"the body says {quoted(from_body)} but the path {quoted(from_path)}; leave it out")
-        return check_id(from_path)
+        return check(from_path)

@@ -113,3 +113,9 @@ def check_choice(text: str, choices: Iterable[str]) -> str:
 def check_count(items: int, limit: int) -> None:
     if items > limit:
         raise Invalid(f"it has {items:,} entries; at most {limit:,} are allowed")
+
+
+def check_number(number: int, of: str, most: int) -> int:
+    if not 1 <= number <= most:
+        raise Invalid(f"give a number of {of} from 1 to {most:,}")
+    return number
