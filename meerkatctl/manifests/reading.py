@@ -115,7 +115,8 @@ class _Reader:
         for noun, (key, read) in KINDS.items():
             for place, raw in enumerate(self.attempt(name, _tables, document, noun) or ()):
                 self.attempt(f"{name}: {noun} {place + 1}", self._add_configuration, noun, key, read, raw)
-        defaults = self.attempt(f"{name}: defaults", self._defaults, name, document) or {}
+        where = f"{name}: defaults"
+        defaults = self.attempt(where, self._entry, where, document.get("defaults", Raw(b"{}"))) or {}
         scope = self.attempt(name, self._scope, name, document)
         entries = _tables(document, "schedule")
         if scope:
@@ -160,9 +161,6 @@ class _Reader:
         scope.files.append(name)
         return scope
 
-    def _defaults(self, name: str, document: decoding.Fields) -> Payload:
-        return self._entry(f"{name}: defaults", document.get("defaults", Raw(b"{}")))
-
     def _entry(self, where: str, raw: Raw) -> Payload:
         """Puts what may be typed loosely in the API's form. An unknown key is refused here, where it is written."""
         entry, known = payload_of(raw), Draft.__struct_encode_fields__
@@ -178,7 +176,7 @@ class _Reader:
         fields = _typed(payload_of(raw), Alert if noun == "alert" else Route)
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
-        item = read(fields[key], decoding.fields_of(json_body(fields)))
+        item = read(fields[key], decoding.as_fields(fields))
         if self.found.configuration[noun].setdefault(fields[key], item) != item:
             raise Invalid(f"{key}: {quoted(fields[key])} is written twice, differently; keep one")
 

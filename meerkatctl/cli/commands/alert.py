@@ -24,7 +24,6 @@ from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Affected, Alert, AlertView, Client, Conflict, Incident
 from meerkatctl.core.alerting.alerts import read_alert
 from meerkatctl.core.routing.credentials import hidden
-from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.comparing import differing
 from meerkatctl.core.values.text import counted
@@ -64,7 +63,7 @@ def add(
     given = declared_flags.given(flags, Alert)
     if ("urlSecret" in given) == ("routeId" in given):
         raise WrongUsage("an alert needs one channel: --url-secret NAME, or else --route ID")
-    alert = read_alert(name, decoding.fields_of(json_body(given)))
+    alert = read_alert(name, decoding.as_fields(given))
     old = next((each for each in client.alerts() if each.name == name), None)
     if old and differing(old, alert) and not replace:
         raise Conflict(f"the alert {name} exists, and differs; add --replace")

@@ -17,7 +17,6 @@ from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
 from meerkatctl.core.explaining import cautions, forecast
-from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.view import ScheduleView
@@ -60,7 +59,7 @@ class CalendarFlags:
             "everyWeeks": self.every_weeks,
             "startAt": inputs.moment("--start-at", self.start_at, timezone),
         }
-        return read_schedule(decoding.fields_of(json_body(written | {"name": "trial", "routeId": "none"}))).spec
+        return read_schedule(decoding.as_fields(written | {"name": "trial", "routeId": "none"})).spec
 
 
 @command(

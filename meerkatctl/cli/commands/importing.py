@@ -12,7 +12,6 @@ from meerkatctl.cli.framework.declaring import command, group
 from meerkatctl.cli.output.printing import say
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing.routes import read_route
-from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding, zones
 from meerkatctl.core.values.text import counted
 from meerkatctl.manifests import planning
@@ -57,7 +56,7 @@ def import_vercel(
     """Carry over the crons of a vercel.json: GET calls in UTC, with the bearer secret that Vercel sends."""
     from meerkatctl.manifests.importing.vercel import read_vercel
 
-    read_route("unnamed", decoding.fields_of(json_body({"upstream": upstream})))
+    read_route("unnamed", decoding.as_fields({"upstream": upstream}))
     _import("vercel", lambda text, _: read_vercel(text, upstream), file, meta, None)
 
 

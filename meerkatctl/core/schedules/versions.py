@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from msgspec import Raw
 
 from meerkatctl.core.errors import NotFound
@@ -60,7 +59,7 @@ def last_of_the_pause(versions: Sequence[Version]) -> Version | None:
 
 
 def _rolled_back(schedule: Schedule, later: Sequence[Version]) -> decoding.Fields:
-    fields = decoding.fields_of(msgspec.json.encode(given(as_draft(schedule.spec))))
+    fields = decoding.as_fields(given(as_draft(schedule.spec)))
     for version in later:
         fields |= {name: old for name, (old, _) in version.changes.items() if name not in OF_THE_PAUSE}
     return fields

@@ -93,6 +93,11 @@ def fields_of(document: bytes | Raw) -> Fields:
         raise Invalid(_reworded(error)) from None
 
 
+def as_fields(value: object) -> Fields:
+    """A Python value, as the fields that a request with it would have."""
+    return fields_of(msgspec.json.encode(value))
+
+
 def read(data: bytes, shape: type[S], checks: Checks | None = None) -> S:
     return read_fields(fields_of(check_json(data)), shape, checks)
 

@@ -11,7 +11,6 @@ from meerkatctl.core.errors import Invalid, Refusal
 from meerkatctl.core.routing.calls import MAX_TIMEOUT
 from meerkatctl.core.routing.credentials import is_credential
 from meerkatctl.core.routing.routes import read_route
-from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.overlay import Payload
@@ -92,15 +91,11 @@ class Conversion:
         headers = {
             check_known("header", name): "" if _is_secret(name, value) else value for name, value in job.headers.items()
         }
-        read_schedule(
-            decoding.fields_of(json_body(in_the_apis_form(entry | {"headers": headers}, declared_fields(Draft))))
-        )
+        read_schedule(decoding.as_fields(in_the_apis_form(entry | {"headers": headers}, declared_fields(Draft))))
         route = {"upstream": address.upstream, "identity": "none", "on202": "done"}
         route |= {"host": address.host} if address.host else {}
-        read_route(
-            "unnamed",
-            decoding.fields_of(json_body(route | {"setQuery": dict.fromkeys(dict(address.secret_parameters), "")})),
-        )
+        query = dict.fromkeys(dict(address.secret_parameters), "")
+        read_route("unnamed", decoding.as_fields(route | {"setQuery": query}))
         unknown_in(f"{authorization} {job.login and job.login[1]}")
 
         route_id = entry["routeId"] = self._route(job, address, authorization, route)
