@@ -7,7 +7,7 @@ import typer
 from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.framework.inputs import Limit
+from meerkatctl.cli.framework.inputs import Limit, Note
 from meerkatctl.cli.output.printing import (
     Format,
     Output,
@@ -192,7 +192,7 @@ def mute(
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="For this long, up to 30d.")] = None,
     until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Or until this moment.")] = None,
     route: OnRoute = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    note: Note = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Keep alerts from paging for a while. What is still wrong afterwards is told then."""

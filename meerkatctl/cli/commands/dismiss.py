@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, group
-from meerkatctl.cli.framework.inputs import FilterFlags, Since
+from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, RowsOrRef, Since, Unknown
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
 from meerkatctl.client import Client, Dismissal, DismissRequest, RunView
 from meerkatctl.core.values.text import counted
@@ -30,16 +30,11 @@ app = group()
 def dismiss(
     client: Client,
     filters: FilterFlags,
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
-    ] = None,
+    names: RowsOrRef = None,
     since: Since = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")] = None,
+    until: DueUntil = None,
     undone: Annotated[bool, typer.Option("--undone", help="The turns that are undone. This is the default.")] = False,
-    unknown: Annotated[
-        bool, typer.Option("--unknown", help="The turns that fell due between a backup and its restore.")
-    ] = False,
+    unknown: Unknown = False,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the audit trail.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count them, and change nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import command, group
+from meerkatctl.cli.framework.declaring import command, noun
+from meerkatctl.cli.framework.manifest_flags import Meta, scope_of
 from meerkatctl.cli.output.printing import say
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing.routes import read_route
@@ -19,11 +19,8 @@ from meerkatctl.manifests.importing.conversion import Conversion
 from meerkatctl.manifests.importing.formats import check_format
 from meerkatctl.system.files import read_text
 
-app = group()
-importers = group("Print a manifest from a crontab, Kubernetes CronJobs or a vercel.json.")
-app.add_typer(importers, name="import")
+app, importers = noun("import", "Print a manifest from a crontab, Kubernetes CronJobs or a vercel.json.")
 
-Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
 Source = Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard input.")]
 Zone = Annotated[
     str | None,
@@ -67,7 +64,7 @@ def _import(
         zones.zone(timezone or "UTC")
     name = "stdin" if str(file) == "-" else file.name
     with about("--meta"):
-        scope = planning.check_scope(dict(inputs.pairs("--meta", meta)) or {"source": name})
+        scope = planning.check_scope(scope_of(meta) or {"source": name})
     text = read_text(file)
     with about(name):
         conversion = read(text, timezone)

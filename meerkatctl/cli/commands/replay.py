@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, noun
-from meerkatctl.cli.framework.inputs import FilterFlags, Limit, Since
+from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, Limit, RowsOrRef, Since, Unknown
 from meerkatctl.cli.output import schedule_views, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.times import Times
@@ -31,7 +31,7 @@ _COLUMNS = (Column("ID"), Column("MADE"), Column("BY", 1), Column("OF"), Column(
 @dataclass
 class BatchFlags:
     since: Since = None
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")] = None
+    until: DueUntil = None
     rate: Annotated[str | None, typer.Option("--rate", metavar="RATE", help="No faster than this, as 5/s.")] = None
     again: Annotated[
         bool, typer.Option("--again", help="Under new identifiers, so that a service does the work once more.")
@@ -68,14 +68,9 @@ def replay(
     client: Client,
     filters: FilterFlags,
     flags: BatchFlags,
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
-    ] = None,
+    names: RowsOrRef = None,
     undone: Annotated[bool, typer.Option("--undone", help="The turns that are undone.")] = False,
-    unknown: Annotated[
-        bool, typer.Option("--unknown", help="The turns that fell due between a backup and its restore.")
-    ] = False,
+    unknown: Unknown = False,
     every_turn: Annotated[
         bool, typer.Option("--all", help="Every turn of the rule, also those that were done.")
     ] = False,

@@ -10,7 +10,7 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
-from meerkatctl.cli.framework.inputs import FilterFlags
+from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags
 from meerkatctl.cli.output.printing import on_terminal, print_json, print_lines, print_table, say, wrapped
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, ReportRow
@@ -50,7 +50,7 @@ def show_report(
         str | None,
         typer.Option(metavar="WHEN", help="How far back: a duration, or a moment. By default a day, or 7d by day."),
     ] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")] = None,
+    until: DueUntil = None,
     by: Annotated[
         str, typer.Option(metavar="WHAT", help="schedule, route, tenant, meta.KEY, or the hour or day in UTC.")
     ] = "schedule",

@@ -9,6 +9,7 @@ import typer
 from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import Force, WrongUsage, Yes, command, confirm, noun
+from meerkatctl.cli.framework.inputs import Note
 from meerkatctl.cli.output.printing import (
     Format,
     Output,
@@ -164,7 +165,7 @@ def hold(
     start: Annotated[str | None, typer.Option("--from", metavar="MOMENT", help="Book it, instead of now.")] = None,
     until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Release it at this moment.")] = None,
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Release it after this long.")] = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    note: Note = None,
     yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
@@ -201,12 +202,7 @@ def release(client: Client, route_id: RouteId) -> None:
 
 
 @command(verbs, "delete", "meerkatctl route delete orders")
-def delete(
-    client: Client,
-    route_id: RouteId,
-    force: Force = False,
-    yes: Yes = False,
-) -> None:
+def delete(client: Client, route_id: RouteId, force: Force = False, yes: Yes = False) -> None:
     """Delete a route."""
     confirm(f"Delete route {client.route(route_id).id}?", yes)
     client.delete_route(route_id, force=force)

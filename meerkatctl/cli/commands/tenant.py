@@ -48,12 +48,7 @@ def list_tenants(client: Client, output: Output = Format.TABLE) -> None:
 
 
 @command(verbs, "delete", "meerkatctl tenant delete acme")
-def delete(
-    client: Client,
-    tenant_id: TenantId,
-    force: Force = False,
-    yes: Yes = False,
-) -> None:
+def delete(client: Client, tenant_id: TenantId, force: Force = False, yes: Yes = False) -> None:
     """Delete an organisation with its secrets."""
     confirm(f"Delete organisation {tenant_id}, with its secrets?", yes)
     client.delete_tenant(tenant_id, force=force)

@@ -25,6 +25,13 @@ Ref = Annotated[str, typer.Argument(metavar="REF", help="A schedule's name, its 
 Since = Annotated[
     str | None, typer.Option(metavar="WHEN", help="How far back: a duration such as 12h, yesterday, or a moment.")
 ]
+DueUntil = Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")]
+RowsOrRef = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
+]
+Unknown = Annotated[bool, typer.Option("--unknown", help="The turns that fell due between a backup and its restore.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")]
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")]
 
 

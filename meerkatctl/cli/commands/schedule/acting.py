@@ -8,7 +8,7 @@ import typer
 from meerkatctl.cli.commands.schedule.choosing import Everything, Refs, find_named, summary
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, can_ask, command, confirm, group
-from meerkatctl.cli.framework.inputs import FilterFlags, OneSchedule
+from meerkatctl.cli.framework.inputs import FilterFlags, Note, OneSchedule
 from meerkatctl.cli.output import waiting
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
 from meerkatctl.cli.output.times import Times
@@ -35,7 +35,7 @@ def pause(
     filters: FilterFlags,
     refs: Refs = None,
     everything: Everything = False,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    note: Note = None,
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Resume after this long.")] = None,
     until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Resume at this moment.")] = None,
     yes: Yes = False,
