@@ -12,7 +12,6 @@ from meerkatctl.cli.framework.declaring import WrongUsage, command, noun
 from meerkatctl.cli.output.printing import Format, Output, print_list, say
 from meerkatctl.client.contexts import Context, Contexts
 from meerkatctl.core.errors import about
-from meerkatctl.core.values import zones
 from meerkatctl.core.values.text import check_word, quoted
 from meerkatctl.display.columns import Column
 
@@ -45,8 +44,7 @@ def add(
     """Save a context, or change the given fields of one. The first one saved becomes the current one."""
     with about("NAME"):
         check_word(name, "a context's name")
-    with about("--timezone"):
-        zones.zone(timezone or "UTC")
+    inputs.check_timezone(timezone)
     for address in filter(None, (url, console_url)):
         if not address.startswith(("http://", "https://")):
             raise WrongUsage(f"{quoted(address)} is not an address; write it like http://127.0.0.1:7070")

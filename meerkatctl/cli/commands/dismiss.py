@@ -44,8 +44,7 @@ def dismiss(
 
     They are then counted as dismissed, and replay --undone leaves them out. Each can still be replayed by its row.
     """
-    if undone and unknown:
-        raise WrongUsage("--undone and --unknown are given together; keep one")
+    inputs.at_most_one({"--undone": undone, "--unknown": unknown})
     names, timezone, schedule_id = names or [], client.context.timezone, None
     rows = read_text(Path("-")).split() if names == ["-"] else names
     if len(names) == 1 and names != ["-"]:

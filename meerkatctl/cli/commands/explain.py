@@ -22,7 +22,7 @@ from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron, icalendar
 from meerkatctl.core.timing.calendars import calendar
-from meerkatctl.core.values import decoding, durations, moments, zones
+from meerkatctl.core.values import decoding, durations, moments
 from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import MAX_OCCURRENCES
 from meerkatctl.display import wording
@@ -48,8 +48,8 @@ class CalendarFlags:
                 cron.parse(self.cron)
         with about("--rrule"):
             own_zone = None if self.rrule is None else icalendar.read(self.rrule).timezone
-        with about("--timezone"):
-            zones.zone(timezone := self.timezone or own_zone or "UTC")
+        timezone = self.timezone or own_zone or "UTC"
+        inputs.check_timezone(timezone)
         written = {
             "cron": self.cron,
             "rrule": self.rrule,

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
+from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import command, noun
 from meerkatctl.cli.framework.manifest_flags import Meta, scope_of
 from meerkatctl.cli.output.printing import say
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing.routes import read_route
-from meerkatctl.core.values import decoding, zones
+from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import counted
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.importing.conversion import Conversion
@@ -60,8 +61,7 @@ def import_vercel(
 def _import(
     kind: str, read: Callable[[str, str | None], Conversion], file: Path, meta: Meta, timezone: str | None
 ) -> None:
-    with about("--timezone"):
-        zones.zone(timezone or "UTC")
+    inputs.check_timezone(timezone)
     name = "stdin" if str(file) == "-" else file.name
     with about("--meta"):
         scope = planning.check_scope(scope_of(meta) or {"source": name})

@@ -87,10 +87,8 @@ def replay(
     """
     names, timezone = names or [], client.context.timezone
     flagged: dict[Which, bool] = {"undone": undone, "unknown": unknown, "all": every_turn}
-    chosen = [which for which, is_given in flagged.items() if is_given]
-    if len(chosen) > 1:
-        raise WrongUsage(f"--{chosen[0]} and --{chosen[1]} are given together; keep one")
-    if chosen:
+    inputs.at_most_one({f"--{which}": is_given for which, is_given in flagged.items()})
+    if chosen := [which for which, is_given in flagged.items() if is_given]:
         _send_matching(client, flags.request(chosen[0], timezone, each=each), names, filters, flags)
     elif bool(names) == bool(flags.since) or (names and filters) or flags.until:
         raise WrongUsage("give ROW_IDs alone, or else --undone, --unknown or --all with any filters and times")

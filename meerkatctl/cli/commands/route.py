@@ -173,12 +173,8 @@ def hold(
 
     A route has one hold, so this replaces an earlier one.
     """
-    if length and until:
-        raise WrongUsage("--for and --until are given together; keep one")
     start = inputs.moment("--from", start, client.context.timezone)
-    until = (
-        inputs.from_now("--for", length, start) if length else inputs.moment("--until", until, client.context.timezone)
-    )
+    until = inputs.end(length, until, client.context.timezone, start)
     earlier, times = client.route(route_id).hold, Times(client.context.timezone)
     is_booking = start is not None and moments.parse(start) > inputs.now()
     if is_booking and earlier and earlier.by not in _BY_ITSELF and holds.is_in_force(earlier, inputs.now()):

@@ -49,8 +49,7 @@ def create(
     output: Output = Format.TABLE,
 ) -> None:
     """Mint a token, and print it this once."""
-    if expires_in and expires_at:
-        raise WrongUsage("--expires-in and --expires-at are given together; keep one")
+    inputs.at_most_one({"--expires-in": expires_in, "--expires-at": expires_at})
     if "" in (tenant, identity):  # the API would read it as no bound
         raise WrongUsage(f"{'--tenant' if tenant == '' else '--identity'} is empty; give a name, or leave it out")
     if output is Format.IDS:

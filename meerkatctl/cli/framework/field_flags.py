@@ -9,14 +9,13 @@ import typer
 
 from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
-from meerkatctl.cli.framework.declaring import WrongUsage
-from meerkatctl.core.errors import Invalid, Malformed, Refusal, about
+from meerkatctl.core.errors import Invalid, Malformed, Refusal
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft
 from meerkatctl.core.schedules.overlay import TIMINGS, Payload, overlay, payload_of
 from meerkatctl.core.targets.written import Target
-from meerkatctl.core.values import decoding, local_times, zones
-from meerkatctl.core.values.text import listed, quoted
+from meerkatctl.core.values import decoding, local_times
+from meerkatctl.core.values.text import quoted
 from meerkatctl.system.files import read_text
 
 _MOMENTS = {"at": "--at", "startAt": "--start-at", "endAt": "--end-at"}
@@ -62,10 +61,8 @@ class FieldFlags:
     def given(self) -> Payload:
         """Returns the fields that flags set, except the body, which may have to be read from standard input."""
         given = declared_flags.given(self, Draft)
-        timings = {f"--{name}": given.get(name) for name in TIMINGS}
-        for exclusive in (timings, {"--body": self.body, "--text": self.text}):
-            if len(flags := [flag for flag, value in exclusive.items() if value]) > 1:
-                raise WrongUsage(f"{listed(flags, 'and')} are given together; keep one")
+        inputs.at_most_one({f"--{name}": given.get(name) for name in TIMINGS})
+        inputs.at_most_one({"--body": self.body, "--text": self.text})
         if target := {name: getattr(self, name) for name in Target.__struct_fields__ if getattr(self, name)}:
             given["target"] = target
         return given
@@ -94,8 +91,7 @@ def local_moment(flag: str, text: str, timezone: str | None) -> str | None:
     """Reads a schedule's moment. A local one needs `timezone`, so that a script does the same on every machine."""
     if local_times.is_local(text) and not timezone:
         raise Invalid(f"{flag}: {quoted(text)} has no offset; add --timezone, or write it like 2030-01-31T09:00:00Z")
-    with about("--timezone"):
-        zones.zone(timezone or "UTC")
+    inputs.check_timezone(timezone)
     return inputs.moment(flag, text, timezone)
 
 

@@ -108,19 +108,20 @@ def pairs(flag: str, texts: Iterable[str] | None, separator: str = "=") -> list[
     return found
 
 
+def at_most_one(flags: dict[str, object]) -> None:
+    """Refuses flags that exclude each other, given by name with their values."""
+    if len(given := [flag for flag, value in flags.items() if value]) > 1:
+        raise WrongUsage(f"{listed(given, 'and')} are given together; keep one")
+
+
+def check_timezone(name: str | None) -> None:
+    with about("--timezone"):
+        zones.zone(name or "UTC")
+
+
 def names(texts: Iterable[str] | None) -> list[str]:
     """Collects the values of a flag that may be repeated, and may hold several with commas."""
     return [name.strip() for text in texts or () for name in text.split(",") if name.strip()]
-
-
-def iso_duration(flag: str, text: str) -> str:
-    with about(flag):
-        return durations.to_iso(text)
-
-
-def whole_seconds(flag: str, text: str) -> int:
-    with about(flag):
-        return durations.whole_seconds(text)
 
 
 def from_now(flag: str, text: str, start: str | None = None) -> str:
@@ -135,6 +136,12 @@ def moment(flag: str, text: str | None, timezone: str | None) -> str | None:
         return None
     with about(flag):
         return moments.rfc3339(local_times.parse(text, zones.zone(timezone) if timezone else None, now()))
+
+
+def end(length: str | None, until: str | None, timezone: str | None, start: str | None = None) -> str | None:
+    """Reads --for, which counts from `start` or else from now, or --until."""
+    at_most_one({"--for": length, "--until": until})
+    return from_now("--for", length, start) if length else moment("--until", until, timezone)
 
 
 def ago_or_moment(flag: str, text: str | None, timezone: str | None) -> int | None:

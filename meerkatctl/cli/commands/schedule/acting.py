@@ -7,7 +7,7 @@ import typer
 
 from meerkatctl.cli.commands.schedule.choosing import Everything, Refs, find_named, summary
 from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import WrongUsage, Yes, can_ask, command, confirm, group
+from meerkatctl.cli.framework.declaring import Yes, can_ask, command, confirm, group
 from meerkatctl.cli.framework.inputs import FilterFlags, Note, OneSchedule
 from meerkatctl.cli.output import waiting
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
@@ -42,9 +42,7 @@ def pause(
     output: Output = Format.TABLE,
 ) -> None:
     """Stop new calls, retries included. A run in flight is left alone."""
-    if length and until:
-        raise WrongUsage("--for and --until are given together; keep one")
-    until = inputs.from_now("--for", length) if length else inputs.moment("--until", until, client.context.timezone)
+    until = inputs.end(length, until, client.context.timezone)
     if named := find_named(client.find, refs, filters, everything):
         earlier, matches = [], [client.pause(each.id, note=note, until=until) for each in named]
     else:
