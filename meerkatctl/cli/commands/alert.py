@@ -18,6 +18,7 @@ from meerkatctl.cli.output.printing import (
     print_list,
     print_result,
     say,
+    warn,
 )
 from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
@@ -75,8 +76,7 @@ def add(
         f"{'replaced' if old else 'added'} alert {name}; try it with: meerkatctl alert test {name}",
     )
     _say_matches(name, written.matches)
-    for warning in client.alert_warnings(name):
-        say(f"warning: {warning}")
+    warn(*client.alert_warnings(name))
     if alert.match and alert.match.route:
         warn_of_unknown_routes(client, [alert.match.route])
 
@@ -98,7 +98,12 @@ def list_alerts(client: Client, output: Output = Format.TABLE) -> None:
 
     columns = [Column("NAME"), Column("ON", 1), Column("MATCH", 3), Column("CHANNEL", 2), Column("SCHEDULES")]
     print_list(
-        alerts, output, columns, cells, lambda alert: alert.name, "no alerts yet; see meerkatctl alert add --help"
+        alerts,
+        output,
+        columns,
+        cells,
+        "no alerts yet; see meerkatctl alert add --help",
+        identify=lambda alert: alert.name,
     )
     for alert in (each for each in alerts if not each.matches):
         _say_matches(alert.name, 0)
@@ -162,9 +167,7 @@ def incidents(
         Column("TEXT", 2, overflows=True),
     ]
     found = client.incidents(with_resolved=with_resolved, limit=limit)
-    print_list(
-        found, output, columns, cells, lambda it: it.id, "no incidents" if with_resolved else "no open incidents"
-    )
+    print_list(found, output, columns, cells, "no incidents" if with_resolved else "no open incidents")
 
 
 @command(verbs, "ack", "meerkatctl alert ack inc_6yq2kc3vjw4mnd5e")
@@ -224,7 +227,7 @@ def _say_matches(name: str, count: int) -> None:
     if count:
         say(f"it watches {counted(count, 'schedule')}")
     else:
-        say(f"warning: the alert {name} matches no schedule; compare its match with meerkatctl schedule list")
+        warn(f"the alert {name} matches no schedule; compare its match with meerkatctl schedule list")
 
 
 def _print_incident(client: Client, it: Incident, times: Times, limit: int | None, output: Format) -> None:
@@ -254,6 +257,6 @@ def _print_incident(client: Client, it: Incident, times: Times, limit: int | Non
 
     members = client.incident_schedules(it.id, limit=limit)
     columns = [Column("SCHEDULE"), Column("NAME", is_name=True), Column("WHY", 1, overflows=True)]
-    print_list(members, output, columns, cells, lambda member: member.id, "it names no schedule")
+    print_list(members, output, columns, cells, "it names no schedule")
     if len(members) == limit and it.count > len(members):
         say(f"these are the first {limit:,} of {it.count:,}; raise --limit for more")

@@ -95,8 +95,8 @@ def list_contexts(output: Output = Format.TABLE) -> None:
             str(it.get("url", "")),
             str(it.get("consoleUrl", "")),
         ],
-        lambda context: str(context["name"]),
         "no contexts yet; meerkatctl serve makes one, and so does meerkatctl context add",
+        identify=lambda context: str(context["name"]),
     )
 
 

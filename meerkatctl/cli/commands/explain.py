@@ -12,7 +12,7 @@ from meerkatctl.cli.framework.declaring import WrongUsage, command, group
 from meerkatctl.cli.framework.inputs import FilterFlags, OneSchedule
 from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.forecast import print_forecast
-from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_json, print_lines, say, wrapped
+from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_json, print_lines, say, warn, wrapped
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
@@ -113,8 +113,7 @@ def _try_calendar(spec: Spec, after: str | None, count: int, output: Format) -> 
     else:
         say(wording.calendar(spec) + ("" if turns else "; no turn is left"))
         print_lines(_turn(turn // 1000, Times(spec.timezone)) for turn in turns)
-    for warning in cautions.of_calendar(spec):
-        say(f"warning: {warning}")
+    warn(*cautions.of_calendar(spec))
 
 
 def _show_schedule(client: Client, view: ScheduleView, count: int, output: Format) -> None:
@@ -124,8 +123,7 @@ def _show_schedule(client: Client, view: ScheduleView, count: int, output: Forma
     else:
         say(wording.rule(view) + (f"; {wording.pause(view)}" if view.paused else "" if turns else "; it is finished"))
         print_lines(f"{_turn(turn.due_at, times)}  {wording.occurrence(turn)}".rstrip() for turn in turns)
-    for warning in schedule_views.rule_warnings(view):
-        say(f"warning: {warning}")
+    warn(*schedule_views.rule_warnings(view))
 
 
 def _show_forecast(client: Client, where: FilterFlags, within: str, output: Format) -> None:

@@ -60,8 +60,8 @@ def list_identities(client: Client, output: Output = Format.TABLE) -> None:
         output,
         [Column("NAME"), Column("MOBS", 2), Column("ROLES", 1), Column("HELD BY", 3)],
         lambda it: [it.name, ",".join(it.mobs), ",".join(it.roles), holders.get(it.name, "")],
-        lambda identity: identity.name,
         "no identities yet; see meerkatctl identity create --help",
+        identify=lambda identity: identity.name,
     )
 
 
@@ -84,7 +84,12 @@ def list_mobs(client: Client, output: Output = Format.TABLE) -> None:
     """List the mobs and their members."""
     columns = [Column("NAME"), Column("MEMBERS", 1)]
     print_list(
-        client.mobs(), output, columns, lambda it: [it.name, ",".join(it.members)], lambda it: it.name, "no mobs yet"
+        client.mobs(),
+        output,
+        columns,
+        lambda it: [it.name, ",".join(it.members)],
+        "no mobs yet",
+        identify=lambda it: it.name,
     )
 
 
@@ -105,7 +110,6 @@ def list_sessions(client: Client, output: Output = Format.TABLE) -> None:
         output,
         [Column("ID"), Column("STATE"), Column("NODE", 2), Column("FLOWS", 1), Column("RUNS"), Column("SINCE")],
         lambda it: [it.id, it.state, it.node or "", ",".join(it.flows), str(it.open_runs), times.brief(it.seen_at)],
-        lambda session: session.id,
         "no sessions; see meerkatctl listen --help",
     )
 

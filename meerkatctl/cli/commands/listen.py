@@ -11,7 +11,7 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
-from meerkatctl.cli.output.printing import say
+from meerkatctl.cli.output.printing import warn
 from meerkatctl.client import Client, Session
 from meerkatctl.client.listening.command import run_command
 from meerkatctl.core.values import moments
@@ -59,7 +59,7 @@ def listen(
     if keep_output and forward:
         raise WrongUsage("--keep-output is for a command, and --forward runs none; leave it out")
     if words and not shutil.which(words[0]):
-        say(f"warning: {quoted(words[0])} is not a program here, so runs will fail; a script in this folder needs ./")
+        warn(f"{quoted(words[0])} is not a program here, so runs will fail; a script in this folder needs ./")
     log = logging.getLogger("meerkat")
     log.addHandler(handler := log_writer.Handler())
     handler.setFormatter(_Timed())

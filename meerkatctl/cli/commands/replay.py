@@ -131,7 +131,7 @@ def list_batches(client: Client, limit: Limit = 100, output: Output = Format.TAB
         return [it.id, times.brief(it.created_at), it.created_by, it.which, it.state, wording.progress(it)]
 
     if_empty = "no batches yet; see meerkatctl replay --help"
-    print_list(client.batches(limit=limit), output, _COLUMNS, cells, lambda batch: batch.id, if_empty)
+    print_list(client.batches(limit=limit), output, _COLUMNS, cells, if_empty)
 
 
 @command(verbs, "show", "meerkatctl batch show rpl_6yq2kc3vjw4mnd5e --wait")

@@ -37,8 +37,8 @@ def list_roles(client: Client, output: Output = Format.TABLE) -> None:
         output,
         [Column("NAME"), Column("IMPLIES", 2), Column("GRANTS", 1)],
         lambda role: [role.name, ",".join(role.implies), ",".join(sorted(effective([role.name], catalogue)))],
-        lambda role: role.name,
         "the catalogue is empty; a role needs an entry only to imply others",
+        identify=lambda role: role.name,
     )
 
 

@@ -10,15 +10,7 @@ from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import Force, WrongUsage, Yes, command, confirm, noun
 from meerkatctl.cli.framework.inputs import Note
-from meerkatctl.cli.output.printing import (
-    Format,
-    Output,
-    print_fields,
-    print_json,
-    print_list,
-    print_result,
-    say,
-)
+from meerkatctl.cli.output.printing import Format, Output, print_fields, print_json, print_list, print_result, say, warn
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, EndpointRule, Route, json_body
 from meerkatctl.core.routing import credentials, holds
@@ -127,7 +119,9 @@ def list_routes(client: Client, output: Output = Format.TABLE) -> None:
         return [shown["id"], shown["upstream"], shown["identity"], ",".join(shown["roles"]), *limits]
 
     if_empty = "no routes yet; see meerkatctl route add --help"
-    print_list([route.shown() for route in client.routes()], output, _COLUMNS, cells, lambda it: it["id"], if_empty)
+    print_list(
+        [route.shown() for route in client.routes()], output, _COLUMNS, cells, if_empty, identify=lambda it: it["id"]
+    )
 
 
 @command(verbs, "show", "meerkatctl route show orders")
@@ -209,7 +203,7 @@ def _write(client: Client, route: Route, verb: str, output: Format) -> None:
     written = client.put_route(route)
     print_result(written.shown(), output, [written.id], f"{verb} route {written.id}, to {written.upstream}")
     for unknown in sorted(set(route.tenants) - {tenant.id for tenant in client.tenants()}):
-        say(f"warning: there is no organisation {quoted(unknown)} yet; see meerkatctl tenant list")
+        warn(f"there is no organisation {quoted(unknown)} yet; see meerkatctl tenant list")
 
 
 def _merged(stored: object, given: object) -> object:

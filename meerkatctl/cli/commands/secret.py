@@ -54,8 +54,8 @@ def list_secrets(client: Client, tenant: Scope = None, output: Output = Format.T
         output,
         [Column("NAME"), Column("ORGANISATION"), Column("ROUTES", 1), Column("SET")],
         lambda it: [it.name, it.tenant_id or "", ",".join(it.routes) or "any", times.brief(it.updated_at)],
-        lambda secret: secret.name,
         "no secrets yet; see meerkatctl secret set --help",
+        identify=lambda secret: secret.name,
     )
 
 

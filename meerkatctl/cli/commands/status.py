@@ -7,15 +7,7 @@ import typer
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import ExitCode, command, group
 from meerkatctl.cli.framework.inputs import Limit, Since
-from meerkatctl.cli.output.printing import (
-    Format,
-    Output,
-    print_fields,
-    print_json,
-    print_lines,
-    print_list,
-    say,
-)
+from meerkatctl.cli.output.printing import Format, Output, print_fields, print_json, print_lines, print_list, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import AuditEntry, Backlog, Client, Incident, Status, Undelivered
 from meerkatctl.core.retention import read_days
@@ -110,8 +102,8 @@ def audit(
         output,
         [Column("WHEN"), Column("ACTOR", 1), Column("ACTION"), Column("TARGET"), Column("DETAIL", 2, overflows=True)],
         cells,
-        lambda entry: entry.target,
         "no change matches",
+        identify=lambda entry: entry.target,
     )
 
 

@@ -42,7 +42,6 @@ def list_tenants(client: Client, output: Output = Format.TABLE) -> None:
         output,
         [Column("ID"), Column("NAME", is_name=True), Column("OPEN", 2)],
         lambda tenant: [tenant.id, tenant.name, _opening(tenant)],
-        lambda tenant: tenant.id,
         "no organisations yet; see meerkatctl tenant add --help",
     )
 

@@ -87,7 +87,6 @@ def list_tokens(client: Client, output: Output = Format.TABLE) -> None:
             Column("LAST USED"),
         ],
         lambda it: [it.id, it.name, it.perimeter, _bounds(it), *map(times.brief, (it.expires_at, it.last_used_at))],
-        lambda token: token.id,
         "no tokens yet; see meerkatctl token create --help",
     )
 

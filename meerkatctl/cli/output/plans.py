@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from logging import Logger
 
-from meerkatctl.cli.output.printing import print_json, say, styled
+from meerkatctl.cli.output.printing import print_json, say, styled, warn
 from meerkatctl.client.converging import Difference
 from meerkatctl.core.values.structs import with_defaults
 from meerkatctl.core.values.text import counted, listed, printable
@@ -33,8 +33,7 @@ def print_plan(difference: Difference, output: PlanFormat, *, is_done: bool) -> 
         _print_markdown(summary, lines)
     else:
         _print_text(lines)
-    for warning in _warnings(difference):
-        say(f"warning: {warning}")
+    warn(*_warnings(difference))
     if output is not PlanFormat.MARKDOWN:
         say(summary)
 

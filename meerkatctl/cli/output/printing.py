@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
+from operator import attrgetter
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -37,6 +38,11 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}")
+
+
 def on_terminal() -> bool:
     return sys.stdout.isatty()
 
@@ -51,8 +57,8 @@ def print_list(
     output: Format,
     columns: Sequence[Column],
     cells: Callable[[T], Sequence[str]],
-    identify: Callable[[T], str],
     if_empty: str,
+    identify: Callable[[T], str] = attrgetter("id"),
 ) -> None:
     if output is Format.JSON:
         print_json(items)

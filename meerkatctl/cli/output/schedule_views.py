@@ -3,14 +3,7 @@
 import shutil
 from collections.abc import Sequence
 
-from meerkatctl.cli.output.printing import (
-    Format,
-    on_terminal,
-    print_fields,
-    print_json,
-    print_lines,
-    print_list,
-)
+from meerkatctl.cli.output.printing import Format, on_terminal, print_fields, print_json, print_lines, print_list
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import DeletedView, Draft, RunView, ScheduleView, Version
 from meerkatctl.core.explaining import cautions
@@ -63,7 +56,7 @@ def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times,
         next_at = "" if view.paused or view.fault else times.brief(view.next_at)
         return [view.id, view.name, view.destination, wording.rule(view), view.state, next_at, last or ""]
 
-    print_list(views, output, _SCHEDULE_COLUMNS, cells, lambda view: view.id, if_empty)
+    print_list(views, output, _SCHEDULE_COLUMNS, cells, if_empty)
 
 
 def print_deleted(views: Sequence[DeletedView], output: Format, times: Times) -> None:
@@ -72,7 +65,7 @@ def print_deleted(views: Sequence[DeletedView], output: Format, times: Times) ->
         return [view.id, view.name, view.destination, wording.rule(view), view.state, *deletion]
 
     columns = [*_SCHEDULE_COLUMNS[:5], Column("DELETED"), Column("BY", 4)]
-    print_list(views, output, columns, cells, lambda view: view.id, "nothing in the trash matches")
+    print_list(views, output, columns, cells, "nothing in the trash matches")
 
 
 def print_versions(versions: Sequence[Version], output: Format, times: Times) -> None:
@@ -169,7 +162,7 @@ def print_runs(
         return [every[place] for place in places]
 
     columns = [_RUN_COLUMNS[place] for place in places]
-    print_list(rows, output, columns, cells, lambda row: row.id, "no runs have ended that match")
+    print_list(rows, output, columns, cells, "no runs have ended that match")
 
 
 def print_run_as_it_ends(row: RunView, output: Format, times: Times) -> None:

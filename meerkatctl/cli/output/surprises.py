@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
-from meerkatctl.cli.output.printing import say
+from meerkatctl.cli.output.printing import warn
 from meerkatctl.client import Client, Why
 from meerkatctl.core.access import patterns
 from meerkatctl.core.schedules.overlay import Payload
@@ -73,6 +73,4 @@ def warn_of_unknown_routes(client: Client, names: list[str]) -> None:
     known = [route.id for route in client.routes()] if names else []
     for name in names:
         if is_route(name) and not any(patterns.covers(name, each) for each in known):
-            say(
-                f"warning: there is no route {quoted(name)} yet; {suggestion(name, known, 'see meerkatctl route list')}"
-            )
+            warn(f"there is no route {quoted(name)} yet; {suggestion(name, known, 'see meerkatctl route list')}")

@@ -9,7 +9,7 @@ import typer
 
 from meerkatctl.cli.framework.declaring import ExitCode
 from meerkatctl.cli.output import schedule_views, surprises
-from meerkatctl.cli.output.printing import Format, print_json, print_lines, print_result, say
+from meerkatctl.cli.output.printing import Format, print_json, print_lines, print_result, say, warn
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, NotFound, ReplayBatch, RunView, ScheduleView
 from meerkatctl.client.following import Chain, follow_batch
@@ -48,8 +48,7 @@ def request_run(
 
 def _warn_if_it_must_wait(client: Client, view: ScheduleView) -> None:
     with suppress(NotFound):  # its service may have deleted it on being called
-        for warning in surprises.of_waiting(client.why(view.id)):
-            say(f"warning: {warning}")
+        warn(*surprises.of_waiting(client.why(view.id)))
 
 
 def tell_of_batch(client: Client, batch: ReplayBatch, wait: bool, output: Format) -> None:

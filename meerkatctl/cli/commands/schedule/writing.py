@@ -10,7 +10,7 @@ from meerkatctl.cli.framework.declaring import WrongUsage, command, group
 from meerkatctl.cli.framework.field_flags import FieldFlags, unset
 from meerkatctl.cli.framework.inputs import OneSchedule, Ref
 from meerkatctl.cli.output import schedule_views, surprises
-from meerkatctl.cli.output.printing import Format, Output, print_lines, print_result, say
+from meerkatctl.cli.output.printing import Format, Output, print_lines, print_result, warn
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, Draft, Filters, NotFound, ScheduleView, json_body
 from meerkatctl.core.schedules.filters import META, read_filter, upsert_key
@@ -71,8 +71,7 @@ def create(
         view = client.create(payload, idempotency_key=idempotency_key)
         _announce(client, view, "created", "first", output, flags.given())
         warnings = surprises.of_name(view, client.schedules(Filters(name=view.name), limit=2, hide_bodies=True))
-    for warning in warnings:
-        say(f"warning: {warning}")
+    warn(*warnings)
 
 
 @command(
@@ -144,10 +143,5 @@ def _announce(client: Client, view: ScheduleView, verb: str, which: str, output:
     else:
         print_result(view, output, [view.id], f"{verb} {quoted(view.name)}; {coming}")
     why = client.why(view.id)
-    for warning in (
-        *schedule_views.rule_warnings(view),
-        *surprises.of_timing(view, typed, times.now),
-        *surprises.of_waiting(why),
-        *why.warnings,
-    ):
-        say(f"warning: {warning}")
+    warn(*schedule_views.rule_warnings(view), *surprises.of_timing(view, typed, times.now))
+    warn(*surprises.of_waiting(why), *why.warnings)
