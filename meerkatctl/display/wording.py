@@ -50,6 +50,12 @@ def pauses(views: Iterable[ScheduleView]) -> list[str]:
     return [f"{count:,} {what}" for what, count in held.most_common()]
 
 
+def lifting_question(views: Iterable[ScheduleView]) -> str | None:
+    """What to ask before these are resumed together, if their pauses differ in who made them, or why."""
+    distinct = pauses(views)
+    return f"These pauses differ ({'; '.join(distinct[:5])}). Lift them all?" if len(distinct) > 1 else None
+
+
 def duration(iso: str) -> str:
     return durations.spell(durations.parse_iso(iso))
 
@@ -165,8 +171,11 @@ def hold(held: Hold, now: int, show: Callable[[int], str]) -> str:
 
 def mute(it: Mute, show: Callable[[int], str]) -> str:
     """Says what is muted, by whom, until when and why."""
-    what = (f"alert {it.alert}" if it.alert else "every alert") + (f" on {it.route}" if it.route else "")
-    return f"{what}, by {it.by} until {show(it.until)}" + (f": {it.note}" if it.note else "")
+    return f"{muted(it.alert, it.route)}, by {it.by} until {show(it.until)}" + (f": {it.note}" if it.note else "")
+
+
+def muted(alert: str | None, route: str | None) -> str:
+    return (f"alert {alert}" if alert else "every alert") + (f" on {route}" if route else "")
 
 
 def incident_state(incident: Incident) -> str:

@@ -64,9 +64,8 @@ async def resume(screen: LiveScreen, chosen: Views, skip_missed: bool) -> list[S
     paused = [view for view in chosen if view.paused]
     if chosen and not paused:
         screen.tell(f"nothing to resume in {wording.naming(chosen)}")
-    pauses = wording.pauses(paused)
-    question = f"These pauses differ ({'; '.join(pauses[:5])}). Lift them all?"
-    if len(pauses) > 1 and not await screen.confirmed(question, "Resume"):
+    question = wording.lifting_question(paused)
+    if question and not await screen.confirmed(question, "Resume"):
         return []
     return await each(screen, paused, "resumed {}", partial(screen.state.client.resume, skip_missed=skip_missed))
 

@@ -19,8 +19,6 @@ from meerkatctl.display import wording
 
 verbs = group()
 
-_PAUSES_SHOWN = 5
-
 
 @command(
     verbs,
@@ -87,9 +85,8 @@ def resume(
     else:
         wanted = replace(filters.filters(), paused_by=paused_by)
         lifted = _paused_among(client, wanted)
-        pauses = wording.pauses(lifted)
-        if len(pauses) > 1 and can_ask():
-            confirm(f"These pauses differ ({'; '.join(pauses[:_PAUSES_SHOWN])}). Lift them all?", yes)
+        if (question := wording.lifting_question(lifted)) and can_ask():
+            confirm(question, yes)
         else:
             confirm("Resume every schedule?", yes or bool(filters) or paused_by is not None)
         shown = client.resume_matching(replace(wanted, state="paused"), skip_missed=skip_missed) if lifted else []
