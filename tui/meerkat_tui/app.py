@@ -5,12 +5,12 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec.structs import replace
 from textual import work
 from textual.app import App, SystemCommand
-from textual.binding import ActiveBinding, Binding, BindingType
+from textual.binding import ActiveBinding, Binding
 from textual.css.query import NoMatches
 from textual.events import Event, Key
 from textual.screen import Screen
@@ -34,7 +34,7 @@ _QUIET_READS = 10  # seconds. No event says that a backlog has grown, or that a 
 
 class Dashboard(App[None]):
     CSS_PATH = "dashboard.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("colon", "go", "Views", tooltip="Go to a view"),
         Binding("question_mark", "help", "Keys"),
         Binding("z", "switch_zone", "Own zone or UTC", show=False),

@@ -2,11 +2,10 @@
 
 import asyncio
 from dataclasses import replace
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Footer
 
 from meerkat_tui.listing import spell_filter
@@ -24,8 +23,8 @@ from meerkatctl.core.values.text import printable
 
 
 class Activity(LiveScreen):
-    NEEDS: ClassVar = {"output": "operator"}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    NEEDS = {"output": "operator"}
+    BINDINGS = [
         Binding("escape,v", "dismiss", "Back"),
         Binding("x", "only_trouble", "Only trouble"),
         Binding("l", "output", "Output", show=False),

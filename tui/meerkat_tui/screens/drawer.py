@@ -1,12 +1,11 @@
 """One schedule: its runs, why it stands as it does, and how to reach it."""
 
 import asyncio
-from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, HorizontalGroup, VerticalScroll
 from textual.widgets import Collapsible, Footer, OptionList, Sparkline, TabbedContent, TabPane
 
@@ -31,19 +30,11 @@ from meerkatctl.display import wording
 _PAGE = 100
 
 
-class _Loaded(NamedTuple):
-    view: ScheduleView
-    runs: list[RunView]
-    why: Why
-    coming: list[Occurrence]
-    versions: list[Version]
-
-
 class Drawer(LiveScreen):
-    NEEDS: ClassVar = {"replay": "operator", "output": "operator"}
+    NEEDS = {"replay": "operator", "output": "operator"}
     AUTO_FOCUS = "DataTable"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("escape", "dismiss", "Back"),
         Binding("R", "replay", "Replay this row"),
         Binding("l", "output", "Output", show=False),
@@ -158,11 +149,11 @@ class Drawer(LiveScreen):
     def _tab(self) -> str:
         return next((tabs.active for tabs in self.query(TabbedContent)), "runs")
 
-    def _load(self) -> _Loaded:
+    def _load(self) -> tuple[ScheduleView, list[RunView], Why, list[Occurrence], list[Version]]:
         client, own = self.state.client, self.view.id
         view, versions = client.get(own), client.versions(own)
         runs = latest_runs(client, own, Filters(), self._wanted_rows)
-        return _Loaded(view, runs, client.why(own), client.occurrences(own, 5), versions)
+        return view, runs, client.why(own), client.occurrences(own, 5), versions
 
     def _diffs(self, versions: list[Version]) -> Text:
         lines = []

@@ -1,10 +1,9 @@
 """The calls to come as a histogram, over a table of the busiest minutes."""
 
 from functools import partial
-from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from meerkat_tui.listing import spell_filter
 from meerkat_tui.screens.tables import TableScreen
@@ -24,7 +23,7 @@ _SPIKES = 20
 
 
 class Forecast(TableScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("w", "switch_length", "An hour or a day")]
+    BINDINGS = [Binding("w", "switch_length", "An hour or a day")]
 
     def __init__(self, state: DashboardState, filters: Filters) -> None:
         self._filters, self._seconds = filters, _HOUR

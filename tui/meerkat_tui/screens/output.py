@@ -1,10 +1,8 @@
 """What a run's command wrote."""
 
-from typing import ClassVar
-
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Static
@@ -15,7 +13,7 @@ from meerkatctl.core.values.text import printable, printable_lines
 
 
 class Output(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,l,q", "dismiss", "Back")]
+    BINDINGS = [Binding("escape,l,q", "dismiss", "Back")]
 
     def __init__(self, row: RunView, text: str) -> None:
         super().__init__()

@@ -3,12 +3,11 @@
 import asyncio
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Footer
 
 from meerkat_tui.listing import ORDERS, End, Query, Window, load_window, parse_filter, spell_filter, stay_on_the_fold
@@ -38,12 +37,12 @@ meerkatctl schedule create close --route orders --path /close --every 1h"""
 
 
 class Overview(LiveScreen):
-    NEEDS: ClassVar = {
+    NEEDS = {
         **dict.fromkeys(("pause", "resume", "run", "cancel", "delete", "restore", "hold", "release"), "operator"),
         **dict.fromkeys(("replay_undone", "dismiss_undone", "acknowledge", "mute", "unmute"), "operator"),
         "retention": "root",
     }
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "open", "Open", tooltip="Open its runs"),
         Binding("slash", "filter", "Filter"),
         Binding("f", "same_route", "Route", tooltip="Show only this route"),

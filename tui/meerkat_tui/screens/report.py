@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import ceil
-from typing import ClassVar
 
 from rich.text import Text
 from textual import work
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from meerkat_tui.feed import Pacer
 from meerkat_tui.listing import spell_filter
@@ -37,7 +36,7 @@ _LONGEST_NAME = 16
 
 
 class Report(TableScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("left,h", "move(1)", "Earlier", priority=True),
         Binding("right,l", "move(-1)", "Later", priority=True),
         Binding("w", "switch_length", "A day or a week"),
@@ -145,7 +144,7 @@ class Hour(TableScreen):
     """The turns behind one sign, by schedule."""
 
     NEEDS = dict.fromkeys(("replay_undone", "dismiss_undone"), "operator")
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("exclamation_mark", "replay_undone", "Replay these undone"),
         Binding("D", "dismiss_undone", "Dismiss them *"),
     ]

@@ -1,12 +1,11 @@
 """The screens that show one table, and the keys that some of them add."""
 
 import asyncio
-from typing import ClassVar
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Footer
 
 from meerkat_tui.screens import actions, alerting
@@ -23,7 +22,7 @@ from meerkatctl.core.values.text import printable, quoted
 
 class TableScreen(LiveScreen):
     AUTO_FOCUS = "DataTable"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Back")]
+    BINDINGS = [Binding("escape", "dismiss", "Back")]
 
     def __init__(self, state: DashboardState, view: View) -> None:
         super().__init__(state)
@@ -63,7 +62,7 @@ class TableScreen(LiveScreen):
 
 class Routes(TableScreen):
     NEEDS = dict.fromkeys(("hold", "release", "replay_undone", "dismiss_undone", "mute", "unmute"), "operator")
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("o", "hold", "Hold"),
         Binding("O", "release", "Release"),
         Binding("exclamation_mark", "replay_undone", "Replay", tooltip="Replay its undone"),
@@ -104,7 +103,7 @@ class Routes(TableScreen):
 
 class Incidents(TableScreen):
     NEEDS = dict.fromkeys(("acknowledge", "mute", "unmute"), "operator")
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("A", "acknowledge", "Acknowledge"),
         Binding("m", "mute", "Mute"),
         Binding("M", "unmute", "Unmute"),
@@ -134,8 +133,8 @@ class Incidents(TableScreen):
 
 
 class Replays(TableScreen):
-    NEEDS: ClassVar = {"cancel": "operator"}
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "cancel", "Cancel the rest *")]
+    NEEDS = {"cancel": "operator"}
+    BINDINGS = [Binding("c", "cancel", "Cancel the rest *")]
 
     @work
     async def action_cancel(self) -> None:
@@ -144,8 +143,8 @@ class Replays(TableScreen):
 
 
 class Trash(TableScreen):
-    NEEDS: ClassVar = {"restore": "operator"}
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("b", "restore", "Bring it back")]
+    NEEDS = {"restore": "operator"}
+    BINDINGS = [Binding("b", "restore", "Bring it back")]
 
     @work
     async def action_restore(self) -> None:

@@ -1,12 +1,11 @@
 """The list of schedules. It draws its own lines, and only those that are on screen."""
 
 from collections.abc import Container
-from typing import ClassVar
 
 from rich.cells import cell_len
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -36,8 +35,8 @@ _ON_ONE_LINE = (
 
 
 class ScheduleList(Widget, can_focus=True):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"list--cursor", "list--heading"}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    COMPONENT_CLASSES = {"list--cursor", "list--heading"}
+    BINDINGS = [
         Binding("down,j", "move(1)", "Down", show=False),
         Binding("up,k", "move(-1)", "Up", show=False),
         Binding("pagedown", "page(1)", "Page down", show=False),

@@ -1,11 +1,11 @@
 """A table that fits its columns to the screen, with more about the cursor's row beneath it."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import DataTable
 
@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 class _Grid(DataTable[Text]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("j", "cursor_down", "Down", show=False),
         Binding("k", "cursor_up", "Up", show=False),
     ]
