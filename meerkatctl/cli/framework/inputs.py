@@ -124,6 +124,16 @@ def names(texts: Iterable[str] | None) -> list[str]:
     return [name.strip() for text in texts or () for name in text.split(",") if name.strip()]
 
 
+def iso_duration(flag: str, text: str) -> str:
+    with about(flag):
+        return durations.to_iso(text)
+
+
+def whole_seconds(flag: str, text: str) -> int:
+    with about(flag):
+        return durations.whole_seconds(text)
+
+
 def from_now(flag: str, text: str, start: str | None = None) -> str:
     """Returns the moment that lies a typed duration after `start`, or else after now."""
     with about(flag):

@@ -6,8 +6,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
-from operator import attrgetter
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import typer
@@ -58,7 +57,7 @@ def print_list(
     columns: Sequence[Column],
     cells: Callable[[T], Sequence[str]],
     if_empty: str,
-    identify: Callable[[T], str] = attrgetter("id"),
+    identify: Callable[[Any], str] = lambda item: item.id,
 ) -> None:
     if output is Format.JSON:
         print_json(items)
