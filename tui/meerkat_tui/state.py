@@ -56,6 +56,8 @@ class DashboardState:
         if route not in self.backlog or self._owed_before[0][0] > self.now - _TREND_OVER:
             return ""
         before = self._owed_before[0][1].get(route)
+        if self.backlog[route].at_least or (before and before.at_least):
+            return ""  # a lower bound stays the same while the backlog grows
         change = self.backlog[route].turns - (before.turns if before else 0)
         return "shrinking" if change < 0 else "growing" if change else "steady"
 

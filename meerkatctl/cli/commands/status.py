@@ -138,9 +138,8 @@ def _node(node: NodeView, times: Times) -> str:
 
 
 def _backlog(backlog: Backlog, times: Times) -> str:
-    return (
-        f"{backlog.route}: {counted(backlog.turns, 'turn')} owed, the oldest due {times.brief(backlog.oldest_due_at)}"
-    )
+    turns = ("at least " if backlog.at_least else "") + counted(backlog.turns, "turn")
+    return f"{backlog.route}: {turns} owed, the oldest due {times.brief(backlog.oldest_due_at)}"
 
 
 def _incident(incident: Incident) -> str:

@@ -15,6 +15,8 @@ def concerns(status: Status, long_overdue: int, now: int) -> list[Concern]:
     stalled = [node.name for node in status.nodes if node.trouble]
     tripped = [route for route, hold in status.holds.items() if hold.by == BREAKER]
     forgotten = dict(_behind_endless_holds(status, now))
+    at_least = "at least " if any(each.at_least for each in status.backlog if each.route in forgotten) else ""
+    behind = sum(forgotten.values())
     found = (
         ("noNode", int(not any(node.firing for node in status.nodes)), "no node is firing"),
         ("stalled", len(stalled), f"no calls are made by {_some(stalled)}"),
@@ -26,7 +28,7 @@ def concerns(status: Status, long_overdue: int, now: int) -> list[Concern]:
         _counted("unknown", status.unknown, "turn", "unknown"),
         _counted("silent", status.silent, "schedule", "silent"),
         _counted("overdue", long_overdue, "turn", "over five minutes overdue"),
-        _counted("backlog", sum(forgotten.values()), "turn", f"behind a hold with no end on {_some([*forgotten])}"),
+        ("backlog", behind, f"{at_least}{counted(behind, 'turn')} behind a hold with no end on {_some([*forgotten])}"),
         _counted("setAside", len(status.faulty), "schedule", "set aside"),
     )
     return [Concern(kind=kind, count=count, text=text) for kind, count, text in found if count]

@@ -1,5 +1,6 @@
 """Alerts, as they are typed and as a manifest has them."""
 
+from meerkat_daemon.turns.queries import backlog as backlog_queries
 from meerkatctl.client import Route
 from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.integration.alerts.test_incidents import GATHER, fail
@@ -102,3 +103,12 @@ def test_status_shows_a_backlog_and_fails_a_check_once_its_hold_seems_forgotten(
     sh("status")
     sh("route hold svc --for 1d")
     sh("status --check")
+
+
+def test_status_says_when_a_backlog_is_only_a_lower_bound(sh, monkeypatch):
+    monkeypatch.setattr(backlog_queries, "_MOST_READ", 1)
+    sh("route hold svc")
+    sh.node.load(2, cron="@hourly")
+    sh.node.leap(3 * HOUR)
+    shown = sh("status").out
+    assert "svc: at least 4 turns owed" in shown and "at least 4 turns behind a hold" in shown

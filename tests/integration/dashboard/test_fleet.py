@@ -3,6 +3,7 @@
 import pytest
 
 from meerkat_daemon.runtime.maintenance import backup
+from meerkat_daemon.turns.queries import backlog as backlog_queries
 from meerkatctl.client import Alert, ApplyRequest, Filters, ReplayRequest, Route, Tenant, json_body
 from meerkatctl.core.values.durations import HOUR, MINUTE
 from tests.support.scene import dashboard
@@ -294,6 +295,18 @@ async def test_a_backlog_has_its_age_and_its_trend(node):
         node.leap(MINUTE)
         node.client.delete(jobs[0])
         await operator.sees("6     1h1m    shrinking  held", without=["…"])
+
+
+async def test_a_backlog_that_is_only_a_lower_bound_has_a_plus_and_no_trend(node, monkeypatch):
+    monkeypatch.setattr(backlog_queries, "_MOST_READ", 1)
+    node.client.hold_route("svc")
+    node.load(2, cron="@hourly")
+    node.leap(3 * HOUR)
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("4+ owed since")
+        await go(operator, "routes")
+        node.leap(MINUTE)
+        await operator.sees("4+    2h1m", without=["steady"])
 
 
 async def test_a_narrow_audit_trail_keeps_the_actor(node):

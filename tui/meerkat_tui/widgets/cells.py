@@ -49,6 +49,10 @@ def answer(detail: str, width: int) -> str:
     return re.sub(r"^(\d{3}) [A-Za-z ]+: ", r"\1 ", detail) if width < 120 else detail
 
 
+def number(count: int, at_least: bool) -> str:
+    return f"{count:,}+" if at_least else f"{count:,}"
+
+
 def bar(percent: float) -> str:
     filled = int(percent * _BAR / 100)
     return "█" * filled + "░" * (_BAR - filled)

@@ -1,6 +1,7 @@
 """What is wrong, a line for each route, and the keys that deal with it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -14,6 +15,13 @@ from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.text import counted, shorten
 
 _LONG = 60  # seconds
+
+
+class _Trouble(NamedTuple):
+    size: int
+    at_least: bool
+    route: str
+    line: list[Cell]
 
 
 class Summary(TextLine):
@@ -38,22 +46,24 @@ class Summary(TextLine):
         state = self._state
         backlogs = [each for each in state.backlog.values() if self._is_trouble(each)]
         troubles = [
-            *((each.count, each.route, self._failing(each)) for each in failures),
-            *((each.turns, each.route, self._owed(each)) for each in backlogs),
+            *(_Trouble(each.count, False, each.route, self._failing(each)) for each in failures),
+            *(_Trouble(each.turns, each.at_least, each.route, self._owed(each)) for each in backlogs),
         ]
-        troubles.sort(key=lambda trouble: -trouble[0])
+        troubles.sort(key=lambda trouble: -trouble.size)
         shown = troubles if len(troubles) <= room else troubles[: room - 1]
-        digits = len(f"{troubles[0][0]:,}") if troubles else 0
-        lines = [
-            [name, Cell(f"{count:>{digits},} {what.text}", what.tone), *rest] for count, _, (name, what, *rest) in shown
-        ]
+        numbers = [cells.number(each.size, each.at_least) for each in shown]
+        digits, lines = max(map(len, numbers), default=0), []
+        for number, trouble in zip(numbers, shown, strict=True):
+            name, what, *others = trouble.line
+            lines.append([name, Cell(f"{number:>{digits}} {what.text}", what.tone), *others])
         for place in range(3):  # all but the last line up
             width = max((len(line[place].text) for line in lines), default=0)
             for line in lines:
                 line[place] = Cell(line[place].text.ljust(width), line[place].tone)
         if rest := troubles[len(shown) :]:
-            routes = counted(len({route for _, route, _ in rest}), "route")
-            lines.append([Cell(f"✗ {sum(count for count, _, _ in rest):,} more failing or owed, on {routes}", "bad")])
+            routes = counted(len({each.route for each in rest}), "route")
+            more = cells.number(sum(each.size for each in rest), any(each.at_least for each in rest))
+            lines.append([Cell(f"✗ {more} more failing or owed, on {routes}", "bad")])
         return lines
 
     def _is_trouble(self, backlog: Backlog) -> bool:

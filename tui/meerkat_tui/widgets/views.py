@@ -43,7 +43,7 @@ def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: H
         Cell(traffic.route, "strong"),
         Cell(f"{traffic.schedules:,}"),
         count_cell(traffic.failing, "bad"),
-        count_cell(backlog.turns if backlog else 0, "held"),
+        Cell(cells.number(backlog.turns, backlog.at_least), "held") if backlog else Cell("0", "quiet"),
         Cell(state.span(max(state.now - backlog.oldest_due_at, 0)) if backlog else ""),
         Cell(trend, "good" if trend == "shrinking" else "held"),
         Cell("held" if traffic.route in state.holds else "booked" if hold else "", "held"),
