@@ -51,7 +51,7 @@ class Tenant(Wire, kw_only=True, omit_defaults=False):
         zone = zones.zone(self.timezone)
         days = (moments.to_datetime(now, zone).date() + timedelta(days=ahead) for ahead in range(8))
         openings = (
-            moments.from_datetime(datetime.fromisoformat(f"{day}T{hours.opens}").replace(tzinfo=zone))
+            moments.from_datetime(datetime(day.year, day.month, day.day, tzinfo=zone) + _since_midnight(hours.opens))
             for day in days
             for hours in self.hours
             if WEEKDAYS[day.isoweekday() % 7] in hours.days
@@ -64,6 +64,11 @@ def read_tenant(tenant_id: str, fields: decoding.Fields) -> Tenant:
     tenant.id = own_id(tenant_id, tenant.id)
     tenant.name = tenant.name or tenant.id
     return tenant
+
+
+def _since_midnight(time: str) -> timedelta:
+    """A length, because no `datetime` can hold 24:00."""
+    return timedelta(hours=int(time[:2]), minutes=int(time[3:]))
 
 
 def _check_hours(hours: Hours) -> Hours:

@@ -20,3 +20,10 @@ from tests.support.configuration import tenant_of
 def test_an_organisation_is_open_only_in_its_local_hours(local, is_open):
     hours = [{"days": ["mon"], "from": "8:00", "to": "18:00"}, {"days": ["SAT"], "from": "22:00", "to": "06:00"}]
     assert tenant_of(timezone="Asia/Tokyo", hours=hours).is_open(parse(f"2030-01-{local}:00+09:00")) == is_open
+
+
+def test_hours_that_open_at_24_00_open_at_the_end_of_their_day():
+    tenant = tenant_of(timezone="Asia/Tokyo", hours=[{"days": ["MON"], "from": "24:00", "to": "06:00"}])
+    opening = tenant.opens_after(parse("2030-01-07T12:00:00+09:00"))
+    assert opening == parse("2030-01-08T00:00:00+09:00")
+    assert tenant.is_open(opening) and not tenant.is_open(opening - 1)
