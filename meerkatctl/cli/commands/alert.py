@@ -7,7 +7,7 @@ import typer
 from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import ExitCode, WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.framework.inputs import Limit
+from meerkatctl.cli.framework.inputs import Limit, Note
 from meerkatctl.cli.output.printing import (
     Format,
     Output,
@@ -18,13 +18,13 @@ from meerkatctl.cli.output.printing import (
     print_list,
     print_result,
     say,
+    warn,
 )
 from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Affected, Alert, AlertView, Client, Conflict, Incident
 from meerkatctl.core.alerting.alerts import read_alert
 from meerkatctl.core.routing.credentials import hidden
-from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.comparing import differing
 from meerkatctl.core.values.text import counted
@@ -64,7 +64,7 @@ def add(
     given = declared_flags.given(flags, Alert)
     if ("urlSecret" in given) == ("routeId" in given):
         raise WrongUsage("an alert needs one channel: --url-secret NAME, or else --route ID")
-    alert = read_alert(name, decoding.fields_of(json_body(given)))
+    alert = read_alert(name, decoding.as_fields(given))
     old = next((each for each in client.alerts() if each.name == name), None)
     if old and differing(old, alert) and not replace:
         raise Conflict(f"the alert {name} exists, and differs; add --replace")
@@ -76,8 +76,7 @@ def add(
         f"{'replaced' if old else 'added'} alert {name}; try it with: meerkatctl alert test {name}",
     )
     _say_matches(name, written.matches)
-    for warning in client.alert_warnings(name):
-        say(f"warning: {warning}")
+    warn(*client.alert_warnings(name))
     if alert.match and alert.match.route:
         warn_of_unknown_routes(client, [alert.match.route])
 
@@ -99,7 +98,12 @@ def list_alerts(client: Client, output: Output = Format.TABLE) -> None:
 
     columns = [Column("NAME"), Column("ON", 1), Column("MATCH", 3), Column("CHANNEL", 2), Column("SCHEDULES")]
     print_list(
-        alerts, output, columns, cells, lambda alert: alert.name, "no alerts yet; see meerkatctl alert add --help"
+        alerts,
+        output,
+        columns,
+        cells,
+        "no alerts yet; see meerkatctl alert add --help",
+        identify=lambda alert: alert.name,
     )
     for alert in (each for each in alerts if not each.matches):
         _say_matches(alert.name, 0)
@@ -163,9 +167,7 @@ def incidents(
         Column("TEXT", 2, overflows=True),
     ]
     found = client.incidents(with_resolved=with_resolved, limit=limit)
-    print_list(
-        found, output, columns, cells, lambda it: it.id, "no incidents" if with_resolved else "no open incidents"
-    )
+    print_list(found, output, columns, cells, "no incidents" if with_resolved else "no open incidents")
 
 
 @command(verbs, "ack", "meerkatctl alert ack inc_6yq2kc3vjw4mnd5e")
@@ -193,7 +195,7 @@ def mute(
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="For this long, up to 30d.")] = None,
     until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Or until this moment.")] = None,
     route: OnRoute = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    note: Note = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Keep alerts from paging for a while. What is still wrong afterwards is told then."""
@@ -225,7 +227,7 @@ def _say_matches(name: str, count: int) -> None:
     if count:
         say(f"it watches {counted(count, 'schedule')}")
     else:
-        say(f"warning: the alert {name} matches no schedule; compare its match with meerkatctl schedule list")
+        warn(f"the alert {name} matches no schedule; compare its match with meerkatctl schedule list")
 
 
 def _print_incident(client: Client, it: Incident, times: Times, limit: int | None, output: Format) -> None:
@@ -255,6 +257,6 @@ def _print_incident(client: Client, it: Incident, times: Times, limit: int | Non
 
     members = client.incident_schedules(it.id, limit=limit)
     columns = [Column("SCHEDULE"), Column("NAME", is_name=True), Column("WHY", 1, overflows=True)]
-    print_list(members, output, columns, cells, lambda member: member.id, "it names no schedule")
+    print_list(members, output, columns, cells, "it names no schedule")
     if len(members) == limit and it.count > len(members):
         say(f"these are the first {limit:,} of {it.count:,}; raise --limit for more")

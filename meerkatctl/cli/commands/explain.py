@@ -12,18 +12,17 @@ from meerkatctl.cli.framework.declaring import WrongUsage, command, group
 from meerkatctl.cli.framework.inputs import FilterFlags, OneSchedule
 from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.forecast import print_forecast
-from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_json, print_lines, say, wrapped
+from meerkatctl.cli.output.printing import Format, Output, on_terminal, print_json, print_lines, say, warn, wrapped
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client
 from meerkatctl.core.errors import about
 from meerkatctl.core.explaining import cautions, forecast
-from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.timing import cron, icalendar
 from meerkatctl.core.timing.calendars import calendar
-from meerkatctl.core.values import decoding, durations, moments, zones
+from meerkatctl.core.values import decoding, durations, moments
 from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import MAX_OCCURRENCES
 from meerkatctl.display import wording
@@ -49,8 +48,8 @@ class CalendarFlags:
                 cron.parse(self.cron)
         with about("--rrule"):
             own_zone = None if self.rrule is None else icalendar.read(self.rrule).timezone
-        with about("--timezone"):
-            zones.zone(timezone := self.timezone or own_zone or "UTC")
+        timezone = self.timezone or own_zone or "UTC"
+        inputs.check_timezone(timezone)
         written = {
             "cron": self.cron,
             "rrule": self.rrule,
@@ -60,7 +59,7 @@ class CalendarFlags:
             "everyWeeks": self.every_weeks,
             "startAt": inputs.moment("--start-at", self.start_at, timezone),
         }
-        return read_schedule(decoding.fields_of(json_body(written | {"name": "trial", "routeId": "none"}))).spec
+        return read_schedule(decoding.as_fields(written | {"name": "trial", "routeId": "none"})).spec
 
 
 @command(
@@ -114,8 +113,7 @@ def _try_calendar(spec: Spec, after: str | None, count: int, output: Format) -> 
     else:
         say(wording.calendar(spec) + ("" if turns else "; no turn is left"))
         print_lines(_turn(turn // 1000, Times(spec.timezone)) for turn in turns)
-    for warning in cautions.of_calendar(spec):
-        say(f"warning: {warning}")
+    warn(*cautions.of_calendar(spec))
 
 
 def _show_schedule(client: Client, view: ScheduleView, count: int, output: Format) -> None:
@@ -125,8 +123,7 @@ def _show_schedule(client: Client, view: ScheduleView, count: int, output: Forma
     else:
         say(wording.rule(view) + (f"; {wording.pause(view)}" if view.paused else "" if turns else "; it is finished"))
         print_lines(f"{_turn(turn.due_at, times)}  {wording.occurrence(turn)}".rstrip() for turn in turns)
-    for warning in schedule_views.rule_warnings(view):
-        say(f"warning: {warning}")
+    warn(*schedule_views.rule_warnings(view))
 
 
 def _show_forecast(client: Client, where: FilterFlags, within: str, output: Format) -> None:

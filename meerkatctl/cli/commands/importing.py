@@ -8,23 +8,20 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import command, group
+from meerkatctl.cli.framework.declaring import command, noun
+from meerkatctl.cli.framework.manifest_flags import Meta, scope_of
 from meerkatctl.cli.output.printing import say
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing.routes import read_route
-from meerkatctl.core.schedules.body import json_body
-from meerkatctl.core.values import decoding, zones
+from meerkatctl.core.values import decoding
 from meerkatctl.core.values.text import counted
 from meerkatctl.manifests import planning
 from meerkatctl.manifests.importing.conversion import Conversion
 from meerkatctl.manifests.importing.formats import check_format
 from meerkatctl.system.files import read_text
 
-app = group()
-importers = group("Print a manifest from a crontab, Kubernetes CronJobs or a vercel.json.")
-app.add_typer(importers, name="import")
+app, importers = noun("import", "Print a manifest from a crontab, Kubernetes CronJobs or a vercel.json.")
 
-Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Part of the scope. Repeats.")]
 Source = Annotated[Path, typer.Argument(metavar="FILE", help="Or - for standard input.")]
 Zone = Annotated[
     str | None,
@@ -57,18 +54,17 @@ def import_vercel(
     """Carry over the crons of a vercel.json: GET calls in UTC, with the bearer secret that Vercel sends."""
     from meerkatctl.manifests.importing.vercel import read_vercel
 
-    read_route("unnamed", decoding.fields_of(json_body({"upstream": upstream})))
+    read_route("unnamed", decoding.as_fields({"upstream": upstream}))
     _import("vercel", lambda text, _: read_vercel(text, upstream), file, meta, None)
 
 
 def _import(
     kind: str, read: Callable[[str, str | None], Conversion], file: Path, meta: Meta, timezone: str | None
 ) -> None:
-    with about("--timezone"):
-        zones.zone(timezone or "UTC")
+    inputs.check_timezone(timezone)
     name = "stdin" if str(file) == "-" else file.name
     with about("--meta"):
-        scope = planning.check_scope(dict(inputs.pairs("--meta", meta)) or {"source": name})
+        scope = planning.check_scope(scope_of(meta) or {"source": name})
     text = read_text(file)
     with about(name):
         conversion = read(text, timezone)

@@ -9,15 +9,8 @@ import typer
 from meerkatctl.cli.framework import declared_flags, inputs
 from meerkatctl.cli.framework.declared_flags import with_flags_of
 from meerkatctl.cli.framework.declaring import Force, WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.output.printing import (
-    Format,
-    Output,
-    print_fields,
-    print_json,
-    print_list,
-    print_result,
-    say,
-)
+from meerkatctl.cli.framework.inputs import Note
+from meerkatctl.cli.output.printing import Format, Output, print_fields, print_json, print_list, print_result, say, warn
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, EndpointRule, Route, json_body
 from meerkatctl.core.routing import credentials, holds
@@ -126,7 +119,9 @@ def list_routes(client: Client, output: Output = Format.TABLE) -> None:
         return [shown["id"], shown["upstream"], shown["identity"], ",".join(shown["roles"]), *limits]
 
     if_empty = "no routes yet; see meerkatctl route add --help"
-    print_list([route.shown() for route in client.routes()], output, _COLUMNS, cells, lambda it: it["id"], if_empty)
+    print_list(
+        [route.shown() for route in client.routes()], output, _COLUMNS, cells, if_empty, identify=lambda it: it["id"]
+    )
 
 
 @command(verbs, "show", "meerkatctl route show orders")
@@ -164,7 +159,7 @@ def hold(
     start: Annotated[str | None, typer.Option("--from", metavar="MOMENT", help="Book it, instead of now.")] = None,
     until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Release it at this moment.")] = None,
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Release it after this long.")] = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    note: Note = None,
     yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
@@ -172,12 +167,8 @@ def hold(
 
     A route has one hold, so this replaces an earlier one.
     """
-    if length and until:
-        raise WrongUsage("--for and --until are given together; keep one")
     start = inputs.moment("--from", start, client.context.timezone)
-    until = (
-        inputs.from_now("--for", length, start) if length else inputs.moment("--until", until, client.context.timezone)
-    )
+    until = inputs.end(length, until, client.context.timezone, start)
     earlier, times = client.route(route_id).hold, Times(client.context.timezone)
     is_booking = start is not None and moments.parse(start) > inputs.now()
     if is_booking and earlier and earlier.by not in _BY_ITSELF and holds.is_in_force(earlier, inputs.now()):
@@ -201,12 +192,7 @@ def release(client: Client, route_id: RouteId) -> None:
 
 
 @command(verbs, "delete", "meerkatctl route delete orders")
-def delete(
-    client: Client,
-    route_id: RouteId,
-    force: Force = False,
-    yes: Yes = False,
-) -> None:
+def delete(client: Client, route_id: RouteId, force: Force = False, yes: Yes = False) -> None:
     """Delete a route."""
     confirm(f"Delete route {client.route(route_id).id}?", yes)
     client.delete_route(route_id, force=force)
@@ -217,7 +203,7 @@ def _write(client: Client, route: Route, verb: str, output: Format) -> None:
     written = client.put_route(route)
     print_result(written.shown(), output, [written.id], f"{verb} route {written.id}, to {written.upstream}")
     for unknown in sorted(set(route.tenants) - {tenant.id for tenant in client.tenants()}):
-        say(f"warning: there is no organisation {quoted(unknown)} yet; see meerkatctl tenant list")
+        warn(f"there is no organisation {quoted(unknown)} yet; see meerkatctl tenant list")
 
 
 def _merged(stored: object, given: object) -> object:

@@ -42,18 +42,12 @@ def list_tenants(client: Client, output: Output = Format.TABLE) -> None:
         output,
         [Column("ID"), Column("NAME", is_name=True), Column("OPEN", 2)],
         lambda tenant: [tenant.id, tenant.name, _opening(tenant)],
-        lambda tenant: tenant.id,
         "no organisations yet; see meerkatctl tenant add --help",
     )
 
 
 @command(verbs, "delete", "meerkatctl tenant delete acme")
-def delete(
-    client: Client,
-    tenant_id: TenantId,
-    force: Force = False,
-    yes: Yes = False,
-) -> None:
+def delete(client: Client, tenant_id: TenantId, force: Force = False, yes: Yes = False) -> None:
     """Delete an organisation with its secrets."""
     confirm(f"Delete organisation {tenant_id}, with its secrets?", yes)
     client.delete_tenant(tenant_id, force=force)

@@ -25,6 +25,13 @@ Ref = Annotated[str, typer.Argument(metavar="REF", help="A schedule's name, its 
 Since = Annotated[
     str | None, typer.Option(metavar="WHEN", help="How far back: a duration such as 12h, yesterday, or a moment.")
 ]
+DueUntil = Annotated[str | None, typer.Option(metavar="WHEN", help="Only turns that were due by then.")]
+RowsOrRef = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
+]
+Unknown = Annotated[bool, typer.Option("--unknown", help="The turns that fell due between a backup and its restore.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")]
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")]
 
 
@@ -101,6 +108,17 @@ def pairs(flag: str, texts: Iterable[str] | None, separator: str = "=") -> list[
     return found
 
 
+def at_most_one(flags: dict[str, object]) -> None:
+    """Refuses flags that exclude each other, given by name with their values."""
+    if len(given := [flag for flag, value in flags.items() if value]) > 1:
+        raise WrongUsage(f"{listed(given, 'and')} are given together; keep one")
+
+
+def check_timezone(name: str | None) -> None:
+    with about("--timezone"):
+        zones.zone(name or "UTC")
+
+
 def names(texts: Iterable[str] | None) -> list[str]:
     """Collects the values of a flag that may be repeated, and may hold several with commas."""
     return [name.strip() for text in texts or () for name in text.split(",") if name.strip()]
@@ -128,6 +146,12 @@ def moment(flag: str, text: str | None, timezone: str | None) -> str | None:
         return None
     with about(flag):
         return moments.rfc3339(local_times.parse(text, zones.zone(timezone) if timezone else None, now()))
+
+
+def end(length: str | None, until: str | None, timezone: str | None, start: str | None = None) -> str | None:
+    """Reads --for, which counts from `start` or else from now, or --until."""
+    at_most_one({"--for": length, "--until": until})
+    return from_now("--for", length, start) if length else moment("--until", until, timezone)
 
 
 def ago_or_moment(flag: str, text: str | None, timezone: str | None) -> int | None:

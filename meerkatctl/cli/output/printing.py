@@ -6,7 +6,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import typer
@@ -37,6 +37,11 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}")
+
+
 def on_terminal() -> bool:
     return sys.stdout.isatty()
 
@@ -51,8 +56,8 @@ def print_list(
     output: Format,
     columns: Sequence[Column],
     cells: Callable[[T], Sequence[str]],
-    identify: Callable[[T], str],
     if_empty: str,
+    identify: Callable[[Any], str] = lambda item: item.id,
 ) -> None:
     if output is Format.JSON:
         print_json(items)

@@ -7,8 +7,8 @@ import typer
 
 from meerkatctl.cli.commands.schedule.choosing import Everything, Refs, find_named, summary
 from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import WrongUsage, Yes, can_ask, command, confirm, group
-from meerkatctl.cli.framework.inputs import FilterFlags, OneSchedule
+from meerkatctl.cli.framework.declaring import Yes, can_ask, command, confirm, group
+from meerkatctl.cli.framework.inputs import FilterFlags, Note, OneSchedule
 from meerkatctl.cli.output import waiting
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
 from meerkatctl.cli.output.times import Times
@@ -18,8 +18,6 @@ from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.display import wording
 
 verbs = group()
-
-_PAUSES_SHOWN = 5
 
 
 @command(
@@ -35,16 +33,14 @@ def pause(
     filters: FilterFlags,
     refs: Refs = None,
     everything: Everything = False,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")] = None,
+    note: Note = None,
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="Resume after this long.")] = None,
     until: Annotated[str | None, typer.Option(metavar="MOMENT", help="Resume at this moment.")] = None,
     yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Stop new calls, retries included. A run in flight is left alone."""
-    if length and until:
-        raise WrongUsage("--for and --until are given together; keep one")
-    until = inputs.from_now("--for", length) if length else inputs.moment("--until", until, client.context.timezone)
+    until = inputs.end(length, until, client.context.timezone)
     if named := find_named(client.find, refs, filters, everything):
         earlier, matches = [], [client.pause(each.id, note=note, until=until) for each in named]
     else:
@@ -89,9 +85,8 @@ def resume(
     else:
         wanted = replace(filters.filters(), paused_by=paused_by)
         lifted = _paused_among(client, wanted)
-        pauses = wording.pauses(lifted)
-        if len(pauses) > 1 and can_ask():
-            confirm(f"These pauses differ ({'; '.join(pauses[:_PAUSES_SHOWN])}). Lift them all?", yes)
+        if (question := wording.lifting_question(lifted)) and can_ask():
+            confirm(question, yes)
         else:
             confirm("Resume every schedule?", yes or bool(filters) or paused_by is not None)
         shown = client.resume_matching(replace(wanted, state="paused"), skip_missed=skip_missed) if lifted else []
