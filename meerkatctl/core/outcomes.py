@@ -71,6 +71,7 @@ class Answer(Struct, frozen=True, gc=False):
     retry_after: str | None = None
     location: str | None = None
     is_cut: bool = False  # the body was not read to its end
+    jwt: str = ""  # the one that the call carried, which the answer may quote
 
 
 def of_success(answer: Answer, expect_body: str | None = None, *, reports: bool = True) -> Outcome | None:

@@ -70,6 +70,16 @@ class Proxy(Struct, frozen=True, gc=False):
     login: str | None = None  # in Base64
 
 
+class UnsignedJwt(Struct, frozen=True, gc=False, array_like=True):
+    text: str  # its header and its claims
+    key: str  # PEM
+
+    def sign(self) -> str:
+        from meerkatctl.system import es256  # late, since few routes need the library
+
+        return es256.sign(self.text, self.key)
+
+
 class Request(Struct, frozen=True, gc=False, omit_defaults=True):
     method: str
     url: str
@@ -80,6 +90,7 @@ class Request(Struct, frozen=True, gc=False, omit_defaults=True):
     wants_body: bool = False  # keep the answer's body even if the call succeeds
     client_cert: str | None = None  # PEM, with its key
     proxy: Proxy | None = None
+    jwt: UnsignedJwt | None = None  # sent as the bearer token
 
 
 class Caller:
@@ -106,6 +117,10 @@ class Caller:
 
     async def call(self, request: Request) -> Answer:
         """Makes one call. Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""
+        if request.jwt:
+            token = request.jwt.sign()
+            signed = replace(request, headers=request.headers | {"Authorization": f"Bearer {token}"}, jwt=None)
+            return replace(await Caller.call(self, signed), jwt=token)
         url = Url(request.url)
         peer = Url(request.proxy.url) if request.proxy else url  # a proxy looks up the service's name itself
         try:

@@ -46,9 +46,9 @@ class SignedCalls:
     ) -> dict[str, str]:
         """The headers of one run. Give the same `turn` twice for a retry. `body` matters only if it is signed."""
         run, turn, now = secrets.token_urlsafe(12), turn or secrets.token_urlsafe(12), Clock().now()
-        token = self._signer.sign(
+        token = self._signer.token(
             Spec(name="test", route_id=self._receiver.route, tenant_id=tenant), turn, run, roles, now
-        )
+        ).sign()
         due_at = moments.rfc3339(moments.from_datetime(due or datetime.now(UTC)))
         since_at = moments.rfc3339(moments.from_datetime(since)) if since else None
         headers = door.job_headers("sch_test", turn, run, attempt, due_at, since_at)

@@ -86,7 +86,7 @@ class Claiming:
             policy = self._configuration.policy_of(schedule.spec, self._demand.policy)
             is_ahead = taken[destination] >= self._allotted.get(destination, _NO_SHARE).calls
             if is_ahead and (destination in self.needing_room or not self._may_queue(schedule, policy)):
-                self.needing_room.add(destination)  # later turns do not overtake it, so that its room will come
+                self.needing_room.add(destination)  # if later turns took the slots, this one would never get one
                 continue
             if (size := schedule.body_size) and not admission.has_room_for_body(
                 size, body_bytes[destination], body_bytes.total()

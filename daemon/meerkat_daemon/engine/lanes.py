@@ -31,6 +31,10 @@ class _Lane:
             ends.popleft()
         return len(ends)
 
+    def wanted_ahead(self, now: int) -> int:
+        ended = self.just_ended(now)
+        return ended and admission.wanted_ahead(ended, now - self.quick_ends[0], len(self.queue))
+
 
 class Lanes:
     def __init__(self, delivery: Delivery, clock: Clock, max_concurrent: int, on_need: Callable[[], None]) -> None:
@@ -64,7 +68,7 @@ class Lanes:
         if not with_ahead:
             return Load(in_flight, free, body_bytes=body_bytes)
         now = self._clock.now()
-        ahead = {key: admission.wanted_ahead(lane.just_ended(now), len(lane.queue)) for key, lane in lanes.items()}
+        ahead = {key: lane.wanted_ahead(now) for key, lane in lanes.items()}
         return Load(in_flight, free, ahead, body_bytes)
 
     def add(self, calls: Iterable[Call], owner: str) -> None:
@@ -175,7 +179,7 @@ class Lanes:
                     return
                 claim, call = following
                 self._tasks[claim] = task
-                if admission.wanted_ahead(lane.just_ended(now), len(lane.queue)):
+                if lane.wanted_ahead(now):
                     self._on_need()
         finally:
             lane.in_flight -= 1

@@ -84,7 +84,7 @@ class Vault:
         raise InvalidTag
 
     def _signer(self, key: SigningKey) -> Signer:
-        return Signer.from_pem(self.unseal(key.sealed, SIGNING_KEY))
+        return Signer(self.unseal(key.sealed, SIGNING_KEY))
 
 
 class KeySource(NamedTuple):
@@ -152,6 +152,6 @@ def _make_vault(tx: Transaction, source: KeySource) -> Vault:
     if not source.texts():
         write_new_key(source.file)
     vault = Vault(source.texts(), salt := new_salt())
-    first = SigningKey(vault.keys[0].seal(Signer.generate().pem(), SIGNING_KEY))
+    first = SigningKey(vault.keys[0].seal(Signer.generate().pem, SIGNING_KEY))
     config.put(tx, *config.VAULT, VaultRecord(salt, [first]))
     return vault

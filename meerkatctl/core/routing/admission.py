@@ -16,7 +16,8 @@ from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 
 QUICK_CALL = 100  # milliseconds
-AHEAD_WINDOW = 250  # milliseconds: a route claims ahead as many calls as it has just ended quickly in this time
+AHEAD_WINDOW = 250  # milliseconds: a route claims ahead as many calls as it ends quickly in this time
+_SHORTEST_SAMPLE = AHEAD_WINDOW // 4  # so that the first few answers of a burst do not promise too much
 MAX_AHEAD = 2000
 MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
 
@@ -157,9 +158,13 @@ def _limit_of_one_step(route: Route, state: RouteState) -> int | None:
     return rates.parse(route.rate).group if route.rate else None
 
 
-def wanted_ahead(just_ended: int, queued: int) -> int:
-    """How many calls to claim ahead. A queue is refilled only once it is half empty, so each step carries many."""
-    return just_ended - queued if queued <= just_ended // 2 else 0
+def wanted_ahead(just_ended: int, within: int, queued: int) -> int:
+    """How many calls to claim ahead, when so many have ended quickly `within` this time.
+
+    A queue is refilled only once it is half empty, so each step carries many.
+    """
+    full = min(just_ended * AHEAD_WINDOW // max(within, _SHORTEST_SAMPLE), MAX_AHEAD)
+    return full - queued if queued <= full // 2 else 0
 
 
 def allot(admitted: Mapping[str, Admission], load: Load, limit: int) -> dict[str, Admission]:

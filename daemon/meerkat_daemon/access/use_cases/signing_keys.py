@@ -30,7 +30,7 @@ def rotate(op: Operation, *, at_once: bool) -> Rotation:
     vault_key, signer = op.resources.vault.key_in_use(config.lock(op.tx)), Signer.generate()
     record = read_record(op.tx)
     assert record
-    keys = signing.rotated(record.signing_keys, vault_key.seal(signer.pem(), SIGNING_KEY), op.now, at_once=at_once)
+    keys = signing.rotated(record.signing_keys, vault_key.seal(signer.pem, SIGNING_KEY), op.now, at_once=at_once)
     config.put(op.tx, *config.VAULT, replace(record, signing_keys=keys))
     kid, new = signer.public_jwk["kid"], keys[-1]
     op.audit("jwt.rotate", (kid, "signs at once" if at_once else ""))

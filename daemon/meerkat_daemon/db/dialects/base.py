@@ -40,7 +40,7 @@ class Dialect(Hashable, Protocol):
     ddl: dict[str, str]
     lock: str
     lock_or_skip: str
-    lock_any: str  # this and the next are for a table other than `standing`
+    lock_any: str  # this and the next are for a table other than `status`
     lock_any_or_skip: str
     keep_row: str
     in_keys: str

@@ -7,7 +7,7 @@ from meerkat_daemon.vault import client_certificates
 from meerkatctl.core.routing.addresses import parse_proxy
 from meerkatctl.core.routing.auth import encode_login
 from meerkatctl.core.routing.routes import Route
-from meerkatctl.system.caller import Proxy, Request
+from meerkatctl.system.caller import Proxy, Request, UnsignedJwt
 
 
 class Connection(NamedTuple):
@@ -16,9 +16,16 @@ class Connection(NamedTuple):
     proxy: Proxy | None = None
 
     def request(
-        self, method: str, url: str, headers: dict[str, str], body: bytes, timeout: int, wants_body: bool
+        self,
+        method: str,
+        url: str,
+        headers: dict[str, str],
+        body: bytes,
+        timeout: int,
+        wants_body: bool,
+        jwt: UnsignedJwt | None = None,
     ) -> Request:
-        return Request(method, url, headers, body, timeout, self.ca, wants_body, self.client_cert, self.proxy)
+        return Request(method, url, headers, body, timeout, self.ca, wants_body, self.client_cert, self.proxy, jwt)
 
 
 _DIRECT = Connection()

@@ -11,7 +11,7 @@ from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core import outcomes
 from meerkatctl.core.access import signing
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.outcomes import Answer, Outcome
+from meerkatctl.core.outcomes import Outcome
 from meerkatctl.core.routing import credentials, door, oauth, tracing, webhooks
 from meerkatctl.core.routing.auth import fixed_authorization
 from meerkatctl.core.routing.headers import expand
@@ -21,7 +21,7 @@ from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso, spell
 from meerkatctl.core.values.moments import rfc3339
-from meerkatctl.system.caller import Caller, CallFailed, Request
+from meerkatctl.system.caller import Caller, CallFailed, Request, UnsignedJwt
 
 
 class FrontDoor:
@@ -47,11 +47,7 @@ class FrontDoor:
             return outcomes.refused(403, unusable.message)
         if token_key:
             return await self._send_with_token(call, route, request, secrets, token_key)
-        try:
-            answer = await self._caller.call(request)
-        except (TimeoutError, CallFailed) as failure:
-            return _unanswered(failure, spec, route, request, secrets)
-        return self._outcome(answer, spec, route, secrets)
+        return await self._send(spec, route, request, secrets)
 
     async def _send_with_token(
         self, call: Call, route: Route, request: Request, secrets: list[str], key: TokenKey
@@ -61,14 +57,9 @@ class FrontDoor:
             return token
         self._tokens.note_carried(call.run_id, call.attempt, token)
         request.headers["Authorization"] = f"Bearer {token}"
-        secrets.append(token)
-        try:
-            answer = await self._caller.call(request)
-        except (TimeoutError, CallFailed) as failure:
-            return _unanswered(failure, call.spec, route, request, secrets)
-        if answer.status == 401:
+        outcome = await self._send(call.spec, route, request, [*secrets, token])
+        if outcome.status == 401:
             self._tokens.drop(key, token)
-        outcome = self._outcome(answer, call.spec, route, secrets)
         if outcome.kind != "accepted":
             return outcome
         # A report may echo the token, and to any node.
@@ -95,7 +86,13 @@ class FrontDoor:
             token_key = TokenKey(route.id, oauth.Client.of(route.auth.oauth2, released | withheld), connection)
         url, deadline = door.url(spec, route, released), door.deadline(parse_iso(spec.timeout), route)
         wants_body = bool(route.keep_answers or spec.expect_body or route.expect_body)
-        return connection.request(spec.method, url, headers, body, deadline, wants_body), secrets, token_key
+        jwt = self._jwt(call) if route.identity == "jwt" else None
+        return connection.request(spec.method, url, headers, body, deadline, wants_body, jwt), secrets, token_key
+
+    def _jwt(self, call: Call) -> UnsignedJwt:
+        signer = self._vault.signer(signing.signing(call.configuration.signing_keys, self._now()))
+        roles = call.configuration.effective_roles(call.spec)
+        return signer.token(call.spec, call.turn_id, call.run_id, roles, self._credentials_now())
 
     def _released(self, call: Call) -> dict[str, str]:
         released = self._vault.opened(call.secrets)
@@ -104,10 +101,14 @@ class FrontDoor:
                 raise Invalid(f"the secret {name} has several lines, so it can only be a route's clientCert")
         return released
 
-    def _outcome(self, answer: Answer, spec: Spec, route: Route, secrets: list[str]) -> Outcome:
+    async def _send(self, spec: Spec, route: Route, request: Request, secrets: list[str]) -> Outcome:
+        try:
+            answer = await self._caller.call(request)
+        except (TimeoutError, CallFailed) as failure:
+            return _unanswered(failure, spec, route, request, secrets)
         success = outcomes.of_success(answer, spec.expect_body or route.expect_body, reports=route.on202 == "report")
         if route.keep_answers or not success:  # so its body will be stored
-            secrets += credentials.literals(spec, route)
+            secrets += answer.jwt, *credentials.literals(spec, route)
         outcome = success or outcomes.of_failure(answer, self._now(), secrets)
         return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
 
@@ -115,20 +116,15 @@ class FrontDoor:
         self, call: Call, route: Route, default_type: str | None, released: Mapping[str, str]
     ) -> tuple[dict[str, str], list[str]]:
         """The call's headers, and every secret that it carries."""
-        spec, configuration = call.spec, call.configuration
-        secrets = list(released.values())
+        spec, secrets = call.spec, list(released.values())
         written = {name: expand(value, released.get) for name, value in door.written_headers(spec, route).items()}
         traceparent = tracing.traceparent(call.turn_id, call.run_id, call.attempt)
         headers = door.with_defaults(written, spec.content_type or default_type, traceparent)
         if route.host:
             headers["Host"] = route.host
-        roles = configuration.effective_roles(spec)
-        headers |= door.identity_headers(route.identity, roles, spec.tenant_id)
-        if route.identity == "jwt":
-            signer = self._vault.signer(signing.signing(configuration.signing_keys, self._now()))
-            secrets.append(signer.sign(spec, call.turn_id, call.run_id, roles, self._credentials_now()))
-            headers["Authorization"] = f"Bearer {secrets[-1]}"
-        elif route.auth and not route.auth.oauth2:
+        if route.identity != "jwt":
+            headers |= door.identity_headers(route.identity, call.configuration.effective_roles(spec), spec.tenant_id)
+        if route.auth and not route.auth.oauth2:
             scheme, credential = fixed_authorization(route.auth, released)
             secrets.append(credential)
             headers["Authorization"] = f"{scheme} {credential}"

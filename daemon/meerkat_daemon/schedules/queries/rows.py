@@ -54,15 +54,17 @@ def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
     status, state = schedule.status, schedule.state
     owed_since, owes_more_at = lifecycle.first_two_owed(schedule)
     is_struggling = status.trouble is not None and lifecycle.is_struggling(schedule)
-    return StatusRow(
-        schedule_key=key,
-        destination=schedule.spec.destination,
-        state=state,
-        needs_attention=int(status.failing_since is not None or status.is_silent),
-        open_runs=len(schedule.runs),
-        due_at=lifecycle.claimable_at(schedule),
-        next_at=lifecycle.next_try(schedule)[0],
-        last_at=status.last_at,
+    needs_attention = int(status.failing_since is not None or status.is_silent)
+    due_at, (next_at, _) = lifecycle.claimable_at(schedule), lifecycle.next_try(schedule)
+    return StatusRow(  # with over 15 keywords, Python would build a dict for each row
+        key,
+        schedule.spec.destination,
+        state,
+        needs_attention,
+        len(schedule.runs),
+        due_at,
+        next_at,
+        status.last_at,
         timer_at=lifecycle.next_timer(schedule),
         retained_from=schedule.retained_from if state == "finished" else None,
         written_at=now,
