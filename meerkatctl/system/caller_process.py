@@ -187,6 +187,9 @@ def _main() -> None:
         sys.exit(1)
     for meant_for_the_daemon in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # systemd may signal every process
         signal.signal(meant_for_the_daemon, signal.SIG_IGN)
+    if sys.platform == "linux":  # it then waits its turn when woken, and so takes many calls at a time
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     gc.freeze()
     gc.set_threshold(50_000)  # above what a burst has in hand
     try:

@@ -57,7 +57,9 @@ def may_claim_ahead(schedule: Schedule, policy: Policy, resent_by: int) -> bool:
     Nobody could tell then whether it had left, which rules out a turn that goes at most once.
     """
     status, catch_up = schedule.status, schedule.spec.catch_up
-    if retries.retry_policy(schedule, policy).attempts == 1 or any(run.awaits_resend for run in schedule.runs):
+    if retries.retry_policy(schedule, policy).attempts == 1:
+        return False
+    if schedule.runs and any(run.awaits_resend for run in schedule.runs):
         return False  # a resend could not be unclaimed
     if hanging.limits_the_call(schedule):
         return False  # its time in the queue would count

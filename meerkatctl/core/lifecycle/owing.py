@@ -24,8 +24,11 @@ def first_two_owed(schedule: Schedule) -> tuple[int | None, int | None]:
     following = (
         rules.calendar_turn_after(schedule, status.next_at) if status.next_at and schedule.spec.has_calendar else None
     )
-    if not (status.waiting or any(run.awaits_resend for run in schedule.runs)):
+    tries = status.waiting
+    for run in schedule.runs:
+        if run.awaits_resend:
+            tries = [*tries, run.turn]
+    if not tries:
         return status.next_at, following
-    tries = [*status.waiting, *(run.turn for run in schedule.runs if run.awaits_resend)]
     first, *others = sorted([*(turn.due_at for turn in tries), *filter(None, (status.next_at, following))])
     return first, next(iter(others), None)

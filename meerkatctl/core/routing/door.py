@@ -157,6 +157,8 @@ def sealed_withheld(call: Outgoing, table: RoutingTable) -> dict[str, str]:
 
 def written_trace_id(call: Outgoing, table: RoutingTable) -> str | None:
     route = table.routes.get(call.route_id)
+    if not (call.headers or (route and route.set_headers)):
+        return None
     return tracing.written_trace_id(written_headers(call, route) if route else call.headers)
 
 

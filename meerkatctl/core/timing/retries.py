@@ -99,7 +99,7 @@ class RetryPolicy(NamedTuple):
 def merged(of_schedule: Retry | None, of_route: Retry | None, default_waits: tuple[int, ...]) -> RetryPolicy:
     """The policy that a schedule's keys and its route's make together, or the default if neither has any."""
     if of_schedule is None and of_route is None:
-        return RetryPolicy(default_waits, outage_memory=OUTAGE_MEMORY, keeps_rare_work=True)
+        return _default(default_waits)
     own, inherited = of_schedule or Retry(), of_route or Retry()
     within = _length(own.within or inherited.within, 0)
     backoff = _length(own.backoff or inherited.backoff, 30 * SECOND)
@@ -114,6 +114,11 @@ def merged(of_schedule: Retry | None, of_route: Retry | None, default_waits: tup
         gives_way=True,
         keeps_rare_work=not (within or own.attempts or inherited.attempts),
     )
+
+
+@lru_cache(maxsize=8)
+def _default(waits: tuple[int, ...]) -> RetryPolicy:
+    return RetryPolicy(waits, outage_memory=OUTAGE_MEMORY, keeps_rare_work=True)
 
 
 @lru_cache(maxsize=256)

@@ -107,7 +107,7 @@ def decode(tx: Transaction, rows: list[Values]) -> list[Stored]:
 def _schedule(row: _Joined) -> Stored:
     spec = check_stored(_read_spec(row.spec))
     owner = _read_owner(row.owner) if row.owner else None
-    return Stored(
+    schedule = Stored(
         id=row.id,
         spec=spec,
         created_at=row.created_at,
@@ -123,5 +123,6 @@ def _schedule(row: _Joined) -> Stored:
         stamp=row.stamp,
         owner=owner,
         stored_owner=owner,
-        body_size=row.body_size,
     )
+    schedule.body_size = row.body_size  # with over 15 keywords, Python would build a dict for each call
+    return schedule

@@ -58,17 +58,12 @@ class Rows:
 
     def __init__(self, schedules: Iterable[Schedule], now: int) -> None:
         self.stamp = new_stamp()
-        stored = (each if isinstance(each, Stored) else Stored(**asdict(each)) for each in schedules)
-        self._saved = [
-            _Saved(
-                each,
-                status_row(each.key, each, now, self.stamp),
-                reference(each),
-                versions.rows_of(each) if each.changes else (),
-                _fields(each),
-            )
-            for each in stored
-        ]
+        self._saved: list[_Saved] = []
+        for schedule in schedules:
+            each = schedule if isinstance(schedule, Stored) else Stored(**asdict(schedule))
+            status = status_row(each.key, each, now, self.stamp)
+            changes = versions.rows_of(each) if each.changes else ()
+            self._saved.append(_Saved(each, status, reference(each), changes, _fields(each)))
 
     def take_out_stale(self, tx: Transaction) -> list[int]:
         """Leaves out those that someone has written since they were loaded, and returns their keys. Lock them first."""
@@ -93,9 +88,7 @@ class Rows:
         versions.add(tx, [row for each in saved for row in each.versions])
 
         statuses = [each.status for each in saved]
-        tx.tally.update([_tallied(each.schedule.spec, each.status.state) for each in saved])
-        before = [_tallied(it.stored_spec, it.stored_state) for it in schedules if it.stored_spec and it.stored_state]
-        tx.tally.subtract(Counter(before))
+        _count(tx, saved)
         tx.events += SchedulesChanged([each.reference for each in saved], by_scheduler), work_owed(statuses, runs)
         for schedule in schedules:
             schedule.fault = None
@@ -103,7 +96,9 @@ class Rows:
 
 def save(tx: Transaction, schedules: Iterable[Schedule], now: int, *, by_scheduler: bool = False) -> int:
     """Writes schedules with the history rows that they gained, and returns the stamp that they now have."""
-    made = Rows((each for each in schedules if not (isinstance(each, Stored) and each.key in tx.faults)), now)
+    if tx.faults:
+        schedules = (each for each in schedules if not (isinstance(each, Stored) and each.key in tx.faults))
+    made = Rows(schedules, now)
     made.write(tx, by_scheduler=by_scheduler)
     return made.stamp
 
@@ -122,8 +117,21 @@ def _fields(schedule: Stored) -> _Fields | None:
     return _Fields(schedule_row(schedule, size), is_reindexed, metadata, body)
 
 
-def _tallied(spec: Spec, state: str) -> tuple[str, str, str, str]:
-    return spec.tenant_id or "", spec.destination, ",".join(spec.roles), state
+def _count(tx: Transaction, saved: Sequence[_Saved]) -> None:
+    """Moves each schedule in the tally, from where it was stored to where it is now."""
+    before, after = [], []
+    for each in saved:
+        old, spec = each.schedule.stored_spec, each.schedule.spec
+        kind = _kind(spec)
+        after.append((*kind, each.status.state))
+        if old and (state := each.schedule.stored_state):
+            before.append((*(kind if old is spec else _kind(old)), state))
+    tx.tally.update(after)
+    tx.tally.subtract(Counter(before))
+
+
+def _kind(spec: Spec) -> tuple[str, str, str]:
+    return spec.tenant_id or "", spec.destination, ",".join(spec.roles)
 
 
 def _indexed(spec: Spec) -> object:
