@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """Otherwise every full collection of garbage walks through all the libraries again."""
     gc.freeze()
-    gc.set_threshold(20_000)  # as the command does
+    gc.set_threshold(20_000)
 
 
 def pytest_collection_modifyitems(items):

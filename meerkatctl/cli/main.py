@@ -94,7 +94,7 @@ def main() -> None:
     encoding = None if on_terminal() else "utf-8"
     sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     # Imports and bursts of calls make many objects and few cycles, so the default of 700 collects for nothing.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     # httpx loads its own command line, with rich, click and pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     code = run(sys.argv[1:])

@@ -4,7 +4,6 @@ Decoding, flags, manifests, schemas, comparing and showing all read the declarat
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 from typing import Any, NamedTuple, get_args
@@ -31,8 +30,7 @@ class Kind(Enum):
     OWN = auto()  # none of these: its flags and its line in `show` are written by hand
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(Struct, frozen=True):
     kind: Kind
     help: str
     check: Check | None
