@@ -21,7 +21,7 @@ spec:
           envFrom:
             - secretRef: { name: meerkatctl }
           env:
-            - { name: MEERKAT_DRAIN, value: 125s } # longer than any call's timeout
+            - { name: MEERKAT_DRAIN, value: 125s } # raise it if a route allows calls of over two minutes
             - { name: MEERKAT_LOG_FORMAT, value: json }
             - { name: MEERKAT_INTERNAL_URL, value: "http://meerkatctl:7070" }
           ports:

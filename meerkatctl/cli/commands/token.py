@@ -50,7 +50,7 @@ def create(
 ) -> None:
     """Mint a token, and print it this once."""
     inputs.at_most_one({"--expires-in": expires_in, "--expires-at": expires_at})
-    if "" in (tenant, identity):  # the API would read it as no bound
+    if "" in (tenant, identity):
         raise WrongUsage(f"{'--tenant' if tenant == '' else '--identity'} is empty; give a name, or leave it out")
     if output is Format.IDS:
         raise WrongUsage("-o ids would leave out the token, which is shown only once; use -o json")

@@ -74,7 +74,10 @@ def opens(held: str, needed: str) -> bool:
 
 
 def read_token(data: bytes, token_id: str, now: int) -> Token:
-    request = decoding.read(data, TokenRequest, _CHECKS)
+    fields = decoding.fields_of(decoding.check_json(data))
+    if fields.get("tenantId") == decoding.EMPTY:  # an unset variable must not mint a token for every organisation
+        raise Invalid("tenantId: it is empty; name an organisation, or leave it out to reach them all", "tenantId")
+    request = decoding.read_fields(fields, TokenRequest, _CHECKS)
     _check_bounds(request)
     if (request.perimeter == "identity") != bool(request.identity):
         raise Invalid("identity: a token names one if, and only if, its perimeter is identity", "identity")

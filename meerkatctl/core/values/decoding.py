@@ -21,7 +21,7 @@ Checks = Mapping[str, Check]
 MAX_DEPTH = 64
 _TOO_DEEP = f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it"
 _NULL = Raw(b"null")
-_EMPTY = Raw(b'""')
+EMPTY = Raw(b'""')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
@@ -187,7 +187,7 @@ def _readers(shape: type[Struct]) -> tuple[dict[str, _Reader], list[str]]:
 def _reader(field: msgspec.structs.FieldInfo) -> _Reader:
     classes = list(_classes_in(field.type))
     takes_any_json = Raw in classes and get_origin(field.type) is not dict
-    absent = (_NULL,) if field.required or takes_any_json else (_NULL, _EMPTY)
+    absent = (_NULL,) if field.required or takes_any_json else (_NULL, EMPTY)
     inner = next((each for each in classes if issubclass(each, Struct)), None)
     return _Reader(field.name, msgspec.json.Decoder(field.type), absent, inner)
 

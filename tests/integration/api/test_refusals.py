@@ -92,6 +92,7 @@ def test_a_method_that_an_address_lacks_is_a_405(job, field_refused):
         (422, "PUT", "/api/secrets/s?tenant=nobody", {"value": "v"}),
         (422, "PUT", "/api/settings/schedules", {"retentionDays": 0}),
         (422, "POST", "/api/tokens", {"name": "n", "perimeter": "viewer", "routes": []}),
+        (422, "POST", "/api/tokens", {"name": "n", "perimeter": "schedules", "tenantId": ""}),
         (409, "DELETE", "/api/routes/svc", None),
         (409, "DELETE", "/api/tenants/acme", None),
         (404, "DELETE", "/api/secrets/s", None),
