@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -35,7 +36,9 @@ def queues(tx: Transaction) -> list[list[Message]]:
     )
     found = defaultdict(list)
     for key, data, made, attempts, at, claim, reached, removed in tx.rows(query.where(_WAITS).order_by(Messages.key)):
-        incident, alert = incidents.decode(data), msgspec.json.decode(removed, type=Alert) if removed else None
+        incident, alert = incidents.decode(data), None
+        with suppress(msgspec.DecodeError):  # the message then fares as one whose alert is gone
+            alert = msgspec.json.decode(removed, type=Alert) if removed else None
         message = Message(key, incident, made, attempts, at, claim, frozenset((reached or "").split()), alert)
         found[incident.id].append(message)
     return list(found.values())
