@@ -1,5 +1,6 @@
-"""Runs the benchmarks that are named, or all of them. They read /proc, so they need Linux."""
+"""Runs the benchmarks that are named, or the usual ones. They read /proc, so they need Linux."""
 
+import argparse
 import sys
 import traceback
 from importlib import import_module
@@ -7,32 +8,19 @@ from importlib import import_module
 from benchmarks import sink
 from tests.support.postgres import Postgres
 
-ALL = (
-    "burst",
-    "recurrences",
-    "distance",
-    "neighbours",
-    "nodes",
-    "lateness",
-    "snapshot",
-    "writes",
-    "bulk",
-    "bodies",
-    "outages",
-    "alerts",
-    "clients",
-    "dashboard",
-    "million",
-    "report",
-    "upgrade",
-    "soak",
-)
+USUAL = ("burst", "recurrences", "distance", "lateness", "writes", "bulk", "clients", "dashboard")
+SLOW = ("neighbours", "nodes", "snapshot", "bodies", "outages", "alerts", "million", "report", "upgrade", "soak")
 
-if unknown := set(sys.argv[1:]) - set(ALL):
-    sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(ALL)}")
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(USUAL + SLOW))
+parser.add_argument("--slow", action="store_true", help="also run the slow ones")
+asked = parser.parse_args()
+if unknown := set(asked.names) - {*USUAL, *SLOW}:
+    parser.error(f"there is no benchmark {unknown.pop()}; choose from {', '.join(USUAL + SLOW)}")
+
 failed = []
 with Postgres() as postgres:
-    for name in sys.argv[1:] or ALL:
+    for name in asked.names or USUAL + (SLOW if asked.slow else ()):
         module = import_module(f"benchmarks.{name}")
         print(f"\n{module.__doc__}", flush=True)
         try:

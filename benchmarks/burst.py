@@ -56,15 +56,13 @@ def rate_on(daemon, sink, routes=0, scope="burst"):
 
 
 def dressed(sink):
-    """A calendar can only fall due on a minute, so this waits for one."""
-    with harness.daemon(sink) as daemon:
+    with harness.daemon_before_a_minute(sink) as (daemon, minute, due):
         daemon.client.put_route(Route(id="sink", upstream=sink.url, identity="jwt"))
         daemon.client.put_secret("key", "a value from the vault")
-        due = (int(time.time()) + 8) // 60 * 60 + 60
         fields = {
             "cron": "* * * * *",
             "timezone": "Europe/Paris",
-            "startAt": due,
+            "startAt": minute,
             "role": "r",
             "headers": {"X-Key": "$key"},
         }

@@ -19,14 +19,21 @@ from meerkat_daemon.runtime.settings import Settings
 from meerkatctl.client import ApplyRequest, Route, json_body
 from meerkatctl.core.schedules.state import EndedRun
 from meerkatctl.core.values.moments import rfc3339
-from tests.support.process import Process, children_of
+from tests.support.process import MEERKATCTL, Process, children_of
 from tests.support.waiting import free_port
 
 BURST = 10_000
-ROUNDS = int(os.environ.get("ROUNDS", "5"))
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 SPACING = 0.05
 SPACED_SECONDS = 10
 NODE_PEERS = Path(__file__).parent / "node"
+_AHEAD = """
+import time
+from meerkat_daemon.engine.clock import Clock
+from meerkatctl.cli.main import main
+Clock.now = lambda _: time.time_ns() // 1_000_000 + {}
+main()
+"""
 FAR = "2199-01-01T00:00:00Z"
 TURN_COLUMNS = (
     "due_at, schedule_key, first_due_at, outcome, ordinal, ended_at, runs, late, duration, turns, in_hand, is_date"
@@ -34,13 +41,22 @@ TURN_COLUMNS = (
 
 
 @contextmanager
-def daemon(sink, db=None, routes=0):
+def daemon(sink, db=None, routes=0, program=MEERKATCTL):
     """Its route `sink` leads to the sink, and so do `routes` more, from `route-0` on."""
-    with TemporaryDirectory() as home, Process(Path(home), db=db) as process:
+    with TemporaryDirectory() as home, Process(Path(home), program, db=db) as process:
         if routes:
             _write_routes(process, [Route(id=f"route-{n}", upstream=sink.url) for n in range(routes)])
         process.client.put_route(Route(id="sink", upstream=sink.url))
         yield process
+
+
+@contextmanager
+def daemon_before_a_minute(sink):
+    """A cron falls due only on a minute, so this daemon's clock is ahead. Gives that minute, and when it comes."""
+    due = int(time.time()) + 10
+    ahead = -due % 60
+    with daemon(sink, program=[sys.executable, "-c", _AHEAD.format(ahead * 1000)]) as process:
+        yield process, due + ahead, due
 
 
 def databases_of(postgres):

@@ -1,6 +1,5 @@
 """10,000 calendars fall due at one moment, as cron and as rrules that began ten years ago."""
 
-import time
 from datetime import UTC, datetime
 
 from benchmarks import harness
@@ -27,8 +26,6 @@ def rrule(due, number):
 
 
 def burst(sink, timing):
-    """A cron can only fall due on a minute, so this waits for one."""
-    with harness.daemon(sink) as daemon:
-        due = (int(time.time()) + 10) // 60 * 60 + 60
-        harness.load(daemon.client, "burst", ({"name": f"job-{n}"} | timing(due, n) for n in range(BURST)))
+    with harness.daemon_before_a_minute(sink) as (daemon, minute, due):
+        harness.load(daemon.client, "burst", ({"name": f"job-{n}"} | timing(minute, n) for n in range(BURST)))
         return harness.burst_rate(sink, due)
