@@ -21,7 +21,7 @@ main()
 def test_a_short_drill_breaks_no_promise(tmp_path):
     result = drill(tmp_path, turns=2000, faults=len(FAULTS), seed=1)
     assert (result.violations, set(result.faults)) == ([], set(FAULTS))
-    assert result.turns >= 2000 and result.resends and result.most_claimed_ahead
+    assert result.turns >= 2000 and result.resends and result.most_claimed_ahead and result.not_done
 
 
 @pytest.mark.usefixtures("postgres")

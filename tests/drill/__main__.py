@@ -13,6 +13,8 @@ with TemporaryDirectory() as folder:
     result = drill(Path(folder), **vars(parser.parse_args()))
 print(f"{result.turns:,} turns, {result.calls:,} calls, {result.resends:,} of them resends")
 print(f"faults: {dict(result.faults)}\noutcomes: {dict(result.outcomes)}")
+for cause, count in result.not_done.most_common():
+    print(f"  not done: {count:,}", *cause, sep=" | ")
 print(f"calls seen claimed ahead at one time: {result.most_claimed_ahead}")
 print(f"the called service's longest stall: {result.longest_stall:.1f} s")
 print(*result.violations[:50], f"{len(result.violations)} violations", sep="\n")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from meerkatctl.client import Filters, Refusal, ReplayRequest, Retry, Route, Unreachable
 from meerkatctl.core.values.moments import parse, rfc3339
-from tests.drill import sums, verdict
+from tests.drill import sums, tracing, verdict
 from tests.drill.verdict import RATE, SLOTS, Silence
 from tests.drill.witness import HANGS_UP, Witness
 from tests.support.postgres import Postgres
@@ -54,6 +54,7 @@ class Result:
     resends: int
     faults: Counter
     outcomes: Counter
+    not_done: Counter
     most_claimed_ahead: int
     longest_stall: float
     violations: list
@@ -322,4 +323,5 @@ class _Drill:
         resends = len(calls) - len({call.run for call in calls})
         outcomes = Counter(row.state for row in rows)
         stall = max((until - since for since, until in self.witness.stalls), default=0)
-        return Result(turns, len(calls), resends, self.faults, outcomes, self.most_claimed_ahead, stall, found)
+        not_done, ahead = tracing.not_done(schedules, rows, calls), self.most_claimed_ahead
+        return Result(turns, len(calls), resends, self.faults, outcomes, not_done, ahead, stall, found)
