@@ -187,3 +187,16 @@ def test_removing_an_alert_resolves_its_incidents_and_what_waited_still_goes(nod
     pager.answers(200)
     assert [each["state"] for each in pager.after(node, MINUTE, 3)] == ["firing", "firing", "resolved"]
     assert node.client.status().incidents == node.client.status().undelivered == []
+
+
+def test_a_damaged_copy_of_a_removed_alert_does_not_stop_other_messages(node, service, pager):
+    pager.watch(node)
+    pager.answers(500)
+    fail(node, service, 1)
+    pager.after(node, GATHER, 1)
+    node.client.delete_alert("oncall")
+    node.sql("UPDATE alert_message SET removed_alert = '{'")
+    pager.answers(200)
+    pager.watch(node)
+    node.live(MINUTE)
+    until(lambda: len(pager.calls) > 1)

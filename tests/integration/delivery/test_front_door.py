@@ -75,3 +75,10 @@ def test_a_jwt_names_the_caller_and_still_verifies_after_a_restart(node, service
     claims = jwt.decode(token, key, ["ES256"], {"verify_iat": False, "verify_exp": False}, audience="svc")
     who = {"iss": "meerkat", "sub": "meerkat", "aud": "svc", "roles": ["fetch"], "tenant": "acme"}
     assert claims == who | {"jti": call.run, "turn": call.turn, "iat": now - 60, "exp": now + 300}
+
+
+def test_a_jwt_that_the_service_echoes_is_not_stored(node, service):
+    service.answers(lambda handler: (500, {}, f"refused {handler.headers['Authorization']}".encode()))
+    call = call_as(node, service, "jwt")
+    [row] = node.rows(call.headers["Meerkat-Job"], 1)
+    assert row.detail.endswith("refused Bearer [secret]")

@@ -53,8 +53,14 @@ def backlog(node, service):
     return Backlog(node, service)
 
 
-def test_a_quick_route_claims_no_more_ahead_than_it_has_just_finished(backlog):
-    assert QUICK // 2 <= len(backlog.stall()) <= QUICK
+def test_a_quick_route_claims_ahead_as_many_as_it_finishes_in_a_quarter_second(node, service):
+    def steadily(handler):
+        node.on_loop(lambda: node.clock.advance(250 // (QUICK - 1)))
+        return 200
+
+    backlog = Backlog(node, service)
+    service.answers(*[steadily] * QUICK, service.hold(), 200)
+    assert QUICK // 2 <= len(backlog.stall()) <= QUICK * 3 // 2
     backlog.finish()
     assert len({call.run for call in backlog.service.calls}) == len(backlog.service.calls) == TURNS
 
@@ -90,7 +96,7 @@ def test_a_pause_stops_a_queued_call_and_spends_no_attempt(backlog):
 def test_a_pause_on_another_node_stops_a_queued_call(join, service):
     backlog = Backlog(join("a"), service)
     job = backlog.stall()[0]
-    other = join("b", firing="single")
+    other = join("b", firing="off")
     other.client.pause(job)
     until(lambda: other.client.get(job).run_id is None)
     assert backlog.calls_of(job) == []

@@ -76,3 +76,18 @@ def test_a_probe_that_is_in_flight_puts_off_the_next():
 
 def test_a_full_node_is_named_as_the_obstacle():
     assert admission.admit("svc", table_of(), Load({}, 0), START) == Admission(0, ("node is full",))
+
+
+@pytest.mark.parametrize(
+    ("ended", "within", "queued", "wanted"),
+    [
+        (100, 250, 0, 100),
+        (100, 125, 0, 200),
+        (10, 0, 0, 40),  # so short a sample promises little
+        (100, 250, 50, 50),
+        (100, 250, 51, 0),
+        (5000, 250, 0, 2000),
+    ],
+)
+def test_a_queue_holds_a_quarter_second_of_calls_and_is_refilled_when_half_empty(ended, within, queued, wanted):
+    assert admission.wanted_ahead(ended, within, queued) == wanted
