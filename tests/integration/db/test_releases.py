@@ -47,8 +47,8 @@ def test_every_answer_is_the_one_that_the_release_gave(node, recorded):
     answers = answers_of(node)
     assert LITERAL not in json.dumps(answers["audit"]) + repr(node.sql("SELECT * FROM audit"))
     recorded["answers"]["audit"] = json.loads(json.dumps(recorded["answers"]["audit"]).replace(LITERAL, "[hidden]"))
-    for alert in recorded["answers"].get("alerts", ()):  # it has the defaults, which have changed
-        del alert["on"], alert["repeat"]
+    for alert in recorded["answers"].get("alerts", ()):  # it watches every kind, and there are more now
+        del alert["on"]
     for incident in recorded["answers"].get("incidents", ()):  # each is told again, now that its members are known
         del incident["text"], incident["count"], incident["state"]
     assert [name for name, old in recorded["answers"].items() if not holds(answers[name], old)] == []
@@ -114,6 +114,6 @@ def test_the_stored_history_has_its_outcomes(node, release):
 
 
 @pytest.mark.parametrize("release", ["0.2.0"])
-def test_an_alert_that_watched_every_kind_still_does(node):
+def test_an_alert_that_watched_every_kind_still_does_and_keeps_its_pace(node):
     [alert] = node.client.alerts()
-    assert (alert.on, alert.repeat) == (list(TROUBLES), "PT5M")
+    assert (alert.on, alert.repeat) == (list(TROUBLES), "PT1H")

@@ -83,11 +83,20 @@ def _watch_the_new_kinds(tx: Transaction) -> None:
     tx.sql("UPDATE config SET data = replace(data, ?, '') WHERE kind = 'alerts'", every_kind)
 
 
+def _keep_the_pace_of_alerts(tx: Transaction) -> None:
+    """An alert was stored without `repeat` if that was an hour, which is no longer the default."""
+    for name, data in tx.sql("SELECT name, data FROM config WHERE kind = 'alerts'"):
+        with suppress(msgspec.DecodeError):
+            alert = {"repeat": "PT1H"} | msgspec.json.decode(data, type=dict[str, Any])
+            tx.send("UPDATE config SET data = ? WHERE kind = 'alerts' AND name = ?", as_json(alert), name)
+
+
 STEPS = (
     _TABLES,
     _note_what_is_owed,
     _note_what_is_wrong,
     _note_how_far_incidents_were_told,
     _watch_the_new_kinds,
+    _keep_the_pace_of_alerts,
     _AFTERWARDS,
 )
