@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 import msgspec
 import peewee
+from msgspec.structs import astuple
 
-from meerkat_daemon.db.dialects.base import Dialect, Statement, Values
+from meerkat_daemon.db.dialects.base import Columns, Dialect, Statement, Values
 from meerkat_daemon.db.errors import Abandoned
 from meerkat_daemon.db.pipeline import Pipeline, Reply
 from meerkat_daemon.db.tables import Row, TallyRow
@@ -20,6 +21,7 @@ from meerkatctl.core.configuration import Configuration
 T = TypeVar("T")
 
 COMMIT = Statement("COMMIT")
+_MANY_ROWS = 100
 
 _encode = msgspec.json.Encoder().encode
 
@@ -117,19 +119,37 @@ class Transaction:
     def insert_with(self, rows: Sequence[Row], clause: str) -> Reply:
         shape = type(rows[0])
         columns = ", ".join(shape.__struct_fields__)
-        return self.send(f"INSERT INTO {shape.table} ({columns}) {self.select_of(shape)} {clause}", as_json(rows))
+        select, values = self.select_of(rows)
+        return self.send(f"INSERT INTO {shape.table} ({columns}) {select} {clause}", *values)
 
     def update(self, rows: Sequence[Row]) -> None:
         """Updates rows of one type, each found by its first field, in one statement."""
         if rows:
             table, (key, *others) = rows[0].table, rows[0].__struct_fields__
             assignments = ", ".join(f"{column} = given.{column}" for column in others)
-            given = f"({self.select_of(type(rows[0]))}) AS given"
-            self.send(f"UPDATE {table} SET {assignments} FROM {given} WHERE {table}.{key} = given.{key}", as_json(rows))
+            select, values = self.select_of(rows)
+            joined = f"FROM ({select}) AS given WHERE {table}.{key} = given.{key}"
+            self.send(f"UPDATE {table} SET {assignments} {joined}", *values)
 
-    def select_of(self, shape: type[Row]) -> str:
-        """A SELECT that gives rows of this shape from one parameter: `as_json` of a list of them."""
-        return _from_json(self.dialect, shape)
+    def select_of(self, rows: Sequence[Row]) -> tuple[str, list[object]]:
+        """A SELECT that gives these rows, and its parameters.
+
+        Taking a value out of JSON costs a database more than storing it, so one that many rows share is sent once.
+        """
+        columns, whole = _described(self.dialect, type(rows[0]))
+        if len(rows) < _MANY_ROWS:
+            return whole, [as_json(rows)]
+        picks, shared, varying = [], [], {}
+        for (name, kind), values in zip(columns, zip(*map(astuple, rows), strict=True), strict=True):
+            if varying and values[0] == values[-1] and values.count(values[0]) == len(values):
+                picks.append(f"CAST(? AS {'bigint' if kind is int else 'text'}) AS {name}")
+                shared.append(values[0])
+            else:  # the first column always is, so that there are rows to count
+                picks.append(name)
+                varying[name, kind] = values
+        source = self.dialect.rows_from_json(tuple(varying))
+        document = as_json(list(zip(*varying.values(), strict=True)))
+        return f"SELECT {', '.join(picks)} FROM ({source}) AS listed", [*shared, document]
 
     def given(self, **columns: type) -> str:
         """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
@@ -148,5 +168,6 @@ class Transaction:
 
 
 @cache
-def _from_json(dialect: Dialect, shape: type[Row]) -> str:
-    return dialect.rows_from_json(shape.columns())
+def _described(dialect: Dialect, shape: type[Row]) -> tuple[Columns, str]:
+    """Its columns, and the SELECT that gives such rows from a JSON list of them."""
+    return shape.columns(), dialect.rows_from_json(shape.columns())

@@ -26,12 +26,13 @@ def add(tx: Transaction, versions: Sequence[VersionRow]) -> None:
     if not versions:
         return
     last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
+    select, values = tx.select_of(versions)
     insert = f"""
         INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
-        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({tx.select_of(VersionRow)}) AS given
+        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({select}) AS given
         RETURNING schedule_key, number
     """
-    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, as_json(versions)) if number > KEPT]:
+    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, *values) if number > KEPT]:
         among = f"(schedule_key, number) IN (SELECT * FROM {tx.given(schedule_key=int, number=int)})"
         tx.send(f"DELETE FROM schedule_version WHERE {among}", as_json(too_old))
 
