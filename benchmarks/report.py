@@ -79,7 +79,8 @@ def _add_dates(daemon, since):
         tx.sql(copies(tables.Schedules, key=key, id="'sch_' || i", destination=route))
         tx.sql(copies(tables.Statuses, schedule_key=key, destination=route))
         tx.sql(_turns(key, f"{since} + i * {_WEEK // _TURNS}", numbers, is_date=True))
-        tx.tally["finished"] += _TURNS
+        for number in range(_GROUPS):
+            tx.tally["", f"route-{number}", "", "finished"] += _TURNS // _GROUPS
 
     daemon.stop()  # SQLite's one writer is taken for long
     harness.in_the_store(daemon, add)

@@ -19,6 +19,7 @@ from meerkat_daemon.events import Event
 from meerkatctl.core.configuration import Configuration
 
 T = TypeVar("T")
+Tallied = tuple[str, str, str, str]  # the first fields of a `TallyRow`
 
 COMMIT = Statement("COMMIT")
 _MANY_ROWS = 100
@@ -45,7 +46,7 @@ class Transaction:
         self.dialect = dialect
         self.memory = memory
         self.events: list[Event] = []
-        self.tally: Counter[tuple[str, str, str, str]] = Counter()  # by the first fields of a `TallyRow`
+        self.tally: Counter[Tallied] = Counter()
         self.faults: dict[int, Exception] = {}  # why schedules could not be read or changed, by key
         self.streams = ExitStack()  # closed with the work, because only this thread may close them
         self.is_abandoned = False  # set from another thread, when nobody waits for this read any more

@@ -38,8 +38,7 @@ def serve(settings: Settings, applier: Applier | None = None) -> None:
     for warning in ignored_variables(os.environ):
         log.warning("%s", warning)
     # A thread that waits for the GIL asks for it only after this long, and the store's threads wait after every query.
-    # Any shorter, and a burst loses a tenth to the switching.
-    sys.setswitchinterval(0.002)
+    sys.setswitchinterval(0.001)
     gc.set_threshold(50_000)  # above what a burst has in hand, which would otherwise be walked again and again
     open_files.raise_limit(settings)
     import_module("croniter")  # now, rather than in the middle of the first claim of a calendar

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from meerkat_daemon.db.pipeline import Reply
-from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkat_daemon.db.transaction import Tallied, Transaction, as_json
 from meerkat_daemon.events import ScheduleRef
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 
@@ -26,7 +26,7 @@ class Entry(Struct, gc=False):
         return _split_roles(self.joined_roles)
 
     @property
-    def tallied(self) -> tuple[str, str, str, str]:
+    def tallied(self) -> Tallied:
         return self.tenant_id or "", self.destination, self.joined_roles, self.state
 
 

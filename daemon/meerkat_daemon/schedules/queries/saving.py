@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from meerkat_daemon.db.errors import RowRefused
 from meerkat_daemon.db.tables import BodyRow, MetadataRow, RestoredRow, ScheduleRow, SpecRow, StatusRow, VersionRow
-from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.db.transaction import Tallied, Transaction
 from meerkat_daemon.events import RunsEnded, ScheduleRef, SchedulesChanged, SessionRunEnded
 from meerkat_daemon.ids import new_stamp
 from meerkat_daemon.replays.queries import batch_turns
@@ -48,6 +48,8 @@ class _Saved(Struct, gc=False):
     reference: ScheduleRef
     versions: Sequence[VersionRow]
     fields: _Fields | None
+    was_tallied: Tallied | None
+    tallied: Tallied
 
 
 class Rows:
@@ -63,7 +65,8 @@ class Rows:
             each = schedule if isinstance(schedule, Stored) else Stored(**asdict(schedule))
             status = status_row(each.key, each, now, self.stamp)
             changes = versions.rows_of(each) if each.changes else ()
-            self._saved.append(_Saved(each, status, reference(each), changes, _fields(each)))
+            tallied = _tallied_before_and_after(each, status.state)
+            self._saved.append(_Saved(each, status, reference(each), changes, _fields(each), *tallied))
 
     def take_out_stale(self, tx: Transaction) -> list[int]:
         """Leaves out those that someone has written since they were loaded, and returns their keys. Lock them first."""
@@ -88,7 +91,8 @@ class Rows:
         versions.add(tx, [row for each in saved for row in each.versions])
 
         statuses = [each.status for each in saved]
-        _count(tx, saved)
+        tx.tally.update([each.tallied for each in saved])
+        tx.tally.subtract(Counter([each.was_tallied for each in saved if each.was_tallied]))
         tx.events += SchedulesChanged([each.reference for each in saved], by_scheduler), work_owed(statuses, runs)
         for schedule in schedules:
             schedule.fault = None
@@ -114,20 +118,17 @@ def _fields(schedule: Stored) -> _Fields | None:
     is_refiled = not (is_live and old and old.metadata == spec.metadata)
     is_reindexed = not (old and _indexed(old) == _indexed(spec))
     metadata = metadata_rows(schedule.key, schedule) if is_refiled else None
-    return _Fields(schedule_row(schedule, size), is_reindexed, metadata, body)
+    row = schedule_row(schedule, size)
+    if schedule.key and not is_live:
+        row = RestoredRow(key=schedule.key, **asdict(row))
+    return _Fields(row, is_reindexed, metadata, body)
 
 
-def _count(tx: Transaction, saved: Sequence[_Saved]) -> None:
-    """Moves each schedule in the tally, from where it was stored to where it is now."""
-    before, after = [], []
-    for each in saved:
-        old, spec = each.schedule.stored_spec, each.schedule.spec
-        kind = _kind(spec)
-        after.append((*kind, each.status.state))
-        if old and (state := each.schedule.stored_state):
-            before.append((*(kind if old is spec else _kind(old)), state))
-    tx.tally.update(after)
-    tx.tally.subtract(Counter(before))
+def _tallied_before_and_after(schedule: Stored, state: str) -> tuple[Tallied | None, Tallied]:
+    old, kind = schedule.stored_spec, _kind(schedule.spec)
+    if not (old and schedule.stored_state):
+        return None, (*kind, state)
+    return (*(kind if old is schedule.spec else _kind(old)), schedule.stored_state), (*kind, state)
 
 
 def _kind(spec: Spec) -> tuple[str, str, str]:
@@ -153,9 +154,9 @@ def _write_fields(tx: Transaction, saved: Sequence[tuple[_Saved, _Fields]]) -> N
     tx.delete("metadata", [key for key, fields in live if fields.metadata is not None])
     tx.delete("body", [each.schedule.key for each, fields in saved if each.schedule.key and fields.body is not None])
 
-    restored = {it.schedule.key: fields.row for it, fields in saved if it.schedule.key and not it.schedule.stored_state}
-    trash.take_out(tx, list(restored))
-    tx.insert([RestoredRow(key=key, **asdict(row)) for key, row in restored.items()])
+    restored = [fields.row for _, fields in saved if isinstance(fields.row, RestoredRow)]
+    trash.take_out(tx, [row.key for row in restored])
+    tx.insert(restored)
 
     if new := [(each, fields) for each, fields in saved if not each.schedule.key]:
         keys: dict[str, int] = dict(tx.insert_with([fields.row for _, fields in new], "RETURNING id, key").rows)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from peewee import SQL, fn
 
 from meerkat_daemon.db.tables import ANY, Condition, Schedules, Statuses, Tally, TallySumRow, TallySums
-from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.db.transaction import Tallied, Transaction
 from meerkat_daemon.schedules.queries.lookup import is_reached
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 
@@ -77,7 +77,7 @@ def fold(tx: Transaction) -> None:
     """Adds the changes to the sums, once there are many."""
     if tx.value(Tally.select(fn.COUNT(Tally.state))) <= 100:
         return
-    sums = Counter[tuple[str, str, str, str]]()
+    sums = Counter[Tallied]()
     columns = Tally.tenant_id, Tally.destination, Tally.roles, Tally.state, Tally.change
     for tenant_id, destination, roles, state, change in tx.rows(Tally.delete().returning(*columns)):
         for under in (_EVERY_TENANT, tenant_id) if tenant_id else (_EVERY_TENANT,):

@@ -1,5 +1,6 @@
 """Apply: many schedules, all or nothing."""
 
+import asyncio
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from meerkatctl.manifests.planning import Steps
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 _MAX_PLANS = 3
-_ROWS_A_STATEMENT = 5000
+_ROWS_A_STATEMENT, _LARGE = 5000, 2000
 
 
 class _Planned(NamedTuple):
@@ -43,6 +44,8 @@ async def apply(actor: Actor, request: ApplyRequest) -> Plan:
     async with actor.resources.applying:  # applies that wait must not take every writer's thread
         for attempt in range(_MAX_PLANS):
             if plan := await _write(actor, request, None if attempt else planned):
+                if len(planned.audited) > _LARGE:  # to free the plan holds the interpreter, so waiting calls go first
+                    await asyncio.sleep(0.03)
                 return plan
     raise Conflict("the schedules in this scope keep changing under the plan; apply again")
 
