@@ -140,7 +140,7 @@ class Transaction:
         columns, whole = _described(self.dialect, type(rows[0]))
         if len(rows) < _MANY_ROWS:
             return whole, [as_json(rows)]
-        picks, shared, varying = [], [], {}
+        picks, shared, varying = [], [], dict[tuple[str, type], Values]()
         for (name, kind), values in zip(columns, zip(*map(astuple, rows), strict=True), strict=True):
             if varying and values[0] == values[-1] and values.count(values[0]) == len(values):
                 picks.append(f"CAST(? AS {'bigint' if kind is int else 'text'}) AS {name}")

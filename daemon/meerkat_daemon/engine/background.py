@@ -67,13 +67,13 @@ class Watcher:
         return min((at - now if at > now else _BETWEEN_LOOKS for at in moments if at is not None), default=None)
 
     async def _watch(self) -> Rest:
-        has_alerts, self.next_at = await self._watch_of_node.look()
+        has_alerts, self.next_at, has_found_changes = await self._watch_of_node.look()
         waiting = await sending.waiting(self._actor)
         for alert in waiting.due.keys() - self._sending:
             self._sending.add(alert)
             self._senders.create_task(self._send(alert))
         self._is_at_work = has_alerts or waiting.next_at is not None
-        return Rest(_BETWEEN_LOOKS, was_in_vain=True) if self._is_at_work else Rest(self._backstop)
+        return Rest(_BETWEEN_LOOKS, was_in_vain=not has_found_changes) if self._is_at_work else Rest(self._backstop)
 
     async def _send(self, alert: str) -> None:
         try:

@@ -1,14 +1,15 @@
 """The members of incidents. A schedule has one row for each subject, of the last incident that it was in."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import astuple
-from peewee import SQL, Case, NodeList, fn
+from peewee import SQL, Case, NodeList, Value, fn
 
 from meerkat_daemon.alerts.queries.incidents import StoredIncident, decode
+from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.pages import Page, Paging, page_of
-from meerkat_daemon.db.tables import Condition, Incidents, MemberRow, Members
+from meerkat_daemon.db.tables import Condition, Incidents, MemberRow, Members, Query, Statuses
 from meerkat_daemon.db.transaction import Transaction
 from meerkatctl.core.alerting.incidents import Finding, Incident, Subject
 from meerkatctl.core.alerting.members import FLAPS_WITHIN, Member
@@ -17,15 +18,35 @@ from meerkatctl.core.values.moments import LATEST
 _KEY = ("alert", "kind", "destination", "schedule_key")
 _OTHERS = MemberRow.__struct_fields__[len(_KEY) :]
 _COLUMNS = [getattr(Members, name) for name in ("schedule_key", *_OTHERS)]
+_IS_OF_THE_STATUS = (Members.destination == Statuses.destination.concat("")) & (
+    Members.schedule_key == Statuses.schedule_key
+)
 _REPLACING = f"""
     WHERE true ON CONFLICT ({", ".join(_KEY)}) DO UPDATE SET {", ".join(f"{it} = excluded.{it}" for it in _OTHERS)}
 """
 
 
-def recent(tx: Transaction, subject: Subject, incident_id: str, now: int) -> dict[int, Member]:
-    """Those of this incident, and those of earlier ones that may yet flap, by their schedules' keys."""
+def recent(tx: Transaction, subject: Subject, incident_id: str, keys: Sequence[int], now: int) -> dict[int, Member]:
+    """Those of the schedules that are in this incident, or were in an earlier one and may yet flap."""
     is_recent = (Members.incident_id == incident_id) | (Members.stays_until > now - FLAPS_WITHIN)
-    return dict(_decode(*row) for row in tx.stream(Members.select(*_COLUMNS).where(_of(subject), is_recent)))
+    query = Members.select(*_COLUMNS).where(_of(subject), NodeList((Members.schedule_key, tx.in_keys(keys))), is_recent)
+    return dict(_decode(*row) for row in tx.rows(query))
+
+
+def has_this_cause(alert: str, kind: str, cause: Any) -> Condition:
+    """For a query on `status`: the schedule is a member now, and its present cause is this one."""
+    last_cause = fn.SUBSTR(Value(",").concat(Members.causes), fn.LENGTH(Members.causes) - fn.LENGTH(cause) + 1)
+    its_row = Members.select(SQL("1")).where(_is_present(alert, kind), _IS_OF_THE_STATUS)
+    return fn.EXISTS(its_row.where(last_cause == Value(",").concat(cause)))
+
+
+def present(
+    tx: Transaction, alert: str, kind: str, destinations: Collection[str], unless: Query | None
+) -> list[Values]:
+    """The destination and the key of each that is a member now, unless that query finds a row for it."""
+    query = Members.select(Members.destination, Members.schedule_key)
+    query = query.where(_is_present(alert, kind), Members.destination.in_(list(destinations)))
+    return tx.rows(query if unless is None else query.where(~fn.EXISTS(unless.where(_IS_OF_THE_STATUS))))
 
 
 def write(tx: Transaction, subject: Subject, changed: Mapping[int, Member | None]) -> None:
@@ -84,6 +105,11 @@ def incidents_of(tx: Transaction, schedule_key: int, visible: Condition, now: in
 def _in(incident: StoredIncident) -> Any:
     query = Members.select(*_COLUMNS).where(_of(incident.subject), Members.incident_id == incident.shown.id)
     return query.order_by(Members.schedule_key)
+
+
+def _is_present(alert: str, kind: str) -> Condition:
+    is_open = Members.incident_id.in_(Incidents.select(Incidents.id).where(Incidents.resolved_at.is_null()))
+    return (Members.alert == alert) & (Members.kind == kind) & Members.reason.is_null() & is_open
 
 
 def _of(subject: Any) -> Condition:

@@ -63,6 +63,11 @@ def causes(
     return selection.among(tx, query.where(Statuses.destination.concat("").in_(list(destinations))), None)
 
 
+def selected(selection: Selection, condition: Condition) -> Query:
+    """For `EXISTS`. It leaves out the selection's `filters_in_python`."""
+    return _select(selection, condition, SQL("1"))
+
+
 def undone_before_a_success(tx: Transaction, selection: Selection, since: int) -> Iterator[Values]:
     """The destination, key, runs and row of turns left undone since then, whose schedules are in no trouble now."""
     query = Record.select(Statuses.destination, Record.schedule_key, Record.runs, Record.ordinal)

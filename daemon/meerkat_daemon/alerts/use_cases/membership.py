@@ -8,7 +8,7 @@ from meerkat_daemon.alerts.queries import members, watched
 from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.db import marks
 from meerkat_daemon.db.mishaps import Deletion
-from meerkat_daemon.db.tables import Condition
+from meerkat_daemon.db.tables import Condition, Statuses
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.operations.operation import Operation, in_parts
 from meerkat_daemon.schedules.queries import loading, lookup, search
@@ -69,12 +69,8 @@ class Comparison:
                 self.signatures[subject] = signature = signatures.get(destination), self._op.configuration.revision
                 if self._settled.get(subject) != signature:
                     sightings.setdefault(destination, {})
-            if sightings and is_watched:
-                condition = watched.undone(alert.after) if kind == "undone" else self._indexed[kind]
-                for destination, key, cause in watched.causes(self._tx, selection_of(alert), condition, sightings):
-                    sightings[destination][key] = Sighting(cause if kind == "undone" else kind)
-            for destination, found in sightings.items():
-                yield self._change(alert, Subject(alert.name, kind, destination), found)
+            if sightings:
+                yield from self._changes_among(alert, kind, sightings)
 
     def deletions(self, alert: Alert, deleted: Sequence[Deletion]) -> Iterator[Change]:
         by_destination = defaultdict(list)
@@ -105,9 +101,28 @@ class Comparison:
             self.marks[mark_of(alert.name)] = self._now
         return found
 
-    def _change(self, alert: Alert, subject: Subject, found: Mapping[int, Sighting]) -> Change:
+    def _changes_among(self, alert: Alert, kind: Trouble, sightings: Sightings) -> Iterator[Change]:
+        """Where SQL can tell whom the alert matches, the members that are as they were are never read."""
+        selection, still_in_trouble = selection_of(alert), None
+        if kind in alert.on:
+            condition = watched.undone(alert.after) if kind == "undone" else self._indexed[kind]
+            if not selection.filters_in_python:
+                still_in_trouble = watched.selected(selection, condition)
+                cause = Statuses.trouble if kind == "undone" else kind
+                condition = ~members.has_this_cause(alert.name, kind, cause) & condition
+            for destination, key, trouble in watched.causes(self._tx, selection, condition, sightings):
+                sightings[destination][key] = Sighting(trouble if kind == "undone" else kind)
+        keys = {destination: set(found) for destination, found in sightings.items()}
+        for destination, key in members.present(self._tx, alert.name, kind, sightings, unless=still_in_trouble):
+            keys[destination].add(key)
+        for destination, found in sightings.items():
+            if keys[destination]:
+                yield self._change(alert, Subject(alert.name, kind, destination), found, list(keys[destination]))
+
+    def _change(self, alert: Alert, subject: Subject, found: Mapping[int, Sighting], among: Sequence[int]) -> Change:
+        """A member `among` these that is not `found` has left."""
         incident_id, news = self._id_and_news(subject)
-        old = members.recent(self._tx, subject, incident_id, self._now) if found or subject in self._stored else {}
+        old = members.recent(self._tx, subject, incident_id, among, self._now)
         changed: dict[int, Member | None] = {}
         for key, sighting in found.items():
             if member := sighted(old.get(key), sighting, incident_id, news, self._now):

@@ -43,6 +43,7 @@ _CATCHING_UP = 3 * SECOND  # after a downtime, so that what is dropped has been
 class Look(NamedTuple):
     has_alerts: bool
     next_at: int | None = None  # when time alone next calls for a decision
+    has_found_changes: bool = False
 
 
 class _Compared(NamedTuple):
@@ -79,7 +80,7 @@ class Watch:
             if not await _store_decisions(actor, version + count, part):
                 break
         next_at = min(next_at, compared.next_at)
-        return Look(has_alerts=True, next_at=None if next_at == LATEST else next_at)
+        return Look(True, None if next_at == LATEST else next_at, any(each.members for each in compared.changes))
 
 
 @finds
