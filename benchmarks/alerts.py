@@ -29,7 +29,7 @@ def _outage(daemon, sink, pager):
             time.sleep(0.25)
         until(lambda: len(pager.calls) >= _ROUTES, 60)
 
-    client, looks, due = daemon.client, [], int(time.time()) + 30
+    client, looks, due = daemon.client, [], int(time.time()) + 45
     client.put_route(Route(id="pager", upstream=pager.url))
     client.put_alert(Alert(name="oncall", route_id="pager"))
     for number in range(_ROUTES):

@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 import httpx
+import psycopg
 
 from benchmarks import harness
 from meerkat_daemon.db import tables
@@ -27,7 +28,8 @@ def run(sink, postgres):
                 harness.load(daemon.client, "trashed", [{"name": "trashed", "at": harness.FAR}])
                 harness.prune(daemon.client, "trashed")  # an empty trash would spare the first report some work
                 if daemon.settings["db"]:  # as autovacuum would have, during the week
-                    harness.in_the_store(daemon, lambda tx: tx.sql("ANALYZE"))
+                    with psycopg.connect(daemon.settings["db"], autocommit=True) as connection:
+                        connection.execute("VACUUM ANALYZE")
                 daemon.stop()  # so that the memory which the load took is not counted
                 daemon.start()
                 for by in groupings:

@@ -1,8 +1,12 @@
 """Sums up what became of turns, by schedule, route, organisation, metadata, hour or day."""
 
+from array import array
 from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from math import ceil
+from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.filters import META
@@ -15,6 +19,7 @@ from meerkatctl.core.values.text import check_choice
 from meerkatctl.core.wire import Percentiles, ReportRow
 
 MAX_ROWS = 100_000
+_FEW_LENGTHS = 2000
 ROUTE_AND_HOUR = "route,hour"
 PERIODS = {"hour": HOUR, "day": DAY, ROUTE_AND_HOUR: HOUR}
 GROUPINGS = ("schedule", "route", "tenant", f"{META}KEY", *PERIODS)
@@ -29,15 +34,53 @@ def check_grouping(by: str) -> str:
 _Key = str | int | tuple[str, int]  # a label, the start of a period, or both
 
 
+class _Lengths:
+    """Holds a few lengths as they are, and many as how often each was seen. Either is the smaller then."""
+
+    __slots__ = ("_first", "_seen")
+
+    def __init__(self) -> None:
+        self._first, self._seen = array("q"), Counter[int]()
+
+    def add(self, lengths: Sequence[int]) -> None:
+        if len(self._first) + len(lengths) <= _FEW_LENGTHS:
+            self._first.extend(lengths)
+        else:
+            self._seen.update(lengths)
+
+    def percentiles(self) -> Percentiles:
+        """By nearest rank, so each is a length that was seen."""
+        if self._seen:
+            seen = self._seen + Counter(self._first)
+            lengths = sorted(seen)
+            ranks: Sequence[int] = list(accumulate(map(seen.__getitem__, lengths)))
+        elif lengths := sorted(self._first):
+            ranks = range(1, len(lengths) + 1)
+        else:
+            return Percentiles()
+        p50, p95 = (lengths[bisect_left(ranks, ceil(ranks[-1] * percent / 100))] for percent in (50, 95))
+        return Percentiles(p50=p50, p95=p95)
+
+
 class _Sums:
     __slots__ = ("durations", "lateness", "runs", "turns")
 
     def __init__(self) -> None:
         self.runs = 0
         self.turns: dict[str | None, int] = {}  # by outcome
-        # How often each length was seen. That is far fewer to hold and to sort than the lengths.
-        self.lateness: dict[int, int] = {}
-        self.durations: dict[int, int] = {}
+        self.lateness, self.durations = _Lengths(), _Lengths()
+
+
+class Alike(NamedTuple):
+    """Turns of one label, period and outcome. Without an outcome they are in hand, so only their runs count."""
+
+    label: str
+    outcome: str | None
+    due_at: int  # of any of them
+    turns: int
+    runs: int = 0
+    lateness: Sequence[int] = ()
+    durations: Sequence[int] = ()
 
 
 class Tally:
@@ -47,21 +90,17 @@ class Tally:
         self._by, self._period, self._since, self._until = by, PERIODS.get(by), since, until
         self._sums: dict[_Key, _Sums] = {}
 
-    def add_one(
-        self, label: str, due_at: int, outcome: str | None, count: int, runs: int, late: int | None, took: int | None
-    ) -> None:
-        """Counts turns of one moment in the window. Without an outcome they are in hand, so only their runs count."""
-        key: _Key = label
+    def add_alike(self, alike: Alike) -> None:
+        """They must lie in the window."""
+        key: _Key = alike.label
         if self._period:
-            start = due_at - due_at % self._period
-            key = (label, start) if label else start
-        if (sums := self._sums.get(key)) is None:
-            sums = self._new_sums(key)
-        sums.turns[outcome] = sums.turns.get(outcome, 0) + count
-        sums.runs += runs
-        if late is not None and took is not None:
-            sums.lateness[late] = sums.lateness.get(late, 0) + 1
-            sums.durations[took] = sums.durations.get(took, 0) + 1
+            start = alike.due_at - alike.due_at % self._period
+            key = (alike.label, start) if alike.label else start
+        sums = self._sums.get(key) or self._new_sums(key)
+        sums.turns[alike.outcome] = sums.turns.get(alike.outcome, 0) + alike.turns
+        sums.runs += alike.runs
+        sums.lateness.add(alike.lateness)
+        sums.durations.add(alike.durations)
 
     def add(self, label: str, turns: Turns) -> None:
         """Counts those of them that lie in the window, each at its own due moment."""
@@ -69,7 +108,7 @@ class Tally:
             return
         period, first = self._period, part.first_due_at
         for each in part.cut_before(range(first - first % period, part.due_at + 1, period)) if period else [part]:
-            self.add_one(label, each.due_at, each.outcome, each.count, 0, None, None)
+            self.add_alike(Alike(label, each.outcome, each.due_at, each.count))
 
     def rows(self) -> list[ReportRow]:
         """In the order of their keys, and schedules in that of their names."""
@@ -93,17 +132,7 @@ class Tally:
         if self._by == "schedule":
             key, name = key.split(" ", 1)
         counts: dict[str, int] = {outcome: sums.turns.get(outcome, 0) for outcome in OUTCOMES}
-        late, duration = _percentiles(sums.lateness), _percentiles(sums.durations)
+        late, duration = sums.lateness.percentiles(), sums.durations.percentiles()
         return ReportRow(
             key=key, name=name, due=sum(counts.values()), runs=sums.runs, late_ms=late, duration_ms=duration, **counts
         )
-
-
-def _percentiles(seen: dict[int, int]) -> Percentiles:
-    """By nearest rank, so each is a length that was seen."""
-    if not seen:
-        return Percentiles()
-    lengths = sorted(seen)
-    ranks = list(accumulate(map(seen.__getitem__, lengths)))
-    p50, p95 = (lengths[bisect_left(ranks, ceil(ranks[-1] * percent / 100))] for percent in (50, 95))
-    return Percentiles(p50=p50, p95=p95)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from meerkat_daemon.turns.queries import report as queries
 from meerkatctl.client import Route, Tenant
 from meerkatctl.core.explaining import report as reporting
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
@@ -105,3 +106,16 @@ def test_a_dismissed_date_needs_no_attention_and_a_bounded_token_dismisses_only_
     node.rows(job := node.create(), 1)
     assert dismiss(node, node.http(node.mint(routes=["other"]).token)) == 0 and node.client.status().failing == 1
     assert dismiss(node) == 1 and (node.client.status().failing, outcomes(node, job)) == (0, {"dismissed": 1})
+
+
+@pytest.mark.parametrize("by", ["schedule", "route", "hour"])
+def test_a_report_is_the_same_however_it_is_cut_up(node, monkeypatch, by):
+    jobs = [node.create(every="PT20M", startAt=node.moment(late)) for late in (MINUTE, MINUTE, 2 * MINUTE)]
+    for turn in range(1, 5):
+        node.leap(20 * MINUTE + turn * SECOND)
+        for job in jobs:
+            node.rows(job, turn)
+    whole = report(node, by=by)
+    monkeypatch.setattr(queries, "_ENTRIES_AT_ONCE", 1)
+    monkeypatch.setattr(reporting, "_FEW_LENGTHS", 2)
+    assert report(node, by=by) == whole and sum(row["done"] for row in whole) == 12

@@ -45,6 +45,7 @@ class Dialect(Hashable, Protocol):
     keep_row: str
     in_keys: str
     contains: str
+    joined: str  # the aggregate that joins texts
     advisory_lock: str | None
     advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
     plan_by_index: str | None  # for the rest of the transaction

@@ -54,6 +54,7 @@ class Postgres:
     is_name_free: str | None = "SELECT pg_try_advisory_xact_lock(hashtext('meerkatctl nodes'), hashtext(?))"
     in_keys = "= ANY(CAST(? AS bigint[]))"
     contains = "strpos"
+    joined = "string_agg"
     table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
 
     def __init__(self, url: str, stall_timeout: int, schema: str | None = None) -> None:

@@ -44,6 +44,7 @@ class Sqlite:
     is_name_free: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
     contains = "instr"
+    joined = "group_concat"
     table_names = "SELECT name FROM sqlite_schema WHERE type = 'table'"
 
     def __init__(self, path: Path) -> None:

@@ -37,7 +37,7 @@ class Selection(NamedTuple):
             query = query.where(condition)
         return self.among(tx, query, limit)
 
-    def among(self, tx: Transaction, query: Query, limit: int | None) -> Iterator[Values]:
+    def among(self, tx: Transaction, query: Query, limit: int | None, *, is_grouped: bool = False) -> Iterator[Values]:
         """As `rows`, for a query that has the conditions of the `indexed_filters` already."""
         if text := self.wanted.q:
             place, schedule = getattr(fn, tx.dialect.contains), self.source.schedule
@@ -45,10 +45,10 @@ class Selection(NamedTuple):
         if not self.filters_in_python:
             yield from tx.rows(query.limit(limit)) if limit else tx.stream(query)
             return
-        with closing(self._filtered_here(tx, query)) as rows:
+        with closing(self._filtered_here(tx, query, is_grouped)) as rows:
             yield from islice(rows, limit)
 
-    def _filtered_here(self, tx: Transaction, query: Query) -> Generator[Values, None, None]:
+    def _filtered_here(self, tx: Transaction, query: Query, is_grouped: bool) -> Generator[Values, None, None]:
         """Searches run in Python, so that they are RE2 on both databases. So does the reach, which SQL only narrows.
 
         What they need is selected after the query's own columns, and cut off again.
@@ -59,6 +59,8 @@ class Selection(NamedTuple):
             pair = self.source.metadata.alias()
             query = query.join_from(schedule, pair, on=pair.schedule_key == schedule.key)
             query = query.where(pair.name == key).select_extend(pair.value)
+        if is_grouped:
+            query = query.group_by_extend(*query.selected_columns[own_columns:])
         searches = [search for _, search in self.wanted.searches]
         for row in tx.stream(query):
             destination, tenant_id, roles, *values = row[own_columns:]

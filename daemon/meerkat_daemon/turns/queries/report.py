@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 from peewee import JOIN, SQL, Case, fn
 
 from meerkat_daemon.db.dialects.base import Values
@@ -10,9 +11,10 @@ from meerkat_daemon.db.tables import LIVE, BatchTurns, Query, Record, Source, St
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.turns.queries import record
-from meerkatctl.core.explaining.report import ROUTE_AND_HOUR
+from meerkatctl.core.explaining.report import PERIODS, ROUTE_AND_HOUR, Alike
 from meerkatctl.core.schedules.filters import META
 
+_ENTRIES_AT_ONCE = 250_000
 # What a schedule has in hand is counted from the schedule, which knows whether it is owed or open.
 _OUTCOME = Case(
     None,
@@ -25,11 +27,31 @@ _OUTCOME = Case(
 )
 
 
-def recorded(tx: Transaction, selection: Selection, by: str, since: int, until: int) -> Iterator[Values]:
-    """The entries that stand at one moment, as `Tally.add_one` takes them."""
-    columns = Record.due_at, _OUTCOME, Record.turns, Record.runs, Record.late, Record.duration
-    query = Record.select(_label(selection.source, by), *columns)
-    return _of(tx, selection, query.where(Record.due_at.between(since, until), Record.series.is_null()))
+def recorded(tx: Transaction, selection: Selection, by: str, since: int, until: int) -> Iterator[Alike]:
+    """The entries that stand at one moment. The database sums them up, which is far quicker than to fetch each."""
+    has_run, joined = Record.late.is_null(False) & Record.duration.is_null(False), getattr(fn, tx.dialect.joined)
+    counts = (fn.SUM(each).cast("bigint") for each in (Record.turns, Record.runs))
+    lengths = (joined(Case(None, [(has_run, each.cast("text"))]), ",") for each in (Record.late, Record.duration))
+    query = Record.select(_label(selection.source, by), _OUTCOME, fn.MIN(Record.due_at), *counts, *lengths)
+    first_key = selection.source.schedule.key if by == "schedule" else SQL("1")  # a number is quicker to sort
+    query = query.group_by(first_key, SQL("2"), *([Record.due_at / PERIODS[by]] if by in PERIODS else []))
+    for first, last in tx.while_wanted(_stretches(tx, since, until)):
+        part = query.where(Record.due_at.between(first, last), Record.series.is_null())
+        for label, outcome, due_at, turns, runs, late, took in _of(tx, selection, part, is_grouped=True):
+            yield Alike(label, outcome, due_at, turns, runs, _numbers(late), _numbers(took))
+
+
+def _stretches(tx: Transaction, since: int, until: int) -> Iterator[tuple[int, int]]:
+    """Cuts a window into parts with few enough entries to sort and to hold."""
+    moments = Record.select(Record.due_at).order_by(Record.due_at).limit(1).offset(_ENTRIES_AT_ONCE)
+    while since <= until:
+        last = tx.value(moments.where(Record.due_at.between(since, until))) or until
+        yield since, last
+        since = last + 1
+
+
+def _numbers(joined: str | None) -> list[int]:
+    return msgspec.json.decode(f"[{joined}]", type=list[int]) if joined else []
 
 
 def recorded_together(tx: Transaction, selection: Selection, by: str, since: int, until: int) -> Iterator[Values]:
@@ -67,19 +89,19 @@ def is_trash_empty(tx: Transaction) -> bool:
     return not tx.rows(Trash.select(Trash.key).limit(1))
 
 
-def _of(tx: Transaction, selection: Selection, query: Query) -> Iterator[Values]:
+def _of(tx: Transaction, selection: Selection, query: Query, *, is_grouped: bool = False) -> Iterator[Values]:
     """The rows of a query, on a table that has `schedule_key`, whose schedules the selection holds."""
     table, schedule = query.model, selection.source.schedule
     query = query.join(schedule, JOIN.CROSS).where(schedule.key == table.schedule_key)
     if selection.source is LIVE and any(True for _ in selection.of_status(tx)):
         query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == schedule.key)
-    return _filtered(tx, selection, query)
+    return _filtered(tx, selection, query, is_grouped=is_grouped)
 
 
-def _filtered(tx: Transaction, selection: Selection, query: Query) -> Iterator[Values]:
+def _filtered(tx: Transaction, selection: Selection, query: Query, *, is_grouped: bool = False) -> Iterator[Values]:
     for condition in (*selection.of_status(tx), *(each.following for each in selection.indexed_filters())):
         query = query.where(condition)
-    return selection.among(tx, query, None)
+    return selection.among(tx, query, None, is_grouped=is_grouped)
 
 
 def _label(source: Source, by: str) -> Any:

@@ -35,8 +35,8 @@ def sum_up(op: Operation, wanted: Filter, by: str) -> Reported:
     tally = Tally(by, since, until)
     for source in (LIVE,) if report.is_trash_empty(tx) else (LIVE, TRASHED):
         selection = Selection(replace(wanted, since=None, until=None), op.reach, source)
-        for values in report.recorded(tx, selection, by, since, until):
-            tally.add_one(*values)
+        for alike in report.recorded(tx, selection, by, since, until):
+            tally.add_alike(alike)
         for label, outcome, *row in report.recorded_together(tx, selection, by, since, until):
             _, entry = record.decode(tuple(row))
             entry.outcome = outcome
