@@ -1,4 +1,4 @@
-"""100,000 schedules fail at once on 200 routes, under an alert."""
+"""100,000 schedules fail at once under an alert."""
 
 import time
 
@@ -7,17 +7,18 @@ from meerkatctl.client import Alert, Route
 from tests.support.service import Service
 from tests.support.waiting import until
 
-_SCHEDULES, _ROUTES = 100_000, 200
+_SCHEDULES = 100_000
 _FAILURES = "SELECT ended_at FROM history WHERE state = 'failed'"
 
 
 def run(sink, postgres):
     for database, new_database in harness.databases_of(postgres).items():
-        with harness.daemon(sink, new_database()) as daemon, Service() as pager:
-            yield database, _outage(daemon, sink, pager)
+        for routes in (1, 200):
+            with harness.daemon(sink, new_database()) as daemon, Service() as pager:
+                yield f"{database}, routes: {routes}", _outage(daemon, sink, pager, routes)
 
 
-def _outage(daemon, sink, pager):
+def _outage(daemon, sink, pager, routes):
     """The front door refuses each call, which is the quickest way to fail. The calls meanwhile are on another route."""
 
     def fail():
@@ -27,15 +28,15 @@ def _outage(daemon, sink, pager):
             looks.append((time.time(), counted))
             memory.append(harness.megabytes(daemon.child.pid))
             time.sleep(0.25)
-        until(lambda: len(pager.calls) >= _ROUTES, 60)
+        until(lambda: len(pager.calls) >= routes, 60)
 
-    client, looks, due = daemon.client, [], int(time.time()) + 45
+    client, looks, due = daemon.client, [], int(time.time()) + 40
     client.put_route(Route(id="pager", upstream=pager.url))
     client.put_alert(Alert(name="oncall", route_id="pager"))
-    for number in range(_ROUTES):
+    for number in range(routes):
         client.put_route(Route(id=f"broken-{number}", upstream=sink.url, paths=["/nothing"]))
     owed = {"at": harness.at(due), "retry": {"attempts": 1}}
-    entries = ({"name": f"job-{n}", "routeId": f"broken-{n % _ROUTES}"} | owed for n in range(_SCHEDULES))
+    entries = ({"name": f"job-{n}", "routeId": f"broken-{n % routes}"} | owed for n in range(_SCHEDULES))
     harness.load(client, "broken", entries)
     daemon.stop()  # so that the memory which the load took is not counted
     memory = [harness.megabytes(daemon.start().child.pid)]

@@ -11,7 +11,7 @@ from meerkat_daemon.operations.operation import Actor
 from meerkat_daemon.replays.use_cases import feeding
 from meerkatctl.core.values.durations import SECOND
 
-_BETWEEN_LOOKS = SECOND
+_BETWEEN_LOOKS, _LEAST_REST = SECOND, SECOND // 10
 
 
 class Replayer:
@@ -67,13 +67,18 @@ class Watcher:
         return min((at - now if at > now else _BETWEEN_LOOKS for at in moments if at is not None), default=None)
 
     async def _watch(self) -> Rest:
+        began = self._clock.monotonic()
         has_alerts, self.next_at, has_found_changes = await self._watch_of_node.look()
         waiting = await sending.waiting(self._actor)
         for alert in waiting.due.keys() - self._sending:
             self._sending.add(alert)
             self._senders.create_task(self._send(alert))
         self._is_at_work = has_alerts or waiting.next_at is not None
-        return Rest(_BETWEEN_LOOKS, was_in_vain=not has_found_changes) if self._is_at_work else Rest(self._backstop)
+        if not self._is_at_work:
+            return Rest(self._backstop)
+        if has_found_changes:
+            return Rest(max(began + _BETWEEN_LOOKS - self._clock.monotonic(), _LEAST_REST))
+        return Rest(_BETWEEN_LOOKS, was_in_vain=True)
 
     async def _send(self, alert: str) -> None:
         try:

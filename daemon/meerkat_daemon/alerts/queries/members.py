@@ -18,9 +18,6 @@ from meerkatctl.core.values.moments import LATEST
 _KEY = ("alert", "kind", "destination", "schedule_key")
 _OTHERS = MemberRow.__struct_fields__[len(_KEY) :]
 _COLUMNS = [getattr(Members, name) for name in ("schedule_key", *_OTHERS)]
-_IS_OF_THE_STATUS = (Members.destination == Statuses.destination.concat("")) & (
-    Members.schedule_key == Statuses.schedule_key
-)
 _REPLACING = f"""
     WHERE true ON CONFLICT ({", ".join(_KEY)}) DO UPDATE SET {", ".join(f"{it} = excluded.{it}" for it in _OTHERS)}
 """
@@ -36,17 +33,16 @@ def recent(tx: Transaction, subject: Subject, incident_id: str, keys: Sequence[i
 def has_this_cause(alert: str, kind: str, cause: Any) -> Condition:
     """For a query on `status`: the schedule is a member now, and its present cause is this one."""
     last_cause = fn.SUBSTR(Value(",").concat(Members.causes), fn.LENGTH(Members.causes) - fn.LENGTH(cause) + 1)
-    its_row = Members.select(SQL("1")).where(_is_present(alert, kind), _IS_OF_THE_STATUS)
+    is_its_own = Members.destination == Statuses.destination, Members.schedule_key == Statuses.schedule_key
+    its_row = Members.select(SQL("1")).where(_is_present(alert, kind), *is_its_own)
     return fn.EXISTS(its_row.where(last_cause == Value(",").concat(cause)))
 
 
-def present(
-    tx: Transaction, alert: str, kind: str, destinations: Collection[str], unless: Query | None
-) -> list[Values]:
-    """The destination and the key of each that is a member now, unless that query finds a row for it."""
+def present(tx: Transaction, alert: str, kind: str, destinations: Collection[str], but: Query | None) -> list[Values]:
+    """The destination and the key of each that is a member now, but for those that the query gives."""
     query = Members.select(Members.destination, Members.schedule_key)
     query = query.where(_is_present(alert, kind), Members.destination.in_(list(destinations)))
-    return tx.rows(query if unless is None else query.where(~fn.EXISTS(unless.where(_IS_OF_THE_STATUS))))
+    return tx.rows(query if but is None else query - but)
 
 
 def write(tx: Transaction, subject: Subject, changed: Mapping[int, Member | None]) -> None:

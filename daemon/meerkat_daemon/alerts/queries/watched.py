@@ -59,13 +59,13 @@ def causes(
     tx: Transaction, selection: Selection, condition: Condition, destinations: Collection[str]
 ) -> Iterator[Values]:
     """The destination, the key and the trouble of each."""
-    query = _select(selection, condition, Statuses.destination, Statuses.schedule_key, Statuses.trouble)
-    return selection.among(tx, query.where(Statuses.destination.concat("").in_(list(destinations))), None)
+    return selection.among(tx, selected(selection, condition, destinations).select_extend(Statuses.trouble), None)
 
 
-def selected(selection: Selection, condition: Condition) -> Query:
-    """For `EXISTS`. It leaves out the selection's `filters_in_python`."""
-    return _select(selection, condition, SQL("1"))
+def selected(selection: Selection, condition: Condition, destinations: Collection[str]) -> Query:
+    """Gives the destination and the key of each. It leaves out the selection's `filters_in_python`."""
+    query = _select(selection, condition, Statuses.destination, Statuses.schedule_key)
+    return query.where(Statuses.destination.concat("").in_(list(destinations)))
 
 
 def undone_before_a_success(tx: Transaction, selection: Selection, since: int) -> Iterator[Values]:

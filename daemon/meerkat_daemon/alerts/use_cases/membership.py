@@ -107,13 +107,13 @@ class Comparison:
         if kind in alert.on:
             condition = watched.undone(alert.after) if kind == "undone" else self._indexed[kind]
             if not selection.filters_in_python:
-                still_in_trouble = watched.selected(selection, condition)
+                still_in_trouble = watched.selected(selection, condition, sightings)
                 cause = Statuses.trouble if kind == "undone" else kind
                 condition = ~members.has_this_cause(alert.name, kind, cause) & condition
             for destination, key, trouble in watched.causes(self._tx, selection, condition, sightings):
                 sightings[destination][key] = Sighting(trouble if kind == "undone" else kind)
         keys = {destination: set(found) for destination, found in sightings.items()}
-        for destination, key in members.present(self._tx, alert.name, kind, sightings, unless=still_in_trouble):
+        for destination, key in members.present(self._tx, alert.name, kind, sightings, but=still_in_trouble):
             keys[destination].add(key)
         for destination, found in sightings.items():
             if keys[destination]:

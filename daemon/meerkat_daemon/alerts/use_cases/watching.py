@@ -21,6 +21,7 @@ from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import (
     DOWNTIME,
+    MAX_NAMED,
     OF_MEMBERS,
     Finding,
     Move,
@@ -207,7 +208,9 @@ def _decision(
             departures = {reason: 0}
         return _Decision(replace(old, shown=messages.resolved(shown, departures, now)), move)
     if move or progress != old.progress or (shown.count, shown.new) != (found.count, found.new):
-        shown = messages.firing(shown.id, old.subject, found, findings.named(alert, old), progress, now)
+        has_only_grown = not move and len(shown.schedules) == MAX_NAMED and found.count > shown.count
+        named = shown.schedules if has_only_grown else findings.named(alert, old)
+        shown = messages.firing(shown.id, old.subject, found, named, progress, now)
     if move is None:
         return _Decision(replace(old, progress=progress, shown=shown), None)
     told = replace(progress, told_at=now, news_at=None, causes=found.causes)

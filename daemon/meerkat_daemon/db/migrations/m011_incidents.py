@@ -32,7 +32,7 @@ _TABLES = """
 
 _AFTERWARDS = """
     CREATE INDEX status_waiting ON status (owed_since) WHERE owed_since IS NOT NULL AND open_runs = 0;
-    CREATE INDEX status_troubled ON status (destination, trouble) WHERE trouble IS NOT NULL;
+    CREATE INDEX status_troubled ON status (schedule_key) WHERE trouble IS NOT NULL;
     CREATE INDEX incident_by_id ON incident (id);
     ALTER TABLE incident DROP COLUMN opened_at;
     ALTER TABLE incident DROP COLUMN told_at;

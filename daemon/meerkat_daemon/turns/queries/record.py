@@ -156,6 +156,8 @@ def undone_since_success(at_least: int) -> Condition:
         Record.outcome.concat("") == "undone",
         Record.ordinal >= Statuses.undone_from,
     )
+    if at_least == 1:  # the usual case, and several times quicker
+        return Statuses.undone_from.is_null(False) & fn.EXISTS(since_then)
     latest = since_then.order_by(Record.due_at.desc()).limit(at_least).alias("latest")
     total = latest.select_from(fn.SUM(latest.c.turns))
     return Statuses.undone_from.is_null(False) & NodeList((total, SQL(">="), at_least))
