@@ -13,7 +13,7 @@ CONTROL = re.compile(f"[{_CONTROLS}]")
 _UNPRINTABLE = re.compile(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}]")
 _RAW_IN_JSON = re.compile(rf"[\x7f-\x9f\u2028\u2029{_DIRECTION_OVERRIDES}]")
 # What a web page or a word processor puts in place of a space, a quotation mark or a hyphen.
-_LOOK_ALIKE = re.compile(r"[\xa0\u2000-\u200b\u2013\u2014\u2018\u2019\u201c\u201d\u202f\u3000\ufeff]")
+_LOOK_ALIKE = r"[\xa0\u2000-\u200b\u2013\u2014\u2018\u2019\u201c\u201d\u202f\u3000\ufeff]"  # slow to compile
 _ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")  # no colon: it marks a destination that is not a route
 _WORD = re.compile(r"[A-Za-z0-9_.:-]+")
 
@@ -36,7 +36,7 @@ def escaped_json(document: str) -> str:
 
 def look_alike(text: str) -> str | None:
     """Names a character that would explain why text which looks right cannot be read."""
-    if not (found := _LOOK_ALIKE.search(text)):
+    if not (found := re.search(_LOOK_ALIKE, text)):
         return None
     name = unicodedata.name(found[0]).lower()
     return f"it holds {'an' if name[0] in 'aeiou' else 'a'} {name} (U+{ord(found[0]):04X}); type the plain character"
