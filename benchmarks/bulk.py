@@ -22,7 +22,7 @@ def run(sink, postgres):
         entries = [{"name": f"job-{n}", "at": FAR} | fields for n in range(count)]
         return latest_call(daemon, partial(harness.load, daemon.client, "bulk", entries))
 
-    for _ in range(3):
+    for _ in range(harness.ROUNDS):
         with harness.daemon(sink) as daemon:
             yield f"an apply of {BURST:,} new", apply(daemon, BURST)
             yield f"an apply of {BURST:,} with another time", apply(daemon, BURST, at="2198-01-01T00:00:00Z")
