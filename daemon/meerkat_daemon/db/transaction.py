@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 from meerkat_daemon.db.dialects.base import Columns, Dialect, Statement, Values
 from meerkat_daemon.db.errors import Abandoned
 from meerkat_daemon.db.pipeline import Pipeline, Reply
-from meerkat_daemon.db.tables import Row, TallyRow
+from meerkat_daemon.db.tables import Condition, Row, TallyRow
 from meerkat_daemon.events import Event
 from meerkatctl.core.configuration import Configuration
 
@@ -156,9 +156,10 @@ class Transaction:
         """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
         return f"({self.dialect.rows_from_json(tuple(columns.items()))}) AS given"
 
-    def in_keys(self, keys: Sequence[int]) -> peewee.SQL:
-        """SQL that follows a column to test it against these keys, which travel as one parameter."""
-        return peewee.SQL(self.dialect.in_keys.replace("?", self.dialect.param), [self.dialect.keys(keys)])
+    def is_among(self, column: peewee.Node, keys: Sequence[int]) -> Condition:
+        """Tests a column against these keys, which travel as one parameter."""
+        among = peewee.SQL(self.dialect.in_keys.replace("?", self.dialect.param), [self.dialect.keys(keys)])
+        return peewee.NodeList((column, among))
 
     def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:
         if schedule_keys:

@@ -9,15 +9,12 @@ from peewee import JOIN, SQL
 from meerkat_daemon.db.tables import Condition, History, Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading, search
-from meerkat_daemon.schedules.queries.loading import Stored, read_status
+from meerkat_daemon.schedules.queries.loading import Stored, read_spec, read_status
 from meerkat_daemon.schedules.queries.selection import Selection, is_failing
 from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.turns.queries import history
 from meerkatctl.core.explaining.forecast import Armed
-from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import EndedRun, ScheduleStatus
-
-_read_spec = msgspec.json.Decoder(Spec).decode
 
 
 def armed(tx: Transaction, selection: Selection, until: int) -> Iterator[tuple[int, Armed]]:
@@ -28,7 +25,7 @@ def armed(tx: Transaction, selection: Selection, until: int) -> Iterator[tuple[i
     ).where(may_call, Statuses.fault.is_null())
     for key, schedule_id, destination, spec, status, open_runs in search.narrowed(tx, selection, query):
         with suppress(msgspec.DecodeError):
-            yield key, Armed(schedule_id, destination, _read_spec(spec), read_status(status), open_runs > 0)
+            yield key, Armed(schedule_id, destination, read_spec(spec), read_status(status), open_runs > 0)
 
 
 def failing(tx: Transaction, within: Condition) -> Iterator[tuple[str, str | None, ScheduleStatus]]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import astuple
-from peewee import SQL, Case, NodeList, Value, fn
+from peewee import SQL, Case, Value, fn
 
 from meerkat_daemon.alerts.queries.incidents import StoredIncident, decode
 from meerkat_daemon.db.dialects.base import Values
@@ -26,7 +26,7 @@ _REPLACING = f"""
 def recent(tx: Transaction, subject: Subject, incident_id: str, keys: Sequence[int], now: int) -> dict[int, Member]:
     """Those of the schedules that are in this incident, or were in an earlier one and may yet flap."""
     is_recent = (Members.incident_id == incident_id) | (Members.stays_until > now - FLAPS_WITHIN)
-    query = Members.select(*_COLUMNS).where(_of(subject), NodeList((Members.schedule_key, tx.in_keys(keys))), is_recent)
+    query = Members.select(*_COLUMNS).where(_of(subject), tx.is_among(Members.schedule_key, keys), is_recent)
     return dict(_decode(*row) for row in tx.rows(query))
 
 
@@ -48,7 +48,7 @@ def present(tx: Transaction, alert: str, kind: str, destinations: Collection[str
 def write(tx: Transaction, subject: Subject, changed: Mapping[int, Member | None]) -> None:
     """None removes one."""
     if gone := [key for key, member in changed.items() if member is None]:
-        tx.run(Members.delete().where(_of(subject), NodeList((Members.schedule_key, tx.in_keys(gone)))))
+        tx.run(Members.delete().where(_of(subject), tx.is_among(Members.schedule_key, gone)))
     if rows := [_row(subject, key, member) for key, member in changed.items() if member]:
         tx.insert_with(rows, _REPLACING)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from peewee import JOIN, SQL, NodeList, fn
+from peewee import JOIN, SQL, fn
 
 from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.tables import (
@@ -79,7 +79,7 @@ def undone_before_a_success(tx: Transaction, selection: Selection, since: int) -
 
 
 def with_undone_turns(tx: Transaction, keys: Sequence[int], since: int) -> set[int]:
-    query = Record.select(Record.schedule_key).where(NodeList((Record.schedule_key, tx.in_keys(keys))), record.NOT_DONE)
+    query = Record.select(Record.schedule_key).where(tx.is_among(Record.schedule_key, keys), record.NOT_DONE)
     return {
         key
         for (key,) in tx.rows(query.where(Record.outcome.concat("") == "undone", Record.ended_at >= since).distinct())

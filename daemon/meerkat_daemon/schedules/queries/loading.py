@@ -28,7 +28,7 @@ class Stored(Schedule, kw_only=True, gc=False):
     body_size: int = 0  # of a body that is stored apart. The spec has that only if it was asked for
 
 
-_read_spec = msgspec.json.Decoder(Spec).decode
+read_spec = msgspec.json.Decoder(Spec).decode
 _read_owner = msgspec.json.Decoder(Owner).decode
 read_run = msgspec.json.Decoder(OpenRun).decode
 read_status = msgspec.json.Decoder(ScheduleStatus).decode
@@ -105,7 +105,7 @@ def decode(tx: Transaction, rows: list[Values]) -> list[Stored]:
 
 
 def _schedule(row: _Joined) -> Stored:
-    spec = check_stored(_read_spec(row.spec))
+    spec = check_stored(read_spec(row.spec))
     owner = _read_owner(row.owner) if row.owner else None
     schedule = Stored(
         id=row.id,

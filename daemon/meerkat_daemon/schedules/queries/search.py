@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
-from peewee import SQL, Node, NodeList, Tuple, fn
+from peewee import SQL, Node, Tuple, fn
 
 from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.pages import Page, Paging, page_of_keys
@@ -54,7 +54,7 @@ def find(tx: Transaction, selection: Selection, order: Order, paging: Paging) ->
 def narrowed(tx: Transaction, selection: Selection, query: Query) -> Iterator[Values]:
     """The rows of a query on `schedule` whose schedules a list would hold."""
     query = query.join_from(Schedules, Statuses, on=Statuses.schedule_key == Schedules.key)
-    for condition in selection.of_status(tx):
+    for condition in selection.of_status():
         query = query.where(condition)
     return selection.rows(tx, query, None)
 
@@ -64,7 +64,7 @@ def still_matching(tx: Transaction, selection: Selection, keys: Sequence[int]) -
     schedule = selection.source.schedule
     query = _joined(Schedules.key) if selection.source is LIVE else schedule.select(schedule.key)
     following = (each.following for each in selection.indexed_filters())
-    query = query.where(NodeList((schedule.key, tx.in_keys(keys))), *selection.of_status(tx), *following)
+    query = query.where(tx.is_among(schedule.key, keys), *selection.of_status(), *following)
     found = {key for (key,) in selection.among(tx, query, len(keys))} if keys else set()
     return [key for key in keys if key in found]
 
@@ -78,7 +78,7 @@ def just_before(tx: Transaction, key: int, order: Order) -> Position:
 
 def troubled(tx: Transaction, selection: Selection, *columns: Node) -> Iterator[Values]:
     """Of the matches that the order `attention` puts first, in no order."""
-    return selection.rows(tx, _joined(*columns).where(_HAS_FAILURE, *selection.of_status(tx)), None)
+    return selection.rows(tx, _joined(*columns).where(_HAS_FAILURE, *selection.of_status()), None)
 
 
 def untroubled(tx: Transaction, selection: Selection, order: Order, paging: Paging) -> Iterator[Values]:
@@ -108,7 +108,7 @@ def _sorted(
 ) -> Iterator[Values]:
     position = by, Schedules.key
     query = _joined(*position).order_by(*(part.desc() if search.reverse else part for part in position))
-    for condition in (*search.selection.of_status(tx), *conditions):
+    for condition in (*search.selection.of_status(), *conditions):
         query = query.where(condition)
     if after:
         query = query.where(_comes_later(search, Tuple(*position), Tuple(*after)))

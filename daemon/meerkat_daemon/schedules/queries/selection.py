@@ -67,7 +67,7 @@ class Selection(NamedTuple):
             if _all_match(searches, values) and is_reached(self.reach, destination, tenant_id, roles):
                 yield row[:own_columns]
 
-    def of_status(self, tx: Transaction) -> Iterator[Condition]:
+    def of_status(self) -> Iterator[Condition]:
         """The conditions on where a schedule stands. The query must have that table."""
         wanted, status = self.wanted, self.source.status
         if wanted.states:

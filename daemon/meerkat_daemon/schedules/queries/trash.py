@@ -60,7 +60,7 @@ def find(tx: Transaction, selection: Selection, paging: Paging) -> Page[int]:
     """The last to be deleted first."""
     position = Trash.deleted_at, Trash.key
     query = Trash.select(*position).order_by(Trash.deleted_at.desc(), Trash.key.desc())
-    for condition in selection.of_status(tx):
+    for condition in selection.of_status():
         query = query.where(condition)
     if paging.after:
         query = query.where(Tuple(*position) < Tuple(*paging.after))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
-from peewee import JOIN, SQL, NodeList, Tuple
+from peewee import JOIN, Tuple
 
 from meerkat_daemon.db.pages import Page, Paging, page_of
 from meerkat_daemon.db.tables import ANY, Condition, History, Query, Record, Schedules
@@ -90,11 +90,11 @@ def _in_order(
     position = (table.ended_at, table.schedule_key, number)
     order: tuple[Any, ...] = position if key is None else position[2:]
     columns = (*position, Schedules.id, Schedules.name, Schedules.destination, Schedules.tenant_id)
-    if key is None and filters and (in_keys := _if_few_rows(tx, table, indexed, filters[0])):
+    if key is None and filters and (keys := _if_few_rows(tx, table, indexed, filters[0])) is not None:
         # Sorting a few rows is quicker than looking for them among all. An expression has no index, so the
         # schedules lead, and their keys are gone through once rather than for each row.
         query = Schedules.select(*columns).join(table, JOIN.CROSS)
-        query = query.where(NodeList((Schedules.key, in_keys)), table.schedule_key == Schedules.key + 0)
+        query = query.where(tx.is_among(Schedules.key, keys), table.schedule_key == Schedules.key + 0)
         order = (table.ended_at + 0, *order[1:])
     else:
         query = table.select(*columns).join(Schedules, JOIN.CROSS).where(Schedules.key == table.schedule_key)
@@ -122,17 +122,17 @@ def _swept(entry: Turns) -> EndedRun:
     )
 
 
-def _if_few_rows(tx: Transaction, table: Any, indexed: Condition, schedules: IndexedFilter) -> SQL | None:
-    """The keys of these schedules, as the end of a condition, unless they have many rows.
+def _if_few_rows(tx: Transaction, table: Any, indexed: Condition, schedules: IndexedFilter) -> list[int] | None:
+    """The keys of these schedules, unless they have many rows.
 
     Given a subquery in their place, Postgres reads all of a history that it has not analysed, as after a restore.
     """
     if indexes.count_up_to(tx, _FEW, schedules.keys)[0] == _FEW:
         return None
-    in_keys = tx.in_keys([key for (key,) in tx.rows(schedules.keys)])
+    keys = [key for (key,) in tx.rows(schedules.keys)]
     tx.plan_by_index()
-    rows = table.select(table.ordinal).where(NodeList((table.schedule_key, in_keys)), indexed)
-    return in_keys if indexes.count_up_to(tx, _FEW, rows)[0] < _FEW else None
+    rows = table.select(table.ordinal).where(tx.is_among(table.schedule_key, keys), indexed)
+    return keys if indexes.count_up_to(tx, _FEW, rows)[0] < _FEW else None
 
 
 def decode(data: str, ordinal: int) -> EndedRun:

@@ -90,7 +90,7 @@ def isolate(tx: Transaction, stretches: Sequence[tuple[int, int, int]]) -> None:
     if not cuts:
         return
     since, until = min(first for _, first, _ in stretches), max(last for _, _, last in stretches)
-    query = Record.select(*COLUMNS).where(NodeList((Record.schedule_key, tx.in_keys(list(cuts)))), NOT_DONE)
+    query = Record.select(*COLUMNS).where(tx.is_among(Record.schedule_key, list(cuts)), NOT_DONE)
     query = query.where(Record.due_at + 0 >= since, Record.first_due_at <= until, Record.series.is_null(False))
     old, new = list[TurnKey](), list[TurnRow]()
     for key, entry in map(decode, tx.rows(query)):
@@ -165,7 +165,7 @@ def undone_since_success(at_least: int) -> Condition:
 
 def still_undone(tx: Transaction, keys: Sequence[int]) -> set[int]:
     """Those of the schedules that have left a turn undone since their last success."""
-    query = Statuses.select(Statuses.schedule_key).where(NodeList((Statuses.schedule_key, tx.in_keys(keys))))
+    query = Statuses.select(Statuses.schedule_key).where(tx.is_among(Statuses.schedule_key, keys))
     return {key for (key,) in tx.rows(query.where(undone_since_success(1)))}
 
 
