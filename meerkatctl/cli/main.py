@@ -19,7 +19,7 @@ from meerkatctl.version import __version__
 _MODULES = {
     "daemon": ("serve", "demo", "backup", "migrate-db"),
     "dashboard": ("dashboard",),
-    "schedule": ("schedule",),
+    "schedule.every_verb": ("schedule",),
     "runs": ("runs",),
     "logs": ("logs",),
     "report": ("report",),
@@ -65,9 +65,10 @@ def run(arguments: Sequence[str]) -> int:
 
         return complete(build(), arguments[1:])
     word, verb, *_ = *(arguments[2:] if arguments[:1] == ["--context"] else arguments), "", ""
-    root = _with_one_verb(
-        build([module for module, names in _MODULES.items() if word in names] or _MODULES), word, verb
-    )
+    modules = [module for module, names in _MODULES.items() if word in names]
+    if word == "schedule" and verb in ("list", "show", "history"):  # scripts run these in loops
+        modules = ["schedule.reading"]
+    root = _with_one_verb(build(modules or _MODULES), word, verb)
     try:
         return root(arguments, prog_name="meerkatctl", standalone_mode=False) or 0
     except Refusal as refusal:

@@ -1,11 +1,12 @@
 """The Python SDK: `Client()` connects as the command line does."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from meerkatctl.client.client import AsyncClient, Client
 from meerkatctl.client.contexts import Context
 from meerkatctl.client.drafts import Draft, draft_of, json_body
 from meerkatctl.client.filters import Filters
-from meerkatctl.client.listening.run import Run
-from meerkatctl.client.listening.session import Session
 from meerkatctl.client.turns import TurnReport
 from meerkatctl.core.access.organisations import Hours, Tenant
 from meerkatctl.core.access.roles import Role
@@ -66,6 +67,18 @@ from meerkatctl.core.wire import (
     Why,
 )
 from meerkatctl.manifests.plans import ApplyRequest, ConfigurationChange, ConfigurationRequest, Plan, PlanItem
+
+if TYPE_CHECKING:
+    from meerkatctl.client.listening.run import Run
+    from meerkatctl.client.listening.session import Session
+else:
+
+    def __getattr__(name: str) -> type:
+        """Loads what only a worker needs when it is asked for, so that commands start sooner."""
+        if name not in ("Run", "Session"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"meerkatctl.client.listening.{name.lower()}"), name)
+
 
 __all__ = [
     "Affected",

@@ -1,16 +1,15 @@
 """Organisations and their opening hours."""
 
-import re
 from datetime import datetime, timedelta
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.timing.cron import WEEKDAYS
-from meerkatctl.core.values import decoding, moments, zones
+from meerkatctl.core.values import decoding, moments, regex, zones
 from meerkatctl.core.values.names import each, own_id
 from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import check_choice, check_line, quoted
 
-_TIME = re.compile(r"([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00")
+_TIME = regex.lazy(r"([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00")
 
 
 class Hours(Wire, kw_only=True, rename={"opens": "from", "closes": "to"}):
@@ -86,6 +85,6 @@ def _check_time(text: str) -> str:
 
 _CHECKS: decoding.Checks = {
     "name": lambda text: check_line(text, 200),
-    "timezone": lambda name: zones.zone(name).key,
+    "timezone": lambda name: str(zones.zone(name)),
     "hours": each(_check_hours),
 }

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import check_word, quoted
 
 _DEFAULT_PORTS = {"http": "80", "https": "443"}
 _LABEL = r"(?:\*|[a-z0-9_-]+)"
-_ADDRESS = re.compile(
+_ADDRESS = regex.lazy(
     rf"(https?)://({_LABEL}(?:\.{_LABEL})*|\[[0-9a-f:.]+\])(?::(\*|[0-9]{{1,5}}))?(/[^?#]*)?(\?.*)?", re.I
 )
 

@@ -1,6 +1,5 @@
 """What a message says, and for how long it is tried."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import get_args
@@ -11,6 +10,7 @@ from meerkatctl.core.alerting.incidents import OF_MEMBERS, Affected, Finding, In
 from meerkatctl.core.alerting.members import Member, Reason
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import TROUBLE, Schedule
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.durations import DAY, MINUTE, SECOND, parse_iso, roughly, spell
 from meerkatctl.core.values.moments import rfc3339, to_datetime
 from meerkatctl.core.values.structs import Wire
@@ -21,7 +21,7 @@ TIMEOUT = 10 * SECOND
 
 # Chat services read these as mentions, links or formatting, and no one way of escaping works for all of them.
 _LOOKALIKES = str.maketrans("@<>[]`*~|\\", "\uff20\u2039\u203a()'\u2217\u223c\u2223\u2216")
-_EMPHASIS = re.compile(r"(?<![^\W_])_+|_+(?![^\W_])")
+_EMPHASIS = regex.lazy(r"(?<![^\W_])_+|_+(?![^\W_])")
 
 _ENDS = {  # by whether it is the cluster's
     (False, "recovered"): "calls to {} are succeeding again",

@@ -1,6 +1,5 @@
 """The addresses that a route may have: its upstream, its host, a token endpoint and a proxy."""
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -9,9 +8,10 @@ from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing.credentials import hidden_field
 from meerkatctl.core.routing.headers import sole_reference
 from meerkatctl.core.routing.paths import check_path
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import check_line, quoted
 
-_HOST = re.compile(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
+_HOST = regex.lazy(r"([A-Za-z0-9_.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?")
 
 
 class ProxyAddress(NamedTuple):

@@ -9,21 +9,22 @@ from urllib.parse import unquote_plus
 import msgspec
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import quoted
 
 S = TypeVar("S", bound=msgspec.Struct)
 
 HIDDEN = "[hidden]"
 _SHORTEST_SCRUBBED = 6  # a shorter one would also be found in ordinary words and numbers
-_CREDENTIAL = re.compile(
+_CREDENTIAL = regex.lazy(
     r".*(key|token|secret|password|passwd)|auth|authorization|cookie|credentials?|jwt|pass|pwd|sig|signature"
 )
-_HARMLESS = re.compile(
+_HARMLESS = regex.lazy(
     r"(sort|cache|idempotency|partition|primary|foreign|public|page|hot|mon)(key|token)$|(url|uri|host|endpoint)$"
 )
-_BRACED_REFERENCE = re.compile(r"(?<!\$)\$\{[\w-]+\}")
+_BRACED_REFERENCE = regex.lazy(r"(?<!\$)\$\{[\w-]+\}")
 # A dollar inside a word, as in pa$word, is far likelier part of a password than a reference.
-_BARE_REFERENCE = re.compile(r"(?<![^ =:;,])\$[\w-]+(?![^ :;,])")
+_BARE_REFERENCE = regex.lazy(r"(?<![^ =:;,])\$[\w-]+(?![^ :;,])")
 # The fields that can hold one, in a schedule, a route or an alert, by their names in Python and in JSON.
 _FIELDS = {"headers": "headers", "set_headers": "setHeaders", "set_query": "setQuery", "path": "path"}
 

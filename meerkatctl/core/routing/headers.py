@@ -6,11 +6,12 @@ from functools import lru_cache
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing.credentials import check_not_hidden
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import check_count, check_line, quoted
 
 SECRET_NAME = r"[A-Za-z0-9_-]+"
-_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]{1,200}")
-_REFERENCE = re.compile(rf"\$(?:\$|\{{({SECRET_NAME})\}}|({SECRET_NAME}))")
+_TOKEN = regex.lazy(r"[!#$%&'*+.^_`|~0-9A-Za-z-]{1,200}")
+_REFERENCE = regex.lazy(rf"\$(?:\$|\{{({SECRET_NAME})\}}|({SECRET_NAME}))")
 _IDENTITY = "it tells the service who calls, so the front door sets it from the schedule's roles and organisation"
 _FRAMING = "it frames the request, so the daemon sets it"
 _RESERVED = {

@@ -1,6 +1,5 @@
 """The client credentials grant of RFC 6749: how a token is asked for, and what the endpoint's answer means."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -12,15 +11,15 @@ from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Answer, Outcome
 from meerkatctl.core.routing.auth import OAuth2, encode_login
 from meerkatctl.core.routing.headers import expand
-from meerkatctl.core.values import scrubbing
+from meerkatctl.core.values import regex, scrubbing
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 
 TIMEOUT = 20 * SECOND
 TOKEN_LABEL = "the access token"  # among a run's sealed secrets. The spaces keep it apart from every secret's label
 _UNSTATED_LIFETIME = HOUR
 _HEADERS = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
-_SENDABLE = re.compile(r"[!-~]+")
-_SECONDS = re.compile(r"[0-9]{1,18}(\.[0-9]+)?")
+_SENDABLE = regex.lazy(r"[!-~]+")
+_SECONDS = regex.lazy(r"[0-9]{1,18}(\.[0-9]+)?")
 
 
 class Grant(NamedTuple):

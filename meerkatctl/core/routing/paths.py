@@ -6,10 +6,11 @@ from urllib.parse import quote, unquote, unquote_plus, urlencode
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing.credentials import check_not_hidden
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import check_line, quoted
 
-_PLAIN = re.compile(r"[\w/?=&.-]*", re.ASCII)
-_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_PLAIN = regex.lazy(r"[\w/?=&.-]*", re.ASCII)
+_STRAY_PERCENT = regex.lazy(r"%(?![0-9A-Fa-f]{2})")
 
 
 def check_path(path: str) -> str:

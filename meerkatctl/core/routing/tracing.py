@@ -1,10 +1,11 @@
 """The W3C trace context of a call. A turn's tries are one trace, whose id is the turn's."""
 
-import re
 from collections.abc import Mapping
 from hashlib import blake2b
 
-_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
+from meerkatctl.core.values import regex
+
+_TRACEPARENT = regex.lazy(r"[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 def trace_id(turn_id: str) -> str:

@@ -1,14 +1,14 @@
 """Signs a call's body as Standard Webhooks does, so that its libraries verify it in any language."""
 
-import re
 from collections.abc import Iterable
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.moments import to_datetime
 
 _LEAST_BYTES = 24  # as Standard Webhooks asks
 _ADVICE = "make one with: echo whsec_$(openssl rand -base64 32)"
-_SECRET = re.compile(r"(whsec_)?(?=[^=]{2})([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2,3}={0,2})?")
+_SECRET = regex.lazy(r"(whsec_)?(?=[^=]{2})([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2,3}={0,2})?")
 
 
 def check_secret(name: str, value: str) -> str:

@@ -13,6 +13,7 @@ from msgspec import UNSET, Raw
 
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import Schedule
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.structs import given
 
 _BY_POSITION = (
@@ -22,7 +23,7 @@ _BY_POSITION = (
 )
 _read_positions = attrgetter(*_BY_POSITION)
 _BY_NAME = {field.encode_name for field in msgspec.structs.fields(Spec) if field.name not in _BY_POSITION}
-_BUSINESS_CRON = re.compile(r"[#?]|\dW|\bLW?\b|(SUN|MON|TUE|WED|THU|FRI|SAT)L", re.IGNORECASE)
+_BUSINESS_CRON = regex.lazy(r"[#?]|\dW|\bLW?\b|(SUN|MON|TUE|WED|THU|FRI|SAT)L", re.IGNORECASE)
 
 
 def etag(schedule: Schedule) -> str:

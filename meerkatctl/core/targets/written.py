@@ -1,11 +1,10 @@
 """A target other than a route, as it is written and sent. Inside, it is one of the kinds in destinations.py."""
 
-import re
-
 import msgspec
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.targets import destinations
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import check_id, listed, quoted
 
 _SHAPES = [
@@ -18,7 +17,7 @@ _SHAPES = [
     {"mob", "helper"},
     {"runnable"},
 ]
-_SESSION = re.compile(r"ses_[a-z2-7]{16}_([A-Za-z0-9_.-]{1,100})")
+_SESSION = regex.lazy(r"ses_[a-z2-7]{16}_([A-Za-z0-9_.-]{1,100})")
 
 
 class Target(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True):

@@ -6,11 +6,10 @@ Either spelling only names local days and times. They become moments here, so cl
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice, takewhile
 from typing import NamedTuple, Protocol
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -65,7 +64,7 @@ class Calendar:
     first, last = 0, LATEST
     anchor = 0  # an rrule's local times move with this, when another zone reads its start differently
 
-    def __init__(self, pattern: Pattern, zone: ZoneInfo) -> None:
+    def __init__(self, pattern: Pattern, zone: tzinfo) -> None:
         self.pattern, self.zone = pattern, zone
 
     def is_same_as(self, other: "Calendar") -> bool:
@@ -114,7 +113,7 @@ class Calendar:
 class _RecurrenceCalendar(Calendar):
     """A recurrence rule has a beginning of its own, and may have an end."""
 
-    def __init__(self, lines: icalendar.Lines, start_at: int, off: DaysOff, zone: ZoneInfo) -> None:
+    def __init__(self, lines: icalendar.Lines, start_at: int, off: DaysOff, zone: tzinfo) -> None:
         self._rule, self._start = lines.rule, to_datetime(start_at, zone)
         self._counted = Recurrence.of(lines.rule, self._start, off)  # an EXDATE uses up one of a COUNT
         self.pattern = replace(self._counted, excluded=lines.excluded) if lines.excluded else self._counted
@@ -168,14 +167,14 @@ def _calendar(
 
 
 @lru_cache(maxsize=4096)
-def _after(pattern: Pattern, zone: ZoneInfo, moment: int) -> int | None:
+def _after(pattern: Pattern, zone: tzinfo, moment: int) -> int | None:
     for day in _days(pattern, zone, moment):
         if (passed := day.count_until(moment)) < len(day.offsets):
             return day.origin + day.offsets[passed]
     return None
 
 
-def _days(pattern: Pattern, zone: ZoneInfo, moment: int, step: int = 1) -> Iterator[_Day]:
+def _days(pattern: Pattern, zone: tzinfo, moment: int, step: int = 1) -> Iterator[_Day]:
     """The days with firings, from the one that holds `moment`, forward or backward."""
     years, start = pattern.off.years, to_datetime(moment, zone).date()
     start = max(start, date(years[0], 1, 1)) if step > 0 else min(start, date(years[-1], 12, 31))
@@ -184,7 +183,7 @@ def _days(pattern: Pattern, zone: ZoneInfo, moment: int, step: int = 1) -> Itera
 
 
 @lru_cache(maxsize=4096)
-def _firings_on(day: date, pattern: Pattern, zone: ZoneInfo) -> _Day:
+def _firings_on(day: date, pattern: Pattern, zone: tzinfo) -> _Day:
     times, midnight = pattern.times_on(day), datetime.combine(day, time(), zone)
     if is_steady(midnight):
         return _Day(from_datetime(midnight), times)
@@ -194,7 +193,7 @@ def _firings_on(day: date, pattern: Pattern, zone: ZoneInfo) -> _Day:
 
 
 @lru_cache(maxsize=4096)
-def _totals_before(rule: Recurrence, zone: ZoneInfo, year: int) -> Sequence[int]:
+def _totals_before(rule: Recurrence, zone: tzinfo, year: int) -> Sequence[int]:
     """How many firings a year has before each of its days, and lastly in all."""
     counts, new_year, days = [0] * 366, date(year, 1, 1), rule.in_year(year)
     for day, times in days.items():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.timing import dialects
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import check_length, counted, listed, quoted
 
 WEEKDAYS = dialects.WEEKDAYS
@@ -21,11 +22,11 @@ _MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_TERM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d{1,9}))?", re.ASCII)
-_EXTENSION = re.compile(r"[#?]|(?<![A-Z])(?:LW|[LWHR])(?![A-Z])")
-_BUSINESS_DAY = re.compile(r"L|LW|(?P<day>\d{1,2})W", re.ASCII)
-_BEFORE_THE_LAST = re.compile(r"L(?:-([12]?[0-9]|30))?")
-_NTH_WEEKDAY = re.compile(r"(?P<weekday>[A-Z]{3}|\d+)(?:#(?P<nth>\w+)|L)", re.ASCII)
+_TERM = regex.lazy(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d{1,9}))?", re.ASCII)
+_EXTENSION = regex.lazy(r"[#?]|(?<![A-Z])(?:LW|[LWHR])(?![A-Z])")
+_BUSINESS_DAY = regex.lazy(r"L|LW|(?P<day>\d{1,2})W", re.ASCII)
+_BEFORE_THE_LAST = regex.lazy(r"L(?:-([12]?[0-9]|30))?")
+_NTH_WEEKDAY = regex.lazy(r"(?P<weekday>[A-Z]{3}|\d+)(?:#(?P<nth>\w+)|L)", re.ASCII)
 _LONGEST = 500
 LAST = -1
 

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import check_count, quoted
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ YEARS = range(1969, 2202)  # a zone's date may lie just outside the years that a
 ORDINARY_YEAR = 2027  # the package has data for it, whatever the place
 _CATCHING_WARNINGS = threading.Lock()  # they are caught for the whole process
 _DATE = r"\d{4}-\d\d-\d\d"
-_SKIPPED = re.compile(rf"({_DATE})(?:\.\.({_DATE}))?", re.ASCII)
+_SKIPPED = regex.lazy(rf"({_DATE})(?:\.\.({_DATE}))?", re.ASCII)
 
 
 class DaysOff(NamedTuple):

@@ -6,17 +6,17 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.values import durations
+from meerkatctl.core.values import durations, regex
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE
 from meerkatctl.core.values.text import listed
 
 WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _ENDS = (("0", "59"), ("0", "23"), ("1", "31"), ("1", "12"), ("SUN", "SAT"))
-_HASHED = re.compile(r"H(?:\((\d{1,2})-(\d{1,2})\))?(?:/(\d{1,2}))?")
+_HASHED = regex.lazy(r"H(?:\((\d{1,2})-(\d{1,2})\))?(?:/(\d{1,2}))?")
 # For each field: the length of its unit, and the values over which Jenkins spreads an H.
 _SPREADS = ((MINUTE, 0, 59), (HOUR, 0, 23), (DAY, 1, 28), (0, 1, 12), (DAY, 0, 6))
 _ANY = ("*", "?")
-_YEARS = re.compile(r"(19[7-9][0-9]|2[01][0-9][0-9])(?:-(2[01][0-9][0-9]))?(?:/([1-9][0-9]?))?")
+_YEARS = regex.lazy(r"(19[7-9][0-9]|2[01][0-9][0-9])(?:-(2[01][0-9][0-9]))?(?:/([1-9][0-9]?))?")
 _LAST_YEAR = 2200
 
 _AsRRule = Callable[[list[str]], dict[str, str] | None]  # gives the parts of a recurrence rule, from five fields

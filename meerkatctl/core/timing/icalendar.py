@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.timing import rrule
-from meerkatctl.core.values import moments, zones
+from meerkatctl.core.values import moments, regex, zones
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.text import check_length, look_alike, quoted
 
 _LONGEST = 8000
 _MAX_EXCLUDED = 100
-_BEFORE_A_LINE = re.compile(r"(?<!\s)\s++(?=(?:DTSTART|RRULE|EXDATE)[:;])", re.IGNORECASE)  # a text box joins them
-_PROPERTY = re.compile(r"(?P<name>[A-Za-z-]+)(?P<parameters>;[^:]*)?:(?P<value>.*)")
-_CRON = re.compile(r"@[a-z]+|[0-9*]\S*(\s+\S+){4,6}")
+_BEFORE_A_LINE = regex.lazy(r"(?<!\s)\s++(?=(?:DTSTART|RRULE|EXDATE)[:;])", re.IGNORECASE)  # a text box joins them
+_PROPERTY = regex.lazy(r"(?P<name>[A-Za-z-]+)(?P<parameters>;[^:]*)?:(?P<value>.*)")
+_CRON = regex.lazy(r"@[a-z]+|[0-9*]\S*(\s+\S+){4,6}")
 
 
 class Lines(NamedTuple):

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import listed, quoted, suggestion
 
 FREQUENCIES = ("MINUTELY", "HOURLY", "DAILY", "WEEKLY", "MONTHLY", "YEARLY")
@@ -29,8 +30,8 @@ _ONLY_WITH = {
     "BYYEARDAY": ("MINUTELY", "HOURLY", "YEARLY"),
     "BYWEEKNO": ("YEARLY",),
 }
-_WEEKDAY = re.compile(rf"([+-]?[0-9]{{1,2}})?({'|'.join(WEEKDAYS)})")
-_STAMP = re.compile(r"[0-9]{8}(T[0-9]{6}Z?)?")
+_WEEKDAY = regex.lazy(rf"([+-]?[0-9]{{1,2}})?({'|'.join(WEEKDAYS)})")
+_STAMP = regex.lazy(r"[0-9]{8}(T[0-9]{6}Z?)?")
 
 Numbers = tuple[int, ...]
 

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from meerkatctl.core.errors import Invalid, Malformed, Problems, Refusal, about, in_field
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.declarations import Check, declared_fields
 from meerkatctl.core.values.text import listed, look_alike, printable, quoted, shorten, suggestion
 
@@ -22,7 +23,7 @@ MAX_DEPTH = 64
 _TOO_DEEP = f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it"
 _NULL = Raw(b"null")
 EMPTY = Raw(b'""')
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_STRING = regex.lazy(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEPTH_CHANGE = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 _TYPE_WORDS = {

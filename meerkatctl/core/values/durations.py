@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import quoted
 
 SECOND = 1000
@@ -16,14 +17,14 @@ MAX_DURATION = 3653 * DAY  # ten years, with their leap days
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 _NUMBER = r"[0-9]{1,15}(?:[.,][0-9]{1,9})?"
 _PART = {unit: f"(?:(?P<{unit}>{_NUMBER}){unit})?" for unit in _UNITS}
-_ISO = re.compile("P(?=.){w}{d}(?:T(?=.){h}{m}{s})?".format(**_PART), re.IGNORECASE | re.ASCII)
-_SHORT = re.compile("(?=.){w}{d}{h}{m}{s}{ms}".format(**_PART))
-_WORDS = re.compile(
+_ISO = regex.lazy("P(?=.){w}{d}(?:T(?=.){h}{m}{s})?".format(**_PART), re.IGNORECASE | re.ASCII)
+_SHORT = regex.lazy("(?=.){w}{d}{h}{m}{s}{ms}".format(**_PART))
+_WORDS = regex.lazy(
     r"(?<![a-z])(?:(?P<ms>milliseconds?)|(?P<s>sec(?:ond)?s?)|(?P<m>min(?:ute)?s?)|(?P<h>(?:hour|hr)s?)|(?P<d>days?)"
     r"|(?P<w>weeks?))(?![a-z])",
     re.IGNORECASE | re.ASCII,
 )
-_MONTHS_OR_YEARS = re.compile(r"P[^T]*[YM]", re.IGNORECASE)
+_MONTHS_OR_YEARS = regex.lazy(r"P[^T]*[YM]", re.IGNORECASE)
 
 
 @lru_cache(maxsize=1024)

@@ -4,11 +4,11 @@ import re
 from datetime import date, datetime, time, timedelta, tzinfo
 
 from meerkatctl.core.errors import Invalid
-from meerkatctl.core.values import moments
+from meerkatctl.core.values import moments, regex
 from meerkatctl.core.values.text import quoted
 
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
-_LOCAL = re.compile(
+_LOCAL = regex.lazy(
     rf"(?P<day>\d{{4}}-\d\d-\d\d|{'|'.join(_DAYS)})(?:(?:T| +)(?P<time>\d?\d:\d\d(?::\d\d)?))?",
     re.IGNORECASE | re.ASCII,
 )

@@ -9,13 +9,13 @@ from typing import Any
 from msgspec import Struct
 
 from meerkatctl.core.errors import Invalid, about
-from meerkatctl.core.values import durations
+from meerkatctl.core.values import durations, regex
 from meerkatctl.core.values.declarations import Field, Kind
 from meerkatctl.core.values.structs import given
 from meerkatctl.core.values.text import look_alike, quoted
 
 _READERS = {Kind.DURATION: durations.to_iso, Kind.SECONDS: durations.whole_seconds}
-_WHOLE_NUMBER = re.compile(r"\s*-?[0-9]{1,15}\s*", re.ASCII)
+_WHOLE_NUMBER = regex.lazy(r"\s*-?[0-9]{1,15}\s*", re.ASCII)
 _SWITCHES = {"true": True, "false": False}
 _EXPECTED = {Kind.NUMBER: "a whole number", Kind.SWITCH: "true or false"}
 

@@ -5,13 +5,14 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import quoted
 
 SKEW_TOLERANCE = 60_000  # how far ahead another node's clock may be
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,12})?)?(?P<offset>Z|[+-]\d\d:?[0-5]\d)?", re.ASCII)
+_RFC_3339 = regex.lazy(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,12})?)?(?P<offset>Z|[+-]\d\d:?[0-5]\d)?", re.ASCII)
 _EXAMPLE = "2030-01-31T09:00:00Z"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
+from meerkatctl.core.values import regex
 from meerkatctl.core.values.text import one_line, shorten
 
 MAX_DETAIL = 300
@@ -14,15 +15,15 @@ MAX_OUTPUT = 32 * 1024  # bytes
 HIDDEN = "[secret]"
 _FIRST_WINDOW = 1024  # bytes
 # Every branch can end at the end of the text, so broken markup takes linear time too.
-_MARKUP = re.compile(
+_MARKUP = regex.lazy(
     r"<(script|style)\b(?:[^<]++|<(?!/\1\s*>))*+(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|<[a-z/!?][^>]*(?:>|\Z)|&#\d{20,}",
     re.IGNORECASE | re.DOTALL,
 )
-_JWT = re.compile(r"(?<![\w-])eyJ[\w-]{10,}+\.[\w.-]++")
+_JWT = regex.lazy(r"(?<![\w-])eyJ[\w-]{10,}+\.[\w.-]++")
 # What is a secret by its form alone: a JWT, one of our tokens, and the password in an address.
-_SECRET_FORMS = re.compile(rf"({_JWT.pattern})|(mk_[\w-]{{43}})|://[^\s/:]*+:([^\s/]+)@".encode())
-_PAGE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)", re.IGNORECASE)
-_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
+_SECRET_FORMS = regex.lazy(rf"({_JWT.pattern})|(mk_[\w-]{{43}})|://[^\s/:]*+:([^\s/]+)@".encode())
+_PAGE_START = regex.lazy(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)", re.IGNORECASE)
+_NEVER_ESCAPED = regex.lazy(r"[A-Za-z0-9_.-]*")
 
 
 def of_exception(error: BaseException) -> str:

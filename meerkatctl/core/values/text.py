@@ -5,17 +5,18 @@ import unicodedata
 from collections.abc import Iterable
 
 from meerkatctl.core.errors import Invalid
+from meerkatctl.core.values import regex
 
 # Line and paragraph separators break lines too, and a lone surrogate cannot be stored or sent.
 _CONTROLS = r"\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff"
 _DIRECTION_OVERRIDES = r"\u202a-\u202e\u2066-\u2069"
-CONTROL = re.compile(f"[{_CONTROLS}]")
-_UNPRINTABLE = re.compile(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}]")
-_RAW_IN_JSON = re.compile(rf"[\x7f-\x9f\u2028\u2029{_DIRECTION_OVERRIDES}]")
+CONTROL = regex.lazy(f"[{_CONTROLS}]")
+_UNPRINTABLE = regex.lazy(f"[{_CONTROLS}{_DIRECTION_OVERRIDES}]")
+_RAW_IN_JSON = regex.lazy(rf"[\x7f-\x9f\u2028\u2029{_DIRECTION_OVERRIDES}]")
 # What a web page or a word processor puts in place of a space, a quotation mark or a hyphen.
-_LOOK_ALIKE = r"[\xa0\u2000-\u200b\u2013\u2014\u2018\u2019\u201c\u201d\u202f\u3000\ufeff]"  # slow to compile
-_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")  # no colon: it marks a destination that is not a route
-_WORD = re.compile(r"[A-Za-z0-9_.:-]+")
+_LOOK_ALIKE = regex.lazy(r"[\xa0\u2000-\u200b\u2013\u2014\u2018\u2019\u201c\u201d\u202f\u3000\ufeff]")
+_ID = regex.lazy(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")  # no colon: it marks a destination that is not a route
+_WORD = regex.lazy(r"[A-Za-z0-9_.:-]+")
 
 
 def printable(text: str) -> str:
@@ -36,7 +37,7 @@ def escaped_json(document: str) -> str:
 
 def look_alike(text: str) -> str | None:
     """Names a character that would explain why text which looks right cannot be read."""
-    if not (found := re.search(_LOOK_ALIKE, text)):
+    if not (found := _LOOK_ALIKE.search(text)):
         return None
     name = unicodedata.name(found[0]).lower()
     return f"it holds {'an' if name[0] in 'aeiou' else 'a'} {name} (U+{ord(found[0]):04X}); type the plain character"

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from meerkatctl.cli.framework.declaring import WrongUsage, command, group
+from meerkatctl.cli.framework.declaring import WrongUsage, command, noun
 from meerkatctl.cli.framework.inputs import DeletionFlags, FilterFlags, Limit, OneSchedule
 from meerkatctl.cli.output import schedule_views
 from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, draft_of
 
-verbs = group()
+app, verbs = noun("schedule", "Look at schedules.")  # these verbs are also loaded without the others
 
 
 @command(
