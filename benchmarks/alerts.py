@@ -30,7 +30,7 @@ def _outage(daemon, sink, pager, routes):
             time.sleep(0.25)
         until(lambda: len(pager.calls) >= routes, 60)
 
-    client, looks, due = daemon.client, [], int(time.time()) + 40
+    client, looks, due = daemon.client, [], int(time.time()) + 55
     client.put_route(Route(id="pager", upstream=pager.url))
     client.put_alert(Alert(name="oncall", route_id="pager"))
     for number in range(routes):

@@ -30,18 +30,22 @@ def recent(tx: Transaction, subject: Subject, incident_id: str, keys: Sequence[i
     return dict(_decode(*row) for row in tx.rows(query))
 
 
-def has_this_cause(alert: str, kind: str, cause: Any) -> Condition:
-    """For a query on `status`: the schedule is a member now, and its present cause is this one."""
-    last_cause = fn.SUBSTR(Value(",").concat(Members.causes), fn.LENGTH(Members.causes) - fn.LENGTH(cause) + 1)
+def lacks_this_cause(alert: str, kind: str, cause: Any) -> Condition:
+    """For a query on `status`: the schedule is no member now, or its present cause is another.
+
+    Its subqueries give values. Postgres would make joins of `EXISTS`, and plan them for the time before the outage.
+    """
+    open_one = Incidents.select(Incidents.id).where(_of(Incidents), Incidents.resolved_at.is_null())
     is_its_own = Members.destination == Statuses.destination, Members.schedule_key == Statuses.schedule_key
-    its_row = Members.select(SQL("1")).where(_is_present(alert, kind), *is_its_own)
-    return fn.EXISTS(its_row.where(last_cause == Value(",").concat(cause)))
+    last_cause = fn.SUBSTR(Value(",").concat(Members.causes), fn.LENGTH(Members.causes) - fn.LENGTH(cause) + 1)
+    its_own = Members.select(last_cause).where(_has_not_left(alert, kind), *is_its_own, Members.incident_id == open_one)
+    return fn.COALESCE(its_own, "") != Value(",").concat(cause)
 
 
 def present(tx: Transaction, alert: str, kind: str, destinations: Collection[str], but: Query | None) -> list[Values]:
     """The destination and the key of each that is a member now, but for those that the query gives."""
     query = Members.select(Members.destination, Members.schedule_key)
-    query = query.where(_is_present(alert, kind), Members.destination.in_(list(destinations)))
+    query = query.where(_has_not_left(alert, kind), Members.destination.in_(list(destinations)))
     return tx.rows(query if but is None else query - but)
 
 
@@ -103,9 +107,8 @@ def _in(incident: StoredIncident) -> Any:
     return query.order_by(Members.schedule_key)
 
 
-def _is_present(alert: str, kind: str) -> Condition:
-    is_open = Members.incident_id.in_(Incidents.select(Incidents.id).where(Incidents.resolved_at.is_null()))
-    return (Members.alert == alert) & (Members.kind == kind) & Members.reason.is_null() & is_open
+def _has_not_left(alert: str, kind: str) -> Condition:
+    return (Members.alert == alert) & (Members.kind == kind) & Members.reason.is_null()
 
 
 def _of(subject: Any) -> Condition:

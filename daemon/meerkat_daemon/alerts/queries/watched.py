@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from peewee import JOIN, SQL, fn
+from peewee import JOIN, SQL, Case, fn
 
 from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.tables import (
@@ -46,13 +46,21 @@ def undone(at_least: int) -> Condition:
     return TROUBLED & ((Statuses.is_struggling == 1) | record.undone_since_success(at_least))
 
 
-def signatures(tx: Transaction, condition: Condition) -> dict[str, Values]:
-    """For each destination, what changes whenever one of these schedules comes, goes or is written."""
-    query = Statuses.select(Statuses.destination, fn.COUNT(SQL("*")), fn.SUM(Statuses.stamp / _STAMP_SCALE))
-    return {
-        row[0]: row[1:]
-        for row in tx.rows(query.where(condition).group_by(Statuses.destination.concat(""), Statuses.destination))
-    }
+class Signature(NamedTuple):
+    """Of a destination's schedules in some trouble. It changes whenever one comes, goes or is written."""
+
+    of_all: Values = ()
+    of_the_earlier: Values = ()  # without those that were written after a given moment
+    last_written: int = 0
+
+
+def signatures(tx: Transaction, condition: Condition, earlier_until: int) -> dict[str, Signature]:
+    stamp = Statuses.stamp / _STAMP_SCALE
+    parts = (stamp, Case(None, [(Statuses.written_at <= earlier_until, stamp)]))
+    sums = (total(part) for part in parts for total in (fn.COUNT, fn.SUM))
+    query = Statuses.select(Statuses.destination, *sums, fn.MAX(Statuses.written_at)).where(condition)
+    rows = tx.rows(query.group_by(Statuses.destination.concat(""), Statuses.destination))
+    return {row[0]: Signature(row[1:3], row[3:5], row[5]) for row in rows}
 
 
 def causes(

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from meerkat_daemon.alerts.queries import members, watched
 from meerkat_daemon.alerts.queries.incidents import StoredIncident
+from meerkat_daemon.alerts.queries.watched import Signature
 from meerkat_daemon.db import marks
+from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.mishaps import Deletion
 from meerkat_daemon.db.tables import Condition, Statuses
 from meerkat_daemon.ids import new_id
@@ -18,11 +21,12 @@ from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.alerting.alerts import Alert, Trouble, filter_of, is_matched
 from meerkatctl.core.alerting.incidents import Subject
 from meerkatctl.core.alerting.members import Exit, Member, Sighting, departed, sighted, why_it_left
-from meerkatctl.core.values.durations import MINUTE
+from meerkatctl.core.values.durations import MINUTE, SECOND
 
 KINDS: tuple[Trouble, ...] = ("undone", "silent", "stuck")
-# A turn's end is committed a little after its moment, and nodes' clocks differ. So each look reaches back this far.
+# A turn's end is committed a little after its moment, and nodes' clocks differ. So a full look reaches back this far.
 OVERLAP = MINUTE
+_SHORT_OVERLAP = 2 * SECOND
 
 Sightings = dict[str, dict[int, Sighting]]  # by destination and key
 
@@ -42,35 +46,49 @@ def mark_of(alert: str) -> str:
     return f"alert {alert}"
 
 
-class Comparison:
-    """One look at all the alerts. A subject is passed over if its signature is the one that `settled` has."""
+@dataclass
+class Seen:
+    """What a look has seen: each subject's signature, under which configuration, and the latest write among them."""
 
-    def __init__(
-        self, op: Operation, stored: Mapping[Subject, StoredIncident], settled: Mapping[Subject, object]
-    ) -> None:
-        self._op, self._tx, self._now, self._stored, self._settled = op, op.tx, op.now, stored, settled
+    revision: int | None = None
+    signatures: dict[Subject, Values] = field(default_factory=dict)
+    last_written: int = 0
+    at: int | None = None
+
+
+class Comparison:
+    """One look at all the alerts. It reads only what may have changed since the look that has seen `before`."""
+
+    def __init__(self, op: Operation, stored: Mapping[Subject, StoredIncident], before: Seen) -> None:
+        self._op, self._tx, self._now, self._stored = op, op.tx, op.now, stored
+        self._before = before if before.revision == op.configuration.revision else Seen()
         self._indexed: dict[Trouble, Condition] = {
             "undone": watched.TROUBLED,
             "silent": watched.SILENT,
             "stuck": watched.stuck(self._now),
         }
-        self._by_kind = {kind: watched.signatures(op.tx, condition) for kind, condition in self._indexed.items()}
-        self.signatures: dict[Subject, object] = {}
+        self._by_kind = {
+            kind: watched.signatures(op.tx, condition, self._before.last_written)
+            for kind, condition in self._indexed.items()
+        }
+        written = (it.last_written for found in self._by_kind.values() for it in found.values())
+        self.seen = Seen(op.configuration.revision, last_written=max(written, default=0), at=op.now)
         self.marks: dict[str, int] = {}  # to be written once the changes are
 
     def changes(self, alert: Alert) -> Iterator[Change]:
         for kind in KINDS:
             sightings = self._past_failures(alert) if kind == "undone" else {}
-            is_watched = kind in alert.on
-            signatures = self._by_kind[kind] if is_watched else {}
+            signatures, grown, changed = self._by_kind[kind] if kind in alert.on else {}, list[str](), list[str]()
             still_open = (each.destination for each in self._stored if each[:2] == (alert.name, kind))
             for destination in dict.fromkeys([*signatures, *still_open]):
+                subject, signature = Subject(alert.name, kind, destination), signatures.get(destination, Signature())
+                self.seen.signatures[subject] = signature.of_all
+                if (before := self._before.signatures.get(subject)) != signature.of_all:
+                    (grown if before == signature.of_the_earlier else changed).append(destination)
+            keys = self._sight(alert, kind, sightings, grown, changed)
+            for destination, among in keys.items():
                 subject = Subject(alert.name, kind, destination)
-                self.signatures[subject] = signature = signatures.get(destination), self._op.configuration.revision
-                if self._settled.get(subject) != signature:
-                    sightings.setdefault(destination, {})
-            if sightings:
-                yield from self._changes_among(alert, kind, sightings)
+                yield self._change(alert, subject, sightings.get(destination, {}), list(among))
 
     def deletions(self, alert: Alert, deleted: Sequence[Deletion]) -> Iterator[Change]:
         by_destination = defaultdict(list)
@@ -93,31 +111,43 @@ class Comparison:
         found: Sightings = {}
         seen_until = marks.get(self._tx, mark_of(alert.name))
         since = self._now if seen_until is None else min(seen_until - OVERLAP, self._now)
+        if (last_look := self._before.at) is not None:  # what this passes over is left to a full look, with the mark
+            since = max(since, min(last_look, self._now) - _SHORT_OVERLAP)
         if "undone" in alert.on and alert.after == 1:
             for destination, key, runs, row in watched.undone_before_a_success(self._tx, selection_of(alert), since):
                 if row > found.setdefault(destination, {}).get(key, Sighting("")).row:
                     found[destination][key] = Sighting("failed" if runs else "missed", row)
-        if seen_until is None or not -OVERLAP <= self._now - seen_until <= (OVERLAP // 2 if found else 60 * OVERLAP):
+        longest = OVERLAP // 2 if found else 60 * OVERLAP
+        if seen_until is None or (last_look is None and not -OVERLAP <= self._now - seen_until <= longest):
             self.marks[mark_of(alert.name)] = self._now
         return found
 
-    def _changes_among(self, alert: Alert, kind: Trouble, sightings: Sightings) -> Iterator[Change]:
-        """Where SQL can tell whom the alert matches, the members that are as they were are never read."""
-        selection, still_in_trouble = selection_of(alert), None
-        if kind in alert.on:
-            condition = watched.undone(alert.after) if kind == "undone" else self._indexed[kind]
+    def _sight(
+        self, alert: Alert, kind: Trouble, sightings: Sightings, grown: list[str], changed: list[str]
+    ) -> dict[str, set[int]]:
+        """Adds to the sightings. Returns their keys by destination, with those of the members that may have left.
+
+        Where a destination has only `grown`, none has left. Elsewhere SQL leaves out the members that are as they were,
+        if it can tell whom the alert matches.
+        """
+        selection, rows, still_in_trouble = selection_of(alert), list[Values](), None
+        condition = watched.undone(alert.after) if kind == "undone" else self._indexed[kind]
+        if grown:
+            is_new = Statuses.written_at > self._before.last_written
+            rows += watched.causes(self._tx, selection, is_new & condition, grown)
+        if changed and kind in alert.on:
             if not selection.filters_in_python:
-                still_in_trouble = watched.selected(selection, condition, sightings)
+                still_in_trouble = watched.selected(selection, condition, changed)
                 cause = Statuses.trouble if kind == "undone" else kind
-                condition = ~members.has_this_cause(alert.name, kind, cause) & condition
-            for destination, key, trouble in watched.causes(self._tx, selection, condition, sightings):
-                sightings[destination][key] = Sighting(trouble if kind == "undone" else kind)
-        keys = {destination: set(found) for destination, found in sightings.items()}
-        for destination, key in members.present(self._tx, alert.name, kind, sightings, but=still_in_trouble):
-            keys[destination].add(key)
-        for destination, found in sightings.items():
-            if keys[destination]:
-                yield self._change(alert, Subject(alert.name, kind, destination), found, list(keys[destination]))
+                condition = members.lacks_this_cause(alert.name, kind, cause) & condition
+            rows += watched.causes(self._tx, selection, condition, changed)
+        for destination, key, trouble in rows:
+            sightings.setdefault(destination, {})[key] = Sighting(trouble if kind == "undone" else kind)
+        keys = defaultdict(set, {destination: set(found) for destination, found in sightings.items()})
+        if changed:
+            for destination, key in members.present(self._tx, alert.name, kind, changed, still_in_trouble):
+                keys[destination].add(key)
+        return keys
 
     def _change(self, alert: Alert, subject: Subject, found: Mapping[int, Sighting], among: Sequence[int]) -> Change:
         """A member `among` these that is not `found` has left."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from meerkat_daemon.alerts.queries import incidents, members, outbox, watched
 from meerkat_daemon.alerts.queries.incidents import StoredIncident
 from meerkat_daemon.alerts.use_cases.findings import Findings
-from meerkat_daemon.alerts.use_cases.membership import Change, Comparison
+from meerkat_daemon.alerts.use_cases.membership import Change, Comparison, Seen
 from meerkat_daemon.db import marks, mishaps
 from meerkat_daemon.db.mishaps import Deletion, Downtime
 from meerkat_daemon.ids import new_id
@@ -53,7 +53,7 @@ class _Compared(NamedTuple):
     downtimes: list[tuple[Subject, Downtime]]
     mishap_keys: list[int]
     marks: dict[str, int]
-    signatures: dict[Subject, object]
+    seen: Seen
     next_at: int
 
 
@@ -63,33 +63,35 @@ class _Decision(NamedTuple):
 
 
 class Watch:
-    """One node's watch. It remembers only which subjects it need not compare again."""
+    """One node's watch. It remembers only what it need not compare again."""
 
     def __init__(self, actor: Actor) -> None:
-        self._actor, self._trusted_until = actor, 0
-        self._settled: dict[Subject, object] = {}
+        self._actor, self._seen = actor, Seen()
+        self._trusted_until, self._has_found_changes = 0, False
 
     async def look(self) -> Look:
         actor, now = self._actor, self._actor.resources.now()
-        if not 0 < self._trusted_until - now <= _TRUSTED_FOR:
-            self._settled, self._trusted_until = {}, now + _TRUSTED_FOR
-        if (compared := await _compare(actor, self._settled)) is None:
+        grace = _TRUSTED_FOR if self._has_found_changes else 0  # to compare everything would delay an outage's news
+        if not -grace < self._trusted_until - now <= _TRUSTED_FOR:
+            self._seen, self._trusted_until = Seen(), now + _TRUSTED_FOR
+        if (compared := await _compare(actor, self._seen)) is None:
             return Look(has_alerts=False)
-        self._settled = compared.signatures if await _store_members(actor, compared) else {}
+        self._seen = compared.seen if await _store_members(actor, compared) else Seen()
+        self._has_found_changes = any(each.members for each in compared.changes)
         version, decisions, next_at = await _decide(actor)
         for count, part in enumerate(in_parts(decisions, _INCIDENTS)):
             if not await _store_decisions(actor, version + count, part):
                 break
         next_at = min(next_at, compared.next_at)
-        return Look(True, None if next_at == LATEST else next_at, any(each.members for each in compared.changes))
+        return Look(True, None if next_at == LATEST else next_at, self._has_found_changes)
 
 
 @finds
-def _compare(op: Operation, settled: dict[Subject, object]) -> _Compared | None:
+def _compare(op: Operation, before: Seen) -> _Compared | None:
     alerts, waiting = op.configuration.alerts.values(), mishaps.waiting(op.tx, _MEMBERS)
     if not (alerts or waiting):
         return None
-    comparison = Comparison(op, incidents.all_open(op.tx), settled)
+    comparison = Comparison(op, incidents.all_open(op.tx), before)
     too_soon = {
         key: it for key, it in waiting.items() if isinstance(it, Downtime) and 0 <= op.now - it.until < _CATCHING_UP
     }
@@ -107,7 +109,7 @@ def _compare(op: Operation, settled: dict[Subject, object]) -> _Compared | None:
         [watched.next_stuck_at(op.tx, op.now) or LATEST, *(it.until + _CATCHING_UP for it in too_soon.values())]
     )
     version = incidents.version(op.tx)
-    return _Compared(version, changes, downtimes, list(taken), comparison.marks, comparison.signatures, next_at)
+    return _Compared(version, changes, downtimes, list(taken), comparison.marks, comparison.seen, next_at)
 
 
 async def _store_members(actor: Actor, compared: _Compared) -> bool:

@@ -35,6 +35,7 @@ def recorded(tx: Transaction, selection: Selection, by: str, since: int, until: 
     query = Record.select(_label(selection.source, by), _OUTCOME, fn.MIN(Record.due_at), *counts, *lengths)
     first_key = selection.source.schedule.key if by == "schedule" else SQL("1")  # a number is quicker to sort
     query = query.group_by(first_key, SQL("2"), *([Record.due_at / PERIODS[by]] if by in PERIODS else []))
+    tx.plan_by_index()  # or Postgres would read every schedule for each stretch
     for first, last in tx.while_wanted(_stretches(tx, since, until)):
         part = query.where(Record.due_at.between(first, last), Record.series.is_null())
         for label, outcome, due_at, turns, runs, late, took in _of(tx, selection, part, is_grouped=True):
