@@ -33,6 +33,8 @@ def test_configuration_is_written(start_node, service):
     written = ok(node.root.put("/api/alerts/oncall", json=alert))
     assert (written["gather"], written["match"]) == ("PT30S", {"route": "svc"})
 
-    token = {"name": "ci", "perimeter": "viewer"} | empty("tenantId identity expiresAt")
-    assert not ok(node.root.post("/api/tokens", json=token), 201).keys() & {"tenantId", "identity", "expiresAt"}
+    token = {"name": "ci", "perimeter": "viewer"} | empty("identity expiresAt")
+    assert not ok(node.root.post("/api/tokens", json=token), 201).keys() & {"identity", "expiresAt"}
+    # An unset variable in a script must not make a token that reaches every organisation.
+    assert ok(node.root.post("/api/tokens", json=token | empty("tenantId")), 422)["field"] == "tenantId"
     assert ok(node.root.post("/api/tokens", json=token | empty("name")), 422)["field"] == "name"
