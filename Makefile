@@ -12,7 +12,7 @@ demo: .venv/.runtime
 	$(BIN)/meerkatctl demo $(if $(FOR),--for $(FOR))
 
 test: .venv/.dev .venv/.generator $(if $(shell command -v npm),$(NODE_SERVICE)/node_modules/.installed)
-	$(BIN)/python -m pytest --numprocesses 5 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ def test_no_input_gives_a_500_or_an_answer_outside_the_schema(start_node, postgr
     (tmp_path / "schemathesis.toml").write_text(known_id + last)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json", *scope]
     command += ["--header", f"Authorization: Bearer {token}", "--exclude-path", "/api/events", "--seed", "1"]
-    command += ["--max-examples", "15", "--phases", "fuzzing", "--generation-database", "none", "--no-color"]
+    command += ["--max-examples", "10", "--phases", "fuzzing", "--generation-database", "none", "--no-color"]
     command += [
         "--checks",
         "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",

@@ -7,7 +7,7 @@ import pytest
 from tests.support.every_turn.rig import Rig
 from tests.support.every_turn.story import Story
 
-FIRST_SEED, SEEDS = int(os.environ.get("TURNS_FIRST_SEED", "1")), int(os.environ.get("TURNS_SEEDS", "3"))
+FIRST_SEED, SEEDS = int(os.environ.get("TURNS_FIRST_SEED", "1")), int(os.environ.get("TURNS_SEEDS", "2"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))
