@@ -84,6 +84,16 @@ def test_a_schedule_that_joins_is_told_after_gather_and_no_sooner_than_repeat(no
     assert len(members) == 4 and {each["id"]: each["detail"] for each in members}[payroll].startswith("500")
 
 
+def test_a_failure_that_was_written_before_the_last_look_but_is_seen_after_it_joins(node, service, pager):
+    pager.watch(node)
+    fail(node, service, 1)
+    node.leap(SECOND)
+    fail(node, service, 1)  # no look comes between this and the next line
+    node.sql("UPDATE status SET written_at = written_at - 5000 WHERE written_at = ?", node.clock.now())
+    node.leap(SECOND)
+    until(lambda: node.client.incidents()[0].count == 2)
+
+
 def test_a_new_cause_is_told_once(node, service, pager):
     pager.watch(node, repeat="PT1S")
     job = node.create(cron="@yearly", retry=Retry(attempts=1))
