@@ -78,7 +78,7 @@ def restore(
         restored,
         output,
         (view.id for view in restored),
-        summary(restored, "restored", "none that matches can come back"),
+        summary(restored, "restored", "nothing was restored; see meerkatctl schedule list --deleted"),
     )
     for held in wording.pauses(restored):
         say(f"  still: {held}")
