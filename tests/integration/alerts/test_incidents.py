@@ -138,6 +138,15 @@ def test_missed_turns_are_told_although_the_latest_has_succeeded(node, service, 
         pager.after(node, GATHER, 2)
 
 
+def test_an_undone_turn_that_is_noticed_late_is_told_although_a_later_one_succeeds(node, service, pager):
+    pager.watch(node, on=["undone"])
+    [job] = fail(node, service, 1, every="P1D", retry={"attempts": 1})
+    node.leap(2 * HOUR)  # the first look since the failure
+    until(node.client.incidents)
+    mend(node, job)
+    assert [each["id"] for each in pager.after(node, GATHER, 1)[0]["schedules"]] == [job]
+
+
 def test_a_job_that_fails_every_other_turn_is_told_once_as_flapping(node, service, pager):
     pager.watch(node, on=["undone"])
     service.answers(*[500, 200] * 5)

@@ -87,11 +87,12 @@ def undone_before_a_success(tx: Transaction, selection: Selection, since: int) -
 
 
 def with_undone_turns(tx: Transaction, keys: Sequence[int], since: int) -> set[int]:
+    """Those that have an undone turn which no success had followed by that moment, however long before it ended."""
+    is_later = History.schedule_key == Record.schedule_key, History.ordinal > Record.ordinal
+    success = History.select(History.ended_at).where(*is_later, History.state == "done").order_by(History.ordinal)
     query = Record.select(Record.schedule_key).where(tx.is_among(Record.schedule_key, keys), record.NOT_DONE)
-    return {
-        key
-        for (key,) in tx.rows(query.where(Record.outcome.concat("") == "undone", Record.ended_at >= since).distinct())
-    }
+    query = query.where(Record.outcome.concat("") == "undone", fn.COALESCE(success.limit(1), since) >= since)
+    return {key for (key,) in tx.rows(query.distinct())}
 
 
 def has_succeeded(tx: Transaction, destination: str | None, since: int) -> bool:
