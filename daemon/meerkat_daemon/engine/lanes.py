@@ -15,6 +15,8 @@ from meerkatctl.core.routing.admission import AHEAD_WINDOW, MAX_AHEAD, QUICK_CAL
 from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.system import shortage
 
+_GATHERING = 0.01  # seconds
+
 log = logging.getLogger("meerkat")
 
 
@@ -23,6 +25,7 @@ class _Lane:
         self.in_flight = self.body_bytes = 0
         self.queue: deque[tuple[Claim, Call]] = deque()
         self.quick_ends: deque[int] = deque(maxlen=MAX_AHEAD)
+        self.needs_room_until = 0  # its turns cannot be claimed ahead
         self.stopped_by: Ending | None = None  # the last answer that made it hand back its queue
 
     def just_ended(self, now: int) -> int:
@@ -32,8 +35,9 @@ class _Lane:
         return len(ends)
 
     def wanted_ahead(self, now: int) -> int:
-        ended = self.just_ended(now)
-        return ended and admission.wanted_ahead(ended, now - self.quick_ends[0], len(self.queue))
+        if now < self.needs_room_until or not (ended := self.just_ended(now)):
+            return 0
+        return admission.wanted_ahead(ended, now - self.quick_ends[0], len(self.queue))
 
 
 class Lanes:
@@ -46,6 +50,7 @@ class Lanes:
         self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
         self._tasks: dict[Claim, asyncio.Task[None]] = {}
         self._quiet_until = 0
+        self._gathering: asyncio.TimerHandle | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -88,10 +93,10 @@ class Lanes:
                 elif lane.in_flight < admission.slots(destination, call.configuration):
                     self._start_next(lane)
 
-    def forget_pace(self, destinations: Iterable[str]) -> None:
-        """They claim nothing ahead until more of their calls have ended."""
+    def make_room(self, destinations: Iterable[str]) -> None:
+        """Their next turns need a free slot. They claim nothing ahead for a while, as each step would read in vain."""
         for destination in destinations:
-            self._lanes[destination].quick_ends.clear()
+            self._lanes[destination].needs_room_until = self._clock.now() + AHEAD_WINDOW
 
     def withdraw(self, is_affected: Callable[[Call], bool]) -> None:
         """Hands back calls that have not left."""
@@ -184,7 +189,20 @@ class Lanes:
         finally:
             lane.in_flight -= 1
             self._start_next(lane)
-            self._on_need()
+            self._ask_for_a_step(may_wait=lane.in_flight > 0 and now < lane.needs_room_until)
+
+    def _ask_for_a_step(self, *, may_wait: bool) -> None:
+        """A step costs about as much for one answer as for many, so it may wait a moment for the lane's others."""
+        if may_wait:
+            self._gathering = self._gathering or asyncio.get_running_loop().call_later(_GATHERING, self._stop_gathering)
+        else:
+            self._stop_gathering()
+
+    def _stop_gathering(self) -> None:
+        if self._gathering:
+            self._gathering.cancel()
+        self._gathering = None
+        self._on_need()
 
     async def _outcome_of_fault(self, call: Call, error: Exception) -> Outcome:
         if not shortage.is_shortage(error):

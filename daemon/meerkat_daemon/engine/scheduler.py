@@ -231,6 +231,6 @@ class Scheduler:
         self._agenda.park(result.parked)
         self._agenda.lapses |= result.lapses
         self._lanes.endings[:0] = result.put_back
-        self._lanes.forget_pace(result.needing_room)
+        self._lanes.make_room(result.needing_room)
         if step.demand:
             self._lanes.add(result.calls, step.demand.claimant.id)
