@@ -16,7 +16,7 @@ HIDDEN = "[secret]"
 _FIRST_WINDOW = 1024  # bytes
 # Every branch can end at the end of the text, so broken markup takes linear time too.
 _MARKUP = regex.lazy(
-    r"<(script|style)\b(?:[^<]++|<(?!/\1\s*>))*+(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|<[a-z/!?][^>]*(?:>|\Z)|&#\d{20,}",
+    r"<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|<[a-z/!?][^>]*(?:>|\Z)|&#\d{20,}",
     re.IGNORECASE | re.DOTALL,
 )
 _JWT = regex.lazy(r"(?<![\w-])eyJ[\w-]{10,}+\.[\w.-]++")

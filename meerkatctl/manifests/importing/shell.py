@@ -11,9 +11,10 @@ from meerkatctl.manifests.importing.unknowns import COMPUTED, Cause, check_size,
 Variables = Mapping[str, str]
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
 
-_SUBSTITUTION = r"\$\((?:[^()]|\([^()]*+\))*+\)|`[^`]*+`|\$\{[^}]*+\}"
-_DOUBLE_QUOTED = rf'"(?:{_SUBSTITUTION}|\\.|[^"\\])*+"'
-_WORD = rf"""(?:'[^']*+'|{_DOUBLE_QUOTED}|{_SUBSTITUTION}|\\.|[^ \t\n;&|<>()'"\\])++"""
+# Each possessive group is atomic too. Before 3.11.5, Python skips text where another kind matches in part.
+_SUBSTITUTION = r"\$\((?>[^()]|\([^()]*+\))*+\)|`[^`]*+`|\$\{[^}]*+\}"
+_DOUBLE_QUOTED = rf'"(?>{_SUBSTITUTION}|\\.|[^"\\])*+"'
+_WORD = rf"""(?>'[^']*+'|{_DOUBLE_QUOTED}|{_SUBSTITUTION}|\\.|[^ \t\n;&|<>()'"\\])++"""
 _TOKEN = re.compile(
     rf"""(?P<blank>[ \t]+|\\\n|\#[^\n]*)
         |(?P<redirection>[0-9&]?(?:>&[0-9-]|>>?[ \t]*{_WORD})|<[ \t]*/dev/null)
