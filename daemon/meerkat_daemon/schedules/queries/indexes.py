@@ -48,7 +48,15 @@ def by_beginning(column: Field, whole: Sequence[str], beginnings: Sequence[str])
 
     other = column.model.alias()
     keys = other.select(other.key).where(condition(getattr(other, column.name)))
-    return IndexedFilter(keys, condition(column), condition(column.concat("")))
+    return IndexedFilter(keys, condition(column), unestimated(condition(column)))
+
+
+def unestimated(condition: Condition) -> Condition:
+    """The same test, for which no index is used, and which Postgres takes to pass half the rows.
+
+    Its guess for a range of an expression is next to none, and it would then join each row with every other.
+    """
+    return fn.COALESCE(condition, SQL("false"))
 
 
 def narrowest_first(tx: Transaction, indexed_filters: Sequence[IndexedFilter]) -> Sequence[IndexedFilter]:

@@ -108,7 +108,7 @@ def _by_labels(column: Any, labels: list[str]) -> IndexedFilter:
     beginnings = [label[:-1] for label in labels if label.endswith("*")]
     found = indexes.by_beginning(column, whole, beginnings + [f"{label}/" for label in whole if not is_route(label)])
     if all(map(is_route, labels)) and beginnings:
-        is_no_target = fn.REPLACE(column, ":", "") == column
+        is_no_target = indexes.unestimated(fn.REPLACE(column, ":", "") == column)
         return found._replace(leading=found.leading & is_no_target, following=found.following & is_no_target)
     return found
 
