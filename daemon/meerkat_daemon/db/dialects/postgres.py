@@ -28,6 +28,7 @@ _CONNECTION_DEFAULTS = {
 }
 # Writes find their rows by key. A plan made while a table was small would otherwise go on scanning it once it is large.
 _PLANS_BY_INDEX = dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"), "off")
+_FIRST_FETCH, _LATER_FETCHES = 128, 1000  # rows. Most readers want only a page
 
 
 class Postgres:
@@ -147,8 +148,13 @@ class Postgres:
 
     def stream(self, database: peewee.Database, query: peewee.Query) -> Generator[Values, None, None]:
         with database.connection().cursor(name="stream") as cursor:
-            cursor.itersize = 1000
-            yield from cursor.execute(*database.get_sql_context().sql(query).query())
+            cursor.execute(*database.get_sql_context().sql(query).query())
+            size = _FIRST_FETCH
+            while True:
+                yield from (rows := cursor.fetchmany(size))
+                if len(rows) < size:
+                    return
+                size = _LATER_FETCHES
 
     def translate(self, error: Exception) -> StoreError:
         return postgres_errors.translate(error)

@@ -21,7 +21,7 @@ from meerkatctl.core.wire import RunView
 
 T = TypeVar("T")
 
-_FEW = 10_000
+_FEW = 3000
 _decoder = msgspec.json.Decoder(EndedRun)
 
 
