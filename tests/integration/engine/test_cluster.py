@@ -110,10 +110,10 @@ def test_a_restarted_node_resends_its_calls_at_once_and_a_live_namesake_keeps_it
     namesake = join("a")
     assert len(namesake.client.status().nodes) == 2
     namesake.stop()
-    a.settle()  # its check at start-up could write the run back
     a.sql(
         "INSERT INTO live_node (id, name, fires, lease, beats, seen_at, offers) VALUES ('old', 'b', 1, 1e6, 0, 0, '[]')"
     )
+    a.sql("UPDATE status SET stamp = stamp + 1")  # as any write would, or the node trusts its own copy of the run
     a.sql("UPDATE open_run SET owner = 'old', data = replace(data, owner, 'old')")
     join("b")
     assert (service.call(2).run, service.calls[1].attempt) == (service.calls[0].run, 2)
