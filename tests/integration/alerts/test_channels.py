@@ -178,23 +178,23 @@ def test_a_bad_alert_is_refused_with_its_field(node):
         assert refusal["field"] == field and "hunter2" not in refusal["error"]
 
 
-def test_removing_an_alert_resolves_its_incidents_and_what_waited_still_goes(node, service, pager):
+def remove_an_alert_whose_message_waits(node, service, pager):
     pager.watch(node)
     pager.answers(500)
     fail(node, service, 1)
     pager.after(node, GATHER, 1)
     node.client.delete_alert("oncall")
+
+
+def test_removing_an_alert_resolves_its_incidents_and_what_waited_still_goes(node, service, pager):
+    remove_an_alert_whose_message_waits(node, service, pager)
     pager.answers(200)
     assert [each["state"] for each in pager.after(node, MINUTE, 3)] == ["firing", "firing", "resolved"]
     assert node.client.status().incidents == node.client.status().undelivered == []
 
 
 def test_a_damaged_copy_of_a_removed_alert_does_not_stop_other_messages(node, service, pager):
-    pager.watch(node)
-    pager.answers(500)
-    fail(node, service, 1)
-    pager.after(node, GATHER, 1)
-    node.client.delete_alert("oncall")
+    remove_an_alert_whose_message_waits(node, service, pager)
     node.sql("UPDATE alert_message SET removed_alert = '{'")
     pager.answers(200)
     pager.watch(node)
