@@ -55,9 +55,10 @@ def test_the_newest_session_takes_the_identitys_runs_and_the_older_keeps_its_own
 
 
 @pytest.fixture
-def stopped(listen):
+def stopped(node, listen):
     """The id of a session whose listener has stopped."""
     old = listen()
+    node.rows(aim(node, REPORTS), 1)  # one that has not yet read its session's id cannot leave, and is cut off
     old.terminate()
     assert old.wait(20) == 0
     return old.session
