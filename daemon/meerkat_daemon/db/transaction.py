@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 import msgspec
@@ -68,6 +69,12 @@ class Transaction:
         self._pipeline.send(COMMIT)
         self._pipeline.flush()
         self._is_committed = True
+
+    def checkpoint(self) -> None:
+        """Commits, and empties SQLite's write-ahead log. The commit that fills the log would have to do so."""
+        if self.dialect.checkpoint:
+            self.commit()
+            self.sql(self.dialect.checkpoint)
 
     def run(self, query: peewee.Query) -> int:
         """Runs a query, and returns how many rows it changed."""
@@ -140,8 +147,10 @@ class Transaction:
         columns, whole = _described(self.dialect, type(rows[0]))
         if len(rows) < _MANY_ROWS:
             return whole, [as_json(rows)]
-        picks, shared, varying = [], [], dict[tuple[str, type], Values]()
-        for (name, kind), values in zip(columns, zip(*map(astuple, rows), strict=True), strict=True):
+        picks, shared, varying = [], [], dict[tuple[str, type], list[object]]()
+        cells = list(chain.from_iterable(map(astuple, rows)))
+        for place, (name, kind) in enumerate(columns):
+            values = cells[place :: len(columns)]
             if varying and values[0] == values[-1] and values.count(values[0]) == len(values):
                 picks.append(f"CAST(? AS {'bigint' if kind is int else 'text'}) AS {name}")
                 shared.append(values[0])

@@ -49,6 +49,7 @@ class Dialect(Hashable, Protocol):
     advisory_lock: str | None
     advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
     plan_by_index: str | None  # for the rest of the transaction
+    checkpoint: str | None
     table_names: str  # a query
     identity: str | None  # a query for a text that a restored dump does not share with its original
     hold_name: str | None  # takes a name for as long as the connection lives

@@ -46,6 +46,7 @@ class Postgres:
         SELECT pg_advisory_xact_lock(hashtext('meerkatctl keys'), hash)
         FROM (SELECT DISTINCT hashtext(value) AS hash FROM json_array_elements_text(CAST(? AS json)) ORDER BY 1) AS keys
     """
+    checkpoint: str | None = None
     plan_by_index: str | None = "SELECT " + ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_BY_INDEX)
     # A new server hands out the same OIDs as any other, so they alone could agree.
     identity: str | None = (

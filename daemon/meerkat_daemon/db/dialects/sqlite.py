@@ -39,6 +39,7 @@ class Sqlite:
     advisory_lock: str | None = None
     advisory_locks: str | None = None
     plan_by_index: str | None = None
+    checkpoint: str | None = "PRAGMA wal_checkpoint"
     identity: str | None = None
     hold_name: str | None = None
     is_name_free: str | None = None

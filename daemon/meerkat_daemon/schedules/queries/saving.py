@@ -36,8 +36,7 @@ LARGEST_INLINE_BODY = 2048  # bytes. A larger one has its own row, which deletin
 class _Fields(Struct, gc=False):
     """The rows of a schedule's written fields. None says that those rows stay as they are."""
 
-    row: ScheduleRow
-    is_reindexed: bool
+    row: ScheduleRow | SpecRow
     metadata: list[MetadataRow] | None
     body: list[BodyRow] | None
 
@@ -116,12 +115,13 @@ def _fields(schedule: Stored) -> _Fields | None:
         size = len(spec.body) if spec.body and len(spec.body) > LARGEST_INLINE_BODY else 0
         body = [BodyRow(schedule.key, bytes(spec.body or b"").decode())] if size else []
     is_refiled = not (is_live and old and old.metadata == spec.metadata)
-    is_reindexed = not (old and _indexed(old) == _indexed(spec))
     metadata = metadata_rows(schedule.key, schedule) if is_refiled else None
     row = schedule_row(schedule, size)
     if schedule.key and not is_live:
-        row = RestoredRow(key=schedule.key, **asdict(row))
-    return _Fields(row, is_reindexed, metadata, body)
+        return _Fields(RestoredRow(key=schedule.key, **asdict(row)), metadata, body)
+    if old and _indexed(old) == _indexed(spec):
+        return _Fields(SpecRow(schedule.key, row.updated_at, row.spec, row.owner, size), metadata, body)
+    return _Fields(row, metadata, body)
 
 
 def _tallied_before_and_after(schedule: Stored, state: str) -> tuple[Tallied | None, Tallied]:
@@ -142,15 +142,10 @@ def _indexed(spec: Spec) -> object:
 
 def _write_fields(tx: Transaction, saved: Sequence[tuple[_Saved, _Fields]]) -> None:
     live = [(each.schedule.key, fields) for each, fields in saved if each.schedule.stored_state]
-    tx.update(
-        [
-            SpecRow(key, it.row.updated_at, it.row.spec, it.row.owner, it.row.body_size)
-            for key, it in live
-            if not it.is_reindexed
-        ]
-    )
-    tx.update([fields.row for _, fields in live if fields.is_reindexed])
-    batch_turns.follow_destinations(tx, [key for key, fields in live if fields.is_reindexed])
+    tx.update([fields.row for _, fields in live if isinstance(fields.row, SpecRow)])
+    reindexed = {key: fields.row for key, fields in live if isinstance(fields.row, ScheduleRow)}
+    tx.update(list(reindexed.values()))
+    batch_turns.follow_destinations(tx, list(reindexed))
     tx.delete("metadata", [key for key, fields in live if fields.metadata is not None])
     tx.delete("body", [each.schedule.key for each, fields in saved if each.schedule.key and fields.body is not None])
 

@@ -1,6 +1,5 @@
 """Apply: many schedules, all or nothing."""
 
-import asyncio
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from meerkat_daemon.db import audit, config
 from meerkat_daemon.db.tables import AuditRow
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes
+from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes, writes_much
 from meerkat_daemon.schedules.queries import addresses, loading, lookup, saving, trash
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.use_cases import deletion
@@ -41,16 +40,14 @@ async def apply(actor: Actor, request: ApplyRequest) -> Plan:
     planned = await scans(_plan)(actor, request)
     if not (planned.rows or planned.audited):
         return planned.steps.plan
+    write = writes_much(_write) if len(planned.audited) > _LARGE else writes(_write)
     async with actor.resources.applying:  # applies that wait must not take every writer's thread
         for attempt in range(_MAX_PLANS):
-            if plan := await _write(actor, request, None if attempt else planned):
-                if len(planned.audited) > _LARGE:  # to free the plan holds the interpreter, so waiting calls go first
-                    await asyncio.sleep(0.03)
+            if plan := await write(actor, request, None if attempt else planned):
                 return plan
     raise Conflict("the schedules in this scope keep changing under the plan; apply again")
 
 
-@writes
 def _write(op: Operation, request: ApplyRequest, planned: _Planned | None) -> Plan | None:
     """Returns None if the plan has gone stale. Without a plan, it makes one while other applies wait.
 
