@@ -35,13 +35,6 @@ _ADDITIONS = """
     ALTER TABLE trash ADD COLUMN body_size {int} NOT NULL DEFAULT 0;
     CREATE TABLE body (schedule_key {int} PRIMARY KEY, content {text} NOT NULL) {table}
 """
-# A crash in the middle of a large apply could leave these rows of schedules that never came to exist.
-_NOTHING_STAGED = """
-    DELETE FROM metadata WHERE schedule_key IN (
-        SELECT key FROM schedule WHERE NOT EXISTS (SELECT 1 FROM status WHERE status.schedule_key = key)
-    );
-    DELETE FROM schedule WHERE NOT EXISTS (SELECT 1 FROM status WHERE status.schedule_key = key)
-"""
 _FILTERED = """
     ALTER TABLE schedule ADD COLUMN has_catch_up {int} NOT NULL DEFAULT 0;
     ALTER TABLE schedule ADD COLUMN expects_success {int} NOT NULL DEFAULT 0;
@@ -59,6 +52,12 @@ def _lock_in_the_order_of_a_step(tx: Transaction) -> None:
     """In any other order it would meet a busy node's step halfway, give way, and never get through."""
     if tx.dialect.kind == "postgres":
         tx.sql("LOCK TABLE revision, standing, node, token, schedule, trash")
+
+
+def _delete_what_was_staged(tx: Transaction) -> None:
+    """A crash in the middle of a large apply could leave rows of schedules that never came to exist."""
+    staged = "NOT EXISTS (SELECT 1 FROM status WHERE status.schedule_key = key)"
+    tx.delete("metadata", [key for (key,) in tx.sql(f"DELETE FROM schedule WHERE {staged} RETURNING key")])
 
 
 def _list_the_signing_keys_together(tx: Transaction) -> None:
@@ -115,7 +114,7 @@ STEPS = (
     _RENAMES,
     _NO_FORMATS,
     _ADDITIONS,
-    _NOTHING_STAGED,
+    _delete_what_was_staged,
     _move_large_bodies_out,
     _FILTERED,
     _fill_the_filtered_columns,

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from peewee import SQL, Select
 
+from meerkat_daemon.db.tables import Row
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.schedules.fields import Spec
@@ -62,9 +63,8 @@ class _Run(Struct, gc=False):
     turn_id: str | None = None
 
 
-class _Turn(Struct, array_like=True, gc=False):
-    """A row of `turn`."""
-
+class _Turn(Row):
+    table = "turn"
     due_at: int
     schedule_key: int
     first_due_at: int
@@ -95,12 +95,10 @@ def _lock_in_the_order_of_a_step(tx: Transaction) -> None:
 
 
 def _record_the_history(tx: Transaction) -> None:
-    columns = {name: int if name not in ("outcome", "series", "own_id") else str for name in _Turn.__struct_fields__}
-    insert = f"INSERT INTO turn SELECT * FROM {tx.given(**columns)} WHERE true ON CONFLICT DO NOTHING"
     turns, total = _all_turns(tx), 0
     while part := list(islice(turns, 10_000)):
-        tx.sql(insert, as_json(part))
-        if (total := total + len(part)) % 200_000 == 0:
+        total += tx.insert_with(part, "WHERE true ON CONFLICT DO NOTHING").changed
+        if total % 200_000 < len(part):
             log.info("migrating the database: %s turns have their outcome", f"{total:,}")
 
 
