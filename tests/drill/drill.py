@@ -108,8 +108,11 @@ class _Drill:
     async def watch_the_narrow_route(self):
         while True:
             await self.witness.burst_began()
+            asked = time.time()
             _, running = await self.witness.ask("GET", "/api/schedules?route=narrow&state=running")
             self.most_claimed_ahead = max(self.most_claimed_ahead, len(running) - SLOTS * len(self.nodes))
+            if self.most_claimed_ahead:  # the list grows slow as the route fills, and must not take the nodes' cores
+                await asyncio.sleep(20 * (time.time() - asked))
 
     async def watch_the_report(self):
         while True:
