@@ -49,7 +49,7 @@ def test_call_an_api_with_oauth(sh, service, authorisation):
 def test_the_manifest_of_that_page_is_the_same_route(sh, tmp_path):
     page = (PROJECT / "docs/how-to/call-an-api-with-oauth.md").read_text()
     (file := tmp_path / "crm.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    sh(commands("call-an-api-with-oauth", {})[1])
+    sh(commands("call-an-api-with-oauth", {})[0])
     sh(f"diff -f {file}")
     file.write_text(file.read_text().replace("contacts.read ", ""))
     assert '"scope":"contacts.write"' in sh(f"diff -f {file}", code=3).out
