@@ -1,11 +1,12 @@
-"""A recurrence rule in words."""
+"""A calendar in words, be it a cron expression or a recurrence rule."""
 
 from calendar import day_name, month_name
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
+from functools import lru_cache
 
 from meerkatctl.core.schedules.fields import Spec
-from meerkatctl.core.timing import icalendar, rules
+from meerkatctl.core.timing import cron, icalendar, rules
 from meerkatctl.core.timing.days_off import DaysOff
 from meerkatctl.core.timing.recurrences import Recurrence
 from meerkatctl.core.timing.rrule import FREQUENCIES, NamedDays, RRule
@@ -13,10 +14,63 @@ from meerkatctl.core.values import zones
 from meerkatctl.core.values.text import counted, listed
 
 _PERIODS = dict(zip(FREQUENCIES, ("minute", "hour", "day", "week", "month", "year"), strict=True))
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 _MOST_TIMES = 6  # that are named one by one
 
 
-def in_words(spec: Spec) -> str:
+def in_words(written: Spec) -> str:
+    words = [_cron(written.cron) if written.cron else _rrule(written)]
+    if (written.every_weeks or 1) > 1:
+        words.append(f"in one week of every {written.every_weeks}")
+    days_off = [f"public holidays in {written.holidays}"] if written.holidays else []
+    days_off += [dates.replace("..", " to ") for dates in written.skip_dates[:3]]
+    if more := written.skip_dates[3:]:
+        days_off.append(f"{len(more)} more")
+    if days_off:
+        words.append(f"leaving out {listed(days_off, 'and')}")
+    return f"{', '.join(words)} ({written.timezone or 'UTC'})"
+
+
+@lru_cache(maxsize=1024)
+def _cron(expression: str) -> str:
+    from cron_descriptor import Options, get_description  # slow to import, and JSON output never needs it
+
+    fields = cron.fields_of(expression)
+    options = Options(use_24hour_time_format=True, locale_code="en_US")
+
+    def described(day: str, weekday: str) -> str:
+        words: str = get_description(" ".join([*fields[:2], day, fields[3], weekday]), options)
+        return words[0].lower() + words[1:]
+
+    # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
+    parsed = cron.parse(expression)
+    weekdays = _as_cron_field(parsed.weekdays) if parsed.weekdays else "*"
+    ways = []
+    if parsed.days:
+        ways.append(described(",".join(term for term in fields[2].split(",") if term[-1] not in "LW"), "*"))
+    if parsed.weekdays:
+        ways.append(described("*", weekdays))
+    if business_days := list(_business_days(parsed)):
+        ways.append(f"{described('*', '*')}, on {listed(business_days, 'and')} of the month")
+    return ", and ".join(ways) or described("*", "*")
+
+
+def _business_days(rule: cron.Cron) -> Iterator[str]:
+    if rule.has_last_day:
+        yield "the last day"
+    for day in rule.working_days:
+        yield "the last working day" if day == cron.LAST else f"the working day nearest day {day}"
+    for weekday, nth in rule.nth_weekdays:
+        yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {_WEEKDAYS[weekday]}"
+
+
+def _as_cron_field(numbers: tuple[int, ...]) -> str:
+    is_range = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return f"{numbers[0]}-{numbers[-1]}" if is_range else ",".join(map(str, numbers))
+
+
+def _rrule(spec: Spec) -> str:
     assert spec.rrule and spec.timezone
     lines, start = icalendar.read(spec.rrule), rules.local_start(spec)
     rule, period = lines.rule, _PERIODS[lines.rule.frequency]

@@ -1,8 +1,7 @@
 """Schedules in words, for the command line and the dashboard."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -12,17 +11,13 @@ from meerkatctl.core.alerting.mutes import Mute
 from meerkatctl.core.batches import ReplayBatch
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.routing.holds import Hold
-from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.identifiers import ordinal_of
 from meerkatctl.core.schedules.view import ScheduleView, spec_of
-from meerkatctl.core.timing import cron
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted, listed, quoted, shorten
 from meerkatctl.core.wire import NodeView, Occurrence, RunView, Status
 from meerkatctl.display import recurrence
 
-_ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 _CAUSES = {"retry": "retry", "asked": "deferral", "manual": "run now", "replay": "replay"}
 
 
@@ -63,59 +58,8 @@ def duration(iso: str) -> str:
 def rule(view: ScheduleView) -> str:
     if view.at:
         return f"once at {view.at}"
-    words = f"every {duration(view.every)}" if view.every else calendar(spec_of(view))
+    words = f"every {duration(view.every)}" if view.every else recurrence.in_words(spec_of(view))
     return f"{words}, cumulative" if view.cumulative else words
-
-
-def calendar(written: Spec) -> str:
-    words = [_cron(written.cron) if written.cron else recurrence.in_words(written)]
-    if (written.every_weeks or 1) > 1:
-        words.append(f"in one week of every {written.every_weeks}")
-    days_off = [f"public holidays in {written.holidays}"] if written.holidays else []
-    days_off += [dates.replace("..", " to ") for dates in written.skip_dates[:3]]
-    if more := written.skip_dates[3:]:
-        days_off.append(f"{len(more)} more")
-    if days_off:
-        words.append(f"leaving out {listed(days_off, 'and')}")
-    return f"{', '.join(words)} ({written.timezone or 'UTC'})"
-
-
-@lru_cache(maxsize=1024)
-def _cron(expression: str) -> str:
-    from cron_descriptor import Options, get_description  # slow to import, and JSON output never needs it
-
-    fields = cron.fields_of(expression)
-    options = Options(use_24hour_time_format=True, locale_code="en_US")
-
-    def described(day: str, weekday: str) -> str:
-        words: str = get_description(" ".join([*fields[:2], day, fields[3], weekday]), options)
-        return words[0].lower() + words[1:]
-
-    # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
-    parsed = cron.parse(expression)
-    weekdays = _as_cron_field(parsed.weekdays) if parsed.weekdays else "*"
-    ways = []
-    if parsed.days:
-        ways.append(described(",".join(term for term in fields[2].split(",") if term[-1] not in "LW"), "*"))
-    if parsed.weekdays:
-        ways.append(described("*", weekdays))
-    if business_days := list(_business_days(parsed)):
-        ways.append(f"{described('*', '*')}, on {listed(business_days, 'and')} of the month")
-    return ", and ".join(ways) or described("*", "*")
-
-
-def _business_days(rule: cron.Cron) -> Iterator[str]:
-    if rule.has_last_day:
-        yield "the last day"
-    for day in rule.working_days:
-        yield "the last working day" if day == cron.LAST else f"the working day nearest day {day}"
-    for weekday, nth in rule.nth_weekdays:
-        yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {_WEEKDAYS[weekday]}"
-
-
-def _as_cron_field(numbers: tuple[int, ...]) -> str:
-    is_range = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
-    return f"{numbers[0]}-{numbers[-1]}" if is_range else ",".join(map(str, numbers))
 
 
 def relative(moment: int, now: int) -> str:

@@ -25,7 +25,7 @@ from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import decoding, durations, moments
 from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import MAX_OCCURRENCES
-from meerkatctl.display import wording
+from meerkatctl.display import recurrence, wording
 
 app = group()
 
@@ -111,7 +111,7 @@ def _try_calendar(spec: Spec, after: str | None, count: int, output: Format) -> 
     if output is Format.JSON:
         print_json([moments.rfc3339(turn) for turn in turns])
     else:
-        say(wording.calendar(spec) + ("" if turns else "; no turn is left"))
+        say(recurrence.in_words(spec) + ("" if turns else "; no turn is left"))
         print_lines(_turn(turn // 1000, Times(spec.timezone)) for turn in turns)
     warn(*cautions.of_calendar(spec))
 

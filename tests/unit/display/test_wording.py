@@ -1,6 +1,6 @@
 import pytest
 
-from meerkatctl.display import wording
+from meerkatctl.display import recurrence
 from tests.support.calendars import written
 
 
@@ -18,4 +18,4 @@ from tests.support.calendars import written
     ],
 )
 def test_a_calendar_in_words(rule, words):
-    assert wording.calendar(rule) == words
+    assert recurrence.in_words(rule) == words

@@ -14,7 +14,7 @@ from meerkatctl.core.timing import recurrences, rrule
 from meerkatctl.core.timing.calendars import calendar
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import DAY
-from meerkatctl.display import wording
+from meerkatctl.display import recurrence
 from tests.support.life import spec_of
 
 _LINES = (Path(__file__).parents[2] / "data/rfc5545.txt").read_text().splitlines()
@@ -226,7 +226,7 @@ def test_ends_and_starts_at_the_edges():
     ],
 )
 def test_a_rule_in_words(rule, words):
-    assert wording.calendar(spec_of(rrule=rule, startAt=START)) == f"{words} (UTC)"
+    assert recurrence.in_words(spec_of(rrule=rule, startAt=START)) == f"{words} (UTC)"
 
 
 @pytest.mark.parametrize(
