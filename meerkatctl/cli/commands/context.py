@@ -11,7 +11,7 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, noun
 from meerkatctl.cli.output.printing import Format, Output, print_list, say
 from meerkatctl.client.contexts import Context, Contexts
-from meerkatctl.core.errors import about
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.values.text import check_word, quoted
 from meerkatctl.display.columns import Column
 
@@ -53,7 +53,7 @@ def add(
         "token": _secret(token, "Schedules token"),
         "console_url": console_url,
         "console_token": _secret(console_token, "Console token"),
-        "ca": ca and inputs.existing_file("--ca", ca),
+        "ca": ca and _existing_file("--ca", ca),
         "timezone": timezone,
         "colour": colour,
     }
@@ -114,3 +114,9 @@ def _secret(value: str | None, prompt: str) -> str | None:
     if value == "-":
         value = typer.prompt(prompt, hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
     return value and value.strip()
+
+
+def _existing_file(flag: str, path: Path) -> str:
+    if not path.is_file():
+        raise Invalid(f"{flag}: there is no file {path}; check the path")
+    return str(path.resolve())

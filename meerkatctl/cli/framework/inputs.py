@@ -4,14 +4,13 @@ import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from meerkatctl.cli.framework.declaring import WrongUsage
 from meerkatctl.client import Client, Filters, NotFound, RunView
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.errors import about
 from meerkatctl.core.schedules.filters import SCHEDULE_STATES
 from meerkatctl.core.schedules.identifiers import RUN_ID, split_row_id
 from meerkatctl.core.schedules.view import ScheduleView
@@ -162,12 +161,6 @@ def ago_or_moment(flag: str, text: str | None, timezone: str | None) -> int | No
         return moments.parse(moment(flag, text, timezone) or "") // 1000
     with about(flag):
         return max(now() - durations.parse(text.removesuffix(" ago")), 0) // 1000
-
-
-def existing_file(flag: str, path: Path) -> str:
-    if not path.is_file():
-        raise Invalid(f"{flag}: there is no file {path}; check the path")
-    return str(path.resolve())
 
 
 def now() -> int:

@@ -16,10 +16,11 @@ from meerkat_tui.screens import actions
 from meerkat_tui.screens.actions import Due
 from meerkat_tui.screens.tables import TableScreen
 from meerkat_tui.state import DashboardState
+from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.table import Row
 from meerkat_tui.widgets.text_line import TextLine
-from meerkat_tui.widgets.views import MAX_ROWS, View, count_cell
+from meerkat_tui.widgets.views import MAX_ROWS, View
 from meerkatctl.client import Client, Filters, Refusal, ReportRow, TurnReport
 from meerkatctl.core.explaining.report import ROUTE_AND_HOUR
 from meerkatctl.core.schedules.record import OUTCOMES
@@ -202,7 +203,7 @@ def _sign(row: ReportRow) -> Cell:
 
 
 def _counts(row: ReportRow, outcomes: Iterable[str]) -> list[Cell]:
-    return [count_cell(getattr(row, name), _COUNTED[name]) for name in outcomes]
+    return [cells.count(getattr(row, name), _COUNTED[name]) for name in outcomes]
 
 
 def _outcomes(row: ReportRow) -> str:

@@ -49,8 +49,12 @@ def answer(detail: str, width: int) -> str:
     return re.sub(r"^(\d{3}) [A-Za-z ]+: ", r"\1 ", detail) if width < 120 else detail
 
 
-def number(count: int, at_least: bool) -> str:
-    return f"{count:,}+" if at_least else f"{count:,}"
+def number(amount: int, at_least: bool) -> str:
+    return f"{amount:,}+" if at_least else f"{amount:,}"
+
+
+def count(amount: int, tone: str) -> Cell:
+    return Cell(f"{amount:,}", tone if amount else "quiet")
 
 
 def bar(percent: float) -> str:

@@ -42,7 +42,7 @@ def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: H
     columns = [
         Cell(traffic.route, "strong"),
         Cell(f"{traffic.schedules:,}"),
-        count_cell(traffic.failing, "bad"),
+        cells.count(traffic.failing, "bad"),
         Cell(cells.number(backlog.turns, backlog.at_least), "held") if backlog else Cell("0", "quiet"),
         Cell(state.span(max(state.now - backlog.oldest_due_at, 0)) if backlog else ""),
         Cell(trend, "good" if trend == "shrinking" else "held"),
@@ -151,7 +151,7 @@ def _sessions(state: DashboardState) -> list[Row]:
                 Cell(session.id, "strong"),
                 Cell(session.state, "good" if session.state == "attached" else "held"),
                 Cell(session.node or ""),
-                count_cell(session.open_runs, "busy"),
+                cells.count(session.open_runs, "busy"),
                 Cell(state.when(session.created_at)),
                 Cell(", ".join(session.flows)),
             ],
@@ -190,10 +190,6 @@ def _audit(state: DashboardState) -> list[Row]:
         )
         for entry in state.client.audit(limit=MAX_ROWS)
     ]
-
-
-def count_cell(count: int, tone: str) -> Cell:
-    return Cell(f"{count:,}", tone if count else "quiet")
 
 
 ROUTES = View(
