@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from meerkatctl.core.values.text import printable
 from meerkatctl.core.wire import ForecastMinute
+from meerkatctl.display.columns import Column
 
+SPIKE_COLUMNS = (Column("BUSIEST"), Column("CALLS"), Column("BY ROUTE", 1))
 _BARS = " ▁▂▃▄▅▆▇█"
 _TICK = 12  # cells between the times on the axis, at least
 

@@ -15,7 +15,6 @@ from meerkatctl.core.values.text import counted, listed
 
 _PERIODS = dict(zip(FREQUENCIES, ("minute", "hour", "day", "week", "month", "year"), strict=True))
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 _MOST_TIMES = 6  # that are named one by one
 
 
@@ -45,12 +44,12 @@ def _cron(expression: str) -> str:
 
     # The library reads `SAT-SUN` and `0-7` in its own way, and two day fields as both having to match.
     parsed = cron.parse(expression)
-    weekdays = _as_cron_field(parsed.weekdays) if parsed.weekdays else "*"
     ways = []
     if parsed.days:
         ways.append(described(",".join(term for term in fields[2].split(",") if term[-1] not in "LW"), "*"))
-    if parsed.weekdays:
-        ways.append(described("*", weekdays))
+    if weekdays := parsed.weekdays:
+        field = f"{weekdays[0]}-{weekdays[-1]}" if _is_range(weekdays) else ",".join(map(str, weekdays))
+        ways.append(described("*", field))
     if business_days := list(_business_days(parsed)):
         ways.append(f"{described('*', '*')}, on {listed(business_days, 'and')} of the month")
     return ", and ".join(ways) or described("*", "*")
@@ -62,12 +61,7 @@ def _business_days(rule: cron.Cron) -> Iterator[str]:
     for day in rule.working_days:
         yield "the last working day" if day == cron.LAST else f"the working day nearest day {day}"
     for weekday, nth in rule.nth_weekdays:
-        yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {_WEEKDAYS[weekday]}"
-
-
-def _as_cron_field(numbers: tuple[int, ...]) -> str:
-    is_range = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
-    return f"{numbers[0]}-{numbers[-1]}" if is_range else ",".join(map(str, numbers))
+        yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {day_name[weekday - 1]}"  # cron counts from Sunday
 
 
 def _rrule(spec: Spec) -> str:
@@ -126,9 +120,12 @@ def _end(rule: RRule, zone: tzinfo) -> Iterator[str]:
         yield f"until {until}"
 
 
+def _is_range(numbers: tuple[int, ...]) -> bool:
+    return len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
+
+
 def _numbers(numbers: tuple[int, ...]) -> str:
-    is_range = len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
-    return f"{numbers[0]} to {numbers[-1]}" if is_range else listed(map(str, numbers), "and")
+    return f"{numbers[0]} to {numbers[-1]}" if _is_range(numbers) else listed(map(str, numbers), "and")
 
 
 def _places(numbers: Iterable[int], conjunction: str = "and") -> str:

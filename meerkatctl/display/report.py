@@ -66,13 +66,10 @@ def as_csv(rows: Sequence[ReportRow]) -> str:
 def as_markdown(rows: Sequence[ReportRow], by: str) -> list[str]:
     """The lines of a table in which nobody's text is markup."""
     table = columns(rows, by)
-    heading, *body = ([_MARKUP.sub(r"\\\g<0>", printable(cell)) for cell in line] for line in _lines(table))
+    lines = [list(table), *zip(*table.values(), strict=True)]
+    heading, *body = ([_MARKUP.sub(r"\\\g<0>", printable(cell)) for cell in line] for line in lines)
     body[-1][0] = "**total**"
     return [f"| {' | '.join(line)} |" for line in (heading, ["---", *["---:"] * (len(table) - 1)], *body)]
-
-
-def _lines(table: dict[str, list[str]]) -> list[Sequence[str]]:
-    return [list(table), *zip(*table.values(), strict=True)]
 
 
 def _labels(rows: Sequence[ReportRow], by: str) -> list[str]:

@@ -78,14 +78,14 @@ def activity(view: ScheduleView, now: int | None = None) -> str:
     return f"{view.run_state}{progress}{attempt}{since}" + (f": {view.run_detail}" if view.run_detail else "")
 
 
-def _span(seconds: int) -> str:
+def span(seconds: int) -> str:
     return durations.roughly(seconds * durations.SECOND) if seconds else "0s"
 
 
-def age(started_at: int, moved_at: int | None, now: int, span: Callable[[int], str] = _span) -> str:
+def age(started_at: int, moved_at: int | None, now: int, show: Callable[[int], str] = span) -> str:
     """How long a run has been open, and since its progress moved. All are in seconds."""
-    moved = f", moved {span(max(now - moved_at, 0))} ago" if moved_at else ""
-    return f"open {span(max(now - started_at, 0))}{moved}"
+    moved = f", moved {show(max(now - moved_at, 0))} ago" if moved_at else ""
+    return f"open {show(max(now - started_at, 0))}{moved}"
 
 
 def run_detail(row: RunView) -> str:
@@ -95,7 +95,7 @@ def run_detail(row: RunView) -> str:
     if row.moved_at is None:
         return "no progress reported"
     progress = "" if row.progress is None else f"{row.progress:g}%, "
-    moved = _span(max(row.started_at + row.duration_ms // 1000 - row.moved_at, 0))
+    moved = span(max(row.started_at + row.duration_ms // 1000 - row.moved_at, 0))
     return f"{progress}moved {moved} ago" + (f": {row.detail}" if row.detail else "")
 
 
@@ -115,10 +115,12 @@ def hold(held: Hold, now: int, show: Callable[[int], str]) -> str:
 
 def mute(it: Mute, show: Callable[[int], str]) -> str:
     """Says what is muted, by whom, until when and why."""
-    return f"{muted(it.alert, it.route)}, by {it.by} until {show(it.until)}" + (f": {it.note}" if it.note else "")
+    return f"{scope_of_mute(it.alert, it.route)}, by {it.by} until {show(it.until)}" + (
+        f": {it.note}" if it.note else ""
+    )
 
 
-def muted(alert: str | None, route: str | None) -> str:
+def scope_of_mute(alert: str | None, route: str | None) -> str:
     return (f"alert {alert}" if alert else "every alert") + (f" on {route}" if route else "")
 
 
@@ -127,6 +129,11 @@ def incident_state(incident: Incident) -> str:
     if incident.state == "firing" and incident.acknowledged_by:
         return "acknowledged"
     return incident.reason or incident.state
+
+
+def acknowledgement(incident: Incident) -> str:
+    """A clause to follow an incident's id. It is empty unless someone has acknowledged it."""
+    return f", acknowledged by {incident.acknowledged_by}" if incident.acknowledged_by else ""
 
 
 def progress(batch: ReplayBatch) -> str:

@@ -8,8 +8,9 @@ from meerkat_tui.feed import Feed
 from meerkatctl.client import Backlog, Client, Hold, Incident, Refusal, Status, Unreachable
 from meerkatctl.core.access.tokens import opens
 from meerkatctl.core.explaining import why
-from meerkatctl.core.values import durations, moments, zones
+from meerkatctl.core.values import moments, zones
 from meerkatctl.core.wire import Reason
+from meerkatctl.display import wording
 
 _TREND_OVER = 10  # seconds
 
@@ -87,4 +88,4 @@ class DashboardState:
 
     def span(self, seconds: int) -> str:
         """Formats a length of time. From ten minutes on it drops the seconds, so an idle screen is seldom drawn."""
-        return durations.roughly((seconds if seconds < 600 else seconds - seconds % 60) * 1000) if seconds else "0s"
+        return wording.span(seconds if seconds < 600 else seconds - seconds % 60)

@@ -143,8 +143,7 @@ def _backlog(backlog: Backlog, times: Times) -> str:
 
 
 def _incident(incident: Incident) -> str:
-    acknowledged = f", acknowledged by {incident.acknowledged_by}" if incident.acknowledged_by else ""
-    return f"{incident.alert}: {incident.text} ({incident.id}{acknowledged})"
+    return f"{incident.alert}: {incident.text} ({incident.id}{wording.acknowledgement(incident)})"
 
 
 def _undelivered(message: Undelivered, times: Times) -> str:

@@ -9,10 +9,8 @@ from meerkatctl.core.values import durations
 from meerkatctl.core.values.text import counted
 from meerkatctl.core.wire import ForecastMinute
 from meerkatctl.display import histogram
-from meerkatctl.display.columns import Column
 
 _ROUTES_DRAWN = 12
-_SPIKES = (Column("BUSIEST"), Column("CALLS"), Column("BY ROUTE", 1))
 
 
 def print_forecast(forecast: Sequence[ForecastMinute], seconds: int, times: Times) -> None:
@@ -29,6 +27,5 @@ def print_forecast(forecast: Sequence[ForecastMinute], seconds: int, times: Time
         minutes, width = histogram.minutes_ahead(forecast, times.now, seconds), shutil.get_terminal_size().columns
         print_lines([*histogram.lines(forecast, minutes, width, _ROUTES_DRAWN, clock), ""])
         spikes = histogram.spikes(forecast, 5)
-        print_table(
-            _SPIKES, [(times.exact(each.at, "%H:%M %Z"), f"{each.by_route.total():,}", each.routes) for each in spikes]
-        )
+        rows = [(times.exact(each.at, "%H:%M %Z"), f"{each.by_route.total():,}", each.routes) for each in spikes]
+        print_table(histogram.SPIKE_COLUMNS, rows)

@@ -29,7 +29,7 @@ async def mute(screen: LiveScreen, alert: str | None, route: str | None) -> None
     def read(length: str, note: str) -> tuple[float, str]:
         return state.clock() + durations.parse(length) / 1000, note
 
-    what = wording.muted(alert, route)
+    what = wording.scope_of_mute(alert, route)
     form = Form(f"Mute {what}. What is still wrong afterwards is told then.", {"For": "1h", "Note": ""}, read)
     if answer := await screen.app.push_screen_wait(form):
         until, note = answer

@@ -46,11 +46,9 @@ class Forecast(TableScreen):
         self.slow_reloads.hurry()
 
     def _view(self) -> View:
-        title = (
-            f"Calls a minute in the next {'hour' if self._seconds == _HOUR else 'day'}  {spell_filter(self._filters)}"
-        )
-        columns = Column("BUSIEST"), Column("CALLS"), Column("BY ROUTE", 1)
-        return View(title, columns, partial(self._read, self._seconds), "No call is to come.", is_newest_first=False)
+        length, read = "hour" if self._seconds == _HOUR else "day", partial(self._read, self._seconds)
+        title = f"Calls a minute in the next {length}  {spell_filter(self._filters)}"
+        return View(title, histogram.SPIKE_COLUMNS, read, "No call is to come.", is_newest_first=False)
 
     def _read(self, seconds: int, state: DashboardState) -> list[Row]:
         with Client(state.client.context) as patient:  # a million take longer than the dashboard's own client waits

@@ -79,8 +79,9 @@ def _incident(state: DashboardState, it: Incident) -> Row:
         Cell(state.when(it.since)),
         *map(Cell, (it.alert, it.kind, it.route or "", f"{it.count:,}", it.text)),
     ]
-    acknowledged = f", acknowledged by {it.acknowledged_by}" if it.acknowledged_by else ""
-    return Row(it.id, columns, [Cell(it.text), Cell(f"{it.id} of {it.alert}{acknowledged}", "quiet"), *mutes])
+    return Row(
+        it.id, columns, [Cell(it.text), Cell(f"{it.id} of {it.alert}{wording.acknowledgement(it)}", "quiet"), *mutes]
+    )
 
 
 def _mutes(state: DashboardState, alert: str | None, destination: str) -> list[Cell]:
