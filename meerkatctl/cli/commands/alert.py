@@ -12,6 +12,7 @@ from meerkatctl.cli.output.printing import (
     Format,
     Output,
     on_terminal,
+    print_answer,
     print_fields,
     print_json,
     print_lines,
@@ -123,10 +124,7 @@ def show(client: Client, name: Name, output: Output = Format.TABLE) -> None:
 def test(client: Client, name: Name, output: Output = Format.TABLE) -> None:
     """Send a message now, and print what answered. Exits 1 if it was not delivered."""
     receipt = client.test_alert(name)
-    if output is Format.JSON:
-        print_json(receipt)
-    else:
-        print_lines([f"{'delivered' if receipt.delivered else 'not delivered'}: {receipt.detail}"])
+    print_answer(receipt, output, f"{'delivered' if receipt.delivered else 'not delivered'}: {receipt.detail}")
     _say_matches(name, receipt.matches or 0)
     if not receipt.delivered:
         raise typer.Exit(ExitCode.REFUSED)

@@ -1,18 +1,16 @@
 """meerkatctl dismiss."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from msgspec.structs import replace
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, group
-from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, RowsOrRef, Since, Unknown
+from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, NoQuestion, RowsOrRef, Since, Unknown
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
-from meerkatctl.client import Client, Dismissal, DismissRequest, RunView
+from meerkatctl.client import Client, Dismissal, DismissRequest, Filters, RunView
 from meerkatctl.core.values.text import counted
-from meerkatctl.system.files import read_text
 
 app = group()
 
@@ -37,7 +35,7 @@ def dismiss(
     unknown: Unknown = False,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the audit trail.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count them, and change nothing.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: NoQuestion = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Say that undone turns need nothing more.
@@ -45,8 +43,8 @@ def dismiss(
     They are then counted as dismissed, and replay --undone leaves them out. Each can still be replayed by its row.
     """
     inputs.at_most_one({"--undone": undone, "--unknown": unknown})
-    names, timezone, schedule_id = names or [], client.context.timezone, None
-    rows = read_text(Path("-")).split() if names == ["-"] else names
+    names, schedule_id = names or [], None
+    rows = inputs.rows_given(names)
     if len(names) == 1 and names != ["-"]:
         found = filters.find_schedule_or_run(client, names[0])
         rows, schedule_id = ([found.id], None) if isinstance(found, RunView) else ([], found.id)
@@ -58,14 +56,11 @@ def dismiss(
     if names == ["-"] and not rows:
         say("standard input names no row, so there is nothing to dismiss")
         return
-    request = DismissRequest(
-        which="rows" if rows else "unknown" if unknown else "undone",
-        since=inputs.ago_or_moment("--since", since, timezone),
-        until=inputs.ago_or_moment("--until", until, timezone),
-        rows=rows,
-        note=note,
-    )
-    wanted, what = (FilterFlags() if schedule_id else filters).filters(), "turn" if rows else f"{request.which} turn"
+    start, end = inputs.window(since, until, client.context.timezone)
+    which: Literal["rows", "unknown", "undone"] = "rows" if rows else "unknown" if unknown else "undone"
+    request = DismissRequest(which=which, since=start, until=end, rows=rows, note=note)
+    wanted = Filters() if schedule_id else filters.filters()
+    what = "turn" if rows else f"{which} turn"
 
     def send(*, dry_run: bool) -> Dismissal:
         return client.dismiss(replace(request, dry_run=dry_run), wanted, schedule_id=schedule_id, everything=True)

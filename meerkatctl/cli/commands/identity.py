@@ -6,7 +6,7 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import Force, Yes, command, confirm, group
-from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_list, say
+from meerkatctl.cli.output.printing import Format, Output, print_answer, print_list, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, Identity, NotFound
 from meerkatctl.core.values.text import quoted
@@ -34,7 +34,7 @@ def create(client: Client, name: Name, mob: Mobs = None, role: Roles = None, out
             f"the identity {name} exists; use identity update, or token create --identity {name} for a new token"
         )
     identity = client.put_identity(Identity(name=name, mobs=inputs.names(mob), roles=inputs.names(role)))
-    print_json(identity) if output is Format.JSON else print_lines([identity.token or ""])
+    print_answer(identity, output, identity.token or "")
     address = client.status().internal_url
     say(f"created {name}; attach with: MEERKAT_URL={address} MEERKAT_TOKEN=... meerkatctl listen -- COMMAND")
 

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,17 +9,25 @@ from msgspec.structs import replace
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, noun
-from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, Limit, RowsOrRef, Since, Unknown
+from meerkatctl.cli.framework.inputs import (
+    DueUntil,
+    FilterFlags,
+    Limit,
+    NoQuestion,
+    OptionalRef,
+    RowsOrRef,
+    Since,
+    Unknown,
+)
 from meerkatctl.cli.output import schedule_views, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
-from meerkatctl.client import Client, Invalid, ReplayBatch, ReplayRequest
+from meerkatctl.client import Client, Filters, Invalid, ReplayBatch, ReplayRequest
 from meerkatctl.core.batches import Which
 from meerkatctl.core.values.text import counted
 from meerkatctl.display import wording
 from meerkatctl.display.columns import Column
-from meerkatctl.system.files import read_text
 
 app, verbs = noun("batch", "Follow and cancel the batches that replay and backfill make.")
 
@@ -38,18 +45,12 @@ class BatchFlags:
     ] = False
     wait: Wait = False
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be sent, and send nothing.")] = False
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False
+    yes: NoQuestion = False
     output: Output = Format.TABLE
 
     def request(self, which: Which, timezone: str | None, *, each: bool = False) -> ReplayRequest:
-        return ReplayRequest(
-            which=which,
-            since=inputs.ago_or_moment("--since", self.since, timezone),
-            until=inputs.ago_or_moment("--until", self.until, timezone),
-            each=each,
-            again=self.again,
-            rate=self.rate,
-        )
+        since, until = inputs.window(self.since, self.until, timezone)
+        return ReplayRequest(which=which, since=since, until=until, each=each, again=self.again, rate=self.rate)
 
 
 @command(
@@ -103,7 +104,7 @@ def replay(
         else:
             view = client.get(row.schedule_id)
             waiting.request_run(client, view, row.id, flags.wait, flags.output, again=flags.again)
-    elif rows := read_text(Path("-")).split() if names == ["-"] else names:
+    elif rows := inputs.rows_given(names):
         _send(client, replace(flags.request("rows", timezone, each=each), rows=rows), None, filters, flags)
     else:
         say("standard input names no row, so there is nothing to send")
@@ -116,7 +117,7 @@ def backfill(
     client: Client,
     filters: FilterFlags,
     flags: BatchFlags,
-    ref: Annotated[str | None, typer.Argument(metavar="[REF]", help="One schedule's name or id.")] = None,
+    ref: OptionalRef = None,
 ) -> None:
     """Send every turn that a calendar names in a past range, even from before the schedule was made."""
     _send_matching(client, flags.request("calendar", client.context.timezone), [ref] if ref else [], filters, flags)
@@ -155,15 +156,16 @@ def _send_matching(
     if not (is_unsettled or flags.since):
         raise WrongUsage("say how far back with --since, such as --since 7d")
     schedule_id = filters.find(client, refs[0]).id if refs else None
-    _send(client, request, schedule_id, FilterFlags() if refs else filters, flags)
+    _send(client, request, schedule_id, filters, flags)
 
 
 def _send(
     client: Client, request: ReplayRequest, schedule_id: str | None, filters: FilterFlags, flags: BatchFlags
 ) -> None:
+    wanted = Filters() if schedule_id else filters.filters()
+
     def create(**changes: bool) -> ReplayBatch:
-        asked = replace(request, **changes)
-        return client.create_batch(asked, filters.filters(), schedule_id=schedule_id, everything=True)
+        return client.create_batch(replace(request, **changes), wanted, schedule_id=schedule_id, everything=True)
 
     def tell_of_the_skipped(sent: int) -> None:
         if sent and not request.each and request.which not in ("all", "calendar"):

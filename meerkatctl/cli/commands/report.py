@@ -10,10 +10,10 @@ import typer
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, command, group
-from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags
+from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, OptionalRef
 from meerkatctl.cli.output.printing import on_terminal, print_json, print_lines, print_table, say, wrapped
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, ReportRow
+from meerkatctl.client import Client, Filters, ReportRow
 from meerkatctl.core.schedules.record import OUTCOMES
 from meerkatctl.core.values.durations import DAY
 from meerkatctl.display import report
@@ -45,7 +45,7 @@ class ReportFormat(StrEnum):
 def show_report(
     client: Client,
     filters: FilterFlags,
-    ref: Annotated[str | None, typer.Argument(metavar="[REF]", help="One schedule's name or id.")] = None,
+    ref: OptionalRef = None,
     since: Annotated[
         str | None,
         typer.Option(metavar="WHEN", help="How far back: a duration, or a moment. By default a day, or 7d by day."),
@@ -70,7 +70,7 @@ def show_report(
     if (start := inputs.ago_or_moment("--since", since, timezone)) is None:
         start = max((times.now if end is None else end) - (7 if by == "day" else 1) * DAY // 1000, 0)
     schedule_id = None if ref is None else filters.find(client, ref).id
-    wanted = (FilterFlags() if schedule_id else filters).filters()
+    wanted = Filters() if schedule_id else filters.filters()
     found = client.turn_report(wanted, since=start, until=end, by=by, schedule_id=schedule_id)
 
     first, last = (times.exact(moment, _MINUTE_AND_ZONE) for moment in (start, times.now if end is None else end))

@@ -74,14 +74,8 @@ def list_runs(
     most = limit or (None if since else _SHOWN_BEFORE_FOLLOWING if follow else _SHOWN_BY_DEFAULT)
     is_plain = output is Format.TABLE and not (follow or until or undone or wanted.state)
     still_open = client.open_runs(schedule_id, wanted, limit=most) if is_plain else []
-    rows = client.runs(
-        schedule_id,
-        wanted,
-        since=inputs.ago_or_moment("--since", since, client.context.timezone),
-        until=inputs.ago_or_moment("--until", until, client.context.timezone),
-        undone=undone,
-        limit=most,
-    )
+    start, end = inputs.window(since, until, client.context.timezone)
+    rows = client.runs(schedule_id, wanted, since=start, until=end, undone=undone, limit=most)
     if tail is None:
         listed = with_open_runs(still_open, rows) if on_terminal() else rows
         schedule_views.print_runs(listed, output, times, of_one_schedule=ref is not None, of_turns=undone)

@@ -90,8 +90,7 @@ def audit(
 ) -> None:
     """List who changed what, newest first."""
     times = Times(client.context.timezone)
-    start = inputs.ago_or_moment("--since", since, client.context.timezone)
-    end = inputs.ago_or_moment("--until", until, client.context.timezone)
+    start, end = inputs.window(since, until, client.context.timezone)
 
     def cells(entry: AuditEntry) -> list[str]:
         detail = "; ".join(filter(None, [entry.detail, *wording.changes(entry.changes, indent="")]))

@@ -7,7 +7,7 @@ import typer
 from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.database_flags import DatabaseFlags
 from meerkatctl.cli.framework.declaring import WrongUsage, Yes, command, confirm, noun
-from meerkatctl.cli.output.printing import Format, Output, print_json, print_lines, print_list, say
+from meerkatctl.cli.output.printing import Format, Output, print_answer, print_list, say
 from meerkatctl.cli.output.surprises import warn_of_unknown_routes
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, NotFound, Token, TokenRequest
@@ -117,10 +117,7 @@ def recover(database: DatabaseFlags, output: Output = Format.TABLE) -> None:
 
 
 def _hand_over(token: Token, output: Format) -> None:
-    if output is Format.JSON:
-        print_json(token)
-    else:
-        print_lines([token.token or ""])
+    print_answer(token, output, token.token or "")
     say(f"minted the {token.perimeter} token {quoted(token.name)} ({token.id}); it is not shown again")
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from meerkatctl.cli.framework import inputs
 from meerkatctl.core.errors import about
+from meerkatctl.core.values import durations
 from meerkatctl.core.values.declarations import Field, Kind, declared_fields
 from meerkatctl.core.values.text import check_choice
 
@@ -26,8 +27,8 @@ _FLAGS = {
     Kind.TEXT: _Flag(str, "TEXT"),
     Kind.NUMBER: _Flag(int, "N"),
     Kind.SWITCH: _Flag(bool, None),
-    Kind.DURATION: _Flag(str, "DURATION", lambda flag, text: text and inputs.iso_duration(flag, text)),
-    Kind.SECONDS: _Flag(str, "DURATION", inputs.whole_seconds),
+    Kind.DURATION: _Flag(str, "DURATION", lambda flag, text: text and durations.to_iso(text)),
+    Kind.SECONDS: _Flag(str, "DURATION", lambda flag, text: durations.whole_seconds(text)),
     Kind.MOMENT: _Flag(str, "MOMENT"),
     Kind.NAMES: _Flag(list[str], "NAME", lambda flag, texts: inputs.names(texts)),
     Kind.TEXTS: _Flag(list[str], "TEXT"),
@@ -59,7 +60,8 @@ def given(flags: object, shape: type[Struct]) -> dict[str, Any]:
             among = values
             for group in groups:
                 among = among.setdefault(group, {})
-            among[name] = _FLAGS[field.declared.kind].read(field.flags[0], text)
+            with about(field.flags[0]):
+                among[name] = _FLAGS[field.declared.kind].read(field.flags[0], text)
     return values
 
 

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ from meerkatctl.core.schedules.identifiers import RUN_ID, split_row_id
 from meerkatctl.core.schedules.view import ScheduleView
 from meerkatctl.core.values import durations, local_times, moments, zones
 from meerkatctl.core.values.text import listed, quoted
+from meerkatctl.system.files import read_text
 
 RefMetadata = Annotated[
     list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Tell apart schedules of one name. Repeats.")
@@ -30,6 +32,8 @@ RowsOrRef = Annotated[
     typer.Argument(metavar="[ROW_ID]... | [REF]", help="Ids from meerkatctl runs, or -. Or else one schedule."),
 ]
 Unknown = Annotated[bool, typer.Option("--unknown", help="The turns that fell due between a backup and its restore.")]
+OptionalRef = Annotated[str | None, typer.Argument(metavar="[REF]", help="One schedule's name or id.")]
+NoQuestion = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for whoever looks next.")]
 Limit = Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Show at most this many.")]
 
@@ -96,6 +100,11 @@ class DeletionFlags:
         return ago_or_moment("--since", self.since, timezone)
 
 
+def rows_given(arguments: list[str]) -> list[str]:
+    """The ids of rows: the arguments themselves, or for - the words of standard input."""
+    return read_text(Path("-")).split() if arguments == ["-"] else arguments
+
+
 def pairs(flag: str, texts: Iterable[str] | None, separator: str = "=") -> list[tuple[str, str]]:
     found = []
     for text in texts or ():
@@ -121,16 +130,6 @@ def check_timezone(name: str | None) -> None:
 def names(texts: Iterable[str] | None) -> list[str]:
     """Collects the values of a flag that may be repeated, and may hold several with commas."""
     return [name.strip() for text in texts or () for name in text.split(",") if name.strip()]
-
-
-def iso_duration(flag: str, text: str) -> str:
-    with about(flag):
-        return durations.to_iso(text)
-
-
-def whole_seconds(flag: str, text: str) -> int:
-    with about(flag):
-        return durations.whole_seconds(text)
 
 
 def from_now(flag: str, text: str, start: str | None = None) -> str:
@@ -161,6 +160,11 @@ def ago_or_moment(flag: str, text: str | None, timezone: str | None) -> int | No
         return moments.parse(moment(flag, text, timezone) or "") // 1000
     with about(flag):
         return max(now() - durations.parse(text.removesuffix(" ago")), 0) // 1000
+
+
+def window(since: str | None, until: str | None, timezone: str | None) -> tuple[int | None, int | None]:
+    """Reads --since and --until into epoch seconds."""
+    return ago_or_moment("--since", since, timezone), ago_or_moment("--until", until, timezone)
 
 
 def now() -> int:

@@ -78,6 +78,14 @@ def print_result(value: object, output: Format, ids: Iterable[str], sentence: st
     say(sentence)
 
 
+def print_answer(value: object, output: Format, line: str) -> None:
+    """Prints a value as JSON if that is asked for, and otherwise the one line that stands for it."""
+    if output is Format.JSON:
+        print_json(value)
+    else:
+        print_lines([line])
+
+
 def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
     sys.stdout.flush()
