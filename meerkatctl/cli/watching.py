@@ -92,8 +92,9 @@ class Watcher:
 
     def _read(self) -> Manifests:
         texts = self._files.texts()
-        for name in (name for name, text in texts.items() if not text.strip()):
-            raise Invalid(f"{name} is empty; write a manifest in it, or remove it")
+        for name, text in texts.items():
+            if not text.strip():
+                raise Invalid(f"{name} is empty; write a manifest in it, or remove it")
         return read_manifests(texts, scope_of(self._files.meta), variables=self._files.variables())
 
     def _abandoned(self, wanted: list[Scope]) -> list[Scope]:
@@ -105,8 +106,9 @@ class Watcher:
     def _check_none_is_emptied(self, manifests: Manifests) -> None:
         filled = {file for scope in self._applied for file, _ in scope.places}
         still_filled = {file for scope in manifests.scopes for file, _ in scope.places}
-        for file in (file for scope in manifests.scopes for file in scope.files if file in filled - still_filled):
+        emptied = [file for scope in manifests.scopes for file in scope.files if file in filled - still_filled]
+        if emptied:
             raise Invalid(
-                f"{file} has lost all its schedules, as a half-saved file would; if that is meant, run meerkatctl "
-                "apply with --prune --allow-empty and save it again"
+                f"{emptied[0]} has lost all its schedules, as a half-saved file would; if that is meant, run "
+                "meerkatctl apply with --prune --allow-empty and save it again"
             )

@@ -117,10 +117,8 @@ class ConfigurationOperations:
         `Conflict` if a route that is left out would use it, unless `force` is set.
         """
         request = SecretRequest(value=value, routes=None if routes is None else list(routes))
-        return fetch(
-            SecretView,
-            Request("console", "PUT", path("/api/secrets/{}", name), [("tenant", tenant), ("force", force)], request),
-        )
+        parameters = [("tenant", tenant), ("force", force)]
+        return fetch(SecretView, Request("console", "PUT", path("/api/secrets/{}", name), parameters, request))
 
     @operation
     def delete_secret(self, name: str, *, tenant: str | None = None, force: bool = False) -> Steps[None]:

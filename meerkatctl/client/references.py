@@ -29,9 +29,8 @@ def the_only_one(
     shown = []
     for each in matches[:CANDIDATES_SHOWN]:
         own = [shorten(f"{key}={value}", 60) for key, value in each.metadata.items() if (key, value) not in shared]
-        shown.append(
-            f"{each.id} ({', '.join([each.name, f'{each.destination} {credentials.hidden(each).path}', *own])})"
-        )
+        facts = [each.name, f"{each.destination} {credentials.hidden(each).path}", *own]
+        shown.append(f"{each.id} ({', '.join(facts)})")
     more = " and more" if len(matches) > CANDIDATES_SHOWN else ""
     differ = any(len(each.metadata) > len(shared) for each in matches)
     advice = "use one id, or add --meta KEY=VALUE" if differ else "use one id"

@@ -127,9 +127,8 @@ class ScheduleOperations:
         A value that begins with `~` is refused, unless `patterns` says that it is meant as a search.
         """
         wanted = filters if isinstance(filters, Filters) else Filters.exactly(filters)
-        return fetch(
-            list[ScheduleView], Request("either", "DELETE", _ALL, [*wanted.parameters(), ("patterns", patterns)])
-        )
+        parameters = [*wanted.parameters(), ("patterns", patterns)]
+        return fetch(list[ScheduleView], Request("either", "DELETE", _ALL, parameters))
 
     @operation
     def versions(self, schedule_id: str) -> Steps[list[Version]]:
@@ -183,9 +182,8 @@ class ScheduleOperations:
     @operation
     def occurrences(self, schedule_id: str, count: int = 10) -> Steps[list[Occurrence]]:
         """The open runs, then the next `count` turns."""
-        return fetch(
-            list[Occurrence], Request("either", "GET", path(f"{_ONE}/occurrences", schedule_id), [("count", count)])
-        )
+        target = path(f"{_ONE}/occurrences", schedule_id)
+        return fetch(list[Occurrence], Request("either", "GET", target, [("count", count)]))
 
     @operation
     def why(self, schedule_id: str) -> Steps[Why]:
@@ -204,10 +202,8 @@ def _list(filters: Filters, limit: int | None, **listing: object) -> Steps[list[
 
 
 def _replace(schedule_id: str, draft: object, if_match: str | None) -> Steps[ScheduleView]:
-    return fetch(
-        ScheduleView,
-        Request("internal", "PUT", path(_ONE, schedule_id), body=draft, headers={"If-Match": if_match or "*"}),
-    )
+    request = Request("internal", "PUT", path(_ONE, schedule_id), body=draft, headers={"If-Match": if_match or "*"})
+    return fetch(ScheduleView, request)
 
 
 def _act(schedule_id: str, verb: str, body: object) -> Steps[ScheduleView]:

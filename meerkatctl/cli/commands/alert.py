@@ -106,8 +106,9 @@ def list_alerts(client: Client, output: Output = Format.TABLE) -> None:
         "no alerts yet; see meerkatctl alert add --help",
         identify=lambda alert: alert.name,
     )
-    for alert in (each for each in alerts if not each.matches):
-        _say_matches(alert.name, 0)
+    for alert in alerts:
+        if not alert.matches:
+            _say_matches(alert.name, 0)
 
 
 @command(verbs, "show", "meerkatctl alert show oncall")

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -80,23 +80,19 @@ def use(name: Name) -> None:
 def list_contexts(output: Output = Format.TABLE) -> None:
     """List the contexts, without their tokens."""
     saved = Contexts.load()
-    shown = [
-        {"name": name, "current": name == saved.current, "url": it.url, "consoleUrl": it.console_url}
-        | {"ca": it.ca, "timezone": it.timezone, "colour": it.colour}
-        for name, it in saved.contexts.items()
-    ]
+
+    def shown(name: str, it: Context) -> dict[str, Any]:
+        held = {"url": it.url, "consoleUrl": it.console_url, "ca": it.ca, "timezone": it.timezone, "colour": it.colour}
+        given = {field: value for field, value in held.items() if value is not None}
+        return {"name": name, "current": name == saved.current, **given}
+
     print_list(
-        [{field: value for field, value in context.items() if value is not None} for context in shown],
+        [shown(name, context) for name, context in saved.contexts.items()],
         output,
         [Column("NAME"), Column("CURRENT"), Column("INTERNAL", 1), Column("CONSOLE", 2)],
-        lambda it: [
-            str(it["name"]),
-            "*" if it["current"] else "",
-            str(it.get("url", "")),
-            str(it.get("consoleUrl", "")),
-        ],
+        lambda it: [it["name"], "*" if it["current"] else "", it.get("url", ""), it.get("consoleUrl", "")],
         "no contexts yet; meerkatctl serve makes one, and so does meerkatctl context add",
-        identify=lambda context: str(context["name"]),
+        identify=lambda it: it["name"],
     )
 
 

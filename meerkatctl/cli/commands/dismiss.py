@@ -49,7 +49,7 @@ def dismiss(
         found = filters.find_schedule_or_run(client, names[0])
         rows, schedule_id = ([found.id], None) if isinstance(found, RunView) else ([], found.id)
     is_narrowed = bool(filters or since or until or undone or unknown)
-    if schedule_id and not filters.only_narrow:
+    if schedule_id and not filters.can_go_with_a_ref:
         raise WrongUsage("name one schedule, or filter by --route, --tenant and --state, but not both")
     if names and not schedule_id and is_narrowed:
         raise WrongUsage("give ROW_IDs alone, or else one schedule or filters, with any times")

@@ -89,7 +89,7 @@ def next_turns(
         _show_forecast(connect(), where, within or "1h", output)
     elif (trial.cron, trial.rrule) != (None, None) and ref is None and not is_forecast:
         _try_calendar(trial.spec(), trial.after, count, output)
-    elif ref is not None and where.only_narrow and not (is_trial or is_forecast):
+    elif ref is not None and where.can_go_with_a_ref and not (is_trial or is_forecast):
         _show_schedule(client := connect(), where.find(client, ref), count, output)
     else:
         raise WrongUsage("give a schedule's REF alone, --cron or --rrule with its other flags, or --all with filters")

@@ -43,11 +43,9 @@ def mcp(
             "pip install 'meerkatctl[mcp]', or in a clone '.[mcp]'"
         ) from None
 
-    offered = [
-        *tools.READING,
-        *(tools.ACTING if allow else ()),
-        *(tools.WRITING if Allow.WRITE in (allow or ()) else ()),
-    ]
+    offered = tools.READING
+    if allow:
+        offered += tools.ACTING + (tools.WRITING if Allow.WRITE in allow else ())
     client = connect()
     if can_ask():
         say("waiting for an MCP client on standard input; Ctrl-D ends it")

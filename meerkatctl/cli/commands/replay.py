@@ -151,7 +151,7 @@ def _send_matching(
     client: Client, request: ReplayRequest, refs: list[str], filters: FilterFlags, flags: BatchFlags
 ) -> None:
     is_unsettled = request.which in ("undone", "unknown")
-    if len(refs) > 1 or (refs and not filters.only_narrow) or not (refs or filters or is_unsettled):
+    if len(refs) > 1 or (refs and not filters.can_go_with_a_ref) or not (refs or filters or is_unsettled):
         raise WrongUsage("name one schedule, or give filters (--meta, --route, --tenant, --state); one of these")
     if not (is_unsettled or flags.since):
         raise WrongUsage("say how far back with --since, such as --since 7d")

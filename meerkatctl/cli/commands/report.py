@@ -63,7 +63,7 @@ def show_report(
     Each turn has one outcome: done, undone, owed, open, skipped, cancelled, dismissed or unknown. The success rate is
     the share that is done, of those that are done, undone or dismissed.
     """
-    if ref is not None and not filters.only_narrow:
+    if ref is not None and not filters.can_go_with_a_ref:
         raise WrongUsage("name one schedule, or filter by --route, --tenant and --state, but not both")
     timezone = client.context.timezone
     times, end = Times(timezone), inputs.ago_or_moment("--until", until, timezone)

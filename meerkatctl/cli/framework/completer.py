@@ -50,12 +50,10 @@ def _split(line: str) -> tuple[list[str], str]:
 
 def _for_bash(candidate: str, typed: str, open_quote: str) -> str:
     """Escapes a candidate for bash, which inserts it as it is, in place of what follows the word's last = or :."""
+    if open_quote == "'":
+        return candidate.replace("'", r"'\''")
     if open_quote:
-        return (
-            candidate.replace("'", r"'\''")
-            if open_quote == "'"
-            else re.sub(r'([$`"\\])', r"\\\1", candidate).replace("!", '"\\!"')
-        )
+        return re.sub(r'([$`"\\])', r"\\\1", candidate).replace("!", '"\\!"')
     kept = max(typed.rfind("="), typed.rfind(":")) + 1
     return re.sub(r"([^\w./=:,@%+-])", r"\\\1", candidate[kept:])
 
@@ -67,7 +65,9 @@ def _candidates(app: typer.Typer, words: list[str]) -> Iterable[str]:
     awaited = context = None
     for word in before:
         if awaited:
-            context, awaited = word if awaited.name == "context" else context, None
+            if awaited.name == "context":
+                context = word
+            awaited = None
         elif option := _option(command, word):
             awaited = None if option.is_flag else option
         elif word in getattr(command, "commands", ()):

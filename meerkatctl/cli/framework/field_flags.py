@@ -53,7 +53,7 @@ class FieldFlags:
         is_local = local_times.is_local(given.get("at", ""))
         for name, flag in _MOMENTS.items():
             if given.get(name) and (name != "at" or is_local):  # an at with an offset is kept as it is written
-                given[name] = local_moment(flag, given[name], timezone)
+                given[name] = _moment(flag, given[name], timezone)
         if is_local:
             given.pop("timezone", None)
         return overlay(under, given if body is None else given | {"body": body})
@@ -87,7 +87,7 @@ class FieldFlags:
             raise Invalid(f"{self.file}: {error}") from None
 
 
-def local_moment(flag: str, text: str, timezone: str | None) -> str | None:
+def _moment(flag: str, text: str, timezone: str | None) -> str | None:
     """Reads a schedule's moment. A local one needs `timezone`, so that a script does the same on every machine."""
     if local_times.is_local(text) and not timezone:
         raise Invalid(f"{flag}: {quoted(text)} has no offset; add --timezone, or write it like 2030-01-31T09:00:00Z")

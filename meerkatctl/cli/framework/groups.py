@@ -17,6 +17,7 @@ TASKS = {
     "Look after an installation": ("context", "retention", "backup", "migrate-db", "completion"),
     "Run scripts and workers that have no endpoint": ("listen", "identity", "session", "mob"),
 }
+_COMMANDS = [name for names in TASKS.values() for name in names]
 _SYNONYMS = (
     ("list", "ls"),
     ("create", "add", "set", "new"),
@@ -79,13 +80,13 @@ def _meant_command(word: str) -> str | None:
         return f"schedule {verb}"
     if word.removesuffix("s") in ("schedule", "route", "alert", "token", "secret", "role", "tenant", "mob", "session"):
         return f"{word.removesuffix('s')} list"
-    return nearest(word, _all_commands())
+    return nearest(word, _COMMANDS)
 
 
 def _meant_verb(noun: str, word: str, verbs: Collection[str]) -> str | None:
     if verb := _synonym(word, verbs):
         return f"{noun} {verb}"
-    if (word in _all_commands() and word != "delete") or word in ("logs", "log"):
+    if (word in _COMMANDS and word != "delete") or word == "log":
         return _ELSEWHERE.get(word, word)
     verb = nearest(word, verbs)
     return verb and f"{noun} {verb}"
@@ -94,7 +95,3 @@ def _meant_verb(noun: str, word: str, verbs: Collection[str]) -> str | None:
 def _synonym(word: str, verbs: Collection[str]) -> str | None:
     same = next((words for words in _SYNONYMS if word in words), (word,))
     return next((verb for verb in same if verb in verbs), None)
-
-
-def _all_commands() -> list[str]:
-    return [name for names in TASKS.values() for name in names]

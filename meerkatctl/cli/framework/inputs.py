@@ -65,8 +65,8 @@ class FilterFlags:
         return self != FilterFlags()
 
     @property
-    def only_narrow(self) -> bool:
-        """Whether no filter but --meta is given. Only that one can be combined with a REF."""
+    def can_go_with_a_ref(self) -> bool:
+        """Whether no filter but --meta is given, which tells apart schedules of one name."""
         return self == FilterFlags(meta=self.meta)
 
     def check(self, client: Client) -> None:

@@ -49,12 +49,15 @@ _SHOWN_BY_HAND = (
 
 def print_schedules(views: Sequence[ScheduleView], output: Format, times: Times, if_empty: str) -> None:
     def cells(view: ScheduleView) -> list[str]:
-        last = wording.pause(view) if view.paused else view.last_detail
-        last = wording.activity(view, times.now) if view.run_state else last
-        last = f"set aside: {view.fault}" if view.fault else last
+        if view.fault:
+            last: str | None = f"set aside: {view.fault}"
+        elif view.run_state:
+            last = wording.activity(view, times.now)
+        else:
+            last = wording.pause(view) if view.paused else view.last_detail
         last = "; ".join(filter(None, ["silent" if view.silent else "", wording.slowness(view), last]))
         next_at = "" if view.paused or view.fault else times.brief(view.next_at)
-        return [view.id, view.name, view.destination, wording.rule(view), view.state, next_at, last or ""]
+        return [view.id, view.name, view.destination, wording.rule(view), view.state, next_at, last]
 
     print_list(views, output, _SCHEDULE_COLUMNS, cells, if_empty)
 
@@ -187,7 +190,7 @@ def coming_call(view: ScheduleView, which: str, times: Times) -> str:
         return "its next turn comes after the run in flight" if view.run_state else "it has no turn to come"
     if view.catch_up and times.now - view.next_at > view.catch_up:
         return "its turn is later than its catch-up allows, so it is dropped"
-    return f"{which} call " + (f"{times.full(view.next_at)}" if view.next_at > times.now else "now")
+    return f"{which} call " + (times.full(view.next_at) if view.next_at > times.now else "now")
 
 
 def rule_warnings(view: ScheduleView) -> list[str]:

@@ -30,13 +30,10 @@ def of_timing(view: ScheduleView, typed: Payload, now: int) -> Iterator[str]:
         start = f"{rules.local_start(spec_of(view)):%Y-%m-%d %H:%M}"
         yield f"its rrule counts from the same moment, which is {start} there; to move that too: {update} --start-at"
     if view.at and typed.get("at") and (late := now - moments.parse(view.at) // 1000) > _LONG_PAST:
-        fate = (
-            "is dropped"
-            if 0 < view.catch_up < late
-            else "goes out when it is resumed"
-            if view.paused
-            else "goes out at once"
-        )
+        if 0 < view.catch_up < late:
+            fate = "is dropped"
+        else:
+            fate = "goes out when it is resumed" if view.paused else "goes out at once"
         yield (
             f"--at was {durations.roughly(late * 1000)} ago, so the call {fate}; "
             f"for a date to come: {update} --at 2030-01-31T09:00:00Z"

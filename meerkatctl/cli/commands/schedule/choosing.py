@@ -18,7 +18,9 @@ def find_named(
     find: Callable[..., ScheduleView], refs: list[str] | None, filters: FilterFlags, everything: bool
 ) -> list[ScheduleView]:
     """All are found before any is touched, so one bad reference does nothing."""
-    if (everything or not filters.only_narrow) if refs else not (filters or everything):
+    is_by_name = refs and filters.can_go_with_a_ref and not everything
+    is_by_match = not refs and (filters or everything)
+    if not (is_by_name or is_by_match):
         raise WrongUsage("name schedules, or give filters (--meta, --route, --tenant, --state) or --all; one of these")
     found = (find(ref, meta=filters.filters().meta) for ref in refs or ())
     return list({view.id: view for view in found}.values())
