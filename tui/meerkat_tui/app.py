@@ -155,7 +155,7 @@ class Dashboard(App[None]):
         state, screen = self.state, self._live_screen
         before, started = state.status and state.status.perimeter, state.now
         try:
-            state.note(await asyncio.to_thread(state.client.status))
+            state.take_status(await asyncio.to_thread(state.client.status))
             if screen.is_mounted:
                 await screen.reload()
                 screen.slow_reloads.poke()

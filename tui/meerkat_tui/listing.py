@@ -31,8 +31,8 @@ class Query:
         """Whether one row stands for all that fail alike. Whoever names a route or a schedule wants to see each."""
         return self.sort == "attention" and not (self.filters.route or self.filters.q)
 
-    def every(self, client: Client, limit: int) -> list[ScheduleView]:
-        """The matches, with none folded."""
+    def unfolded(self, client: Client, limit: int) -> list[ScheduleView]:
+        """The matches, with a row for each even if they fail alike."""
         hidden = self.hide_finished_dates
         return client.schedules(self.filters, sort=self.sort, hide_finished_dates=hidden, hide_bodies=True, limit=limit)
 
@@ -140,7 +140,8 @@ def parse_filter(text: str) -> Filters:
                 raise Invalid(f"{quoted(term)} has no value; write it after the colon, with no space")
             named[prefix] = value
         elif not is_quoted and "=" in term:
-            meta.append((term.partition("=")[0], term.partition("=")[2]))
+            key, _, wanted = term.partition("=")
+            meta.append((key, wanted))
         else:
             words.append(term)
     filters = Filters(meta=meta, q=" ".join(words) or None, **named)
@@ -153,7 +154,8 @@ def spell_filter(filters: Filters) -> str:
     terms = []
     for name, value in filters.parameters():
         text = f'"{value}"' if re.search(r"[\s=:]" if name == "q" else r"\s", str(value)) else value
-        terms.append(
-            {"q": ""}.get(name, f"{name}:" if name in _PREFIXES else f"{name.removeprefix('meta.')}=") + str(text)
-        )
+        if name == "q":
+            terms.append(str(text))
+        else:
+            terms.append(f"{name}:{text}" if name in _PREFIXES else f"{name.removeprefix('meta.')}={text}")
     return " ".join(terms)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from meerkat_tui.feed import Feed
-from meerkatctl.client import Backlog, Client, Hold, Incident, Refusal, Status, Unreachable
+from meerkatctl.client import Backlog, Client, Hold, Incident, Mute, Refusal, Status, Unreachable
 from meerkatctl.core.access.tokens import opens
 from meerkatctl.core.explaining import why
 from meerkatctl.core.values import moments, zones
@@ -35,17 +35,29 @@ class DashboardState:
         return self.status is not None and opens(self.status.perimeter, perimeter)
 
     @property
+    def booked_holds(self) -> dict[str, Hold]:
+        """Every hold by route, be it in force or still to come."""
+        return self.status.holds if self.status else {}
+
+    @property
     def holds(self) -> dict[str, Hold]:
         """The holds that are in force, by route."""
-        booked = self.status.holds if self.status else {}
-        return {route: hold for route, hold in booked.items() if hold.start < self.now + 1}
+        return {route: hold for route, hold in self.booked_holds.items() if hold.start < self.now + 1}
 
     @property
     def backlog(self) -> dict[str, Backlog]:
         return {each.route: each for each in self.status.backlog} if self.status else {}
 
-    def note(self, status: Status) -> None:
-        """Takes a new status, and keeps enough of the earlier ones to tell a trend."""
+    @property
+    def mutes(self) -> list[Mute]:
+        return self.status.mutes if self.status else []
+
+    @property
+    def unacknowledged(self) -> list[Incident]:
+        return [each for each in self.status.incidents if not each.acknowledged_by] if self.status else []
+
+    def take_status(self, status: Status) -> None:
+        """Keeps the new status, and enough of the earlier ones to tell a trend."""
         self.status, before = status, self._owed_before
         if not before or before[-1][0] != self.now:
             before.append((self.now, self.backlog))
@@ -69,9 +81,9 @@ class DashboardState:
 
     def to_acknowledge(self, route: str | None) -> list[Incident]:
         """The incidents that the acknowledge key acts on: those of the cursor's route, or else the only one."""
-        unanswered = [each for each in self.status.incidents if not each.acknowledged_by] if self.status else []
-        here = [each for each in unanswered if route and each.route == route]
-        return here or (unanswered if len(unanswered) == 1 else [])
+        waiting = self.unacknowledged
+        here = [each for each in waiting if route and each.route == route]
+        return here or (waiting if len(waiting) == 1 else [])
 
     def time(self, moment: int, form: str) -> str:
         timezone = "UTC" if self.in_utc else self.client.context.timezone

@@ -30,7 +30,9 @@ class Due(NamedTuple):
     text: str
 
 
-async def each(screen: LiveScreen, chosen: Views, done: str, request: Callable[[str], object]) -> list[ScheduleView]:
+async def act_on_each(
+    screen: LiveScreen, chosen: Views, done: str, request: Callable[[str], object]
+) -> list[ScheduleView]:
     """Makes a request for each schedule, and returns those that succeeded. Their names fill the `{}` in `done`."""
     succeeded, refusals = [], []
     for view in chosen:
@@ -46,9 +48,8 @@ async def each(screen: LiveScreen, chosen: Views, done: str, request: Callable[[
         screen.tell(done.format(wording.naming(succeeded)))
     if refusals:
         others = len(chosen) - len(succeeded) - 1
-        screen.tell(
-            f"{refusals[0]}" + (f" ({counted(others, 'other')} not done either)" if others else ""), is_error=True
-        )
+        rest = f" ({counted(others, 'other')} not done either)" if others else ""
+        screen.tell(f"{refusals[0]}{rest}", is_error=True)
     return succeeded
 
 
@@ -67,7 +68,7 @@ async def resume(screen: LiveScreen, chosen: Views, skip_missed: bool) -> list[S
     question = wording.lifting_question(paused)
     if question and not await screen.confirmed(question, "Resume"):
         return []
-    return await each(screen, paused, "resumed {}", partial(screen.state.client.resume, skip_missed=skip_missed))
+    return await act_on_each(screen, paused, "resumed {}", partial(screen.state.client.resume, skip_missed=skip_missed))
 
 
 async def set_retention(screen: LiveScreen) -> None:
@@ -80,7 +81,7 @@ async def set_retention(screen: LiveScreen) -> None:
 
 async def hold(screen: LiveScreen, route: str) -> None:
     question = f"Hold route {route}. Its turns wait, and go out once it is released."
-    if before := screen.state.status and screen.state.status.holds.get(route):
+    if before := screen.state.booked_holds.get(route):
         question += f" This replaces its hold: {wording.hold(before, screen.state.now, screen.state.when)}."
     if answer := await ask_note_and_end(screen, question, "released"):
         note, until = answer

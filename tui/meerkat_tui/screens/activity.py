@@ -3,13 +3,12 @@
 import asyncio
 from dataclasses import replace
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer
 
 from meerkat_tui.listing import spell_filter
-from meerkat_tui.screens.drawer import Drawer
+from meerkat_tui.screens.drawer import open_drawer
 from meerkat_tui.screens.live import LiveScreen
 from meerkat_tui.screens.output import show_output
 from meerkat_tui.state import DashboardState
@@ -19,7 +18,6 @@ from meerkat_tui.widgets.text_line import TextLine
 from meerkatctl.client import Filters
 from meerkatctl.client.following import latest_runs
 from meerkatctl.core.schedules.state import TROUBLE
-from meerkatctl.core.values.text import printable
 
 
 class Activity(LiveScreen):
@@ -44,11 +42,10 @@ class Activity(LiveScreen):
     async def reload(self) -> None:
         is_held = self.runs.grid.cursor_row > 0  # a row cannot be read while thousands push it off the screen
         if not is_held:
-            self.runs.show_runs(
-                await asyncio.to_thread(latest_runs, self.state.client, None, self._filters, self.size.height)
-            )
+            runs = await asyncio.to_thread(latest_runs, self.state.client, None, self._filters, self.size.height)
+            self.runs.show_runs(runs)
         title = "Activity" + (", held until the cursor is back at the top" if is_held else "")
-        self.query_one("#title", TextLine).show(Text(f"{title}  {printable(spell_filter(self._filters))}", "bold"))
+        self.show_title(f"{title}  {spell_filter(self._filters)}")
 
     def action_only_trouble(self) -> None:
         self._filters = replace(self._filters, state=None if self._filters.state else ",".join(TROUBLE))
@@ -62,6 +59,5 @@ class Activity(LiveScreen):
         self.state.feed.poke()
 
     async def on_data_table_row_selected(self) -> None:
-        row = self.runs.current_run
-        if row and (view := await self.attempt(lambda: self.state.client.get(row.schedule_id))):
-            self.app.push_screen(Drawer(self.state, view))
+        if row := self.runs.current_run:
+            await open_drawer(self, row.schedule_id)

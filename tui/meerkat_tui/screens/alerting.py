@@ -40,7 +40,7 @@ async def mute(screen: LiveScreen, alert: str | None, route: str | None) -> None
 async def unmute(screen: LiveScreen, route: str | None) -> None:
     """Ends the mutes that name this route, or if there are none, all of them."""
     state = screen.state
-    if not (mutes := state.status.mutes if state.status else []):
+    if not (mutes := state.mutes):
         screen.tell("nothing is muted")
         return
     own = [each for each in mutes if route and each.route == route]

@@ -82,10 +82,10 @@ class Drawer(LiveScreen):
         self.tick()
         self.runs.show_runs(runs)
         self._plot([row.duration_ms for row in reversed(runs) if row.run_id and row.ended_at])
-        for place in ("#reasons", "#beside"):
-            self.query_one(place, TextLine).show(self._explanation(why, coming))
-        self.query_one("#payload", TextLine).show(Text(shorten(recipes.payload(self.view), 20_000)))
-        self.query_one("#diffs", TextLine).show(self._diffs(versions))
+        for line_id in ("reasons", "beside"):
+            self.show_text(line_id, self._explanation(why, coming))
+        self.show_text("payload", Text(shorten(recipes.payload(self.view), 20_000)))
+        self.show_text("diffs", self._diffs(versions))
         self._show_recipes()
 
     def tick(self) -> None:
@@ -97,7 +97,7 @@ class Drawer(LiveScreen):
         )
         timing = toned(app, cells.rule(view, self.state), cells.next_turn(view, self.state), between=" · ")
         lines = name, timing, toned(app, *cells.result(view, self.state), between=" · ")
-        self.query_one("#title", TextLine).show(Text("\n").join(fitted(line, width) for line in lines))
+        self.show_text("title", Text("\n").join(fitted(line, width) for line in lines))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return None if action in self.NEEDS and self._tab != "runs" else super().check_action(action, parameters)
@@ -177,7 +177,7 @@ class Drawer(LiveScreen):
         if lengths and self.query_one(Sparkline).data != lengths:
             self.query_one(Sparkline).data = lengths
             span = f"took {durations.roughly(min(lengths))} to {durations.roughly(max(lengths))}, oldest first"
-            self.query_one("#range", TextLine).show(Text(span))
+            self.show_text("range", Text(span))
 
     def _show_recipes(self) -> None:
         assert self.state.status
@@ -188,3 +188,8 @@ class Drawer(LiveScreen):
                 Text.assemble((f"{title}\n", "bold"), shorten(line, 400), "\n") for title, line in lines.items()
             )
             options.highlighted = place
+
+
+async def open_drawer(screen: LiveScreen, schedule_id: str) -> None:
+    if view := await screen.attempt(lambda: screen.state.client.get(schedule_id)):
+        screen.app.push_screen(Drawer(screen.state, view))

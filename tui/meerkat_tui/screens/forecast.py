@@ -11,7 +11,6 @@ from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.table import Row
-from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.tones import toned
 from meerkat_tui.widgets.views import MAX_ROWS, View
 from meerkatctl.client import Client, Filters, ForecastMinute
@@ -68,7 +67,7 @@ class Forecast(TableScreen):
         clock = partial(self.state.time, form="%H:%M")
         lines = histogram.lines(*self._chart, width - 2, max((height - 10) // 2, 2), clock)
         chart = (Cell(line, "busy" if number else "quiet") for number, line in enumerate(lines))
-        self.query_one("#chart", TextLine).show(toned(self.app, *chart, between="\n") if lines else Text())
+        self.show_text("chart", toned(self.app, *chart, between="\n") if lines else Text())
 
 
 def _due_at(minute: int, state: DashboardState, filters: Filters) -> View:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
+from rich.text import Text
 from textual.binding import Binding
 from textual.css.query import NoMatches
 from textual.events import Key
@@ -15,6 +16,7 @@ from textual.screen import Screen
 from meerkat_tui.feed import Pacer
 from meerkat_tui.screens.dialogs import Confirm
 from meerkat_tui.state import DashboardState
+from meerkat_tui.widgets.text_line import TextLine
 from meerkatctl.client import Filters, Refusal, Unreachable
 from meerkatctl.core.values.text import printable
 
@@ -70,6 +72,12 @@ class LiveScreen(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.state.feed.hurry()
+
+    def show_text(self, line_id: str, text: Text) -> None:
+        self.query_one(f"#{line_id}", TextLine).show(text)
+
+    def show_title(self, title: str) -> None:
+        self.show_text("title", Text(printable(title), "bold"))
 
     def tell(self, message: str, *, is_error: bool = False) -> None:
         if not is_error:

@@ -119,20 +119,20 @@ class Overview(LiveScreen):
             self.slow_reloads.hurry()
         self._shown = query
         schedules.show(window)
-        self._describe()
+        self._draw_around_the_list()
 
     async def slow_reload(self) -> None:
         if self._shown is None:  # the summary offers keys that act on a row
             return
         client, status = self.state.client, self.state.status
         self.summary.failures = await asyncio.to_thread(client.failures) if not status or status.failing else ()
-        self._describe()
+        self._draw_around_the_list()
         query, view = self._shown, self.schedules.current
         if view and not self.schedules.window.is_whole:
             position = await asyncio.to_thread(query.position, client, view.id)
             if query is self._shown:
                 self.schedules.window.locate(view.id, position)
-                self._describe()
+                self._draw_around_the_list()
 
     def show_only(self, filters: Filters) -> None:
         self._ask_for(replace(self.wanted, filters=filters), "top")
@@ -141,7 +141,7 @@ class Overview(LiveScreen):
         self.schedules.tick()
 
     def on_schedule_list_moved(self) -> None:
-        self._describe()
+        self._draw_around_the_list()
 
     def on_schedule_list_near_the_edge(self) -> None:
         self.state.feed.poke()
@@ -194,7 +194,7 @@ class Overview(LiveScreen):
             self.schedules.action_move(1)
 
     async def action_mark_all(self) -> None:
-        matches = await self.attempt(lambda: self.wanted.every(self.state.client, _MAX_MARKS + 1)) or []
+        matches = await self.attempt(lambda: self.wanted.unfolded(self.state.client, _MAX_MARKS + 1)) or []
         if len(matches) > _MAX_MARKS:
             self.tell(f"more than {_MAX_MARKS:,} match; narrow the filter, or use the command line", is_error=True)
         else:
@@ -208,7 +208,7 @@ class Overview(LiveScreen):
         if chosen and (answer := await actions.ask_note_and_end(self, f"Pause {wording.naming(chosen)}", "resumed")):
             self._mark(chosen if self.marks else [])
             pause = partial(self.state.client.pause, note=answer[0], until=answer[1])
-            self._update_marks(await actions.each(self, chosen, "paused {}", pause))
+            self._update_marks(await actions.act_on_each(self, chosen, "paused {}", pause))
 
     @work
     async def action_resume(self, skip_missed: bool) -> None:
@@ -217,18 +217,18 @@ class Overview(LiveScreen):
     @work
     async def action_run(self) -> None:
         chosen = await self._confirmed("Run {} now?", "Run") if len(self.marks) > 1 else self._chosen()
-        await actions.each(self, chosen, "started {}", self.state.client.run)
+        await actions.act_on_each(self, chosen, "started {}", self.state.client.run)
 
     @work
     async def action_cancel(self) -> None:
         chosen = await self._confirmed("Cancel the run of {}?", "Cancel")
-        await actions.each(self, chosen, "cancelled the run of {}", self.state.client.cancel)
+        await actions.act_on_each(self, chosen, "cancelled the run of {}", self.state.client.cancel)
 
     @work
     async def action_delete(self) -> None:
         if chosen := await self._confirmed("Delete {}?", "Delete"):
             self._deleted = chosen
-            self._deleted = await actions.each(self, chosen, "deleted {}; b undoes it", self.state.client.delete)
+            self._deleted = await actions.act_on_each(self, chosen, "deleted {}; b undoes it", self.state.client.delete)
             self._mark([])
 
     @work
@@ -236,7 +236,7 @@ class Overview(LiveScreen):
         deleted, self._deleted = self._deleted, []
         if not deleted:
             self.tell("there is no delete to undo here; see :trash")
-        await actions.each(self, deleted, "restored {}", self.state.client.restore)
+        await actions.act_on_each(self, deleted, "restored {}", self.state.client.restore)
 
     @work
     async def action_retention(self) -> None:
@@ -284,7 +284,8 @@ class Overview(LiveScreen):
 
     @property
     def _route(self) -> str | None:
-        return self.schedules.current.route_id or None if self.schedules.current else None
+        view = self.schedules.current
+        return view.route_id if view and view.route_id else None
 
     @property
     def _destination(self) -> str | None:
@@ -316,7 +317,7 @@ class Overview(LiveScreen):
         self.marks.clear()
         self.marks.update({view.id: view for view in views})
         self.schedules.redraw(before ^ set(self.marks))
-        self._describe()
+        self._draw_around_the_list()
 
     def _ask_for(self, query: Query, jump: End | None = None) -> None:
         if query.filters != self.wanted.filters:
@@ -324,34 +325,28 @@ class Overview(LiveScreen):
         self.wanted, self._jump = query, jump
         self.state.feed.hurry()
 
-    def _describe(self) -> None:
+    def _draw_around_the_list(self) -> None:
         self.summary.draw(self._route)
         view, width = self.schedules.current, self.size.width - 2
         lines = cells.preview(view, self.state) if view and not view.alike and self.size.width >= WIDE else []
         preview = (fitted(toned(self.app, *line, between="  ·  "), width) for line in lines)
-        self.query_one("#preview", TextLine).show(Text("\n").join(preview))
+        self.show_text("preview", Text("\n").join(preview))
         self._show_settings()
 
     def _show_settings(self) -> None:
         text, hidden = spell_filter(self.wanted.filters), self.wanted.hide_finished_dates
+        hiding = f"h: finished dates hidden (H: kept {self._retention_days}d)" if hidden else "h: hide finished"
         settings = [
             Cell(self.schedules.window.position),
             Cell(f"* {len(self.marks):,} marked" if self.marks else "", "strong"),
             Cell(f"filter: {text}" if text else "", "busy"),
             Cell(f"s: {ORDERS[self.wanted.sort]}", "quiet"),
-            Cell(
-                f"h: finished dates hidden (H: kept {self._retention_days}d)" if hidden else "h: hide finished", "quiet"
-            ),
+            Cell(hiding, "quiet"),
             Cell("v: activity", "quiet"),
         ]
-        self.query_one("#settings", TextLine).show(
-            toned(self.app, *(each for each in settings if each.text), between="  ·  ")
-        )
-        empty = (
-            "Nothing matches. Esc clears the filter."
-            if text
-            else "Nothing is left. h shows finished dates."
-            if hidden
-            else _NO_SCHEDULES
-        )
-        self.query_one("#empty", TextLine).show(Text("" if self.schedules.window.rows else empty))
+        self.show_text("settings", toned(self.app, *(each for each in settings if each.text), between="  ·  "))
+        if text:
+            empty = "Nothing matches. Esc clears the filter."
+        else:
+            empty = "Nothing is left. h shows finished dates." if hidden else _NO_SCHEDULES
+        self.show_text("empty", Text("" if self.schedules.window.rows else empty))

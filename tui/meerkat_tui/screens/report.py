@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import ceil
 
-from rich.text import Text
 from textual import work
 from textual.binding import Binding
 
@@ -19,13 +18,11 @@ from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets import cells
 from meerkat_tui.widgets.cells import Cell
 from meerkat_tui.widgets.table import Row
-from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.views import MAX_ROWS, View
 from meerkatctl.client import Client, Filters, Refusal, ReportRow, TurnReport
 from meerkatctl.core.explaining.report import ROUTE_AND_HOUR
 from meerkatctl.core.schedules.record import OUTCOMES
 from meerkatctl.core.values import moments
-from meerkatctl.core.values.text import printable
 from meerkatctl.display import report
 from meerkatctl.display.columns import GAP, Column
 
@@ -98,7 +95,7 @@ class Report(TableScreen):
         title = f"Turns of the last {'day' if self._hours == _DAY else 'week'}{self._remark}, "
         title += "hour by hour" if each == 1 else f"{each} hours to a sign"
         title += f", on the first {MAX_ROWS} routes" if routes[MAX_ROWS:] else ""
-        self.query_one("#title", TextLine).show(Text(printable(f"{title}  {spell_filter(self._filters)}"), "bold"))
+        self.show_title(f"{title}  {spell_filter(self._filters)}")
 
     def _divide(self, totals: dict[str, ReportRow]) -> int:
         """Divides the hours among as many signs as fit, and returns the width of each."""

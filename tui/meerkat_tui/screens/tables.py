@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.widgets import Footer
 
 from meerkat_tui.screens import actions, alerting
-from meerkat_tui.screens.drawer import Drawer
+from meerkat_tui.screens.drawer import open_drawer
 from meerkat_tui.screens.live import LiveScreen, ShowSchedules
 from meerkat_tui.state import DashboardState
 from meerkat_tui.widgets.header import Header
@@ -17,7 +17,7 @@ from meerkat_tui.widgets.table import Row, Table
 from meerkat_tui.widgets.text_line import TextLine
 from meerkat_tui.widgets.views import MAX_ROWS, View, members_of
 from meerkatctl.client import Filters, Incident, Refusal
-from meerkatctl.core.values.text import printable, quoted
+from meerkatctl.core.values.text import quoted
 
 
 class TableScreen(LiveScreen):
@@ -43,7 +43,7 @@ class TableScreen(LiveScreen):
             rows, if_empty = [], str(refusal)
         self.table.show(rows, if_empty)
         more = f", the {'newest' if view.is_newest_first else 'first'} {len(rows)}" if len(rows) >= MAX_ROWS else ""
-        self.query_one("#title", TextLine).show(Text(printable(view.title + more), "bold"))
+        self.show_title(view.title + more)
 
     def tick(self) -> None:
         self.slow_reloads.poke()  # not all that these tables show is announced by an event
@@ -56,8 +56,8 @@ class TableScreen(LiveScreen):
         place = row.leads_to
         if isinstance(place, Filters):
             self.post_message(ShowSchedules(place))
-        elif place and (view := await self.attempt(lambda: self.state.client.get(place))):
-            self.app.push_screen(Drawer(self.state, view))
+        elif place:
+            await open_drawer(self, place)
 
 
 class Routes(TableScreen):

@@ -113,7 +113,7 @@ def result(view: ScheduleView, state: DashboardState) -> list[Cell]:
     return [*cells, ended, Cell(view.last_detail or "", "quiet")]
 
 
-def shared_result(view: ScheduleView, width: int) -> list[Cell]:
+def folded_result(view: ScheduleView, width: int) -> list[Cell]:
     """For a row that stands for all that fail alike."""
     result = Cell(answer(view.last_detail or "", width)) if view.failing_since else Cell("silent", "bad")
     return [result, Cell(f"such as {view.name}", "quiet")]

@@ -87,9 +87,8 @@ class Header(VerticalGroup):
             yield from (f"! {node.name} makes no calls: {node.trouble}" for node in status.nodes if node.trouble)
             yield from ("! No node is firing, so no call is made" for it in status.attention if it.kind == "noNode")
             yield from (f"! The alert {each.alert} cannot deliver: {each.error}" for each in status.undelivered)
-            unanswered = [each for each in status.incidents if not each.acknowledged_by]
-            for incident in sorted(unanswered, key=lambda each: -each.count):  # one line of it; :incidents has the rest
-                yield shorten(f"! {_headline(incident)}", self.app.size.width - 3)
+            for incident in sorted(state.unacknowledged, key=lambda each: -each.count):
+                yield shorten(f"! {_headline(incident)}", self.app.size.width - 3)  # :incidents has the rest
             held = state.holds
             if len(held) > 1:
                 yield f"! Routes {listed(held, 'and')} are held"

@@ -189,7 +189,7 @@ class ScheduleList(Widget, can_focus=True):
         app, state = self.app, cells.shown_state(view)
         edge = Cell("▌" if is_current else " ", "busy")
         recent = toned(app, *map(cells.run_sign, () if view.alike else view.recent))
-        said = cells.shared_result(view, self.size.width) if view.alike else cells.result(view, self._state)
+        said = cells.folded_result(view, self.size.width) if view.alike else cells.result(view, self._state)
         result = toned(app, *said, between=" · ")
         if line:
             return toned(app, edge, Cell("   ")) + (recent + " " if recent else Text()) + result

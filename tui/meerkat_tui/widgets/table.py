@@ -57,13 +57,13 @@ class Table(Vertical):
         self._drawn, self._rows, self._if_empty = drawn, rows, if_empty
         self._fill([self._texts(row) for row in rows], room)
         self.grid.move_cursor(row=next((place for place, row in enumerate(rows) if kept and row.key == kept.key), 0))
-        self._explain()
+        self._show_detail()
 
     def on_resize(self) -> None:
         self.show(self._rows, self._if_empty)
 
     def on_data_table_row_highlighted(self) -> None:
-        self._explain()
+        self._show_detail()
 
     def _texts(self, row: Row) -> list[Text]:
         return [toned(self.app, cell) for cell in row.cells] + ([toned(self.app, *row.strip)] if row.strip else [])
@@ -83,6 +83,6 @@ class Table(Vertical):
             [in_column(line[place], self.columns[place], widths[place]) for place in shown] for line in lines
         )
 
-    def _explain(self) -> None:
+    def _show_detail(self) -> None:
         lines = row.detail if (row := self.current) else [Cell(self._if_empty, "quiet")]
         self.query_one(TextLine).show(toned(self.app, *(line for line in lines if line.text), between="\n"))

@@ -26,7 +26,7 @@ class View(NamedTuple):
 
 
 def _routes(state: DashboardState) -> list[Row]:
-    routes, holds = {route.id: route for route in state.client.routes()}, state.status.holds if state.status else {}
+    routes, holds = {route.id: route for route in state.client.routes()}, state.booked_holds
     owed = {route: backlog.turns for route, backlog in state.backlog.items()}
     traffic = state.client.traffic()
     traffic.sort(key=lambda each: (-max(each.failing, owed.get(each.route, 0)), each.route not in holds))
@@ -86,8 +86,7 @@ def _incident(state: DashboardState, it: Incident) -> Row:
 
 def _mutes(state: DashboardState, alert: str | None, destination: str) -> list[Cell]:
     """Of this alert, or with None of any."""
-    mutes = state.status.mutes if state.status else []
-    covering = (each for each in mutes if each.covers(alert or each.alert or "", destination))
+    covering = (each for each in state.mutes if each.covers(alert or each.alert or "", destination))
     return [Cell(f"muted: {wording.mute(each, state.when)}", "held") for each in covering]
 
 
