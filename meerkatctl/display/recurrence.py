@@ -60,8 +60,8 @@ def _business_days(rule: cron.Cron) -> Iterator[str]:
         yield "the last day"
     for day in rule.working_days:
         yield "the last working day" if day == cron.LAST else f"the working day nearest day {day}"
-    for weekday, nth in rule.nth_weekdays:
-        yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {day_name[weekday - 1]}"  # cron counts from Sunday
+    for weekday, nth in rule.nth_weekdays:  # cron counts from Sunday, and day_name from Monday
+        yield f"the {'last' if nth == cron.LAST else _ORDINALS[nth - 1]} {day_name[weekday - 1]}"
 
 
 def _rrule(spec: Spec) -> str:

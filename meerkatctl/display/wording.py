@@ -115,9 +115,8 @@ def hold(held: Hold, now: int, show: Callable[[int], str]) -> str:
 
 def mute(it: Mute, show: Callable[[int], str]) -> str:
     """Says what is muted, by whom, until when and why."""
-    return f"{scope_of_mute(it.alert, it.route)}, by {it.by} until {show(it.until)}" + (
-        f": {it.note}" if it.note else ""
-    )
+    note = f": {it.note}" if it.note else ""
+    return f"{scope_of_mute(it.alert, it.route)}, by {it.by} until {show(it.until)}{note}"
 
 
 def scope_of_mute(alert: str | None, route: str | None) -> str:

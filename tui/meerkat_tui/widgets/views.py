@@ -79,9 +79,8 @@ def _incident(state: DashboardState, it: Incident) -> Row:
         Cell(state.when(it.since)),
         *map(Cell, (it.alert, it.kind, it.route or "", f"{it.count:,}", it.text)),
     ]
-    return Row(
-        it.id, columns, [Cell(it.text), Cell(f"{it.id} of {it.alert}{wording.acknowledgement(it)}", "quiet"), *mutes]
-    )
+    origin = f"{it.id} of {it.alert}{wording.acknowledgement(it)}"
+    return Row(it.id, columns, [Cell(it.text), Cell(origin, "quiet"), *mutes])
 
 
 def _mutes(state: DashboardState, alert: str | None, destination: str) -> list[Cell]:
