@@ -85,3 +85,12 @@ async def test_the_header_counts_dates_that_failed_for_good(node, service):
     node.rows(node.create(), 1)
     async with dashboard(node) as operator:
         await operator.sees("✗ 1 failing", "✓ 0 finished")
+
+
+async def test_a_pane_that_is_squeezed_to_one_column_comes_back(node, mend):
+    async with dashboard(node) as operator:
+        await operator.sees("welcome mail")
+        await operator.pilot.resize_terminal(1, 24)
+        await operator.press("down")
+        await operator.pilot.resize_terminal(80, 24)
+        await operator.sees("welcome mail")

@@ -124,6 +124,6 @@ class Summary(TextLine):
             if state.status.undone:
                 keys += ["!: replay all undone", "D: dismiss"]
         keys += [":routes"] if keys or failures else []
-        while len(line := "  ·  ".join(keys)) > self.app.size.width - 2:
+        while len(line := "  ·  ".join(keys)) > self.app.size.width - 2 and keys:
             keys.pop()
         return line
