@@ -11,7 +11,7 @@ from meerkatctl.core.values.declarations import readable_by
 from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.core.values.moments import LATEST
 from meerkatctl.core.values.structs import Open, Wire
-from meerkatctl.core.values.text import check_count, check_line, quoted
+from meerkatctl.core.values.text import check_count, check_note, quoted
 from meerkatctl.core.wire import Reason
 
 MAX_TURNS = 100_000
@@ -94,7 +94,7 @@ def read_request(data: bytes, now: int) -> Replays:
 
 def read_dismissal(data: bytes, now: int) -> tuple[Replays, str]:
     """The turns, as a replay would name them, and the note."""
-    it = decoding.read(data, DismissRequest, {"note": lambda text: check_line(text, 1000)})
+    it = decoding.read(data, DismissRequest, {"note": check_note})
     which = "rows" if it.rows and it.which == "undone" else it.which
     request = ReplayRequest(which=which, since=it.since, until=it.until, rows=it.rows, dry_run=it.dry_run)
     return _checked(request, now), it.note or ""

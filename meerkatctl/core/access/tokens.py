@@ -82,9 +82,7 @@ def read_token(data: bytes, token_id: str, now: int) -> Token:
     if (request.perimeter == "identity") != bool(request.identity):
         raise Invalid("identity: a token names one if, and only if, its perimeter is identity", "identity")
     with about("expiresAt"):
-        expires_at = None if request.expires_at is None else moments.parse(request.expires_at)
-        if expires_at is not None and expires_at <= now:
-            raise Invalid("it is in the past; give a moment to come, or leave it out")
+        expires_at = moments.parse_to_come(request.expires_at, now)
     can_be_bounded = request.perimeter not in _UNBOUNDED
     return Token(
         id=token_id,

@@ -5,7 +5,7 @@ from meerkatctl.core.targets.destinations import route_label
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.durations import DAY
 from meerkatctl.core.values.structs import Wire
-from meerkatctl.core.values.text import check_line
+from meerkatctl.core.values.text import check_note
 
 LONGEST_MUTE = 30 * DAY
 
@@ -39,9 +39,7 @@ def key_of(alert: str | None, route: str | None) -> str:
 
 
 def read_mute(data: bytes, actor: str, now: int) -> Mute:
-    request = decoding.read(
-        data, MuteRequest, dict.fromkeys(("alert", "route", "note"), lambda it: check_line(it, 1000))
-    )
+    request = decoding.read(data, MuteRequest, dict.fromkeys(("alert", "route", "note"), check_note))
     with about("until"):
         until = moments.parse(request.until)
         if not now < until <= now + LONGEST_MUTE:

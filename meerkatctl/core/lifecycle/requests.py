@@ -3,7 +3,7 @@
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.schedules.state import Pause
 from meerkatctl.core.values import decoding, durations, moments
-from meerkatctl.core.values.text import check_line
+from meerkatctl.core.values.text import check_line, check_note
 from meerkatctl.core.wire import PauseRequest, Report
 
 
@@ -22,11 +22,9 @@ def read_report(data: bytes) -> Report:
 
 
 def read_pause(data: bytes, actor: str, now: int) -> Pause:
-    request = decoding.read(data, PauseRequest, {"note": lambda text: check_line(text, 1000)})
+    request = decoding.read(data, PauseRequest, {"note": check_note})
     with about("until"):
-        until = None if request.until is None else moments.parse(request.until)
-        if until is not None and until <= now:
-            raise Invalid("it is in the past; give a moment to come, or leave it out")
+        until = moments.parse_to_come(request.until, now)
     return Pause(actor, request.note or None, until)
 
 

@@ -5,7 +5,7 @@ from msgspec import field
 from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.structs import Wire
-from meerkatctl.core.values.text import check_line
+from meerkatctl.core.values.text import check_note
 
 
 class HoldRequest(Wire, kw_only=True):
@@ -39,12 +39,12 @@ def is_in_force(hold: Hold, now: int) -> bool:
 
 
 def read_hold(data: bytes, actor: str, now: int) -> Hold:
-    request = decoding.read(data, HoldRequest, {"note": lambda text: check_line(text, 1000)})
+    request = decoding.read(data, HoldRequest, {"note": check_note})
     with about("from"):
         # Rounded down, so that a node whose clock is a little behind holds at once too.
         start = now // 1000 * 1000 if request.start is None else moments.parse(request.start)
     with about("until"):
-        until = None if request.until is None else moments.parse(request.until)
+        until = moments.parse_optional(request.until)
         if until is not None and until <= max(start, now):
             when = "in the past" if until <= now else "not after from"
             raise Invalid(f"it is {when}; give a later moment, or leave it out")

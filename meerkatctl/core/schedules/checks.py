@@ -42,13 +42,13 @@ def read_schedule(fields: decoding.Fields, min_every: int = 1, now: int = 0) -> 
         if other := next((name for name in _TIMINGS if getattr(draft, name)), None):
             raise Invalid(f"{other} and in are given together; keep one", "in")
         draft.at = moments.rfc3339(now + delay)
-    start_at = _moment(draft.start_at)
+    start_at = moments.parse_optional(draft.start_at)
     if draft.rrule:
         with about("rrule"):
             draft.rrule, draft.timezone, start_at = icalendar.settle(draft.rrule, draft.timezone, start_at)
     elif not draft.at:
         draft.timezone = (draft.timezone or "UTC") if draft.cron else None
-    spec = Spec(**shared_values(draft), start_at=start_at, end_at=_moment(draft.end_at))
+    spec = Spec(**shared_values(draft), start_at=start_at, end_at=moments.parse_optional(draft.end_at))
     if problems := list(_contradictions(spec, min_every)):
         raise Problems(problems)
     return CheckedDraft(spec, draft.paused, delay)
@@ -78,10 +78,6 @@ def check_stored(spec: Spec) -> Spec:
     if spec.retry:
         check_retry(spec.retry)
     return spec
-
-
-def _moment(written: str | float | None) -> int | None:
-    return None if written is None else moments.parse(written)
 
 
 def _contradictions(spec: Spec, min_every: int) -> Iterator[Refusal]:

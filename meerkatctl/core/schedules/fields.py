@@ -317,5 +317,5 @@ def shared_values(source: Fields) -> dict[str, Any]:
 
 
 def as_draft(spec: Spec) -> Draft:
-    bounds = moments.exact_seconds(spec.start_at), moments.exact_seconds(spec.end_at)
-    return Draft(**shared_values(spec), start_at=bounds[0], end_at=bounds[1])
+    start_at, end_at = moments.exact_seconds(spec.start_at), moments.exact_seconds(spec.end_at)
+    return Draft(**shared_values(spec), start_at=start_at, end_at=end_at)

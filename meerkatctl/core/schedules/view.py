@@ -72,7 +72,7 @@ def draft_of(view: ScheduleView) -> Draft:
 
 def spec_of(view: ScheduleView) -> Spec:
     """Its written fields, as the rules read them."""
-    start_at, end_at = (None if bound is None else moments.parse(bound) for bound in (view.start_at, view.end_at))
+    start_at, end_at = moments.parse_optional(view.start_at), moments.parse_optional(view.end_at)
     return Spec(**shared_values(view), start_at=start_at, end_at=end_at)
 
 

@@ -36,6 +36,18 @@ def parse(value: str | float) -> int:
     return round(moment)
 
 
+def parse_optional(value: str | float | None) -> int | None:
+    return None if value is None else parse(value)
+
+
+def parse_to_come(value: str | float | None, now: int) -> int | None:
+    """An optional end, which must be later than `now`."""
+    moment = parse_optional(value)
+    if moment is not None and moment <= now:
+        raise Invalid("it is in the past; give a moment to come, or leave it out")
+    return moment
+
+
 def parse_text(text: str) -> int:
     """As `parse`, where a number can only arrive as text: a query or a flag."""
     return parse(float(text) if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", text) else text)

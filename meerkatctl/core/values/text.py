@@ -92,6 +92,10 @@ def check_line(text: str, limit: int, least: int = 0) -> str:
     return text
 
 
+def check_note(text: str) -> str:
+    return check_line(text, 1000)
+
+
 def check_word(text: str, what: str, limit: int = 100) -> str:
     if len(text) > limit or not _WORD.fullmatch(text):
         raise Invalid(f"{quoted(text)} is not {what}; use 1 to {limit} letters, digits and _.:-")
