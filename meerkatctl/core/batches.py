@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.errors import Invalid, about, in_field
 from meerkatctl.core.routing import rates
 from meerkatctl.core.schedules.identifiers import split_row_id
 from meerkatctl.core.schedules.record import TurnOutcome
@@ -131,7 +131,7 @@ def progress(state: BatchState, queued: int, sent: int) -> tuple[BatchState, int
 
 
 def too_many() -> Invalid:
-    return Invalid(f"since: this names over {MAX_TURNS:,} turns; narrow the time or the filters", "since")
+    return in_field("since", f"this names over {MAX_TURNS:,} turns; narrow the time or the filters")
 
 
 def _rows(request: ReplayRequest) -> list[tuple[str, int]]:

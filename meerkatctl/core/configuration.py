@@ -9,7 +9,7 @@ from meerkatctl.core.access.reach import EVERYTHING, Reach
 from meerkatctl.core.access.signing import SigningKey
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.mutes import LONGEST_MUTE, Mute
-from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal
+from meerkatctl.core.errors import Forbidden, Invalid, Problems, Refusal, in_field
 from meerkatctl.core.retention import Past, Retention
 from meerkatctl.core.routing import credentials, door, holds
 from meerkatctl.core.routing.headers import references
@@ -78,14 +78,14 @@ class Configuration(RoutingTable, Directory):
     ) -> None:
         problems: list[Refusal] = []
         if spec.target and (reason := self.unknown_in(spec.to)):
-            problems.append(Invalid(f"target: {reason}; see meerkatctl identity --help", "target"))
+            problems.append(in_field("target", f"{reason}; see meerkatctl identity --help"))
         if spec.route_id and spec.route_id not in self.routes and spec.route_id not in routes_to_come:
             problems.append(unknown_route(spec.route_id, filter(reach.covers, self.routes)))
         route = None if spec.route_id in routes_to_come else self.routes.get(spec.route_id)
         if route and (reason := door.unwanted_get(spec, route)):
-            problems.append(Invalid(f"method: {reason}", "method"))
+            problems.append(in_field("method", reason))
         if route and spec.timeout != DEFAULT_TIMEOUT and (reason := door.excessive_timeout(spec.timeout, route)):
-            problems.append(Invalid(f"timeout: {reason}", "timeout"))
+            problems.append(in_field("timeout", reason))
         if spec.tenant_id and spec.tenant_id not in self.tenants and spec.tenant_id not in tenants_to_come:
             problems.append(unknown_tenant(spec.tenant_id, "tenantId"))
         if problems:
@@ -99,11 +99,9 @@ def _may_refer(reach: Reach, secret: SealedSecret, spec: Spec) -> bool:
 
 
 def unknown_tenant(tenant_id: str, field: str) -> Invalid:
-    return Invalid(
-        f"{field}: there is no organisation {quoted(tenant_id)}; add it with: meerkatctl tenant add ID", field
-    )
+    return in_field(field, f"there is no organisation {quoted(tenant_id)}; add it with: meerkatctl tenant add ID")
 
 
 def unknown_route(route_id: str, known: Iterable[str]) -> Invalid:
     hint = suggestion(route_id, list(known), "add it with: meerkatctl route add ID --upstream URL")
-    return Invalid(f"routeId: there is no route {quoted(route_id)}; {hint}", "routeId")
+    return in_field("routeId", f"there is no route {quoted(route_id)}; {hint}")

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, in_field
 from meerkatctl.core.values import decoding, durations
 from meerkatctl.core.values.structs import Wire
 
@@ -44,7 +44,7 @@ def read_retention(data: bytes) -> RetentionChange:
     from_zero = partial(_check_days, least=0)
     checks: decoding.Checks = {"retentionDays": _check_days, "trashDays": from_zero, "auditDays": from_zero}
     if (change := decoding.read(data, RetentionChange, checks)) == RetentionChange():
-        raise Invalid("retentionDays: give it, or trashDays or auditDays", "retentionDays")
+        raise in_field("retentionDays", "give it, or trashDays or auditDays")
     return change
 
 

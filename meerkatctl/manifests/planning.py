@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from meerkatctl.core import lifecycle
 from meerkatctl.core.access.reach import Reach
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, problems_of
+from meerkatctl.core.errors import Conflict, Invalid, Problems, Refusal, TooLarge, about, in_field, problems_of
 from meerkatctl.core.explaining import cautions, why
 from meerkatctl.core.lifecycle.change_sets import ChangeSet, check_owner
 from meerkatctl.core.routing import credentials
@@ -88,9 +88,9 @@ def read_request(data: bytes) -> ApplyRequest:
     with about("schedules"):
         check_count(len(request.schedules), MAX_ENTRIES)
     if request.max_delete is not None and request.max_delete < 0:
-        raise Invalid("maxDelete: give 0 or more", "maxDelete")
+        raise in_field("maxDelete", "give 0 or more")
     if (request.assume_routes or request.assume_tenants) and not request.dry_run:
-        raise Invalid("dryRun: only a dry run can assume routes or organisations; make them first", "dryRun")
+        raise in_field("dryRun", "only a dry run can assume routes or organisations; make them first")
     if request.prune and not request.schedules and not request.allow_empty:
         raise Invalid(
             "an empty list with prune would delete everything in the scope; if that is meant, add allowEmpty "

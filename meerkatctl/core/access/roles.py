@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import in_field
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.names import check_role, check_roles, own_id
 from meerkatctl.core.values.structs import Wire
@@ -27,7 +27,7 @@ def check_no_cycle(catalogue: Mapping[str, Role]) -> None:
         TopologicalSorter({name: role.implies for name, role in catalogue.items()}).prepare()
     except CycleError as error:
         cycle = " implies ".join(reversed(error.args[1]))
-        raise Invalid(f"implies: this makes a cycle ({cycle}); remove one of its links", "implies") from None
+        raise in_field("implies", f"this makes a cycle ({cycle}); remove one of its links") from None
 
 
 def effective(held: Iterable[str], catalogue: Mapping[str, Role]) -> frozenset[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from meerkatctl.core.access import patterns
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.errors import about, in_field
 from meerkatctl.core.values import decoding, moments
 from meerkatctl.core.values.names import check_roles, each
 from meerkatctl.core.values.structs import Open, Wire
@@ -76,11 +76,11 @@ def opens(held: str, needed: str) -> bool:
 def read_token(data: bytes, token_id: str, now: int) -> Token:
     fields = decoding.fields_of(decoding.check_json(data))
     if fields.get("tenantId") == decoding.EMPTY:  # an unset variable must not mint a token for every organisation
-        raise Invalid("tenantId: it is empty; name an organisation, or leave it out to reach them all", "tenantId")
+        raise in_field("tenantId", "it is empty; name an organisation, or leave it out to reach them all")
     request = decoding.read_fields(fields, TokenRequest, _CHECKS)
     _check_bounds(request)
     if (request.perimeter == "identity") != bool(request.identity):
-        raise Invalid("identity: a token names one if, and only if, its perimeter is identity", "identity")
+        raise in_field("identity", "a token names one if, and only if, its perimeter is identity")
     with about("expiresAt"):
         expires_at = moments.parse_to_come(request.expires_at, now)
     can_be_bounded = request.perimeter not in _UNBOUNDED
@@ -103,16 +103,16 @@ def _check_bounds(request: TokenRequest) -> None:
     for field, bound in (("roles", request.roles), ("routes", request.routes), ("tenantId", request.tenant_id)):
         if bound and perimeter in _UNBOUNDED:
             advice = "use the perimeter admin" if perimeter == "root" else "leave it out"
-            raise Invalid(f"{field}: a token of the perimeter {perimeter} cannot be bounded; {advice}", field)
+            raise in_field(field, f"a token of the perimeter {perimeter} cannot be bounded; {advice}")
     if request.routes == [] and perimeter not in _UNBOUNDED:
-        raise Invalid("routes: with none it could reach nothing; name some, such as pay-*, or leave it out", "routes")
+        raise in_field("routes", "with none it could reach nothing; name some, such as pay-*, or leave it out")
     if perimeter != "admin" and request.upstreams:
-        raise Invalid("upstreams: only an admin writes routes; use that perimeter, or leave it out", "upstreams")
+        raise in_field("upstreams", "only an admin writes routes; use that perimeter, or leave it out")
     if perimeter == "admin" and not request.routes:
-        raise Invalid("routes: an admin needs them; give an id or a pattern, such as pay-*", "routes")
+        raise in_field("routes", "an admin needs them; give an id or a pattern, such as pay-*")
     if perimeter == "admin" and not request.upstreams:
         advice = "give where its routes may lead, such as http://*.payments.svc:*"
-        raise Invalid(f"upstreams: an admin needs them; {advice}", "upstreams")
+        raise in_field("upstreams", f"an admin needs them; {advice}")
 
 
 _CHECKS: decoding.Checks = {

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
 from meerkatctl.core.access import patterns
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import in_field
 from meerkatctl.core.routing.paths import check_path
 from meerkatctl.core.routing.secrets import check_secret_name
 from meerkatctl.core.schedules.filters import META, Filter, read_filter
@@ -137,8 +137,8 @@ def read_alert(name: str, fields: decoding.Fields) -> Alert:
     alert = decoding.read_fields(fields, Alert, ignored=("matches",))
     alert.name = own_id(name, alert.name, "name")
     if bool(alert.route_id) == bool(alert.url_secret):
-        raise Invalid("urlSecret: an alert has one channel; give urlSecret, or else routeId", "urlSecret")
+        raise in_field("urlSecret", "an alert has one channel; give urlSecret, or else routeId")
     if alert.url_secret and (alert.path or alert.roles):
         field = "path" if alert.path else "roles"
-        raise Invalid(f"{field}: it is for a route; leave it out beside urlSecret", field)
+        raise in_field(field, "it is for a route; leave it out beside urlSecret")
     return alert

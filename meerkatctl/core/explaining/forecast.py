@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from math import gcd
 from typing import Any, NamedTuple
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, in_field
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import ScheduleStatus
 from meerkatctl.core.timing import rules
@@ -58,7 +58,7 @@ def by_minute(
             calls[moment // MINUTE, schedule.destination] += alike
             steps += 1
         if steps > MAX_STEPS or len(calls) > MAX_MINUTES:
-            raise Invalid("within: this forecast is too large to work out; shorten it, or add a filter", "within")
+            raise in_field("within", "this forecast is too large to work out; shorten it, or add a filter")
     return [
         ForecastMinute(at=minute * 60, route=route, calls=count) for (minute, route), count in sorted(calls.items())
     ]

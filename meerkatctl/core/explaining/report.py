@@ -8,7 +8,7 @@ from itertools import accumulate
 from math import ceil
 from typing import NamedTuple
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import in_field
 from meerkatctl.core.schedules.filters import META
 from meerkatctl.core.schedules.metadata import check_metadata_key
 from meerkatctl.core.schedules.record import OUTCOMES, Turns
@@ -122,7 +122,7 @@ class Tally:
         if shared != key:
             return self._sums.get(shared) or self._new_sums(shared)
         if len(self._sums) == MAX_ROWS:
-            raise Invalid(f"by: this makes over {MAX_ROWS:,} rows; group by route or day, or narrow it", "by")
+            raise in_field("by", f"this makes over {MAX_ROWS:,} rows; group by route or day, or narrow it")
         sums = self._sums[key] = _Sums()
         return sums
 

@@ -1,6 +1,6 @@
 """Checks the small bodies that act on a schedule."""
 
-from meerkatctl.core.errors import Invalid, about
+from meerkatctl.core.errors import Invalid, about, in_field
 from meerkatctl.core.schedules.state import Pause
 from meerkatctl.core.values import decoding, durations, moments
 from meerkatctl.core.values.text import check_line, check_note
@@ -17,7 +17,7 @@ def read_report(data: bytes) -> Report:
             if said.state != "failed":
                 raise Invalid('it asks for another run, so it needs "state": "failed"')
     if said.output and said.state == "running":
-        raise Invalid('output: it is kept when the run ends; send it with the state "done" or "failed"', "output")
+        raise in_field("output", 'it is kept when the run ends; send it with the state "done" or "failed"')
     return said
 
 

@@ -1,6 +1,6 @@
 """A schedule as the API shows it. Times are epoch seconds."""
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, in_field
 from meerkatctl.core.schedules.fields import Draft, Fields, OnMissingTarget, Overlap, Spec, shared_values
 from meerkatctl.core.schedules.owners import Owner
 from meerkatctl.core.schedules.state import Cause, Phase, RunState, ScheduleState
@@ -77,6 +77,4 @@ def spec_of(view: ScheduleView) -> Spec:
 
 
 def body_was_hidden() -> Invalid:
-    return Invalid(
-        "bodyHidden: it was read without its body, which this would erase; read it again, whole", "bodyHidden"
-    )
+    return in_field("bodyHidden", "it was read without its body, which this would erase; read it again, whole")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import UNSET, Raw, UnsetType
 
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import in_field
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT, check_max_concurrent
 from meerkatctl.core.values.names import check_roles, each, own_id
@@ -115,5 +115,5 @@ def read_attach(data: bytes) -> AttachRequest:
 def read_answer(data: bytes) -> ForwardedAnswer:
     answer = decoding.read(data, ForwardedAnswer)
     if answer.status is not None and not 100 <= answer.status <= 999:
-        raise Invalid("status: give an HTTP status", "status")
+        raise in_field("status", "give an HTTP status")
     return answer
