@@ -92,8 +92,7 @@ def of_answer(answer: Answer, now: int, secrets: Collection[str] = ()) -> Outcom
 def of_failure(answer: Answer, now: int, secrets: Collection[str]) -> Outcome:
     """What an answer that is no success means."""
     status = answer.status
-    is_cut = answer.is_cut or len(answer.body) >= MAX_ANSWER
-    detail = with_status_line(status, scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut))
+    detail = with_status_line(status, _scrubbed_body(answer, secrets, MAX_DETAIL))
     wait = _retry_after(answer.retry_after or "", now)
     if status == 424 and wait is not None:
         return Outcome("deferred", detail, status, wait, "there")
@@ -105,8 +104,7 @@ def of_failure(answer: Answer, now: int, secrets: Collection[str]) -> Outcome:
 
 def kept(answer: Answer, secrets: Collection[str]) -> str | None:
     """The start of the body, for the history."""
-    is_cut = answer.is_cut or len(answer.body) >= MAX_ANSWER
-    text = scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut, limit=_MAX_KEPT + 1)
+    text = _scrubbed_body(answer, secrets, _MAX_KEPT + 1)
     return text.encode()[:_MAX_KEPT].decode(errors="ignore") or None
 
 
@@ -146,6 +144,11 @@ def with_status_line(status: int, said: str = "") -> str:
 @cache
 def _done(status: int) -> Outcome:
     return Outcome("done", with_status_line(status), status, service="there")
+
+
+def _scrubbed_body(answer: Answer, secrets: Collection[str], limit: int) -> str:
+    is_cut = answer.is_cut or len(answer.body) >= MAX_ANSWER
+    return scrubbing.of_body(answer.body, answer.content_type, secrets, is_cut=is_cut, limit=limit)
 
 
 def _note(answer: Answer, secrets: Collection[str]) -> str:

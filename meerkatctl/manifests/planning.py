@@ -42,9 +42,9 @@ class Steps:
 
     changes: ChangeSet
     owner: Owner
+    ignores: Callable[[Schedule], bool]  # whether the plan holds with or without this one
     plan: Plan = field(default_factory=Plan)
     drafts: dict[str, CheckedDraft] = field(default_factory=dict)  # of the updates, by id
-    ignores: Callable[[Schedule], bool] = lambda schedule: False  # whether the plan holds with or without this one
     ignored: set[str] = field(default_factory=set)  # the ids of those that it saw
 
     def take(self, schedule: Schedule, changes: ChangeSet) -> None:
@@ -180,11 +180,8 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
 
     wanted = read_entries(request, situation.min_every, check)
     owner = Owner(scope=dict(sorted(request.scope.items())), key=[request.key] if request.key else [])
-    steps = Steps(
-        ChangeSet(situation.actor, situation.now, check, situation.configuration.kept_since(situation.now)),
-        owner,
-        ignores=partial(_is_ignored, request, wanted),
-    )
+    changes = ChangeSet(situation.actor, situation.now, check, configuration.kept_since(situation.now))
+    steps = Steps(changes, owner, ignores=partial(_is_ignored, request, wanted))
     named = _plan_the_rest(steps, request, situation, wanted)
     for identity, schedule in named.items():
         _plan_update(steps, situation.with_body(schedule), wanted[identity].counted_from(schedule.created_at))
@@ -199,8 +196,9 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
             item.warnings += why.obstacles(spec, configuration)
         item.warnings += (f"{each[0].upper()}{each[1:]}." for each in cautions.of_calendar(spec))
         item.changes = credentials.hidden_changes(item.changes)
-    for item in steps.plan.create if request.dry_run else ():
-        item.id = item.id if item.restored else None
+    for item in steps.plan.create:
+        if request.dry_run and not item.restored:
+            item.id = None
     return steps
 
 

@@ -235,10 +235,11 @@ def _without_free_text(key: str, document: decoding.Fields) -> Iterator[Raw]:
 
 
 def _check_is_filled(value: Raw, filled: Container[bytes] = ()) -> None:
-    for name in (name.decode() for name in _VARIABLE.findall(bytes(value)) if name not in filled):
-        raise Invalid(
-            f"{{{{{name}}}}} has no value; add --var {name}=VALUE, or --var '{name}={{{{{name}}}}}' to keep it"
-        )
+    for found in _VARIABLE.findall(bytes(value)):
+        if found not in filled:
+            name = found.decode()
+            variable = "{{" + name + "}}"
+            raise Invalid(f"{variable} has no value; add --var {name}=VALUE, or --var '{name}={variable}' to keep it")
 
 
 def _exact_number(text: str) -> Decimal:

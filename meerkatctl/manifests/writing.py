@@ -72,18 +72,11 @@ def json_schema() -> dict[str, Any]:
     loose: dict[Kind, dict[str, Any]] = {Kind.PAIRS: loose_text, Kind.SECONDS: {"type": ["integer", "string"]}}
     for field in declared_fields(Draft):
         if field.declared.kind in loose:
-            shapes["Draft"]["properties"][field.spelt] = {
-                "description": field.declared.help,
-                **loose[field.declared.kind],
-            }
-    for name, required in (
-        ("Draft", []),
-        ("Route", ["id", "upstream"]),
-        ("Role", ["name"]),
-        ("Tenant", ["id"]),
-        ("Alert", ["name"]),
-    ):
-        shapes[name]["required"] = required
+            described = {"description": field.declared.help} | loose[field.declared.kind]
+            shapes["Draft"]["properties"][field.spelt] = described
+    required = {"Draft": [], "Route": ["id", "upstream"], "Role": ["name"], "Tenant": ["id"], "Alert": ["name"]}
+    for name, keys in required.items():
+        shapes[name]["required"] = keys
     del shapes["Route"]["properties"]["hold"], shapes["Hold"]  # it is read, never written
     for shape in shapes.values():
         shape["additionalProperties"] = False

@@ -106,11 +106,9 @@ def next_message_at(alert: Alert, progress: Progress, now: int) -> int | None:
         return None
     if progress.news_at is not None:
         return max(_after(progress.news_at, alert.gather, now), _after(progress.told_at, alert.repeat, now))
-    return (
-        _after(progress.told_at, alert.remind, now)
-        if parse_iso(alert.remind) and not progress.acknowledged_by
-        else None
-    )
+    if parse_iso(alert.remind) and not progress.acknowledged_by:
+        return _after(progress.told_at, alert.remind, now)
+    return None
 
 
 def is_a_notice(subject: Subject) -> bool:

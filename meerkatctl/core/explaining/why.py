@@ -305,8 +305,9 @@ def _unreported(schedule: Schedule, configuration: Configuration) -> Iterator[Re
 def _retrying(schedule: Schedule, policy: Policy) -> Iterator[Reason]:
     status, spec = schedule.status, schedule.spec
     retry = lifecycle.retry_policy(schedule, policy)
-    for turn in (turn for turn in status.waiting if turn.cause == "retry" and turn.first_tried_at):
-        first = turn.first_tried_at or 0
+    for turn in status.waiting:
+        if turn.cause != "retry" or not (first := turn.first_tried_at):
+            continue
         if retry.keeps_rare_work and turn.attempt - turn.spare > retry.attempts:
             goes_on = "No next turn comes soon, so this one is tried while its service is away, until "
             yield _reason("rare", goes_on, first + RARE_WORK_GOES_ON, ".")

@@ -104,7 +104,7 @@ def _take_again(schedule: Schedule, due_at: int) -> None:
     if any(turn.due_at == due_at for turn in schedule.open_turns):
         schedule.status.next_at = None
     else:
-        turns.take_in_hand(schedule, Try(due_at, due_at, due_at))
+        turns.take_in_hand(schedule, turns.rule_turn(due_at))
 
 
 def _may_go_on(schedule: Schedule, old: Spec) -> bool:

@@ -85,9 +85,8 @@ def wait_for_target(schedule: Schedule, now: int) -> int | None:
             schedule.status.waiting.remove(waiting)
             turns.drop(schedule, waiting, detail, now)
         else:
-            turns.drop(
-                schedule, turns.take_owed_turn(schedule, now, now - schedule.spec.catch_up * SECOND - 1), detail, now
-            )
+            too_late_until = now - schedule.spec.catch_up * SECOND - 1
+            turns.drop(schedule, turns.take_owed_turn(schedule, now, too_late_until), detail, now)
     return None
 
 

@@ -20,10 +20,9 @@ def in_hand(schedule: Schedule, now: int) -> Iterator[Turns]:
 
 def first_two_owed(schedule: Schedule) -> tuple[int | None, int | None]:
     """From when it owes one turn, and from when more, if nothing leaves meanwhile."""
-    status = schedule.status
-    following = (
-        rules.calendar_turn_after(schedule, status.next_at) if status.next_at and schedule.spec.has_calendar else None
-    )
+    status, following = schedule.status, None
+    if status.next_at and schedule.spec.has_calendar:
+        following = rules.calendar_turn_after(schedule, status.next_at)
     tries = status.waiting
     for run in schedule.runs:
         if run.awaits_resend:

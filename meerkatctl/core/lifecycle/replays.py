@@ -34,10 +34,11 @@ def has_in_hand(schedule: Schedule, due_at: int) -> bool:
 
 def hasten(schedule: Schedule, due_at: int, ordinal: int, now: int) -> None:
     """Sends a turn now that the schedule has in hand, in place of a replay of it."""
-    for turn in (turn for turn in schedule.status.waiting if turn.due_at == due_at):
-        turn.id = turns.id_of(schedule, turn)
-        turns.bring_forward(turn, now, "replay", row_id(schedule.id, ordinal))
-        return
+    for turn in schedule.status.waiting:
+        if turn.due_at == due_at:
+            turn.id = turns.id_of(schedule, turn)
+            turns.bring_forward(turn, now, "replay", row_id(schedule.id, ordinal))
+            return
     raise Conflict(f"{quoted(schedule.spec.name)} is sending this turn already; wait for it to end")
 
 

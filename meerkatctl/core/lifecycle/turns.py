@@ -7,15 +7,7 @@ from meerkatctl.core.lifecycle import silence, slowness, windows
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.identifiers import ordinal_of, turn_id
 from meerkatctl.core.schedules.record import TurnOutcome, Turns
-from meerkatctl.core.schedules.state import (
-    FAILURES,
-    Cause,
-    EndedRun,
-    OpenRun,
-    RunState,
-    Schedule,
-    Try,
-)
+from meerkatctl.core.schedules.state import FAILURES, Cause, EndedRun, OpenRun, RunState, Schedule, Try
 from meerkatctl.core.timing import rules
 from meerkatctl.core.timing.calendars import MAX_DAYS_COUNTED
 from meerkatctl.core.values.durations import DAY, SECOND

@@ -109,8 +109,9 @@ def after_answer(route: Route, state: RouteState, outcome: Outcome, probe_wait: 
 def leave_by(destination: str, table: RoutingTable, now: int) -> int:
     """The last moment at which a call that is claimed ahead now may leave."""
     hold = table.holds.get(destination)
-    is_booked = hold and holds.starts_at(hold) > now
-    return min(now + MAX_QUEUED_FOR, holds.starts_at(hold) - 1) if hold and is_booked else now + MAX_QUEUED_FOR
+    if hold and holds.starts_at(hold) > now:
+        return min(now + MAX_QUEUED_FOR, holds.starts_at(hold) - 1)
+    return now + MAX_QUEUED_FOR
 
 
 def stops_the_queue(route_id: str, table: RoutingTable, outcome: Outcome) -> bool:

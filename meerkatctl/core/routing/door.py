@@ -31,11 +31,11 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
         return outcomes.refused(403, reason)
     if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
-    may_name_secrets = call.headers or route.set_headers or route.set_query or route.auth
-    for name in secret_names(call, table, only_braced=True) if may_name_secrets else ():
-        if reason := why_unfilled(name, call, table):
-            return outcomes.refused(403, f"{reason}; see meerkatctl secret set")
-    for name, use in table.withheld_by_route[route.id].items() if route.id in table.withheld_by_route else ():
+    if call.headers or route.set_headers or route.set_query or route.auth:  # only these can name a secret
+        for name in secret_names(call, table, only_braced=True):
+            if reason := why_unfilled(name, call, table):
+                return outcomes.refused(403, f"{reason}; see meerkatctl secret set")
+    for name, use in table.withheld_by_route.get(route.id, {}).items():
         if table.secret_released(name, call, to_send=False) is None:
             return outcomes.refused(
                 403, f"route {route.id} {use} the secret {name}, which is missing or not released to it"

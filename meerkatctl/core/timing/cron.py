@@ -93,7 +93,8 @@ def _as_rrule(texts: list[str]) -> dict[str, str] | None:
     """The parts of the recurrence rule that five fields mean, if a day must match both of its fields."""
     from_the_end, plain_days = _apart(texts[2], _BEFORE_THE_LAST)
     try:
-        rule, days = _parse(" ".join([*texts[:2], "*", *texts[3:]])), _expand(plain_days, _DAY)
+        rule = _parse(" ".join([*texts[:2], "*", *texts[3:]]))
+        days = _expand(plain_days, _DAY)
     except Invalid:
         return None
     weekdays = [WEEKDAYS[day][:2] for day in rule.weekdays or ()]

@@ -18,7 +18,8 @@ _MEANINGS: dict[Kind, Callable[[Any], object]] = {
 
 def differing(old: Struct, new: Struct) -> dict[str, tuple[Any, Any]]:
     """The old and the new value of each field that differs, by its name in JSON."""
-    declarations, found = {field.name: field.declared for field in declared_fields(type(new))}, {}
+    declarations = {field.name: field.declared for field in declared_fields(type(new))}
+    found = {}
     for name, spelt in zip(new.__struct_fields__, new.__struct_encode_fields__, strict=True):
         before, after = _value(old, name), _value(new, name)
         if before != after and _meaning(declarations.get(name), before) != _meaning(declarations.get(name), after):

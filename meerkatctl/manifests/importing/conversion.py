@@ -66,12 +66,10 @@ class Conversion:
         return any(times != ["@hourly"] and times[1:] != ["*"] * 4 for times in calendars)
 
     def general_remarks(self) -> list[str]:
-        if not self.needs_a_zone():
-            return list(_GENERAL_REMARKS) if self.schedules else []
-        return [
-            *_GENERAL_REMARKS,
-            "entries that name no zone are read as UTC; if their machine keeps another, add --timezone",
-        ]
+        remarks = list(_GENERAL_REMARKS) if self.schedules else []
+        if self.needs_a_zone():
+            remarks.append("entries that name no zone are read as UTC; if their machine keeps another, add --timezone")
+        return remarks
 
     def manifest(self, scope: dict[str, str]) -> str:
         document = {"scope": scope, "route": self.routes, "schedule": self.schedules}
@@ -168,9 +166,10 @@ def _body(job: Job) -> Payload:
         job.remarks.append("its body had no type, and now goes out as text/plain")
     if content_type == "application/json" and _is_plain_json(text):
         return {"body": msgspec.Raw(text.encode())}
-    return ({"body": text} if text else {}) | (
-        {"contentType": check_known("header", content_type)} if content_type else {}
-    )
+    fields: Payload = {"body": text} if text else {}
+    if content_type:
+        fields["contentType"] = check_known("header", content_type)
+    return fields
 
 
 def _is_plain_json(text: str) -> bool:
