@@ -8,7 +8,7 @@ from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import paths
 from meerkatctl.core.routing.credentials import is_credential
 from meerkatctl.manifests.importing.jobs import Job
-from meerkatctl.manifests.importing.unknowns import check_known, unknown_in
+from meerkatctl.manifests.importing.unknowns import check_known, check_not_computed, unknown_in
 
 _LONG_SEGMENT = re.compile(r"/(?=[\w:-]*\d)(?=[\w:-]*[A-Za-z])([\w:-]{24,})", re.ASCII)
 _WORD = re.compile(r"[A-Za-z]*[0-9]{0,4}|[0-9]{1,8}|\w{1,4}")  # as report, v2, 20300101 or i18n
@@ -59,7 +59,7 @@ def _parameters(query: str) -> tuple[str, tuple[tuple[str, str], ...]]:
         name, _, value = pair.partition("=")
         name = unquote_plus(check_known("query", name))
         if value and (is_credential(name) or is_credential(unknown_in(value) or "")):
-            unknown_in(value)
+            check_not_computed(value)
             if name in secret:
                 raise Invalid("its query gives one credential twice")
             secret[name] = value

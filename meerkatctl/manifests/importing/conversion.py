@@ -22,7 +22,7 @@ from meerkatctl.core.values.text import quoted, shorten
 from meerkatctl.manifests import writing
 from meerkatctl.manifests.importing.addresses import Address, address_of, before_any_key
 from meerkatctl.manifests.importing.jobs import Job
-from meerkatctl.manifests.importing.unknowns import check_known, unknown_in
+from meerkatctl.manifests.importing.unknowns import check_known, check_not_computed, unknown_in
 
 _SET_BY_THE_DAEMON = ("content-length", "connection", "expect", "accept-encoding")
 _GENERAL_REMARKS = (
@@ -94,7 +94,7 @@ class Conversion:
         route |= {"host": address.host} if address.host else {}
         query = dict.fromkeys(dict(address.secret_parameters), "")
         read_route("unnamed", decoding.as_fields(route | {"setQuery": query}))
-        unknown_in(f"{authorization} {job.login and job.login[1]}")
+        check_not_computed(f"{authorization} {job.login and job.login[1]}")
 
         route_id = entry["routeId"] = self._route(job, address, authorization, route)
         entry["name"] = self._unique("schedule", entry["name"], " #")

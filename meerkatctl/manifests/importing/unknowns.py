@@ -55,10 +55,14 @@ def assigned(name: str, value: str) -> str:
     return unknown(name, Cause.SECRET, value) if is_credential(name) and COMPUTED not in value else value
 
 
-def unknown_in(text: str) -> str | None:
-    """The name of the first variable in the text whose value is unknown. Refuses a value computed at run time."""
+def check_not_computed(text: str) -> None:
     if COMPUTED in text:
         raise Invalid("it works out a value as it runs, with $(...), ${...} or backquotes")
+
+
+def unknown_in(text: str) -> str | None:
+    """The name of the first variable in the text whose value is unknown. Refuses a value computed at run time."""
+    check_not_computed(text)
     return mark[1] if (mark := _MARK.search(text)) else None
 
 
