@@ -9,7 +9,6 @@ from meerkatctl.core.lifecycle.actions import (
     note_dismissal,
     pause,
     put_away,
-    restore,
     resume,
     run_now,
 )
@@ -38,14 +37,7 @@ from meerkatctl.core.lifecycle.replays import (
 from meerkatctl.core.lifecycle.retries import is_struggling, retry_policy
 from meerkatctl.core.lifecycle.silence import silent_at
 from meerkatctl.core.lifecycle.timers import next_timer, run_timers
-from meerkatctl.core.lifecycle.turns import (
-    check_ready,
-    deadline,
-    doubt,
-    has_open_turn,
-    id_of,
-    row_so_far,
-)
+from meerkatctl.core.lifecycle.turns import check_ready, deadline, doubt, has_open_turn, id_of, row_so_far
 from meerkatctl.core.lifecycle.windows import next_since
 
 __all__ = [
@@ -85,7 +77,6 @@ __all__ = [
     "put_away",
     "replay",
     "report",
-    "restore",
     "resume",
     "retry_policy",
     "row_so_far",
