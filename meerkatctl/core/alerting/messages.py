@@ -1,4 +1,4 @@
-"""What a message says, and for how long it is tried."""
+"""What a message says, and what a channel answers."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,13 +11,10 @@ from meerkatctl.core.alerting.members import Member, Reason
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.state import TROUBLE, Schedule
 from meerkatctl.core.values import regex
-from meerkatctl.core.values.durations import DAY, MINUTE, SECOND, parse_iso, roughly, spell
+from meerkatctl.core.values.durations import DAY, SECOND, parse_iso, roughly, spell
 from meerkatctl.core.values.moments import rfc3339, to_datetime
 from meerkatctl.core.values.structs import Wire
 from meerkatctl.core.values.text import counted, listed, one_line, shorten
-
-TRIED_FOR = DAY
-TIMEOUT = 10 * SECOND
 
 # Chat services read these as mentions, links or formatting, and no one way of escaping works for all of them.
 _LOOKALIKES = str.maketrans("@<>[]`*~|\\", "\uff20\u2039\u203a()'\u2217\u223c\u2223\u2216")
@@ -48,10 +45,6 @@ class Receipt(Wire, kw_only=True):
     delivered: bool
     detail: str
     matches: int | None = None  # for a test: how many schedules the alert watches
-
-
-def wait_after(attempts: int) -> int:
-    return min(SECOND << min(attempts, 20), 5 * MINUTE)
 
 
 def inert(text: str) -> str:

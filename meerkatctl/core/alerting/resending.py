@@ -9,9 +9,15 @@ from typing import NamedTuple
 
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import Incident
-from meerkatctl.core.alerting.messages import TIMEOUT, TRIED_FOR, wait_after
-from meerkatctl.core.values.durations import SECOND
+from meerkatctl.core.values.durations import DAY, MINUTE, SECOND
 
+
+def wait_after(attempts: int) -> int:
+    return min(SECOND << min(attempts, 20), 5 * MINUTE)
+
+
+TRIED_FOR = DAY
+TIMEOUT = 10 * SECOND
 CLAIMED_FOR = 3 * TIMEOUT  # a route may wait for its access token, and then for the answer
 MAX_ATTEMPTS = next(n for n, waited in enumerate(accumulate(map(wait_after, count(1))), 2) if waited >= TRIED_FOR)
 

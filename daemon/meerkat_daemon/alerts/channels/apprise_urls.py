@@ -7,7 +7,8 @@ from typing import Any
 from meerkat_daemon.alerts.channels import causes, pagers
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.incidents import Incident
-from meerkatctl.core.alerting.messages import TIMEOUT, Receipt
+from meerkatctl.core.alerting.messages import Receipt
+from meerkatctl.core.alerting.resending import TIMEOUT
 from meerkatctl.core.values.durations import SECOND
 
 

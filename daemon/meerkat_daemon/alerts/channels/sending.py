@@ -13,7 +13,8 @@ from meerkat_daemon.ids import new_run_id
 from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import Incident
-from meerkatctl.core.alerting.messages import TIMEOUT, Receipt
+from meerkatctl.core.alerting.messages import Receipt
+from meerkatctl.core.alerting.resending import TIMEOUT
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import door
 from meerkatctl.core.schedules.body import json_body

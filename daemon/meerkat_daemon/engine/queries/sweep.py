@@ -28,7 +28,7 @@ from meerkat_daemon.db.tables import (
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import erasure, idempotency, lookup, trash
 from meerkat_daemon.turns.queries import record
-from meerkatctl.core.alerting.messages import TRIED_FOR
+from meerkatctl.core.alerting.resending import TRIED_FOR
 from meerkatctl.core.schedules.record import UNSETTLED
 from meerkatctl.core.values.durations import DAY, HOUR
 
