@@ -21,7 +21,7 @@ def seen_by(reach: Reach, whole: Configuration) -> Configuration:
     """The configuration of an installation that holds only what the token reaches. It is for reading, not for calls."""
     if reach == EVERYTHING:
         return whole
-    alerts = {name: alert for name, alert in whole.alerts.items() if _beyond(reach, alert) is None}
+    alerts = {name: alert for name, alert in whole.alerts.items() if _field_beyond_reach(reach, alert) is None}
     return replace(
         whole,
         routes={key: it for key, it in whole.routes.items() if reach.covers(key)},
@@ -36,7 +36,7 @@ def seen_by(reach: Reach, whole: Configuration) -> Configuration:
         mobs={name: it for name, it in whole.mobs.items() if reach.covers(f"mob:{name}")},
         secrets={key: it for key, it in whole.secrets.items() if _is_its_own(reach, it, whole)},
         alerts=alerts,
-        mutes={key: it for key, it in whole.mutes.items() if _bears_on(reach, it, alerts)},
+        mutes={key: it for key, it in whole.mutes.items() if _is_mute_seen(reach, it, alerts)},
     )
 
 
@@ -62,7 +62,7 @@ def check_route(token: Token, reach: Reach, route: Route, whole: Configuration) 
 
 def check_is_no_others_channel(reach: Reach, route_id: str, whole: Configuration) -> None:
     """Refuses to change a route through which messages about other teams are sent."""
-    if any(alert.route_id == route_id and _beyond(reach, alert) for alert in whole.alerts.values()):
+    if any(alert.route_id == route_id and _field_beyond_reach(reach, alert) for alert in whole.alerts.values()):
         raise Forbidden(f"an alert beyond this token's bounds is sent through {route_id}; ask root to change the route")
 
 
@@ -83,12 +83,12 @@ def check_alert(reach: Reach, alert: Alert, whole: Configuration) -> None:
     """Refuses an alert that watches, or is sent through, anything beyond the token's bounds."""
     if reach == EVERYTHING:
         return
-    if (old := whole.alerts.get(alert.name)) and (old.url_secret or _beyond(reach, old)):
+    if (old := whole.alerts.get(alert.name)) and (old.url_secret or _field_beyond_reach(reach, old)):
         raise taken("alert", alert.name)
     if alert.url_secret:
         advice = "send it through one of its routes, with routeId"
         raise Forbidden(f"urlSecret: such a URL could lead anywhere, so it is for root; {advice}", "urlSecret")
-    if beyond := _beyond(reach, alert):
+    if beyond := _field_beyond_reach(reach, alert):
         raise reach.refusal(*beyond)
     if reach.roles is not None and not reach.roles.issuperset(alert.roles):
         raise reach.refusal("roles")
@@ -129,7 +129,7 @@ def _is_its_own(reach: Reach, secret: SealedSecret, whole: Configuration) -> boo
     return bool(secret.routes) and all(map(reach.covers, secret.routes)) and reach.tenant_id in (None, secret.tenant_id)
 
 
-def _beyond(reach: Reach, alert: Alert) -> tuple[str, str] | None:
+def _field_beyond_reach(reach: Reach, alert: Alert) -> tuple[str, str] | None:
     """The alert's field that reaches too far, if any, with the token's field that bounds it."""
     match = alert.match or Match()
     if reach.destinations is not None and not (match.route and reach.covers(match.route)):
@@ -141,5 +141,5 @@ def _beyond(reach: Reach, alert: Alert) -> tuple[str, str] | None:
     return ("routeId", "routes") if alert.route_id and not reach.covers(alert.route_id) else None
 
 
-def _bears_on(reach: Reach, mute: Mute, own_alerts: dict[str, Alert]) -> bool:
+def _is_mute_seen(reach: Reach, mute: Mute, own_alerts: dict[str, Alert]) -> bool:
     return reach.covers(mute.route) if mute.route else mute.alert is None or mute.alert in own_alerts

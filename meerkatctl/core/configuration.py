@@ -35,7 +35,7 @@ class Configuration(RoutingTable, Directory):
         return [*self.routes, *(f"identity:{name}" for name in self.identities), *(f"mob:{name}" for name in self.mobs)]
 
     def policy_of(self, spec: Spec, policy: Policy) -> Policy:
-        """The daemon's, with what the schedule's route and organisation add to it."""
+        """The daemon's policy, with what the schedule's route and organisation add to it."""
         if spec.tenant_id and (tenant := self.tenants.get(spec.tenant_id)) and tenant.hours:
             policy = replace(policy, tenant=tenant)
         return policy.on(self.routes.get(spec.route_id))
@@ -61,7 +61,7 @@ class Configuration(RoutingTable, Directory):
         self._check_references(spec, reach, routes_to_come, tenants_to_come)
 
     def _check_secrets_are_its_own(self, spec: Spec, reach: Reach) -> None:
-        """The refusal is the same whether or not the secret exists."""
+        """Refuses a header that names a secret beyond the token, in the same words whether or not that exists."""
         shown = credentials.hidden(spec).headers
         for header, name in ((header, name) for header, value in spec.headers.items() for name in references(value)):
             secret = self.secret_named(name, spec)

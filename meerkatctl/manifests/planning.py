@@ -101,7 +101,7 @@ def read_request(data: bytes) -> ApplyRequest:
 
 
 def _check_sizes(document: bytes) -> None:
-    """Before anything is built from it: small values cost many times their size once they are objects."""
+    """Refuses a request that is too large, before decoding it: small values grow many times as objects."""
     try:
         entries = msgspec.json.decode(document, type=_Envelope).schedules
     except msgspec.DecodeError:
@@ -182,7 +182,7 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
     owner = Owner(scope=dict(sorted(request.scope.items())), key=[request.key] if request.key else [])
     changes = ChangeSet(situation.actor, situation.now, check, configuration.kept_since(situation.now))
     steps = Steps(changes, owner, ignores=partial(_is_ignored, request, wanted))
-    named = _plan_the_rest(steps, request, situation, wanted)
+    named = _match_with_entries(steps, request, situation, wanted)
     for identity, schedule in named.items():
         _plan_update(steps, situation.with_body(schedule), wanted[identity].counted_from(schedule.created_at))
     new = {identity: written for identity, written in wanted.items() if identity not in named}
@@ -202,10 +202,10 @@ def plan(request: ApplyRequest, situation: Situation) -> Steps:
     return steps
 
 
-def _plan_the_rest(
+def _match_with_entries(
     steps: Steps, request: ApplyRequest, situation: Situation, wanted: Container[str]
 ) -> dict[str, Schedule]:
-    """Plans for the schedules in scope that no entry stands for. Returns the others, by their entries' identities."""
+    """Returns the schedules in scope that entries stand for, by identity, and plans for the others."""
     claimants: defaultdict[str, list[Schedule]] = defaultdict(list)
     for schedule in situation.in_scope:
         identity = _identity(schedule.spec, request.key)
@@ -275,7 +275,7 @@ def _plan_update(steps: Steps, schedule: Schedule, written: CheckedDraft) -> Non
 
 
 def _restorable(situation: Situation, key: str | None, new: Container[str]) -> dict[str, Schedule]:
-    """Of several that stood for one entry, the last to be pruned."""
+    """The pruned schedules that new entries stand for, by identity. Of several, it is the last to be pruned."""
     within_reach = (each for each in situation.pruned if situation.reach.holds(each.spec))
     return {identity: each for each in within_reach if (identity := _identity(each.spec, key)) and identity in new}
 

@@ -66,7 +66,7 @@ def read_tenant(tenant_id: str, fields: decoding.Fields) -> Tenant:
 
 
 def _since_midnight(time: str) -> timedelta:
-    """A length, because no `datetime` can hold 24:00."""
+    """A time of day as a length, because no `datetime` can hold 24:00."""
     return timedelta(hours=int(time[:2]), minutes=int(time[3:]))
 
 

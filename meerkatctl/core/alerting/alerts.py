@@ -51,7 +51,7 @@ def filter_of(match: Match | None) -> Filter:
 
 
 def is_matched(match: Match | None, metadata: Mapping[str, str], destination: str, tenant_id: str | None) -> bool:
-    """For a schedule that is no longer stored, and so cannot be asked for."""
+    """Whether the match takes in a schedule, worked out in memory: a deleted one cannot be queried."""
     wanted = filter_of(match)
     return (
         (wanted.route in (None, destination) or patterns.covers(wanted.route or "", route_label(destination)))

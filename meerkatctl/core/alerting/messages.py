@@ -53,7 +53,7 @@ def inert(text: str) -> str:
 
 
 def just_opened(incident_id: str, subject: Subject, now: int) -> Incident:
-    """For the moment until its schedules have been looked at."""
+    """How an incident is shown until its schedules have been looked at."""
     alert, kind, route = subject
     text = f"Something has just gone wrong on {route or 'the cluster'}. See: meerkatctl status"
     return Incident(

@@ -43,10 +43,10 @@ def due_at(queue: Sequence[Message], now: int) -> int:
     """When an incident's messages are next tried. They go by the first, so that they arrive in order."""
     first = queue[0]
     if first.claimed_until is not None:
-        return _within(CLAIMED_FOR, first.claimed_until, now)
+        return _end_of_wait(CLAIMED_FOR, first.claimed_until, now)
     if first.attempts == 0 or (lets_others_pass(first) and queue[-1].attempts == 0):
         return min(first.next_at, now)
-    return _within(wait_after(first.attempts), first.next_at, now)
+    return _end_of_wait(wait_after(first.attempts), first.next_at, now)
 
 
 def lets_others_pass(failed: Message) -> bool:
@@ -54,11 +54,11 @@ def lets_others_pass(failed: Message) -> bool:
 
 
 def next_attempt_at(failed: Message, now: int) -> int | None:
-    """None if it is given up. An alert may have been removed because its channel is dead, so that is tried less."""
+    """None if it is given up. A removed alert's messages get fewer attempts, since its channel may be dead."""
     limit = _ATTEMPTS_IF_REMOVED if failed.removed_alert else MAX_ATTEMPTS
     return None if failed.attempts >= limit else now + wait_after(failed.attempts)
 
 
-def _within(wait: int, end: int, now: int) -> int:
+def _end_of_wait(wait: int, end: int, now: int) -> int:
     """The end of a wait. If more is left than it ever had, the clock has been put back, and it is over."""
     return now if end - now > wait + _SKEW else end

@@ -8,7 +8,7 @@ from meerkatctl.core.schedules.state import TROUBLE, EndedRun, ScheduleStatus
 from meerkatctl.core.wire import Failure, Traffic
 
 Troubled = tuple[str, int, Hashable | None]  # a schedule's name, its key and its likeness
-Place = tuple[int, str, int]  # minus how many a row stands for, or 0; and its schedule's name and key
+FoldedPosition = tuple[int, str, int]  # minus how many a row stands for, or 0; and its schedule's name and key
 
 _FOLDS_FROM = 3
 _STRAY = 10  # one in so many may fail for reasons of their own
@@ -46,12 +46,12 @@ def likeness(destination: str, state: str, status: ScheduleStatus) -> Hashable |
     return (destination, (status.last_detail or "").partition(":")[0]) if state in ("failing", "finished") else None
 
 
-def folded(troubled: Iterable[Troubled]) -> dict[int, Place]:
+def folded(troubled: Iterable[Troubled]) -> dict[int, FoldedPosition]:
     """Each schedule's place in a list, by its key. Those that fail alike share the place of the first by name."""
     groups: defaultdict[Hashable, list[tuple[str, int]]] = defaultdict(list)
     for name, key, shared in troubled:
         groups[shared].append((name, key))
-    places: dict[int, Place] = {}
+    places: dict[int, FoldedPosition] = {}
     for shared, members in groups.items():
         place = (-len(members), *min(members)) if shared and len(members) >= _FOLDS_FROM else None
         places.update((key, place or (0, name, key)) for name, key in members)

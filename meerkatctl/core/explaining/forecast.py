@@ -43,14 +43,14 @@ def read_minute(text: str | None, now: int) -> int:
 
 
 def horizon(now: int, within: int) -> int:
-    """A forecast ends with a whole minute."""
+    """The end of a forecast, which takes in the whole of its last minute."""
     return (now + within) // MINUTE * MINUTE + MINUTE - 1
 
 
 def by_minute(
     schedules: Iterable[Armed], now: int, until: int, watched: Callable[[Iterable[Any]], Iterable[Any]] = iter
 ) -> list[ForecastMinute]:
-    """The work passes through `watched`, which can end it early by raising."""
+    """Counts the calls by minute and route. The work passes through `watched`, which can end it by raising."""
     calls: Counter[tuple[int, str]] = Counter()
     steps = 0
     for schedule, alike in watched(_grouped(schedules, now, until)):

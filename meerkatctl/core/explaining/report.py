@@ -35,7 +35,7 @@ _Key = str | int | tuple[str, int]  # a label, the start of a period, or both
 
 
 class _Lengths:
-    """Holds a few lengths as they are, and many as how often each was seen. Either is the smaller then."""
+    """Holds the first few lengths in an array, and counts how often each later one is seen, to save memory."""
 
     __slots__ = ("_first", "_seen")
 
@@ -91,7 +91,7 @@ class Tally:
         self._sums: dict[_Key, _Sums] = {}
 
     def add_alike(self, alike: Alike) -> None:
-        """They must lie in the window."""
+        """Counts turns that are known to lie in the window."""
         key: _Key = alike.label
         if self._period:
             start = alike.due_at - alike.due_at % self._period

@@ -21,7 +21,7 @@ def create(schedule_id: str, spec: Spec, paused: bool | None, actor: str, now: i
     schedule = Schedule(id=schedule_id, spec=spec, created_at=now, updated_at=now, created_by=actor, status=status)
     status.next_at = rules.first_turn(schedule, None, now)
     if spec.expect_within:
-        silence.follow_the_field(schedule, now)
+        silence.follow_expect_within(schedule, now)
     return schedule
 
 
@@ -34,14 +34,14 @@ def edit(schedule: Schedule, spec: Spec, paused: bool | None, actor: str, now: i
     if schedule.owner and not can_find(schedule.owner, spec):
         schedule.owner = None
     timing = timing_among(changed)
-    if arming.is_a_move(timing, old, spec):
+    if arming.changes_only_the_zone(timing, old, spec):
         arming.follow_the_calendar(schedule, old, now)
     elif timing:
         arming.rearm(schedule, old, now)
     if "paused" in changed:
         schedule.status.pause = Pause(actor) if paused else None
-    silence.follow_the_field(schedule, now)
-    windows.follow_the_field(schedule)
+    silence.follow_expect_within(schedule, now)
+    windows.forget_unless_cumulative(schedule)
 
 
 def pause(schedule: Schedule, pause: Pause, now: int) -> None:
@@ -55,7 +55,7 @@ def resume(schedule: Schedule, actor: str, now: int, *, skip_missed: bool = Fals
 
 
 def restore(schedule: Schedule, now: int) -> None:
-    """It comes out of the trash as it went in, but for the turns of batches, which have gone on without it."""
+    """Brings it out of the trash as it went in, but withdraws the turns of batches, which have gone on without it."""
     for batch_key in {turn.batch.batch_key for turn in schedule.open_turns if turn.batch}:
         replays.withdraw_batch(schedule, batch_key, now)
     arming.follow_the_calendar(schedule, schedule.spec, now)
@@ -71,7 +71,7 @@ def put_away(schedule: Schedule, actor: str, now: int) -> None:
 
 
 def note_dismissal(schedule: Schedule) -> None:
-    """Its undone turns need nothing more. A schedule that will run again is failing until it succeeds."""
+    """Notes that its undone turns are dismissed. A schedule that will run again is failing until it succeeds."""
     schedule.status.undone_from = None
     if schedule.state == "finished":
         schedule.status.failing_since = None

@@ -52,7 +52,7 @@ def answer(
 
 
 def hand_back(schedule: Schedule, run_id: str, attempt: int, owner: str) -> None:
-    """The claim's owner will not hear the answer, so the run waits to be resent."""
+    """Leaves the run to be resent, because the claim's owner will not hear the answer."""
     run = _still_calling(schedule, run_id, attempt)
     if run and run.owner == owner:
         run.owner = None

@@ -26,7 +26,7 @@ def rearm(schedule: Schedule, old: Spec, now: int) -> None:
     else:
         status.next_at = carried_over or _first_turn(schedule, now)
     status.place = None
-    let_go_of_tries(schedule, old, list(status.waiting), now)
+    end_old_tries(schedule, old, list(status.waiting), now)
     if owed and carried_over:
         owed = owed.within(spec.end_at + 1, now) if spec.end_at else None
     elif owed and status.next_at == owed.due_at:
@@ -39,7 +39,7 @@ def rearm(schedule: Schedule, old: Spec, now: int) -> None:
         _take_again(schedule, status.next_at)
 
 
-def let_go_of_tries(schedule: Schedule, old: Spec, waiting: list[Try], now: int) -> None:
+def end_old_tries(schedule: Schedule, old: Spec, waiting: list[Try], now: int) -> None:
     """Ends those of these tries that the old timing armed. What someone has requested still goes."""
     status, spec = schedule.status, schedule.spec
     for turn in waiting:
@@ -53,7 +53,7 @@ def let_go_of_tries(schedule: Schedule, old: Spec, waiting: list[Try], now: int)
         status.next_at = _first_turn(schedule, now)
 
 
-def is_a_move(timing: list[str], old: Spec, new: Spec) -> bool:
+def changes_only_the_zone(timing: list[str], old: Spec, new: Spec) -> bool:
     """Whether an edit of these fields changes only a calendar's zone. An `rrule` may take its local start along."""
     if timing == ["timezone", "startAt"] and new.rrule:
         return rules.local_start(old) == rules.local_start(new)
@@ -63,7 +63,7 @@ def is_a_move(timing: list[str], old: Spec, new: Spec) -> bool:
 def follow_the_calendar(schedule: Schedule, old: Spec, now: int) -> None:
     """Works the next turn out afresh, in a new zone or by new data, from the same place in local time."""
     status = schedule.status
-    if not schedule.spec.has_calendar or (status.next_at is None and not _may_go_on(schedule, old)):
+    if not schedule.spec.has_calendar or (status.next_at is None and not _may_have_lacked_holidays(schedule, old)):
         return
     status.place = status.place or _place_before(schedule, old)
     status.next_at = rules.calendar_turn_after_place(schedule, status.place)
@@ -107,13 +107,13 @@ def _take_again(schedule: Schedule, due_at: int) -> None:
         turns.take_in_hand(schedule, turns.rule_turn(due_at))
 
 
-def _may_go_on(schedule: Schedule, old: Spec) -> bool:
+def _may_have_lacked_holidays(schedule: Schedule, old: Spec) -> bool:
     """Whether a calendar that has ended may have done so only because the holidays of later years were not known."""
     return bool(old.holidays) and old.timezone == schedule.spec.timezone
 
 
 def _place_before(schedule: Schedule, old: Spec) -> Place:
-    """For a calendar of which no turn has been taken. It stands where it was written, or where it last ran."""
+    """The place of a calendar of which no turn has been taken: where it was written, or where it last ran."""
     status = schedule.status
     moment = min(max(status.last_turn_end or 0, schedule.updated_at), (status.next_at or LATEST) - 1)
     return rules.place_of(old, moment - rules.jitter_offset(schedule))

@@ -12,7 +12,7 @@ _CALENDAR_TOLERANCE = 3 * HOUR
 
 
 def follow_clock_back(schedule: Schedule, written_at: int, now: int) -> None:
-    """The schedule was last written at a time that now lies ahead. Its waits keep their length, from now."""
+    """Shifts a schedule that was last written at a time which now lies ahead, so that its waits keep their length."""
     lead = written_at - now
     if not shows_clock_put_back(written_at, now):
         return

@@ -6,7 +6,7 @@ from meerkatctl.core.schedules.state import OpenRun, Schedule
 
 
 def depart(schedule: Schedule, run_id: str, attempt: int, left_at: int) -> None:
-    """A run starts when its call leaves."""
+    """Moves a run's start to when its call left."""
     run = schedule.find_run(run_id)
     if run and run.turn.attempt == attempt:
         run.started_at, run.is_ahead = max(run.started_at, left_at), run.is_ahead and not left_at
@@ -30,7 +30,7 @@ def put_back(schedule: Schedule, run: OpenRun, claimed_with: Spec, now: int) -> 
     elif turn.cause or turn.attempt > 1 or has_moved:
         status.waiting.append(turn)
         if was_edited:
-            arming.let_go_of_tries(schedule, claimed_with, [turn], now)
+            arming.end_old_tries(schedule, claimed_with, [turn], now)
     else:
         status.next_at, status.place, status.last_due = turn.due_at, None, turn.due_at - 1
         if was_edited:

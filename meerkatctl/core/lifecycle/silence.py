@@ -11,7 +11,7 @@ _TURNS_LOOKED_AT = 8
 
 
 def silent_at(schedule: Schedule) -> int | None:
-    """None for one that expects nothing, or is finished."""
+    """From when it counts as silent. None for one that expects nothing, or is finished."""
     status, within = schedule.status, schedule.spec.expect_within
     if not within or (status.next_at is None and not schedule.open_turns):
         return None
@@ -24,8 +24,8 @@ def reconsider(schedule: Schedule, now: int) -> None:
     schedule.status.is_silent = moment is not None and moment <= now
 
 
-def follow_the_field(schedule: Schedule, now: int) -> None:
-    """The written fields have just been set."""
+def follow_expect_within(schedule: Schedule, now: int) -> None:
+    """Starts or stops the count towards silence, once the written fields have been set."""
     status = schedule.status
     if not schedule.spec.expect_within:
         status.expected_from = status.last_success_at = None

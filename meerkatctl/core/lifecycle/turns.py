@@ -85,7 +85,7 @@ def with_last_words(detail: str, run: OpenRun) -> str:
 def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, now: int) -> EndedRun:
     schedule.runs.remove(run)
     row = _write_row(schedule, run.turn, state, detail, run.started_at, now)
-    _name_the_run(row, run)
+    _copy_run_fields(row, run)
     _note_result(schedule, run.turn, row)
     if state != "skipped":  # then its target was missing, and nothing was called
         entry = schedule.recorded[-1]
@@ -99,7 +99,7 @@ def close_run(schedule: Schedule, run: OpenRun, state: RunState, detail: str, no
 def row_so_far(run: OpenRun, now: int) -> EndedRun:
     """An open run in the shape of a history row. Its ordinal and its state mean nothing."""
     row = _row(0, run.turn, "lost", run.detail or "", run.started_at, now)
-    _name_the_run(row, run)
+    _copy_run_fields(row, run)
     return row
 
 
@@ -266,7 +266,7 @@ def _row(ordinal: int, turn: Try, state: RunState, detail: str, started_at: int,
     )
 
 
-def _name_the_run(row: EndedRun, run: OpenRun) -> None:
+def _copy_run_fields(row: EndedRun, run: OpenRun) -> None:
     row.run_id, row.node, row.status, row.session = run.id, run.node, run.status, run.session
     row.answer, row.trace_id = run.answer, run.trace_id
 

@@ -54,7 +54,7 @@ def note_success(schedule: Schedule, run: OpenRun, entry: Turns, now: int) -> No
         entry.covers_from = None if run.since is None else status.windows_from
 
 
-def follow_the_field(schedule: Schedule) -> None:
+def forget_unless_cumulative(schedule: Schedule) -> None:
     """When `cumulative` is turned on again, its windows begin afresh."""
     if not schedule.spec.cumulative:
         schedule.status.windows_from, schedule.status.tried_until = None, 0

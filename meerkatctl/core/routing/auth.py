@@ -19,7 +19,7 @@ _check_text = partial(check_line, limit=1000, least=1)
 
 
 def _check_credential(text: str) -> str:
-    """The refusal does not quote it, since it may be the credential itself."""
+    """Requires a vault reference. The refusal does not quote the text, which may be the credential itself."""
     if not sole_reference(text) or len(text) > 1000:
         raise Invalid(f"it must be a vault reference; {_ADVICE}")
     return text

@@ -42,7 +42,7 @@ def can_find(owner: Owner, spec: Spec) -> bool:
 
 
 def address_of(spec: Spec, owner: Owner | None) -> Address:
-    """For one that has no owner, it is all that an apply or an upsert might have gone by."""
+    """What its owner finds it by. Without one, it is all that an apply or an upsert might have gone by."""
     if owner is None:
         return Address(spec.metadata, spec.name)
     key = {name: spec.metadata[name] for name in owner.key if name in spec.metadata}

@@ -91,7 +91,7 @@ def to_match_both_days(texts: list[str]) -> str | None:
 
 def _as_rrule(texts: list[str]) -> dict[str, str] | None:
     """The parts of the recurrence rule that five fields mean, if a day must match both of its fields."""
-    from_the_end, plain_days = _apart(texts[2], _BEFORE_THE_LAST)
+    from_the_end, plain_days = _split_terms(texts[2], _BEFORE_THE_LAST)
     try:
         rule = _parse(" ".join([*texts[:2], "*", *texts[3:]]))
         days = _expand(plain_days, _DAY)
@@ -124,8 +124,8 @@ def _is_readable(expression: str) -> bool:
 
 def _parse(expression: str) -> Cron:
     texts = fields_of(expression)
-    business_days, plain_days = _apart(texts[2], _BUSINESS_DAY)
-    nth_weekdays, plain_weekdays = _apart(texts[4], _NTH_WEEKDAY)
+    business_days, plain_days = _split_terms(texts[2], _BUSINESS_DAY)
+    nth_weekdays, plain_weekdays = _split_terms(texts[4], _NTH_WEEKDAY)
     minutes, hours, days, months, weekdays = map(_expand, [*texts[:2], plain_days, texts[3], plain_weekdays], _FIELDS)
     any_day, any_weekday = (text in ("*", "*/1") for text in (texts[2], texts[4]))
     if texts[2] != "*" and texts[4] != "*":
@@ -192,7 +192,7 @@ def _refuse_starred_day(text: str, whole_range: str, texts: list[str]) -> None:
         )
 
 
-def _apart(text: str, pattern: re.Pattern[str]) -> tuple[list[re.Match[str]], str | None]:
+def _split_terms(text: str, pattern: re.Pattern[str]) -> tuple[list[re.Match[str]], str | None]:
     """The terms of a field that match, and the rest of it, if there is any."""
     matches = [match for term in text.split(",") if (match := pattern.fullmatch(term))]
     others = [term for term in text.split(",") if not pattern.fullmatch(term)]

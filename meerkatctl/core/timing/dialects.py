@@ -62,7 +62,7 @@ def equivalent(expression: str, is_readable: Callable[[str], bool], as_rrule: _A
 
 
 def rrule_flags(parts: dict[str, str], year: int | None = None) -> str:
-    """Such a rule names its days and times, so any midnight that is past would do for its start."""
+    """The flags for a rule that names its days and times, so that any past midnight will do for its start."""
     start = f"{year}-01-01 --timezone UTC" if year else "2025-01-01T00:00:00Z"
     return f"--rrule '{';'.join(f'{name}={value}' for name, value in parts.items())}' --start-at {start}"
 
@@ -121,20 +121,20 @@ def _with_seconds(fields: list[str]) -> Iterator[_Reading]:
     readings = [*_with_a_year("Quartz", rest, year[0] if year else "*")] if year or "?" in rest else []
     if not year:
         dialect = "Spring or Dkron" if _has_one_day_field(rest) else "Spring"
-        readings.append(_Reading(dialect, [*rest[:4], _named(rest[4], sunday=0)]))
+        readings.append(_Reading(dialect, [*rest[:4], _weekdays_by_name(rest[4], sunday=0)]))
         if not _has_one_day_field(rest):
             readings.append(readings[-1]._replace(dialect="Dkron", matches_either_day=True))
     yield from (reading._replace(second=int(second)) for reading in readings)
 
 
 def _with_a_year(dialect: str, fields: list[str], year: str) -> Iterator[_Reading]:
-    """Both of these count Sunday as 1."""
+    """Reads five fields and a year as Quartz and EventBridge do. Both count Sunday as 1."""
     years = None
     if match := _YEARS.fullmatch(year):
         last = match[2] or (_LAST_YEAR if match[3] else match[1])
         years = range(int(match[1]), int(last) + 1, int(match[3] or 1))
     if (years or year in _ANY) and _has_one_day_field(fields):
-        weekdays = "SAT" if fields[4] == "L" else _named(fields[4], sunday=1)
+        weekdays = "SAT" if fields[4] == "L" else _weekdays_by_name(fields[4], sunday=1)
         yield _Reading(dialect, [*fields[:4], weekdays], years=years)
 
 
@@ -158,7 +158,7 @@ def _has_one_day_field(fields: list[str]) -> bool:
     return fields[2] in _ANY or fields[4] in _ANY
 
 
-def _named(weekdays: str, sunday: int) -> str:
+def _weekdays_by_name(weekdays: str, sunday: int) -> str:
     """Numbers become names, apart from a step and the week after a #. An open step ends with the dialect's week."""
     open_step = re.sub(r"(?:^|(?<=,))(\w+)/", r"\1-7/", weekdays)
 
