@@ -5,6 +5,7 @@ from itertools import count
 import msgspec
 
 from meerkatctl.core import lifecycle, outcomes
+from meerkatctl.core.lifecycle import actions
 from meerkatctl.core.schedules.checks import read_schedule
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.record import Turns
@@ -30,7 +31,7 @@ class Life:
         self.now = START
         numbers = count(1)
         self._claimant = Claimant("process", "a", lambda _: f"r{next(numbers)}")
-        self.schedule = lifecycle.create(schedule_id, spec_of(**fields), None, "tests", self.now)
+        self.schedule = actions.create(schedule_id, spec_of(**fields), None, "tests", self.now)
         self.rows = self.schedule.ended
 
     @property
@@ -72,7 +73,7 @@ class Life:
         lifecycle.hand_back(self.schedule, run.id, run.turn.attempt, self._claimant.id)
 
     def edit(self, paused=None, **fields):
-        lifecycle.edit(self.schedule, spec_of(**fields), paused, "tests", self.now)
+        actions.edit(self.schedule, spec_of(**fields), paused, "tests", self.now)
 
     def replay(self, row, key=None):
         """As the daemon replays one row: in a batch of its own."""

@@ -1,17 +1,7 @@
 """Every way in which a schedule changes. docs/concepts.md draws the states."""
 
 from meerkatctl.core.lifecycle.accepted_work import check_repeated_report, expire_leases, report, takes_late_output
-from meerkatctl.core.lifecycle.actions import (
-    DAEMON,
-    cancel,
-    create,
-    edit,
-    note_dismissal,
-    pause,
-    put_away,
-    resume,
-    run_now,
-)
+from meerkatctl.core.lifecycle.actions import DAEMON, cancel, note_dismissal, pause, put_away, resume, run_now
 from meerkatctl.core.lifecycle.answers import answer, hand_back
 from meerkatctl.core.lifecycle.arming import follow_the_calendar, is_expired
 from meerkatctl.core.lifecycle.claims import (
@@ -48,11 +38,9 @@ __all__ = [
     "check_repeated_report",
     "claim",
     "claimable_at",
-    "create",
     "deadline",
     "depart",
     "doubt",
-    "edit",
     "expire_leases",
     "first_two_owed",
     "follow_clock_back",
