@@ -40,6 +40,8 @@ def test_no_turn_is_lost_or_sent_under_two_identifiers(tmp_path, released, postg
         a, b = (stack.enter_context(Process(tmp_path / name, released, node=name, **settings)) for name in "ab")
         assert a.client.status().version == "0.2.0"
         a.client.put_route(Route(id="svc", upstream=service.url))
+        a.client.upsert({"cart": "1"}, {"name": "cart", "routeId": "svc", "in": "P1D"})  # services are upgraded first
+        assert [view.name for view in a.client.delete_matching({"cart": "1"})] == ["cart"]
         now = time.time_ns() // 1_000_000
         entries = [
             {"name": str(n), "routeId": "svc", "path": f"/{n}", "at": rfc3339(now + n * 6), "timeout": "PT2M"}
