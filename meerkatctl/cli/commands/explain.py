@@ -68,7 +68,7 @@ class CalendarFlags:
     """
     meerkatctl next close
     meerkatctl next --cron '30 2 * * *' --timezone Europe/Paris -n 10
-    meerkatctl next --cron '0 18 LW * *' --holidays FR
+    meerkatctl next --cron '0 18 LW * *' --holidays BE
     meerkatctl next --rrule 'FREQ=DAILY;INTERVAL=3' --start-at 2030-03-25T09:00:00Z
     meerkatctl next --all --within 1h
     """,

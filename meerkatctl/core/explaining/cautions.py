@@ -20,7 +20,7 @@ def of_calendar(spec: Spec) -> Iterator[str]:
     if spec.has_calendar:
         yield from _skipped_months(spec)
     if spec.holidays and (part := part_with_other_holidays(spec.holidays)):
-        yield f"holidays differ within {spec.holidays}, and it keeps only the national ones; name a part, as {part}"
+        yield f"holidays differ within {spec.holidays}; it keeps the national ones, unless you name a part, as {part}"
     if (year := last_year_of_holidays(spec)) and year < _FAR_OFF:
         yield f"no holidays of {spec.holidays} are known after {year}, so it ends then, unless newer data comes"
 
