@@ -127,7 +127,7 @@ class ScheduleOperations:
         A value that begins with `~` is refused, unless `patterns` says that it is meant as a search.
         """
         wanted = filters if isinstance(filters, Filters) else Filters.exactly(filters)
-        parameters = [*wanted.parameters(), ("patterns", patterns)]
+        parameters = [*wanted.parameters(), ("patterns", patterns or None)]
         return fetch(list[ScheduleView], Request("either", "DELETE", _ALL, parameters))
 
     @operation
