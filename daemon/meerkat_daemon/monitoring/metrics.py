@@ -66,7 +66,7 @@ class Metrics:
         """For a bounded token, a route's series are there only if it reaches all of that route's schedules."""
         reach, registry, status = Reach.of(actor.token, {}), CollectorRegistry(), None
         routes = [*filter(reach.covers, actor.resources.node.offers)]
-        shared = None if reach.roles is not None or reach.tenant_id else set[str]()  # None while it is not known
+        shared = set[str]() if reach.has_whole_routes else None  # None while it is not known
         ProcessCollector(registry=registry)
         with suppress(Refusal):  # metrics matter most when the database is away
             routes += (await documents.current(actor)).route_labels()

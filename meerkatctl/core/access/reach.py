@@ -40,6 +40,11 @@ class Reach(NamedTuple):
             token.minted_by is not None,
         )
 
+    @property
+    def has_whole_routes(self) -> bool:
+        """Whether it reaches every schedule of the routes that it covers."""
+        return self.roles is None and self.tenant_id is None
+
     def covers(self, destination: str) -> bool:
         """Whether its routes take in this route or target, or all that a pattern does."""
         return self.destinations is None or _covers(self.destinations, destination)

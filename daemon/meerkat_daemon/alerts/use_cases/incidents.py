@@ -64,7 +64,6 @@ def _visible(op: Operation) -> Condition:
     """An incident is, if the token reaches every schedule that it could ever have named."""
     if not op.actor.token.is_bounded:
         return ANY
-    has_whole_routes = op.reach.roles is None and op.reach.tenant_id is None
-    known = incidents.destinations(op.tx) if has_whole_routes else []
+    known = incidents.destinations(op.tx) if op.reach.has_whole_routes else []
     own = [each for each in known if each not in ("", DOWNTIME) and op.reach.covers(each)]
     return incidents.on_or_of(own, list(op.visible.alerts))

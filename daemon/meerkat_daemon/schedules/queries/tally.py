@@ -62,7 +62,7 @@ class Reached:
 
     def shared_destinations(self) -> set[str]:
         """Those that also have schedules which the token does not reach."""
-        if self._reach.tenant_id is None and self._reach.roles is None:
+        if self._reach.has_whole_routes:
             return set()
         return set(Reached(self._tx, EVERYTHING).by_destination() - self.by_destination())
 

@@ -73,7 +73,7 @@ def save_changes(changes: Sequence[tuple[Operation, ChangeSet]]) -> None:
 
 def check_has_all_of(op: Operation, route: str, verb: str) -> None:
     """Refuses to act on a whole route, or on a pattern of routes, that has schedules beyond the token's reach."""
-    if op.reach.roles is None and op.reach.tenant_id is None:
+    if op.reach.has_whole_routes:
         return
     if any(patterns.covers(route, route_label(each)) for each in Reached(op.tx, op.reach).shared_destinations()):
         advice = "pause your own schedules, or use a token that is bounded by routes alone"
