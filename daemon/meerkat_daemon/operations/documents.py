@@ -1,6 +1,7 @@
-"""Writing a piece of configuration, with its audit entry."""
+"""Finding a piece of configuration, and writing one with its audit entry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -11,9 +12,17 @@ from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Conflict, NotFound
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.values import structs
-from meerkatctl.core.values.text import counted, listed, quoted
+from meerkatctl.core.values.text import counted, listed, quoted, suggestion
+
+T = TypeVar("T")
 
 _NEVER_AUDITED = ("sealed", "updatedAt")  # fields of a secret
+
+
+def find(noun: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise NotFound(f"there is no {noun} {quoted(name)}; {suggestion(name, known, f'list the {_plural(noun)}')}")
+    return known[name]
 
 
 def put(op: Operation, noun: str, name: str, document: Struct, detail: str = "") -> None:

@@ -12,13 +12,12 @@ from meerkat_daemon.schedules.use_cases import reach
 from meerkat_daemon.vault import client_certificates
 from meerkatctl.core import bounds
 from meerkatctl.core.configuration import Configuration
-from meerkatctl.core.errors import Invalid, NotFound, about
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing import admission, holds, webhooks
 from meerkatctl.core.routing.admission import FRESH, RouteState
 from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.values.moments import rfc3339
-from meerkatctl.core.values.text import quoted, suggestion
 
 
 @reads
@@ -38,12 +37,7 @@ def put(op: Operation, route: Route) -> Route:
     reach.check_has_all_of(op, route.id, "write")
     if route.ca:
         _check_authority(route.ca)
-    if route.signing_secrets:
-        _check_signing_secrets(op, route)
-    if route.client_cert:
-        with about("clientCert"):
-            for key, value in _stored_secrets(op, [route.client_cert]).items():
-                client_certificates.read(key, value)
+    _check_secrets(op, route)
     documents.put(op, "route", route.id, route, route.upstream)
     if not route.hold_after:
         queries.reset_breaker(op.tx, route.id)
@@ -105,31 +99,30 @@ def _states(op: Operation) -> dict[str, RouteState]:
 
 
 def _check_may_hold(op: Operation, route_id: str, verb: str) -> None:
-    _find(bounds.seen_by(op.reach, config.lock(op.tx)).routes, route_id)
+    documents.find("route", route_id, bounds.seen_by(op.reach, config.lock(op.tx)).routes)
     reach.check_has_all_of(op, route_id, verb)
-
-
-def _find(routes: dict[str, Route], route_id: str) -> Route:
-    if route_id not in routes:
-        raise NotFound(f"there is no route {quoted(route_id)}; {suggestion(route_id, routes, 'list the routes')}")
-    return routes[route_id]
 
 
 def _read_with_hold(op: Operation, route_id: str) -> Route:
     """As this transaction has left it."""
     table = bounds.seen_by(op.reach, config.current(op.tx))
-    return _with_hold(op, table, _find(table.routes, route_id), queries.of(op.tx, route_id))
+    return _with_hold(op, table, documents.find("route", route_id, table.routes), queries.of(op.tx, route_id))
 
 
 def _with_hold(op: Operation, table: Configuration, route: Route, state: RouteState) -> Route:
     return replace(route, hold=admission.hold_of(route.id, table, state, op.now))
 
 
-def _check_signing_secrets(op: Operation, route: Route) -> None:
-    """Checks a route's signing secrets. One that does not exist yet is checked when it is stored."""
-    with about("signingSecrets"):
-        for key, value in _stored_secrets(op, route.signing_secrets).items():
-            webhooks.check_new_secret(key, value)
+def _check_secrets(op: Operation, route: Route) -> None:
+    """Checks a route's signing secrets and certificate. One that does not exist yet is checked when it is stored."""
+    if route.signing_secrets:
+        with about("signingSecrets"):
+            for key, value in _stored_secrets(op, route.signing_secrets).items():
+                webhooks.check_new_secret(key, value)
+    if route.client_cert:
+        with about("clientCert"):
+            for key, value in _stored_secrets(op, [route.client_cert]).items():
+                client_certificates.read(key, value)
 
 
 def _stored_secrets(op: Operation, names: list[str]) -> dict[str, str]:

@@ -18,11 +18,10 @@ from meerkatctl.core.alerting.alerts import Alert, AlertView
 from meerkatctl.core.alerting.messages import Receipt
 from meerkatctl.core.alerting.mutes import Mute, key_of
 from meerkatctl.core.configuration import Configuration, unknown_route
-from meerkatctl.core.errors import Forbidden, Invalid, NotFound
+from meerkatctl.core.errors import Forbidden, Invalid
 from meerkatctl.core.targets.destinations import is_route
 from meerkatctl.core.values.durations import SECOND
 from meerkatctl.core.values.moments import rfc3339
-from meerkatctl.core.values.text import quoted, suggestion
 
 
 @scans
@@ -32,7 +31,7 @@ def listed(op: Operation) -> list[AlertView]:
 
 @scans
 def get(op: Operation, name: str) -> AlertView:
-    return _view(op, _find(op.visible, name))
+    return _view(op, documents.find("alert", name, op.visible.alerts))
 
 
 async def put(actor: Actor, alert: Alert) -> None:
@@ -61,7 +60,7 @@ def _put(op: Operation, alert: Alert) -> None:
 def delete(op: Operation, name: str) -> None:
     """Resolves its open incidents, so that their pages close."""
     incidents.lock(op.tx)
-    bounds.check_alert(op.reach, alert := _find(op.visible, name), op.configuration)
+    alert = _manageable(op, name)
     documents.delete(op, "alert", name)
     for incident in (each for each in incidents.all_open(op.tx).values() if each.subject.alert == name):
         incident.shown = messages.resolved(incident.shown, {}, op.now)
@@ -73,13 +72,15 @@ def delete(op: Operation, name: str) -> None:
 
 async def warnings(actor: Actor, name: str) -> list[str]:
     configuration = await documents.current(actor)
-    if (secret := configuration.secrets.get(_find(configuration, name).url_secret or "")) is None:
+    alert = documents.find("alert", name, configuration.alerts)
+    if (secret := configuration.secrets.get(alert.url_secret or "")) is None:
         return []
     return await actor.resources.channels.warnings(actor.resources.vault.unseal(secret.sealed, secret.name))
 
 
 async def test(actor: Actor, name: str) -> Receipt:
-    (alert, configuration), now = await _to_test(actor, name), actor.resources.now()
+    alert, configuration = await _to_test(actor, name)
+    now = actor.resources.now()
     incident = messages.for_a_test(new_id("inc"), name, now)
     receipt = await actor.resources.channels.send(alert, configuration, incident, now, 1, set())
     return replace(receipt, matches=(await get(actor, name)).matches)
@@ -87,8 +88,14 @@ async def test(actor: Actor, name: str) -> Receipt:
 
 @reads
 def _to_test(op: Operation, name: str) -> tuple[Alert, Configuration]:
-    bounds.check_alert(op.reach, alert := _find(op.visible, name), op.configuration)
-    return alert, op.configuration
+    return _manageable(op, name), op.configuration
+
+
+def _manageable(op: Operation, name: str) -> Alert:
+    """The alert of this name, if the token could have written it."""
+    alert = documents.find("alert", name, op.visible.alerts)
+    bounds.check_alert(op.reach, alert, op.configuration)
+    return alert
 
 
 @writes
@@ -97,7 +104,7 @@ def mute(op: Operation, wanted: Mute) -> Mute:
     if wanted.route and is_route(wanted.route) and wanted.route not in op.visible.routes:
         raise unknown_route(wanted.route, op.visible.routes)
     if wanted.alert:
-        _find(op.visible, wanted.alert)
+        documents.find("alert", wanted.alert, op.visible.alerts)
     _check_may_mute(op, wanted)
     for key in (key for key, old in table.mutes.items() if old.until * SECOND <= op.now):
         config.remove(op.tx, "mutes", key)
@@ -133,9 +140,3 @@ def _view(op: Operation, alert: Alert) -> AlertView:
     is_all = selection.wanted.is_empty
     matches = Reached(op.tx, selection.reach).by_state().total() if is_all else watched.count(op.tx, selection)
     return AlertView(**asdict(alert), matches=matches)
-
-
-def _find(configuration: Configuration, name: str) -> Alert:
-    if name not in configuration.alerts:
-        raise NotFound(f"there is no alert {quoted(name)}; {suggestion(name, configuration.alerts, 'list the alerts')}")
-    return configuration.alerts[name]
