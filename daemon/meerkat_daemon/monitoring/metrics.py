@@ -7,9 +7,8 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from meerkat_daemon.events import RunsEnded
 from meerkat_daemon.monitoring.use_cases import health
@@ -41,19 +40,19 @@ class _Histogram:
         family.add_metric([route], list(zip(bounds, accumulate(self._counts), strict=True)), self._total / 1000)
 
 
-class _Families(Collector):
-    def __init__(self, families: Iterator[Metric]) -> None:
-        self._families = list(families)
+class _Families(list[Metric]):
+    """What `generate_latest` takes for a collector."""
 
     def collect(self) -> list[Metric]:
-        return self._families
+        return self
 
 
 class Metrics:
     def __init__(self, revoked_uses: Callable[[], int]) -> None:
         self._revoked_uses = revoked_uses
         self._runs: Counter[tuple[str, str]] = Counter()
-        self._lateness, self._duration = (defaultdict[str, _Histogram](_Histogram) for _ in range(2))  # by route
+        self._lateness: dict[str, _Histogram] = defaultdict(_Histogram)  # by route
+        self._duration: dict[str, _Histogram] = defaultdict(_Histogram)
 
     def on_runs_ended(self, event: RunsEnded) -> None:
         for schedule, row in event.rows:
@@ -64,21 +63,21 @@ class Metrics:
 
     async def text(self, actor: Actor) -> bytes:
         """For a bounded token, a route's series are there only if it reaches all of that route's schedules."""
-        reach, registry, status = Reach.of(actor.token, {}), CollectorRegistry(), None
+        reach, status = Reach.of(actor.token, {}), None
         routes = [*filter(reach.covers, actor.resources.node.offers)]
         shared = set[str]() if reach.has_whole_routes else None  # None while it is not known
-        ProcessCollector(registry=registry)
+        families = _Families(ProcessCollector(registry=None).collect())
         with suppress(Refusal):  # metrics matter most when the database is away
             routes += (await documents.current(actor)).route_labels()
             shared = await health.shared_routes(actor) if shared is None else shared
             successes, status = await health.last_successes(actor), await health.status(actor)
-            registry.register(_Families(_of_the_installation(status, routes, actor.resources.now())))
-            registry.register(_Families(_of_expected_schedules(successes)))
+            families.extend(_of_the_installation(status, routes, actor.resources.now()))
+            families.append(_of_expected_schedules(successes))
         # Prometheus sees no increase in a series that first appears already raised, so each starts at zero.
         self._runs.update({(route, outcome): 0 for route in routes for outcome in get_args(RunState)})
         own = {route for route, _ in self._runs if shared is not None and reach.covers(route) and route not in shared}
-        registry.register(_Families(self._of_the_node(actor.resources, own, has_database=status is not None)))
-        return generate_latest(registry)
+        families.extend(self._of_the_node(actor.resources, own, has_database=status is not None))
+        return generate_latest(families)
 
     def _of_the_node(self, resources: Resources, routes: set[str], *, has_database: bool) -> Iterator[Metric]:
         runs = CounterMetricFamily(
@@ -129,12 +128,12 @@ def _of_the_installation(status: Status, routes: list[str], now: int) -> Iterato
     )
 
 
-def _of_expected_schedules(last_successes: list[tuple[str, str, int]]) -> Iterator[Metric]:
+def _of_expected_schedules(last_successes: list[tuple[str, str, int]]) -> Metric:
     summary = "The last success of a schedule that has expectWithin, or 0."
     family = GaugeMetricFamily("meerkat_last_success_timestamp_seconds", summary, labels=["schedule", "name"])
     for schedule_id, name, moment in last_successes:
         family.add_metric([schedule_id, name], moment / 1000)
-    yield family
+    return family
 
 
 def _gauges(name: str, summary: str, label: str, values: dict[str, int]) -> Metric:
