@@ -161,6 +161,4 @@ def _narrowed(selection: Selection, query: Query) -> Query:
     if selection.wanted.is_empty and selection.reach == EVERYTHING:
         return query
     query = query.join(Schedules, JOIN.CROSS).where(Schedules.key == Statuses.schedule_key)
-    for each in selection.indexed_filters():
-        query = query.where(each.following)
-    return query
+    return query.where(*(each.following for each in selection.indexed_filters()))

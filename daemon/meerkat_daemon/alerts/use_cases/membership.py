@@ -60,7 +60,7 @@ class Comparison:
     """One look at all the alerts. It reads only what may have changed since the look that has seen `before`."""
 
     def __init__(self, op: Operation, stored: Mapping[Subject, StoredIncident], before: Seen) -> None:
-        self._op, self._tx, self._now, self._stored = op, op.tx, op.now, stored
+        self._tx, self._now, self._stored = op.tx, op.now, stored
         self._before = before if before.revision == op.configuration.revision else Seen()
         self._indexed: dict[Trouble, Condition] = {
             "undone": watched.TROUBLED,

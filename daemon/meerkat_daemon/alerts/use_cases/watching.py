@@ -162,8 +162,7 @@ def _note_seen(op: Operation, version: int, compared: _Compared) -> bool:
 
 
 def _opened(subject: Subject, incident_id: str, now: int) -> StoredIncident:
-    progress = Progress(now)
-    return StoredIncident(subject, 0, progress, messages.just_opened(incident_id, subject, now))
+    return StoredIncident(subject, 0, Progress(now), messages.just_opened(incident_id, subject, now))
 
 
 @finds

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from meerkat_daemon.db.store import ignore_outcome
 from meerkat_daemon.delivery.http.connection import Connection
 from meerkatctl.core import outcomes
 from meerkatctl.core.outcomes import Answer, Outcome
@@ -43,7 +44,7 @@ class AccessTokens:
             return held.token
         if (fetch := self._fetches.get(key)) is None:
             fetch = self._fetches[key] = asyncio.create_task(self._fetch(key, [*secrets, key.client.login]))
-            fetch.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # nobody may be waiting
+            fetch.add_done_callback(ignore_outcome)
         # A call that gives up, or is cancelled, leaves the fetch to the others.
         await asyncio.wait([fetch], timeout=patience / 1000)
         return fetch.result() if fetch.done() else oauth.no_token(f"did not answer within {spell(patience)}")

@@ -14,6 +14,7 @@ from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.pages import Page, Paging, page_of_keys
 from meerkat_daemon.db.tables import LIVE, Condition, Query, Schedules, Statuses, Trash
 from meerkat_daemon.db.transaction import Transaction
+from meerkat_daemon.schedules.queries.loading import read_spec
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.schedules.queries.tally import Reached
 from meerkatctl.core.schedules.fields import Spec
@@ -154,7 +155,4 @@ def using_secrets(tx: Transaction, tenant_id: str | None, *, with_trash: bool) -
     for query in (live, Trash.select(Trash.id, Trash.spec)) if with_trash else (live,):
         for schedule_id, spec in tx.stream(query.where(query.model.tenant_id == tenant_id) if tenant_id else query):
             with suppress(msgspec.DecodeError):
-                yield (
-                    schedule_id if query is live else f"{schedule_id}, in the trash",
-                    msgspec.json.decode(spec, type=Spec),
-                )
+                yield schedule_id if query is live else f"{schedule_id}, in the trash", read_spec(spec)

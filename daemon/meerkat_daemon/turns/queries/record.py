@@ -59,7 +59,7 @@ def has_outcome(outcome: TurnOutcome) -> Condition:
 
 def write(tx: Transaction, schedules: Sequence[Stored]) -> None:
     """Merges what the lifecycle has recorded. A statement takes a turn once, so a second entry waits for the next."""
-    rows = [row_of(it.key, entry, it.spec.at is not None) for it in schedules for entry in it.recorded]
+    rows = [_row_of(it.key, entry, it.spec.at is not None) for it in schedules for entry in it.recorded]
     while rows:
         firsts = {(row.due_at, row.schedule_key): row for row in reversed(rows)}
         tx.insert_with(list(firsts.values())[::-1], _MERGING)
@@ -73,7 +73,11 @@ def write(tx: Transaction, schedules: Sequence[Stored]) -> None:
 def look_up(tx: Transaction, turns: Sequence[TurnKey]) -> dict[TurnKey, Found]:
     """The entries that end at these moments."""
     rows = tx.rows(Record.select(IS_FREE, *COLUMNS).where(_among(tx, turns))) if turns else []
-    return {key: Found(entry, bool(row[0])) for row in rows for key, entry in [decode(row[1:])]}
+    found = {}
+    for row in rows:
+        key, entry = decode(row[1:])
+        found[key] = Found(entry, is_free=bool(row[0]))
+    return found
 
 
 def in_batches(tx: Transaction, turns: Sequence[TurnKey]) -> set[TurnKey]:
@@ -97,7 +101,7 @@ def isolate(tx: Transaction, stretches: Sequence[tuple[int, int, int]]) -> None:
         inside = [moment for moment in cuts[key.schedule_key] if entry.first_due_at < moment <= entry.due_at]
         if inside:
             old.append(key)
-            new += (row_of(key.schedule_key, part, is_date=False) for part in entry.cut_before(inside))
+            new += (_row_of(key.schedule_key, part, is_date=False) for part in entry.cut_before(inside))
     if old:
         tx.run(Record.delete().where(_among(tx, old)))
         tx.insert_with(new, "WHERE true ON CONFLICT DO NOTHING")
@@ -169,7 +173,7 @@ def still_undone(tx: Transaction, keys: Sequence[int]) -> set[int]:
     return {key for (key,) in tx.rows(query.where(undone_since_success(1)))}
 
 
-def row_of(schedule_key: int, entry: Turns, is_date: bool) -> TurnRow:
+def _row_of(schedule_key: int, entry: Turns, is_date: bool) -> TurnRow:
     return TurnRow(
         entry.due_at,
         schedule_key,
@@ -195,12 +199,12 @@ def decode(values: Values) -> tuple[TurnKey, Turns]:
     entry = Turns(
         row.first_due_at, row.due_at, row.outcome, row.ordinal, row.ended_at, row.runs, row.late, row.duration
     )
-    entry.count, entry.series = row.turns, read_series(row.series)
+    entry.count, entry.series = row.turns, _read_series(row.series)
     entry.own_id, entry.is_in_hand, entry.since = row.own_id, bool(row.in_hand), row.since
     return TurnKey(row.schedule_key, row.due_at), entry
 
 
-def read_series(stored: str | None) -> Series | None:
+def _read_series(stored: str | None) -> Series | None:
     """Without one that can be read, the turns all count at the last one's moment."""
     try:
         return msgspec.json.decode(stored, type=Series) if stored else None

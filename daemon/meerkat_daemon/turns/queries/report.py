@@ -94,14 +94,13 @@ def _of(tx: Transaction, selection: Selection, query: Query, *, is_grouped: bool
     """The rows of a query, on a table that has `schedule_key`, whose schedules the selection holds."""
     table, schedule = query.model, selection.source.schedule
     query = query.join(schedule, JOIN.CROSS).where(schedule.key == table.schedule_key)
-    if selection.source is LIVE and any(True for _ in selection.of_status()):
+    if selection.source is LIVE and list(selection.of_status()):
         query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == schedule.key)
     return _filtered(tx, selection, query, is_grouped=is_grouped)
 
 
 def _filtered(tx: Transaction, selection: Selection, query: Query, *, is_grouped: bool = False) -> Iterator[Values]:
-    for condition in (*selection.of_status(), *(each.following for each in selection.indexed_filters())):
-        query = query.where(condition)
+    query = query.where(*selection.of_status(), *(each.following for each in selection.indexed_filters()))
     return selection.among(tx, query, None, is_grouped=is_grouped)
 
 

@@ -1,8 +1,6 @@
 """Reading the history of runs."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.ids import place_of_run
@@ -20,12 +18,12 @@ from meerkatctl.core.wire import RunView
 
 @reads
 def runs_of(op: Operation, schedule_id: str, wanted: Filter, paging: Paging) -> Page[RunView]:
-    return _pager(wanted, op.now)(op.tx, Selection(wanted, op.reach), reach.entry(op, schedule_id).key, paging)
+    return _page(op, wanted, reach.entry(op, schedule_id).key, paging)
 
 
 @scans
 def runs(op: Operation, wanted: Filter, paging: Paging) -> Page[RunView]:
-    return _pager(wanted, op.now)(op.tx, Selection(wanted, op.reach), None, paging)
+    return _page(op, wanted, None, paging)
 
 
 @reads
@@ -59,7 +57,10 @@ def _find(op: Operation, reference: str) -> RunView:
 run = reads(_find)
 
 
-def _pager(wanted: Filter, now: int) -> Callable[..., Page[RunView]]:
+def _page(op: Operation, wanted: Filter, schedule_key: int | None, paging: Paging) -> Page[RunView]:
+    selection = Selection(wanted, op.reach)
     if wanted.open:
-        return partial(open_runs.page, now=now)
-    return history.page_of_undone if wanted.undone else history.page
+        return open_runs.page(op.tx, selection, schedule_key, paging, op.now)
+    if wanted.undone:
+        return history.page_of_undone(op.tx, selection, schedule_key, paging)
+    return history.page(op.tx, selection, schedule_key, paging)
