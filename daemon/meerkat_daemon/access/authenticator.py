@@ -107,8 +107,10 @@ class Authenticator:
     def _new_minute(self, subject: str) -> int | None:
         """Returns this minute's start on the first call in it for `subject`, and None on later ones."""
         minute = self._now() // MINUTE * MINUTE
-        is_new, self._noted_at[subject] = self._noted_at.get(subject) != minute, minute
-        return minute if is_new else None
+        if self._noted_at.get(subject) == minute:
+            return None
+        self._noted_at[subject] = minute
+        return minute
 
     def _look_up(self, digest: str) -> asyncio.Task[Token | None]:
         """Reads a token from the database. Requests that bear the same one at the same time share the query."""

@@ -27,8 +27,11 @@ def refusal_response(refusal: Refusal) -> web.Response:
         return Problem(error=printable(refusal.message), field=field, entry=refusal.entry)
 
     problems = problems_of(refusal)
-    answer = problem(refusal if len(problems) > 1 else problems[0])
-    answer.problems = [problem(each) for each in problems] if len(problems) > 1 else []
+    if len(problems) > 1:
+        answer = problem(refusal)
+        answer.problems = [problem(each) for each in problems]
+    else:
+        answer = problem(problems[0])
     answer.stop = refusal.stop if isinstance(refusal, RunClosed) else None
     return json_response(answer, refusal.status, _EXTRA_HEADERS.get(refusal.status))
 

@@ -27,11 +27,12 @@ class Housekeeping:
 
     def __init__(self, actor: Actor, clock: Clock) -> None:
         self._actor, self._clock, self.loop = actor, clock, Loop(clock, self._do_chores)
-        self._put_back, self._followed = 1, 0  # times, of the clock. The first may have come while no node ran
+        self._times_put_back = 1  # the clock may have been put back while no node ran
+        self._times_followed = 0
         self._has_started = False
 
     def note_clock_back(self) -> None:
-        self._put_back += 1
+        self._times_put_back += 1
         self.loop.wake()
 
     async def _do_chores(self) -> Rest:
@@ -40,9 +41,9 @@ class Housekeeping:
             await recheck.recheck(self._actor)  # the row, or the program, may have been mended
             await follow_calendar_data(self._actor)
             self._has_started = True
-        if (put_back := self._put_back) > self._followed:
+        if (put_back := self._times_put_back) > self._times_followed:
             await follow_clock_back(self._actor)
-            self._followed = put_back  # it may have been put back again meanwhile
+            self._times_followed = put_back  # it may have been put back again meanwhile
         await sweep(self._actor)
         await erase(self._actor)
         return Rest(max(again_at - self._clock.monotonic(), 0))

@@ -11,7 +11,9 @@ from meerkatctl.core.values.durations import SECOND
 
 _AFTER_AN_ERROR = SECOND
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 5, 250
-_PATIENT_ROUNDS, _BRAKE_FACTOR, _LONGEST_BRAKE = 4, 3, 2.0  # rounds; times the last one's length; seconds
+_PATIENT_ROUNDS = 4
+_BRAKE_FACTOR = 3  # times the length of the last round
+_LONGEST_BRAKE = 2.0  # seconds
 _REAL_TIME = Clock()  # a lock is let go whether or not a test moves the daemon's clock
 
 
@@ -47,7 +49,8 @@ class Loop:
                 rest = await self._work()
             except StoreError:
                 rest = Rest(_AFTER_AN_ERROR)
-            if (in_vain := in_vain + 1 if rest.was_in_vain else 0) > _PATIENT_ROUNDS:
+            in_vain = in_vain + 1 if rest.was_in_vain else 0
+            if in_vain > _PATIENT_ROUNDS:
                 await asyncio.sleep(min((time.monotonic() - began) * _BRAKE_FACTOR, _LONGEST_BRAKE))
 
     async def _rest(self, length: int) -> None:

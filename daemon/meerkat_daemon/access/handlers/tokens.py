@@ -36,7 +36,8 @@ async def revoke_token(context: RequestContext) -> None:
 @endpoints("GET /api/audit", ADMINS, gives=list[AuditEntry], query=(*AuditSearch._fields, *PAGING))
 async def list_audit(context: RequestContext) -> web.Response:
     """List the changes made through the API, newest first."""
-    times, (actor, action, target) = context.filter(), map(context.parameter, ("actor", "action", "target"))
+    times = context.filter()
+    actor, action, target = map(context.parameter, ("actor", "action", "target"))
     wanted = AuditSearch(actor, action, target, times.since, times.until)
     return paging.response(context, await audit.trail(context.actor, wanted, paging.wanted(context)))
 

@@ -42,14 +42,10 @@ class Findings:
         self._op, self._tx, self._now = op, op.tx, op.now
 
     def of(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
-        for route_id, breaker in self._tripped.items() if "route" in alert.on else ():
-            waiting = self._count(alert, watched.owed(route_id, LATEST))
-            if waiting or selection_of(alert).wanted in (Filter(), Filter(route=route_id)):  # its one may be the probe
-                yield Subject(alert.name, "route", route_id), Finding(waiting, facts=breaker.detail, causes=["held"])
-        for destination, condition in self._backlogs.items() if "backlog" in alert.on else ():
-            if waiting := self._count(alert, condition):
-                facts = f"{counted(waiting, 'schedule')}, {self._why_it_waits(destination)}"
-                yield Subject(alert.name, "backlog", destination), Finding(waiting, facts=facts, causes=["owed"])
+        if "route" in alert.on:
+            yield from self._of_held_routes(alert)
+        if "backlog" in alert.on:
+            yield from self._of_backlogs(alert)
         if "cluster" in alert.on and (found := self._of_the_cluster(alert)).causes:
             yield Subject(alert.name, "cluster", ""), found
 
@@ -57,9 +53,12 @@ class Findings:
         """What became of the turns that fell due while no node could fire. One that is still owed is late."""
         keys, dropped, late = set[int](), 0, 0
         for key, entry in past_turns.of_the_rule(self._tx, selection_of(alert), since, until, with_owed=True):
-            is_dropped, is_late = entry.outcome in UNSETTLED and not entry.runs, (entry.late or 0) > SECOND
-            dropped, late = dropped + entry.count * is_dropped, late + is_late
-            keys.update([key] if is_dropped or is_late else ())
+            if entry.outcome in UNSETTLED and not entry.runs:
+                dropped += entry.count
+                keys.add(key)
+            if (entry.late or 0) > SECOND:
+                late += 1
+                keys.add(key)
         waiting = sum(
             self._count(alert, watched.owed(each, until)) for each in self._late(self._now - until, for_no_reason=True)
         )
@@ -101,6 +100,19 @@ class Findings:
         conditions = [watched.owed(each, self._now) for each in destinations]
         found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
         return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
+
+    def _of_held_routes(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
+        for route_id, breaker in self._tripped.items():
+            waiting = self._count(alert, watched.owed(route_id, LATEST))
+            # Nothing waits while the route's only owed turn is out as the breaker's probe.
+            if waiting or selection_of(alert).wanted in (Filter(), Filter(route=route_id)):
+                yield Subject(alert.name, "route", route_id), Finding(waiting, facts=breaker.detail, causes=["held"])
+
+    def _of_backlogs(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
+        for destination, condition in self._backlogs.items():
+            if waiting := self._count(alert, condition):
+                facts = f"{counted(waiting, 'schedule')}, {self._why_it_waits(destination)}"
+                yield Subject(alert.name, "backlog", destination), Finding(waiting, facts=facts, causes=["owed"])
 
     def _of_the_cluster(self, alert: Alert) -> Finding:
         faulty = self._count(alert, faults.IS_SET_ASIDE)

@@ -57,7 +57,11 @@ class Seen:
 
 
 class Comparison:
-    """One look at all the alerts. It reads only what may have changed since the look that has seen `before`."""
+    """One look at all the alerts. It reads only what may have changed since the look that has seen `before`.
+
+    A destination whose signature is the same is passed over. If it has only gained schedules in trouble, as in an
+    outage, only those are read. Otherwise all of them are compared with the members.
+    """
 
     def __init__(self, op: Operation, stored: Mapping[Subject, StoredIncident], before: Seen) -> None:
         self._tx, self._now, self._stored = op.tx, op.now, stored
@@ -78,21 +82,24 @@ class Comparison:
     def changes(self, alert: Alert) -> Iterator[Change]:
         for kind in KINDS:
             sightings = self._past_failures(alert) if kind == "undone" else {}
-            signatures, grown, changed = self._by_kind[kind] if kind in alert.on else {}, list[str](), list[str]()
+            signatures = self._by_kind[kind] if kind in alert.on else {}
+            grown, changed = list[str](), list[str]()
             still_open = (each.destination for each in self._stored if each[:2] == (alert.name, kind))
             for destination in dict.fromkeys([*signatures, *still_open]):
                 subject, signature = Subject(alert.name, kind, destination), signatures.get(destination, Signature())
                 self.seen.signatures[subject] = signature.of_all
                 if (before := self._before.signatures.get(subject)) != signature.of_all:
                     (grown if before == signature.of_the_earlier else changed).append(destination)
-            keys = self._sight(alert, kind, sightings, grown, changed)
+            keys = self._add_sightings(alert, kind, sightings, grown, changed)
             for destination, among in keys.items():
                 subject = Subject(alert.name, kind, destination)
                 yield self._change(alert, subject, sightings.get(destination, {}), list(among))
 
     def deletions(self, alert: Alert, deleted: Sequence[Deletion]) -> Iterator[Change]:
+        if "deleted" not in alert.on:
+            return
         by_destination = defaultdict(list)
-        for it in deleted if "deleted" in alert.on else ():
+        for it in deleted:
             is_reached = selection_of(alert).reach.holds(it)
             if is_reached and is_matched(alert.match, it.metadata, it.destination, it.tenant_id):
                 by_destination[it.destination].append(it)
@@ -122,10 +129,10 @@ class Comparison:
             self.marks[mark_of(alert.name)] = self._now
         return found
 
-    def _sight(
+    def _add_sightings(
         self, alert: Alert, kind: Trouble, sightings: Sightings, grown: list[str], changed: list[str]
     ) -> dict[str, set[int]]:
-        """Adds to the sightings. Returns their keys by destination, with those of the members that may have left.
+        """Returns the keys of all the sightings by destination, with those of the members that may have left.
 
         Where a destination has only `grown`, none has left. Elsewhere SQL leaves out the members that are as they were,
         if it can tell whom the alert matches.

@@ -37,10 +37,11 @@ async def send(actor: Actor, queue: Queue) -> None:
     if first is None:
         return
     passed = [first]
-    for message in queue[1:] if resending.lets_others_pass(first) else ():
-        if failed := await _attempt(actor, message, passed):
-            await _release(actor, failed)
-            passed.append(failed)
+    if resending.lets_others_pass(first):
+        for message in queue[1:]:
+            if failed := await _attempt(actor, message, passed):
+                await _release(actor, failed)
+                passed.append(failed)
     await _release(actor, first)
 
 

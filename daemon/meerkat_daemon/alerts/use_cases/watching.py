@@ -35,9 +35,10 @@ from meerkatctl.core.alerting.incidents import (
 from meerkatctl.core.values.durations import MINUTE, SECOND
 from meerkatctl.core.values.moments import LATEST
 
-# To a transaction, so that calls go on in between.
+# The most that one transaction writes, so that calls go on in between.
 _MEMBERS, _INCIDENTS = 4000, 100
-_TRUSTED_FOR = MINUTE // 2  # a signature, because another node may have written what it saw a little earlier
+# Everything is compared this often, because another node may have stored members from a slightly earlier look.
+_TRUSTED_FOR = MINUTE // 2
 _CATCHING_UP = 3 * SECOND  # after a downtime, so that what is dropped has been
 
 
@@ -153,7 +154,8 @@ def _note_seen(op: Operation, version: int, compared: _Compared) -> bool:
         return False
     for subject, downtime in compared.downtimes:
         incident = incidents.all_open(op.tx).get(subject) or _opened(subject, new_id("inc"), op.now)
-        incident.progress.gap = (incident.progress.gap or (downtime.since,))[0], downtime.until
+        since = incident.progress.gap[0] if incident.progress.gap else downtime.since
+        incident.progress.gap = since, downtime.until
         incidents.put(op.tx, incident)
     mishaps.remove(op.tx, compared.mishap_keys)
     for name, moment in compared.marks.items():

@@ -84,7 +84,8 @@ class Launchers:
 
     async def _run_process(self, name: str, launcher: Launcher, session: str, once: bool) -> str:
         """Runs a launcher's process, and returns how it ended. Cancelling this ends the process."""
-        self._for_one_run.update([session] if once else [])
+        if once:
+            self._for_one_run.add(session)
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("MEERKAT_")}
         child = None
         try:

@@ -53,7 +53,8 @@ async def create(actor: Actor, wanted: Filter, replays: Replays) -> ReplayBatch:
 @writes
 def replay_row(op: Operation, schedule_id: str, history_row: str, *, again: bool) -> Schedule:
     """Makes a batch of one turn, which is handed over at once or else refused."""
-    schedule, (owner, ordinal) = reach.schedule(op, schedule_id, lock=True), split_row_id(history_row) or (None, 0)
+    schedule = reach.schedule(op, schedule_id, lock=True)
+    owner, ordinal = split_row_id(history_row) or (None, 0)
     found = of_rows(op.tx, [(schedule.key, ordinal)])
     if owner != schedule.id or not found:
         raise NotFound(f"this schedule has no history row {quoted(history_row)}; list its runs", "replayOf")

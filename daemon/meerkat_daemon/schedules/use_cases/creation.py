@@ -62,6 +62,6 @@ def first_result(op: Operation, once: Once, holder: IdempotencyRow) -> Schedule:
     if holder.fingerprint != once.fingerprint:
         raise Conflict("this Idempotency-Key was used with another body; send the same body, or a new key")
     entry = lookup.by_id(op.tx, holder.schedule_id)
-    for schedule in loading.with_bodies(op.tx, reach.among(op, [entry.key] if entry else [])):
-        return schedule
+    if entry and (found := loading.with_bodies(op.tx, reach.among(op, [entry.key]))):
+        return found[0]
     raise Conflict(f"this Idempotency-Key wrote {holder.schedule_id}, which has since been deleted; send a new key")

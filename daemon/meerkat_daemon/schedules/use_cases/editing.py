@@ -12,7 +12,8 @@ from meerkatctl.core.schedules.versions import fields_at
 @writes
 def replace(op: Operation, schedule_id: str, draft: CheckedDraft, preconditions: Preconditions) -> Schedule:
     entry, changes = reach.entry(op, schedule_id, lock=True), op.change_set()
-    for schedule in loading.with_bodies(op.tx, loading.read(op.tx, [entry.key])):
+    if readable := loading.with_bodies(op.tx, loading.read(op.tx, [entry.key])):
+        [schedule] = readable
         preconditions.check(schedule)
         changes.edit(schedule, draft)
         reach.save_changes([(op, changes)])

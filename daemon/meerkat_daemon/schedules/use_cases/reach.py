@@ -28,8 +28,8 @@ def entry(op: Operation, schedule_id: str, *, lock: bool = False) -> Entry:
 
 def schedule(op: Operation, schedule_id: str, *, lock: bool = False) -> Stored:
     key = entry(op, schedule_id, lock=lock).key
-    for loaded in loading.with_bodies(op.tx, loading.read(op.tx, [key])):
-        return loaded
+    if loaded := loading.with_bodies(op.tx, loading.read(op.tx, [key])):
+        return loaded[0]
     cause = faults.describe(op.tx.faults[key])
     raise Conflict(f"{schedule_id} cannot be read ({cause}), so it is set aside; replace it with a PUT, or delete it")
 

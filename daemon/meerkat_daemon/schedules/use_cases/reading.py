@@ -90,7 +90,7 @@ def _with_or_without_bodies(op: Operation, schedules: Sequence[Stored], shown: l
 
 @reads
 def check_names(op: Operation, wanted: Filter) -> None:
-    """Refuses a route or an organisation that is not there, unless schedules still name it. Bounds are not passed."""
+    """Refuses a route or an organisation that is not there, unless schedules within reach still name it."""
     routes, tenants = op.visible.route_labels(), list(op.visible.tenants)
     with about("route"):
         if wanted.route is not None and wanted.route.endswith("*"):
@@ -119,8 +119,9 @@ def coming_turns(op: Operation, schedule_id: str, count: int) -> list[Occurrence
 def versions(op: Operation, schedule_id: str) -> list[Version]:
     found = reach.schedule(op, schedule_id)
     kept = with_the_first(found, stored_versions.of(op.tx, found.key))
-    for version in () if op.actor.token.reads_credentials else kept:
-        version.changes = credentials.hidden_changes(version.changes)
+    if not op.actor.token.reads_credentials:
+        for version in kept:
+            version.changes = credentials.hidden_changes(version.changes)
     return kept
 
 
@@ -133,6 +134,9 @@ def _matches(op: Operation, listing: Listing) -> Page[int]:
 
 @scans
 def position(op: Operation, schedule_id: str, wanted: Filter, order: Order) -> ListPosition:
-    key, whole = reach.entry(op, schedule_id).key, (op.tx, Selection(wanted, op.reach), order, Paging())
-    keys = (folding.find(*whole).page if order.fold else search.find(*whole)).items
+    key, selection = reach.entry(op, schedule_id).key, Selection(wanted, op.reach)
+    if order.fold:
+        keys = folding.find(op.tx, selection, order, Paging()).page.items
+    else:
+        keys = search.find(op.tx, selection, order, Paging()).items
     return ListPosition(place=keys.index(key) + 1 if key in keys else None, total=len(keys))
