@@ -131,6 +131,21 @@ def test_an_answer_that_comes_too_late_still_counts(node, service, pager, monkey
     assert len(pager.calls) == 1 and node.client.status().undelivered == []
 
 
+def test_an_answer_that_comes_too_late_is_not_remembered_for_ever(node, pager, monkeypatch):
+    pager.answers(pager.hold(), 200)
+    tell(node, pager.url.replace("http", "json"))
+    with monkeypatch.context() as patch:
+        patch.setattr(sending, "TIMEOUT", 20)
+        assert node.client.test_alert("chat").detail == "no answer in time"
+    pager.released.set()
+    channels = node.daemon.parts.resources.channels
+    [attempt] = channels._overdue.values()
+    until(lambda: attempt.receipt)
+    node.on_loop(lambda: setattr(node.clock, "wall", node.clock.wall + 3 * DAY))
+    assert node.client.test_alert("chat").delivered
+    assert not channels._overdue
+
+
 def test_a_channel_that_trickles_starves_no_other_and_holds_no_thread_that_the_exit_awaits(node, pager, monkeypatch):
     pager.answers(*[raw(b"HTTP/1.1 200 OK\r\nX-Slow: ", lambda: pager.released.wait(60))] * 8, 200)
     tell(node, pager.url.replace("http", "json"))

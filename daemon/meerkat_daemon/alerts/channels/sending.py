@@ -14,7 +14,7 @@ from meerkat_daemon.vault.vault import Vault
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import Receipt
-from meerkatctl.core.alerting.resending import TIMEOUT
+from meerkatctl.core.alerting.resending import TIMEOUT, TRIED_FOR
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.routing import door
 from meerkatctl.core.schedules.body import json_body
@@ -27,6 +27,7 @@ from meerkatctl.core.values import durations
 class _Attempt:
     """A send to an Apprise URL. Its thread cannot be stopped, so it may go on after its time is up."""
 
+    made_at: int  # its message
     reached: set[str]
     receipt: Receipt | None = None
 
@@ -76,14 +77,19 @@ class Channels:
         """A message has one thread at most, and what an overdue one has delivered since is not sent again."""
         message = url, incident.id, incident.state, made_at
         attempt = self._overdue.pop(message, None)
+        self._forget_overdue(made_before=made_at - 2 * TRIED_FOR)
         if attempt is None or attempt.has_failed:
-            attempt = _Attempt(reached | (attempt.reached if attempt else set()))
+            attempt = _Attempt(made_at, reached | (attempt.reached if attempt else set()))
             with suppress(TimeoutError):
                 await asyncio.wait_for(on_its_own_thread(partial(attempt.run, url, incident)), TIMEOUT / 1000)
         if (receipt := attempt.receipt) is None:
             self._overdue[message] = attempt
         reached |= attempt.reached
         return receipt or Receipt(delivered=False, detail=causes.NO_ANSWER)
+
+    def _forget_overdue(self, made_before: int) -> None:
+        """Drops the ended attempts of old messages, which were tests, were given up or were sent by another node."""
+        self._overdue = {key: it for key, it in self._overdue.items() if it.made_at >= made_before or not it.receipt}
 
     async def _post(
         self, alert: Alert, configuration: Configuration, incident: Incident, made_at: int, attempt: int
