@@ -105,7 +105,7 @@ class ForwardedAnswer(Wire, kw_only=True):
 def read_identity(name: str, fields: decoding.Fields) -> Identity:
     checks: decoding.Checks = {"mobs": each(check_id), "roles": check_roles}
     identity = decoding.read_fields(fields, Identity, checks)
-    return Identity(name=own_id(name, identity.name), mobs=sorted(set(identity.mobs)), roles=identity.roles)
+    return Identity(name=own_id(name, identity.name, "name"), mobs=sorted(set(identity.mobs)), roles=identity.roles)
 
 
 def read_attach(data: bytes) -> AttachRequest:
