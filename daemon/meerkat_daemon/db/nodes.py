@@ -81,7 +81,7 @@ def heartbeats(tx: Transaction) -> list[Heartbeat]:
 def evict(tx: Transaction, heartbeat: Heartbeat, now: int) -> bool:
     """Removes a silent node, unless it has just stirred or is in the middle of a claim."""
     silent = Nodes.select(Nodes.seen_at).where(Nodes.id == heartbeat.id, Nodes.beats == heartbeat.beats)
-    if (seen_at := tx.value(silent.for_update(skip_locked=True) if tx.dialect.shared else silent)) is None:
+    if (seen_at := tx.value(tx.unless_held(silent))) is None:
         return False
     leave(tx, heartbeat.id)
     if not tx.rows(Nodes.select(Nodes.id).where(Nodes.joined_at > seen_at)):  # or its place has been taken already

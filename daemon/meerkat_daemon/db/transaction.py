@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 from meerkat_daemon.db.dialects.base import Columns, Dialect, Statement, Values
 from meerkat_daemon.db.errors import Abandoned
 from meerkat_daemon.db.pipeline import Pipeline, Reply
-from meerkat_daemon.db.tables import Condition, Row, TallyRow
+from meerkat_daemon.db.tables import Condition, Query, Row, TallyRow
 from meerkat_daemon.events import Event
 from meerkatctl.core.configuration import Configuration
 
@@ -169,6 +169,10 @@ class Transaction:
         """Tests a column against these keys, which travel as one parameter."""
         among = peewee.SQL(self.dialect.in_keys.replace("?", self.dialect.param), [self.dialect.keys(keys)])
         return peewee.NodeList((column, among))
+
+    def unless_held(self, query: Query) -> Query:
+        """Makes a query lock its rows, and pass over those that another transaction holds."""
+        return query.for_update(skip_locked=True) if self.dialect.shared else query
 
     def delete(self, table: str, schedule_keys: Sequence[int], column: str = "schedule_key") -> None:
         if schedule_keys:

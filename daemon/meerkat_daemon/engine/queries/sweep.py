@@ -163,4 +163,4 @@ def _delete(tx: Transaction, key: tuple[Any, ...], condition: Condition) -> int:
 
 def _unless_held(tx: Transaction, query: Query) -> Query:
     """Rows that another transaction holds are left for the next sweep."""
-    return query.limit(BATCH).for_update(skip_locked=True) if tx.dialect.shared else query.limit(BATCH)
+    return tx.unless_held(query.limit(BATCH))

@@ -65,7 +65,7 @@ def unclosed(tx: Transaction) -> list[BatchRow]:
 
 def lock_unless_held(tx: Transaction, key: int) -> BatchRow | None:
     query = Batches.select().where(Batches.key == key, Batches.closed_at.is_null())
-    return next(iter(_select(tx, query.for_update(skip_locked=True) if tx.dialect.shared else query)), None)
+    return next(iter(_select(tx, tx.unless_held(query))), None)
 
 
 def page(tx: Transaction, makers: list[str] | None, paging: Paging) -> Page[ReplayBatch]:
