@@ -62,16 +62,18 @@ def test_two_schedules_that_match_one_entry_are_a_conflict(node):
 @pytest.fixture
 def before_the_write(monkeypatch):
     """Does something once, between an apply's planning and its transaction."""
+    actions, writes = [], applying.writes
 
-    def do(action):
-        async def write_afterwards(*arguments, write=applying._write):
-            monkeypatch.setattr(applying, "_write", write)
-            await asyncio.to_thread(action)
-            return await write(*arguments)
+    def writes_afterwards(use_case):
+        async def write(*arguments):
+            if actions:
+                await asyncio.to_thread(actions.pop())
+            return await writes(use_case)(*arguments)
 
-        monkeypatch.setattr(applying, "_write", write_afterwards)
+        return write
 
-    return do
+    monkeypatch.setattr(applying, "writes", writes_afterwards)
+    return actions.append
 
 
 def five(node, **fields):
