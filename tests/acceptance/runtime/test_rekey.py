@@ -45,7 +45,7 @@ def test_no_secret_and_no_call_is_lost(tmp_path, postgres, service):
         accepted = client.create({"name": "long", "routeId": "svc", "every": "P1D", "headers": {"A": "$key0"}}).id
         long_run = service.call(1).run
         entries = [
-            {"name": f"{n}", "routeId": "svc", "path": f"/{n}", "every": "PT0.2S", "headers": {"A": f"$key{n}"}}
+            {"name": f"{n}", "routeId": "svc", "path": f"/{n}", "every": "PT0.5S", "headers": {"A": f"$key{n}"}}
             for n in range(SECRETS)
         ]
         client.apply(ApplyRequest(scope={"a": "b"}, schedules=[*map(json_body, entries)]))

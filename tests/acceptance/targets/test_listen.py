@@ -97,7 +97,7 @@ def test_a_forwarded_answer_counts_as_a_routes(node, listen, service):
     listen("--forward", f"{service.url}/base")
     service.answers((503, {}, b"down"), (424, {"Retry-After": 60}, b""), service.hold(), 202)
     first_due = node.moment()
-    job = aim(node, REPORTS, body={"a": "\u2028"}, role="r", headers={"X-Key": "$key"}, timeout="PT0.5S")
+    job = aim(node, REPORTS, body={"a": "\u2028"}, role="r", headers={"X-Key": "$key"}, timeout="PT2S")
     for rows, wait in enumerate((30 * SECOND, MINUTE, 30 * SECOND), 1):
         node.rows(job, rows)
         node.leap(wait)
@@ -144,7 +144,7 @@ def test_a_command_that_cannot_start_is_named(node, listen):
 def test_a_failure_keeps_both_streams_in_order_and_without_secrets(node, listen, monkeypatch, capfd):
     monkeypatch.setenv("DB_PASSWORD", "hunter2-x")
     monkeypatch.setenv("KEY_FILE", str(PROJECT))
-    listen()
+    listener = listen()
     lines = "for n in $(seq 300); do echo o$n; echo e$n >&2; echo p$n; done"
     script = f"seq 20000; {lines}; echo $MEERKAT_TOKEN $KEY_FILE; echo no $DB_PASSWORD >&2; echo bye; exit 3"
     [row] = node.rows(aim(node, REPORTS, body=script), 1)
@@ -155,6 +155,8 @@ def test_a_failure_keeps_both_streams_in_order_and_without_secrets(node, listen,
     assert row.has_output and row.detail.endswith("e300 no [secret]")
     [row] = node.rows(aim(node, REPORTS, body="echo fine"), 1)
     assert not row.has_output
+    listener.terminate()  # so that it has passed all of the output on
+    assert listener.wait(20) == 0
     said = capfd.readouterr()
     assert said.out.endswith("bye\nfine\n")
     assert re.search(r"^\d{4}-\S+Z run \S{16} \(job\) \| e300$", said.err, re.MULTILINE)

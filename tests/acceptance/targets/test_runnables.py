@@ -32,7 +32,7 @@ SLOW = {"name": "slow", "target": {"runnable": "slow"}, "every": "P3000D"}
 def test_a_runnable_is_not_doubled_by_a_timeout(slow):
     client, runs = slow
     job = client.create(SLOW | {"timeout": "PT0.1S"}).id
-    until(lambda: len(client.runs(job)) == 3)
+    until(lambda: runs and len(client.runs(job)) == 3)
     assert len(runs) == 1 and "has not returned" in client.runs(job)[0].detail
     client.create(SLOW)
     until(lambda: len(runs) == 2)
