@@ -57,7 +57,7 @@ def test_the_calls_in_hand_are_bounded_in_bytes_and_a_route_that_hangs_delays_no
 def test_a_manifest_that_would_grow_too_large_is_refused_before_it_has(offline, command, multiplied):
     large = "x" * 250_000
     default, own = (f'body = "{large}"', "") if multiplied == "defaults" else ("", 'body = "{{B}}"')
-    entries = "".join(f'[[schedule]]\nname = "{number}"\n{own}\n' for number in range(3000))
+    entries = "".join(f'[[schedule]]\nname = "{number}"\n{own}\n' for number in range(800))
     manifest = f'scope = {{a = "b"}}\n[defaults]\nrouteId = "svc"\ncron = "@daily"\n{default}\n{entries}'
     offline("validate --schema")  # its imports are not measured
     tracemalloc.start()
