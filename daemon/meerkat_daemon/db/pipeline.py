@@ -32,20 +32,20 @@ class Reply:
 class Pipeline:
     def __init__(self, execute: Execute) -> None:
         self._execute = execute
-        self._statements: list[Statement] = []
+        self.unsent: list[Statement] = []
         self._replies: list[Reply] = []
 
     def send(self, statement: Statement) -> Reply:
-        self._statements.append(statement)
+        self.unsent.append(statement)
         self._replies.append(reply := Reply(self))
         return reply
 
     def flush(self) -> None:
-        statements, replies = self._statements, self._replies
+        statements, replies = self.unsent, self._replies
         self.discard()
         if statements:
             for reply, result in zip(replies, self._execute(statements), strict=True):
                 reply.result = result
 
     def discard(self) -> None:
-        self._statements, self._replies = [], []
+        self.unsent, self._replies = [], []

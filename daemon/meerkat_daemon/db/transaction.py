@@ -1,12 +1,12 @@
 """One open transaction: the ways to run a query, and what has happened in it so far."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import msgspec
 import peewee
@@ -75,6 +75,21 @@ class Transaction:
         if self.dialect.checkpoint:
             self.commit()
             self.sql(self.dialect.checkpoint)
+
+    def draft(self, work: Callable[["Transaction"], None]) -> "Transaction | None":
+        """Collects what `work` would send, for a later transaction to `include`. None if it needs to read a reply."""
+        draft = Transaction(self._database, self.dialect, self.memory, Pipeline(_send_nothing))
+        try:
+            work(draft)
+        except _NeedsReply:
+            return None
+        return draft
+
+    def include(self, draft: "Transaction") -> None:
+        for statement in draft._pipeline.unsent:
+            self._pipeline.send(statement)
+        self.events += draft.events
+        self.tally.update(draft.tally)
 
     def run(self, query: peewee.Query) -> int:
         """Runs a query, and returns how many rows it changed."""
@@ -180,6 +195,14 @@ class Transaction:
 
     def _send_query(self, query: peewee.Query) -> Reply:
         return self._pipeline.send(Statement(*self._database.get_sql_context().sql(query).query()))
+
+
+class _NeedsReply(Exception):
+    pass
+
+
+def _send_nothing(statements: Sequence[Statement]) -> NoReturn:
+    raise _NeedsReply
 
 
 @cache

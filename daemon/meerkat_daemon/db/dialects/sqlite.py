@@ -6,7 +6,7 @@ import fcntl
 import sqlite3
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
 import msgspec
@@ -97,7 +97,7 @@ class Sqlite:
         return peewee.SqliteDatabase(self.place, timeout=4)
 
     def prepare(self, database: peewee.Database, purpose: Purpose) -> None:
-        database.connection().text_factory = partial(str, encoding="utf-8", errors="as_nul")
+        database.connection().text_factory = methodcaller("decode", "utf-8", "as_nul")
         if purpose is Purpose.READ:
             pragmas = ["query_only = on"]
         else:

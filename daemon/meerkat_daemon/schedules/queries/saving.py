@@ -54,12 +54,13 @@ class _Saved(Struct, gc=False):
 class Rows:
     """What saves some schedules, be they new, loaded or taken from the trash.
 
-    Making the rows is slow and needs no database, so a large apply does it before its transaction.
+    Making and encoding the rows is slow and needs no database, so an apply does it before its transaction.
     """
 
     def __init__(self, schedules: Iterable[Schedule], now: int) -> None:
         self.stamp = new_stamp()
         self._saved: list[_Saved] = []
+        self._draft: Transaction | None = None
         for schedule in schedules:
             each = schedule if isinstance(schedule, Stored) else Stored(**asdict(schedule))
             status = status_row(each.key, each, now, self.stamp)
@@ -67,17 +68,26 @@ class Rows:
             tallied = _tallied_before_and_after(each, status.state)
             self._saved.append(_Saved(each, status, reference(each), changes, _fields(each), *tallied))
 
+    def encode(self, tx: Transaction) -> None:
+        """Makes the statements now, if they need nothing from the database. Those of new schedules need their keys."""
+        self._draft = tx.draft(self.write)
+
     def take_out_stale(self, tx: Transaction) -> list[int]:
         """Leaves out those that someone has written since they were loaded, and returns their keys. Lock them first."""
         loaded = {it.schedule.key: it.schedule.stamp for it in self._saved if it.schedule.stored_state}
         stale = {key for key, stamp in lookup.stamps(tx, list(loaded)).rows if stamp != loaded[key]}
-        self._saved = [each for each in self._saved if each.schedule.key not in stale]
+        if stale:
+            self._saved, self._draft = [each for each in self._saved if each.schedule.key not in stale], None
         return sorted(stale)
 
     def write(self, tx: Transaction, *, by_scheduler: bool = False) -> None:
         """Those that were loaded must be locked. One that was set aside is thereby tried again."""
-        if not self._saved:
-            return
+        if self._draft:
+            tx.include(self._draft)
+        elif self._saved:
+            self._send(tx, by_scheduler)
+
+    def _send(self, tx: Transaction, by_scheduler: bool) -> None:
         saved, schedules = self._saved, [each.schedule for each in self._saved]
         if with_fields := [(each, each.fields) for each in saved if each.fields]:
             _write_fields(tx, with_fields)

@@ -27,14 +27,14 @@ def add(tx: Transaction, versions: Sequence[VersionRow]) -> None:
         return
     last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
     select, values = tx.select_of(versions)
+    too_old = f"SELECT schedule_key, {last} + number - {KEPT} FROM {tx.given(schedule_key=int, number=int)}"
+    numbers = as_json([(each.schedule_key, each.number) for each in versions])
+    tx.send(f"DELETE FROM schedule_version WHERE (schedule_key, number) IN ({too_old})", numbers)
     insert = f"""
         INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
         SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({select}) AS given
-        RETURNING schedule_key, number
     """
-    if too_old := [(key, number - KEPT) for key, number in tx.sql(insert, *values) if number > KEPT]:
-        among = f"(schedule_key, number) IN (SELECT * FROM {tx.given(schedule_key=int, number=int)})"
-        tx.send(f"DELETE FROM schedule_version WHERE {among}", as_json(too_old))
+    tx.send(insert, *values)
 
 
 def of(tx: Transaction, key: int) -> list[Version]:

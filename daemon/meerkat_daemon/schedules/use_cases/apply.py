@@ -106,6 +106,8 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
     if request.dry_run:
         return _Planned(steps, [], [], live, members, version)
     made = [saving.Rows(part, now) for part in in_parts(list(steps.changes.schedules.values()), _ROWS_A_STATEMENT)]
+    for part in made:
+        part.encode(op.tx)
     deletions = (("schedule.delete", item.id or "", item.name) for item in steps.plan.delete)
     return _Planned(
         steps, made, audit.rows_of(op.author, [*steps.changes.audited, *deletions], now), live, members, version
