@@ -24,20 +24,22 @@ _RATIOS = [
 
 
 def run(sink, postgres):
+    """The machine's speed changes within seconds, so each contender runs next to those that it is compared with."""
     contenders = {
-        "SQLite": lambda: single_dates(sink),
         "APScheduler": lambda: of_peer("apscheduler", sink),
-        "Postgres": lambda: single_dates(sink, postgres.new_database()),
+        "SQLite": lambda: single_dates(sink),
+        _DRESSED: lambda: dressed(sink),
+        "BullMQ": lambda: _of_bullmq(sink),
         "pgqueuer": lambda: of_peer("pgqueuer", sink, postgres.new_database()),
+        "Postgres": lambda: single_dates(sink, postgres.new_database()),
+        "graphile-worker": lambda: of_peer("graphile", sink, postgres.new_database()),
         "the bare HTTP client": lambda: uvloop.run(_bare_client(sink)),
     }
-    if (harness.NODE_PEERS / "node_modules").exists():
-        contenders["graphile-worker"] = lambda: of_peer("graphile", sink, postgres.new_database())
-        if shutil.which("redis-server"):
-            contenders["BullMQ"] = lambda: _of_bullmq(sink)
-    contenders[_DRESSED] = lambda: dressed(sink)
-    rates = harness.in_turns(contenders)
-    yield from harness.compared(rates, _RATIOS)
+    if not (harness.NODE_PEERS / "node_modules").exists():
+        del contenders["graphile-worker"], contenders["BullMQ"]
+    elif not shutil.which("redis-server"):
+        del contenders["BullMQ"]
+    yield from harness.compared(harness.in_turns(contenders, 2 * harness.ROUNDS - 1), _RATIOS)
 
 
 def single_dates(sink, db=None, routes=0):
