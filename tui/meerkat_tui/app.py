@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -173,9 +174,10 @@ class Dashboard(App[None]):
 
     def _tick(self) -> None:
         screen = self._live_screen
-        for header in screen.query(Header):
-            header.tick()
-            screen.tick()
+        with suppress(NoMatches):  # the screen is closing, and has lost some of its widgets
+            for header in screen.query(Header):
+                header.tick()
+                screen.tick()
 
     def _redraw(self) -> None:
         self.overview.schedules.refresh()
