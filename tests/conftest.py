@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, settings
 
+from meerkat_daemon.db.dialects.postgres import _CONNECTION_DEFAULTS
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.runtime.settings import Settings
 from meerkat_daemon.vault import vault
@@ -85,8 +86,10 @@ def _postgres():
 
 
 @pytest.fixture
-def postgres(_postgres):
+def postgres(_postgres, monkeypatch):
     """A test that stops it must start it again."""
+    # A node whose first connection timed out on a busy machine would wait for the test's clock to try again.
+    monkeypatch.setitem(_CONNECTION_DEFAULTS, "connect_timeout", 15)
     _postgres.drop_databases()  # the last test's, whose daemons have stopped by now
     return _postgres
 
