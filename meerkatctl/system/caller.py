@@ -239,6 +239,8 @@ async def _send(client: Client, url: Url, request: Request) -> Answer:
                 while (chunk := await reader.read(MAX_ANSWER)) is not None:
                     if request.wants_body and not body:
                         body = bytes(chunk)
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise asyncio.CancelledError  # pyreqwest swallows a cancel that comes as a read ends
             is_whole = True
         except DetailedPyreqwestError:
             if status != 202:
