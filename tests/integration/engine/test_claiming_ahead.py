@@ -94,9 +94,9 @@ def test_a_pause_stops_a_queued_call_and_spends_no_attempt(backlog):
 
 
 def test_a_pause_on_another_node_stops_a_queued_call(join, service):
+    other = join("b", firing="off")  # first, because joining writes the route anew, with all its slots
     backlog = Backlog(join("a"), service)
     job = backlog.stall()[0]
-    other = join("b", firing="off")
     other.client.pause(job)
     until(lambda: other.client.get(job).run_id is None)
     assert backlog.calls_of(job) == []
