@@ -27,7 +27,6 @@ from meerkatctl.core.values import durations
 class _Attempt:
     """A send to an Apprise URL. Its thread cannot be stopped, so it may go on after its time is up."""
 
-    made_at: int  # its message
     reached: set[str]
     receipt: Receipt | None = None
 
@@ -79,7 +78,7 @@ class Channels:
         attempt = self._overdue.pop(message, None)
         self._forget_overdue(made_before=made_at - 2 * TRIED_FOR)
         if attempt is None or attempt.has_failed:
-            attempt = _Attempt(made_at, reached | (attempt.reached if attempt else set()))
+            attempt = _Attempt(reached | (attempt.reached if attempt else set()))
             with suppress(TimeoutError):
                 await asyncio.wait_for(on_its_own_thread(partial(attempt.run, url, incident)), TIMEOUT / 1000)
         if (receipt := attempt.receipt) is None:
@@ -89,7 +88,10 @@ class Channels:
 
     def _forget_overdue(self, made_before: int) -> None:
         """Drops the ended attempts of old messages, which were tests, were given up or were sent by another node."""
-        self._overdue = {key: it for key, it in self._overdue.items() if it.made_at >= made_before or not it.receipt}
+        for message, attempt in list(self._overdue.items()):
+            *_, made_at = message
+            if made_at < made_before and attempt.receipt:
+                del self._overdue[message]
 
     async def _post(
         self, alert: Alert, configuration: Configuration, incident: Incident, made_at: int, attempt: int
