@@ -70,7 +70,8 @@ class Rows:
 
     def encode(self, tx: Transaction) -> None:
         """Makes the statements now, if they need nothing from the database. Those of new schedules need their keys."""
-        self._draft = tx.draft(self.write)
+        if all(each.schedule.key for each in self._saved):
+            self._draft = tx.draft(self.write)
 
     def take_out_stale(self, tx: Transaction) -> list[int]:
         """Leaves out those that someone has written since they were loaded, and returns their keys. Lock them first."""
