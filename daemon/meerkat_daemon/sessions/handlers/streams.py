@@ -13,7 +13,7 @@ from meerkat_daemon.delivery.sessions.registry import SessionConnection
 from meerkat_daemon.ids import new_id
 from meerkat_daemon.sessions.use_cases import sessions
 from meerkatctl.core.errors import Refusal
-from meerkatctl.core.targets.sessions import AttachRequest, Stop, Welcome
+from meerkatctl.core.targets.sessions import AttachRequest, Message, Stop, Welcome
 
 _KEEP_ALIVE = 5.0  # seconds
 _cutting_off: set[asyncio.Task[None]] = set()  # the event loop itself keeps no task alive
@@ -47,19 +47,24 @@ async def _send_messages(
     async with responses.event_stream(context, _KEEP_ALIVE) as stream:
         check_at = time.monotonic() + _KEEP_ALIVE
         with suppress(Refusal, ConnectionError, TimeoutError):
-            while True:
-                message = None
-                with suppress(TimeoutError):  # a silent session's token and link are checked too
-                    if (message := await asyncio.wait_for(connection.outbox.get(), _KEEP_ALIVE)) is None:
-                        break
+            while (messages := await _next_messages(connection)) is not None:
                 await context.authenticate()
-                if message is not None:
+                for message in messages:
                     await stream.send(msgspec.json.encode(message).decode())
                 if time.monotonic() >= check_at:  # the registry sees a takeover on this node, but not on another
                     check_at = time.monotonic() + _KEEP_ALIVE
                     if await sessions.is_taken_over(context.actor, welcome.session, welcome.link):
                         connection.disconnect(Stop())
     return stream
+
+
+async def _next_messages(connection: SessionConnection) -> list[Message] | None:
+    """Waits for the next message. Returns an empty list after a silence, and None if the connection is to close."""
+    try:
+        message = await asyncio.wait_for(connection.outbox.get(), _KEEP_ALIVE)
+    except TimeoutError:
+        return []
+    return None if message is None else [message]
 
 
 async def _cut_off(context: RequestContext, link: str, attaching: asyncio.Task[None]) -> None:
