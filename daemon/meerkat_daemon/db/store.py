@@ -10,14 +10,13 @@ from meerkat_daemon.db import faults
 from meerkat_daemon.db.connection import Connection, Work
 from meerkat_daemon.db.dialects.base import Dialect, Purpose
 from meerkat_daemon.db.errors import DatabaseAway, StoreError
-from meerkat_daemon.db.transaction import Memory, Transaction
+from meerkat_daemon.db.transaction import Memory
 from meerkat_daemon.events import AnythingChanged, Bus, Event
 from meerkatctl.core.configuration import Configuration
 
 T = TypeVar("T")
 
 _PROBE_AFTER = _PROBE_TIMEOUT = 2.0  # seconds; together they stay under the five that the API promises
-_GIVING_WAY = 0.03  # seconds in which waiting calls leave, since freeing a large write's rows holds the interpreter
 
 
 class _Worker:
@@ -77,13 +76,6 @@ class Store:
 
     async def write(self, work: Work[T]) -> T:
         return await self._run_with_probes(self._writers, work)
-
-    async def write_large(self, work: Work[T]) -> T:
-        """Runs a write of thousands of rows, so that calls wait for little but the write itself."""
-        await self.write(Transaction.checkpoint)
-        result = await self.write(work)
-        await asyncio.sleep(_GIVING_WAY)
-        return result
 
     async def step(self, work: Work[T]) -> T:
         """Runs one of the scheduler's transactions, which do not queue with requests."""

@@ -38,6 +38,7 @@ def _model(row: type[Row], *, is_numbered: bool = False) -> Any:
 
 
 class _Written(Row):
+    key: int
     id: str
     name: str
     folded_name: str
@@ -59,10 +60,6 @@ class ScheduleRow(_Written):
     has_catch_up: int
     expects_success: int
     may_use_secrets: int
-
-
-class RestoredRow(ScheduleRow):
-    key: int
 
 
 class SpecRow(Row):
@@ -122,7 +119,6 @@ class TrashRow(_Written):
     """A deleted schedule's two rows, as one. Its history, versions and body stay under its key."""
 
     table = "trash"
-    key: int
     state: str
     needs_attention: int
     silent: int | None
@@ -432,7 +428,7 @@ class AuditRow(Row):
     changes: str | None
 
 
-Schedules = _model(ScheduleRow, is_numbered=True)
+Schedules = _model(ScheduleRow)
 Bodies = _model(BodyRow)
 Metadata = _model(MetadataRow)
 Statuses = _model(StatusRow)

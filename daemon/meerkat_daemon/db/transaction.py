@@ -23,7 +23,7 @@ T = TypeVar("T")
 Tallied = tuple[str, str, str, str]  # the first fields of a `TallyRow`
 
 COMMIT = Statement("COMMIT")
-_MANY_ROWS = 100
+_MANY_ROWS, _ROWS_A_STATEMENT = 100, 5000
 
 _encode = msgspec.json.Encoder().encode
 
@@ -76,20 +76,14 @@ class Transaction:
             self.commit()
             self.sql(self.dialect.checkpoint)
 
-    def draft(self, work: Callable[["Transaction"], None]) -> "Transaction | None":
-        """Collects what `work` would send, for a later transaction to `include`. None if it needs to read a reply."""
+    def draft(self, write: "Write") -> "Write":
+        """Makes a write's statements now, for a later transaction. One that needs a reply is returned as it is."""
         draft = Transaction(self._database, self.dialect, self.memory, Pipeline(_send_nothing))
         try:
-            work(draft)
+            write(draft)
         except _NeedsReply:
-            return None
-        return draft
-
-    def include(self, draft: "Transaction") -> None:
-        for statement in draft._pipeline.unsent:
-            self._pipeline.send(statement)
-        self.events += draft.events
-        self.tally.update(draft.tally)
+            return write
+        return draft._add_to
 
     def run(self, query: peewee.Query) -> int:
         """Runs a query, and returns how many rows it changed."""
@@ -135,9 +129,9 @@ class Transaction:
             self.send(self.dialect.plan_by_index)
 
     def insert(self, rows: Sequence[Row]) -> None:
-        """Inserts rows of one type, in one statement."""
-        if rows:
-            self.insert_with(rows, "")
+        """Inserts rows of one type."""
+        for part in self.parts_of(rows):
+            self.insert_with(part, "")
 
     def insert_with(self, rows: Sequence[Row], clause: str) -> Reply:
         shape = type(rows[0])
@@ -146,18 +140,24 @@ class Transaction:
         return self.send(f"INSERT INTO {shape.table} ({columns}) {select} {clause}", *values)
 
     def update(self, rows: Sequence[Row]) -> None:
-        """Updates rows of one type, each found by its first field, in one statement."""
-        if rows:
-            table, (key, *others) = rows[0].table, rows[0].__struct_fields__
+        """Updates rows of one type, each found by its first field."""
+        for part in self.parts_of(rows):
+            table, (key, *others) = part[0].table, part[0].__struct_fields__
             assignments = ", ".join(f"{column} = given.{column}" for column in others)
-            select, values = self.select_of(rows)
+            select, values = self.select_of(part)
             joined = f"FROM ({select}) AS given WHERE {table}.{key} = given.{key}"
             self.send(f"UPDATE {table} SET {assignments} {joined}", *values)
+
+    def parts_of(self, rows: Sequence[T]) -> list[Sequence[T]]:
+        """Divides rows among statements."""
+        size = self.dialect.bound_rows or _ROWS_A_STATEMENT
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def select_of(self, rows: Sequence[Row]) -> tuple[str, list[object]]:
         """A SELECT that gives these rows, and its parameters.
 
         Taking a value out of JSON costs a database more than storing it, so one that many rows share is sent once.
+        SQLite takes a full part's values as parameters. A part of another size would be a new statement to compile.
         """
         columns, whole = _described(self.dialect, type(rows[0]))
         if len(rows) < _MANY_ROWS:
@@ -172,9 +172,12 @@ class Transaction:
             else:  # the first column always is, so that there are rows to count
                 picks.append(name)
                 varying[name, kind] = values
-        source = self.dialect.rows_from_json(tuple(varying))
-        document = as_json(list(zip(*varying.values(), strict=True)))
-        return f"SELECT {', '.join(picks)} FROM ({source}) AS listed", [*shared, document]
+        listed = list(zip(*varying.values(), strict=True))
+        if len(rows) == self.dialect.bound_rows:
+            source, parameters = _rows_from_values(tuple(varying), len(rows)), [*chain.from_iterable(listed)]
+        else:
+            source, parameters = self.dialect.rows_from_json(tuple(varying)), [as_json(listed)]
+        return f"SELECT {', '.join(picks)} FROM ({source}) AS listed", shared + parameters
 
     def given(self, **columns: type) -> str:
         """A table named `given`, whose rows are one parameter: `as_json` of a list of tuples."""
@@ -193,8 +196,17 @@ class Transaction:
         if schedule_keys:
             self.send(f"DELETE FROM {table} WHERE {column} {self.dialect.in_keys}", self.dialect.keys(schedule_keys))
 
+    def _add_to(self, other: "Transaction") -> None:
+        for statement in self._pipeline.unsent:
+            other._pipeline.send(statement)
+        other.events += self.events
+        other.tally.update(self.tally)
+
     def _send_query(self, query: peewee.Query) -> Reply:
         return self._pipeline.send(Statement(*self._database.get_sql_context().sql(query).query()))
+
+
+Write = Callable[[Transaction], None]
 
 
 class _NeedsReply(Exception):
@@ -209,3 +221,9 @@ def _send_nothing(statements: Sequence[Statement]) -> NoReturn:
 def _described(dialect: Dialect, shape: type[Row]) -> tuple[Columns, str]:
     """Its columns, and the SELECT that gives such rows from a JSON list of them."""
     return shape.columns(), dialect.rows_from_json(shape.columns())
+
+
+def _rows_from_values(columns: Columns, count: int) -> str:
+    names = ", ".join(f"column{number} AS {name}" for number, (name, _) in enumerate(columns, 1))
+    row = f"({','.join('?' * len(columns))})"
+    return f"SELECT {names} FROM (VALUES {','.join([row] * count)})"

@@ -149,11 +149,6 @@ def writes(use_case: UseCase[P, T]) -> Service[P, T]:
     return _in_a_transaction(Store.write, use_case)
 
 
-def writes_much(use_case: UseCase[P, T]) -> Service[P, T]:
-    """Declares a write of thousands of rows."""
-    return _in_a_transaction(Store.write_large, use_case)
-
-
 def reads(use_case: UseCase[P, T]) -> Service[P, T]:
     return _in_a_transaction(Store.read, use_case)
 

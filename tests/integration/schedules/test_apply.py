@@ -61,12 +61,12 @@ def test_two_schedules_that_match_one_entry_are_a_conflict(node):
 
 @pytest.fixture
 def before_the_write(monkeypatch):
-    """Does something once, between an apply's planning and its transaction."""
+    """Does something once, between the drafting of an apply's statements and its transaction."""
     actions, writes = [], applying.writes
 
     def writes_afterwards(use_case):
         async def write(*arguments):
-            if actions:
+            if actions and use_case is applying._write:
                 await asyncio.to_thread(actions.pop())
             return await writes(use_case)(*arguments)
 

@@ -29,7 +29,9 @@ def test_a_long_history_is_erased_after_its_schedule(node, job):
 
 def test_a_purge_removes_one_batch_hides_the_rest_and_a_restart_finishes_it(node, job):
     node.settle()
-    node.wait_for(node.daemon.store.write(lambda tx: erasure.erase(tx, [lookup.by_id(tx, job)]) or tx.events.clear()))
+    node.wait_for(
+        node.daemon.store.write(lambda tx: erasure.erase(tx, [lookup.by_id(tx, job).key]) or tx.events.clear())
+    )
     assert (left(node), len(node.client.runs())) == ((1 + ROWS - BATCH, 1), 1)
     node.restart()
     until(lambda: left(node) == (1, 0))

@@ -1,6 +1,6 @@
 """What the store asks of either database."""
 
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
@@ -44,12 +44,14 @@ class Dialect(Hashable, Protocol):
     lock_any_or_skip: str
     keep_row: str
     in_keys: str
+    from_keys: str  # the same parameter, as a table with the column `listed`. SQLite joins quicker than it tests
     contains: str
     joined: str  # the aggregate that joins texts
     advisory_lock: str | None
     advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
     plan_by_index: str | None  # for the rest of the transaction
     checkpoint: str | None
+    bound_rows: int | None  # how many rows it takes as parameters, where that is quicker than JSON
     table_names: str  # a query
     identity: str | None  # a query for a text that a restored dump does not share with its original
     hold_name: str | None  # takes a name for as long as the connection lives
@@ -77,8 +79,11 @@ class Dialect(Hashable, Protocol):
     def rows_from_json(self, columns: Columns) -> str:
         """A SELECT of these columns from one parameter: a JSON array of arrays."""
 
+    def reserve_keys(self, sql: Callable[..., list[Values]], count: int) -> Iterable[int]:
+        """Takes keys for new schedules from the table's own counter."""
+
     def keys(self, keys: Sequence[int]) -> str:
-        """The parameter of `in_keys`."""
+        """The parameter of `in_keys` and `from_keys`."""
 
     def stream(self, database: peewee.Database, query: peewee.Query) -> Generator[Values, None, None]:
         """The rows of a query, without holding them all."""

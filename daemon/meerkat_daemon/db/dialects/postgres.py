@@ -1,7 +1,7 @@
 """Postgres: shared by the nodes of a cluster, which tell each other of changes by NOTIFY."""
 
 import secrets
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -47,6 +47,7 @@ class Postgres:
         FROM (SELECT DISTINCT hashtext(value) AS hash FROM json_array_elements_text(CAST(? AS json)) ORDER BY 1) AS keys
     """
     checkpoint: str | None = None
+    bound_rows: int | None = None
     plan_by_index: str | None = "SELECT " + ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_BY_INDEX)
     # A new server hands out the same OIDs as any other, so they alone could agree.
     identity: str | None = (
@@ -55,6 +56,7 @@ class Postgres:
     hold_name: str | None = "SELECT pg_try_advisory_lock_shared(hashtext('meerkatctl nodes'), hashtext(?))"
     is_name_free: str | None = "SELECT pg_try_advisory_xact_lock(hashtext('meerkatctl nodes'), hashtext(?))"
     in_keys = "= ANY(CAST(? AS bigint[]))"
+    from_keys = "FROM unnest(CAST(? AS bigint[])) AS listed"
     contains = "strpos"
     joined = "string_agg"
     table_names = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
@@ -143,6 +145,10 @@ class Postgres:
             for place, (name, kind) in enumerate(columns)
         )
         return f"SELECT {', '.join(picks)} FROM jsonb_array_elements(CAST(? AS jsonb)) AS item"
+
+    def reserve_keys(self, sql: Callable[..., list[Values]], count: int) -> Iterable[int]:
+        query = "SELECT nextval('schedule_key_seq') FROM generate_series(1, CAST(? AS bigint))"
+        return [key for (key,) in sql(query, count)]
 
     def keys(self, keys: Sequence[int]) -> str:
         return "{" + ",".join(map(str, keys)) + "}"

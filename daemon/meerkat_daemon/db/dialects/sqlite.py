@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import fcntl
 import sqlite3
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from operator import methodcaller
 from pathlib import Path
@@ -40,10 +40,12 @@ class Sqlite:
     advisory_locks: str | None = None
     plan_by_index: str | None = None
     checkpoint: str | None = "PRAGMA wal_checkpoint"
+    bound_rows: int | None = 500
     identity: str | None = None
     hold_name: str | None = None
     is_name_free: str | None = None
     in_keys = "IN (SELECT value FROM json_each(?))"
+    from_keys = "FROM (SELECT value AS listed FROM json_each(?))"
     contains = "instr"
     joined = "group_concat"
     table_names = "SELECT name FROM sqlite_schema WHERE type = 'table'"
@@ -122,6 +124,12 @@ class Sqlite:
         picks = (f"json_extract(value, '$[{place}]') AS {name}" for place, (name, _) in enumerate(columns))
         # The offset keeps the subquery apart, so that a row is turned into text once and not for each column.
         return f"SELECT {', '.join(picks)} FROM (SELECT value FROM json_each(?) LIMIT -1 OFFSET 0)"
+
+    def reserve_keys(self, sql: Callable[..., list[Values]], count: int) -> Iterable[int]:
+        advance = "UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'schedule' RETURNING seq"
+        begin = "INSERT INTO sqlite_sequence VALUES ('schedule', ?) RETURNING seq"
+        [(last,)] = sql(advance, count) or sql(begin, count)
+        return range(last - count + 1, last + 1)
 
     def keys(self, keys: Sequence[int]) -> str:
         return msgspec.json.encode(list(keys)).decode()

@@ -26,7 +26,7 @@ from meerkat_daemon.db.tables import (
     Trash,
 )
 from meerkat_daemon.db.transaction import Transaction
-from meerkat_daemon.schedules.queries import erasure, idempotency, lookup, trash
+from meerkat_daemon.schedules.queries import erasure, idempotency, trash
 from meerkat_daemon.turns.queries import record
 from meerkatctl.core.alerting.resending import TRIED_FOR
 from meerkatctl.core.schedules.record import UNSETTLED
@@ -53,7 +53,7 @@ def _dates(tx: Transaction, page: Condition, cutoff: int) -> None:
     doomed = Statuses.select(*_DATE_ORDER).where(page, ~fn.EXISTS(is_unsettled), ~fn.EXISTS(is_owed))
     if found := tx.rows(_unless_held(tx, doomed)):
         swept_until = _note_what_goes(tx, max(found)[0], cutoff)
-        erasure.erase(tx, lookup.by_keys(tx, [key for moment, key in found if moment <= swept_until]))
+        erasure.erase(tx, [key for moment, key in found if moment <= swept_until])
 
 
 def _note_what_goes(tx: Transaction, latest: int, cutoff: int) -> int:

@@ -9,8 +9,7 @@ from meerkat_daemon.db.tables import ErasureRow
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.events import ErasureQueued, ScheduleRef, SchedulesDeleted, SessionRunEnded
 from meerkat_daemon.replays.queries import batch_turns
-from meerkat_daemon.schedules.queries.lookup import Entry
-from meerkatctl.core.targets.destinations import is_route
+from meerkat_daemon.schedules.queries.lookup import OF_LISTED, split_roles
 
 BATCH = 2000  # history rows
 _BODIES, _VERSIONS = 20, 100  # each may hold 256 KiB or more
@@ -48,23 +47,26 @@ def _delete_some(tx: Transaction, keys: Sequence[int]) -> bool:
     return all(reply.changed < limit for reply, limit in deleted)
 
 
-def erase(tx: Transaction, locked: Sequence[Entry]) -> None:
+def erase(tx: Transaction, locked: Sequence[int]) -> None:
     """Deletes the schedules for good."""
-    begin(tx, [each.key for each in locked])
+    begin(tx, locked)
     remove(tx, locked)
 
 
-def remove(tx: Transaction, locked: Sequence[Entry]) -> None:
+def remove(tx: Transaction, locked: Sequence[int]) -> None:
     """Takes the schedules out of every list. Their history and versions are left."""
     if not locked:
         return
-    keys = [each.key for each in locked]
-    if with_targets := [each.key for each in locked if not is_route(each.destination)]:
-        in_hand = f"SELECT session, id FROM open_run WHERE session IS NOT NULL AND schedule_key {tx.dialect.in_keys}"
-        tx.events += (SessionRunEnded(*row) for row in tx.sql(in_hand, tx.dialect.keys(with_targets)))
-    batch_turns.cancel_those_of(tx, keys)
+    kind, deleted = "tenant_id, schedule.destination, roles, state", list[ScheduleRef]()
+    by_kind = f"SELECT {kind}, {tx.dialect.joined}(id, ' ') {tx.dialect.from_keys} {OF_LISTED} GROUP BY {kind}"
+    in_hand = f"SELECT session, id {tx.dialect.from_keys} JOIN open_run ON schedule_key = listed WHERE session != ''"
+    kinds, runs = (tx.send(query, tx.dialect.keys(locked)) for query in (by_kind, in_hand))
+    for tenant_id, destination, joined_roles, state, joined_ids in kinds.rows:
+        ids, roles = joined_ids.split(" "), split_roles(joined_roles)
+        tx.tally[tenant_id or "", destination, joined_roles, state] -= len(ids)
+        deleted += [ScheduleRef(each, destination, tenant_id, roles) for each in ids]
+    batch_turns.cancel_those_of(tx, locked)
     for table in ("open_run", "metadata", "status"):
-        tx.delete(table, keys)
-    tx.delete("schedule", keys, column="key")
-    tx.tally.subtract(each.tallied for each in locked)
-    tx.events.append(SchedulesDeleted([ScheduleRef(it.id, it.destination, it.tenant_id, it.roles) for it in locked]))
+        tx.delete(table, locked)
+    tx.delete("schedule", locked, column="key")
+    tx.events += [*(SessionRunEnded(*row) for row in runs.rows), SchedulesDeleted(deleted)]

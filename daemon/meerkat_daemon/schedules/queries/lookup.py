@@ -10,6 +10,7 @@ from meerkat_daemon.events import ScheduleRef
 from meerkatctl.core.access.reach import EVERYTHING, Reach
 
 JOINED = "FROM status JOIN schedule ON schedule.key = status.schedule_key"
+OF_LISTED = "JOIN status ON schedule_key = listed JOIN schedule ON key = listed"  # follows the dialect's `from_keys`
 
 
 class Entry(Struct, gc=False):
@@ -23,7 +24,7 @@ class Entry(Struct, gc=False):
 
     @property
     def roles(self) -> list[str]:
-        return _split_roles(self.joined_roles)
+        return split_roles(self.joined_roles)
 
     @property
     def tallied(self) -> Tallied:
@@ -80,7 +81,7 @@ def all_with_open_runs(tx: Transaction) -> list[int]:
 
 
 def keys_with_open_runs(tx: Transaction, among: Sequence[int]) -> list[int]:
-    query = f"SELECT schedule_key FROM status WHERE schedule_key {tx.dialect.in_keys} AND open_runs > 0"
+    query = f"SELECT schedule_key {tx.dialect.from_keys} JOIN status ON schedule_key = listed WHERE open_runs > 0"
     return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]
 
 
@@ -91,8 +92,8 @@ def keys_expecting_success(tx: Transaction, among: Sequence[int]) -> list[int]:
 
 def is_reached(reach: Reach, destination: str, tenant_id: str | None, joined_roles: str) -> bool:
     """Whether a token reaches the schedules that have these columns."""
-    return reach == EVERYTHING or reach.holds(ScheduleRef("", destination, tenant_id, _split_roles(joined_roles)))
+    return reach == EVERYTHING or reach.holds(ScheduleRef("", destination, tenant_id, split_roles(joined_roles)))
 
 
-def _split_roles(column: str) -> list[str]:
+def split_roles(column: str) -> list[str]:
     return column.split(",") if column else []

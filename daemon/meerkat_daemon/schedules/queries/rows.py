@@ -24,11 +24,12 @@ def work_owed(statuses: Sequence[StatusRow], runs: Sequence[OpenRunRow]) -> Work
     )
 
 
-def schedule_row(schedule: Schedule, body_size: int) -> ScheduleRow:
+def schedule_row(key: int, schedule: Schedule, body_size: int) -> ScheduleRow:
     """`body_size` is that of a body which is stored apart."""
     spec = schedule.spec
     return ScheduleRow(
-        id=schedule.id,
+        key,
+        schedule.id,
         name=spec.name,
         folded_name=spec.name.casefold(),
         destination=spec.destination,

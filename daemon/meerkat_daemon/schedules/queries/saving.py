@@ -1,7 +1,7 @@
 """The one writer of schedules' rows, a batch to a statement."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from meerkat_daemon.db.errors import RowRefused
-from meerkat_daemon.db.tables import BodyRow, MetadataRow, RestoredRow, ScheduleRow, SpecRow, StatusRow, VersionRow
-from meerkat_daemon.db.transaction import Tallied, Transaction
+from meerkat_daemon.db.tables import BodyRow, MetadataRow, ScheduleRow, SpecRow, StatusRow, VersionRow
+from meerkat_daemon.db.transaction import Tallied, Transaction, Write
 from meerkat_daemon.events import RunsEnded, ScheduleRef, SchedulesChanged, SessionRunEnded
 from meerkat_daemon.ids import new_stamp
 from meerkat_daemon.replays.queries import batch_turns
@@ -57,21 +57,18 @@ class Rows:
     Making and encoding the rows is slow and needs no database, so an apply does it before its transaction.
     """
 
-    def __init__(self, schedules: Iterable[Schedule], now: int) -> None:
-        self.stamp = new_stamp()
+    def __init__(self, schedules: Iterable[Stored], now: int, by_scheduler: bool = False) -> None:
+        self.stamp, self._by_scheduler = new_stamp(), by_scheduler
         self._saved: list[_Saved] = []
-        self._draft: Transaction | None = None
-        for schedule in schedules:
-            each = schedule if isinstance(schedule, Stored) else Stored(**asdict(schedule))
+        self._draft: Write | None = None
+        for each in schedules:
             status = status_row(each.key, each, now, self.stamp)
             changes = versions.rows_of(each) if each.changes else ()
             tallied = _tallied_before_and_after(each, status.state)
             self._saved.append(_Saved(each, status, reference(each), changes, _fields(each), *tallied))
 
-    def encode(self, tx: Transaction) -> None:
-        """Makes the statements now, if they need nothing from the database. Those of new schedules need their keys."""
-        if all(each.schedule.key for each in self._saved):
-            self._draft = tx.draft(self.write)
+    def draft(self, tx: Transaction) -> None:
+        self._draft = tx.draft(self._send)
 
     def take_out_stale(self, tx: Transaction) -> list[int]:
         """Leaves out those that someone has written since they were loaded, and returns their keys. Lock them first."""
@@ -81,16 +78,14 @@ class Rows:
             self._saved, self._draft = [each for each in self._saved if each.schedule.key not in stale], None
         return sorted(stale)
 
-    def write(self, tx: Transaction, *, by_scheduler: bool = False) -> None:
+    def write(self, tx: Transaction) -> None:
         """Those that were loaded must be locked. One that was set aside is thereby tried again."""
-        if self._draft:
-            tx.include(self._draft)
-        elif self._saved:
-            self._send(tx, by_scheduler)
+        if self._saved:
+            (self._draft or self._send)(tx)
 
-    def _send(self, tx: Transaction, by_scheduler: bool) -> None:
+    def _send(self, tx: Transaction) -> None:
         saved, schedules = self._saved, [each.schedule for each in self._saved]
-        if with_fields := [(each, each.fields) for each in saved if each.fields]:
+        if with_fields := [(each.schedule, each.fields) for each in saved if each.fields]:
             _write_fields(tx, with_fields)
         tx.update([each.status for each in saved if each.schedule.stored_state])
         tx.insert([each.status for each in saved if not each.schedule.stored_state])
@@ -103,17 +98,22 @@ class Rows:
         statuses = [each.status for each in saved]
         tx.tally.update([each.tallied for each in saved])
         tx.tally.subtract(Counter([each.was_tallied for each in saved if each.was_tallied]))
-        tx.events += SchedulesChanged([each.reference for each in saved], by_scheduler), work_owed(statuses, runs)
+        tx.events += SchedulesChanged([it.reference for it in saved], self._by_scheduler), work_owed(statuses, runs)
         for schedule in schedules:
             schedule.fault = None
 
 
-def save(tx: Transaction, schedules: Iterable[Schedule], now: int, *, by_scheduler: bool = False) -> int:
+def with_keys(tx: Transaction, schedules: Collection[Schedule]) -> list[Stored]:
+    """Gives the new ones their keys. Once this transaction commits, no others get those."""
+    new = sum(not isinstance(each, Stored) for each in schedules)
+    keys = iter(tx.dialect.reserve_keys(tx.sql, new) if new else ())
+    return [each if isinstance(each, Stored) else Stored(**asdict(each), key=next(keys)) for each in schedules]
+
+
+def save(tx: Transaction, schedules: Collection[Schedule], now: int, *, by_scheduler: bool = False) -> int:
     """Writes schedules with the history rows that they gained, and returns the stamp that they now have."""
-    if tx.faults:
-        schedules = (each for each in schedules if not (isinstance(each, Stored) and each.key in tx.faults))
-    made = Rows(schedules, now)
-    made.write(tx, by_scheduler=by_scheduler)
+    made = Rows((each for each in with_keys(tx, schedules) if each.key not in tx.faults), now, by_scheduler)
+    made.write(tx)
     return made.stamp
 
 
@@ -127,10 +127,8 @@ def _fields(schedule: Stored) -> _Fields | None:
         body = [BodyRow(schedule.key, bytes(spec.body or b"").decode())] if size else []
     is_refiled = not (is_live and old and old.metadata == spec.metadata)
     metadata = metadata_rows(schedule.key, schedule) if is_refiled else None
-    row = schedule_row(schedule, size)
-    if schedule.key and not is_live:
-        return _Fields(RestoredRow(key=schedule.key, **asdict(row)), metadata, body)
-    if old and _indexed(old) == _indexed(spec):
+    row = schedule_row(schedule.key, schedule, size)
+    if is_live and old and _indexed(old) == _indexed(spec):
         return _Fields(SpecRow(schedule.key, row.updated_at, row.spec, row.owner, size), metadata, body)
     return _Fields(row, metadata, body)
 
@@ -151,27 +149,16 @@ def _indexed(spec: Spec) -> object:
     return spec.name, spec.destination, spec.tenant_id, spec.roles, spec.catch_up, spec.expect_within, spec.headers
 
 
-def _write_fields(tx: Transaction, saved: Sequence[tuple[_Saved, _Fields]]) -> None:
-    live = [(each.schedule.key, fields) for each, fields in saved if each.schedule.stored_state]
-    tx.update([fields.row for _, fields in live if isinstance(fields.row, SpecRow)])
-    reindexed = {key: fields.row for key, fields in live if isinstance(fields.row, ScheduleRow)}
-    tx.update(list(reindexed.values()))
-    batch_turns.follow_destinations(tx, list(reindexed))
-    tx.delete("metadata", [key for key, fields in live if fields.metadata is not None])
-    tx.delete("body", [each.schedule.key for each, fields in saved if each.schedule.key and fields.body is not None])
-
-    restored = [fields.row for _, fields in saved if isinstance(fields.row, RestoredRow)]
-    trash.take_out(tx, [row.key for row in restored])
-    tx.insert(restored)
-
-    if new := [(each, fields) for each, fields in saved if not each.schedule.key]:
-        keys: dict[str, int] = dict(tx.insert_with([fields.row for _, fields in new], "RETURNING id, key").rows)
-        for each, fields in new:
-            each.schedule.key = each.status.schedule_key = key = keys[each.schedule.id]
-            for pair in fields.metadata or ():
-                pair.schedule_key = key
-            for body in fields.body or ():
-                body.schedule_key = key
+def _write_fields(tx: Transaction, saved: Sequence[tuple[Stored, _Fields]]) -> None:
+    live = [fields for each, fields in saved if each.stored_state]
+    tx.update([fields.row for fields in live if isinstance(fields.row, SpecRow)])
+    tx.update(reindexed := [fields.row for fields in live if isinstance(fields.row, ScheduleRow)])
+    batch_turns.follow_destinations(tx, [row.key for row in reindexed])
+    tx.delete("metadata", [fields.row.key for fields in live if fields.metadata is not None])
+    old = [(each, fields) for each, fields in saved if each.stored_state or each.stored_spec]
+    tx.delete("body", [each.key for each, fields in old if fields.body is not None])
+    trash.take_out(tx, [each.key for each, _ in old if not each.stored_state])
+    tx.insert([fields.row for each, fields in saved if not each.stored_state])
     tx.insert([row for _, fields in saved for row in fields.metadata or ()])
     tx.insert([row for _, fields in saved for row in fields.body or ()])
 

@@ -13,7 +13,7 @@ from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.operations.operation import in_parts
 from meerkat_daemon.schedules.queries import erasure, loading
 from meerkat_daemon.schedules.queries.loading import Stored
-from meerkat_daemon.schedules.queries.lookup import JOINED, Entry
+from meerkat_daemon.schedules.queries.lookup import OF_LISTED, Entry
 from meerkat_daemon.schedules.queries.selection import Selection
 
 _OF_THE_SCHEDULE = (
@@ -30,18 +30,16 @@ class Deleted(NamedTuple):
     by: str
 
 
-def put(tx: Transaction, locked: Sequence[Entry], actor: str, scope: dict[str, str] | None, now: int) -> None:
+def put(tx: Transaction, locked: Sequence[int], actor: str, scope: dict[str, str] | None, now: int) -> None:
     """They must have no open run. `scope` is that of the apply which prunes them."""
-    if not locked:
-        return
-    keys, in_keys = tx.dialect.keys([each.key for each in locked]), tx.dialect.in_keys
+    keys, from_keys = tx.dialect.keys(locked), tx.dialect.from_keys
     move = f"""
         INSERT INTO trash ({_OF_THE_SCHEDULE}, {_OF_THE_STATUS}, destination, deleted_at, deleted_by, pruned_from)
         SELECT {_OF_THE_SCHEDULE}, {_OF_THE_STATUS}, schedule.destination, ?, ?, ?
-        {JOINED} WHERE schedule_key {in_keys}
+        {from_keys} {OF_LISTED}
     """
     tx.send(move, now, actor, scope and _spelled(scope), keys)
-    tx.send(f"INSERT INTO trash_metadata SELECT * FROM metadata WHERE schedule_key {in_keys}", keys)
+    tx.send(f"INSERT INTO trash_metadata SELECT metadata.* {from_keys} JOIN metadata ON schedule_key = listed", keys)
     erasure.remove(tx, locked)
 
 
@@ -67,10 +65,12 @@ def find(tx: Transaction, selection: Selection, paging: Paging) -> Page[int]:
     return page_of_keys(selection.rows(tx, query, paging.rows_to_read), paging)
 
 
-def lock(tx: Transaction, keys: Sequence[int]) -> list[int]:
-    """Returns those that are still in the trash."""
+def lock(tx: Transaction, keys: Sequence[int]) -> Sequence[int]:
+    """Returns those that it got."""
+    if not (keys and tx.dialect.shared):
+        return keys
     query = f"SELECT key FROM trash WHERE key {tx.dialect.in_keys} ORDER BY key {tx.dialect.lock_any}"
-    return [key for (key,) in tx.sql(query, tx.dialect.keys(keys))] if keys else []
+    return [key for (key,) in tx.sql(query, tx.dialect.keys(keys))]
 
 
 def read(tx: Transaction, keys: Sequence[int]) -> list[Deleted]:

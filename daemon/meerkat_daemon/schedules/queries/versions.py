@@ -23,18 +23,16 @@ def rows_of(schedule: Stored) -> list[VersionRow]:
 
 def add(tx: Transaction, versions: Sequence[VersionRow]) -> None:
     """Their schedules must be locked."""
-    if not versions:
-        return
     last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
-    select, values = tx.select_of(versions)
-    too_old = f"SELECT schedule_key, {last} + number - {KEPT} FROM {tx.given(schedule_key=int, number=int)}"
-    numbers = as_json([(each.schedule_key, each.number) for each in versions])
-    tx.send(f"DELETE FROM schedule_version WHERE (schedule_key, number) IN ({too_old})", numbers)
-    insert = f"""
-        INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
-        SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({select}) AS given
-    """
-    tx.send(insert, *values)
+    for part in tx.parts_of(versions):
+        select, values = tx.select_of(part)
+        too_old = f"SELECT schedule_key, {last} + number - {KEPT} FROM ({select}) AS given"
+        tx.send(f"DELETE FROM schedule_version WHERE (schedule_key, number) IN ({too_old})", *values)
+        insert = f"""
+            INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
+            SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({select}) AS given
+        """
+        tx.send(insert, *values)
 
 
 def of(tx: Transaction, key: int) -> list[Version]:

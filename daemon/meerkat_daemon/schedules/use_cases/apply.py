@@ -1,13 +1,14 @@
 """Apply: many schedules, all or nothing."""
 
+import asyncio
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from meerkat_daemon.db import audit, config
-from meerkat_daemon.db.tables import AuditRow
+from meerkat_daemon.db.transaction import Write
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes, writes_much
+from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes
 from meerkat_daemon.schedules.queries import addresses, loading, lookup, saving, trash
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.use_cases import deletion
@@ -18,16 +19,24 @@ from meerkatctl.manifests.planning import Steps
 from meerkatctl.manifests.plans import ApplyRequest, Plan
 
 _MAX_PLANS = 3
-_ROWS_A_STATEMENT, _LARGE = 5000, 2000
+_PART, _LARGE = 1000, 2000  # schedules
+_GIVING_WAY = 0.03  # seconds in which waiting calls leave, since freeing a large plan holds the interpreter
 
 
 class _Planned(NamedTuple):
     steps: Steps
-    rows: list[saving.Rows]
-    audited: list[AuditRow]
+    now: int
     live: dict[str, int]  # the keys of the schedules in scope, by id
     members: dict[int, int]  # when each of those was last written, by key
     version: object  # of the configuration and the trash that it was planned against
+
+
+class _Drafted(NamedTuple):
+    parts: list[saving.Rows]
+    write_trail: Write
+    doomed: list[int]  # this and the next two are keys
+    edited: list[int]
+    restored: list[int]
 
 
 async def apply(actor: Actor, request: ApplyRequest) -> Plan:
@@ -38,37 +47,73 @@ async def apply(actor: Actor, request: ApplyRequest) -> Plan:
             f"this token can only plan, with dryRun; schedules are written through {plane}, with a schedules token"
         )
     planned = await scans(_plan)(actor, request)
-    if not (planned.rows or planned.audited):
+    if request.dry_run or not (planned.steps.changes.schedules or planned.steps.plan.delete):
         return planned.steps.plan
-    write = writes_much(_write) if len(planned.audited) > _LARGE else writes(_write)
     async with actor.resources.applying:  # applies that wait must not take every writer's thread
-        for attempt in range(_MAX_PLANS):
-            if plan := await write(actor, request, None if attempt else planned):
+        drafted = await scans(_draft)(actor, planned, await writes(_prepare)(actor, planned))
+        if plan := await writes(_write)(actor, request, planned, drafted):
+            await asyncio.sleep(_GIVING_WAY if _is_large(planned) else 0)
+            return plan
+        for _ in range(_MAX_PLANS - 1):
+            if plan := await writes(_plan_and_write)(actor, request):
                 return plan
     raise Conflict("the schedules in this scope keep changing under the plan; apply again")
 
 
-def _write(op: Operation, request: ApplyRequest, planned: _Planned | None) -> Plan | None:
-    """Returns None if the plan has gone stale. Without a plan, it makes one while other applies wait.
+def _is_large(planned: _Planned) -> bool:
+    return len(planned.steps.changes.schedules) + len(planned.steps.plan.delete) > _LARGE
+
+
+def _prepare(op: Operation, planned: _Planned) -> list[Stored]:
+    """Does the writing that can come first. It changes nothing that anyone sees."""
+    keyed = saving.with_keys(op.tx, planned.steps.changes.schedules.values())
+    if _is_large(planned):
+        op.tx.checkpoint()
+    return keyed
+
+
+def _draft(op: Operation, planned: _Planned, keyed: list[Stored]) -> _Drafted:
+    """In parts, because a part's statements must be made again if one of its schedules runs meanwhile."""
+    parts = [saving.Rows(part, planned.now) for part in in_parts(keyed, _PART)]
+    for part in parts:
+        part.draft(op.tx)
+    deletions = (("schedule.delete", item.id or "", item.name) for item in planned.steps.plan.delete)
+    trail = audit.rows_of(op.author, [*planned.steps.changes.audited, *deletions], planned.now)
+    return _Drafted(
+        parts,
+        op.tx.draft(lambda tx: audit.write(tx, trail)),
+        doomed=sorted(planned.live[item.id] for item in planned.steps.plan.delete if item.id),
+        edited=[each.key for each in keyed if each.stored_state],
+        restored=[each.key for each in keyed if each.stored_spec and not each.stored_state],
+    )
+
+
+def _plan_and_write(op: Operation, request: ApplyRequest) -> Plan | None:
+    addresses.lock_scopes(op.tx)
+    planned = _plan(op, request)
+    keyed = saving.with_keys(op.tx, planned.steps.changes.schedules.values())
+    return _write(op, request, planned, _draft(op, planned, keyed))
+
+
+def _write(op: Operation, request: ApplyRequest, planned: _Planned, drafted: _Drafted) -> Plan | None:
+    """Returns None if the plan has gone stale.
 
     One statement locks all the schedules, in key order. A second would take more out of order, and could deadlock.
     """
-    tx = op.tx
+    tx, steps = op.tx, planned.steps
     addresses.lock_scopes(tx)
-    steps, made, audited, live, _, _ = planned = planned or _plan(op, request)
-    changed, doomed = steps.changes.schedules, [live[item.id] for item in steps.plan.delete if item.id]
-    lookup.lock(tx, doomed + [live[each] for each in changed if each in live])
-    trash.lock(tx, [each.key for each in changed.values() if isinstance(each, Stored) and each.id not in live])
+    lookup.lock(tx, drafted.doomed + drafted.edited)
+    trash.lock(tx, drafted.restored)
     if _is_stale(op, request, planned):
         return None
-    deletion.throw_away(op, doomed, request.scope)
-    for part in made:
+    for doomed in in_parts(drafted.doomed, _PART):  # each reuses the pages that the last freed, so fewer are written
+        deletion.throw_away(op, doomed, request.scope)
+    for part in drafted.parts:
         # Their written fields are as they were planned against, but they may have run or been paused since.
         moved_on = loading.with_bodies(tx, loading.read(tx, part.take_out_stale(tx)))
         saving.save(tx, steps.redo(moved_on, op.change_set()), op.now)
         part.write(tx)
-    for part_of_the_trail in in_parts(audited, _ROWS_A_STATEMENT):
-        audit.write(tx, part_of_the_trail)
+    drafted.write_trail(tx)
     return steps.plan
 
 
@@ -102,21 +147,12 @@ def _plan(op: Operation, request: ApplyRequest) -> _Planned:
         now=now,
         new_id=partial(new_id, "sch"),
     )
-    steps = planning.plan(request, situation)
-    if request.dry_run:
-        return _Planned(steps, [], [], live, members, version)
-    made = [saving.Rows(part, now) for part in in_parts(list(steps.changes.schedules.values()), _ROWS_A_STATEMENT)]
-    for part in made:
-        part.encode(op.tx)
-    deletions = (("schedule.delete", item.id or "", item.name) for item in steps.plan.delete)
-    return _Planned(
-        steps, made, audit.rows_of(op.author, [*steps.changes.audited, *deletions], now), live, members, version
-    )
+    return _Planned(planning.plan(request, situation), now, live, members, version)
 
 
 def _in_scope(op: Operation, members: list[int], live: dict[str, int]) -> Iterator[Schedule]:
     """Notes each one's key in `live` as it goes."""
-    for batch in in_parts(members, 1000):
+    for batch in in_parts(members, _PART):
         for schedule in loading.read(op.tx, batch):
             live[schedule.id] = schedule.key
             yield schedule

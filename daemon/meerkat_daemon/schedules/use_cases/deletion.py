@@ -58,7 +58,7 @@ def purge(op: Operation, schedule_id: str) -> None:
     try:
         entry = reach.entry(op, schedule_id, lock=True)
         _tell_alerts(op, [entry.key])
-        erasure.erase(op.tx, [entry])
+        erasure.erase(op.tx, [entry.key])
     except NotFound:
         trash.purge(op.tx, [(entry := _in_the_trash(op, schedule_id, lock=True)).key])
     op.audit("schedule.purge", (schedule_id, entry.name))
@@ -71,13 +71,13 @@ def throw_away(op: Operation, locked: Sequence[int], scope: dict[str, str] | Non
         return
     _tell_alerts(op, locked)
     if not op.configuration.retention.trash_days:
-        erasure.erase(tx, lookup.by_keys(tx, locked))
+        erasure.erase(tx, locked)
         return
     running = [each for each in loading.read(tx, lookup.keys_with_open_runs(tx, locked)) if each.runs]
     for schedule in running:
         faults.guarded(tx, schedule.key, lifecycle.put_away, schedule, actor, now)
     saving.save(tx, running, now)
-    trash.put(tx, lookup.by_keys(tx, locked), actor, scope, now)
+    trash.put(tx, locked, actor, scope, now)
 
 
 @scans
