@@ -16,8 +16,9 @@ from meerkatctl.core.targets.placement import Place
 from meerkatctl.core.values.concurrency import DEFAULT_MAX_CONCURRENT
 
 QUICK_CALL = 100  # milliseconds
-AHEAD_WINDOW = 250  # milliseconds: a route claims ahead as many calls as it ends quickly in this time
+AHEAD_WINDOW = 250  # milliseconds, over which a route's quick calls are counted
 _SHORTEST_SAMPLE = AHEAD_WINDOW // 4  # so that the first few answers of a burst do not promise too much
+_FULL_QUEUE = 400  # milliseconds' worth of calls, which outlasts two slow steps
 MAX_AHEAD = 2000
 MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead is handed back
 
@@ -162,10 +163,10 @@ def _limit_of_one_step(route: Route, state: RouteState) -> int | None:
 def wanted_ahead(just_ended: int, within: int, queued: int) -> int:
     """How many calls to claim ahead, when so many have ended quickly `within` this time.
 
-    A queue is refilled only once it is half empty, so each step carries many.
+    A queue is refilled only once a quarter of it has gone, so each step carries many.
     """
-    full = min(just_ended * AHEAD_WINDOW // max(within, _SHORTEST_SAMPLE), MAX_AHEAD)
-    return full - queued if queued <= full // 2 else 0
+    full = min(just_ended * _FULL_QUEUE // max(within, _SHORTEST_SAMPLE), MAX_AHEAD)
+    return full - queued if queued <= full * 3 // 4 else 0
 
 
 def allot(admitted: Mapping[str, Admission], load: Load, limit: int) -> dict[str, Admission]:

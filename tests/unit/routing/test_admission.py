@@ -81,13 +81,13 @@ def test_a_full_node_is_named_as_the_obstacle():
 @pytest.mark.parametrize(
     ("ended", "within", "queued", "wanted"),
     [
-        (100, 250, 0, 100),
-        (100, 125, 0, 200),
-        (10, 0, 0, 40),  # so short a sample promises little
-        (100, 250, 50, 50),
-        (100, 250, 51, 0),
+        (100, 250, 0, 160),
+        (100, 125, 0, 320),
+        (10, 0, 0, 64),  # so short a sample promises little
+        (100, 250, 120, 40),
+        (100, 250, 121, 0),
         (5000, 250, 0, 2000),
     ],
 )
-def test_a_queue_holds_a_quarter_second_of_calls_and_is_refilled_when_half_empty(ended, within, queued, wanted):
+def test_a_queue_holds_400_ms_of_calls_and_is_refilled_when_a_quarter_has_gone(ended, within, queued, wanted):
     assert admission.wanted_ahead(ended, within, queued) == wanted
