@@ -52,7 +52,7 @@ def note_use(tx: Transaction, token_id: str, minute: int) -> None:
 
 
 def none_ever(tx: Transaction) -> bool:
-    return tx.value(Tokens.select(Tokens.id).limit(1)) is None
+    return tx.count(Tokens) == 0
 
 
 def revoke(tx: Transaction, token: Token, author: audit.Author, now: int) -> None:

@@ -1,6 +1,6 @@
 """The audit trail, written in the same transaction as the change."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -38,13 +38,9 @@ def record(
     )
 
 
-def write(tx: Transaction, rows: Sequence[AuditRow]) -> None:
-    tx.insert(rows)
-
-
-def rows_of(author: Author, entries: Iterable[tuple[str, str, str]], now: int) -> list[AuditRow]:
-    """Makes the rows for entries that are each an action, its target and a detail."""
-    return [AuditRow(now, author.name, *each, author.token_id, None) for each in entries]
+def record_all(tx: Transaction, entries: Iterable[tuple[Author, tuple[str, str, str]]], now: int) -> None:
+    """Writes entries that each have their own author, and their own action, target and detail."""
+    tx.insert([AuditRow(now, author.name, *each, author.token_id, None) for author, each in entries])
 
 
 def page(tx: Transaction, wanted: AuditSearch, paging: Paging) -> Page[tuple[int, AuditEntry]]:

@@ -1,7 +1,7 @@
 """The processes that share the database. A node's row is its lease: without it, no claim of its can be made."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from peewee import fn
 
@@ -10,8 +10,6 @@ from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.events import Claim, NodeLeft, SessionsChanged
 from meerkatctl.core.wire import NodeView
 from meerkatctl.version import __version__
-
-_UNACKNOWLEDGED = DeadNodes.select(DeadNodes.name).where(DeadNodes.is_acknowledged == 0)
 
 
 class Heartbeat(NamedTuple):
@@ -42,7 +40,7 @@ def join(tx: Transaction, node_id: str, name: str, fires: bool, lease: int, offe
         version=__version__,
     )
     tx.run(query.on_conflict_ignore())
-    missing = (tx.value(DeadNodes.select(fn.MAX(DeadNodes.cluster_size))) or 0) - _count(tx, Nodes)
+    missing = (tx.value(DeadNodes.select(fn.MAX(DeadNodes.cluster_size))) or 0) - tx.count(Nodes)
     latest = DeadNodes.select(DeadNodes.id).order_by(DeadNodes.at.desc()).limit(max(missing, 0))
     tx.run(DeadNodes.delete().where(DeadNodes.id.not_in(latest)))
     tx.events.append(SessionsChanged())
@@ -85,7 +83,7 @@ def evict(tx: Transaction, heartbeat: Heartbeat, now: int) -> bool:
         return False
     leave(tx, heartbeat.id)
     if not tx.rows(Nodes.select(Nodes.id).where(Nodes.joined_at > seen_at)):  # or its place has been taken already
-        size = _count(tx, Nodes) + tx.value(_UNACKNOWLEDGED.select(fn.COUNT(DeadNodes.id))) + 1
+        size = tx.count(Nodes) + len(dead(tx)) + 1
         died = DeadNodes.insert(id=heartbeat.id, name=heartbeat.name, at=now, cluster_size=size, is_acknowledged=0)
         tx.run(died.on_conflict_ignore())
     return True
@@ -93,7 +91,8 @@ def evict(tx: Transaction, heartbeat: Heartbeat, now: int) -> bool:
 
 def dead(tx: Transaction) -> list[str]:
     """The names of those that were given up for dead, until the cluster has its number back or someone knows."""
-    return [name for (name,) in tx.rows(_UNACKNOWLEDGED.order_by(DeadNodes.at))]
+    query = DeadNodes.select(DeadNodes.name).where(DeadNodes.is_acknowledged == 0)
+    return [name for (name,) in tx.rows(query.order_by(DeadNodes.at))]
 
 
 def acknowledge_the_dead(tx: Transaction, now: int) -> None:
@@ -101,12 +100,7 @@ def acknowledge_the_dead(tx: Transaction, now: int) -> None:
 
 
 def has_acknowledged_dead(tx: Transaction, since: int) -> bool:
-    return bool(tx.rows(DeadNodes.select(DeadNodes.id).where(DeadNodes.is_acknowledged == 1, DeadNodes.at >= since)))
-
-
-def _count(tx: Transaction, table: Any) -> int:
-    count: int = tx.value(table.select(fn.COUNT(table.id)))
-    return count
+    return tx.count(DeadNodes, DeadNodes.is_acknowledged == 1, DeadNodes.at >= since) > 0
 
 
 def leave(tx: Transaction, node_id: str) -> None:

@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 from meerkat_daemon.db.dialects.base import Columns, Dialect, Statement, Values
 from meerkat_daemon.db.errors import Abandoned
 from meerkat_daemon.db.pipeline import Pipeline, Reply
-from meerkat_daemon.db.tables import Condition, Query, Row, TallyRow
+from meerkat_daemon.db.tables import ANY, Condition, Query, Row, TallyRow
 from meerkat_daemon.events import Event
 from meerkatctl.core.configuration import Configuration
 
@@ -97,6 +97,9 @@ class Transaction:
         rows = self.rows(query)
         return rows[0][0] if rows else None
 
+    def count(self, model: Any, *conditions: Condition) -> int:
+        return int(self.value(model.select(peewee.SQL("count(*)")).where(ANY, *conditions)))
+
     def stream(self, query: peewee.Query) -> Iterator[Values]:
         return self.while_wanted(self.streams.enter_context(closing(self.dialect.stream(self.database, query))))
 
@@ -110,6 +113,10 @@ class Transaction:
     def sql(self, statement: str, *parameters: object) -> list[Values]:
         """Runs plain SQL, with `?` for parameters. Use it where building a query would cost more than running it."""
         return self.send(statement, *parameters).rows
+
+    def of_keys(self, query: str, keys: Sequence[int]) -> list[Values]:
+        """Runs a query whose one parameter is these keys. With no keys it has no rows, and is not sent."""
+        return self.sql(query, self.dialect.keys(keys)) if keys else []
 
     def send(self, statement: str, *parameters: object) -> Reply:
         """As `sql`, but it does not wait for the database."""
@@ -159,7 +166,7 @@ class Transaction:
         Taking a value out of JSON costs a database more than storing it, so one that many rows share is sent once.
         SQLite takes a full part's values as parameters. A part of another size would be a new statement to compile.
         """
-        columns, whole = _described(self.dialect, type(rows[0]))
+        columns, whole = _described(self.dialect.rows_from_json, type(rows[0]))
         if len(rows) < _MANY_ROWS:
             return whole, [as_json(rows)]
         picks, shared, varying = [], [], dict[tuple[str, type], list[object]]()
@@ -218,9 +225,9 @@ def _send_nothing(statements: Sequence[Statement]) -> NoReturn:
 
 
 @cache
-def _described(dialect: Dialect, shape: type[Row]) -> tuple[Columns, str]:
+def _described(rows_from_json: Callable[[Columns], str], shape: type[Row]) -> tuple[Columns, str]:
     """Its columns, and the SELECT that gives such rows from a JSON list of them."""
-    return shape.columns(), dialect.rows_from_json(shape.columns())
+    return shape.columns(), rows_from_json(shape.columns())
 
 
 def _rows_from_values(columns: Columns, count: int) -> str:

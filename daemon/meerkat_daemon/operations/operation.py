@@ -125,7 +125,7 @@ class Operation:
         """The part of the configuration that the token reaches."""
         return bounds.seen_by(self.reach, self.configuration)
 
-    @property
+    @cached_property
     def author(self) -> audit.Author:
         return audit.Author(self.actor.token.name, self.actor.token.id)
 

@@ -1,6 +1,7 @@
-"""What the store asks of either database."""
+"""What the store asks of either database. The defaults suit one that has a single writer, and so needs no locks."""
 
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+import asyncio
+from collections.abc import Callable, Generator, Iterable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
@@ -31,34 +32,35 @@ class Purpose(Enum):
     WRITE = auto()
 
 
-class Dialect(Hashable, Protocol):
+class Dialect(Protocol):
     kind: str
     place: str  # for messages, so without a password
     shared: bool  # whether several processes write at once
     param: str
     errors: tuple[type[Exception], ...]  # the driver's, which `translate` reads
     ddl: dict[str, str]
-    lock: str
-    lock_or_skip: str
-    lock_any: str  # this and the next are for a table other than `status`
-    lock_any_or_skip: str
-    keep_row: str
+    lock: str = ""
+    lock_or_skip: str = ""
+    lock_any: str = ""  # this and the next are for a table other than `status`
+    lock_any_or_skip: str = ""
+    keep_row: str = ""
     in_keys: str
     from_keys: str  # the same parameter, as a table with the column `listed`. SQLite joins quicker than it tests
     contains: str
     joined: str  # the aggregate that joins texts
-    advisory_lock: str | None
-    advisory_locks: str | None  # takes a JSON array of names, in an order that cannot deadlock
-    plan_by_index: str | None  # for the rest of the transaction
-    checkpoint: str | None
-    bound_rows: int | None  # how many rows it takes as parameters, where that is quicker than JSON
+    advisory_lock: str | None = None
+    advisory_locks: str | None = None  # takes a JSON array of names, in an order that cannot deadlock
+    plan_by_index: str | None = None  # for the rest of the transaction
+    checkpoint: str | None = None
+    bound_rows: int | None = None  # how many rows it takes as parameters, where that is quicker than JSON
     table_names: str  # a query
-    identity: str | None  # a query for a text that a restored dump does not share with its original
-    hold_name: str | None  # takes a name for as long as the connection lives
-    is_name_free: str | None
+    identity: str | None = None  # a query for a text that a restored dump does not share with its original
+    hold_name: str | None = None  # takes a name for as long as the connection lives
+    is_name_free: str | None = None
 
     def check_path(self) -> None:
         """Refuses a way to the database over which the daemon cannot work."""
+        return
 
     def database(self) -> peewee.Database: ...
 
@@ -67,6 +69,7 @@ class Dialect(Hashable, Protocol):
 
     def prepare_migration(self, database: peewee.Database) -> None:
         """Sets up the transaction that changes the schema."""
+        return
 
     def begin(self, purpose: Purpose) -> str: ...
 
@@ -75,6 +78,7 @@ class Dialect(Hashable, Protocol):
 
     def is_broken(self, database: peewee.Database) -> bool:
         """Whether the last error was the loss of the connection."""
+        return False
 
     def rows_from_json(self, columns: Columns) -> str:
         """A SELECT of these columns from one parameter: a JSON array of arrays."""
@@ -92,6 +96,8 @@ class Dialect(Hashable, Protocol):
 
     def notify(self, events: Sequence[Event]) -> Statement | None:
         """What tells the other nodes of the events, when its transaction commits."""
+        return None
 
     async def listen(self, publish: Callable[..., None]) -> None:
         """Publishes the other nodes' events until the connection fails."""
+        await asyncio.Future()

@@ -11,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from meerkat_daemon.db.dialects import notices, postgres_errors
-from meerkat_daemon.db.dialects.base import Columns, Purpose, Result, Statement, Values
+from meerkat_daemon.db.dialects.base import Columns, Dialect, Purpose, Result, Statement, Values
 from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.events import AnythingChanged, Event
@@ -31,30 +31,26 @@ _PLANS_BY_INDEX = dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "enable_
 _FIRST_FETCH, _LATER_FETCHES = 128, 1000  # rows. Most readers want only a page
 
 
-class Postgres:
+class Postgres(Dialect):
     kind = "postgres"
     shared = True
     param = "%s"
-    errors: tuple[type[Exception], ...] = (peewee.PeeweeException, psycopg.Error)
+    errors = (peewee.PeeweeException, psycopg.Error)
     lock = "FOR UPDATE OF status"
     lock_or_skip = "FOR UPDATE OF status SKIP LOCKED"
     lock_any = "FOR UPDATE"
     lock_any_or_skip = "FOR UPDATE SKIP LOCKED"
     keep_row = "FOR KEY SHARE"
-    advisory_lock: str | None = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"
-    advisory_locks: str | None = """
+    advisory_lock = "SELECT pg_advisory_xact_lock(hashtext('meerkatctl'), hashtext(?))"
+    advisory_locks = """
         SELECT pg_advisory_xact_lock(hashtext('meerkatctl keys'), hash)
         FROM (SELECT DISTINCT hashtext(value) AS hash FROM json_array_elements_text(CAST(? AS json)) ORDER BY 1) AS keys
     """
-    checkpoint: str | None = None
-    bound_rows: int | None = None
-    plan_by_index: str | None = "SELECT " + ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_BY_INDEX)
+    plan_by_index = "SELECT " + ", ".join(f"set_config('{name}', 'off', true)" for name in _PLANS_BY_INDEX)
     # A new server hands out the same OIDs as any other, so they alone could agree.
-    identity: str | None = (
-        "SELECT concat(system_identifier, ' ', CAST(to_regclass('turn') AS oid)) FROM pg_control_system()"
-    )
-    hold_name: str | None = "SELECT pg_try_advisory_lock_shared(hashtext('meerkatctl nodes'), hashtext(?))"
-    is_name_free: str | None = "SELECT pg_try_advisory_xact_lock(hashtext('meerkatctl nodes'), hashtext(?))"
+    identity = "SELECT concat(system_identifier, ' ', CAST(to_regclass('turn') AS oid)) FROM pg_control_system()"
+    hold_name = "SELECT pg_try_advisory_lock_shared(hashtext('meerkatctl nodes'), hashtext(?))"
+    is_name_free = "SELECT pg_try_advisory_xact_lock(hashtext('meerkatctl nodes'), hashtext(?))"
     in_keys = "= ANY(CAST(? AS bigint[]))"
     from_keys = "FROM unnest(CAST(? AS bigint[])) AS listed"
     contains = "strpos"

@@ -1,6 +1,5 @@
 """SQLite: one file, and one daemon that owns it."""
 
-import asyncio
 import codecs
 import fcntl
 import sqlite3
@@ -12,10 +11,9 @@ from pathlib import Path
 import msgspec
 import peewee
 
-from meerkat_daemon.db.dialects.base import IDENTITY, Columns, Purpose, Result, Statement, Values
+from meerkat_daemon.db.dialects.base import IDENTITY, Columns, Dialect, Purpose, Result, Statement, Values
 from meerkat_daemon.db.errors import DatabaseAway, DatabaseDamaged, Outlook, RowRefused, StatementFault, StoreError
 from meerkat_daemon.errors import CannotStart
-from meerkat_daemon.events import Event
 from meerkatctl.core.values.text import one_line
 
 _OLDEST = (3, 37)  # for STRICT tables
@@ -29,21 +27,13 @@ _OUTLOOKS: dict[int, Outlook] = {
 codecs.register_error("as_nul", lambda error: ("\0", error.end))
 
 
-class Sqlite:
+class Sqlite(Dialect):
     kind = "sqlite"
     shared = False
     param = "?"
-    errors: tuple[type[Exception], ...] = (peewee.DatabaseError, sqlite3.DatabaseError)
-    # A write transaction holds the whole file, so rows need no locks.
-    lock = lock_or_skip = lock_any = lock_any_or_skip = keep_row = ""
-    advisory_lock: str | None = None
-    advisory_locks: str | None = None
-    plan_by_index: str | None = None
-    checkpoint: str | None = "PRAGMA wal_checkpoint"
-    bound_rows: int | None = 500
-    identity: str | None = None
-    hold_name: str | None = None
-    is_name_free: str | None = None
+    errors = (peewee.DatabaseError, sqlite3.DatabaseError)
+    checkpoint = "PRAGMA wal_checkpoint"
+    bound_rows = 500
     in_keys = "IN (SELECT value FROM json_each(?))"
     from_keys = "FROM (SELECT value AS listed FROM json_each(?))"
     contains = "instr"
@@ -89,12 +79,6 @@ class Sqlite:
             with copy:
                 copy.execute("INSERT OR REPLACE INTO config VALUES (?, ?, ?)", (*IDENTITY, '"backup"'))
 
-    def check_path(self) -> None:
-        """Nothing stands between the daemon and its file."""
-
-    def prepare_migration(self, database: peewee.Database) -> None:
-        """The writer holds the whole file already."""
-
     def database(self) -> peewee.Database:
         return peewee.SqliteDatabase(self.place, timeout=4)
 
@@ -116,9 +100,6 @@ class Sqlite:
     def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:
         cursors = (database.connection().execute(*statement) for statement in statements)
         return [Result(cursor.fetchall(), cursor.rowcount) for cursor in cursors]
-
-    def is_broken(self, database: peewee.Database) -> bool:
-        return False
 
     def rows_from_json(self, columns: Columns) -> str:
         picks = (f"json_extract(value, '$[{place}]') AS {name}" for place, (name, _) in enumerate(columns))
@@ -145,9 +126,3 @@ class Sqlite:
         if code in _OUTLOOKS:
             return DatabaseAway(reason, "check the file and its disk", _OUTLOOKS[code])
         return RowRefused(reason) if code == sqlite3.SQLITE_CONSTRAINT else StatementFault(reason)
-
-    def notify(self, events: Sequence[Event]) -> Statement | None:
-        """There are no other nodes."""
-
-    async def listen(self, publish: Callable[..., None]) -> None:
-        await asyncio.Future()

@@ -8,13 +8,11 @@ from meerkat_daemon.schedules.queries.selection import is_failing
 
 
 def on_route(tx: Transaction, route_id: str) -> int:
-    count: int = tx.value(Schedules.select(fn.COUNT(Schedules.key)).where(Schedules.destination == route_id))
-    return count
+    return tx.count(Schedules, Schedules.destination == route_id)
 
 
 def of_tenant(tx: Transaction, tenant_id: str) -> int:
-    count: int = tx.value(Schedules.select(fn.COUNT(Schedules.key)).where(Schedules.tenant_id == tenant_id))
-    return count
+    return tx.count(Schedules, Schedules.tenant_id == tenant_id)
 
 
 def failing_by_destination(tx: Transaction, within: Condition) -> dict[str, int]:

@@ -56,10 +56,8 @@ COLUMNS = ", ".join(_Joined.__struct_fields__)  # of `status` joined with `sched
 
 def read(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
     """In key order, and without large bodies. One that cannot be read is left out, and noted in `tx.faults`."""
-    if not keys:
-        return []
     query = f"SELECT {COLUMNS} {JOINED} WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
-    return decode(tx, tx.sql(query, tx.dialect.keys(keys)))
+    return decode(tx, tx.of_keys(query, keys))
 
 
 def with_bodies(tx: Transaction, schedules: list[Stored]) -> list[Stored]:
@@ -71,10 +69,8 @@ def with_bodies(tx: Transaction, schedules: list[Stored]) -> list[Stored]:
 
 
 def bodies(tx: Transaction, keys: Sequence[int]) -> dict[int, msgspec.Raw]:
-    if not keys:
-        return {}
     query = f"SELECT schedule_key, content FROM body WHERE schedule_key {tx.dialect.in_keys}"
-    return {key: msgspec.Raw(content.encode()) for key, content in tx.sql(query, tx.dialect.keys(keys))}
+    return {key: msgspec.Raw(content.encode()) for key, content in tx.of_keys(query, keys)}
 
 
 def lock(tx: Transaction, keys: Sequence[int]) -> list[Stored]:
@@ -94,13 +90,12 @@ def decode(tx: Transaction, rows: list[Values]) -> list[Stored]:
             loaded[row.key] = _schedule(row)
         except (msgspec.DecodeError, Invalid) as error:
             tx.faults[row.key] = error
-    if running := [key for key, schedule in loaded.items() if schedule.stored_runs]:
-        query = f"SELECT schedule_key, data FROM open_run WHERE schedule_key {tx.dialect.in_keys}"
-        for key, data in tx.sql(query, tx.dialect.keys(running)):
-            try:
-                loaded[key].runs.append(read_run(data))
-            except msgspec.DecodeError as error:
-                tx.faults[key] = error
+    query = f"SELECT schedule_key, data FROM open_run WHERE schedule_key {tx.dialect.in_keys}"
+    for key, data in tx.of_keys(query, [key for key, schedule in loaded.items() if schedule.stored_runs]):
+        try:
+            loaded[key].runs.append(read_run(data))
+        except msgspec.DecodeError as error:
+            tx.faults[key] = error
     return [schedule for key, schedule in loaded.items() if key not in tx.faults]
 
 

@@ -39,11 +39,11 @@ def lock(tx: Transaction, keys: Sequence[int], *, unless_held: bool = False) -> 
 
     Lock first and read after: a join that waited for the lock would see the schedule from before the wait.
     """
-    if not (keys and tx.dialect.shared):
+    if not tx.dialect.shared:
         return keys
     query = f"SELECT schedule_key FROM status WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
     clause = tx.dialect.lock_or_skip if unless_held else tx.dialect.lock
-    return [key for (key,) in tx.sql(f"{query} {clause}", tx.dialect.keys(keys))]
+    return [key for (key,) in tx.of_keys(f"{query} {clause}", keys)]
 
 
 def stamps(tx: Transaction, keys: Sequence[int], lock: str = "") -> Reply:
@@ -54,7 +54,7 @@ def stamps(tx: Transaction, keys: Sequence[int], lock: str = "") -> Reply:
 
 def by_keys(tx: Transaction, keys: Sequence[int]) -> list[Entry]:
     query = f"SELECT {_COLUMNS} {JOINED} WHERE schedule_key {tx.dialect.in_keys} ORDER BY schedule_key"
-    return [Entry(*values) for values in tx.sql(query, tx.dialect.keys(keys))] if keys else []
+    return [Entry(*values) for values in tx.of_keys(query, keys)]
 
 
 def by_id(tx: Transaction, schedule_id: str, *, lock: bool = False) -> Entry | None:
@@ -82,12 +82,12 @@ def all_with_open_runs(tx: Transaction) -> list[int]:
 
 def keys_with_open_runs(tx: Transaction, among: Sequence[int]) -> list[int]:
     query = f"SELECT schedule_key {tx.dialect.from_keys} JOIN status ON schedule_key = listed WHERE open_runs > 0"
-    return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]
+    return [key for (key,) in tx.of_keys(query, among)]
 
 
 def keys_expecting_success(tx: Transaction, among: Sequence[int]) -> list[int]:
     query = f"SELECT key FROM schedule WHERE key {tx.dialect.in_keys} AND expects_success = 1"
-    return [key for (key,) in tx.sql(query, tx.dialect.keys(among))]
+    return [key for (key,) in tx.of_keys(query, among)]
 
 
 def is_reached(reach: Reach, destination: str, tenant_id: str | None, joined_roles: str) -> bool:

@@ -12,7 +12,7 @@ from peewee import SQL, Node, Tuple, fn
 
 from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.pages import Page, Paging, page_of_keys
-from meerkat_daemon.db.tables import LIVE, Condition, Query, Schedules, Statuses, Trash
+from meerkat_daemon.db.tables import ANY, LIVE, Condition, Query, Schedules, Statuses, Trash
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries.loading import read_spec
 from meerkat_daemon.schedules.queries.selection import Selection
@@ -55,9 +55,7 @@ def find(tx: Transaction, selection: Selection, order: Order, paging: Paging) ->
 def narrowed(tx: Transaction, selection: Selection, query: Query) -> Iterator[Values]:
     """The rows of a query on `schedule` whose schedules a list would hold."""
     query = query.join_from(Schedules, Statuses, on=Statuses.schedule_key == Schedules.key)
-    for condition in selection.of_status():
-        query = query.where(condition)
-    return selection.rows(tx, query, None)
+    return selection.rows(tx, query.where(ANY, *selection.of_status()), None)
 
 
 def still_matching(tx: Transaction, selection: Selection, keys: Sequence[int]) -> list[int]:
@@ -109,8 +107,7 @@ def _sorted(
 ) -> Iterator[Values]:
     position = by, Schedules.key
     query = _joined(*position).order_by(*(part.desc() if search.reverse else part for part in position))
-    for condition in (*search.selection.of_status(), *conditions):
-        query = query.where(condition)
+    query = query.where(ANY, *search.selection.of_status(), *conditions)
     if after:
         query = query.where(_comes_later(search, Tuple(*position), Tuple(*after)))
     if by is Schedules.name and search.limit and (parts := _by_destination(tx, search.selection, query)) is not None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from peewee import SQL, fn
 
 from meerkat_daemon.db.dialects.base import Values
-from meerkat_daemon.db.tables import LIVE, TRASHED, Condition, Query, Source, Statuses, Trash
+from meerkat_daemon.db.tables import ANY, LIVE, TRASHED, Condition, Query, Source, Statuses, Trash
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.indexes import IndexedFilter
@@ -33,9 +33,7 @@ class Selection(NamedTuple):
 
     def rows(self, tx: Transaction, query: Query, limit: int | None) -> Iterator[Values]:
         """The rows of a query on `schedule` that the selection holds."""
-        for condition in indexes.conditions(tx, self.indexed_filters()):
-            query = query.where(condition)
-        return self.among(tx, query, limit)
+        return self.among(tx, query.where(ANY, *indexes.conditions(tx, self.indexed_filters())), limit)
 
     def among(self, tx: Transaction, query: Query, limit: int | None, *, is_grouped: bool = False) -> Iterator[Values]:
         """As `rows`, for a query that has the conditions of the `indexed_filters` already."""

@@ -75,7 +75,7 @@ class Reached:
 
 def fold(tx: Transaction) -> None:
     """Adds the changes to the sums, once there are many."""
-    if tx.value(Tally.select(fn.COUNT(Tally.state))) <= 100:
+    if tx.count(Tally) <= 100:
         return
     sums = Counter[Tallied]()
     columns = Tally.tenant_id, Tally.destination, Tally.roles, Tally.state, Tally.change

@@ -8,7 +8,7 @@ from peewee import SQL, Tuple, fn
 
 from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.pages import Page, Paging, page_of_keys
-from meerkat_daemon.db.tables import Query, Trash
+from meerkat_daemon.db.tables import ANY, Query, Trash
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.operations.operation import in_parts
 from meerkat_daemon.schedules.queries import erasure, loading
@@ -57,9 +57,7 @@ def entries(tx: Transaction, ids: Sequence[str]) -> list[Entry]:
 def find(tx: Transaction, selection: Selection, paging: Paging) -> Page[int]:
     """The last to be deleted first."""
     position = Trash.deleted_at, Trash.key
-    query = Trash.select(*position).order_by(Trash.deleted_at.desc(), Trash.key.desc())
-    for condition in selection.of_status():
-        query = query.where(condition)
+    query = Trash.select(*position).where(ANY, *selection.of_status()).order_by(*(each.desc() for each in position))
     if paging.after:
         query = query.where(Tuple(*position) < Tuple(*paging.after))
     return page_of_keys(selection.rows(tx, query, paging.rows_to_read), paging)
@@ -67,16 +65,16 @@ def find(tx: Transaction, selection: Selection, paging: Paging) -> Page[int]:
 
 def lock(tx: Transaction, keys: Sequence[int]) -> Sequence[int]:
     """Returns those that it got."""
-    if not (keys and tx.dialect.shared):
+    if not tx.dialect.shared:
         return keys
     query = f"SELECT key FROM trash WHERE key {tx.dialect.in_keys} ORDER BY key {tx.dialect.lock_any}"
-    return [key for (key,) in tx.sql(query, tx.dialect.keys(keys))]
+    return [key for (key,) in tx.of_keys(query, keys)]
 
 
 def read(tx: Transaction, keys: Sequence[int]) -> list[Deleted]:
     """In the order of the keys. One that cannot be read is left out."""
     query = f"SELECT deleted_by, {_LOADED} FROM trash WHERE key {tx.dialect.in_keys}"
-    found = tx.sql(query, tx.dialect.keys(keys))
+    found = tx.of_keys(query, keys)
     deleters = {row[1]: row[0] for row in found}
     loaded = {each.key: each for each in loading.decode(tx, [row[1:] for row in found])}
     return [Deleted(loaded[key], loaded[key].written_at, deleters[key]) for key in keys if key in loaded]

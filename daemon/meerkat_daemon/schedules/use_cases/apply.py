@@ -78,10 +78,10 @@ def _draft(op: Operation, planned: _Planned, keyed: list[Stored]) -> _Drafted:
     for part in parts:
         part.draft(op.tx)
     deletions = (("schedule.delete", item.id or "", item.name) for item in planned.steps.plan.delete)
-    trail = audit.rows_of(op.author, [*planned.steps.changes.audited, *deletions], planned.now)
+    trail = [(op.author, each) for each in (*planned.steps.changes.audited, *deletions)]
     return _Drafted(
         parts,
-        op.tx.draft(lambda tx: audit.write(tx, trail)),
+        op.tx.draft(lambda tx: audit.record_all(tx, trail, planned.now)),
         doomed=sorted(planned.live[item.id] for item in planned.steps.plan.delete if item.id),
         edited=[each.key for each in keyed if each.stored_state],
         restored=[each.key for each in keyed if each.stored_spec and not each.stored_state],

@@ -67,8 +67,6 @@ def purge(op: Operation, schedule_id: str) -> None:
 def throw_away(op: Operation, locked: Sequence[int], scope: dict[str, str] | None = None) -> None:
     """`scope` is that of the apply which prunes them."""
     tx, actor, now = op.tx, op.actor.token.name, op.now
-    if not locked:
-        return
     _tell_alerts(op, locked)
     if not op.configuration.retention.trash_days:
         erasure.erase(tx, locked)

@@ -67,7 +67,7 @@ def save_changes(changes: Sequence[tuple[Operation, ChangeSet]]) -> None:
     """Saves and audits them together. The operations share one transaction."""
     if changes:
         tx, now = changes[0][0].tx, changes[0][0].now
-        audit.write(tx, [row for op, made in changes for row in audit.rows_of(op.author, made.audited, now)])
+        audit.record_all(tx, [(op.author, each) for op, made in changes for each in made.audited], now)
         saving.save(tx, [schedule for _, made in changes for schedule in made.schedules.values()], now)
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Container, Mapping
 from functools import partial
 
-from peewee import fn
-
 from meerkat_daemon.db.pipeline import Reply
 from meerkat_daemon.db.tables import Condition, Statuses
 from meerkat_daemon.db.transaction import Transaction, as_json
@@ -59,5 +57,4 @@ def late_destinations(tx: Transaction, moment: int, excused: Container[str]) -> 
 
 def overdue(tx: Transaction, moment: int, excused: Container[str], within: Condition) -> int:
     late = late_destinations(tx, moment, excused)
-    owed = Statuses.select(fn.COUNT(Statuses.due_at)).where(Statuses.due_at <= moment, within)
-    return sum(tx.value(owed.where(Statuses.destination == destination)) for destination in late)
+    return sum(tx.count(Statuses, Statuses.due_at <= moment, within, Statuses.destination == each) for each in late)
