@@ -16,6 +16,7 @@ _FULL = 256 * 1024  # bytes. Both ends copy a list as a whole, so a long one is 
 class MessageStream(Generic[T]):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, received: type[list[T]]) -> None:
         self._reader, self._writer, self._decoder = reader, writer, msgpack.Decoder(received)
+        writer.transport.set_write_buffer_limits(0)  # uvloop then writes at once, and not in a later callback
         self._unsent: list[Raw] = []
         self._unsent_size = 0
         self._draining = asyncio.Lock()

@@ -62,7 +62,8 @@ def write(tx: Transaction, schedules: Sequence[Stored]) -> None:
     rows = [_row_of(it.key, entry, it.spec.at is not None) for it in schedules for entry in it.recorded]
     while rows:
         firsts = {(row.due_at, row.schedule_key): row for row in reversed(rows)}
-        tx.insert_with(list(firsts.values())[::-1], _MERGING)
+        for part in tx.parts_of(list(firsts.values())[::-1]):
+            tx.insert_with(part, _MERGING)
         if len(firsts) == len(rows):
             break
         rows = [row for row in rows if firsts[row.due_at, row.schedule_key] is not row]
