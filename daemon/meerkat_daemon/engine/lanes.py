@@ -16,7 +16,6 @@ from meerkatctl.core.values.durations import MINUTE
 from meerkatctl.system import shortage
 
 _GATHERING = 0.01  # seconds
-_ASKS_EVERY = 8  # calls, whether a queue wants more
 
 log = logging.getLogger("meerkat")
 
@@ -185,7 +184,7 @@ class Lanes:
                     return
                 claim, call = following
                 self._tasks[claim] = task
-                if len(lane.queue) % _ASKS_EVERY == 0 and lane.wanted_ahead(now):
+                if lane.wanted_ahead(now):
                     self._on_need()
         finally:
             lane.in_flight -= 1
