@@ -1,6 +1,6 @@
 """The tables as they are today. Each is described once, as its row; the migrations say how it came to be so.
 
-A list of rows is written in one statement. The model that is made from a row builds queries, and is bound to no
+Rows are written many to a statement. The model that is made from a row builds queries, and is bound to no
 database. Times are milliseconds. `spec`, `data`, `owner` and `changes` hold JSON, and the columns beside them repeat
 what queries need. Whoever writes any row of a schedule has locked its `status` row, so there are no foreign keys.
 """

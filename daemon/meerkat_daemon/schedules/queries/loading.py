@@ -18,7 +18,7 @@ from meerkatctl.core.schedules.state import OpenRun, Schedule, ScheduleStatus
 class Stored(Schedule, kw_only=True, gc=False):
     """A schedule, with what saving it needs to know of the rows that it came from. The defaults are a new one's."""
 
-    key: int = 0
+    key: int
     stored_spec: Spec | None = None
     stored_owner: Owner | None = None
     stored_state: str | None = None  # None while it has no row in `status`, as in the trash
@@ -26,6 +26,10 @@ class Stored(Schedule, kw_only=True, gc=False):
     written_at: int = 0
     stamp: int = 0
     body_size: int = 0  # of a body that is stored apart. The spec has that only if it was asked for
+
+    @property
+    def is_from_the_trash(self) -> bool:
+        return self.stored_spec is not None and self.stored_state is None
 
 
 read_spec = msgspec.json.Decoder(Spec).decode

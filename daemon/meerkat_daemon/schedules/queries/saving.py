@@ -103,16 +103,21 @@ class Rows:
             schedule.fault = None
 
 
-def with_keys(tx: Transaction, schedules: Collection[Schedule]) -> list[Stored]:
-    """Gives the new ones their keys. Once this transaction commits, no others get those."""
+def reserve_keys(tx: Transaction, schedules: Iterable[Schedule]) -> Iterable[int]:
+    """One for each that is new. They may be used in a later transaction, once this one has committed."""
     new = sum(not isinstance(each, Stored) for each in schedules)
-    keys = iter(tx.dialect.reserve_keys(tx.sql, new) if new else ())
+    return tx.dialect.reserve_keys(tx.sql, new) if new else ()
+
+
+def with_keys(schedules: Iterable[Schedule], new_keys: Iterable[int]) -> list[Stored]:
+    keys = iter(new_keys)
     return [each if isinstance(each, Stored) else Stored(**asdict(each), key=next(keys)) for each in schedules]
 
 
 def save(tx: Transaction, schedules: Collection[Schedule], now: int, *, by_scheduler: bool = False) -> int:
     """Writes schedules with the history rows that they gained, and returns the stamp that they now have."""
-    made = Rows((each for each in with_keys(tx, schedules) if each.key not in tx.faults), now, by_scheduler)
+    keyed = with_keys(schedules, reserve_keys(tx, schedules))
+    made = Rows((each for each in keyed if each.key not in tx.faults), now, by_scheduler)
     made.write(tx)
     return made.stamp
 
@@ -155,9 +160,9 @@ def _write_fields(tx: Transaction, saved: Sequence[tuple[Stored, _Fields]]) -> N
     tx.update(reindexed := [fields.row for fields in live if isinstance(fields.row, ScheduleRow)])
     batch_turns.follow_destinations(tx, [row.key for row in reindexed])
     tx.delete("metadata", [fields.row.key for fields in live if fields.metadata is not None])
-    old = [(each, fields) for each, fields in saved if each.stored_state or each.stored_spec]
-    tx.delete("body", [each.key for each, fields in old if fields.body is not None])
-    trash.take_out(tx, [each.key for each, _ in old if not each.stored_state])
+    restored = [fields for each, fields in saved if each.is_from_the_trash]
+    tx.delete("body", [fields.row.key for fields in live + restored if fields.body is not None])
+    trash.take_out(tx, [fields.row.key for fields in restored])
     tx.insert([fields.row for each, fields in saved if not each.stored_state])
     tx.insert([row for _, fields in saved for row in fields.metadata or ()])
     tx.insert([row for _, fields in saved for row in fields.body or ()])

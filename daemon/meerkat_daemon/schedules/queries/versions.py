@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from meerkat_daemon.db.tables import VersionRow
 from meerkat_daemon.db.transaction import Transaction, as_json
@@ -22,12 +23,13 @@ def rows_of(schedule: Stored) -> list[VersionRow]:
 
 
 def add(tx: Transaction, versions: Sequence[VersionRow]) -> None:
-    """Their schedules must be locked."""
+    """Their schedules must be locked. One schedule's versions must fall in one part, as an apply's single one does."""
     last = "coalesce((SELECT max(number) FROM schedule_version WHERE schedule_key = given.schedule_key), 1)"
     for part in tx.parts_of(versions):
-        select, values = tx.select_of(part)
-        too_old = f"SELECT schedule_key, {last} + number - {KEPT} FROM ({select}) AS given"
+        numbers, values = tx.select_of([replace(each, changes="") for each in part])
+        too_old = f"SELECT schedule_key, {last} + number - {KEPT} FROM ({numbers}) AS given"
         tx.send(f"DELETE FROM schedule_version WHERE (schedule_key, number) IN ({too_old})", *values)
+        select, values = tx.select_of(part)
         insert = f"""
             INSERT INTO schedule_version (schedule_key, number, at, actor, action, changes)
             SELECT schedule_key, {last} + number, at, actor, action, changes FROM ({select}) AS given

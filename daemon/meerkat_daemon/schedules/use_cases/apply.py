@@ -1,14 +1,14 @@
 """Apply: many schedules, all or nothing."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from meerkat_daemon.db import audit, config
 from meerkat_daemon.db.transaction import Write
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes
+from meerkat_daemon.operations.operation import Actor, Operation, finds, in_parts, scans, writes
 from meerkat_daemon.schedules.queries import addresses, loading, lookup, saving, trash
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.use_cases import deletion
@@ -50,13 +50,13 @@ async def apply(actor: Actor, request: ApplyRequest) -> Plan:
     if request.dry_run or not (planned.steps.changes.schedules or planned.steps.plan.delete):
         return planned.steps.plan
     async with actor.resources.applying:  # applies that wait must not take every writer's thread
-        drafted = await scans(_draft)(actor, planned, await writes(_prepare)(actor, planned))
-        if plan := await writes(_write)(actor, request, planned, drafted):
-            await asyncio.sleep(_GIVING_WAY if _is_large(planned) else 0)
-            return plan
+        drafted = await finds(_draft)(actor, planned, await writes(_prepare)(actor, planned))
+        plan = await writes(_write)(actor, request, planned, drafted)
         for _ in range(_MAX_PLANS - 1):
-            if plan := await writes(_plan_and_write)(actor, request):
-                return plan
+            plan = plan or await writes(_plan_and_write)(actor, request)
+    if plan:
+        await asyncio.sleep(_GIVING_WAY if _is_large(planned) else 0)
+        return plan
     raise Conflict("the schedules in this scope keep changing under the plan; apply again")
 
 
@@ -64,16 +64,17 @@ def _is_large(planned: _Planned) -> bool:
     return len(planned.steps.changes.schedules) + len(planned.steps.plan.delete) > _LARGE
 
 
-def _prepare(op: Operation, planned: _Planned) -> list[Stored]:
-    """Does the writing that can come first. It changes nothing that anyone sees."""
-    keyed = saving.with_keys(op.tx, planned.steps.changes.schedules.values())
+def _prepare(op: Operation, planned: _Planned) -> Iterable[int]:
+    """Does the writing that can come first, in a transaction of its own. Returns the keys for the new schedules."""
+    new_keys = saving.reserve_keys(op.tx, planned.steps.changes.schedules.values())
     if _is_large(planned):
         op.tx.checkpoint()
-    return keyed
+    return new_keys
 
 
-def _draft(op: Operation, planned: _Planned, keyed: list[Stored]) -> _Drafted:
+def _draft(op: Operation, planned: _Planned, new_keys: Iterable[int]) -> _Drafted:
     """In parts, because a part's statements must be made again if one of its schedules runs meanwhile."""
+    keyed = saving.with_keys(planned.steps.changes.schedules.values(), new_keys)
     parts = [saving.Rows(part, planned.now) for part in in_parts(keyed, _PART)]
     for part in parts:
         part.draft(op.tx)
@@ -84,15 +85,15 @@ def _draft(op: Operation, planned: _Planned, keyed: list[Stored]) -> _Drafted:
         op.tx.draft(lambda tx: audit.record_all(tx, trail, planned.now)),
         doomed=sorted(planned.live[item.id] for item in planned.steps.plan.delete if item.id),
         edited=[each.key for each in keyed if each.stored_state],
-        restored=[each.key for each in keyed if each.stored_spec and not each.stored_state],
+        restored=[each.key for each in keyed if each.is_from_the_trash],
     )
 
 
 def _plan_and_write(op: Operation, request: ApplyRequest) -> Plan | None:
     addresses.lock_scopes(op.tx)
     planned = _plan(op, request)
-    keyed = saving.with_keys(op.tx, planned.steps.changes.schedules.values())
-    return _write(op, request, planned, _draft(op, planned, keyed))
+    new_keys = saving.reserve_keys(op.tx, planned.steps.changes.schedules.values())
+    return _write(op, request, planned, _draft(op, planned, new_keys))
 
 
 def _write(op: Operation, request: ApplyRequest, planned: _Planned, drafted: _Drafted) -> Plan | None:
@@ -106,8 +107,7 @@ def _write(op: Operation, request: ApplyRequest, planned: _Planned, drafted: _Dr
     trash.lock(tx, drafted.restored)
     if _is_stale(op, request, planned):
         return None
-    for doomed in in_parts(drafted.doomed, _PART):  # each reuses the pages that the last freed, so fewer are written
-        deletion.throw_away(op, doomed, request.scope)
+    deletion.throw_away(op, drafted.doomed, request.scope)
     for part in drafted.parts:
         # Their written fields are as they were planned against, but they may have run or been paused since.
         moved_on = loading.with_bodies(tx, loading.read(tx, part.take_out_stale(tx)))

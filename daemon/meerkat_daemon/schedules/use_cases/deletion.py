@@ -75,7 +75,8 @@ def throw_away(op: Operation, locked: Sequence[int], scope: dict[str, str] | Non
     for schedule in running:
         faults.guarded(tx, schedule.key, lifecycle.put_away, schedule, actor, now)
     saving.save(tx, running, now)
-    trash.put(tx, locked, actor, scope, now)
+    for part in in_parts(locked, 1000):  # each reuses the pages that the last freed, so fewer are written
+        trash.put(tx, part, actor, scope, now)
 
 
 @scans
