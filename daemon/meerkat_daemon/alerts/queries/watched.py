@@ -120,8 +120,8 @@ def owed(destination: str, by: int) -> Condition:
 
 def _in_batches_since(moment: int) -> Query:
     """The destination and the key of schedules whose turns have waited in a batch since then."""
-    old = Batches.select(Batches.key).where(Batches.closed_at.is_null(), Batches.state == "running")
-    waits = BatchTurns.batch_key.in_(old.where(Batches.created_at <= moment)) & BatchTurns.state.in_(["next", "sent"])
+    old = record.RUNNING_BATCHES.where(Batches.created_at <= moment)
+    waits = BatchTurns.batch_key.in_(old) & BatchTurns.state.in_(["next", "sent"])
     return BatchTurns.select(BatchTurns.destination, BatchTurns.schedule_key).where(waits)
 
 

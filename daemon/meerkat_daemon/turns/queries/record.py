@@ -15,10 +15,10 @@ from meerkatctl.core.timing.series import Series
 
 # Only what is not done is indexed by schedule or outcome, and only this very condition lets a planner know that.
 NOT_DONE: Condition = Record.outcome != SQL("'done'")
-_RUNNING = Batches.select(Batches.key).where(Batches.closed_at.is_null(), Batches.state == "running")
+RUNNING_BATCHES = Batches.select(Batches.key).where(Batches.closed_at.is_null(), Batches.state == "running")
 # A batch that is still being stored owes nothing. The expressions keep a planner off the index by batch.
 WAITS_IN_A_BATCH: Condition = BatchTurns.state.concat("").in_(["behind", "next"]) & (BatchTurns.batch_key + 0).in_(
-    _RUNNING
+    RUNNING_BATCHES
 )
 IN_A_BATCH: Condition = fn.EXISTS(
     BatchTurns.select(SQL("1")).where(
@@ -129,7 +129,7 @@ def last_not_done(tx: Transaction, schedule_key: int) -> Turns | None:
 def waiting_in_batches(within: Condition) -> Query:
     """For each destination: how many turns batches have yet to send there, and when the oldest was due."""
     query = BatchTurns.select(BatchTurns.destination, fn.COUNT(SQL("*")), fn.MIN(BatchTurns.due_at))
-    waits = BatchTurns.batch_key.in_(_RUNNING) & BatchTurns.state.in_(["behind", "next"])
+    waits = BatchTurns.batch_key.in_(RUNNING_BATCHES) & BatchTurns.state.in_(["behind", "next"])
     query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == BatchTurns.schedule_key, within)
     return query.where(waits).group_by(BatchTurns.destination)
 
