@@ -36,11 +36,11 @@ def mint(tx: Transaction, token: Token, author: audit.Author, now: int) -> Token
 
 
 def by_digest(tx: Transaction, hashed: str) -> Token | None:
-    return next(iter(_read(tx, _UNREVOKED & (Tokens.hash == hashed))), None)
+    return next(_read(tx, _UNREVOKED & (Tokens.hash == hashed)), None)
 
 
 def revoked_by_digest(tx: Transaction, hashed: str) -> Token | None:
-    return next(iter(_read(tx, ~_UNREVOKED & (Tokens.hash == hashed))), None)
+    return next(_read(tx, ~_UNREVOKED & (Tokens.hash == hashed)), None)
 
 
 def listed(tx: Transaction) -> list[Token]:
