@@ -5,19 +5,18 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import Force, Yes, command, confirm, group
+from meerkatctl.cli.framework.declaring import Force, Yes, command, confirm, group, noun
 from meerkatctl.cli.output.printing import Format, Output, print_answer, print_list, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.client import Client, Conflict, Identity, NotFound
 from meerkatctl.core.values.text import quoted
 from meerkatctl.display.columns import Column
 
-app = group()
-identities = group("Mint the names that listening processes attach as.")
+app, identities = noun("identity", "Mint the names that listening processes attach as.")
 mobs = group("Keep groups of identities.")
 sessions = group("See who is attached.")
-for _name, _verbs in (("identity", identities), ("mob", mobs), ("session", sessions)):
-    app.add_typer(_verbs, name=_name)
+app.add_typer(mobs, name="mob")
+app.add_typer(sessions, name="session")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What schedules call it.")]
 Mobs = Annotated[list[str] | None, typer.Option("--mob", metavar="NAME", help="Make it a member. Repeats.")]
