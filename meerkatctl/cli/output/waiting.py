@@ -33,7 +33,8 @@ def request_run(
     chain = Chain(client, view, replay_of) if wait else None
     asked = client.run(view.id, replay_of=replay_of, again=again)
     say(f"replaying {replay_of} of {quoted(view.name)}" if replay_of else f"running {quoted(view.name)} now")
-    _warn_if_it_must_wait(client, view)
+    with suppress(NotFound):  # its service may have deleted it on being called
+        warn(*surprises.of_waiting(client.why(view.id)))
     times = Times(client.context.timezone)
     ending = chain and _await(chain, times)
     if output is Format.JSON:
@@ -44,11 +45,6 @@ def request_run(
         schedule_views.print_runs([ending], output, times)
     if ending and ending.state != "done":
         raise typer.Exit(ExitCode.REFUSED)
-
-
-def _warn_if_it_must_wait(client: Client, view: ScheduleView) -> None:
-    with suppress(NotFound):  # its service may have deleted it on being called
-        warn(*surprises.of_waiting(client.why(view.id)))
 
 
 def tell_of_batch(client: Client, batch: ReplayBatch, wait: bool, output: Format) -> None:
