@@ -66,7 +66,7 @@ def relative(moment: int, now: int) -> str:
     """`in 5m` or `2h ago`, from epoch seconds."""
     if moment == now:
         return "now"
-    distance = durations.roughly(abs(moment - now) * durations.SECOND)
+    distance = span(abs(moment - now))
     return f"in {distance}" if moment > now else f"{distance} ago"
 
 
