@@ -80,7 +80,7 @@ class Contexts(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
         return kept_as
 
 
-def resolve(name: Context | str | None = None) -> tuple[str, Context]:
+def resolve(name: Context | str | None) -> tuple[str, Context]:
     """Finds the context to use, and its name. One that is given or named wins over the variables."""
     if isinstance(name, Context):
         return "", name
