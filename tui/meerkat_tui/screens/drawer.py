@@ -90,11 +90,8 @@ class Drawer(LiveScreen):
 
     def tick(self) -> None:
         view, app, width = self.view, self.app, self.size.width - 2
-        state = cells.shown_state(view)
         call = Cell(wording.call(view), "quiet")
-        name = toned(
-            app, Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]), Cell(f"{view.name}  ", "strong"), call
-        )
+        name = toned(app, cells.state_sign(view), Cell(f"{view.name}  ", "strong"), call)
         timing = toned(app, cells.rule(view, self.state), cells.next_turn(view, self.state), between=" · ")
         lines = name, timing, toned(app, *cells.result(view, self.state), between=" · ")
         self.show_text("title", Text("\n").join(fitted(line, width) for line in lines))

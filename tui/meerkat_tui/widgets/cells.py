@@ -28,16 +28,18 @@ class Cell(NamedTuple):
     tone: str = "plain"
 
 
-def shown_state(view: ScheduleView) -> str:
-    """The state whose sign a schedule gets. One that only a later daemon knows is shown as waiting."""
+def state_sign(view: ScheduleView) -> Cell:
+    """The sign before a schedule's name. A state that only a later daemon knows is shown as waiting."""
     if (
         view.fault
         or view.alike
         or (view.silent and not view.paused)
         or (view.state == "finished" and view.failing_since)
     ):
-        return "failing"
-    return view.state if view.state in STATE_SIGNS else "waiting"
+        state = "failing"
+    else:
+        state = view.state if view.state in STATE_SIGNS else "waiting"
+    return Cell(f"{STATE_SIGNS[state]} ", TONES[state])
 
 
 def run_sign(state: str) -> Cell:

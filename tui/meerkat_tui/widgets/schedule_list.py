@@ -186,17 +186,13 @@ class ScheduleList(Widget, can_focus=True):
         return Text(f" {above}{below} ") + self._columns({each.heading: Text(each.heading) for each in self._widths})
 
     def _line(self, view: ScheduleView, line: int, is_current: bool) -> Text:
-        app, state = self.app, cells.shown_state(view)
+        app = self.app
         edge = Cell("▌" if is_current else " ", "busy")
         recent = toned(app, *map(cells.run_sign, () if view.alike else view.recent))
         said = cells.folded_result(view, self.size.width) if view.alike else cells.result(view, self._state)
         result = toned(app, *said, between=" · ")
         if line:
             return toned(app, edge, Cell("   ")) + (recent + " " if recent else Text()) + result
-        gutter = (
-            edge,
-            Cell("*" if view.id in self._marks else " ", "strong"),
-            Cell(f"{cells.STATE_SIGNS[state]} ", cells.TONES[state]),
-        )
+        gutter = (edge, Cell("*" if view.id in self._marks else " ", "strong"), cells.state_sign(view))
         texts = {heading: toned(app, cell) for heading, cell in self._cells_by_heading(view).items()}
         return toned(app, *gutter) + self._columns(texts | {"RECENT": recent, "LAST": result})
