@@ -72,7 +72,7 @@ class Runs(Table):
             Cell("l shows its output" if run.has_output else "", "quiet"),
             Cell(f"kept answer: {run.answer}" if run.answer else ""),
         ]
-        return Row(run.id, columns, detail, run.schedule_id)
+        return Row(run.id, columns, detail)
 
 
 def _in_chain(run: RunView, link: str) -> str:
