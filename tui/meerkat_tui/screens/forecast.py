@@ -47,7 +47,7 @@ class Forecast(TableScreen):
     def _view(self) -> View:
         length, read = "hour" if self._seconds == _HOUR else "day", partial(self._read, self._seconds)
         title = f"Calls a minute in the next {length}  {spell_filter(self._filters)}"
-        return View(title, histogram.SPIKE_COLUMNS, read, "No call is to come.", is_newest_first=False)
+        return View(title, histogram.SPIKE_COLUMNS, read, "No call is to come.")
 
     def _read(self, seconds: int, state: DashboardState) -> list[Row]:
         with Client(state.client.context) as patient:  # a million take longer than the dashboard's own client waits
@@ -78,4 +78,4 @@ def _due_at(minute: int, state: DashboardState, filters: Filters) -> View:
         ]
 
     columns = Column("NAME", is_name=True), Column("ROUTE", 2), Column("RULE", 1)
-    return View(f"Due at {state.when(minute)}", columns, read, "That minute has passed.", is_newest_first=False)
+    return View(f"Due at {state.when(minute)}", columns, read, "That minute has passed.")

@@ -41,7 +41,7 @@ class Report(TableScreen):
     ]
 
     def __init__(self, state: DashboardState, filters: Filters) -> None:
-        super().__init__(state, View("Turns", _COLUMNS, lambda _: [], "Reading…", is_newest_first=False))
+        super().__init__(state, View("Turns", _COLUMNS, lambda _: [], "Reading…"))
         self.slow_reloads = Pacer(lambda took: max(2, 10 * took))  # it reads every turn of its window
         self._filters, self._hours = replace(filters, state=None), _DAY  # last night's turns, however they stand now
         self._by_route: dict[str, dict[int, ReportRow]] = {}
@@ -151,7 +151,7 @@ class Hour(TableScreen):
         self._filters, self._due = filters, due
         columns = Column("NAME", is_name=True), *_COLUMNS[1:], Column("OTHERS", 1)
         title = f"Turns due {due.text}  {spell_filter(filters)}"
-        super().__init__(state, View(title, columns, self._rows, "No turn was due.", is_newest_first=False))
+        super().__init__(state, View(title, columns, self._rows, "No turn was due."))
 
     @work
     async def action_replay_undone(self) -> None:

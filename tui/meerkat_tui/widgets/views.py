@@ -22,7 +22,7 @@ class View(NamedTuple):
     columns: Sequence[Column]
     read: Callable[[DashboardState], list[Row]]
     if_empty: str
-    is_newest_first: bool = True
+    is_newest_first: bool = False
 
 
 def _routes(state: DashboardState) -> list[Row]:
@@ -97,7 +97,7 @@ def members_of(incident_id: str) -> View:
         ]
 
     columns = Column("NAME", is_name=True), Column("WHY", 1)
-    return View(f"Schedules in {incident_id}", columns, read, "It names no schedule.", is_newest_first=False)
+    return View(f"Schedules in {incident_id}", columns, read, "It names no schedule.")
 
 
 def _replays(state: DashboardState) -> list[Row]:
@@ -204,7 +204,6 @@ ROUTES = View(
     ],
     _routes,
     "There is no route yet; see meerkatctl route add.",
-    is_newest_first=False,
 )
 INCIDENTS = View(
     "Incidents",
@@ -219,20 +218,19 @@ INCIDENTS = View(
     ],
     _incidents,
     "No alert has found anything; see meerkatctl alert list.",
-    is_newest_first=False,
 )
 REPLAYS = View(
     "Replays",
     [Column("MADE"), Column("BY", 1), Column("OF"), Column("STATE"), Column("PROGRESS"), Column("TURNS", 2)],
     _replays,
     "No batch of replays has been made. In the list, ! replays all that is undone.",
+    is_newest_first=True,
 )
 NODES = View(
     "Nodes",
     [Column("NODE", is_name=True), *map(Column, ("STATE", "VERSION", "SEEN")), Column("TROUBLE", 1)],
     _nodes,
     "No node has joined.",
-    is_newest_first=False,
 )
 SESSIONS = View(
     "Sessions",
@@ -246,13 +244,13 @@ SESSIONS = View(
     ],
     _sessions,
     "No process is attached; see meerkatctl listen.",
-    is_newest_first=False,
 )
 TRASH = View(
     "Trash",
     [Column("NAME", is_name=True), Column("ROUTE", 2), Column("RULE", 1), Column("DELETED"), Column("BY", 3)],
     _trash,
     "The trash is empty.",
+    is_newest_first=True,
 )
 AUDIT = View(
     "Audit trail",
@@ -265,4 +263,5 @@ AUDIT = View(
     ],
     _audit,
     "Nothing has been changed yet.",
+    is_newest_first=True,
 )
