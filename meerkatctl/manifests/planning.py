@@ -215,7 +215,7 @@ def _match_with_entries(
             if identity is not None and identity in wanted:
                 raise Conflict(f"{quoted(identity)} is held by a schedule out of this token's reach; use another")
             continue
-        if schedule.owner and schedule.owner.scope and not request.adopt:
+        if _is_owned_by_a_scope(schedule) and not request.adopt:
             check_owner(schedule, steps.owner)
         if identity is not None and identity in wanted:
             claimants[identity].append(schedule)
@@ -231,15 +231,19 @@ def _match_with_entries(
             raise Conflict(f"{first.id} and {twins[0].id} both stand for {quoted(identity)}; delete one of them")
         named[identity] = first
         for namesake in (each for each in schedules if each is not first):
-            if namesake.owner and namesake.owner.scope and not request.prune:
+            if _is_owned_by_a_scope(namesake) and not request.prune:
                 raise Conflict(f"{first.id} and {namesake.id} both stand for {quoted(identity)}; delete one of them")
             _plan_without_entry(steps, request, namesake)
     return named
 
 
+def _is_owned_by_a_scope(schedule: Schedule) -> bool:
+    return bool(schedule.owner and schedule.owner.scope)
+
+
 def _is_ignored(request: ApplyRequest, wanted: Container[str], schedule: Schedule) -> bool:
     """Whether it has the scope's metadata and is still no concern of this apply, as an application's own may be."""
-    is_at_stake = (request.prune and request.adopt) or (schedule.owner and schedule.owner.scope)
+    is_at_stake = (request.prune and request.adopt) or _is_owned_by_a_scope(schedule)
     return not is_at_stake and _identity(schedule.spec, request.key) not in wanted
 
 
@@ -252,7 +256,7 @@ def _plan_without_entry(steps: Steps, request: ApplyRequest, schedule: Schedule)
         steps.plan.delete.append(item)
     elif request.prune:
         steps.plan.left_alone.append(item)
-    elif owner and owner.scope and not is_own:
+    elif _is_owned_by_a_scope(schedule) and not is_own:
         item.changes = {"owner": (str(owner), str(steps.owner))}
         steps.plan.update.append(item)
         steps.take(schedule, steps.changes)
