@@ -112,9 +112,9 @@ class _Reader:
         for key in document.keys() - {*KEYS, "$schema"}:
             hint = suggestion(key, KEYS, f"use {listed(KEYS)}")
             self.problems.append(Invalid(f"{name}: {quoted(key)} is not a key of a manifest; {hint}"))
-        for noun, (key, read) in KINDS.items():
+        for noun in KINDS:
             for place, raw in enumerate(self.attempt(name, _tables, document, noun) or ()):
-                self.attempt(f"{name}: {noun} {place + 1}", self._add_configuration, noun, key, read, raw)
+                self.attempt(f"{name}: {noun} {place + 1}", self._add_configuration, noun, raw)
         where = f"{name}: defaults"
         defaults = self.attempt(where, self._entry, where, document.get("defaults", Raw(b"{}"))) or {}
         scope = self.attempt(name, self._scope, name, document)
@@ -172,7 +172,8 @@ class _Reader:
             target["resumable"] = as_switch(target["resumable"])
         return _typed(entry, Draft)
 
-    def _add_configuration(self, noun: str, key: str, read: Callable[[str, decoding.Fields], Any], raw: Raw) -> None:
+    def _add_configuration(self, noun: str, raw: Raw) -> None:
+        key, read = KINDS[noun]
         fields = _typed(payload_of(raw), Alert if noun == "alert" else Route)
         if not isinstance(fields.get(key), str):
             raise Invalid(f"{key}: it is required, as text")
