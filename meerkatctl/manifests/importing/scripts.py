@@ -115,7 +115,6 @@ class _Script:
         return words
 
     def _built_in(self, name: str, words: list[str], command: Command) -> None:
-        is_a_guard = command.after in ("&&", "||") or self._stops_on_error
         if name == "export":
             self._assign(words)
         elif self._has_called:
@@ -123,7 +122,7 @@ class _Script:
         elif name == "set":
             self._stops_on_error |= any(re.fullmatch(r"-[a-z]*e[a-z]*|errexit", word) for word in words)
         elif name == "cd":
-            self._change_folder(words, is_a_guard=is_a_guard)
+            self._change_folder(words, command)
         elif name == "sleep":
             self._sleep(words, command)
         elif name in (".", "source"):
@@ -133,8 +132,9 @@ class _Script:
         elif name == "exit" and not (command.before == "||" and self._previous == "cd"):
             raise Invalid("it may exit before it calls")
 
-    def _change_folder(self, words: list[str], *, is_a_guard: bool) -> None:
+    def _change_folder(self, words: list[str], command: Command) -> None:
         self._folder = join(self._folder, words[-1])
+        is_a_guard = command.after in ("&&", "||") or self._stops_on_error
         if is_a_guard:
             self.job.remarks.append("it called only if its cd succeeded; that condition is dropped, so it always calls")
 
