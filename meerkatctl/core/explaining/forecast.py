@@ -73,7 +73,7 @@ def calls_of(schedule: Armed, now: int, until: int) -> Iterator[int]:
     turn = _first_turn(schedule, free_at)
     while turn is not None and turn <= until:
         yield turn
-        turn = _turn_after(schedule, turn)
+        turn = rules.turn_after(schedule, turn)
 
 
 def calls_in(schedule: Armed, now: int, minute_end: int) -> bool:
@@ -95,14 +95,8 @@ def _first_turn(schedule: Armed, free_at: int) -> int | None:
     if status.next_at is not None:
         return max(status.next_at, free_at)
     if schedule.spec.every and (status.waiting or schedule.is_running):
-        return _turn_after(schedule, max([free_at, *(turn.leaves_at for turn in status.waiting)]))
+        return rules.turn_after(schedule, max([free_at, *(turn.leaves_at for turn in status.waiting)]))
     return None
-
-
-def _turn_after(schedule: Armed, turn: int) -> int | None:
-    if schedule.spec.every:
-        return rules.cadence_turn_after(schedule.spec, turn)
-    return rules.calendar_turn_after(schedule, turn) if schedule.spec.has_calendar else None
 
 
 def _grouped(schedules: Iterable[Armed], now: int, until: int) -> Iterator[tuple[Armed, int]]:

@@ -102,11 +102,7 @@ def _next_try(
 
 def _is_rare(schedule: Schedule, tried_at: int) -> bool:
     """Whether no next turn comes soon that would do the work instead."""
-    spec = schedule.spec
-    if spec.every:
-        following = rules.cadence_turn_after(spec, tried_at)
-    else:
-        following = rules.calendar_turn_after(schedule, tried_at) if spec.has_calendar else None
+    following = rules.turn_after(schedule, tried_at)
     return following is None or following - tried_at > retries.RARE
 
 

@@ -81,6 +81,13 @@ def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
     return None if firing is None else _before_the_end(schedule.spec, firing + offset)
 
 
+def turn_after(schedule: Timed, moment: int) -> int | None:
+    """The turn that follows one which ends at that moment. A single date has none."""
+    if schedule.spec.every:
+        return cadence_turn_after(schedule.spec, moment)
+    return calendar_turn_after(schedule, moment) if schedule.spec.has_calendar else None
+
+
 def turn_before(schedule: Timed, moment: int) -> int:
     """When the rule's turn before that moment was due, or would have been. If there is none, it is that moment."""
     if schedule.spec.every:
