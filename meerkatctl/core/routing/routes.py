@@ -46,10 +46,6 @@ def _check_endpoint(rule: EndpointRule) -> EndpointRule:
     return EndpointRule(method=method, path=check_pattern(rule.path), roles=check_roles(rule.roles))
 
 
-def _check_identity(mode: str) -> str:
-    return check_choice(mode, get_args(IdentityMode))
-
-
 def _check_signing_secrets(names: list[str]) -> list[str]:
     check_count(len(names), 2)
     if any(name.startswith("whsec_") for name in names):
@@ -115,7 +111,7 @@ class Route(Wire, kw_only=True):
     host: Annotated[str | None, declare(Kind.TEXT, "The Host header.", check_host, metavar="NAME")] = None
     identity: Annotated[
         Open[IdentityMode],
-        declare(Kind.TEXT, _IDENTITY_HELP, _check_identity, metavar="MODE"),
+        declare(Kind.TEXT, _IDENTITY_HELP, partial(check_choice, choices=get_args(IdentityMode)), metavar="MODE"),
     ] = "headers"
     auth: Annotated[Auth | None, declare(Kind.GROUP, "The credentials that its service wants.", check_auth)] = None
     client_cert: Annotated[
