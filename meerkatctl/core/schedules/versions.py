@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Raw
-
 from meerkatctl.core.errors import NotFound
 from meerkatctl.core.schedules.fields import as_draft
 from meerkatctl.core.schedules.state import Action, Schedule
@@ -13,7 +11,6 @@ from meerkatctl.core.values.structs import Open, Wire, given
 
 KEPT = 50
 OF_THE_PAUSE = ("paused", "pauseNote", "pausedUntil")
-_NULL = Raw(b"null")
 
 
 class Version(Wire, kw_only=True):
@@ -35,7 +32,7 @@ def with_the_first(schedule: Schedule, stored: Sequence[Version]) -> list[Versio
     """Newest first. Version 1 is never stored, so that a create costs nothing more."""
     if len(stored) >= KEPT:
         return list(stored)
-    changes = {name: (None, value) for name, value in _rolled_back(schedule, stored).items() if value != _NULL}
+    changes = {name: (None, value) for name, value in _rolled_back(schedule, stored).items() if value != decoding.NULL}
     first = Version(
         version=1, at=schedule.created_at // 1000, actor=schedule.created_by, action="create", changes=changes
     )

@@ -21,7 +21,7 @@ Checks = Mapping[str, Check]
 
 MAX_DEPTH = 64
 _TOO_DEEP = f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it"
-_NULL = Raw(b"null")
+NULL = Raw(b"null")
 EMPTY = Raw(b'""')
 _STRING = regex.lazy(rb'"(?>[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -128,7 +128,7 @@ def read_fields(fields: Fields, shape: type[S], checks: Checks | None = None, ig
                 problems.append(in_field(name, _reworded(error) + hint))
             except Invalid as refusal:
                 problems.append(in_field(name, refusal.message))
-    problems += [in_field(name, "it is required") for name in required if fields.get(name, _NULL) == _NULL]
+    problems += [in_field(name, "it is required") for name in required if fields.get(name, NULL) == NULL]
     if problems:
         raise Problems(problems)
     return shape(**values)
@@ -188,7 +188,7 @@ def _readers(shape: type[Struct]) -> tuple[dict[str, _Reader], list[str]]:
 def _reader(field: msgspec.structs.FieldInfo) -> _Reader:
     classes = list(_classes_in(field.type))
     takes_any_json = Raw in classes and get_origin(field.type) is not dict
-    absent = (_NULL,) if field.required or takes_any_json else (_NULL, EMPTY)
+    absent = (NULL,) if field.required or takes_any_json else (NULL, EMPTY)
     inner = next((each for each in classes if issubclass(each, Struct)), None)
     return _Reader(field.name, msgspec.json.Decoder(field.type), absent, inner)
 
