@@ -46,7 +46,7 @@ def with_flags_of(shape: type[Struct]) -> Callable[[type[T]], type[T]]:
         for name in made:
             setattr(own, name, None)
         own.__annotations__ = made | own.__annotations__
-        return dataclass(repr=False, eq=False)(own)
+        return dataclass(repr=False)(own)
 
     return extend
 

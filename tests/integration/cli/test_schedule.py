@@ -61,6 +61,7 @@ def test_update_changes_only_what_is_given(sh):
     kept = [view.get(field) for field in ("name", "cron", "timezone", "metadata", "headers", "body", "paused")]
     assert kept == ["new", None, None, {"b": "2", "c": "3"}, {"x-a": "2"}, "hi", True]
     assert "body" not in sh.json("schedule update new --unset body")
+    assert "nothing to change" in sh("schedule update new", code=2).err
 
 
 def test_create_warns_without_refusing_and_warns_again_when_repeated(sh):
