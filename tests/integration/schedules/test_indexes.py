@@ -1,12 +1,14 @@
 from itertools import permutations
 
+from meerkat_daemon.alerts.queries import members
 from meerkat_daemon.db.pages import Paging
-from meerkat_daemon.db.tables import Schedules
+from meerkat_daemon.db.tables import TRASHED, Schedules
 from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.turns.queries import history
+from meerkat_daemon.turns.queries import history, report
 from meerkatctl.client import ApplyRequest, Filters, Route, json_body
 from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.alerting.incidents import Subject
 from meerkatctl.core.schedules.filters import Filter
 
 
@@ -66,3 +68,31 @@ def test_postgres_goes_through_a_route_s_keys_once_and_not_for_each_row(start_no
     node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', created_at, '{}' FROM schedule")
     steps = node.wait_for(node.daemon.store.read(steps_with_the_keys))
     assert steps and all("loops=1)" in step for step in steps)
+
+
+def test_postgres_goes_through_a_reports_window_once_and_not_for_each_schedule_in_the_trash(start_node, postgres):
+    def turns_and_scans(tx):
+        counter = "SELECT pg_stat_get_xact_numscans('turn_pkey'::regclass)"
+        [(before,)] = tx.sql(counter)
+        found = list(report.recorded(tx, Selection(Filter(), EVERYTHING, TRASHED), "schedule", 0, 10**6))
+        return sum(each.turns for each in found), tx.sql(counter)[0][0] - before
+
+    node = start_node(db=postgres.new_database())
+    entries = [json_body(node.payload(name=str(n), cron="@yearly")) for n in range(50)]
+    for kept in (entries, entries[:1]):
+        node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=kept, prune=True))
+    turns = "SELECT i, i / 10, i, 'done', 1, i, 1, 0, 0, 1, NULL, NULL, 0, 0 FROM generate_series(1, 50000) AS i"
+    node.sql(f"INSERT INTO turn {turns}")
+    node.sql("ANALYZE turn")
+    turns, scans = node.wait_for(node.daemon.store.read(turns_and_scans))
+    assert turns == 490 and scans < 10
+
+
+def test_postgres_keeps_no_plan_of_a_read_that_was_made_while_its_table_was_empty(start_node, postgres):
+    def plans_by_kind(tx):
+        for key in range(20):
+            members.recent(tx, Subject("oncall", "undone", "svc"), "inc_1", [key], 0)
+        return tx.sql("SELECT generic_plans, custom_plans > 0 FROM pg_prepared_statements WHERE statement ~ 'member'")
+
+    node = start_node(db=postgres.new_database())
+    assert set(node.wait_for(node.daemon.store.read(plans_by_kind))) == {(0, True)}

@@ -106,6 +106,8 @@ class Postgres(Dialect):
                 "idle_in_transaction_session_timeout": timeout,
                 "tcp_user_timeout": timeout,
             }
+        else:  # a plan that is kept knows neither how its tables have grown, nor how long a list of keys is
+            settings["plan_cache_mode"] = "force_custom_plan"
         calls = ", ".join("set_config(%s, %s, false)" for _ in settings)
         values = [text for setting in settings.items() for text in setting]
         shown = "current_setting('server_encoding'), current_setting('synchronous_commit')"
@@ -118,6 +120,7 @@ class Postgres(Dialect):
     def prepare_migration(self, database: peewee.Database) -> None:
         # Sooner than a deadlock is declared, so that it is the migration that gives way to the nodes at work.
         database.execute_sql("SET LOCAL lock_timeout = 500")
+        database.execute_sql("SET LOCAL work_mem = '128MB'")
         for name in _PLANS_BY_INDEX:  # it reads whole tables
             database.execute_sql(f"SET LOCAL {name} = on")
         if self._schema and database.execute_sql("SELECT current_schema()").fetchone() == (None,):

@@ -33,8 +33,9 @@ def recorded(tx: Transaction, selection: Selection, by: str, since: int, until: 
     counts = (fn.SUM(each).cast("bigint") for each in (Record.turns, Record.runs))
     lengths = (joined(Case(None, [(has_run, each.cast("text"))]), ",") for each in (Record.late, Record.duration))
     query = Record.select(_label(selection.source, by), _OUTCOME, fn.MIN(Record.due_at), *counts, *lengths)
-    first_key = selection.source.schedule.key if by == "schedule" else SQL("1")  # a number is quicker to sort
-    query = query.group_by(first_key, SQL("2"), *([Record.due_at / PERIODS[by]] if by in PERIODS else []))
+    # A number is quicker to sort than a label. With the schedule's own key first, Postgres would let schedules lead.
+    of_schedule = [Record.schedule_key, selection.source.schedule.key] if by == "schedule" else [SQL("1")]
+    query = query.group_by(*of_schedule, SQL("2"), *([Record.due_at / PERIODS[by]] if by in PERIODS else []))
     tx.plan_by_index()  # or Postgres would read every schedule for each stretch
     for first, last in tx.while_wanted(_stretches(tx, since, until)):
         part = query.where(Record.due_at.between(first, last), Record.series.is_null())
@@ -93,7 +94,8 @@ def is_trash_empty(tx: Transaction) -> bool:
 def _of(tx: Transaction, selection: Selection, query: Query, *, is_grouped: bool = False) -> Iterator[Values]:
     """The rows of a query, on a table that has `schedule_key`, whose schedules the selection holds."""
     table, schedule = query.model, selection.source.schedule
-    query = query.join(schedule, JOIN.CROSS).where(schedule.key == table.schedule_key)
+    # An expression has no index, or Postgres might go through the whole window once for each schedule in the trash.
+    query = query.join(schedule, JOIN.CROSS).where(schedule.key == table.schedule_key + 0)
     if selection.source is LIVE and list(selection.of_status()):
         query = query.join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == schedule.key)
     return _filtered(tx, selection, query, is_grouped=is_grouped)
