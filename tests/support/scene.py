@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,8 +57,17 @@ def set_the_scene(node, service):
 async def dashboard(node, size=(80, 24), filters=None, **context):
     given = replace(node.client.context, **{"timezone": "Europe/Paris"} | context)
     app = Dashboard(given, "prod", filters or Filters(), clock=lambda: node.clock.now() / 1000)
-    async with app.run_test(size=size, notifications=True) as pilot:
-        yield Operator(pilot)
+    # A thread that is still connecting when its client closes leaves a socket open, so the client waits for them all.
+    loop, readers, close = asyncio.get_running_loop(), ThreadPoolExecutor(), app.state.client.close
+    loop.set_default_executor(readers)
+    app.state.client.close = lambda: None
+    try:
+        async with app.run_test(size=size, notifications=True) as pilot:
+            yield Operator(pilot)
+    finally:
+        loop.set_default_executor(ThreadPoolExecutor())
+        readers.shutdown()
+        close()
 
 
 class Operator:
