@@ -70,7 +70,7 @@ class Parts:
         stack.push_async_callback(access_tokens.close)
         front_door = FrontDoor(blueprint.caller, blueprint.vault, access_tokens, clock.now, clock.for_credentials)
         dispatcher = self._build_delivery(blueprint, front_door, stack)
-        options = EngineOptions(*(getattr(settings, name) for name in EngineOptions._fields))
+        options = _engine_options(settings)
         self._is_off = settings.firing == "off"
         offers = [] if self._is_off else list(blueprint.local)
         self.membership = Membership(store, blueprint.bus, clock, options, offers, blueprint.vault, blueprint.caller)
@@ -162,3 +162,15 @@ class Parts:
                 "MEERKAT_TOKEN": secret,
                 "MEERKAT_CA": self._addresses.ca or "",
             }
+
+
+def _engine_options(settings: Settings) -> EngineOptions:
+    return EngineOptions(
+        node=settings.node,
+        firing=settings.firing,
+        node_lease=settings.node_lease,
+        backstop=settings.backstop,
+        drain=settings.drain,
+        max_concurrent=settings.max_concurrent,
+        policy=settings.policy,
+    )
