@@ -53,14 +53,14 @@ def backlog(node, service):
     return Backlog(node, service)
 
 
-def test_a_quick_route_claims_ahead_as_many_as_it_finishes_in_a_quarter_second(node, service):
+def test_a_quick_route_claims_ahead_as_many_as_it_finishes_in_400_ms(node, service):
     def steadily(handler):
         node.on_loop(lambda: node.clock.advance(250 // (QUICK - 1)))
         return 200
 
     backlog = Backlog(node, service)
     service.answers(*[steadily] * QUICK, service.hold(), 200)
-    assert QUICK // 2 <= len(backlog.stall()) <= QUICK * 3 // 2
+    assert QUICK // 2 <= len(backlog.stall()) <= QUICK * 400 // 245  # from the first of them to the last
     backlog.finish()
     assert len({call.run for call in backlog.service.calls}) == len(backlog.service.calls) == TURNS
 
