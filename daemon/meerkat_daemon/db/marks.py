@@ -10,7 +10,7 @@ def get(tx: Transaction, name: str) -> int | None:
 
 
 def put(tx: Transaction, name: str, value: int) -> None:
-    tx.insert_with([MarkRow(name, value)], "WHERE true ON CONFLICT (name) DO UPDATE SET value = excluded.value")
+    tx.insert([MarkRow(name, value)], "(name) DO UPDATE SET value = excluded.value")
 
 
 def remove(tx: Transaction, name: str) -> None:

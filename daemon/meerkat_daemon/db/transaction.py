@@ -17,6 +17,7 @@ from meerkat_daemon.db.errors import Abandoned
 from meerkat_daemon.db.pipeline import Pipeline, Reply
 from meerkat_daemon.db.tables import ANY, Condition, Query, Row, TallyRow
 from meerkat_daemon.events import Event
+from meerkat_daemon.parts import in_parts
 from meerkatctl.core.configuration import Configuration
 
 T = TypeVar("T")
@@ -135,16 +136,14 @@ class Transaction:
         if self.dialect.plan_by_index:
             self.send(self.dialect.plan_by_index)
 
-    def insert(self, rows: Sequence[Row]) -> None:
-        """Inserts rows of one type."""
+    def insert(self, rows: Sequence[Row], on_conflict: str = "") -> list[Reply]:
+        """Inserts rows of one type. `on_conflict` is what follows those words in SQL."""
+        replies, clause = [], on_conflict and f"WHERE true ON CONFLICT {on_conflict}"  # SQLite needs a WHERE there
         for part in self.parts_of(rows):
-            self.insert_with(part, "")
-
-    def insert_with(self, rows: Sequence[Row], clause: str) -> Reply:
-        shape = type(rows[0])
-        columns = ", ".join(shape.__struct_fields__)
-        select, values = self.select_of(rows)
-        return self.send(f"INSERT INTO {shape.table} ({columns}) {select} {clause}", *values)
+            table, columns = part[0].table, ", ".join(part[0].__struct_fields__)
+            select, values = self.select_of(part)
+            replies.append(self.send(f"INSERT INTO {table} ({columns}) {select} {clause}", *values))
+        return replies
 
     def update(self, rows: Sequence[Row]) -> None:
         """Updates rows of one type, each found by its first field."""
@@ -157,8 +156,7 @@ class Transaction:
 
     def parts_of(self, rows: Sequence[T]) -> list[Sequence[T]]:
         """Divides rows among statements."""
-        size = self.dialect.bound_rows or _ROWS_A_STATEMENT
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
+        return in_parts(rows, self.dialect.bound_rows or _ROWS_A_STATEMENT)
 
     def select_of(self, rows: Sequence[Row]) -> tuple[str, list[object]]:
         """A SELECT that gives these rows, and its parameters.

@@ -11,7 +11,8 @@ from meerkat_daemon.engine.loop import Loop, Rest
 from meerkat_daemon.engine.queries import timers
 from meerkat_daemon.engine.queries.sweep import SWEEPS, Sweep
 from meerkat_daemon.operations import documents
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes
+from meerkat_daemon.operations.operation import Actor, Operation, scans, writes
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import erasure, loading, saving
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.use_cases import recheck

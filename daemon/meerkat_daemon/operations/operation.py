@@ -36,8 +36,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
 
-BATCH = 200  # schedules to a transaction in bulk work, so that claims go on in between
-
 
 class LocalNode(Protocol):
     id: str
@@ -188,10 +186,6 @@ def answer_or_refusal(answer: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
         return answer(*args, **kwargs)
     except Refusal as refusal:
         return refusal
-
-
-def in_parts(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _in_a_transaction(run: Callable[[Store, Work[T]], Awaitable[T]], use_case: UseCase[P, T]) -> Service[P, T]:

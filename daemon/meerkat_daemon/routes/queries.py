@@ -33,7 +33,7 @@ def lock_unless_held(tx: Transaction, routes: Collection[str], changing: Collect
     locked = _decoded(tx.sql(locking, asked, as_json([[each] for each in changing])))
     seen = _decoded(read.rows)
     if missing := sorted(set(routes) - seen.keys()):
-        tx.insert_with([_row(each, FRESH) for each in missing], "WHERE true ON CONFLICT DO NOTHING")
+        tx.insert([_row(each, FRESH) for each in missing], "DO NOTHING")
         return lock_unless_held(tx, routes, changing)
     return {key: state for key, state in seen.items() if not (state.breaker.failures or key in changing)} | locked
 

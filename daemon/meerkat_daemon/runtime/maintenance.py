@@ -14,7 +14,7 @@ from meerkat_daemon.db.migrations.runner import check_is_current, migrate
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.db.transfer import copy_everything
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.operations.operation import in_parts
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.runtime import databases, rekeying
 from meerkat_daemon.runtime.first_start import mint_locally
 from meerkat_daemon.runtime.settings import POSTGRES_SCHEMES, Settings

@@ -19,7 +19,7 @@ _KEY = ("alert", "kind", "destination", "schedule_key")
 _OTHERS = MemberRow.__struct_fields__[len(_KEY) :]
 _COLUMNS = [getattr(Members, name) for name in ("schedule_key", *_OTHERS)]
 _REPLACING = f"""
-    WHERE true ON CONFLICT ({", ".join(_KEY)}) DO UPDATE SET {", ".join(f"{it} = excluded.{it}" for it in _OTHERS)}
+    ({", ".join(_KEY)}) DO UPDATE SET {", ".join(f"{it} = excluded.{it}" for it in _OTHERS)}
 """
 
 
@@ -53,8 +53,7 @@ def write(tx: Transaction, subject: Subject, changed: Mapping[int, Member | None
     """None removes one."""
     if gone := [key for key, member in changed.items() if member is None]:
         tx.run(Members.delete().where(_of(subject), tx.is_among(Members.schedule_key, gone)))
-    if rows := [_row(subject, key, member) for key, member in changed.items() if member]:
-        tx.insert_with(rows, _REPLACING)
+    tx.insert([_row(subject, key, member) for key, member in changed.items() if member], _REPLACING)
 
 
 def remove_all(tx: Transaction, alert: str) -> None:

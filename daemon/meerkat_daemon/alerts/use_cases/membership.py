@@ -13,7 +13,8 @@ from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.mishaps import Deletion
 from meerkat_daemon.db.tables import Condition, Statuses
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Operation, in_parts
+from meerkat_daemon.operations.operation import Operation
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import loading, lookup, search
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.turns.queries import record

@@ -16,7 +16,8 @@ from meerkat_daemon.alerts.use_cases.membership import Change, Comparison, Seen
 from meerkat_daemon.db import marks, mishaps
 from meerkat_daemon.db.mishaps import Deletion, Downtime
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Actor, Operation, finds, in_parts, writes
+from meerkat_daemon.operations.operation import Actor, Operation, finds, writes
+from meerkat_daemon.parts import in_parts
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import (

@@ -1,7 +1,6 @@
 """A transaction's events as Postgres notifications."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import msgspec
 
@@ -14,8 +13,7 @@ from meerkat_daemon.events import (
     SharedEvent,
     WorkOwed,
 )
-
-T = TypeVar("T")
+from meerkat_daemon.parts import in_parts
 
 _MAX_NOTICE = 7900  # Postgres refuses 8,000 bytes
 _ITEMS_A_NOTICE = 25  # of up to 300 bytes each
@@ -47,17 +45,12 @@ def _in_short(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
     for event in events:
         match event:
             case WorkOwed(due_at, timer_at, lease_until) if by_scheduler:  # steps are many, so spare the others a look
-                yield from (
-                    [WorkOwed(dict(part), timer_at, lease_until)] for part in _in_parts([*due_at.items()]) or [[]]
-                )
+                parts = in_parts([*due_at.items()], _ITEMS_A_NOTICE) or [[]]
+                yield from ([WorkOwed(dict(part), timer_at, lease_until)] for part in parts)
             case RunsCancelled(run_ids):
-                yield from ([RunsCancelled(part)] for part in _in_parts(run_ids))
+                yield from ([RunsCancelled(list(part))] for part in in_parts(run_ids, _ITEMS_A_NOTICE))
             case WorkOwed() | SchedulesChanged() | SchedulesDeleted():
                 pass
             case _:
                 small.append(event)
-    yield from _in_parts(small)
-
-
-def _in_parts(items: list[T]) -> list[list[T]]:
-    return [items[start : start + _ITEMS_A_NOTICE] for start in range(0, len(items), _ITEMS_A_NOTICE)]
+    yield from in_parts(small, _ITEMS_A_NOTICE)

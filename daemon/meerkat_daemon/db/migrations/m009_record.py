@@ -97,7 +97,7 @@ def _lock_in_the_order_of_a_step(tx: Transaction) -> None:
 def _record_the_history(tx: Transaction) -> None:
     turns, total = _all_turns(tx), 0
     while part := list(islice(turns, 10_000)):
-        total += tx.insert_with(part, "WHERE true ON CONFLICT DO NOTHING").changed
+        total += sum(reply.changed for reply in tx.insert(part, "DO NOTHING"))
         if total % 200_000 < len(part):
             log.info("migrating the database: %s turns have their outcome", f"{total:,}")
 

@@ -10,7 +10,8 @@ from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.db.tables import BatchRow, BatchTurnRow
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, reads, scans, writes
+from meerkat_daemon.operations.operation import Actor, Operation, reads, scans, writes
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.replays.queries import batch_turns, batches
 from meerkat_daemon.replays.queries.batches import FILLING
 from meerkat_daemon.replays.use_cases import feeding

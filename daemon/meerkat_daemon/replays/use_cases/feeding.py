@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from meerkat_daemon.db.tables import BatchRow, BatchTurnRow
-from meerkat_daemon.operations.operation import BATCH, Actor, Operation, in_parts, reads, writes
+from meerkat_daemon.operations.operation import Actor, Operation, reads, writes
+from meerkat_daemon.parts import BATCH, in_parts
 from meerkat_daemon.replays.queries import batch_turns, batches
 from meerkat_daemon.replays.queries.batches import FILLING
 from meerkat_daemon.routes import queries as route_queries

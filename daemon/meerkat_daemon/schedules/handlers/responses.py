@@ -8,7 +8,8 @@ from aiohttp import web
 
 from meerkat_daemon.api.context import RequestContext
 from meerkat_daemon.api.responses import json_response
-from meerkat_daemon.operations.operation import Actor, in_parts
+from meerkat_daemon.operations.operation import Actor
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.use_cases import reading
 from meerkatctl.core.errors import Refusal
 from meerkatctl.core.explaining import views

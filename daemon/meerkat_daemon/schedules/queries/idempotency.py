@@ -12,7 +12,7 @@ Key = tuple[str, str]  # a token's id, and the header's value
 
 
 _TAKING_OVER = """
-    WHERE true ON CONFLICT (token_id, name) DO UPDATE
+    (token_id, name) DO UPDATE
     SET fingerprint = excluded.fingerprint, schedule_id = excluded.schedule_id, created_at = excluded.created_at
 """
 
@@ -27,7 +27,7 @@ def reserve(
         clause = (
             f"{_TAKING_OVER} WHERE idempotency.created_at <= excluded.created_at - {MEMORY} RETURNING token_id, name"
         )
-        holders = {key: holders[key] for key in tx.insert_with(in_order, clause).rows}
+        holders = {key: holders[key] for reply in tx.insert(in_order, clause) for key in reply.rows}
     if others := [key for key in asked if key not in holders]:
         given = tx.dialect.rows_from_json((("token_id", str), ("name", str)))
         query = (

@@ -16,7 +16,7 @@ from meerkatctl.core.access.reach import EVERYTHING, Reach
 
 _EVERY_TENANT = "*"
 _ADDING = """
-    WHERE true ON CONFLICT (tenant_id, destination, roles, state)
+    (tenant_id, destination, roles, state)
     DO UPDATE SET change = tally_sum.change + excluded.change
 """
 
@@ -84,7 +84,7 @@ def fold(tx: Transaction) -> None:
             sums[under, destination, roles, state] += change
     # In order, so that two nodes cannot deadlock.
     if rows := [TallySumRow(*kind, change) for kind, change in sorted(sums.items()) if change]:
-        tx.insert_with(rows, _ADDING)
+        tx.insert(rows, _ADDING)
         touched = sorted({row.tenant_id for row in rows})[:1000]
         tx.run(TallySums.delete().where(TallySums.tenant_id.in_(touched), TallySums.change == 0))
 

@@ -10,7 +10,7 @@ from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.pages import Page, Paging, page_of_keys
 from meerkat_daemon.db.tables import ANY, Query, Trash
 from meerkat_daemon.db.transaction import Transaction, as_json
-from meerkat_daemon.operations.operation import in_parts
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import erasure, loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.lookup import OF_LISTED, Entry

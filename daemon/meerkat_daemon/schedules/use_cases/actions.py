@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from meerkat_daemon.events import RunsCancelled
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, writes
+from meerkat_daemon.operations.operation import Actor, Operation, writes
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import saving
 from meerkat_daemon.schedules.use_cases import reach, reading
 from meerkatctl.core import lifecycle

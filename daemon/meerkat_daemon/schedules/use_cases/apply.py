@@ -8,7 +8,8 @@ from typing import NamedTuple
 from meerkat_daemon.db import audit, config
 from meerkat_daemon.db.transaction import Write
 from meerkat_daemon.ids import new_id
-from meerkat_daemon.operations.operation import Actor, Operation, finds, in_parts, scans, writes
+from meerkat_daemon.operations.operation import Actor, Operation, finds, scans, writes
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import addresses, loading, lookup, saving, trash
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.use_cases import deletion

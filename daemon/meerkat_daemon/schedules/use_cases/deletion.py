@@ -7,7 +7,8 @@ from meerkat_daemon.db import faults, mishaps
 from meerkat_daemon.db.mishaps import Deletion
 from meerkat_daemon.db.pages import Page, Paging
 from meerkat_daemon.db.tables import TRASHED
-from meerkat_daemon.operations.operation import Actor, Operation, finds, in_parts, scans, writes
+from meerkat_daemon.operations.operation import Actor, Operation, finds, scans, writes
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import addresses, erasure, loading, lookup, saving, search, trash
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.lookup import Entry

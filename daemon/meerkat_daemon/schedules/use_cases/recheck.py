@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from meerkat_daemon.db import faults
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, scans, writes
+from meerkat_daemon.operations.operation import Actor, Operation, scans, writes
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import loading, lookup, saving
 from meerkatctl.core.wire import Recheck
 

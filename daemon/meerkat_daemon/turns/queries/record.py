@@ -32,7 +32,7 @@ IS_FREE: Condition = (Record.in_hand == 0) & ~IN_A_BATCH  # otherwise it is owed
 COLUMNS = [getattr(Record, name) for name in TurnRow.__struct_fields__]
 
 _MERGING = """
-    WHERE true ON CONFLICT (due_at, schedule_key) DO UPDATE SET
+    (due_at, schedule_key) DO UPDATE SET
     outcome = CASE WHEN turn.outcome = 'done' OR excluded.outcome = 'owed' THEN turn.outcome ELSE excluded.outcome END,
     ordinal = CASE WHEN excluded.ordinal > 0 THEN excluded.ordinal ELSE turn.ordinal END,
     ended_at = CASE WHEN excluded.ordinal > 0 THEN excluded.ended_at ELSE turn.ended_at END,
@@ -62,8 +62,7 @@ def write(tx: Transaction, schedules: Sequence[Stored]) -> None:
     rows = [_row_of(it.key, entry, it.spec.at is not None) for it in schedules for entry in it.recorded]
     while rows:
         firsts = {(row.due_at, row.schedule_key): row for row in reversed(rows)}
-        for part in tx.parts_of(list(firsts.values())[::-1]):
-            tx.insert_with(part, _MERGING)
+        tx.insert(list(firsts.values())[::-1], _MERGING)
         if len(firsts) == len(rows):
             break
         rows = [row for row in rows if firsts[row.due_at, row.schedule_key] is not row]
@@ -105,7 +104,7 @@ def isolate(tx: Transaction, stretches: Sequence[tuple[int, int, int]]) -> None:
             new += (_row_of(key.schedule_key, part, is_date=False) for part in entry.cut_before(inside))
     if old:
         tx.run(Record.delete().where(_among(tx, old)))
-        tx.insert_with(new, "WHERE true ON CONFLICT DO NOTHING")
+        tx.insert(new, "DO NOTHING")
 
 
 def settle(tx: Transaction, turns: Sequence[TurnKey], outcome: TurnOutcome) -> None:

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from meerkat_daemon.operations.operation import Actor, Operation, in_parts, reads, writes
+from meerkat_daemon.operations.operation import Actor, Operation, reads, writes
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import loading, saving
 from meerkat_daemon.turns.queries import record
 from meerkat_daemon.turns.use_cases import past_turns

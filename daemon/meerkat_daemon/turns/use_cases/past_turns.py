@@ -6,7 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from meerkat_daemon.db.pages import Paging
-from meerkat_daemon.operations.operation import Operation, finds, in_parts
+from meerkat_daemon.operations.operation import Operation, finds
+from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import loading, lookup, search
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.schedules.use_cases import reach
