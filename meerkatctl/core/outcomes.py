@@ -62,7 +62,7 @@ UNSENT = Outcome("unsent", "")
 _ACCEPTED = Outcome("accepted", "202 Accepted", 202, service="there")
 
 
-class Answer(Struct, frozen=True, gc=False):
+class Answer(Struct, frozen=True, gc=False, omit_defaults=True):
     """An HTTP answer. A success has its body only if that was asked for."""
 
     status: int

@@ -75,12 +75,12 @@ class UnsignedJwt(Struct, frozen=True, gc=False, array_like=True):
     key: str  # PEM
 
     def sign(self) -> str:
-        from meerkatctl.system import es256  # late, since few routes need the library
+        from meerkatctl.system.es256 import sign  # late, since few routes need the library
 
-        return es256.sign(self.text, self.key)
+        return sign(self.text, self.key)
 
 
-class Request(Struct, frozen=True, gc=False, omit_defaults=True):
+class Request(Struct, frozen=True, gc=False, array_like=True):
     method: str
     url: str
     headers: dict[str, str]
@@ -120,7 +120,6 @@ class Caller:
         if request.jwt:
             token = request.jwt.sign()
             signed = replace(request, headers=request.headers | {"Authorization": f"Bearer {token}"}, jwt=None)
-            await asyncio.sleep(0)  # calls that came together are then signed in a row, which is a fifth cheaper
             answer = await Caller.call(self, signed)
             may_quote_it = answer != Answer(answer.status)
             return replace(answer, jwt=token) if may_quote_it else answer

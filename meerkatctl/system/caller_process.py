@@ -17,6 +17,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from importlib import import_module
 from typing import Self
 
 import uvloop
@@ -50,7 +51,7 @@ class CallerProcess(Caller):
         self._is_closing = False
 
     async def __aenter__(self) -> Self:
-        settled = asyncio.Event()
+        self._loop, settled = asyncio.get_running_loop(), asyncio.Event()
         self._keeper = asyncio.create_task(self._keep_child(settled))
         await settled.wait()
         return self
@@ -79,7 +80,7 @@ class CallerProcess(Caller):
     async def _ask(self, child: MessageStream[Reply], request: Request | None) -> Answer | bytes:
         number = next(self._numbers)
         child.send((number, request))
-        self._waiting[number] = asyncio.get_running_loop().create_future()
+        self._waiting[number] = self._loop.create_future()
         try:
             return await self._waiting[number]
         except asyncio.CancelledError:
@@ -190,6 +191,7 @@ def _main() -> None:
     if sys.platform == "linux":  # it then waits its turn when woken, and so takes many calls at a time
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    import_module("meerkatctl.system.es256")  # now, or the first calls with a JWT would wait 20 ms for it
     gc.freeze()
     gc.set_threshold(50_000)  # above what a burst has in hand
     try:

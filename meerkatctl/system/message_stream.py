@@ -11,12 +11,14 @@ T = TypeVar("T")
 
 _LENGTH_SIZE = 8  # bytes, before each list of messages
 _FULL = 256 * 1024  # bytes. Both ends copy a list as a whole, so a long one is sent in parts
+_MOST_TOGETHER = 16  # messages. The other end then works on the first ones while this end makes the rest
 
 
 class MessageStream(Generic[T]):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, received: type[list[T]]) -> None:
         self._reader, self._writer, self._decoder = reader, writer, msgpack.Decoder(received)
         writer.transport.set_write_buffer_limits(0)  # uvloop then writes at once, and not in a later callback
+        self._buffered = writer.transport.get_write_buffer_size
         self._unsent: list[Raw] = []
         self._unsent_size = 0
         self._draining = asyncio.Lock()
@@ -32,13 +34,13 @@ class MessageStream(Generic[T]):
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent.append(Raw(encoded))
         self._unsent_size += len(encoded)
-        if self._unsent_size >= _FULL:
+        if self._unsent_size >= _FULL or len(self._unsent) == _MOST_TOGETHER:
             self._flush()
 
     @property
     def is_full(self) -> bool:
         """Whether a sender should `drain` first, so that its message does not wait here as a copy."""
-        return self._draining.locked() or self._writer.transport.get_write_buffer_size() >= _FULL
+        return self._draining.locked() or self._buffered() >= _FULL
 
     async def drain(self) -> None:
         """Lets senders through one by one, as the other end reads or once it has gone."""

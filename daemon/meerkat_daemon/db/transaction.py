@@ -12,7 +12,7 @@ import msgspec
 import peewee
 from msgspec.structs import astuple
 
-from meerkat_daemon.db.dialects.base import Columns, Dialect, Statement, Values
+from meerkat_daemon.db.dialects.base import PART, Columns, Dialect, Statement, Values
 from meerkat_daemon.db.errors import Abandoned
 from meerkat_daemon.db.pipeline import Pipeline, Reply
 from meerkat_daemon.db.tables import ANY, Condition, Query, Row, TallyRow
@@ -85,6 +85,17 @@ class Transaction:
         except _NeedsReply:
             return write
         return draft._add_to
+
+    def write_in_parts(self, items: Sequence[T], write: Callable[[Sequence[T]], object]) -> None:
+        """Postgres works on one part while the next is being made. What `write` leaves unread gets no reply."""
+        if len(items) <= PART:
+            write(items)
+            return
+        with self.dialect.without_waiting(self.database) as start:
+            for part in in_parts(items, PART):
+                write(part)
+                start(self._pipeline.unsent)
+                self._pipeline.discard()
 
     def run(self, query: peewee.Query) -> int:
         """Runs a query, and returns how many rows it changed."""

@@ -19,7 +19,10 @@ class SigningKey(Struct, frozen=True):
 
 def signing(keys: Sequence[SigningKey], now: int) -> SigningKey:
     """Returns the key that signs now. Every function here takes the keys oldest first."""
-    return next((key for key in reversed(keys) if key.signs_from <= now), keys[0])
+    for key in reversed(keys):
+        if key.signs_from <= now:
+            return key
+    return keys[0]
 
 
 def published_until(successor: SigningKey) -> int:

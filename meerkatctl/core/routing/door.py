@@ -1,6 +1,6 @@
 """The front door's rules: whether a schedule's call may pass, and with which headers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import product
 
 from meerkatctl.core import outcomes
@@ -112,10 +112,11 @@ def overriding(headers: Mapping[str, str], winners: Mapping[str, str]) -> dict[s
 
 
 def secret_names(call: Outgoing, table: RoutingTable, *, only_braced: bool = False) -> list[str]:
-    route = table.routes.get(call.route_id)
-    values = [*written_headers(call, route).values(), *values_beside_headers(route)] if route else []
-    names = (name for value in values for name in references(value, only_braced=only_braced))
-    return list(dict.fromkeys(names)) if values else []
+    names: list[str] = []
+    if route := table.routes.get(call.route_id):
+        for value in (*written_headers(call, route).values(), *values_beside_headers(route)):
+            names += references(value, only_braced)
+    return list(dict.fromkeys(names)) if len(names) > 1 else names
 
 
 def why_unfilled(name: str, call: Outgoing, table: RoutingTable) -> str | None:
@@ -142,17 +143,20 @@ def route_uses_secret(route: Route, secret: SealedSecret) -> bool:
 
 def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
     """The sealed secrets that a call made now would carry, by their `secret_key`."""
-    if not table.secrets:
-        return {}
-    released = (table.secret_released(name, call) for name in secret_names(call, table))
-    return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
+    return _sealed(secret_names(call, table), call, table, to_send=True) if table.secrets else {}
 
 
 def sealed_withheld(call: Outgoing, table: RoutingTable) -> dict[str, str]:
     """As `sealed_secrets`, for those that the call needs and does not carry."""
-    names = table.withheld_by_route.get(call.route_id, ())
-    released = (table.secret_released(name, call, to_send=False) for name in names)
-    return {secret_key(secret.name, secret.tenant_id): secret.sealed for secret in released if secret}
+    return _sealed(table.withheld_by_route.get(call.route_id, ()), call, table, to_send=False)
+
+
+def _sealed(names: Iterable[str], call: Outgoing, table: RoutingTable, *, to_send: bool) -> dict[str, str]:
+    sealed = {}
+    for name in names:
+        if secret := table.secret_released(name, call, to_send=to_send):
+            sealed[secret_key(name, secret.tenant_id)] = secret.sealed
+    return sealed
 
 
 def written_trace_id(call: Outgoing, table: RoutingTable) -> str | None:

@@ -2,8 +2,10 @@
 
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
 from zlib import crc32
+
+from msgspec import Struct
 
 from meerkatctl.core.timing.calendars import Passed, Written, calendar
 from meerkatctl.core.timing.series import Series
@@ -33,7 +35,7 @@ class Timed(Protocol):
     def spec(self) -> Rule: ...
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True, gc=False, array_like=True):
     """How far a calendar has come: a moment, and what made it a local time, counted from the calendar's anchor."""
 
     moment: int
@@ -76,9 +78,10 @@ def cadence_turn_after(spec: Rule, end: int) -> int | None:
 
 
 def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
-    offset = jitter_offset(schedule)
-    firing = calendar(schedule.spec).after(moment - offset)
-    return None if firing is None else _before_the_end(schedule.spec, firing + offset)
+    spec = schedule.spec
+    offset = _offset(schedule.id, spec) if spec.jitter else 0
+    firing = calendar(spec).after(moment - offset)
+    return None if firing is None else _before_the_end(spec, firing + offset)
 
 
 def turn_after(schedule: Timed, moment: int) -> int | None:
@@ -132,7 +135,7 @@ def calendar_turn_after_place(schedule: Timed, place: Place) -> int | None:
 def calendar_turns_passed(schedule: Timed, first: int, until: int) -> Passed:
     offset, end = jitter_offset(schedule), schedule.spec.end_at
     passed = calendar(schedule.spec).passed(first - offset, min(until, end or until) - offset)
-    return passed._replace(latest=passed.latest + offset) if offset else passed
+    return Passed(passed.total, passed.latest + offset) if offset else passed
 
 
 def jitter_offset(schedule: Timed) -> int:

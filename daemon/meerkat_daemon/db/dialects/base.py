@@ -1,8 +1,10 @@
 """What the store asks of either database. The defaults suit one that has a single writer, and so needs no locks."""
 
 import asyncio
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import peewee
@@ -13,8 +15,8 @@ from meerkat_daemon.events import Event
 Values = tuple[Any, ...]
 Columns = tuple[tuple[str, type], ...]
 
-
 IDENTITY = ("database", "identity")  # in the table config
+PART = 250  # rows, of a large write that is made bit by bit
 
 
 class Statement(NamedTuple):
@@ -75,6 +77,11 @@ class Dialect(Protocol):
 
     def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:
         """In order, and in one round trip."""
+
+    @contextmanager
+    def without_waiting(self, database: peewee.Database) -> Iterator[Callable[[Sequence[Statement]], object]]:
+        """Gives what runs statements whose results nobody needs. They may still be running until it is left."""
+        yield partial(self.execute, database)
 
     def is_broken(self, database: peewee.Database) -> bool:
         """Whether the last error was the loss of the connection."""

@@ -1,8 +1,8 @@
 """Postgres: shared by the nodes of a cluster, which tell each other of changes by NOTIFY."""
 
 import secrets
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -131,9 +131,15 @@ class Postgres(Dialect):
 
     def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:
         connection = database.connection()
-        with connection.pipeline() if len(statements) > 1 else nullcontext():
+        with connection.pipeline() if len(statements) > 1 or connection.pgconn.pipeline_status else nullcontext():
             cursors = [connection.execute(*statement) for statement in statements]
         return [Result(cursor.fetchall() if cursor.pgresult.nfields else [], cursor.rowcount) for cursor in cursors]
+
+    @contextmanager
+    def without_waiting(self, database: peewee.Database) -> Iterator[Callable[[Sequence[Statement]], object]]:
+        connection = database.connection()
+        with connection.pipeline():
+            yield lambda statements: [connection.execute(*statement) for statement in statements]
 
     def is_broken(self, database: peewee.Database) -> bool:
         return bool(database.connection().closed)

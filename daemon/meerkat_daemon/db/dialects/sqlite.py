@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import peewee
 
-from meerkat_daemon.db.dialects.base import IDENTITY, Columns, Dialect, Purpose, Result, Statement, Values
+from meerkat_daemon.db.dialects.base import IDENTITY, PART, Columns, Dialect, Purpose, Result, Statement, Values
 from meerkat_daemon.db.errors import DatabaseAway, DatabaseDamaged, Outlook, RowRefused, StatementFault, StoreError
 from meerkat_daemon.errors import CannotStart
 from meerkatctl.core.values.text import one_line
@@ -33,7 +33,7 @@ class Sqlite(Dialect):
     param = "?"
     errors = (peewee.DatabaseError, sqlite3.DatabaseError)
     checkpoint = "PRAGMA wal_checkpoint"
-    bound_rows = 500
+    bound_rows = PART
     in_keys = "IN (SELECT value FROM json_each(?))"
     from_keys = "FROM (SELECT value AS listed FROM json_each(?))"
     contains = "instr"

@@ -57,12 +57,12 @@ class Rows:
     Making and encoding the rows is slow and needs no database, so an apply does it before its transaction.
     """
 
-    def __init__(self, schedules: Iterable[Stored], now: int, by_scheduler: bool = False) -> None:
-        self.stamp, self._by_scheduler = new_stamp(), by_scheduler
+    def __init__(self, schedules: Iterable[Stored], now: int, stamp: int, by_scheduler: bool = False) -> None:
+        self._by_scheduler = by_scheduler
         self._saved: list[_Saved] = []
         self._draft: Write | None = None
         for each in schedules:
-            status = status_row(each.key, each, now, self.stamp)
+            status = status_row(each.key, each, now, stamp)
             changes = versions.rows_of(each) if each.changes else ()
             tallied = _tallied_before_and_after(each, status.state)
             self._saved.append(_Saved(each, status, reference(each), changes, _fields(each), *tallied))
@@ -116,10 +116,10 @@ def with_keys(schedules: Iterable[Schedule], new_keys: Iterable[int]) -> list[St
 
 def save(tx: Transaction, schedules: Collection[Schedule], now: int, *, by_scheduler: bool = False) -> int:
     """Writes schedules with the history rows that they gained, and returns the stamp that they now have."""
-    keyed = with_keys(schedules, reserve_keys(tx, schedules))
-    made = Rows((each for each in keyed if each.key not in tx.faults), now, by_scheduler)
-    made.write(tx)
-    return made.stamp
+    keyed = [each for each in with_keys(schedules, reserve_keys(tx, schedules)) if each.key not in tx.faults]
+    stamp = new_stamp()
+    tx.write_in_parts(keyed, lambda part: Rows(part, now, stamp, by_scheduler).write(tx))
+    return stamp
 
 
 def _fields(schedule: Stored) -> _Fields | None:

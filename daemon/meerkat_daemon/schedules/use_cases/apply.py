@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from meerkat_daemon.db import audit, config
 from meerkat_daemon.db.transaction import Write
-from meerkat_daemon.ids import new_id
+from meerkat_daemon.ids import new_id, new_stamp
 from meerkat_daemon.operations.operation import Actor, Operation, finds, scans, writes
 from meerkat_daemon.parts import in_parts
 from meerkat_daemon.schedules.queries import addresses, loading, lookup, saving, trash
@@ -76,7 +76,7 @@ def _prepare(op: Operation, planned: _Planned) -> Iterable[int]:
 def _draft(op: Operation, planned: _Planned, new_keys: Iterable[int]) -> _Drafted:
     """In parts, because a part's statements must be made again if one of its schedules runs meanwhile."""
     keyed = saving.with_keys(planned.steps.changes.schedules.values(), new_keys)
-    parts = [saving.Rows(part, planned.now) for part in in_parts(keyed, _PART)]
+    parts = [saving.Rows(part, planned.now, new_stamp()) for part in in_parts(keyed, _PART)]
     for part in parts:
         part.draft(op.tx)
     deletions = (("schedule.delete", item.id or "", item.name) for item in planned.steps.plan.delete)
