@@ -191,9 +191,9 @@ def _rewrite_statuses(tx: Transaction, undone_from: dict[int, int | None]) -> No
 
 def _settle_single_dates(tx: Transaction) -> None:
     """A run-now that succeeded was the way to make a date good, and it had a due moment of its own."""
-    is_date = f"""{tx.dialect.contains}(spec, '"at":') > 0"""  # a body may hold that too, which only keeps more
-    dates = f"SELECT key FROM schedule WHERE {is_date} UNION ALL SELECT key FROM trash WHERE {is_date}"
-    tx.sql(f"UPDATE turn SET is_date = 1 WHERE outcome != 'done' AND schedule_key IN ({dates})")
+    spec = ", ".join(f"(SELECT spec FROM {table} WHERE key = schedule_key)" for table in ("schedule", "trash"))
+    is_date = f"""{tx.dialect.contains}(coalesce({spec}), '"at":') > 0"""  # a body may too, which only keeps more
+    tx.sql(f"UPDATE turn SET is_date = 1 WHERE outcome != 'done' AND {is_date}")
     made_good = """
         SELECT 1 FROM history WHERE history.schedule_key = turn.schedule_key AND history.ordinal > turn.ordinal
             AND history.ordinal < turn.ordinal + 100 AND state = 'done'
