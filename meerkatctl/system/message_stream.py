@@ -1,4 +1,4 @@
-"""Typed messages between two processes of ours. Those of one turn of the event loop travel together."""
+"""Typed messages between two processes of ours. Those of one turn of the event loop travel in groups."""
 
 import asyncio
 import socket

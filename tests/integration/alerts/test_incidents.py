@@ -286,7 +286,7 @@ def test_turns_long_overdue_and_faulty_rows_are_the_clusters(node, service, page
     assert "2 turns over five minutes overdue" in pager.after(node, GATHER, 1)[0]["text"]
     node.client.hold_route("svc")  # now they wait on purpose
     assert pager.after(node, 0, 2)[1]["reason"] == "dismissed"
-    node.sql("UPDATE status SET fault = 'damaged' WHERE schedule_key = 3")
+    node.sql("UPDATE status SET fault = 'damaged' WHERE schedule_key = (SELECT max(key) FROM schedule)")
     assert "1 schedule set aside" in pager.after(node, GATHER, 3)[2]["text"]
 
 

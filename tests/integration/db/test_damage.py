@@ -2,6 +2,7 @@
 
 import pytest
 
+from meerkat_daemon.db.dialects.base import PART
 from meerkatctl.client import Conflict, Filters, NotFound, Route, ServerError
 from meerkatctl.core.values.durations import HOUR, SECOND
 from tests.support.counts import counts
@@ -50,6 +51,16 @@ def test_a_row_that_the_database_refuses_stops_no_other(node):
     node.leap(HOUR)
     assert [row.id for row in until(lambda: node.client.status().faulty)] == [bad]
     assert (len(node.rows(good, 2)), counts(node)) == (2, {"waiting": 1})
+
+
+def test_a_row_that_is_refused_in_a_step_of_several_parts_stops_no_other(node):
+    node.change_route(max_concurrent=PART + 1)
+    bad, *_ = node.load(PART + 1, at=node.moment(HOUR), catchUp=1)
+    node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', 0, '{}' FROM schedule WHERE id = ?", bad)
+    node.leap(2 * HOUR)
+    assert [row.id for row in until(lambda: node.client.status().faulty)] == [bad]
+    until(lambda: counts(node) == {"finished": PART})
+    assert node.sql("SELECT count(*) FROM turn") == [(PART,)]
 
 
 def test_a_repair_keeps_a_pause(node):

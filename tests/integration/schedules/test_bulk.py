@@ -58,16 +58,17 @@ def test_an_apply_whose_plan_goes_stale_takes_no_lock_out_of_order(join, url):
         return node.sql("SELECT 1 FROM pg_stat_activity WHERE ? = ANY(pg_blocking_pids(pid))", blocker.info.backend_pid)
 
     first, _ = (item.id for item in node.client.apply(request("/", "/")).create)
+    [lower], [higher] = node.sql("SELECT key FROM schedule ORDER BY key")  # a plan that goes stale skips some keys
     lock = "SELECT FROM status WHERE schedule_key = %s FOR UPDATE"
     with ThreadPoolExecutor(1) as thread, psycopg.connect(url) as delay, psycopg.connect(url) as bulk:
-        delay.execute(lock, [2])
+        delay.execute(lock, [higher])
         applying = thread.submit(node.client.apply, request("/", "/v2"))
         until(lambda: awaits_a_lock(delay))
         node.client.replace(first, node.payload(name="0", cron="@yearly", path="/edited", metadata={"a": "b"}))
-        bulk.execute(lock, [1])
+        bulk.execute(lock, [lower])
         delay.rollback()
         until(lambda: awaits_a_lock(bulk))
-        bulk.execute(f"{lock} NOWAIT", [2])
+        bulk.execute(f"{lock} NOWAIT", [higher])
     assert len(applying.result().update) == 2
 
 
