@@ -165,10 +165,12 @@ def take_owed_turn(schedule: Schedule, now: int, until: int | None = None, misse
     """Disarms the rule's turn, which is due. Of a calendar's it takes the latest, and the others become `missed`."""
     first = schedule.status.next_at
     assert first is not None
-    latest = rules.calendar_turns_passed(schedule, first, until or now).latest if schedule.spec.has_calendar else first
-    if latest > first:
-        earlier = Turns.of_calendar(rules.series(schedule), first, latest - 1, missed)
-        pass_over(schedule, earlier, "dropped", "missed; only the latest one is owed", now)
+    _move_past(schedule, first)
+    if (following := schedule.status.next_at) is None or following > (until or now):
+        return rule_turn(first)
+    latest = rules.calendar_turns_passed(schedule, first, until or now).latest
+    earlier = Turns.of_calendar(rules.series(schedule), first, latest - 1, missed)
+    pass_over(schedule, earlier, "dropped", "missed; only the latest one is owed", now)
     _move_past(schedule, latest)
     return rule_turn(latest)
 
