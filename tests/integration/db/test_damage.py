@@ -56,7 +56,7 @@ def test_a_row_that_the_database_refuses_stops_no_other(node):
 def test_a_row_that_is_refused_in_a_step_of_several_parts_stops_no_other(node):
     node.change_route(max_concurrent=PART + 1)
     bad, *_ = node.load(PART + 1, at=node.moment(HOUR), catchUp=1)
-    node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', 0, '{}' FROM schedule WHERE id = ?", bad)
+    node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', created_at, '{}' FROM schedule WHERE id = ?", bad)
     node.leap(2 * HOUR)
     assert [row.id for row in until(lambda: node.client.status().faulty)] == [bad]
     until(lambda: counts(node) == {"finished": PART})
