@@ -144,7 +144,9 @@ def _finish_them_last_week(daemon):
     def finish(tx):
         tx.send(f"UPDATE status SET {finished}")
         for table in ("tally", "tally_sum"):
-            tx.send(f"UPDATE {table} SET state = 'finished'")
+            tx.send(f"DELETE FROM {table}")
+        kinds = "SELECT coalesce(tenant_id, ''), destination, roles, count(*) FROM schedule GROUP BY 1, 2, 3"
+        tx.tally.update({(*kind, "finished"): count for *kind, count in tx.sql(kinds)})
 
     daemon.stop()
     harness.in_the_store(daemon, finish)
