@@ -8,7 +8,7 @@ from functools import partial
 
 from meerkat_daemon import events
 from meerkat_daemon.access.authenticator import Authenticator
-from meerkat_daemon.alerts.channels.sending import Channels
+from meerkat_daemon.alerts.channels.dispatcher import Channels
 from meerkat_daemon.api.context import Backend
 from meerkat_daemon.api.event_hub import Hub
 from meerkat_daemon.db.store import Store

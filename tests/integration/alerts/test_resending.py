@@ -9,7 +9,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from requests.adapters import HTTPAdapter
 
-from meerkat_daemon.alerts.channels import apprise_urls, sending
+from meerkat_daemon.alerts.channels import apprise_urls, dispatcher
 from meerkatctl.client import Alert, Route
 from meerkatctl.core.values.durations import DAY, MINUTE, SECOND
 from meerkatctl.testing import Meerkat
@@ -117,9 +117,9 @@ def test_a_channel_has_ten_seconds_to_answer(node, pager, monkeypatch):
 
 
 def test_an_answer_that_comes_too_late_still_counts(node, service, pager, monkeypatch):
-    monkeypatch.setattr(sending, "TIMEOUT", 50)
-    finished, send = threading.Event(), sending._Attempt.run
-    monkeypatch.setattr(sending._Attempt, "run", lambda *arguments: (send(*arguments), finished.set()))
+    monkeypatch.setattr(dispatcher, "TIMEOUT", 50)
+    finished, send = threading.Event(), dispatcher._Attempt.run
+    monkeypatch.setattr(dispatcher._Attempt, "run", lambda *arguments: (send(*arguments), finished.set()))
     pager.answers(pager.hold())
     tell(node, pager.url.replace("http", "json"))
     raise_an_incident(node, service)
@@ -135,7 +135,7 @@ def test_an_answer_that_comes_too_late_is_not_remembered_for_ever(node, pager, m
     pager.answers(pager.hold(), 200)
     tell(node, pager.url.replace("http", "json"))
     with monkeypatch.context() as patch:
-        patch.setattr(sending, "TIMEOUT", 20)
+        patch.setattr(dispatcher, "TIMEOUT", 20)
         assert node.client.test_alert("chat").detail == "no answer in time"
     pager.released.set()
     channels = node.daemon.parts.resources.channels
@@ -157,7 +157,7 @@ def test_a_channel_that_trickles_starves_no_other_and_holds_no_thread_that_the_e
 
     monkeypatch.setattr(apprise_urls, "_service", noting_its_thread)
     with monkeypatch.context() as patch:
-        patch.setattr(sending, "TIMEOUT", 20)
+        patch.setattr(dispatcher, "TIMEOUT", 20)
         assert {node.client.test_alert("chat").detail for _ in range(8)} == {"no answer in time"}
     pager.call(8)
     assert node.client.test_alert("chat").delivered

@@ -4,7 +4,7 @@ import logging
 from hashlib import sha256
 from typing import Any
 
-from meerkat_daemon.alerts.channels import causes, pagers
+from meerkat_daemon.alerts.channels import causes, page_keys
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.incidents import Incident
 from meerkatctl.core.alerting.messages import Receipt
@@ -17,7 +17,7 @@ def is_usable(url: str) -> bool:
 
 
 def warnings(url: str) -> list[str]:
-    if (service := _service(url)) is None or not pagers.leaves_pages_open(service):
+    if (service := _service(url)) is None or not page_keys.leaves_pages_open(service):
         return []
     return [
         f"pages on {service.service_name} will not close, because Apprise cannot resolve them, and each message "
@@ -30,7 +30,7 @@ def send(url: str, incident: Incident, reached: set[str]) -> Receipt:
     if (service := _service(url)) is None:
         return Receipt(delivered=False, detail="its secret is not an Apprise URL; set it again")
     service.socket_connect_timeout = service.socket_read_timeout = TIMEOUT / SECOND
-    pagers.set_key(service, incident.id)
+    page_keys.set_key(service, incident.id)
     _mail_copies_apart(service)
     with causes.logged() as lines:
         if all(_notify(service, incident, kind, reached) for kind in _kinds(service, incident.state)):
@@ -49,7 +49,7 @@ def _service(url: str) -> Any:
 def _kinds(service: Any, state: str) -> list[str]:
     """Apprise's types of notification that tell of this state."""
     if state == "notice":
-        return ["failure", "success"] if pagers.pages_for_a_notice(service) else ["info"]
+        return ["failure", "success"] if page_keys.pages_for_a_notice(service) else ["info"]
     return ["success" if state == "resolved" else "failure"]
 
 
@@ -59,8 +59,8 @@ def _notify(service: Any, incident: Incident, kind: str, reached: set[str]) -> b
 
     if kind in reached:
         return True
-    if kind == "success" and pagers.closes_by_alias(service):
-        return pagers.close_by_alias(service, incident.text)
+    if kind == "success" and page_keys.closes_by_alias(service):
+        return page_keys.close_by_alias(service, incident.text)
     _track_recipients(service, kind, reached)
     if not service.notify(incident.text, messages.title(incident), kind, body_format=NotifyFormat.TEXT):
         return False
