@@ -1,6 +1,6 @@
 """One transaction of the scheduler: record what has answered, end what has run out, and claim what is owed.
 
-On Postgres it is two round trips: one that locks and reads, and one that writes and commits.
+On Postgres a plain one is two round trips: one that locks and reads, and one that writes and commits.
 """
 
 from collections.abc import Callable
