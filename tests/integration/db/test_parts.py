@@ -4,7 +4,9 @@ import pytest
 
 from meerkat_daemon.db.dialects.base import PART
 from meerkat_daemon.db.tables import MarkRow
+from meerkat_daemon.errors import CannotStart
 from meerkat_daemon.runtime import databases
+from tests.support.waiting import until
 
 ROWS = [MarkRow(f"row {number}", number) for number in range(2 * PART + 1)]
 COUNT = "SELECT count(*) FROM mark WHERE substr(name, 1, 4) = 'row '"
@@ -35,3 +37,22 @@ def test_a_part_that_cannot_be_made_undoes_the_earlier_ones(node):
     with pytest.raises(LookupError):
         write_in_parts(node, fail_at_the_last)
     assert node.sql(COUNT) == [(0,)]
+
+
+def test_postgres_can_end_a_transaction_that_stalls_between_parts(join):
+    """Its timeout runs only while it takes the session to be idle."""
+    node = join("a")
+    idle = "SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction' AND strpos(query, 'INTO mark') > 0"
+
+    def stall(tx, part):
+        if part[0] is not ROWS[0]:
+            until(lambda: node.sql(idle))
+        tx.insert(part)
+
+    write_in_parts(node, stall)
+    assert node.sql(COUNT) == [(len(ROWS),)]
+
+
+def test_the_error_of_an_early_part_is_the_one_that_is_raised(node):
+    with pytest.raises(CannotStart, match=r"UNIQUE constraint|duplicate key"):
+        write_in_parts(node, lambda tx, part: tx.insert([*part, *part] if part[0] is ROWS[0] else part))

@@ -138,8 +138,17 @@ class Postgres(Dialect):
     @contextmanager
     def without_waiting(self, database: peewee.Database) -> Iterator[Callable[[Sequence[Statement]], object]]:
         connection = database.connection()
-        with connection.pipeline():
-            yield lambda statements: [connection.execute(*statement) for statement in statements]
+
+        def start(statements: Sequence[Statement]) -> None:
+            for statement in statements:
+                connection.execute(*statement)
+            # Postgres times a stall only after a Sync, and psycopg's public way to send one also waits for it.
+            pipeline._enqueue_sync()
+            connection.wait(pipeline._communicate_gen())
+
+        with connection.pipeline() as pipeline:
+            yield start
+            pipeline.sync()  # which raises the first error, where leaving might raise a later one
 
     def is_broken(self, database: peewee.Database) -> bool:
         return bool(database.connection().closed)
