@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from peewee import JOIN
 
+from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.db.tables import Condition, Record, Schedules, Statuses
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.schedules.queries import search
@@ -19,15 +20,19 @@ def with_outcome(
     tx: Transaction, selection: Selection, outcome: TurnOutcome, since: int, until: int
 ) -> Iterator[Entry]:
     condition = record.has_outcome(outcome) & (Record.due_at + 0 >= since)  # so that the outcome's index leads
-    return _between(tx, selection, condition, since, until)
+    return _within(_where(tx, selection, condition & (Record.first_due_at <= until)), since, until)
 
 
 def of_the_rule(
     tx: Transaction, selection: Selection, since: int, until: int, *, with_owed: bool = False
 ) -> Iterator[Entry]:
     """Those that have ended, in whatever way. `with_owed` adds those that are being retried."""
-    condition = (Record.due_at >= since) & Record.own_id.is_null()
-    return _between(tx, selection, condition if with_owed else condition & (Record.outcome != "owed"), since, until)
+    # No index leads from a schedule to its turns, so with a join Postgres might go through the window for each.
+    keys = [key for (key,) in search.narrowed(tx, selection, Schedules.select(Schedules.key))]
+    query = Record.select(*record.COLUMNS).where(Record.due_at >= since, Record.first_due_at <= until)
+    query = query.where(Record.own_id.is_null(), tx.is_among(Record.schedule_key + 0, keys))
+    rows = tx.stream(query if with_owed else query.where(Record.outcome != "owed"))
+    return _within(_entries(rows), since, until)
 
 
 def latest_undone(tx: Transaction, selection: Selection, since: int) -> Iterator[Entry]:
@@ -63,12 +68,15 @@ def _last_in(tx: Transaction, key: int, ordinal: int, row: EndedRun | None) -> l
     return [record.decode(values)[1] for values in tx.rows(query.order_by(Record.due_at))]
 
 
-def _between(tx: Transaction, selection: Selection, condition: Condition, since: int, until: int) -> Iterator[Entry]:
-    found = _where(tx, selection, condition & (Record.first_due_at <= until))
+def _within(found: Iterator[Entry], since: int, until: int) -> Iterator[Entry]:
     return ((key, part) for key, entry in found if (part := entry.within(since, until)))
 
 
 def _where(tx: Transaction, selection: Selection, condition: Condition) -> Iterator[Entry]:
     query = Record.select(*record.COLUMNS).join(Schedules, JOIN.CROSS)
     query = query.where(Schedules.key == Record.schedule_key, condition)
-    return ((key.schedule_key, entry) for key, entry in map(record.decode, search.narrowed(tx, selection, query)))
+    return _entries(search.narrowed(tx, selection, query))
+
+
+def _entries(rows: Iterator[Values]) -> Iterator[Entry]:
+    return ((key.schedule_key, entry) for key, entry in map(record.decode, rows))
