@@ -91,6 +91,14 @@ class Request(Struct, frozen=True, gc=False, array_like=True):
     client_cert: str | None = None  # PEM, with its key
     proxy: Proxy | None = None
     jwt: UnsignedJwt | None = None  # sent as the bearer token
+    signed_jwt: str = ""
+
+    def signed(self) -> "Request":
+        """The request with its JWT among its headers."""
+        if self.jwt is None:
+            return self
+        token = self.jwt.sign()
+        return replace(self, headers=self.headers | {"Authorization": f"Bearer {token}"}, jwt=None, signed_jwt=token)
 
 
 class Caller:
@@ -117,21 +125,18 @@ class Caller:
 
     async def call(self, request: Request) -> Answer:
         """Makes one call. Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""
-        if request.jwt:
-            token = request.jwt.sign()
-            signed = replace(request, headers=request.headers | {"Authorization": f"Bearer {token}"}, jwt=None)
-            await asyncio.sleep(0)  # calls that came together are then signed in a row, which is a fifth cheaper
-            answer = await Caller.call(self, signed)
-            may_quote_it = answer != Answer(answer.status)
-            return replace(answer, jwt=token) if may_quote_it else answer
+        request = request.signed()
         url = Url(request.url)
         peer = Url(request.proxy.url) if request.proxy else url  # a proxy looks up the service's name itself
         try:
             if name := peer.domain:
-                return await self._send_to_name(name, peer.port, url, request)
-            return await self._send_to_address((peer.host_str or "").strip("[]"), url, request, CONNECT_TIMEOUT)
+                answer = await self._send_to_name(name, peer.port, url, request)
+            else:
+                answer = await self._send_to_address((peer.host_str or "").strip("[]"), url, request, CONNECT_TIMEOUT)
         except DetailedPyreqwestError as error:
             raise _failure(error) from None
+        may_quote_the_jwt = request.signed_jwt and answer != Answer(answer.status)
+        return replace(answer, jwt=request.signed_jwt) if may_quote_the_jwt else answer
 
     async def close(self) -> None:
         self._client.cache_clear()  # a client's connections end with it

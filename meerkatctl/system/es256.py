@@ -2,11 +2,12 @@
 
 from base64 import urlsafe_b64encode
 from functools import lru_cache
+from hashlib import sha256
 
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
-_ALGORITHM = ec.ECDSA(hashes.SHA256())
+_ALGORITHM = ec.ECDSA(utils.Prehashed(hashes.SHA256()))  # hashlib is the quicker to hash
 
 
 @lru_cache(maxsize=8)
@@ -18,7 +19,8 @@ def read_key(pem: str) -> ec.EllipticCurvePrivateKey:
 
 def sign(unsigned: str, pem: str) -> str:
     """The whole token, from its header and claims. RFC 7518 wants the signature's two numbers side by side."""
-    r, s = utils.decode_dss_signature(read_key(pem).sign(unsigned.encode(), _ALGORITHM))
+    digest = sha256(unsigned.encode()).digest()
+    r, s = utils.decode_dss_signature(read_key(pem).sign(digest, _ALGORITHM))
     return f"{unsigned}.{segment(r.to_bytes(32) + s.to_bytes(32))}"
 
 

@@ -111,7 +111,8 @@ def is_calendar_turn(schedule: Timed, moment: int) -> bool:
 
 def place_of(spec: Rule, firing: int) -> Place:
     assert spec.timezone
-    return Place(firing, _utc_offset(spec.timezone, firing) - calendar(spec).anchor)
+    anchor = calendar(spec).anchor if spec.rrule else 0
+    return Place(firing, _utc_offset(spec.timezone, firing) - anchor)
 
 
 def local_start(spec: Written) -> datetime:
