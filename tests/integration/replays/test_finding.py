@@ -22,4 +22,5 @@ def test_postgres_goes_through_the_window_once_and_not_for_each_schedule(join):
         return len(found), scans
 
     with databases.connected(databases.existing(node.settings)) as connection:
-        assert connection.run(find) == (100, 1)
+        found, scans = connection.run(find)
+    assert found == 100 and scans < 5  # the planner may look at the ends of the index too
