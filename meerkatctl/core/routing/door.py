@@ -115,8 +115,8 @@ def secret_names(call: Outgoing, table: RoutingTable, *, only_braced: bool = Fal
     names: list[str] = []
     if route := table.routes.get(call.route_id):
         for value in (*written_headers(call, route).values(), *values_beside_headers(route)):
-            names += references(value, only_braced)
-    return list(dict.fromkeys(names)) if len(names) > 1 else names
+            names += references(value, only_braced=only_braced)
+    return list(dict.fromkeys(names))
 
 
 def why_unfilled(name: str, call: Outgoing, table: RoutingTable) -> str | None:

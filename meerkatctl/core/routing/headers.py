@@ -1,5 +1,6 @@
 """Which headers a schedule or a route may set, and the vault references in their values."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
@@ -53,7 +54,7 @@ def check_value(value: str, limit: int, least: int = 0) -> str:
 
 
 @lru_cache(maxsize=1024)
-def references(value: str, only_braced: bool = False) -> tuple[str, ...]:
+def references(value: str, *, only_braced: bool = False) -> tuple[str, ...]:
     """The names of the secrets that a value refers to. A bare `$name` may also be plain text."""
     found = _REFERENCE.findall(value)
     return tuple(braced or bare for braced, bare in found if braced or (bare and not only_braced))
@@ -67,20 +68,9 @@ def sole_reference(value: str) -> str | None:
 
 def expand(value: str, lookup: Callable[[str], str | None]) -> str:
     """Replaces each reference that `lookup` knows. Any other goes out as written."""
-    if "$" not in value:
-        return value
-    expanded = ""
-    for text, name in _pieces(value):
-        expanded += (name and lookup(name)) or text
-    return expanded
 
-
-@lru_cache(maxsize=1024)
-def _pieces(value: str) -> list[tuple[str, str | None]]:
-    """The value's parts as they go out if nothing is filled in, each with the name that it refers to."""
-    pieces, end = list[tuple[str, str | None]](), 0
-    for match in _REFERENCE.finditer(value):
+    def replacement(match: re.Match[str]) -> str:
         name = match[1] or match[2]
-        pieces += (value[end : match.start()], None), (match[0] if name else "$", name)
-        end = match.end()
-    return [*pieces, (value[end:], None)]
+        return (lookup(name) or match[0]) if name else "$"
+
+    return _REFERENCE.sub(replacement, value) if "$" in value else value

@@ -78,10 +78,9 @@ def cadence_turn_after(spec: Rule, end: int) -> int | None:
 
 
 def calendar_turn_after(schedule: Timed, moment: int) -> int | None:
-    spec = schedule.spec
-    offset = _offset(schedule.id, spec) if spec.jitter else 0
-    firing = calendar(spec).after(moment - offset)
-    return None if firing is None else _before_the_end(spec, firing + offset)
+    offset = jitter_offset(schedule)
+    firing = calendar(schedule.spec).after(moment - offset)
+    return None if firing is None else _before_the_end(schedule.spec, firing + offset)
 
 
 def turn_after(schedule: Timed, moment: int) -> int | None:
@@ -111,8 +110,7 @@ def is_calendar_turn(schedule: Timed, moment: int) -> bool:
 
 def place_of(spec: Rule, firing: int) -> Place:
     assert spec.timezone
-    anchor = calendar(spec).anchor if spec.rrule else 0
-    return Place(firing, _utc_offset(spec.timezone, firing) - anchor)
+    return Place(firing, _utc_offset(spec.timezone, firing) - calendar(spec).anchor)
 
 
 def local_start(spec: Written) -> datetime:
