@@ -121,7 +121,7 @@ def _of_the_installation(status: Status, routes: list[str], now: int) -> Iterato
     ages = {each.route: max(now // 1000 - each.oldest_due_at, 0) for each in status.backlog}
     yield _gauges("meerkat_oldest_owed_seconds", "How long ago the oldest owed turn was due.", "route", none | ages)
     held = {route: int(route in status.holds and is_in_force(status.holds[route], now)) for route in routes}
-    yield _gauges("meerkat_route_held", "1 while a person or its breaker holds the route.", "route", held)
+    yield _gauges("meerkat_route_held", "1 while a person, its breaker or Retry-After holds the route.", "route", held)
     yield GaugeMetricFamily("meerkat_faulty_schedules", "Schedules set aside, up to 100.", len(status.faulty))
     yield GaugeMetricFamily(
         "meerkat_firing_nodes", "Nodes that claim turns.", sum(node.firing for node in status.nodes)
