@@ -113,6 +113,21 @@ def test_its_own_downtime_is_told_afterwards_if_a_turn_was_late_or_dropped(node,
     assert (len(pager.calls), node.client.incidents()) == (1, [])
 
 
+def test_a_database_that_was_away_is_told_as_downtime(start_node, postgres, pager):
+    pager.watch(node := start_node(db=postgres.new_database()), on=["cluster"])
+    job = node.create(at=node.moment(MINUTE))
+    node.leap(5 * SECOND)
+    postgres.stop()
+    try:
+        node.on_loop(lambda: node.clock.advance(5 * MINUTE))
+        until(lambda: node.daemon.parts.membership.trouble)
+    finally:
+        postgres.start()
+    until(lambda: node.leap(SECOND) or pager.calls)
+    assert pager.messages[0]["text"].startswith("No node could fire from 12:00 UTC to 12:05 UTC: 1 turn late")
+    assert node.rows(job, 1)[0].state == "done"
+
+
 def test_a_dead_node_pages_no_team_and_counts_until_it_is_acknowledged(node, pager):
     pager.watch(node)
     pager.watch(node, "team", match=Match(route="svc"))

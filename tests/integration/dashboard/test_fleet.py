@@ -173,6 +173,19 @@ async def test_a_schedules_versions_are_diffs(node):
         await operator.sees("Version 2", "@yearly", "@daily", "Version 1")
 
 
+async def test_a_schedules_api_lines_and_versions_hide_its_credentials(node):
+    def written(key):
+        return {"cron": "@yearly", "path": f"/a?token={key}", "headers": {"X-Api-Key": key}}
+
+    node.client.replace(node.create(**written("hunter1")), node.payload(**written("hunter2")))
+    async with dashboard(node, (200, 60)) as operator:
+        await operator.sees("1 of 1")
+        await operator.press("enter")
+        for tab in "34":
+            await operator.press(tab)
+            assert "hunter" not in await operator.sees("Version 2" if tab == "4" else "Run it now", "[hidden]")
+
+
 async def test_a_restore_and_its_unknown_turns_are_summed_up(node, tmp_path):
     node.create(at=node.moment(MINUTE), catchUp=10)
     backup(node.settings, tmp_path / "copy.db")

@@ -1,9 +1,13 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 
 from meerkat_daemon.db import tables
+from meerkat_daemon.db.migrations import runner
 from meerkat_daemon.db.tables import columns_of, name_of
 from tests.support.releases import restore
 from tests.support.waiting import until
@@ -30,3 +34,11 @@ def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, p
             locks = until(lambda: step.execute(held).fetchone())
         starting.result()
     assert locks == (0,)
+
+
+def test_a_long_migration_logs_its_progress(start_node, postgres, monkeypatch, caplog):
+    restore("0.2.0", None, url := postgres.new_database())
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=count(step=2).__next__))
+    with caplog.at_level("INFO", "meerkat"):
+        start_node(db=url)
+    assert re.search(r"migrating the database: step 2 of \d+ is done, after 4 s", caplog.text)
