@@ -22,7 +22,7 @@ from pyreqwest.response import Response
 
 from meerkatctl.core.outcomes import MAX_ANSWER, Answer, is_success
 from meerkatctl.core.values.durations import spell
-from meerkatctl.system import certificates
+from meerkatctl.system import certificates, es256
 from meerkatctl.system.resolver import Addresses, Resolver
 from meerkatctl.system.shortage import Shortage, is_out_of_files
 from meerkatctl.version import __version__
@@ -70,16 +70,6 @@ class Proxy(Struct, frozen=True, gc=False):
     login: str | None = None  # in Base64
 
 
-class UnsignedJwt(Struct, frozen=True, gc=False, array_like=True):
-    text: str  # its header and its claims
-    key: str  # PEM
-
-    def sign(self) -> str:
-        from meerkatctl.system.es256 import sign  # late, since few routes need the library
-
-        return sign(self.text, self.key)
-
-
 class Request(Struct, frozen=True, gc=False, array_like=True):
     method: str
     url: str
@@ -90,15 +80,7 @@ class Request(Struct, frozen=True, gc=False, array_like=True):
     wants_body: bool = False  # keep the answer's body even if the call succeeds
     client_cert: str | None = None  # PEM, with its key
     proxy: Proxy | None = None
-    jwt: UnsignedJwt | None = None  # sent as the bearer token
-    signed_jwt: str = ""
-
-    def signed(self) -> "Request":
-        """The request with its JWT among its headers."""
-        if self.jwt is None:
-            return self
-        token = self.jwt.sign()
-        return replace(self, headers=self.headers | {"Authorization": f"Bearer {token}"}, jwt=None, signed_jwt=token)
+    jwt: es256.Jwt | None = None  # sent as the bearer token
 
 
 class Caller:
@@ -125,7 +107,8 @@ class Caller:
 
     async def call(self, request: Request) -> Answer:
         """Makes one call. Raises TimeoutError, `CallFailed`, or `Shortage` if nothing was sent for lack of files."""
-        request = request.signed()
+        if (jwt := request.jwt) and not jwt.token:
+            es256.sign([jwt])
         url = Url(request.url)
         peer = Url(request.proxy.url) if request.proxy else url  # a proxy looks up the service's name itself
         try:
@@ -135,8 +118,9 @@ class Caller:
                 answer = await self._send_to_address((peer.host_str or "").strip("[]"), url, request, CONNECT_TIMEOUT)
         except DetailedPyreqwestError as error:
             raise _failure(error) from None
-        may_quote_the_jwt = request.signed_jwt and answer != Answer(answer.status)
-        return replace(answer, jwt=request.signed_jwt) if may_quote_the_jwt else answer
+        if jwt and answer != Answer(answer.status):  # it may quote the token
+            return replace(answer, jwt=jwt.token)
+        return answer
 
     async def close(self) -> None:
         self._client.cache_clear()  # a client's connections end with it
@@ -225,6 +209,8 @@ def _with_time_left(request: Request, timeout: int, started: float) -> Request:
 
 async def _send(client: Client, url: Url, request: Request) -> Answer:
     method, headers, body = request.method, request.headers, request.body
+    if request.jwt:
+        headers = headers | {"Authorization": f"Bearer {request.jwt.token}"}
     if not body and method in _NEED_A_LENGTH:
         headers = headers | {"Content-Length": "0"}  # pyreqwest sends none for an empty body
     builder = client.request(method, url).headers(headers).timeout(_span(request.timeout))

@@ -17,12 +17,12 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from importlib import import_module
 from typing import Self
 
 import uvloop
 
 from meerkatctl.core.outcomes import Answer
+from meerkatctl.system import es256
 from meerkatctl.system.caller import Caller, CallLost, Request
 from meerkatctl.system.message_stream import MessageStream
 from meerkatctl.version import __version__
@@ -175,12 +175,21 @@ async def _make_calls() -> None:
     async with asyncio.TaskGroup() as group:  # a fault here must end the process, or its call would wait for ever
         with suppress(OSError, EOFError):
             while True:
-                for number, request in await daemon.receive():
-                    if request:  # signing them in a row is a fifth cheaper than each in its own task
-                        calls[number] = group.create_task(make(number, request.signed()))
+                orders = await daemon.receive()
+                _sign_together(orders)
+                for number, request in orders:
+                    if request:
+                        calls[number] = group.create_task(make(number, request))
                     else:
                         abandon(number)
         os._exit(0)  # at once, because the calls in hand are about to be resent
+
+
+def _sign_together(orders: list[Order]) -> None:
+    """It is a quarter cheaper than one by one. After a fault each call signs its own, so that only its cause fails."""
+    if jwts := [request.jwt for _, request in orders if request and request.jwt]:
+        with suppress(Exception):
+            es256.sign(jwts)
 
 
 def _main() -> None:
@@ -191,7 +200,6 @@ def _main() -> None:
     if sys.platform == "linux":  # it then waits its turn when woken, and so takes many calls at a time
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    import_module("meerkatctl.system.es256")  # now, or the first calls with a JWT would wait 20 ms for it
     gc.freeze()
     gc.set_threshold(50_000)  # above what a burst has in hand
     try:

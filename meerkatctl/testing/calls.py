@@ -15,6 +15,7 @@ from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values import moments
 from meerkatctl.core.wire import Report
 from meerkatctl.receiver import Receiver
+from meerkatctl.system import es256
 
 
 class SignedCalls:
@@ -46,13 +47,13 @@ class SignedCalls:
     ) -> dict[str, str]:
         """The headers of one run. Give the same `turn` twice for a retry. `body` matters only if it is signed."""
         run, turn, now = secrets.token_urlsafe(12), turn or secrets.token_urlsafe(12), Clock().now()
-        token = self._signer.token(
-            Spec(name="test", route_id=self._receiver.route, tenant_id=tenant), turn, run, roles, now
-        ).sign()
+        spec = Spec(name="test", route_id=self._receiver.route, tenant_id=tenant)
+        jwt = self._signer.unsigned(spec, turn, run, roles, now)
+        es256.sign([jwt])
         due_at = moments.rfc3339(moments.from_datetime(due or datetime.now(UTC)))
         since_at = moments.rfc3339(moments.from_datetime(since)) if since else None
         headers = door.job_headers("sch_test", turn, run, attempt, due_at, since_at)
-        headers["Authorization"] = f"Bearer {token}"
+        headers["Authorization"] = f"Bearer {jwt.token}"
         if secret := self._receiver.signing_secret:
             headers |= webhooks.headers([secret], turn, body, now)
         return headers

@@ -11,10 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import jwt
 import pytest
+from msgspec.structs import replace
 
+from meerkat_daemon.vault.signer import Signer
 from meerkatctl.client import Route
 from meerkatctl.core.schedules.body import MAX_BODY
+from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.system import caller_process
 from meerkatctl.system.caller import Caller, CallLost, Request
 from meerkatctl.system.caller_process import CallerProcess
@@ -86,6 +90,19 @@ def test_large_bodies_at_once_arrive_whole_and_each_call_gets_its_own_answer(ser
 def test_a_request_that_cannot_be_encoded_fails_no_other(service):
     bad, good = results(CallerProcess, post(service.url, {"X-Half": "\ud800"}), post(service.url))
     assert (type(bad), good.status) == (UnicodeEncodeError, 200)
+
+
+@pytest.mark.parametrize("with_a_bad_key", [False, True])
+def test_calls_that_come_together_each_carry_their_own_jwt(service, with_a_bad_key):
+    signers = {f"/{number}": Signer.generate() for number in range(3)}
+    jwts = {path: it.unsigned(Spec(name="job"), "turn", path, [], 0) for path, it in signers.items()}
+    if with_a_bad_key:
+        jwts["/bad"] = replace(jwts["/0"], key="no key")
+    answers = results(CallerProcess, *(replace(post(service.url + path), jwt=each) for path, each in jwts.items()))
+    assert [type(each).__name__ for each in answers] == ["Answer"] * 3 + ["ValueError"] * with_a_bad_key
+    for call in service.calls:
+        token, key = call.headers["Authorization"].removeprefix("Bearer "), jwt.PyJWK(signers[call.path].public_jwk)
+        assert jwt.decode(token, key, options={"verify_exp": False, "verify_aud": False})["jti"] == call.path
 
 
 def test_the_endless_answer_of_an_abandoned_call_is_read_no_further(service):

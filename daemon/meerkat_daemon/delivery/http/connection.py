@@ -7,7 +7,8 @@ from meerkat_daemon.vault import client_certificates
 from meerkatctl.core.routing.addresses import parse_proxy
 from meerkatctl.core.routing.auth import encode_login
 from meerkatctl.core.routing.routes import Route
-from meerkatctl.system.caller import Proxy, Request, UnsignedJwt
+from meerkatctl.system.caller import Proxy, Request
+from meerkatctl.system.es256 import Jwt
 
 
 class Connection(NamedTuple):
@@ -23,7 +24,7 @@ class Connection(NamedTuple):
         body: bytes,
         timeout: int,
         wants_body: bool,
-        jwt: UnsignedJwt | None = None,
+        jwt: Jwt | None = None,
     ) -> Request:
         return Request(method, url, headers, body, timeout, self.ca, wants_body, self.client_cert, self.proxy, jwt)
 

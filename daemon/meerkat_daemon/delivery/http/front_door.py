@@ -21,7 +21,8 @@ from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values import scrubbing
 from meerkatctl.core.values.durations import parse_iso, spell
 from meerkatctl.core.values.moments import rfc3339
-from meerkatctl.system.caller import Caller, CallFailed, Request, UnsignedJwt
+from meerkatctl.system.caller import Caller, CallFailed, Request
+from meerkatctl.system.es256 import Jwt
 
 
 class FrontDoor:
@@ -89,10 +90,10 @@ class FrontDoor:
         jwt = self._jwt(call) if route.identity == "jwt" else None
         return connection.request(spec.method, url, headers, body, deadline, wants_body, jwt), secrets, token_key
 
-    def _jwt(self, call: Call) -> UnsignedJwt:
+    def _jwt(self, call: Call) -> Jwt:
         signer = self._vault.signer(signing.signing(call.configuration.signing_keys, self._now()))
         roles = call.configuration.effective_roles(call.spec)
-        return signer.token(call.spec, call.turn_id, call.run_id, roles, self._credentials_now())
+        return signer.unsigned(call.spec, call.turn_id, call.run_id, roles, self._credentials_now())
 
     def _released(self, call: Call) -> dict[str, str]:
         released = self._vault.opened(call.secrets)
