@@ -62,7 +62,8 @@ def check_stored(spec: Spec) -> Spec:
     elif spec.has_calendar:
         zones.zone(spec.timezone or "")
         calendar(spec)
-        durations.parse_iso(spec.jitter or "PT0S")
+        if spec.jitter:
+            durations.parse_iso(spec.jitter)
     else:
         durations.parse_iso(spec.every or "")
     if spec.overlap != "skip":

@@ -78,7 +78,8 @@ class Calendar:
 
     def after(self, moment: int) -> int | None:
         """The first firing later than `moment`, or None if there is none."""
-        moment = max(moment, self.first - 1)
+        if moment < self.first:
+            moment = self.first - 1
         firing = _after(self.pattern, self.zone, moment - moment % SECOND)
         return None if firing is None or firing > self.last else firing
 
@@ -146,8 +147,10 @@ class _RecurrenceCalendar(Calendar):
 def calendar(written: Written) -> Calendar:
     assert written.timezone
     start_at = (written.start_at or 0) if written.rrule or written.every_weeks else 0
-    days_off = written.holidays, tuple(written.skip_dates)
-    return _calendar(written.cron, written.rrule, written.timezone, days_off, written.every_weeks, start_at)
+    skipped = tuple(written.skip_dates)
+    return _calendar(
+        written.cron, written.rrule, written.timezone, written.holidays, skipped, written.every_weeks, start_at
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -155,11 +158,12 @@ def _calendar(
     expression: str | None,
     rrule: str | None,
     timezone: str,
-    days_off: tuple[str | None, tuple[str, ...]],
+    holidays: str | None,
+    skipped: tuple[str, ...],
     every_weeks: int | None,
     start_at: int,
 ) -> Calendar:
-    zone, off = zones.zone(timezone), DaysOff.of(*days_off)
+    zone, off = zones.zone(timezone), DaysOff.of(holidays, skipped)
     if rrule:
         return _RecurrenceCalendar(icalendar.read(rrule), start_at, off, zone)
     weeks = Weeks(every_weeks, to_datetime(start_at, zone).date()) if every_weeks else None

@@ -58,7 +58,7 @@ def carried_over_turn(schedule: Timed, old: Rule, armed: int | None, now: int) -
     spec = schedule.spec
     if armed is None or not (old.has_calendar and spec.has_calendar):
         return None
-    occurrence = armed - _offset(schedule.id, old)
+    occurrence = armed - jitter_offset(schedule, old)
     if not (spec.start_at or 0) <= occurrence <= now:
         return None
     turn = occurrence + jitter_offset(schedule)
@@ -101,7 +101,7 @@ def turn_before(schedule: Timed, moment: int) -> int:
 
 def series(schedule: Timed, spec: Rule | None = None) -> Series:
     """All the turns that its calendar names, whatever its start and end. `spec` is one that it had before."""
-    return Series.of(spec or schedule.spec, _offset(schedule.id, spec or schedule.spec))
+    return Series.of(spec or schedule.spec, jitter_offset(schedule, spec))
 
 
 def is_calendar_turn(schedule: Timed, moment: int) -> bool:
@@ -137,12 +137,10 @@ def calendar_turns_passed(schedule: Timed, first: int, until: int) -> Passed:
     return Passed(passed.total, passed.latest + offset) if offset else passed
 
 
-def jitter_offset(schedule: Timed) -> int:
-    return _offset(schedule.id, schedule.spec)
-
-
-def _offset(schedule_id: str, spec: Rule) -> int:
-    return parse_iso(spec.jitter) * crc32(schedule_id.encode()) >> 32 if spec.jitter else 0
+def jitter_offset(schedule: Timed, spec: Rule | None = None) -> int:
+    """How long after each firing its turn is due. `spec` is one that it had before."""
+    jitter = (spec or schedule.spec).jitter
+    return parse_iso(jitter) * crc32(schedule.id.encode()) >> 32 if jitter else 0
 
 
 def _before_the_end(spec: Rule, turn: int) -> int | None:
