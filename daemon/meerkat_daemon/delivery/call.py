@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.outcomes import Outcome
+from meerkatctl.core.routing.table import Carried
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.targets.destinations import Destination
 from meerkatctl.core.targets.placement import Place
@@ -22,7 +23,7 @@ class Call(Struct, frozen=True, gc=False):
     due_at: int
     spec: Spec
     configuration: Configuration
-    secrets: dict[str, str]  # sealed, by label
+    carried: Carried
     session: str | None = None
     missing: str | None = None  # why its target could not be found
     leave_by: int | None = None  # only for a call that was claimed ahead

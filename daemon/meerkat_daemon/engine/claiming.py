@@ -179,8 +179,8 @@ class Claiming:
         if (run := lifecycle.claim(schedule, self._demand.claimant, policy, self._now)) is None:
             return None
         spec, missing, leave_by = schedule.spec, None, None
-        run.secrets, run.session = door.sealed_secrets(spec, self._configuration), None
-        run.trace_id = door.written_trace_id(spec, self._configuration)
+        carried = door.carried_by(spec, self._configuration)
+        run.secrets, run.trace_id, run.session = carried.secrets, carried.trace_id, None
         if spec.target:
             place = self._places.get(spec.destination) or Place(missing="its stored target is damaged; write it again")
             run.session, missing = self._demand.delivery.session_for(spec.to, place), place.missing
@@ -197,7 +197,7 @@ class Claiming:
             due_at=run.turn.due_at,
             spec=spec,
             configuration=self._configuration,
-            secrets=run.secrets,
+            carried=carried,
             session=run.session,
             missing=missing,
             leave_by=leave_by,

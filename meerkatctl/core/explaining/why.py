@@ -121,7 +121,7 @@ def obstacles(
 ) -> Iterator[str]:
     """What in the configuration will spoil the schedule's calls."""
     if spec.target is None:
-        refusal = door.refusal(spec, configuration, when)
+        refusal = door.refusal(spec, door.carried_by(spec, configuration), configuration, when)
     else:
         identity = holder_of(session) if session else identity_of(spec.to)
         refusal = door.refusal_of_target(spec, configuration.role_rule(identity), configuration, when)

@@ -1,6 +1,6 @@
 """The front door's rules: whether a schedule's call may pass, and with which headers."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 
 from meerkatctl.core import outcomes
@@ -11,15 +11,17 @@ from meerkatctl.core.routing.credentials import hidden_field
 from meerkatctl.core.routing.headers import canonical, expand, references
 from meerkatctl.core.routing.routes import IdentityMode, Route, longest_timeout, secrets_of, values_beside_headers
 from meerkatctl.core.routing.secrets import SealedSecret, secret_key
-from meerkatctl.core.routing.table import Outgoing, RoutingTable
+from meerkatctl.core.routing.table import Carried, Outgoing, RoutingTable
 from meerkatctl.core.targets.directory import RoleRule
 from meerkatctl.core.values.durations import parse_iso, spell
 from meerkatctl.core.values.text import listed, quoted
 
 CALLER = "meerkat"
+_NOTHING = Carried()
+_MOST_SHARED = 256
 
 
-def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | None:
+def refusal(call: Outgoing, carried: Carried, table: RoutingTable, now: int | None) -> Outcome | None:
     """The door's own answer to a call that may not pass. Without `now`, opening hours are not looked at."""
     route = table.routes.get(call.route_id)
     if route is None:
@@ -31,10 +33,8 @@ def refusal(call: Outgoing, table: RoutingTable, now: int | None) -> Outcome | N
         return outcomes.refused(403, reason)
     if route.strip_prefix and paths.without_prefix(call.path, route.strip_prefix) is None:
         return outcomes.refused(404, f"route {route.id} takes only paths under {route.strip_prefix}")
-    if call.headers or route.set_headers or route.set_query or route.auth:  # only these can name a secret
-        for name in secret_names(call, table, only_braced=True):
-            if reason := why_unfilled(name, call, table):
-                return outcomes.refused(403, f"{reason}; see meerkatctl secret set")
+    if carried.unfilled:
+        return outcomes.refused(403, f"{carried.unfilled}; see meerkatctl secret set")
     for name, use in table.withheld_by_route.get(route.id, {}).items():
         if table.secret_released(name, call, to_send=False) is None:
             return outcomes.refused(
@@ -111,6 +111,31 @@ def overriding(headers: Mapping[str, str], winners: Mapping[str, str]) -> dict[s
     return own_headers(headers, None, winners) | dict(winners)
 
 
+def carried_by(call: Outgoing, table: RoutingTable) -> Carried:
+    """What a call made now would carry. Calls that are written alike, as most of a burst's are, share the answer."""
+    if (route := table.routes.get(call.route_id)) is None:
+        return Carried(trace_id=tracing.written_trace_id(call.headers))
+    if not (call.headers or route.set_headers or route.set_query or route.auth):
+        return _NOTHING
+    key = (route.id, call.tenant_id, call.content_type, *call.headers.items())
+    if (carried := table.shared_by_calls.get(key)) is None:
+        if len(table.shared_by_calls) >= _MOST_SHARED:
+            table.shared_by_calls.clear()
+        carried = table.shared_by_calls[key] = _carried(call, route, table)
+    return carried
+
+
+def _carried(call: Outgoing, route: Route, table: RoutingTable) -> Carried:
+    headers, secrets, unfilled = written_headers(call, route), {}, None
+    for value in (*headers.values(), *values_beside_headers(route)):
+        for name in references(value):
+            if secret := table.secret_released(name, call):
+                secrets[secret_key(name, secret.tenant_id)] = secret.sealed
+            elif name in references(value, only_braced=True):
+                unfilled = unfilled or why_unfilled(name, call, table)
+    return Carried(headers, secrets, unfilled, tracing.written_trace_id(headers))
+
+
 def secret_names(call: Outgoing, table: RoutingTable, *, only_braced: bool = False) -> list[str]:
     names: list[str] = []
     if route := table.routes.get(call.route_id):
@@ -141,29 +166,13 @@ def route_uses_secret(route: Route, secret: SealedSecret) -> bool:
     return is_named and is_for_its_owner and (not secret.routes or route.id in secret.routes)
 
 
-def sealed_secrets(call: Outgoing, table: RoutingTable) -> dict[str, str]:
-    """The sealed secrets that a call made now would carry, by their `secret_key`."""
-    return _sealed(secret_names(call, table), call, table, to_send=True) if table.secrets else {}
-
-
 def sealed_withheld(call: Outgoing, table: RoutingTable) -> dict[str, str]:
-    """As `sealed_secrets`, for those that the call needs and does not carry."""
-    return _sealed(table.withheld_by_route.get(call.route_id, ()), call, table, to_send=False)
-
-
-def _sealed(names: Iterable[str], call: Outgoing, table: RoutingTable, *, to_send: bool) -> dict[str, str]:
+    """The sealed secrets that a call needs and does not carry, by their `secret_key`."""
     sealed = {}
-    for name in names:
-        if secret := table.secret_released(name, call, to_send=to_send):
+    for name in table.withheld_by_route.get(call.route_id, ()):
+        if secret := table.secret_released(name, call, to_send=False):
             sealed[secret_key(name, secret.tenant_id)] = secret.sealed
     return sealed
-
-
-def written_trace_id(call: Outgoing, table: RoutingTable) -> str | None:
-    route = table.routes.get(call.route_id)
-    if not (call.headers or (route and route.set_headers)):
-        return None
-    return tracing.written_trace_id(written_headers(call, route) if route else call.headers)
 
 
 def job_headers(

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
+from msgspec import Struct
+
 from meerkatctl.core.access import roles
 from meerkatctl.core.access.organisations import Tenant
 from meerkatctl.core.access.roles import Role
@@ -24,6 +26,15 @@ class Outgoing(Protocol):
     tenant_id: str | None
 
 
+class Carried(Struct, frozen=True, eq=False, gc=False):
+    """What a schedule and its route have written into a call. It is worked out when the call is claimed."""
+
+    headers: dict[str, str] = {}  # with their vault references
+    secrets: dict[str, str] = {}  # sealed, by their `secret_key`
+    unfilled: str | None = None  # why a `${name}` cannot be filled
+    trace_id: str | None = None  # of a written traceparent
+
+
 @dataclass(kw_only=True)
 class RoutingTable:
     routes: dict[str, Route] = field(default_factory=dict)
@@ -32,6 +43,11 @@ class RoutingTable:
     secrets: dict[str, SealedSecret] = field(default_factory=dict)
     channel_secrets: set[str] = field(default_factory=set)  # those that hold an alert's URL
     holds: dict[str, Hold] = field(default_factory=dict)  # by route. One that has ended may still be here
+
+    @cached_property
+    def shared_by_calls(self) -> dict[object, Carried]:
+        """The latest answers of `door.carried_by`. They hold for as long as this table does."""
+        return {}
 
     @cached_property
     def stateful_routes(self) -> frozenset[str]:

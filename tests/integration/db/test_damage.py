@@ -91,7 +91,7 @@ def test_a_spec_that_is_not_utf_8_stops_no_other(start_node, service, text):
 
 
 @pytest.mark.parametrize(
-    "rule", ["lifecycle.claim", "schedules.state.Schedule.retained_from", "routing.door.sealed_secrets"]
+    "rule", ["lifecycle.claim", "schedules.state.Schedule.retained_from", "routing.door.carried_by"]
 )
 def test_a_schedule_on_which_a_rule_raises_can_be_read_and_is_tried_again_on_request(node, monkeypatch, rule):
     job = node.create(at=node.moment(SECOND))

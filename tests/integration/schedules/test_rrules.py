@@ -1,9 +1,10 @@
 """An rrule is a calendar like any other."""
 
 import json
+from types import SimpleNamespace
 
 from meerkat_daemon.engine import housekeeping
-from meerkatctl.core.timing import calendars, days_off
+from meerkatctl.core.timing import calendars, days_off, rules
 from meerkatctl.core.values import moments
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE
 from tests.support.turns import outcomes, replayed, sums
@@ -26,13 +27,12 @@ def test_missed_turns_are_counted_after_an_edit_and_a_count_ends_it(start_node, 
 def test_its_turns_keep_their_jitter_and_may_overlap(start_node, service):
     node = start_node()
     service.answers(service.hold())
-    node.create(rrule="FREQ=HOURLY", startAt=node.moment(MINUTE), jitter="PT30M", overlap="allow")
-    start = node.clock.now() + MINUTE
+    job = node.create(rrule="FREQ=HOURLY", startAt=node.moment(MINUTE), jitter="PT30M", overlap="allow")
+    first = node.clock.now() + MINUTE + rules.jitter_offset(SimpleNamespace(id=job, spec=node.client.get(job)))
     for number, length in enumerate((31 * MINUTE, HOUR), 1):
         node.leap(length)
         service.call(number)
-    first, second = (moments.parse(call.due) for call in service.calls)
-    assert start <= first < start + 30 * MINUTE and second == first + HOUR
+    assert [moments.parse(call.due) for call in service.calls] == [first, first + HOUR]
 
 
 def test_the_forecast_tells_like_rules_apart_by_their_phase_and_end(start_node):

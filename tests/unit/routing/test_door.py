@@ -1,8 +1,12 @@
+from itertools import product
+
 import pytest
+from msgspec.structs import asdict, replace
 
 from meerkatctl.core.configuration import Configuration
 from meerkatctl.core.errors import Invalid
 from meerkatctl.core.routing import door
+from meerkatctl.core.routing.secrets import SealedSecret
 from tests.support.clock import START
 from tests.support.configuration import ROLES, route_of, tenant_of
 from tests.support.life import spec_of
@@ -12,7 +16,8 @@ GUARDED = {"roles": ["fetch"], "endpoints": [{"method": "*", "path": "/admin/**"
 
 def refusal(route, **fields):
     configuration = Configuration(routes={"svc": route_of(**route)}, roles=ROLES, tenants={"acme": tenant_of()})
-    return door.refusal(spec_of(every="PT1H", **fields), configuration, START)
+    spec = spec_of(every="PT1H", **fields)
+    return door.refusal(spec, door.carried_by(spec, configuration), configuration, START)
 
 
 @pytest.mark.parametrize(
@@ -74,3 +79,16 @@ def test_no_spelling_of_a_path_passes_its_rule(path, pattern):
 )
 def test_the_url_is_the_upstream_and_the_encoded_path_without_its_prefix(route, path, sent):
     assert door.url(spec_of(every="PT1H", path=path), route_of(**route), {}) == f"http://127.0.0.1:1{sent}"
+
+
+def test_a_call_carries_the_same_whatever_other_calls_were_worked_out_before():
+    def table():
+        key = SealedSecret(name="key", routes=["svc"], updated_at=0, sealed="for all")
+        secrets = {"key": key, "acme/key": replace(key, tenant_id="acme", sealed="for acme")}
+        return Configuration(routes={"svc": route_of(), "other": replace(route_of(), id="other")}, secrets=secrets)
+
+    shared, headers = table(), ({"Content-Type": "${key}"}, {"Content-Type": "a/b"}, {"X-Key": "${key}"})
+    for route, tenant, content_type, written in product(("svc", "other"), (None, "acme"), (None, "c/d"), headers):
+        call = replace(spec_of(every="PT1H"), route_id=route, tenant_id=tenant, content_type=content_type)
+        call.headers = written
+        assert asdict(door.carried_by(call, shared)) == asdict(door.carried_by(call, table()))

@@ -114,7 +114,7 @@ class Channels:
             due_at=made_at,
             spec=spec,
             configuration=configuration,
-            secrets=door.sealed_secrets(spec, configuration),
+            carried=door.carried_by(spec, configuration),
         )
         outcome = await self._front_door.deliver(call)
         return Receipt(delivered=outcome.kind in ("done", "accepted"), detail=outcome.detail)

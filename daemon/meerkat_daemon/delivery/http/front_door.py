@@ -1,6 +1,7 @@
 """Delivers a run to a route: the door's rules, then the secrets and the identity, then the call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from meerkatctl.core.routing import credentials, door, oauth, tracing, webhooks
 from meerkatctl.core.routing.auth import fixed_authorization
 from meerkatctl.core.routing.headers import expand
 from meerkatctl.core.routing.routes import Route
+from meerkatctl.core.routing.table import Carried
 from meerkatctl.core.schedules.body import payload
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.values import scrubbing
@@ -36,10 +38,11 @@ class FrontDoor:
     ) -> None:
         self._caller, self._vault, self._tokens = caller, vault, tokens
         self._now, self._credentials_now = now, credentials_now
+        self._filled = lru_cache(maxsize=256)(self._fill)
 
     async def deliver(self, call: Call) -> Outcome:
         spec = call.spec
-        if refusal := door.refusal(spec, call.configuration, self._now()):
+        if refusal := door.refusal(spec, call.carried, call.configuration, self._now()):
             return refusal
         route = call.configuration.routes[spec.route_id]
         try:
@@ -71,8 +74,8 @@ class FrontDoor:
         """The request, the secrets to scrub from its answer, and which access token it still needs."""
         spec, configuration = call.spec, call.configuration
         body, content_type = payload(spec.body)
-        released = self._released(call) if call.secrets else {}
-        headers, secrets = self._headers(call, route, content_type, released)
+        written, released = self._filled(call.carried)
+        headers, secrets = self._headers(call, route, content_type, written, released)
         withheld = {}
         if route.id in configuration.withheld_by_route:
             withheld = self._vault.opened(door.sealed_withheld(spec, configuration))
@@ -95,12 +98,13 @@ class FrontDoor:
         roles = call.configuration.effective_roles(call.spec)
         return signer.unsigned(call.spec, call.turn_id, call.run_id, roles, self._credentials_now())
 
-    def _released(self, call: Call) -> dict[str, str]:
-        released = self._vault.opened(call.secrets)
+    def _fill(self, carried: Carried) -> tuple[dict[str, str], dict[str, str]]:
+        """The written headers with their references filled, and the values of all the secrets that are carried."""
+        released = self._vault.opened(carried.secrets)
         for name, value in released.items():
             if "\n" in value or "\r" in value:
                 raise Invalid(f"the secret {name} has several lines, so it can only be a route's clientCert")
-        return released
+        return {name: expand(value, released.get) for name, value in carried.headers.items()}, released
 
     async def _send(self, spec: Spec, route: Route, request: Request, secrets: list[str]) -> Outcome:
         try:
@@ -114,11 +118,10 @@ class FrontDoor:
         return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
 
     def _headers(
-        self, call: Call, route: Route, default_type: str | None, released: Mapping[str, str]
+        self, call: Call, route: Route, default_type: str | None, written: dict[str, str], released: dict[str, str]
     ) -> tuple[dict[str, str], list[str]]:
         """The call's headers, and every secret that it carries."""
         spec, secrets = call.spec, list(released.values())
-        written = {name: expand(value, released.get) for name, value in door.written_headers(spec, route).items()}
         traceparent = tracing.traceparent(call.turn_id, call.run_id, call.attempt)
         headers = door.with_defaults(written, spec.content_type or default_type, traceparent)
         if route.host:
