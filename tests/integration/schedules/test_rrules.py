@@ -33,6 +33,7 @@ def test_its_turns_keep_their_jitter_and_may_overlap(start_node, service):
         node.leap(length)
         service.call(number)
     assert [moments.parse(call.due) for call in service.calls] == [first, first + HOUR]
+    assert outcomes(node, job) == {"open": 2}
 
 
 def test_the_forecast_tells_like_rules_apart_by_their_phase_and_end(start_node):
