@@ -25,6 +25,7 @@ from meerkatctl.core.routing.admission import Admission, Load
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.schedules.state import Claimant, Schedule
 from meerkatctl.core.targets import destinations, placement
+from meerkatctl.core.targets.destinations import ToFlow
 from meerkatctl.core.targets.placement import Observer, Place
 from meerkatctl.core.values.moments import LATEST
 
@@ -60,6 +61,7 @@ class Claiming:
     ) -> None:
         self._demand, self._tx, self._batch, self._configuration, self._now = demand, tx, batch, configuration, now
         self._states = states
+        self.taken = Counter[str]()  # calls, by destination
         self.parked: dict[str, int] = {}  # destinations that this node need not ask about until then
         self.needing_room: set[str] = set()  # their next turn may not be claimed ahead
         self.lapses: dict[str, int] = {}  # for targets that are detached or busy, and may have late turns
@@ -80,7 +82,7 @@ class Claiming:
         for destination in self.lapses:
             self.lapses[destination] = lapse = self._let_go_of_late_turns(destination)
             self.parked[destination] = min(self.parked[destination], lapse)
-        calls, taken, body_bytes = [], Counter[str](), Counter(self._demand.load.body_bytes)
+        calls, taken, body_bytes = [], self.taken, Counter(self._demand.load.body_bytes)
         for schedule in self._batch.known(self._locked()):
             destination = schedule.spec.destination
             policy = self._configuration.policy_of(schedule.spec, self._demand.policy)
@@ -99,7 +101,7 @@ class Claiming:
                 if size:
                     body_bytes[destination] += size
                 calls.append(call)
-        self._pass_flows_on(taken)
+        self._pass_flows_on()
         return self._with_bodies(calls)
 
     def _with_bodies(self, calls: list[Call]) -> list[Call]:
@@ -110,9 +112,9 @@ class Claiming:
             replace(call, spec=replace(call.spec, body=bodies.get(call.schedule_key, call.spec.body))) for call in calls
         ]
 
-    def _pass_flows_on(self, taken: Counter[str]) -> None:
+    def _pass_flows_on(self) -> None:
         """A flow's least busy member may now be on another node, which has parked the flow."""
-        flows = [key for key in self._places if taken[key] and isinstance(destinations.parse(key), destinations.ToFlow)]
+        flows = [key for key in self._places if self.taken[key] and isinstance(destinations.parse(key), ToFlow)]
         if flows:
             self._tx.events.append(WorkOwed(dict.fromkeys(flows, self._now)))
 
@@ -122,7 +124,7 @@ class Claiming:
         roster, here, places = session_queries.roster(self._tx), self._demand.observer(self._now), {}
         for key in targets:
             to = destinations.parse(key)
-            first = claims.first(self._tx, key) if isinstance(to, destinations.ToFlow) else None
+            first = claims.first(self._tx, key) if isinstance(to, ToFlow) else None
             roles = self._configuration.effective_roles(first.spec) if first else None
             places[key] = placement.place(to, roster, self._configuration, here, roles)
         return places

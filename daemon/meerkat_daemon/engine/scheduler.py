@@ -189,6 +189,7 @@ class Scheduler:
             result = await self._store.step(partial(steps.run, step))
         except Exception:
             self._lanes.endings[:0] = step.endings
+            self._lanes.expect({})
             raise
         finally:
             self._withdrawals, self._stepped_at = None, self._clock.monotonic()
@@ -223,6 +224,7 @@ class Scheduler:
             runs_timers=self._agenda.timer_at <= now,
             expires_leases=self._agenda.lease_until <= now and membership.may_expire_leases,
             saves_one_by_one=self._saves_one_by_one,
+            before_the_commit=lanes.expect,
         )
 
     def _take_in(self, step: Step, result: StepResult) -> None:

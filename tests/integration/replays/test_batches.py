@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from meerkat_daemon.engine.step import StepResult
+from meerkat_daemon.operations.operation import Actor
+from meerkat_daemon.replays.use_cases import feeding
 from meerkat_daemon.turns.use_cases import past_turns
 from meerkatctl.client import Client, Context, Filters, NotFound, ReplayRequest, Retry, Route
-from meerkatctl.core.routing.admission import Load
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.node import ok
 from tests.support.waiting import until
@@ -118,11 +120,16 @@ def test_a_routes_own_turns_go_first_under_its_rate(node, service):
     assert {call.job for call in service.calls[1:3]} == set(own) and awaited(node, batch)[1] == 3
 
 
-@pytest.mark.parametrize("calls_have_started", [True, False])
-def test_a_batch_leaves_slots_free_for_a_routes_own_turns(node, service, monkeypatch, calls_have_started):
-    if not calls_have_started:  # as it looks between a claim's commit and the start of its call
-        monkeypatch.setattr(node.daemon.parts.resources, "load", lambda: Load({}, 1000))
+def test_a_batch_leaves_slots_free_for_a_routes_own_turns(node, service, monkeypatch):
+    async def step_and_feed(work):
+        result = await run_step(work)
+        if isinstance(result, StepResult) and result.calls:  # which are stored, and have not started
+            await feeding.feed(Actor.daemon(node.daemon.parts.resources))
+        return result
+
     fail(node, service, 6)
+    run_step = node.daemon.store.step
+    monkeypatch.setattr(node.daemon.store, "step", step_and_feed)
     node.change_route(max_concurrent=4)
     service.answers(*[service.hold()] * 3, 200)
     send(node)

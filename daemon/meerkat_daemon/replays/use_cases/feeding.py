@@ -14,7 +14,7 @@ from meerkat_daemon.routes import queries as route_queries
 from meerkat_daemon.schedules.queries import loading, saving
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.sessions import queries as session_queries
-from meerkat_daemon.turns.queries import open_runs, owed, record
+from meerkat_daemon.turns.queries import owed, record
 from meerkat_daemon.turns.queries.record import Found, TurnKey
 from meerkatctl.core import lifecycle
 from meerkatctl.core.batches import MAX_TURNS
@@ -101,11 +101,9 @@ def _ready(op: Operation, batch: BatchRow, survey: _Survey, promised: Counter[st
 
 def _rooms(op: Operation, waiting: Sequence[str], survey: _Survey) -> Iterator[tuple[str, int]]:
     """A turn is handed over only if it can leave at once and nothing else is owed, so a route's own go first."""
-    table, load, now = op.configuration, op.resources.load(), op.now
-    # A claim is stored a moment before its call takes a slot, and is then neither owed nor in flight.
-    claimed = Counter(open_runs.claimed_by(op.tx, op.resources.node.id))
-    load = load._replace(in_flight=claimed | Counter(load.in_flight))
     earliest = owed.look_again(op.tx, dict.fromkeys(waiting, 0), with_timers=False)().due_at
+    table, now = op.configuration, op.now
+    load = op.resources.load()  # only now, so that a turn which is no longer owed is counted in it
     states = route_queries.every(op.tx) if table.stateful_routes.intersection(waiting) else {}
     roster = None if all(map(destinations.is_route, waiting)) else session_queries.roster(op.tx)
     for destination in (each for each in waiting if earliest.get(each, LATEST) > now):

@@ -33,9 +33,3 @@ def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging,
 
     found = page_of(selection.among(tx, query, paging.rows_to_read), paging, view, width=2)
     return Page([row for row in found.items if row], found.more_after)
-
-
-def claimed_by(tx: Transaction, node_id: str) -> dict[str, int]:
-    """How many calls a node has claimed and not yet recorded an answer for, by destination."""
-    destination = "(SELECT destination FROM status WHERE schedule_key = open_run.schedule_key)"
-    return dict(tx.sql(f"SELECT {destination}, count(*) FROM open_run WHERE owner = ? GROUP BY 1", node_id))
