@@ -61,7 +61,8 @@ def sighted(old: Member | None, sighting: Sighting, incident_id: str, news: int,
                 new.news, new.is_known = news, old.is_known or old.news != news
     else:
         has_just_recovered = bool(old and old.reason == "recovered" and now < old.stays_until + FLAPS_WITHIN)
-        new = Member(incident_id, sighting.cause, now, news, has_just_recovered, is_flapping=has_just_recovered)
+        is_known = is_in_it or has_just_recovered
+        new = Member(incident_id, sighting.cause, now, news, is_known, is_flapping=has_just_recovered)
     if sighting.row:
         return departed(new, Exit("recovered", sighting.row, has_undone_turns=True), news, now)
     return None if new == old else new

@@ -305,3 +305,31 @@ def test_three_nodes_tell_once_and_a_dead_one_until_it_is_replaced(join, service
     pager.after(nodes[0], 0, 2)
     join("e")
     assert pager.after(nodes[0], 0, 3)[2].items() > {"id": cluster["id"], "reason": "recovered"}.items()
+
+
+@pytest.mark.parametrize("in_the_trash", [0, 2 * SECOND])
+def test_a_schedule_that_comes_back_from_the_trash_in_trouble_is_in_the_incident_again(
+    node, service, pager, in_the_trash
+):
+    pager.watch(node, on=["undone"], remind="PT0S")
+    job, _ = fail(node, service, 2)
+    pager.after(node, GATHER, 1)
+    node.client.delete(job)
+    node.leap(in_the_trash)
+    node.client.restore(job)
+    node.leap(2 * SECOND)
+    assert [each.count for each in node.client.incidents()] == [2]
+    dismiss(node)
+    until(lambda: node.leap(2 * SECOND) or pager.messages[-1]["state"] == "resolved")
+    assert "2 schedules have had the turns dismissed" in pager.messages[-1]["text"]
+
+
+def test_a_schedule_that_joins_again_and_leaves_untold_still_decides_the_resolve(node, service, pager):
+    pager.watch(node, on=["undone"])
+    deleted, mended = fail(node, service, 2)
+    pager.after(node, GATHER, 1)
+    for act in (node.client.delete, node.client.restore, node.client.delete):
+        act(deleted)
+        node.leap(2 * SECOND)
+    mend(node, mended)
+    assert pager.after(node, GATHER, 2)[1]["reason"] == "deleted"
