@@ -65,6 +65,14 @@ async def test_the_whole_incident_takes_under_ten_keys(node, outage):
     assert {view.last_state for view in node.client.schedules(Filters(route="billing"))} == {"done"}
 
 
+async def test_a_filter_that_matches_nothing_says_so_below_the_summary(node, outage):
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("30 failing since")
+        await operator.press("slash", "z", "z", "enter")
+        above, _, below = (await operator.sees("Nothing matches")).partition("NAME")
+        assert "✗ mail      2 failing" in above and "Nothing matches" in below
+
+
 async def test_marked_rows_have_their_undone_turns_replayed(node, outage):
     outage()
     async with dashboard(node) as operator:

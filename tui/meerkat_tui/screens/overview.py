@@ -86,8 +86,8 @@ class Overview(LiveScreen):
     def compose(self) -> ComposeResult:
         yield Header(self.state)
         yield self.summary
-        yield self.schedules
         yield TextLine(id="empty", classes="-empty")
+        yield self.schedules
         yield TextLine(id="preview", classes="detail -empty")
         yield TextLine(id="settings")
         yield Footer(compact=True, show_command_palette=False)
