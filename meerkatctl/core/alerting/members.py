@@ -55,6 +55,8 @@ def sighted(old: Member | None, sighting: Sighting, incident_id: str, news: int,
     if old and is_in_it and (old.reason is None or old.news == news or (old.is_flapping and old.stays_until > now)):
         causes = old.causes.split(",")
         new = replace(old, reason=None, stays_until=LATEST)
+        if old.reason and old.news != news:
+            new.joined_at = now  # or its last recovery would pass for the end of this trouble
         if not sighting.row:
             new.causes = ",".join([*(each for each in causes if each != sighting.cause), sighting.cause])
             if sighting.cause not in causes:

@@ -161,6 +161,21 @@ def test_a_job_that_fails_every_other_turn_is_told_once_as_flapping(node, servic
     assert pager.after(node, 5 * MINUTE, 4)[3]["reason"] == "recovered"
 
 
+def test_an_earlier_success_is_no_recovery_for_a_job_that_flaps_into_silence(node, pager):
+    pager.watch(node, on=["silent"], repeat="PT1S")
+    job = node.create(cron="@yearly", expectWithin="PT10M")
+    for rows, (when_silent, when_mended) in enumerate([(1, 2), (3, 3)], 1):
+        node.leap(10 * MINUTE)
+        pager.after(node, GATHER, when_silent)
+        node.client.run(job)
+        node.rows(job, rows)
+        pager.after(node, GATHER, when_mended)
+    node.leap(10 * MINUTE)
+    pager.after(node, GATHER, 3)
+    node.client.replace(job, node.payload(cron="@yearly", expectWithin="P400D"))
+    assert pager.after(node, GATHER, 4)[3]["reason"] == "unwatched"
+
+
 @pytest.mark.parametrize(
     ("end", "reason"),
     [
