@@ -186,7 +186,7 @@ async def _make_calls() -> None:
 
 
 def _sign_together(orders: list[Order]) -> None:
-    """It is a quarter cheaper than one by one. After a fault each call signs its own, so that only its cause fails."""
+    """Signs their JWTs, which is cheaper than one by one. If that fails, each call signs its own and may fail alone."""
     if jwts := [request.jwt for _, request in orders if request and request.jwt]:
         with suppress(Exception):
             es256.sign(jwts)

@@ -27,7 +27,7 @@ def read_key(pem: str) -> ec.EllipticCurvePrivateKey:
 
 
 def sign(jwts: Sequence[Jwt]) -> None:
-    """Gives each its token. It does each stage for all, since a signature drives the others out of the CPU's cache."""
+    """Gives each its token. It makes the signatures in a row, since other work between them finds a cold CPU cache."""
     texts = [f"{jwt.header}.{segment(jwt.claims)}" for jwt in jwts]
     digests = [(read_key(jwt.key), sha256(text.encode()).digest()) for jwt, text in zip(jwts, texts, strict=True)]
     signatures = [key.sign(digest, _ALGORITHM) for key, digest in digests]

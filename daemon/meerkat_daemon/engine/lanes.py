@@ -49,7 +49,7 @@ class Lanes:
         self.has_freed_memory = False  # by the end of a large body's call, since this was last reset
         self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
         self._tasks: dict[Claim, asyncio.Task[None]] = {}
-        self._starting: dict[str, int] = {}
+        self._expected: dict[str, int] = {}
         self._quiet_until = 0
         self._gathering: asyncio.TimerHandle | None = None
 
@@ -68,19 +68,19 @@ class Lanes:
 
     def load(self, *, with_ahead: bool = False) -> Load:
         """Other threads may ask too, without `with_ahead`."""
-        starting = self._starting  # first, so that a call which starts meanwhile is counted twice rather than never
+        expected = self._expected  # first, so that a call which starts meanwhile is counted twice rather than never
         lanes, free = self._lanes.copy(), self._max_concurrent - len(self._tasks)
         in_flight = {key: lane.in_flight for key, lane in lanes.items()}
         body_bytes = {key: lane.body_bytes for key, lane in lanes.items() if lane.body_bytes}
         if not with_ahead:
-            return Load(in_flight, free, body_bytes=body_bytes, starting=starting)
+            return Load(in_flight, free, body_bytes=body_bytes, expected=expected)
         now = self._clock.now()
         ahead = {key: lane.wanted_ahead(now) for key, lane in lanes.items()}
         return Load(in_flight, free, ahead, body_bytes)
 
     def expect(self, counts: dict[str, int]) -> None:
-        """Notes how many calls a step is about to store, by destination. Until `add`, nothing else shows them."""
-        self._starting = counts
+        """Notes, from a step's thread, how many calls it is about to commit. Until `add`, nothing else shows them."""
+        self._expected = counts
 
     def add(self, calls: Iterable[Call], owner: str) -> None:
         # The step that claimed these calls has not seen an answer that came while it ran.
@@ -98,7 +98,7 @@ class Lanes:
                     self._hand_back_queue(lane)
                 elif lane.in_flight < admission.slots(destination, call.configuration):
                     self._start_next(lane)
-        self._starting = {}
+        self._expected = {}
 
     def make_room(self, destinations: Iterable[str]) -> None:
         """Their next turns need a free slot. They claim nothing ahead for a while, as each step would read in vain."""

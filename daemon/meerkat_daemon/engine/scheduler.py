@@ -224,7 +224,7 @@ class Scheduler:
             runs_timers=self._agenda.timer_at <= now,
             expires_leases=self._agenda.lease_until <= now and membership.may_expire_leases,
             saves_one_by_one=self._saves_one_by_one,
-            before_the_commit=lanes.expect,
+            expect=lanes.expect,
         )
 
     def _take_in(self, step: Step, result: StepResult) -> None:

@@ -35,7 +35,7 @@ class Step(NamedTuple):
     runs_timers: bool
     expires_leases: bool
     saves_one_by_one: bool  # the last batch could not be saved
-    before_the_commit: Callable[[dict[str, int]], None]  # is told how many calls each destination will get
+    expect: Callable[[dict[str, int]], None]  # is told before the commit how many calls each destination will get
 
 
 class StepResult(NamedTuple):
@@ -77,7 +77,7 @@ def run(step: Step, tx: Transaction) -> StepResult:
     states.save(calls, now)
     asked = claiming.asked if claiming else {}
     still_owed = owed.look_again(tx, asked, with_timers=step.runs_timers or step.expires_leases)
-    step.before_the_commit(claiming.taken if claiming else {})
+    step.expect(claiming.taken if claiming else {})
     tx.commit()
     return StepResult(
         calls=[call for call in calls if call.schedule_key not in tx.faults],

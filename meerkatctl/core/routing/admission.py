@@ -45,7 +45,7 @@ class Load(NamedTuple):
     free: int  # of the node's own limit
     ahead: Mapping[str, int] = {}  # how many calls each destination's queue wants, from `wanted_ahead`
     body_bytes: Mapping[str, int] = {}  # of the large bodies of each destination's calls, queued ones too
-    starting: Mapping[str, int] = {}  # the calls that a step under way has claimed, by destination
+    expected: Mapping[str, int] = {}  # the calls that a step under way has claimed, by destination
 
 
 class Admission(NamedTuple):
@@ -123,8 +123,8 @@ def stops_the_queue(route_id: str, table: RoutingTable, outcome: Outcome) -> boo
 
 def room_for_replays(destination: str, table: RoutingTable, load: Load, admitted: Admission) -> int:
     """How many replays a batch may start. It leaves a quarter of the slots free for the destination's own turns."""
-    own, taken = slots(destination, table), load.in_flight.get(destination, 0) + load.starting.get(destination, 0)
-    return max(min(admitted.calls, load.free * 3 // 4 or 1, own - own // 4 - taken), 0)
+    own, in_use = slots(destination, table), load.in_flight.get(destination, 0) + load.expected.get(destination, 0)
+    return max(min(admitted.calls, load.free * 3 // 4 or 1, own - own // 4 - in_use), 0)
 
 
 def hold_of(route_id: str, table: RoutingTable, state: RouteState, now: int) -> Hold | None:

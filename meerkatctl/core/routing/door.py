@@ -127,7 +127,7 @@ def carried_by(call: Outgoing, table: RoutingTable) -> Carried:
 
 def _carried(call: Outgoing, route: Route, table: RoutingTable) -> Carried:
     headers, secrets, unfilled = written_headers(call, route), {}, None
-    for value in (*headers.values(), *values_beside_headers(route)):
+    for value in _values_to_fill(headers, route):
         for name in references(value):
             if secret := table.secret_released(name, call):
                 secrets[secret_key(name, secret.tenant_id)] = secret.sealed
@@ -136,10 +136,14 @@ def _carried(call: Outgoing, route: Route, table: RoutingTable) -> Carried:
     return Carried(headers, secrets, unfilled, tracing.written_trace_id(headers))
 
 
+def _values_to_fill(headers: Mapping[str, str], route: Route) -> list[str]:
+    return [*headers.values(), *values_beside_headers(route)]
+
+
 def secret_names(call: Outgoing, table: RoutingTable, *, only_braced: bool = False) -> list[str]:
     names: list[str] = []
     if route := table.routes.get(call.route_id):
-        for value in (*written_headers(call, route).values(), *values_beside_headers(route)):
+        for value in _values_to_fill(written_headers(call, route), route):
             names += references(value, only_braced=only_braced)
     return list(dict.fromkeys(names))
 

@@ -38,7 +38,7 @@ class FrontDoor:
     ) -> None:
         self._caller, self._vault, self._tokens = caller, vault, tokens
         self._now, self._credentials_now = now, credentials_now
-        self._filled = lru_cache(maxsize=256)(self._fill)
+        self._fill_once = lru_cache(maxsize=256)(self._fill)  # calls share its results, so change none
 
     async def deliver(self, call: Call) -> Outcome:
         spec = call.spec
@@ -74,8 +74,8 @@ class FrontDoor:
         """The request, the secrets to scrub from its answer, and which access token it still needs."""
         spec, configuration = call.spec, call.configuration
         body, content_type = payload(spec.body)
-        written, released = self._filled(call.carried)
-        headers, secrets = self._headers(call, route, content_type, written, released)
+        filled, released = self._fill_once(call.carried)
+        headers, secrets = self._headers(call, route, content_type, filled, released)
         withheld = {}
         if route.id in configuration.withheld_by_route:
             withheld = self._vault.opened(door.sealed_withheld(spec, configuration))
@@ -118,12 +118,12 @@ class FrontDoor:
         return replace(outcome, answer=outcomes.kept(answer, secrets)) if route.keep_answers else outcome
 
     def _headers(
-        self, call: Call, route: Route, default_type: str | None, written: dict[str, str], released: dict[str, str]
+        self, call: Call, route: Route, default_type: str | None, filled: dict[str, str], released: dict[str, str]
     ) -> tuple[dict[str, str], list[str]]:
         """The call's headers, and every secret that it carries."""
         spec, secrets = call.spec, list(released.values())
         traceparent = tracing.traceparent(call.turn_id, call.run_id, call.attempt)
-        headers = door.with_defaults(written, spec.content_type or default_type, traceparent)
+        headers = door.with_defaults(filled, spec.content_type or default_type, traceparent)
         if route.host:
             headers["Host"] = route.host
         if route.identity != "jwt":

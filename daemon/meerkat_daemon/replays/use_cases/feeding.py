@@ -103,7 +103,7 @@ def _rooms(op: Operation, waiting: Sequence[str], survey: _Survey) -> Iterator[t
     """A turn is handed over only if it can leave at once and nothing else is owed, so a route's own go first."""
     earliest = owed.look_again(op.tx, dict.fromkeys(waiting, 0), with_timers=False)().due_at
     table, now = op.configuration, op.now
-    load = op.resources.load()  # only now, so that a turn which is no longer owed is counted in it
+    load = op.resources.load()  # after reading, so that a turn which is no longer owed is counted in it
     states = route_queries.every(op.tx) if table.stateful_routes.intersection(waiting) else {}
     roster = None if all(map(destinations.is_route, waiting)) else session_queries.roster(op.tx)
     for destination in (each for each in waiting if earliest.get(each, LATEST) > now):
