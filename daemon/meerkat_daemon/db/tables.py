@@ -14,6 +14,9 @@ Query = Any  # peewee cannot type a query, or a condition, of a model that is ma
 Condition = Any
 
 ANY: Condition = SQL("true")
+# Only turns that are not done are indexed by schedule, and only this very condition lets a planner know that. It is an
+# expression, or Postgres would expect as few of them as before an outage, and go through them all for each schedule.
+NOT_DONE_SQL = "outcome || '' != 'done'"
 
 ALL: list[Any] = []  # the models
 

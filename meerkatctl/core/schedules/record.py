@@ -11,7 +11,8 @@ from meerkatctl.core.values.moments import LATEST
 
 TurnOutcome = Literal["done", "undone", "owed", "open", "skipped", "cancelled", "dismissed", "unknown"]
 OUTCOMES: tuple[TurnOutcome, ...] = get_args(TurnOutcome)
-UNSETTLED = ("undone", "unknown")  # someone has yet to replay or dismiss these
+Unsettled = Literal["undone", "unknown"]  # someone has yet to replay or dismiss these
+UNSETTLED = get_args(Unsettled)
 
 
 class BatchPlace(NamedTuple):

@@ -1,15 +1,20 @@
+import re
 from itertools import permutations
 
-from meerkat_daemon.alerts.queries import members
+import pytest
+
+from meerkat_daemon.alerts.queries import members, watched
 from meerkat_daemon.db.pages import Paging
 from meerkat_daemon.db.tables import TRASHED, Schedules
 from meerkat_daemon.schedules.queries import indexes
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.turns.queries import history, report
+from meerkat_daemon.turns.queries import history, record, report
 from meerkatctl.client import ApplyRequest, Filters, Route, json_body
 from meerkatctl.core.access.reach import EVERYTHING
 from meerkatctl.core.alerting.incidents import Subject
 from meerkatctl.core.schedules.filters import Filter
+from meerkatctl.core.values.durations import SECOND
+from tests.support.waiting import until
 
 
 def test_the_filter_with_the_fewest_matches_leads(node):
@@ -53,20 +58,24 @@ def test_postgres_reads_only_a_small_route_s_part_of_a_history_not_yet_analysed(
     assert runs == 20 and rows_read < 500
 
 
-def test_postgres_goes_through_a_route_s_keys_once_and_not_for_each_row(start_node, postgres):
-    def steps_with_the_keys(tx):
+def steps_with_the_keys(page, route):
+    def explained(tx):
         asked, rows = [], tx.rows
         tx.rows = lambda query: asked.append(query) or rows(query)
-        history.page(tx, Selection(Filter(route="svc"), EVERYTHING), None, Paging(limit=50))
+        page(tx, Selection(Filter(route=route), EVERYTHING), None, Paging(limit=50))
         statement, parameters = tx.database.get_sql_context().sql(asked[-1]).query()
         plan = "\n".join(line for (line,) in tx.sql(f"EXPLAIN ANALYZE {statement}", *parameters))
-        return [step for step in plan.split("->") if "= ANY" in step]
+        return [step for step in plan.split("->") if re.search(r"= ANY \('\{\d", step)]
 
+    return explained
+
+
+def test_postgres_goes_through_a_route_s_keys_once_and_not_for_each_row(start_node, postgres):
     node = start_node(db=postgres.new_database())
     entries = [node.payload(name=str(n), cron="@yearly") for n in range(1000)]
     node.client.apply(ApplyRequest(scope={"all": "yes"}, schedules=[*map(json_body, entries)]))
     node.sql("INSERT INTO history SELECT key, 1, NULL, 'done', created_at, '{}' FROM schedule")
-    steps = node.wait_for(node.daemon.store.read(steps_with_the_keys))
+    steps = node.wait_for(node.daemon.store.read(steps_with_the_keys(history.page, "svc")))
     assert steps and all("loops=1)" in step for step in steps)
 
 
@@ -96,3 +105,44 @@ def test_postgres_keeps_no_plan_of_a_read_that_was_made_while_its_table_was_empt
 
     node = start_node(db=postgres.new_database())
     assert set(node.wait_for(node.daemon.store.read(plans_by_kind))) == {(0, True)}
+
+
+@pytest.fixture
+def in_an_outage(start_node, postgres, service):
+    """A node with 300 undone turns, whose Postgres was last analysed while all was well."""
+    node = start_node(db=postgres.new_database())
+    node.client.put_route(Route(id="broken", upstream=service.url, paths=["/nothing"]))
+    node.load(300, routeId="broken", at=node.moment(SECOND), retry={"attempts": 1})
+    turns = "SELECT i, i, i, 'done', 1, i, 1, 0, 0, 1, NULL, NULL, 0, 0 FROM generate_series(1, 5000) AS i"
+    node.sql(f"INSERT INTO turn {turns}")
+    node.sql("ALTER TABLE turn SET (autovacuum_enabled = false)")
+    node.sql("ANALYZE")
+    node.leap(SECOND)
+    until(lambda: node.client.status().undone == 300)
+    return node
+
+
+def test_postgres_does_not_go_through_an_outages_turns_for_each_schedule(in_an_outage):
+    def found_and_scans(tx):
+        counter = "SELECT pg_stat_get_xact_numscans('turn_by_outcome'::regclass)"
+        [(before,)], everything = tx.sql(counter), Selection(Filter(), EVERYTHING)
+        keys = [key for _, key, _ in watched.causes(tx, everything, watched.undone(1), ["broken"])]
+        found = keys, record.still_undone(tx, keys), watched.with_undone_turns(tx, keys, 0)
+        return [len(each) for each in found], tx.sql(counter)[0][0] - before
+
+    assert in_an_outage.wait_for(in_an_outage.daemon.store.read(found_and_scans)) == ([300] * 3, 0)
+
+
+def test_postgres_looks_up_each_schedules_turns_of_an_outage_and_does_not_compare_all_with_all(in_an_outage):
+    def lookups(tx):
+        counter = "SELECT pg_stat_get_xact_numscans('turn_by_schedule'::regclass)"
+        [(before,)] = tx.sql(counter)
+        record._cover(tx, [(key, 0, 1) for (key,) in tx.sql("SELECT key FROM schedule")])
+        return tx.sql(counter)[0][0] - before
+
+    assert in_an_outage.wait_for(in_an_outage.daemon.store.write(lookups)) >= 300
+
+
+def test_postgres_goes_through_a_route_s_keys_once_and_not_for_each_turn_of_an_outage(in_an_outage):
+    steps = in_an_outage.wait_for(in_an_outage.daemon.store.read(steps_with_the_keys(history.page_of_undone, "broken")))
+    assert steps and all("loops=1)" in step for step in steps)

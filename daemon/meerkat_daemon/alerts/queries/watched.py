@@ -82,7 +82,7 @@ def undone_before_a_success(tx: Transaction, selection: Selection, since: int) -
     query = query.join(Statuses, JOIN.CROSS).where(
         Statuses.schedule_key == Record.schedule_key, Statuses.trouble.is_null()
     )
-    query = query.where(record.NOT_DONE, Record.outcome == "undone", Record.ended_at >= since)
+    query = query.where(record.stored_as("undone"), Record.ended_at >= since)
     return selection.among(tx, _narrowed(selection, query), None)
 
 

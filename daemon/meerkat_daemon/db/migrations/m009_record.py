@@ -35,8 +35,10 @@ _TABLES = """
 """
 
 _AFTERWARDS = """
-    CREATE INDEX turn_by_schedule ON turn (schedule_key, due_at) WHERE outcome != 'done';
-    CREATE INDEX turn_by_outcome ON turn (outcome, ended_at, schedule_key, due_at) WHERE outcome != 'done';
+    CREATE INDEX turn_by_schedule ON turn (schedule_key, due_at) WHERE outcome || '' != 'done';
+    CREATE INDEX turn_of_several ON turn (due_at) WHERE series IS NOT NULL;
+    CREATE INDEX turn_by_outcome ON turn (outcome, ended_at, schedule_key, due_at)
+        WHERE outcome = 'undone' OR outcome = 'unknown';
     CREATE INDEX replay_turn_by_turn ON replay_turn (schedule_key, due_at);
     UPDATE replay_turn SET seen = coalesce((
         SELECT ordinal FROM turn WHERE turn.due_at = replay_turn.due_at AND turn.schedule_key = replay_turn.schedule_key

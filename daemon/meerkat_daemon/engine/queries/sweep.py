@@ -27,6 +27,7 @@ from meerkat_daemon.db.tables import (
 )
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import erasure, idempotency, trash
+from meerkat_daemon.schedules.queries.indexes import unestimated
 from meerkat_daemon.turns.queries import record
 from meerkatctl.core.alerting.resending import TRIED_FOR
 from meerkatctl.core.schedules.record import UNSETTLED
@@ -45,7 +46,7 @@ _TURN_ORDER = Record.due_at, Record.schedule_key
 def _dates(tx: Transaction, page: Condition, cutoff: int) -> None:
     """Finished single dates, but for those that are unsettled or that a batch is yet to send."""
     is_unsettled = Record.select(SQL("1")).where(
-        Record.schedule_key == Statuses.schedule_key, record.NOT_DONE, Record.outcome.concat("").in_(UNSETTLED)
+        Record.schedule_key == Statuses.schedule_key, record.NOT_DONE, unestimated(Record.outcome.in_(UNSETTLED))
     )
     is_owed = BatchTurns.select(SQL("1")).where(
         BatchTurns.schedule_key == Statuses.schedule_key, record.WAITS_IN_A_BATCH

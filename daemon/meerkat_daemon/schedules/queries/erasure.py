@@ -5,7 +5,7 @@ Meanwhile its rows are found by no query, because their schedule is gone and its
 
 from collections.abc import Sequence
 
-from meerkat_daemon.db.tables import ErasureRow
+from meerkat_daemon.db.tables import NOT_DONE_SQL, ErasureRow
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.events import ErasureQueued, ScheduleRef, SchedulesDeleted, SessionRunEnded
 from meerkat_daemon.replays.queries import batch_turns
@@ -40,7 +40,7 @@ def _delete_some(tx: Transaction, keys: Sequence[int]) -> bool:
         ("run_output", "schedule_key, ordinal", "true", _OUTPUTS),
         ("history", "schedule_key, ordinal", "true", BATCH),
         # Done turns have no index by schedule. They hold only numbers, and are left to the sweep.
-        ("turn", "due_at, schedule_key", "outcome != 'done'", BATCH),
+        ("turn", "due_at, schedule_key", NOT_DONE_SQL, BATCH),
     ):
         some = f"SELECT {columns} FROM {table} WHERE schedule_key {tx.dialect.in_keys} AND {condition} LIMIT {limit}"
         deleted.append((tx.send(f"DELETE FROM {table} WHERE ({columns}) IN ({some})", tx.dialect.keys(keys)), limit))

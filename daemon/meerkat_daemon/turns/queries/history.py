@@ -90,15 +90,16 @@ def _in_order(
     position = (table.ended_at, table.schedule_key, number)
     order: tuple[Any, ...] = position if key is None else position[2:]
     columns = (*position, Schedules.id, Schedules.name, Schedules.destination, Schedules.tenant_id)
+    query = table.select(*columns).join(Schedules, JOIN.CROSS)
     if key is None and filters and (keys := _if_few_rows(tx, table, indexed, filters[0])) is not None:
-        # Sorting a few rows is quicker than looking for them among all. An expression has no index, so the
-        # schedules lead, and their keys are gone through once rather than for each row.
-        query = Schedules.select(*columns).join(table, JOIN.CROSS)
-        query = query.where(tx.is_among(Schedules.key, keys), table.schedule_key == Schedules.key + 0)
+        # Sorting a few rows is quicker than looking for them among all. They must lead, whatever Postgres guesses
+        # of their number, or it would go through the keys for each row.
+        query = query.where(tx.is_among(table.schedule_key, keys), Schedules.key == table.schedule_key + 0)
+        query = query.where(*(indexes.unestimated(each.following) for each in filters))
         order = (table.ended_at + 0, *order[1:])
     else:
-        query = table.select(*columns).join(Schedules, JOIN.CROSS).where(Schedules.key == table.schedule_key)
-    query = query.where(indexed, *(each.following for each in filters)).order_by(*(part.desc() for part in order))
+        query = query.where(Schedules.key == table.schedule_key, *(each.following for each in filters))
+    query = query.where(indexed).order_by(*(part.desc() for part in order))
     if key is not None:
         query = query.where(table.schedule_key == key)
     return query.where(Tuple(*order) < Tuple(*paging.after[-len(order) :])) if paging.after else query

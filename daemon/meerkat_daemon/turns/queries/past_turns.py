@@ -10,15 +10,13 @@ from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.schedules.queries import search
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkat_daemon.turns.queries import history, record
-from meerkatctl.core.schedules.record import TurnOutcome, Turns
+from meerkatctl.core.schedules.record import Turns, Unsettled
 from meerkatctl.core.schedules.state import EndedRun
 
 Entry = tuple[int, Turns]  # with its schedule's key
 
 
-def with_outcome(
-    tx: Transaction, selection: Selection, outcome: TurnOutcome, since: int, until: int
-) -> Iterator[Entry]:
+def with_outcome(tx: Transaction, selection: Selection, outcome: Unsettled, since: int, until: int) -> Iterator[Entry]:
     condition = record.has_outcome(outcome) & (Record.due_at + 0 >= since)  # so that the outcome's index leads
     return _within(_where(tx, selection, condition & (Record.first_due_at <= until)), since, until)
 

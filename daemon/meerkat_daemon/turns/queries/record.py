@@ -7,14 +7,14 @@ import msgspec
 from peewee import JOIN, SQL, NodeList, Tuple, fn
 
 from meerkat_daemon.db.dialects.base import Values
-from meerkat_daemon.db.tables import Batches, BatchTurns, Condition, Query, Record, Statuses, TurnRow
+from meerkat_daemon.db.tables import NOT_DONE_SQL, Batches, BatchTurns, Condition, Query, Record, Statuses, TurnRow
 from meerkat_daemon.db.transaction import Transaction, as_json
+from meerkat_daemon.schedules.queries.indexes import unestimated
 from meerkat_daemon.schedules.queries.loading import Stored
-from meerkatctl.core.schedules.record import UNSETTLED, TurnOutcome, Turns
+from meerkatctl.core.schedules.record import UNSETTLED, TurnOutcome, Turns, Unsettled
 from meerkatctl.core.timing.series import Series
 
-# Only what is not done is indexed by schedule or outcome, and only this very condition lets a planner know that.
-NOT_DONE: Condition = Record.outcome != SQL("'done'")
+NOT_DONE: Condition = Record.outcome.concat(SQL("''")) != SQL("'done'")  # as NOT_DONE_SQL
 RUNNING_BATCHES = Batches.select(Batches.key).where(Batches.closed_at.is_null(), Batches.state == "running")
 # A batch that is still being stored owes nothing. The expressions keep a planner off the index by batch.
 WAITS_IN_A_BATCH: Condition = BatchTurns.state.concat("").in_(["behind", "next"]) & (BatchTurns.batch_key + 0).in_(
@@ -52,9 +52,14 @@ class Found(NamedTuple):
     is_free: bool
 
 
-def has_outcome(outcome: TurnOutcome) -> Condition:
-    """For an outcome other than `done`. A turn that is owed again does not have it."""
-    return NOT_DONE & (Record.outcome == outcome) & IS_FREE
+def stored_as(outcome: Unsettled) -> Condition:
+    """The only condition that opens the index by outcome, which Postgres might otherwise scan for each schedule."""
+    return Record.outcome == SQL(f"'{outcome}'")
+
+
+def has_outcome(outcome: Unsettled) -> Condition:
+    """A turn that is owed again does not have it."""
+    return NOT_DONE & stored_as(outcome) & IS_FREE
 
 
 def write(tx: Transaction, schedules: Sequence[Stored]) -> None:
@@ -110,13 +115,13 @@ def isolate(tx: Transaction, stretches: Sequence[tuple[int, int, int]]) -> None:
 def settle(tx: Transaction, turns: Sequence[TurnKey], outcome: TurnOutcome) -> None:
     """Gives entries that are undone or unknown an outcome which someone has chosen."""
     if turns:
-        tx.run(Record.update(outcome=outcome).where(_among(tx, turns), Record.outcome.in_(UNSETTLED)))
+        tx.run(Record.update(outcome=outcome).where(_among(tx, turns), Record.outcome.concat("").in_(UNSETTLED)))
 
 
 def give_up(tx: Transaction, schedule_key: int) -> None:
     """The schedule has lost the tries that it had in hand."""
     outcome = "CASE WHEN outcome = 'owed' THEN 'undone' ELSE outcome END"
-    condition = "schedule_key = ? AND outcome != 'done' AND in_hand = 1"
+    condition = f"schedule_key = ? AND {NOT_DONE_SQL} AND in_hand = 1"
     tx.send(f"UPDATE turn SET in_hand = 0, outcome = {outcome} WHERE {condition}", schedule_key)
 
 
@@ -133,7 +138,7 @@ def waiting_in_batches(within: Condition) -> Query:
     return query.where(waits).group_by(BatchTurns.destination)
 
 
-def by_destination(tx: Transaction, outcome: TurnOutcome, within: Condition, ended_since: int = 0) -> dict[str, int]:
+def by_destination(tx: Transaction, outcome: Unsettled, within: Condition, ended_since: int = 0) -> dict[str, int]:
     """How many turns of live schedules came to this outcome since then, and still have it."""
     query = Record.select(Statuses.destination, fn.SUM(Record.turns)).join(Statuses, JOIN.CROSS)
     query = query.where(
@@ -157,7 +162,7 @@ def undone_since_success(at_least: int) -> Condition:
     since_then = Record.select(Record.turns).where(
         Record.schedule_key == Statuses.schedule_key,
         NOT_DONE,
-        Record.outcome.concat("") == "undone",
+        unestimated(Record.outcome == "undone"),
         Record.ordinal >= Statuses.undone_from,
     )
     if at_least == 1:  # the usual case, and several times quicker
@@ -219,7 +224,7 @@ def _cover(tx: Transaction, stretches: Sequence[tuple[int, int, int]]) -> None:
     isolate(tx, stretches)
     query = f"""
         UPDATE turn SET outcome = 'skipped' FROM {tx.given(schedule=int, earliest=int, latest=int)}
-        WHERE schedule_key = given.schedule AND outcome != 'done' AND outcome || '' IN {UNSETTLED}
+        WHERE schedule_key = given.schedule AND {NOT_DONE_SQL} AND coalesce(outcome IN {UNSETTLED}, false)
             AND due_at + 0 BETWEEN given.earliest AND given.latest
     """
     tx.send(query, as_json(stretches))

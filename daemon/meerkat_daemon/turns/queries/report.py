@@ -60,7 +60,7 @@ def recorded_together(tx: Transaction, selection: Selection, by: str, since: int
     """The label, the outcome and the row of each entry that stands for several moments."""
     query = Record.select(_label(selection.source, by), _OUTCOME, *record.COLUMNS)
     overlaps = (Record.due_at + 0 >= since) & (Record.first_due_at <= until)
-    return _of(tx, selection, query.where(record.NOT_DONE, Record.series.is_null(False), overlaps))
+    return _of(tx, selection, query.where(Record.series.is_null(False), overlaps))
 
 
 def backfilled(tx: Transaction, selection: Selection, by: str, since: int, until: int) -> set[Values]:
