@@ -1,7 +1,7 @@
 """Reads ended runs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from peewee import JOIN, Tuple
@@ -23,6 +23,21 @@ T = TypeVar("T")
 
 _FEW = 3000
 _decoder = msgspec.json.Decoder(EndedRun)
+
+
+class _Rows(NamedTuple):
+    """The rows to list. They are named in two ways, each of which lets a planner use only the index that fits."""
+
+    table: Any
+    number: Any  # orders those of one schedule
+    by_schedule: Condition
+    by_end: Condition
+
+
+_HISTORY = _Rows(History, History.ordinal, ANY, ANY)
+_UNDONE = _Rows(
+    Record, Record.due_at, record.NOT_DONE & indexes.unestimated(Record.outcome == "undone"), record.stored_as("undone")
+)
 
 
 def by_ordinal(tx: Transaction, key: int, ordinal: int) -> EndedRun | None:
@@ -48,7 +63,7 @@ def _first(tx: Transaction, key: int, condition: Condition, order: Any = History
 def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging) -> Page[RunView]:
     """Newest first: of one schedule in the order written, whatever the clocks said, or else of all by their end."""
     wanted = selection.wanted
-    query = _in_order(tx, selection, History, History.ordinal, ANY, key, paging).select_extend(History.data)
+    query = _in_order(tx, selection, _HISTORY, key, paging).select_extend(History.data)
     if wanted.since is not None:
         query = query.where(History.ended_at >= wanted.since)
     if wanted.until is not None:
@@ -65,10 +80,10 @@ def page_of_undone(tx: Transaction, selection: Selection, key: int | None, pagin
     """The last row of each turn that is undone. A row of several turns shows those that still are, in the window."""
     wanted = selection.wanted
     since, until = wanted.since or 0, LATEST if wanted.until is None else end_of_second(wanted.until)
-    query = _in_order(tx, selection, Record, Record.due_at, record.NOT_DONE, key, paging)
+    query = _in_order(tx, selection, _UNDONE, key, paging)
     is_its_last_row = (History.schedule_key == Record.schedule_key) & (History.ordinal == Record.ordinal)
     query = query.join_from(Record, History, JOIN.LEFT_OUTER, on=is_its_last_row)
-    query = query.where(record.has_outcome("undone"), Record.due_at + 0 >= since, Record.first_due_at <= until)
+    query = query.where(record.IS_FREE, Record.due_at + 0 >= since, Record.first_due_at <= until)
 
     def view(_ended_at: int, _key: int, _due_at: int, *values: Any) -> RunView | None:
         if (entry := record.decode(values[5:])[1].within(since, until)) is None:
@@ -82,24 +97,23 @@ def page_of_undone(tx: Transaction, selection: Selection, key: int | None, pagin
     return Page([row for row in found.items if row], found.more_after)
 
 
-def _in_order(
-    tx: Transaction, selection: Selection, table: Any, number: Any, indexed: Condition, key: int | None, paging: Paging
-) -> Query:
-    """Selects the position and the schedule of a table's rows. `number` orders those of one schedule."""
+def _in_order(tx: Transaction, selection: Selection, rows: _Rows, key: int | None, paging: Paging) -> Query:
+    """Selects the position and the schedule of each of the rows."""
+    table, number, indexed = rows.table, rows.number, rows.by_schedule
     filters = indexes.narrowest_first(tx, selection.indexed_filters())
     position = (table.ended_at, table.schedule_key, number)
     order: tuple[Any, ...] = position if key is None else position[2:]
     columns = (*position, Schedules.id, Schedules.name, Schedules.destination, Schedules.tenant_id)
-    query = table.select(*columns).join(Schedules, JOIN.CROSS)
     if key is None and filters and (keys := _if_few_rows(tx, table, indexed, filters[0])) is not None:
-        # Sorting a few rows is quicker than looking for them among all. They must lead, whatever Postgres guesses
-        # of their number, or it would go through the keys for each row.
-        query = query.where(tx.is_among(table.schedule_key, keys), Schedules.key == table.schedule_key + 0)
-        query = query.where(*(indexes.unestimated(each.following) for each in filters))
+        # Sorting a few rows is quicker than looking for them among all. An expression has no index, so the
+        # schedules lead, and their keys are gone through once rather than for each row.
+        query = Schedules.select(*columns).join(table, JOIN.CROSS)
+        query = query.where(tx.is_among(Schedules.key, keys), table.schedule_key == Schedules.key + 0)
         order = (table.ended_at + 0, *order[1:])
     else:
-        query = query.where(Schedules.key == table.schedule_key, *(each.following for each in filters))
-    query = query.where(indexed).order_by(*(part.desc() for part in order))
+        query = table.select(*columns).join(Schedules, JOIN.CROSS).where(Schedules.key == table.schedule_key)
+        indexed = rows.by_end if key is None else rows.by_schedule
+    query = query.where(indexed, *(each.following for each in filters)).order_by(*(part.desc() for part in order))
     if key is not None:
         query = query.where(table.schedule_key == key)
     return query.where(Tuple(*order) < Tuple(*paging.after[-len(order) :])) if paging.after else query
