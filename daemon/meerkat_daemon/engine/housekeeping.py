@@ -1,5 +1,7 @@
 """Chores over many schedules, a small batch to a transaction: the sweep, erasure, new zones, a clock put back."""
 
+import asyncio
+import time
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -51,11 +53,14 @@ class Housekeeping:
 
 
 async def sweep(actor: Actor) -> None:
-    """Removes what is past its retention."""
+    """Removes what is past its retention. It rests for as long as it works, so that calls have the disk too."""
     for kind in SWEEPS:
-        place = await _sweep_batch(actor, kind, None)
-        while place is not None:
-            place = await _sweep_batch(actor, kind, place)
+        place = None
+        while True:
+            began = time.monotonic()
+            if (place := await _sweep_batch(actor, kind, place)) is None:
+                break
+            await asyncio.sleep(time.monotonic() - began)
 
 
 async def erase(actor: Actor) -> None:
