@@ -105,6 +105,8 @@ class Postgres(Dialect):
             settings |= _PLANS_BY_INDEX | {
                 "idle_in_transaction_session_timeout": timeout,
                 "tcp_user_timeout": timeout,
+                # The kernel would save up what a long job writes, and every commit waits when it then writes it all.
+                "backend_flush_after": "256kB",
             }
         else:  # a plan that is kept knows neither how its tables have grown, nor how long a list of keys is
             settings["plan_cache_mode"] = "force_custom_plan"
