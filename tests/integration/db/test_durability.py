@@ -22,6 +22,10 @@ def test_postgres_syncs_every_commit_whatever_the_database_says(start_node, post
     assert ask_each_writer(start_node(db=url), "SHOW synchronous_commit") == {"on"}
 
 
+def test_postgres_leaves_the_kernel_little_to_write_before_a_commit(start_node, postgres):
+    assert ask_each_writer(start_node(db=postgres.new_database()), "SHOW backend_flush_after") == {"256kB"}
+
+
 def test_a_node_cannot_be_evicted_in_the_middle_of_a_claim(start_node, postgres):
     node = start_node(db=postgres.new_database())
     dialect = databases.existing(node.settings)
