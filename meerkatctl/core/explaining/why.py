@@ -352,14 +352,14 @@ def _alerts(spec: Spec, around: Surroundings, now: int) -> Iterator[Reason]:
 def _secrets(spec: Spec, configuration: Configuration) -> Iterator[Reason]:
     for name in door.secret_names(spec, configuration):
         if secret := configuration.secret_released(name, spec):
-            yield _reason("secret", f"The reference ${{{name}}} takes the secret of {_whose(secret)}.")
+            yield _reason("secret", f"The reference ${{{name}}} takes the secret that belongs to {_whose(secret)}.")
     for name, use in configuration.withheld_by_route.get(spec.route_id, {}).items():
         if secret := configuration.secret_released(name, spec, to_send=False):
-            yield _reason("secret", f"Route {spec.route_id} {use} the secret {name} of {_whose(secret)}.")
+            yield _reason("secret", f"Route {spec.route_id} {use} the secret {name} that belongs to {_whose(secret)}.")
 
 
 def _whose(secret: SealedSecret) -> str:
-    return f"the organisation {secret.tenant_id}" if secret.tenant_id else "the application"
+    return f"the organisation {secret.tenant_id}" if secret.tenant_id else "no organisation"
 
 
 def _whereabouts(place: Place | None) -> Iterator[Reason]:

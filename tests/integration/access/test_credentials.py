@@ -113,11 +113,11 @@ def test_a_secret_that_is_used_is_deleted_only_by_force(node):
     for tenant in (None, "acme"):
         node.client.put_secret("key", f"of {tenant}", tenant=tenant)
     job = node.create(name="sync", tenantId="acme", headers={"X-Key": "${key}", "X-Other": "$keys"}, **YEARLY)
-    assert "${key} takes the secret of the organisation acme" in node.why(job)
+    assert "${key} takes the secret that belongs to the organisation acme" in node.why(job)
     with pytest.raises(Conflict, match=f"used by 'sync' .{job}.; .*force"):
         node.client.delete_secret("key", tenant="acme")
     node.client.delete_secret("key", tenant="acme", force=True)
-    assert "${key} takes the secret of the application" in node.why(job)
+    assert "${key} takes the secret that belongs to no organisation" in node.why(job)
 
     node.client.delete(job)
     node.change_route(set_query={"k": "$key"})
