@@ -1,6 +1,5 @@
-"""Chores over many schedules, a small batch to a transaction: the sweep, erasure, new zones, a clock put back."""
+"""Chores over many schedules, a small batch to a transaction: the sweep, new zones, a clock put back."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 from functools import cache
@@ -9,13 +8,13 @@ from importlib.metadata import version
 from meerkat_daemon.db import config, faults
 from meerkat_daemon.db.dialects.base import Values
 from meerkat_daemon.engine.clock import Clock
-from meerkat_daemon.engine.loop import Loop, Rest
+from meerkat_daemon.engine.loop import Loop, Rest, brake
 from meerkat_daemon.engine.queries import timers
 from meerkat_daemon.engine.queries.sweep import SWEEPS, Sweep
 from meerkat_daemon.operations import documents
 from meerkat_daemon.operations.operation import Actor, Operation, scans, writes
 from meerkat_daemon.parts import in_parts
-from meerkat_daemon.schedules.queries import erasure, loading, saving
+from meerkat_daemon.schedules.queries import loading, saving
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.use_cases import recheck
 from meerkatctl.core import lifecycle
@@ -48,25 +47,18 @@ class Housekeeping:
             await follow_clock_back(self._actor)
             self._times_followed = put_back  # it may have been put back again meanwhile
         await sweep(self._actor)
-        await erase(self._actor)
         return Rest(max(again_at - self._clock.monotonic(), 0))
 
 
 async def sweep(actor: Actor) -> None:
-    """Removes what is past its retention. It rests for as long as it works, so that calls have the disk too."""
+    """Removes what is past its retention, and the history that purged schedules have left."""
     for kind in SWEEPS:
         place = None
         while True:
             began = time.monotonic()
             if (place := await _sweep_batch(actor, kind, place)) is None:
                 break
-            await asyncio.sleep(time.monotonic() - began)
-
-
-async def erase(actor: Actor) -> None:
-    """Removes the history that deleted schedules have left."""
-    while await _erase_batch(actor):
-        pass
+            await brake(began)
 
 
 async def follow_calendar_data(actor: Actor) -> None:
@@ -91,11 +83,6 @@ async def follow_clock_back(actor: Actor) -> None:
 @writes
 def _sweep_batch(op: Operation, kind: Sweep, after: Values | None) -> Values | None:
     return kind(op.tx, op.now, after)
-
-
-@writes
-def _erase_batch(op: Operation) -> bool:
-    return erasure.go_on(op.tx)
 
 
 @scans

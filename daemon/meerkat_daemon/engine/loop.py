@@ -25,6 +25,11 @@ class Rest(NamedTuple):
     was_in_vain: bool = False  # after a few such rounds it brakes, so that however often woken it costs calls little
 
 
+async def brake(began: float, factor: int = 1) -> None:
+    """Rests in proportion to the work done since `began`, so that calls have the processor and the disk too."""
+    await asyncio.sleep(min((time.monotonic() - began) * factor, _LONGEST_BRAKE))
+
+
 class Loop:
     def __init__(self, clock: Clock, work: Callable[[], Awaitable[Rest]]) -> None:
         self._clock, self._work = clock, work
@@ -51,7 +56,7 @@ class Loop:
                 rest = Rest(_AFTER_AN_ERROR)
             in_vain = in_vain + 1 if rest.was_in_vain else 0
             if in_vain > _PATIENT_ROUNDS:
-                await asyncio.sleep(min((time.monotonic() - began) * _BRAKE_FACTOR, _LONGEST_BRAKE))
+                await brake(began, _BRAKE_FACTOR)
 
     async def _rest(self, length: int) -> None:
         self._back_off, self._is_resting = _FIRST_BACK_OFF, True

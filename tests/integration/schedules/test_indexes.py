@@ -133,6 +133,18 @@ def test_postgres_does_not_go_through_an_outages_turns_for_each_schedule(in_an_o
     assert in_an_outage.wait_for(in_an_outage.daemon.store.read(found_and_scans)) == ([300] * 3, 0)
 
 
+def test_postgres_does_not_go_through_an_outages_turns_to_dismiss_some(in_an_outage):
+    def scans(tx):
+        counter = "SELECT pg_stat_get_xact_numscans('turn_by_outcome'::regclass)"
+        turns = tx.sql("SELECT schedule_key, due_at FROM turn WHERE outcome = 'undone' LIMIT 200")
+        [(before,)] = tx.sql(counter)
+        record.settle(tx, turns, "dismissed")
+        return tx.sql(counter)[0][0] - before
+
+    assert in_an_outage.wait_for(in_an_outage.daemon.store.write(scans)) == 0
+    assert in_an_outage.client.status().undone == 100
+
+
 def test_postgres_looks_up_each_schedules_turns_of_an_outage_and_does_not_compare_all_with_all(in_an_outage):
     def lookups(tx):
         counter = "SELECT pg_stat_get_xact_numscans('turn_by_schedule'::regclass)"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from meerkat_daemon.engine import housekeeping
 from meerkat_daemon.engine.queries import sweep
 from meerkatctl.client import ApplyRequest, json_body
 from meerkatctl.core.values.durations import DAY, HOUR
@@ -12,6 +13,18 @@ from tests.support.waiting import until
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(sweep, "BATCH", 2)
+
+
+def test_it_rests_between_its_batches(node, monkeypatch):
+    async def note_what_is_left(began):
+        left.append(await node.daemon.store.read(lambda tx: tx.sql("SELECT count(*) FROM schedule")[0][0]))
+
+    left = []
+    for _ in range(5):
+        node.rows(node.create(), 1)
+    monkeypatch.setattr(housekeeping, "brake", note_what_is_left)
+    node.leap(31 * DAY)
+    assert left[:2] == [3, 1]
 
 
 def test_an_undone_date_stays_with_its_last_row_until_it_is_settled(node, service):

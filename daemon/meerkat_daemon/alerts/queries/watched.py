@@ -82,7 +82,7 @@ def undone_before_a_success(tx: Transaction, selection: Selection, since: int) -
     query = query.join(Statuses, JOIN.CROSS).where(
         Statuses.schedule_key == Record.schedule_key, Statuses.trouble.is_null()
     )
-    query = query.where(record.stored_as("undone"), Record.ended_at >= since)
+    query = query.where(record.in_outcome_index("undone"), Record.ended_at >= since)
     return selection.among(tx, _narrowed(selection, query), None)
 
 
@@ -90,8 +90,8 @@ def with_undone_turns(tx: Transaction, keys: Sequence[int], since: int) -> set[i
     """Those that have an undone turn which no success had followed by that moment, however long before it ended."""
     is_later = History.schedule_key == Record.schedule_key, History.ordinal > Record.ordinal
     success = History.select(History.ended_at).where(*is_later, History.state == "done").order_by(History.ordinal)
-    query = Record.select(Record.schedule_key).where(tx.is_among(Record.schedule_key, keys), record.NOT_DONE)
-    query = query.where(Record.outcome.concat("") == "undone", fn.COALESCE(success.limit(1), since) >= since)
+    query = Record.select(Record.schedule_key).where(tx.is_among(Record.schedule_key, keys))
+    query = query.where(record.in_schedule_index("undone"), fn.COALESCE(success.limit(1), since) >= since)
     return {key for (key,) in tx.rows(query.distinct())}
 
 

@@ -27,7 +27,6 @@ from meerkat_daemon.db.tables import (
 )
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import erasure, idempotency, trash
-from meerkat_daemon.schedules.queries.indexes import unestimated
 from meerkat_daemon.turns.queries import record
 from meerkatctl.core.alerting.resending import TRIED_FOR
 from meerkatctl.core.schedules.record import UNSETTLED
@@ -46,7 +45,7 @@ _TURN_ORDER = Record.due_at, Record.schedule_key
 def _dates(tx: Transaction, page: Condition, cutoff: int) -> None:
     """Finished single dates, but for those that are unsettled or that a batch is yet to send."""
     is_unsettled = Record.select(SQL("1")).where(
-        Record.schedule_key == Statuses.schedule_key, record.NOT_DONE, unestimated(Record.outcome.in_(UNSETTLED))
+        Record.schedule_key == Statuses.schedule_key, record.in_schedule_index(*UNSETTLED)
     )
     is_owed = BatchTurns.select(SQL("1")).where(
         BatchTurns.schedule_key == Statuses.schedule_key, record.WAITS_IN_A_BATCH
@@ -125,6 +124,10 @@ def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
     return None
 
 
+def _purged(tx: Transaction, now: int, after: Values | None) -> Values | None:
+    return () if erasure.go_on(tx) else None
+
+
 def _cutoff(tx: Transaction, now: int) -> int:
     return now - config.current(tx).retention.retention_days * DAY
 
@@ -154,6 +157,7 @@ SWEEPS: tuple[Sweep, ...] = (
     partial(_next_page, _history, (History.ended_at, History.schedule_key, History.ordinal)),
     partial(_next_page, _outputs, (Outputs.ended_at, Outputs.schedule_key, Outputs.ordinal)),
     _the_rest,
+    _purged,
 )
 
 

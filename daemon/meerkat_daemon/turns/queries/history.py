@@ -35,9 +35,7 @@ class _Rows(NamedTuple):
 
 
 _HISTORY = _Rows(History, History.ordinal, ANY, ANY)
-_UNDONE = _Rows(
-    Record, Record.due_at, record.NOT_DONE & indexes.unestimated(Record.outcome == "undone"), record.stored_as("undone")
-)
+_UNDONE = _Rows(Record, Record.due_at, record.in_schedule_index("undone"), record.in_outcome_index("undone"))
 
 
 def by_ordinal(tx: Transaction, key: int, ordinal: int) -> EndedRun | None:
@@ -99,23 +97,21 @@ def page_of_undone(tx: Transaction, selection: Selection, key: int | None, pagin
 
 def _in_order(tx: Transaction, selection: Selection, rows: _Rows, key: int | None, paging: Paging) -> Query:
     """Selects the position and the schedule of each of the rows."""
-    table, number, indexed = rows.table, rows.number, rows.by_schedule
-    filters = indexes.narrowest_first(tx, selection.indexed_filters())
-    position = (table.ended_at, table.schedule_key, number)
-    order: tuple[Any, ...] = position if key is None else position[2:]
-    columns = (*position, Schedules.id, Schedules.name, Schedules.destination, Schedules.tenant_id)
-    if key is None and filters and (keys := _if_few_rows(tx, table, indexed, filters[0])) is not None:
+    table, filters = rows.table, indexes.narrowest_first(tx, selection.indexed_filters())
+    order: tuple[Any, ...] = (table.ended_at, table.schedule_key, rows.number)
+    columns = (*order, Schedules.id, Schedules.name, Schedules.destination, Schedules.tenant_id)
+    rows_first = table.select(*columns).join(Schedules, JOIN.CROSS).where(Schedules.key == table.schedule_key)
+    if key is not None:
+        query, order = rows_first.where(rows.by_schedule, table.schedule_key == key), (rows.number,)
+    elif filters and (keys := _if_few_rows(tx, table, rows.by_schedule, filters[0])) is not None:
         # Sorting a few rows is quicker than looking for them among all. An expression has no index, so the
         # schedules lead, and their keys are gone through once rather than for each row.
         query = Schedules.select(*columns).join(table, JOIN.CROSS)
-        query = query.where(tx.is_among(Schedules.key, keys), table.schedule_key == Schedules.key + 0)
+        query = query.where(tx.is_among(Schedules.key, keys), table.schedule_key == Schedules.key + 0, rows.by_schedule)
         order = (table.ended_at + 0, *order[1:])
     else:
-        query = table.select(*columns).join(Schedules, JOIN.CROSS).where(Schedules.key == table.schedule_key)
-        indexed = rows.by_end if key is None else rows.by_schedule
-    query = query.where(indexed, *(each.following for each in filters)).order_by(*(part.desc() for part in order))
-    if key is not None:
-        query = query.where(table.schedule_key == key)
+        query = rows_first.where(rows.by_end)
+    query = query.where(*(each.following for each in filters)).order_by(*(part.desc() for part in order))
     return query.where(Tuple(*order) < Tuple(*paging.after[-len(order) :])) if paging.after else query
 
 

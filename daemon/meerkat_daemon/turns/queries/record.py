@@ -14,7 +14,7 @@ from meerkat_daemon.schedules.queries.loading import Stored
 from meerkatctl.core.schedules.record import UNSETTLED, TurnOutcome, Turns, Unsettled
 from meerkatctl.core.timing.series import Series
 
-NOT_DONE: Condition = Record.outcome.concat(SQL("''")) != SQL("'done'")  # as NOT_DONE_SQL
+NOT_DONE: Condition = SQL(NOT_DONE_SQL)
 RUNNING_BATCHES = Batches.select(Batches.key).where(Batches.closed_at.is_null(), Batches.state == "running")
 # A batch that is still being stored owes nothing. The expressions keep a planner off the index by batch.
 WAITS_IN_A_BATCH: Condition = BatchTurns.state.concat("").in_(["behind", "next"]) & (BatchTurns.batch_key + 0).in_(
@@ -52,14 +52,19 @@ class Found(NamedTuple):
     is_free: bool
 
 
-def stored_as(outcome: Unsettled) -> Condition:
+def in_schedule_index(*outcomes: Unsettled) -> Condition:
+    """The turns that are stored with one of the outcomes, for a query that must find them by schedule."""
+    return NOT_DONE & unestimated(Record.outcome.in_(outcomes))
+
+
+def in_outcome_index(outcome: Unsettled) -> Condition:
     """The only condition that opens the index by outcome, which Postgres might otherwise scan for each schedule."""
     return Record.outcome == SQL(f"'{outcome}'")
 
 
 def has_outcome(outcome: Unsettled) -> Condition:
     """A turn that is owed again does not have it."""
-    return NOT_DONE & stored_as(outcome) & IS_FREE
+    return NOT_DONE & in_outcome_index(outcome) & IS_FREE
 
 
 def write(tx: Transaction, schedules: Sequence[Stored]) -> None:
@@ -152,8 +157,7 @@ def by_destination(tx: Transaction, outcome: Unsettled, within: Condition, ended
 def unsettled(tx: Transaction, schedule_key: int) -> Mapping[str, int]:
     """How many of a schedule's turns are undone, and how many unknown."""
     query = Record.select(Record.outcome, fn.SUM(Record.turns)).group_by(Record.outcome).order_by(Record.outcome)
-    is_unsettled = Record.outcome.concat("").in_(UNSETTLED)
-    found = tx.rows(query.where(Record.schedule_key == schedule_key, NOT_DONE, is_unsettled, IS_FREE))
+    found = tx.rows(query.where(Record.schedule_key == schedule_key, in_schedule_index(*UNSETTLED), IS_FREE))
     return {outcome: int(total) for outcome, total in found}
 
 
@@ -161,8 +165,7 @@ def undone_since_success(at_least: int) -> Condition:
     """For a query on `status`. A turn that is being replayed still counts, until it is done."""
     since_then = Record.select(Record.turns).where(
         Record.schedule_key == Statuses.schedule_key,
-        NOT_DONE,
-        unestimated(Record.outcome == "undone"),
+        in_schedule_index("undone"),
         Record.ordinal >= Statuses.undone_from,
     )
     if at_least == 1:  # the usual case, and several times quicker
