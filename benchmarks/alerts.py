@@ -38,7 +38,6 @@ def _outage(daemon, sink, pager, routes):
     owed = {"at": harness.at(due), "retry": {"attempts": 1}}
     entries = ({"name": f"job-{n}", "routeId": f"broken-{n % routes}"} | owed for n in range(_SCHEDULES))
     harness.load(client, "broken", entries)
-    harness.flush(daemon)
     daemon.stop()  # so that the memory which the load took is not counted
     memory = [harness.megabytes(daemon.start().child.pid)]
     late = harness.lateness(sink, client, "meanwhile", 150, fail)

@@ -70,13 +70,6 @@ def in_the_store(process, work):
         return connection.run(work)
 
 
-def flush(process):
-    """Puts what was loaded on the disk. Otherwise it is written in the middle of the measurement, and commits wait."""
-    if process.settings["db"]:
-        in_the_store(process, lambda tx: tx.sql("CHECKPOINT"))
-    os.sync()
-
-
 def dialect_of(process):
     return databases.existing(Settings(data_dir=process.settings["data_dir"], db=process.settings["db"]))
 

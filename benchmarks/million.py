@@ -150,5 +150,4 @@ def _finish_them_last_week(daemon):
 
     daemon.stop()
     harness.in_the_store(daemon, finish)
-    harness.flush(daemon)
     daemon.start()
