@@ -305,6 +305,32 @@ def test_turns_long_overdue_and_faulty_rows_are_the_clusters(node, service, page
     assert "1 schedule set aside" in pager.after(node, GATHER, 3)[2]["text"]
 
 
+def test_a_resend_that_waits_is_a_backlog(node, service, pager):
+    pager.watch(node, on=["backlog"])
+    service.answers(service.hold())
+    node.create(timeout="PT2M")
+    service.call(1)
+    node.client.hold_route("svc")
+    node.restart()
+    node.live(HOUR - SECOND)
+    assert node.client.incidents() == []
+    assert "1 schedule, behind the hold" in pager.after(node, GATHER, 1)[0]["text"]
+
+
+def test_a_resend_is_overdue_only_when_it_has_waited(join, service):
+    def concerns():
+        return [concern.kind for concern in idle.client.status().attention]
+
+    node, idle = join("a"), join("b", firing="off")
+    service.answers(service.hold())
+    node.create(at=node.moment(-HOUR), timeout="PT2M")
+    service.call(1)
+    node.stop()
+    assert "overdue" not in concerns()
+    idle.clock.advance(5 * MINUTE)
+    assert "overdue" in concerns()
+
+
 def test_three_nodes_tell_once_and_a_dead_one_until_it_is_replaced(join, service, pager):
     nodes = [join(name) for name in "abc"]
     pager.watch(nodes[0], gather="PT1S")

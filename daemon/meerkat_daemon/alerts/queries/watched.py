@@ -22,7 +22,7 @@ from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.turns.queries import record
+from meerkat_daemon.turns.queries import owed, record
 from meerkatctl.core.access.reach import EVERYTHING
 
 _STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
@@ -114,8 +114,8 @@ def count(tx: Transaction, selection: Selection) -> int:
     return int(total)
 
 
-def owed(destination: str, by: int) -> Condition:
-    return (Statuses.destination == destination) & Statuses.due_at.between(1, by)  # 0 is a resend
+def owed_to(destination: str, by: int) -> Condition:
+    return (Statuses.destination == destination) & owed.since(by)
 
 
 def _in_batches_since(moment: int) -> Query:

@@ -60,7 +60,8 @@ class Findings:
                 late += 1
                 keys.add(key)
         waiting = sum(
-            self._count(alert, watched.owed(each, until)) for each in self._late(self._now - until, for_no_reason=True)
+            self._count(alert, watched.owed_to(each, until))
+            for each in self._late(self._now - until, for_no_reason=True)
         )
         facts = f"{counted(late + waiting, 'turn')} late, and {dropped:,} dropped"
         return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
@@ -97,13 +98,13 @@ class Findings:
         if kind in OF_MEMBERS:
             return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
         destinations = self._late(OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED] if kind == "cluster" else [destination]
-        conditions = [watched.owed(each, self._now) for each in destinations]
+        conditions = [watched.owed_to(each, self._now) for each in destinations]
         found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
         return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
 
     def _of_held_routes(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
         for route_id, breaker in self._tripped.items():
-            waiting = self._count(alert, watched.owed(route_id, LATEST))
+            waiting = self._count(alert, watched.owed_to(route_id, LATEST))
             # Nothing waits while the route's only owed turn is out as the breaker's probe.
             if waiting or selection_of(alert).wanted in (Filter(), Filter(route=route_id)):
                 yield Subject(alert.name, "route", route_id), Finding(waiting, facts=breaker.detail, causes=["held"])
@@ -116,7 +117,9 @@ class Findings:
 
     def _of_the_cluster(self, alert: Alert) -> Finding:
         faulty = self._count(alert, faults.IS_SET_ASIDE)
-        late = (watched.owed(each, self._now - OVERDUE_AFTER) for each in self._late(OVERDUE_AFTER, for_no_reason=True))
+        late = (
+            watched.owed_to(each, self._now - OVERDUE_AFTER) for each in self._late(OVERDUE_AFTER, for_no_reason=True)
+        )
         overdue = sum(self._count(alert, condition) for condition in late)
         facts = [f"node {name} was given up for dead" for name in self._dead]
         causes = [*facts, *(each.id for each in faults.listed(self._tx) if faulty), *(["overdue"] if overdue else [])]
@@ -137,6 +140,11 @@ class Findings:
     def _count(self, alert: Alert, condition: Condition) -> int:
         return watched.by_destination(self._tx, selection_of(alert), condition).total()
 
+    def _count_owed(self, alert: Alert, since: int) -> int:
+        """How many schedules have owed a call since then, for no reason."""
+        late = self._late(self._now - since, for_no_reason=True)
+        return sum(self._count(alert, watched.owed_to(each, since)) for each in late)
+
     def _late(self, by: int, *, for_no_reason: bool = False) -> list[str]:
         """The destinations that have owed a turn for so long. A hold, a rate and a breaker are reasons."""
         late = [destination for destination, due_at in self._earliest.items() if due_at <= self._now - by]
@@ -151,7 +159,7 @@ class Findings:
         held = route_use_cases.holds_by_route(self._op) if in_batches else {}
         stopped = (each for each in in_batches if each in held and holds.is_in_force(held[each], self._now))
         found = {each: watched.owed_by_a_batch(each, since) for each in stopped}
-        return found | {each: watched.owed(each, since) for each in self._late(BACKLOG_AFTER)}
+        return found | {each: watched.owed_to(each, since) for each in self._late(BACKLOG_AFTER)}
 
     @cached_property
     def _earliest(self) -> dict[str, int]:

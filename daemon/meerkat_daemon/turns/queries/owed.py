@@ -55,6 +55,11 @@ def late_destinations(tx: Transaction, moment: int, excused: Container[str]) -> 
     return [key for key, due_at in everything(tx).due_at.items() if due_at <= moment and key not in excused]
 
 
+def since(moment: int) -> Condition:
+    """The schedules whose call has been due since then. A resend is due at 0, so it counts from when it was left."""
+    return (Statuses.due_at <= moment) & ((Statuses.due_at > 0) | (Statuses.written_at <= moment))
+
+
 def overdue(tx: Transaction, moment: int, excused: Container[str], within: Condition) -> int:
     late = late_destinations(tx, moment, excused)
-    return sum(tx.count(Statuses, Statuses.due_at <= moment, within, Statuses.destination == each) for each in late)
+    return sum(tx.count(Statuses, since(moment), within, Statuses.destination == each) for each in late)
