@@ -37,6 +37,13 @@ def test_too_many_changes_are_told_as_anything_and_cancels_survive():
     assert told == [events.AnythingChanged(), events.RunsCancelled(["run"])]
 
 
+def test_a_runnable_hears_of_a_large_delete():
+    of_a_runnable = ScheduleRef("sch_b", "runnable:vacuum", None, [])
+    texts = notices.encode("a", [events.SchedulesDeleted([*[REF] * 1000, of_a_runnable])])
+    told = [event for text in texts for event in notices.decode(text, "b")]
+    assert told == [events.AnythingChanged(), events.SchedulesDeleted([of_a_runnable])]
+
+
 def test_a_notice_that_cannot_be_read_means_that_anything_may_have_changed():
     assert notices.decode("hello", "a") == [events.AnythingChanged()]
 

@@ -14,6 +14,7 @@ from meerkat_daemon.events import (
     WorkOwed,
 )
 from meerkat_daemon.parts import in_parts
+from meerkatctl.core.targets import destinations
 
 _MAX_NOTICE = 7900  # Postgres refuses 8,000 bytes
 _ITEMS_A_NOTICE = 25  # of up to 300 bytes each
@@ -49,7 +50,11 @@ def _in_short(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
                 yield from ([WorkOwed(dict(part), timer_at, lease_until)] for part in parts)
             case RunsCancelled(run_ids):
                 yield from ([RunsCancelled(list(part))] for part in in_parts(run_ids, _ITEMS_A_NOTICE))
-            case WorkOwed() | SchedulesChanged() | SchedulesDeleted():
+            case SchedulesDeleted(schedules):  # a runnable that is at work hears of it in no other way
+                for each in schedules:
+                    if isinstance(destinations.parse(each.destination), destinations.ToRunnable):
+                        yield [SchedulesDeleted([each])]
+            case WorkOwed() | SchedulesChanged():
                 pass
             case _:
                 small.append(event)
