@@ -115,6 +115,7 @@ class Parts:
     def _subscribe_planes(self, bus: Bus) -> None:
         for news in (*_CHANGES, events.NodeLeft, events.IncidentsChanged):
             bus.subscribe(news, self.hub.pass_on)
+        bus.subscribe(events.RunsEnded, self.metrics.on_runs_ended)
         bus.call_on(self.authenticator.recheck_tokens, events.ConfigurationChanged)
         bus.subscribe(events.SessionRunEnded, self.registry.on_session_run_ended)
         bus.subscribe(events.SessionEnded, self.registry.on_session_ended)
@@ -126,7 +127,7 @@ class Parts:
         bus.subscribe(events.WorkOwed, scheduler.on_work_owed)
         bus.subscribe(events.SchedulesChanged, scheduler.on_schedules_changed)
         bus.subscribe(events.SchedulesDeleted, scheduler.on_schedules_changed, runnables.on_schedules_deleted)
-        bus.subscribe(events.RunsEnded, self.metrics.on_runs_ended, runnables.on_runs_ended)
+        bus.subscribe(events.RunsEnded, runnables.on_runs_ended)
         bus.subscribe(events.RunsCancelled, lambda event: scheduler.abandon(event.run_ids), runnables.on_runs_cancelled)
         bus.subscribe(events.RunAcknowledged, lambda event: scheduler.abandon([event.run_id]))
         bus.subscribe(events.SessionRunEnded, lambda event: scheduler.abandon([event.run_id]))

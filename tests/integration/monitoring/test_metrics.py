@@ -35,6 +35,15 @@ def test_runs_are_counted_and_timed(node, service):
     assert {key: found[key] for key in expected} == expected and "sch_" not in repr(found)
 
 
+def test_a_node_that_does_not_fire_counts_the_runs_that_it_ends(join, service):
+    node, idle = join("a"), join("b", firing="off")
+    service.answers(service.hold())
+    job = node.create()
+    service.call(1)
+    idle.client.cancel(job)
+    assert scrape(idle.root)["meerkat_runs_total", "cancelled", "svc"] == 1
+
+
 def test_the_example_alerts_name_real_metrics(node):
     node.rows(node.create(), 1)
     found = scrape(node.root)
