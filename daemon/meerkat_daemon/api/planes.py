@@ -96,10 +96,10 @@ def _authorise(token: Token, plane: Plane, endpoint: Endpoint, backend: Backend)
         if token.perimeter not in endpoint.access.internal:
             needed = "a schedules token" if token.identity else "an identity's token (meerkatctl identity create)"
             raise Forbidden(f"this needs {needed}, and the token's perimeter is {token.perimeter}")
-    elif endpoint.access.console is None:
-        raise Forbidden(f"schedules are written and reported on through {internal}, with a schedules token")
     elif is_internal_token:
         raise Forbidden(f"this token is for {internal}; this plane takes viewer, operator, admin and root tokens")
+    elif endpoint.access.console is None:
+        raise Forbidden(f"schedules are written and reported on through {internal}, with a schedules token")
     elif not token.opens(endpoint.access.console):
         raise Forbidden(f"this needs the {endpoint.access.console} perimeter, and the token's is {token.perimeter}")
 

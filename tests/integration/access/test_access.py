@@ -86,6 +86,11 @@ def test_every_endpoint_has_a_row():
     assert set(TABLE) == {f"{endpoint.method} {endpoint.path}" for endpoint in ENDPOINTS}
 
 
+def test_a_worker_at_the_console_is_not_told_to_get_another_token(node):
+    token = node.client.put_identity(Identity(name="reports")).token
+    assert "this token is for the internal plane" in node.http(token, console=True).post("/api/sessions").text
+
+
 def test_every_endpoint_admits_only_its_tokens_on_its_plane(node):
     tokens = {perimeter: node.mint(perimeter).token for perimeter in (S, V, O, R)}
     tokens[A] = node.mint(A, routes=["pay-*"], upstreams=["http://*.pay:*"]).token
