@@ -118,6 +118,13 @@ def test_a_row_that_was_mended_is_tried_again_at_the_next_start(node):
     assert (node.rows(job, 1)[0].state, set_aside(node)) == ("done", [])
 
 
+def test_if_none_match_keeps_a_schedule_that_cannot_be_read(node):
+    job = node.create(cron="@hourly")
+    node.sql("UPDATE schedule SET spec = '{' WHERE id = ?", job)
+    put = node.api.put(f"/api/schedules/{job}", json=node.payload(), headers={"If-None-Match": "*"})
+    assert put.status_code == 412
+
+
 def test_a_recheck_stays_within_the_tokens_reach(node):
     job = node.create(cron="@hourly")
     change_spec(node, job, "@hourly", "nonsense")
