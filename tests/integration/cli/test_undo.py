@@ -18,6 +18,14 @@ def test_deleting_restoring_and_purging(sh):
     sh("schedule restore", code=2)
 
 
+def test_a_purge_erases_what_matched_although_the_delete_changes_its_state(sh, service):
+    service.answers(service.hold())
+    sh.node.create(name="busy")
+    service.call(1)
+    assert "purged 'busy'" in sh("schedule delete --state running --purge --yes").err
+    assert sh.node.client.deleted() == []
+
+
 def test_an_apply_counts_what_comes_back_from_the_trash(sh):
     def apply(*names):
         entries = "".join(f'[[schedule]]\nname = "{name}"\nrouteId = "svc"\ncron = "@yearly"\n' for name in names)
