@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from meerkatctl.client import Filters
+from meerkatctl.core.values.durations import HOUR
 from tests.support.process import MEERKATCTL
 
 
@@ -48,3 +49,10 @@ def test_on_a_terminal_a_resume_asks_when_the_pauses_differ(sh, paused_by_two):
 def test_a_bulk_pause_counts_only_what_it_paused(sh, paused_by_two):
     said = sh("schedule pause --route svc").err
     assert said.startswith("paused 'd'\n") and "left alone: 1 paused by root: corrupts data" in said
+
+
+def test_a_paused_schedule_that_is_silent_is_found_by_that_state(sh):
+    job = sh.node.create(cron="@hourly", expectWithin="PT2H", paused=True)
+    sh.node.live(4 * HOUR)
+    assert "were paused already" in sh("schedule pause --state silent").err
+    assert sh("schedule resume --state silent -o ids").out.split() == [job] and not sh.node.client.get(job).paused

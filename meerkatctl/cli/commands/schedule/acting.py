@@ -83,13 +83,13 @@ def resume(
         lifted = [view for view in named if view.paused and paused_by in (None, view.paused_by)]
         shown = [client.resume(view.id, skip_missed=skip_missed) if view in lifted else view for view in named]
     else:
-        wanted = replace(filters.filters(), paused_by=paused_by)
+        wanted = _where_to_look_for_pauses(replace(filters.filters(), paused_by=paused_by))
         lifted = _paused_among(client, wanted)
         if (question := wording.lifting_question(lifted)) and can_ask():
             confirm(question, yes)
         else:
             confirm("Resume every schedule?", yes or bool(filters) or paused_by is not None)
-        shown = client.resume_matching(replace(wanted, state="paused"), skip_missed=skip_missed) if lifted else []
+        shown = client.resume_matching(wanted, skip_missed=skip_missed) if lifted else []
     sentence = summary(lifted, "resumed", "none that matches is paused" + (f" by {paused_by}" if paused_by else ""))
     print_result(shown, output, (view.id for view in shown), sentence)
     for held in wording.pauses(lifted):
@@ -122,8 +122,10 @@ def recheck(client: Client, output: Output = Format.TABLE) -> None:
         raise Conflict(f"{counted(result.unreadable, 'schedule')} still cannot be read; see meerkatctl status")
 
 
+def _where_to_look_for_pauses(filters: Filters) -> Filters:
+    """A state that is given stays, since a paused schedule can also be silent."""
+    return replace(filters, state=filters.state or "paused")
+
+
 def _paused_among(client: Client, filters: Filters) -> list[ScheduleView]:
-    if filters.state and "paused" not in inputs.names([filters.state]):
-        client.schedules(filters, limit=1)  # a state that is misspelt is still refused
-        return []
-    return client.schedules(replace(filters, state="paused"))
+    return [view for view in client.schedules(_where_to_look_for_pauses(filters)) if view.paused]
