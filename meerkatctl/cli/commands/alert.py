@@ -198,10 +198,8 @@ def mute(
     output: Output = Format.TABLE,
 ) -> None:
     """Keep alerts from paging for a while. What is still wrong afterwards is told then."""
-    _check_not_empty(name, route)
-    end = inputs.from_now("--for", length) if length else inputs.moment("--until", until, client.context.timezone)
-    if not end or (length and until):
-        raise WrongUsage("a mute needs one end: --for DURATION, or else --until MOMENT")
+    if not (end := inputs.end(length, until, client.context.timezone)):
+        raise WrongUsage("a mute needs an end: --for DURATION, or else --until MOMENT")
     muted = client.mute(end, alert=name, route=route, note=note)
     print_result(muted, output, (), f"muted {wording.mute(muted, Times(client.context.timezone).full)}")
 
@@ -209,17 +207,10 @@ def mute(
 @command(verbs, "unmute", "meerkatctl alert unmute\nmeerkatctl alert unmute --route billing")
 def unmute(client: Client, name: OneOrAll = None, route: OnRoute = None, output: Output = Format.TABLE) -> None:
     """End the mutes that name this alert and this route, or all of them."""
-    _check_not_empty(name, route)
     ended, times = client.unmute(alert=name, route=route), Times(client.context.timezone)
     print_result(ended, output, (), f"ended {counted(len(ended), 'mute')}")
     for left in client.status().mutes:
         say(f"  still muted: {wording.mute(left, times.full)}")
-
-
-def _check_not_empty(name: str | None, route: str | None) -> None:
-    """A script's unset variable must not stand for every alert."""
-    if "" in (name, route):
-        raise WrongUsage("NAME or --route is empty; give it a value, or leave it out to mean all")
 
 
 def _say_matches(name: str, count: int) -> None:

@@ -9,7 +9,7 @@ from meerkatctl.cli.framework import inputs
 from meerkatctl.cli.framework.declaring import WrongUsage, can_ask, command, confirm, group
 from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, NoQuestion, RowsOrRef, Since, Unknown
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
-from meerkatctl.client import Client, Dismissal, DismissRequest, Filters, RunView
+from meerkatctl.client import Client, Dismissal, DismissRequest, RunView
 from meerkatctl.core.values.text import counted
 
 app = group()
@@ -49,24 +49,24 @@ def dismiss(
         found = filters.find_schedule_or_run(client, names[0])
         rows, schedule_id = ([found.id], None) if isinstance(found, RunView) else ([], found.id)
     is_narrowed = bool(filters or since or until or undone or unknown)
-    if schedule_id and not filters.can_go_with_a_ref:
-        raise WrongUsage("name one schedule, or filter by --route, --tenant and --state, but not both")
+    wanted = filters.beside(schedule_id)
     if names and not schedule_id and is_narrowed:
         raise WrongUsage("give ROW_IDs alone, or else one schedule or filters, with any times")
     if names == ["-"] and not rows:
         say("standard input names no row, so there is nothing to dismiss")
         return
+    # A script whose list of rows came out empty must not dismiss everything.
+    asks = not (yes or dry_run) and (can_ask() or not (names or is_narrowed))
     start, end = inputs.window(since, until, client.context.timezone)
+    if asks and not rows and end is None:  # turns that fall due while the question stands are not what was agreed to
+        end = inputs.now() // 1000
     which: Literal["rows", "unknown", "undone"] = "rows" if rows else "unknown" if unknown else "undone"
     request = DismissRequest(which=which, since=start, until=end, rows=rows, note=note)
-    wanted = Filters() if schedule_id else filters.filters()
     what = "turn" if rows else f"{which} turn"
 
     def send(*, dry_run: bool) -> Dismissal:
         return client.dismiss(replace(request, dry_run=dry_run), wanted, schedule_id=schedule_id, everything=True)
 
-    # A script whose list of rows came out empty must not dismiss everything.
-    asks = not (yes or dry_run) and (can_ask() or not (names or is_narrowed))
     if asks and (total := send(dry_run=True).total):
         confirm(f"Dismiss {counted(total, what)}?", yes=False)
     result = send(dry_run=dry_run)

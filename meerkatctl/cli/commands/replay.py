@@ -23,7 +23,7 @@ from meerkatctl.cli.output import schedule_views, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_list, print_result, say
 from meerkatctl.cli.output.times import Times
 from meerkatctl.cli.output.waiting import Wait
-from meerkatctl.client import Client, Filters, Invalid, ReplayBatch, ReplayRequest
+from meerkatctl.client import Client, Invalid, ReplayBatch, ReplayRequest
 from meerkatctl.core.batches import Which
 from meerkatctl.core.values.text import counted
 from meerkatctl.display import wording
@@ -162,7 +162,7 @@ def _send_matching(
 def _send(
     client: Client, request: ReplayRequest, schedule_id: str | None, filters: FilterFlags, flags: BatchFlags
 ) -> None:
-    wanted = Filters() if schedule_id else filters.filters()
+    wanted = filters.beside(schedule_id)
 
     def create(**changes: bool) -> ReplayBatch:
         return client.create_batch(replace(request, **changes), wanted, schedule_id=schedule_id, everything=True)

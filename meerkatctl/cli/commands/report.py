@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from meerkatctl.cli.framework import inputs
-from meerkatctl.cli.framework.declaring import WrongUsage, command, group
+from meerkatctl.cli.framework.declaring import command, group
 from meerkatctl.cli.framework.inputs import DueUntil, FilterFlags, OptionalRef
 from meerkatctl.cli.output.printing import on_terminal, print_json, print_lines, print_table, say, wrapped
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, Filters, ReportRow
+from meerkatctl.client import Client, ReportRow
 from meerkatctl.core.schedules.record import OUTCOMES
 from meerkatctl.core.values.durations import DAY
 from meerkatctl.display import report
@@ -63,15 +63,12 @@ def show_report(
     Each turn has one outcome: done, undone, owed, open, skipped, cancelled, dismissed or unknown. The success rate is
     the share that is done, of those that are done, undone or dismissed.
     """
-    if ref is not None and not filters.can_go_with_a_ref:
-        raise WrongUsage("name one schedule, or filter by --route, --tenant and --state, but not both")
     timezone = client.context.timezone
     times, end = Times(timezone), inputs.ago_or_moment("--until", until, timezone)
     if (start := inputs.ago_or_moment("--since", since, timezone)) is None:
         start = max((times.now if end is None else end) - (7 if by == "day" else 1) * DAY // 1000, 0)
     schedule_id = None if ref is None else filters.find(client, ref).id
-    wanted = Filters() if schedule_id else filters.filters()
-    found = client.turn_report(wanted, since=start, until=end, by=by, schedule_id=schedule_id)
+    found = client.turn_report(filters.beside(schedule_id), since=start, until=end, by=by, schedule_id=schedule_id)
 
     first, last = (times.exact(moment, _MINUTE_AND_ZONE) for moment in (start, times.now if end is None else end))
     window, gap = f"from {first} to {last}", ""

@@ -37,6 +37,9 @@ def set_secret(
     """Store a secret, read from a prompt or from standard input. A new value keeps the old one's routes."""
     if stray:  # caught here, so that the error does not repeat it
         raise WrongUsage("a value is never an argument, where other users and shell history see it; pipe it in")
+    inputs.at_most_one({"--route": route, "--any-route": any_route})
+    if route and not inputs.names(route):
+        raise WrongUsage("--route is empty; name a route, or give --any-route")
     routes = inputs.names(route) or ([] if any_route else None)
     value = typer.prompt("Value", hide_input=True, err=True) if sys.stdin.isatty() else read_text(Path("-"))
     secret = client.put_secret(name, value.rstrip("\r\n"), tenant=tenant, routes=routes, force=force)

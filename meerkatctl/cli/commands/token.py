@@ -50,8 +50,6 @@ def create(
 ) -> None:
     """Mint a token, and print it this once."""
     inputs.at_most_one({"--expires-in": expires_in, "--expires-at": expires_at})
-    if "" in (tenant, identity):
-        raise WrongUsage(f"{'--tenant' if tenant == '' else '--identity'} is empty; give a name, or leave it out")
     if output is Format.IDS:
         raise WrongUsage("-o ids would leave out the token, which is shown only once; use -o json")
     if expires_in:

@@ -1,7 +1,7 @@
 """Makes a flag for each declared field of a struct."""
 
+import dataclasses
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 from keyword import iskeyword
 from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform
 
@@ -9,6 +9,7 @@ import typer
 from msgspec import Struct
 
 from meerkatctl.cli.framework import inputs
+from meerkatctl.cli.framework.declaring import WRITTEN
 from meerkatctl.core.errors import about
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.declarations import Field, Kind, declared_fields
@@ -44,9 +45,9 @@ def with_flags_of(shape: type[Struct]) -> Callable[[type[T]], type[T]]:
     def extend(own: type[T]) -> type[T]:
         made = {_attribute_of(field): _annotation(field) for field in _fields_with_flags(shape)}
         for name in made:
-            setattr(own, name, None)
+            setattr(own, name, dataclasses.field(default=None, metadata=WRITTEN))
         own.__annotations__ = made | own.__annotations__
-        return dataclass(repr=False)(own)
+        return dataclasses.dataclass(repr=False)(own)
 
     return extend
 

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import ExitStack, suppress
 from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import IntEnum
@@ -41,6 +41,8 @@ _ONLY_READ = (
     "export",
     "dashboard",
 )
+_NEVER_EMPTY = ("ID", "NAME", "DURATION", "MOMENT", "WHEN")
+WRITTEN = {"written": True}  # marks a flag that writes a field. As in the API, an empty one is the field's default
 
 
 class ExitCode(IntEnum):
@@ -92,8 +94,11 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
         own = inspect.signature(function).parameters
         bundles: dict[str, Any] = {key: each.annotation for key, each in own.items() if is_dataclass(each.annotation)}
         connects = {"client", "connect"} & own.keys()
+        written = {field.name for bundle in bundles.values() for field in fields(bundle) if field.metadata == WRITTEN}
 
         def call(typer_context: typer.Context, **values: Any) -> None:
+            if connects:
+                _refuse_empty_values(typer_context, but_for=written)
             for key, bundle in bundles.items():
                 values[key] = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
             with ExitStack() as stack:
@@ -134,6 +139,16 @@ def confirm(question: str, yes: bool) -> None:
     if not can_ask():
         raise WrongUsage(f"there is no terminal to ask on ({question}); add --yes")
     typer.confirm(printable(question), abort=True, err=True)
+
+
+def _refuse_empty_values(context: typer.Context, but_for: Container[str]) -> None:
+    """A script's unset variable must not stand for all, for ever, or for another context."""
+    for level in (context.find_root(), context):
+        for each in level.command.params:
+            kind = (each.metavar or "").strip("[]")
+            if each.name and level.params.get(each.name) == "" and kind in _NEVER_EMPTY and each.name not in but_for:
+                shown = each.opts[0] if each.param_type_name == "option" else kind
+                raise WrongUsage(f"{shown} is empty; give it a value, or leave it out")
 
 
 def _keyword(name: str, annotation: object, default: object = inspect.Parameter.empty) -> inspect.Parameter:

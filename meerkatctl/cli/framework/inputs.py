@@ -19,6 +19,8 @@ from meerkatctl.core.values import durations, local_times, moments, zones
 from meerkatctl.core.values.text import listed, quoted
 from meerkatctl.system.files import read_text
 
+_MOMENT = re.compile(r"[0-9]{4}[-/].*|0|[0-9]{9}[0-9.]*")  # a number too small for epoch seconds has lost its unit
+
 RefMetadata = Annotated[
     list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Tell apart schedules of one name. Repeats.")
 ]
@@ -74,6 +76,12 @@ class FilterFlags:
 
     def find(self, client: Client, ref: str) -> ScheduleView:
         return client.find(ref, meta=self.filters().meta)
+
+    def beside(self, schedule_id: str | None) -> Filters:
+        """The filters of a command that takes either them or one schedule."""
+        if schedule_id and not self.can_go_with_a_ref:
+            raise WrongUsage("name one schedule, or filter by --route, --tenant and --state, but not both")
+        return Filters() if schedule_id else self.filters()
 
     def find_schedule_or_run(self, client: Client, ref: str) -> ScheduleView | RunView:
         try:
@@ -156,7 +164,7 @@ def ago_or_moment(flag: str, text: str | None, timezone: str | None) -> int | No
     """Reads a moment, or a duration such as `12h` as that long ago. Returns epoch seconds."""
     if not text:
         return None
-    if local_times.is_local(text) or (text[:4].isdigit() and not text[-1:].islower()):
+    if local_times.is_local(text) or _MOMENT.fullmatch(text):
         return moments.parse(moment(flag, text, timezone) or "") // 1000
     with about(flag):
         return max(now() - durations.parse(text.removesuffix(" ago")), 0) // 1000

@@ -67,9 +67,23 @@ def test_a_token_is_listed_with_its_bounds_until_its_audited_revocation(sh, add_
     assert sh.json("audit -n 1")[0]["action"] == "token.revoke"
 
 
-@pytest.mark.parametrize("flag", ["--tenant", "--identity"])
-def test_an_empty_bound_mints_no_token(sh, flag):
-    assert f"{flag} is empty" in sh(f"token create ci {flag} ''", code=2).err
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"token create ci {flag} ''" for flag in ("--tenant", "--identity", "--expires-in", "--expires-at")),
+        *(f"secret set key {flag} ''" for flag in ("--tenant", "--route")),
+        "secret delete key --yes --tenant ''",
+        "schedule pause --all --yes --for ''",
+        "schedule restore --since ''",
+        "route hold svc --until ''",
+        "dismiss --yes --until ''",
+        "schedule list --context ''",
+        "--context '' schedule list",
+    ],
+)
+def test_an_unset_variable_does_not_widen_a_command(sh, line):
+    flag = line.partition(" ''")[0].split()[-1]
+    assert f"{flag} is empty" in sh(line, code=2, stdin="value").err
 
 
 def test_retention_is_set_in_days(sh):

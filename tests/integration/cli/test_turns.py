@@ -7,7 +7,7 @@ import pytest
 
 from meerkat_daemon.engine.clock import Clock
 from meerkat_daemon.runtime.maintenance import backup
-from meerkatctl.cli.commands import report
+from meerkatctl.cli.commands import dismiss, report
 from meerkatctl.cli.output import waiting
 from meerkatctl.client import ReportRow
 from meerkatctl.client.following import follow_batch
@@ -87,6 +87,21 @@ def test_dismissing_by_filter_time_and_name(sh, rows):
     assert "job-4: 1 turn: done by hand" in sh("audit --action run.dismiss").out
     assert sh("dismiss job-3").err == "dismissed 1 undone turn\n"
     assert sh("runs --undone -o ids").out.split() == [rows[1].id]
+
+
+def test_a_turn_that_falls_due_while_dismiss_asks_is_left(sh, rows, service, monkeypatch):
+    def fail_another(question, yes):
+        service.answers(500)
+        sh.node.leap(HOUR)
+        sh.node.rows(sh.node.create(retry={"attempts": 1}), 1)
+
+    monkeypatch.setattr(dismiss, "confirm", fail_another)
+    assert sh.json("dismiss") == {"total": 3} and sh.node.client.status().undone == 1
+
+
+@pytest.mark.parametrize("number", ["7", "3600", "86400"])
+def test_a_length_without_its_unit_is_not_a_moment_in_1970(sh, number):
+    assert "write it with units" in sh(f"schedule restore --since {number}", code=1).err
 
 
 def test_dismissing_rows_leaves_them_to_be_replayed(sh, rows):
