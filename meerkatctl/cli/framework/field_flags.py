@@ -99,7 +99,8 @@ def unset(payload: Payload, name: str) -> None:
     """Removes a field, or with `meta.KEY` or `header.NAME` one of its entries."""
     kind, _, key = name.partition(".")
     if table := key and {"meta": "metadata", "header": "headers"}.get(kind):
-        kept = {each: value for each, value in payload.get(table, {}).items() if key not in (each, each.lower())}
+        fold = str.lower if table == "headers" else str
+        kept = {each: value for each, value in payload.get(table, {}).items() if fold(each) != fold(key)}
         if kept == payload.get(table, {}):
             raise Invalid(f"--unset: the schedule has no {name}; see meerkatctl schedule show")
         payload[table] = kept

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from meerkatctl.client import Client
 from tests.support.commands import CREATE
 
 
@@ -62,6 +63,23 @@ def test_update_changes_only_what_is_given(sh):
     assert kept == ["new", None, None, {"b": "2", "c": "3"}, {"x-a": "2"}, "hi", True]
     assert "body" not in sh.json("schedule update new --unset body")
     assert "nothing to change" in sh("schedule update new", code=2).err
+
+
+def test_unset_ignores_the_case_of_a_header_but_not_of_a_metadata_key(sh):
+    sh(f"{CREATE} --cron @daily --meta team=a --meta Team=b -H 'x-debug: 1'")
+    view = sh.json("schedule update job --unset meta.team --unset header.X-Debug")
+    assert (view["metadata"], view.get("headers", {})) == ({"Team": "b"}, {})
+
+
+def test_an_empty_flag_for_a_field_is_its_default(sh):
+    view = sh.json(f"{CREATE} --cron @daily --jitter '' --end-at '' --tenant ''")
+    assert not view.keys() & {"jitter", "endAt", "tenantId"}
+
+
+def test_a_create_succeeds_although_its_service_deletes_it_at_once(sh, monkeypatch):
+    why = Client.why
+    monkeypatch.setattr(Client, "why", lambda client, job: client.delete(job) or why(client, job))
+    assert sh(f"{CREATE} --in 0s").out.startswith("created")
 
 
 def test_create_warns_without_refusing_and_warns_again_when_repeated(sh):

@@ -36,7 +36,10 @@ def list_schedules(
     deleted: Annotated[bool, typer.Option("--deleted", help="List the trash instead.")] = False,
     output: Output = Format.TABLE,
 ) -> None:
-    """List schedules. The states are paused, running, finished, failing and waiting; --state also takes silent."""
+    """List schedules.
+
+    The states are paused, running, finished, failing and waiting. --state also takes silent and overdue.
+    """
     wanted = replace(filters.filters(), q=search)
     if deleted or deletion:
         if sort:

@@ -142,6 +142,7 @@ def _announce(client: Client, view: ScheduleView, verb: str, which: str, output:
         print_lines([f"{verb} {view.id} {quoted(view.name)}; {coming}"])
     else:
         print_result(view, output, [view.id], f"{verb} {quoted(view.name)}; {coming}")
-    why = client.why(view.id)
     warn(*schedule_views.rule_warnings(view), *surprises.of_timing(view, typed, times.now))
-    warn(*surprises.of_waiting(why), *why.warnings)
+    with suppress(NotFound):  # its service may have deleted it on being called
+        why = client.why(view.id)
+        warn(*surprises.of_waiting(why), *why.warnings)
