@@ -1,1 +1,1 @@
-"""The rules. No I/O and no clock: `now` is an argument, in milliseconds since the epoch."""
+"""The rules. They read nothing but zones and holidays: `now` is an argument, in milliseconds since the epoch."""

@@ -82,9 +82,7 @@ def read_request(data: bytes) -> ApplyRequest:
     document = decoding.check_syntax(data)
     if len(document) > _MAX_PART:
         _check_sizes(document)
-    request = decoding.read_fields(
-        decoding.fields_of(document), ApplyRequest, {"scope": check_scope, "key": check_metadata_key}
-    )
+    request = read_header(decoding.fields_of(document))
     with about("schedules"):
         check_count(len(request.schedules), MAX_ENTRIES)
     if request.max_delete is not None and request.max_delete < 0:
@@ -116,6 +114,11 @@ def _entry_fields(raw: Raw) -> decoding.Fields:
     if len(raw) > _MAX_PART:
         raise Invalid("it is over 2 MiB; send a reference to the data instead")
     return decoding.fields_of(decoding.check_depth(bytes(raw)))
+
+
+def read_header(fields: decoding.Fields) -> ApplyRequest:
+    """Checks all of a request but its entries."""
+    return decoding.read_fields(fields, ApplyRequest, {"scope": check_scope, "key": check_metadata_key})
 
 
 def check_scope(scope: dict[str, str]) -> dict[str, str]:

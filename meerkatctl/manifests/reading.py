@@ -16,7 +16,6 @@ from meerkatctl.core.errors import Invalid, Problems, Refusal, about, problems_o
 from meerkatctl.core.routing.routes import Route
 from meerkatctl.core.schedules.body import json_body
 from meerkatctl.core.schedules.fields import Draft, Spec
-from meerkatctl.core.schedules.metadata import check_metadata_key
 from meerkatctl.core.schedules.overlay import Payload, overlay, payload_of
 from meerkatctl.core.values import decoding
 from meerkatctl.core.values.declarations import declared_fields
@@ -152,7 +151,7 @@ class _Reader:
                 if str(pairs.setdefault(extra, value)).strip() != value.strip():
                     raise Invalid(f"{extra} is {quoted(str(pairs[extra]))}, but --meta says {quoted(value)}; keep one")
         header = {"scope": json_body(pairs), "key": document.get("key", json_body(None)), "schedules": json_body([])}
-        request = decoding.read_fields(header, ApplyRequest, {"scope": planning.check_scope, "key": check_metadata_key})
+        request = planning.read_header(header)
         scope = next((each for each in self.found.scopes if each.request.scope == request.scope), None)
         if scope is None:
             self.found.scopes.append(scope := Scope(request))

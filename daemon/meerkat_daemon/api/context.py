@@ -11,11 +11,11 @@ from meerkat_daemon.api.event_hub import Hub
 from meerkat_daemon.delivery.sessions.registry import SessionRegistry
 from meerkat_daemon.operations.operation import Actor, Resources
 from meerkatctl.core.access.tokens import Token
-from meerkatctl.core.errors import Invalid
+from meerkatctl.core.errors import Invalid, about
 from meerkatctl.core.routing import credentials
 from meerkatctl.core.schedules.filters import Filter, read_filter
 from meerkatctl.core.values import decoding
-from meerkatctl.core.values.text import quoted
+from meerkatctl.core.values.text import quoted, whole_number
 
 S = TypeVar("S", bound=Struct)
 
@@ -97,9 +97,8 @@ class RequestContext:
     def whole_number(self, name: str, limit: int) -> int | None:
         if (text := self.parameter(name)) is None:
             return None
-        if not (text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= limit):
-            raise Invalid(f"{name}: {quoted(text)} is not a whole number from 1 to {limit:,}", name)
-        return int(text)
+        with about(name):
+            return whole_number(text, 1, limit)
 
     def switch(self, name: str) -> bool:
         text = self.request.query.get(name, "false")

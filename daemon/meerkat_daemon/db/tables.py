@@ -101,7 +101,7 @@ class StatusRow(Row):
     due_at: int | None  # when a claim next has work
     next_at: int | None  # what people are shown
     last_at: int | None
-    timer_at: int | None  # when a pause ends, or it falls silent
+    timer_at: int | None  # when a pause ends, a run has taken too long, or it falls silent
     retained_from: int | None  # of a finished single date. It never comes for one that a scope owns
     written_at: int
     fault: str | None

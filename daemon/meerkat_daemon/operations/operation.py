@@ -1,7 +1,7 @@
 """What every use case is given, and how one is declared.
 
-A use case is a plain function of an `Operation`. `@writes`, `@reads` or `@scans` turn it into a coroutine of an
-`Actor`, which runs it in a transaction of its own.
+A use case is a plain function of an `Operation`. A decorator such as `@writes` or `@reads` turns it into a
+coroutine of an `Actor`, which runs it in a transaction.
 """
 
 import asyncio

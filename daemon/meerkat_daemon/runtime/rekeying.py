@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from meerkat_daemon.db import audit, config, nodes
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading, saving
-from meerkat_daemon.vault.vault import SIGNING_KEY, Vault, read_record
+from meerkat_daemon.vault.vault import SIGNING_KEY, Vault, store_signing_keys
 from meerkatctl.core.errors import Conflict
 from meerkatctl.core.values.text import counted, listed
 
@@ -24,10 +24,8 @@ def move_configuration(tx: Transaction, vault: Vault, now: int) -> int:
         )
     for label, secret in configuration.secrets.items():
         config.put(tx, "secrets", label, replace(secret, sealed=_resealed(vault, secret.sealed, label)))
-    record = read_record(tx)
-    assert record
-    keys = [replace(key, sealed=_resealed(vault, key.sealed, SIGNING_KEY)) for key in record.signing_keys]
-    config.put(tx, *config.VAULT, replace(record, signing_keys=keys))
+    keys = configuration.signing_keys
+    store_signing_keys(tx, [replace(key, sealed=_resealed(vault, key.sealed, SIGNING_KEY)) for key in keys])
     audit.record(
         tx, audit.DATABASE_ACCESS, "vault.rekey", [("vault", counted(len(configuration.secrets), "secret"))], now
     )

@@ -18,7 +18,7 @@ from meerkatctl.core.errors import Invalid
 from meerkatctl.core.schedules.policy import Policy
 from meerkatctl.core.values import durations
 from meerkatctl.core.values.durations import MINUTE, SECOND
-from meerkatctl.core.values.text import check_choice, check_id, check_line, nearest, quoted, suggestion
+from meerkatctl.core.values.text import check_choice, check_id, check_line, nearest, quoted, suggestion, whole_number
 from meerkatctl.system.files import read_toml
 
 # Takes a setting's value, or the text that stands for it, and returns the value once it is checked.
@@ -32,13 +32,7 @@ _SERVICE_LINK = "tcp://"  # Kubernetes sets NAME_PORT to such an address for eve
 
 
 def _whole_number(least: int, most: int) -> Reader:
-    def read(value: object) -> int:
-        text = str(value)
-        if not (text.isascii() and text.isdigit() and len(text) < 10 and least <= int(text) <= most):
-            raise Invalid(f"{quoted(text)} is not a whole number from {least} to {most}")
-        return int(text)
-
-    return read
+    return lambda value: whole_number(str(value), least, most)
 
 
 def _duration(least: int) -> Reader:

@@ -112,6 +112,12 @@ def read_record(tx: Transaction) -> VaultRecord | None:
     return None if stored is None else _decode(stored, VaultRecord)
 
 
+def store_signing_keys(tx: Transaction, keys: list[SigningKey]) -> None:
+    record = read_record(tx)
+    assert record
+    config.put(tx, *config.VAULT, msgspec.structs.replace(record, signing_keys=keys))
+
+
 def check_key_fits(tx: Transaction, source: KeySource) -> None:
     """Refuses a wrong key before the database is migrated, so that a bad start stops no other node."""
     if stored := runner.stored_vault(tx):

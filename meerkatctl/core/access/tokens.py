@@ -1,4 +1,4 @@
-"""Tokens: what each perimeter opens, and which schedules a bounded token reaches."""
+"""Tokens, and what each perimeter opens."""
 
 from collections.abc import Sequence
 from typing import Literal

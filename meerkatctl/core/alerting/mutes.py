@@ -33,6 +33,10 @@ class Mute(Wire, kw_only=True):
         return self.alert in (None, alert) and self.route in (None, destination, route_label(destination))
 
 
+def is_in_force(mute: Mute, now: int) -> bool:
+    return mute.until * 1000 > now
+
+
 def key_of(alert: str | None, route: str | None) -> str:
     """A mute replaces an earlier one of the same alert and route."""
     return f"{alert or '*'} {route or '*'}"

@@ -53,7 +53,7 @@ def _calendar_turns(schedule: Schedule, now: int) -> Iterator[Occurrence]:
     if turn <= held_until and (held_until > now or _a_run_holds_the_rule(schedule)):
         turn = rules.calendar_turn_after(schedule, held_until)  # those before it will be skipped
     elif turn <= now:
-        turn = rules.calendar_turns_passed(schedule, turn, now).latest  # missed turns collapse into the latest
+        turn = rules.latest_calendar_turn(schedule, turn, now)  # missed turns collapse into the latest
     while turn is not None:
         yield _planned(turn)
         turn = rules.calendar_turn_after(schedule, turn)

@@ -42,7 +42,7 @@ def _time_off(schedule: Schedule, since: int, within: int) -> int:
     first, reopens = (rules.calendar_turn_after(schedule, moment) for moment in (since, since + within))
     if first is None or reopens is None:
         return 0
-    closed = rules.calendar_turns_passed(schedule, first, since + within).latest if first < reopens else since
+    closed = rules.latest_calendar_turn(schedule, first, since + within) if first < reopens else since
     if reopens - closed < within:
         return 0
     turns = islice(rules.series(schedule).between(reopens, LATEST), _TURNS_LOOKED_AT)

@@ -168,7 +168,7 @@ def take_owed_turn(schedule: Schedule, now: int, until: int | None = None, misse
     _move_past(schedule, first)
     if (following := schedule.status.next_at) is None or following > (until or now):
         return rule_turn(first)
-    latest = rules.calendar_turns_passed(schedule, first, until or now).latest
+    latest = rules.latest_calendar_turn(schedule, first, until or now)
     earlier = Turns.of_calendar(rules.series(schedule), first, latest - 1, missed)
     pass_over(schedule, earlier, "dropped", "missed; only the latest one is owed", now)
     _move_past(schedule, latest)

@@ -24,7 +24,7 @@ MAX_QUEUED_FOR = 1000  # milliseconds, after which a call that was claimed ahead
 
 MAX_BODY_BYTES = 32 * 1024 * 1024  # of large bodies in a node's memory. Each is copied a few times on its way
 
-Obstacle = Literal["destination is full", "node is full", "target is not ready", "held", "breaker", "asked", "rate"]
+Obstacle = Literal["destination is full", "node is full"]
 
 
 class RouteState(NamedTuple):
@@ -62,10 +62,10 @@ def admit(
 ) -> Admission:
     """Decides how many calls a destination may start now. `place` is for a target; a route has none."""
     if place and place.waits_until:
-        return Admission(0, ("target is not ready",), place.waits_until)
+        return Admission(0, ask_again_at=place.waits_until)
     route = table.routes.get(destination)
     if route and (waits := _waits(route, table.holds.get(destination), state, now)):
-        return Admission(0, tuple(waits), max(waits.values()))
+        return Admission(0, ask_again_at=max(waits))
     limit = _limit_of_one_step(route, state) if route else place and place.room
     room = slots(destination, table) - load.in_flight.get(destination, 0)
     obstacles: list[Obstacle] = []
@@ -141,17 +141,17 @@ def makes_turns_wait(route: Route, table: RoutingTable, state: RouteState, now: 
     return bool(route.rate or (hold and holds.is_in_force(hold, now)))
 
 
-def _waits(route: Route, hold: Hold | None, state: RouteState, now: int) -> dict[Obstacle, int]:
-    """What keeps the route shut, and until when."""
-    waits: dict[Obstacle, int] = {}
+def _waits(route: Route, hold: Hold | None, state: RouteState, now: int) -> list[int]:
+    """Until when the route is kept shut by each of its hold, its breaker, its service and its rate."""
+    waits = []
     if hold and holds.is_in_force(hold, now):
-        waits["held"] = holds.ends_at(hold)
+        waits.append(holds.ends_at(hold))
     if state.breaker.held_since is not None and (moment := state.breaker.probe_at(now)) > now:
-        waits["breaker"] = moment
+        waits.append(moment)
     if state.asked.is_in_force(now):
-        waits["asked"] = state.asked.until
+        waits.append(state.asked.until)
     if route.rate and (moment := rates.parse(route.rate).next_at(state.pace, now)) > now:
-        waits["rate"] = moment
+        waits.append(moment)
     return waits
 
 

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from meerkatctl.core.timing.calendars import Passed, Written, calendar
+from meerkatctl.core.timing.calendars import Written, calendar
 from meerkatctl.core.timing.series import Series
 from meerkatctl.core.values import moments, zones
 from meerkatctl.core.values.durations import parse_iso
@@ -131,10 +131,10 @@ def calendar_turn_after_place(schedule: Timed, place: Place) -> int | None:
     return calendar_turn_after(schedule, max(moment, (spec.start_at or 0) - 1) + jitter_offset(schedule))
 
 
-def calendar_turns_passed(schedule: Timed, first: int, until: int) -> Passed:
+def latest_calendar_turn(schedule: Timed, first: int, until: int) -> int:
+    """The last of the turns from `first`, which is one, up to and including `until`."""
     offset, end = jitter_offset(schedule), schedule.spec.end_at
-    passed = calendar(schedule.spec).passed(first - offset, min(until, end or until) - offset)
-    return Passed(passed.total, passed.latest + offset) if offset else passed
+    return calendar(schedule.spec).passed(first - offset, min(until, end or until) - offset).latest + offset
 
 
 def jitter_offset(schedule: Timed, spec: Rule | None = None) -> int:

@@ -78,6 +78,12 @@ def suggestion(word: str, known: Iterable[str], otherwise: str) -> str:
     return f"did you mean {quoted(match)}?" if match else otherwise
 
 
+def whole_number(text: str, least: int, most: int) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and least <= int(text) <= most):
+        raise Invalid(f"{quoted(text)} is not a whole number from {least} to {most}")
+    return int(text)
+
+
 def check_length(text: str, limit: int, least: int = 0) -> str:
     if len(text) < least:
         raise Invalid("it is empty; give it a value")

@@ -71,7 +71,7 @@ def test_a_probe_that_is_in_flight_puts_off_the_next():
     held = RouteState(breaker=Breaker(3, START, START, 30_000))
     assert admission.admit("svc", table, Load({}, 9), now, held).calls == 1
     probing = admission.after_claims(table.routes["svc"], held, 1, 30_000, now)
-    assert admission.admit("svc", table, Load({}, 9), now, probing) == Admission(0, ("breaker",), now + 30_000)
+    assert admission.admit("svc", table, Load({}, 9), now, probing) == Admission(0, ask_again_at=now + 30_000)
 
 
 def test_a_full_node_is_named_as_the_obstacle():

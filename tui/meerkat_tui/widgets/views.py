@@ -37,7 +37,7 @@ def _route(state: DashboardState, traffic: Traffic, route: Route | None, hold: H
     held = wording.hold(hold, state.now, state.when) if hold else ""
     median, longest = roughly(traffic.median_ms or 0), roughly(traffic.longest_ms or 0)
     has_successes = traffic.median_ms is not None
-    limit = f" of {route.max_concurrent}" if route and route.max_concurrent else ""
+    limit = f" of {route.max_concurrent}" if route else ""
     backlog, trend = state.backlog.get(traffic.route), state.trend(traffic.route)
     columns = [
         Cell(traffic.route, "strong"),

@@ -3,13 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from meerkat_daemon.db import config
 from meerkat_daemon.db.errors import StoreError
 from meerkat_daemon.operations.operation import Operation, Resources, writes
 from meerkat_daemon.vault.signer import Signer
-from meerkat_daemon.vault.vault import SIGNING_KEY, read_record
+from meerkat_daemon.vault.vault import SIGNING_KEY, store_signing_keys
 from meerkatctl.core.access import signing
 from meerkatctl.core.wire import KeySet, Rotation
 
@@ -27,11 +25,10 @@ async def published(resources: Resources) -> KeySet:
 
 @writes
 def rotate(op: Operation, *, at_once: bool) -> Rotation:
-    vault_key, signer = op.resources.vault.key_in_use(config.lock(op.tx)), Signer.generate()
-    record = read_record(op.tx)
-    assert record
-    keys = signing.rotated(record.signing_keys, vault_key.seal(signer.pem, SIGNING_KEY), op.now, at_once=at_once)
-    config.put(op.tx, *config.VAULT, replace(record, signing_keys=keys))
+    configuration, signer = config.lock(op.tx), Signer.generate()
+    sealed = op.resources.vault.key_in_use(configuration).seal(signer.pem, SIGNING_KEY)
+    keys = signing.rotated(configuration.signing_keys, sealed, op.now, at_once=at_once)
+    store_signing_keys(op.tx, keys)
     kid, new = signer.public_jwk["kid"], keys[-1]
     op.audit("jwt.rotate", (kid, "signs at once" if at_once else ""))
     return Rotation(kid=kid, signs_from=new.signs_from // 1000, old_key_until=signing.published_until(new) // 1000)

@@ -16,7 +16,7 @@ from meerkatctl.core import bounds
 from meerkatctl.core.alerting import messages
 from meerkatctl.core.alerting.alerts import Alert, AlertView
 from meerkatctl.core.alerting.messages import Receipt
-from meerkatctl.core.alerting.mutes import Mute, key_of
+from meerkatctl.core.alerting.mutes import Mute, is_in_force, key_of
 from meerkatctl.core.configuration import Configuration, unknown_route
 from meerkatctl.core.errors import Forbidden, Invalid
 from meerkatctl.core.targets.destinations import is_route
@@ -106,7 +106,7 @@ def mute(op: Operation, wanted: Mute) -> Mute:
     if wanted.alert:
         documents.find("alert", wanted.alert, op.visible.alerts)
     _check_may_mute(op, wanted)
-    for key in (key for key, old in table.mutes.items() if old.until * SECOND <= op.now):
+    for key in (key for key, old in table.mutes.items() if not is_in_force(old, op.now)):
         config.remove(op.tx, "mutes", key)
     config.put(op.tx, "mutes", key := key_of(wanted.alert, wanted.route), wanted)
     op.audit(
@@ -118,7 +118,7 @@ def mute(op: Operation, wanted: Mute) -> Mute:
 @writes
 def unmute(op: Operation, alert: str | None, route: str | None) -> list[Mute]:
     """Ends the mutes that name this alert and this route, as far as those are given, and returns them."""
-    in_force = {key: it for key, it in config.lock(op.tx).mutes.items() if it.until * SECOND > op.now}
+    in_force = {key: it for key, it in config.lock(op.tx).mutes.items() if is_in_force(it, op.now)}
     ended = {key: it for key, it in in_force.items() if alert in (None, it.alert) and route in (None, it.route)}
     ended = {key: it for key, it in ended.items() if answer_or_refusal(_check_may_mute, op, it) is None}
     for key in ended:

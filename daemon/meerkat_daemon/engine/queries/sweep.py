@@ -98,7 +98,7 @@ def _outputs(tx: Transaction, page: Condition, cutoff: int) -> None:
 
 
 def _the_rest(tx: Transaction, now: int, after: Values | None) -> Values | None:
-    """Nothing here is kept once it is old, so there is no place to remember."""
+    """Little here is kept once it is old, so there is no place to remember."""
     retention, cutoff = config.current(tx).retention, _cutoff(tx, now)
     tx.run(Sessions.delete().where(Sessions.node.is_null(), Sessions.seen_at < cutoff))
     expired = Trash.select(Trash.key).where(Trash.deleted_at <= now - retention.trash_days * DAY)

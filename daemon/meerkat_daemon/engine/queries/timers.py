@@ -1,4 +1,4 @@
-"""Finds the schedules whose timers or leases have run out."""
+"""Finds the schedules that time bears on: by a timer, a lease, a clock put back or new zone data."""
 
 from meerkat_daemon.db.tables import OpenRuns, Statuses
 from meerkat_daemon.db.transaction import Transaction

@@ -16,6 +16,7 @@ from meerkat_daemon.schedules.queries.tally import Reached
 from meerkat_daemon.sessions.use_cases import sessions
 from meerkat_daemon.turns.queries import backlog, owed, record
 from meerkatctl.core.access.reach import EVERYTHING
+from meerkatctl.core.alerting import mutes
 from meerkatctl.core.alerting.incidents import OVERDUE_AFTER
 from meerkatctl.core.errors import Unavailable
 from meerkatctl.core.explaining import attention
@@ -64,7 +65,7 @@ def status(op: Operation) -> Status:
         restored_at=seconds(restored_at) if is_recent else None,
         backlog=backlog.by_route(tx, op.now, within),
         alerts=sum(1 for it in op.configuration.alerts.values() if it.name in visible.alerts or not it.match),
-        mutes=[mute for mute in visible.mutes.values() if mute.until * SECOND > op.now],
+        mutes=[mute for mute in visible.mutes.values() if mutes.is_in_force(mute, op.now)],
         holds=route_use_cases.holds_by_route(op),
         silent=watched.by_destination(tx, Selection(Filter(), EVERYTHING), watched.SILENT & within).total(),
         incidents=list(incidents.page(op, Paging(limit=100), with_resolved=False).items),

@@ -33,7 +33,7 @@ class Once(NamedTuple):
 
 class Creation(NamedTuple):
     draft: CheckedDraft
-    once: Once | None = None
+    once: Once | None
 
 
 @writes_together
