@@ -312,7 +312,7 @@ def test_a_resend_that_waits_is_a_backlog(node, service, pager):
     service.call(1)
     node.client.hold_route("svc")
     node.restart()
-    node.live(HOUR - SECOND)
+    node.leap(HOUR - SECOND)
     assert node.client.incidents() == []
     assert "1 schedule, behind the hold" in pager.after(node, GATHER, 1)[0]["text"]
 

@@ -53,6 +53,6 @@ def test_a_bulk_pause_counts_only_what_it_paused(sh, paused_by_two):
 
 def test_a_paused_schedule_that_is_silent_is_found_by_that_state(sh):
     job = sh.node.create(cron="@hourly", expectWithin="PT2H", paused=True)
-    sh.node.live(4 * HOUR)
+    sh.node.leap(4 * HOUR)
     assert "were paused already" in sh("schedule pause --state silent").err
     assert sh("schedule resume --state silent -o ids").out.split() == [job] and not sh.node.client.get(job).paused

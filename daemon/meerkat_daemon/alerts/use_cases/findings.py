@@ -59,10 +59,7 @@ class Findings:
             if (entry.late or 0) > SECOND:
                 late += 1
                 keys.add(key)
-        waiting = sum(
-            self._count(alert, watched.owed_to(each, until))
-            for each in self._late(self._now - until, for_no_reason=True)
-        )
+        waiting = self._count_owed(alert, until)
         facts = f"{counted(late + waiting, 'turn')} late, and {dropped:,} dropped"
         return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
 
@@ -117,10 +114,7 @@ class Findings:
 
     def _of_the_cluster(self, alert: Alert) -> Finding:
         faulty = self._count(alert, faults.IS_SET_ASIDE)
-        late = (
-            watched.owed_to(each, self._now - OVERDUE_AFTER) for each in self._late(OVERDUE_AFTER, for_no_reason=True)
-        )
-        overdue = sum(self._count(alert, condition) for condition in late)
+        overdue = self._count_owed(alert, self._now - OVERDUE_AFTER)
         facts = [f"node {name} was given up for dead" for name in self._dead]
         causes = [*facts, *(each.id for each in faults.listed(self._tx) if faulty), *(["overdue"] if overdue else [])]
         facts += [f"{counted(faulty, 'schedule')} set aside"] if faulty else []
