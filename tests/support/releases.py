@@ -10,12 +10,11 @@ import subprocess
 import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import AsyncMock, patch
+from unittest.mock import patch
 
 import psycopg
 
-from meerkat_daemon.db import tables
-from meerkat_daemon.engine import housekeeping as upkeep
+from meerkat_daemon.db import mishaps, tables
 from meerkat_daemon.runtime.maintenance import backup
 from meerkat_daemon.schedules.queries import erasure
 from meerkatctl import Session
@@ -85,7 +84,7 @@ def _configure(client, service):
 
 def _use_every_stored_key(node, service):
     client = node.client
-    answers = {"/down": 503, "/long": 202, "/later": (424, {"Retry-After": 7200}, b"not yet")}
+    answers = {"/down": (503, {}, b"down"), "/long": 202, "/later": (424, {"Retry-After": 7200}, b"not yet")}
     service.answers(lambda handler: answers.get(handler.path, 200))
     identity_token = _configure(client, service)
 
@@ -109,6 +108,8 @@ def _use_every_stored_key(node, service):
     client.run(replayed, replay_of=node.rows(replayed, 1)[0].id)
     paused = node.create(name="paused", every="PT90M", startAt=node.moment(DAY), endAt=node.moment(9 * DAY))
     client.pause(paused, note="waiting for legal", until=node.moment(2 * DAY))
+    printed = accept(name="printed", path="/long")
+    client.report(printed, Report(run=client.get(printed).run_id, state="done", output="3 rows\n"))
     dressed = {"path": "/long", "tenantId": "acme", "role": "parent", "headers": {"X-Key": "$key"}}
     accepted = accept(name="accepted", **dressed)
     client.report(accepted, Report(run=client.get(accepted).run_id, progress=40, detail="half"))
@@ -126,7 +127,11 @@ def _use_every_stored_key(node, service):
 def _fill_the_other_tables(node, service):
     client = node.client
     client.rotate_signing_key()
-    paced = {"rate": "50/s", "hold_after": 900, "retry": Retry(attempts=1), "allow_get": True}
+    kind = "tenant_id, destination, roles, state"
+    for _ in range(4):  # changes of none, until there are enough for a heartbeat to fold
+        node.sql(f"INSERT INTO tally ({kind}, change) SELECT {kind}, 0 FROM tally")
+    node.live(10 * SECOND)
+    paced = {"rate": "50/s", "hold_after": 900, "retry": Retry(attempts=1), "allow_get": True, "keep_answers": True}
     client.put_route(Route(id="paced", upstream=service.url, set_headers={"X-Api-Key": LITERAL}, **paced))
     client.put_alert(Alert(name="on-call", gather="PT1S", route_id="svc", path="/down"))
 
@@ -143,6 +148,7 @@ def _fill_the_other_tables(node, service):
     node.rows(node.create(name="undone", path="/down", retry={"attempts": 1}), 1)
     node.rows(purged := node.create(name="purged"), 1)
     client.delete(purged, purge=True)
+    client.delete(node.create(name="expected", cron="@yearly", expectWithin="P400D"))
     node.sql("INSERT INTO dead_node VALUES ('node_dead', 'b', ?, 2, 0)", node.clock.now())
     node.live(10 * SECOND)
     until(lambda: client.status().undelivered)
@@ -150,13 +156,18 @@ def _fill_the_other_tables(node, service):
 
 def _record(folder, db, target):
     """The copy is made while the node runs, so that it has the node's row."""
-    # A purge must leave history that is still to be erased.
-    with Service() as service, patch.object(erasure, "BATCH", 1), patch.object(upkeep, "erase", AsyncMock()):
+    with (
+        Service() as service,
+        patch.object(erasure, "BATCH", 1),
+        patch.object(erasure, "go_on", return_value=False),  # a purge must leave history that is still to be erased
+        patch.object(mishaps, "waiting", return_value={}),  # and a delete must be yet to be told
+    ):
         node = Node(folder, db=db).start()
         try:
             _use_every_stored_key(node, service)
             _fill_the_other_tables(node, service)
-            assert all(node.sql(f"SELECT 1 FROM {tables.name_of(table)}") for table in tables.ALL)
+            empty = [name for name in map(tables.name_of, tables.ALL) if not node.sql(f"SELECT 1 FROM {name}")]
+            assert not empty, f"these tables need a row: {empty}"
             recorded = {"now": node.clock.now(), "token": node.client.context.token, "answers": answers_of(node)}
             if db:
                 dump = subprocess.check_output(

@@ -11,6 +11,7 @@ from meerkatctl.core.alerting.alerts import TROUBLES
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.state import EndedRun, OpenRun, ScheduleStatus
 from meerkatctl.core.values.durations import HOUR, MINUTE
+from tests.support import releases
 from tests.support.clock import ManualClock
 from tests.support.node import Node, ok
 from tests.support.releases import KEYED_DRAFT, LARGE_BODY, LITERAL, RELEASES, SECRET, answers_of, restore
@@ -117,3 +118,8 @@ def test_the_stored_history_has_its_outcomes(node, release):
 def test_an_alert_that_watched_every_kind_still_does_and_keeps_its_pace(node):
     [alert] = node.client.alerts()
     assert (alert.on, alert.repeat) == (list(TROUBLES), "PT1H")
+
+
+def test_the_next_release_can_be_recorded(tmp_path):
+    releases._record(tmp_path / "data", None, tmp_path)
+    assert json.loads((tmp_path / "sqlite.json").read_text())["answers"] and (tmp_path / "meerkat.db").exists()
