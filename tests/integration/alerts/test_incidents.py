@@ -308,11 +308,12 @@ def test_turns_long_overdue_and_faulty_rows_are_the_clusters(node, service, page
 def test_a_resend_that_waits_is_a_backlog(node, service, pager):
     pager.watch(node, on=["backlog"])
     service.answers(service.hold())
-    node.create(timeout="PT2M")
+    job = node.client.create(draft := node.payload(timeout="PT2M")).id
     service.call(1)
     node.client.hold_route("svc")
     node.restart()
     node.leap(HOUR - SECOND)
+    node.client.replace(job, draft)  # which does not make it any younger
     assert node.client.incidents() == []
     assert "1 schedule, behind the hold" in pager.after(node, GATHER, 1)[0]["text"]
 
@@ -323,7 +324,7 @@ def test_a_resend_is_overdue_only_when_it_has_waited(join, service):
 
     node, idle = join("a"), join("b", firing="off")
     service.answers(service.hold())
-    node.create(at=node.moment(-HOUR), timeout="PT2M")
+    node.create(timeout="PT2M")
     service.call(1)
     node.stop()
     assert "overdue" not in concerns()

@@ -56,8 +56,8 @@ def late_destinations(tx: Transaction, moment: int, excused: Container[str]) -> 
 
 
 def since(moment: int) -> Condition:
-    """The schedules whose call has been due since then. A resend is due at 0, so it counts from when it was left."""
-    return (Statuses.due_at <= moment) & ((Statuses.due_at > 0) | (Statuses.written_at <= moment))
+    """The schedules whose call has been due since then. A resend is due at 0, so it counts from its turn."""
+    return (Statuses.due_at <= moment) & ((Statuses.due_at > 0) | (Statuses.owed_since <= moment))
 
 
 def overdue(tx: Transaction, moment: int, excused: Container[str], within: Condition) -> int:
