@@ -1,5 +1,9 @@
 """Undoing and finding out, as it is typed."""
 
+import pytest
+
+from meerkatctl.cli.commands.schedule import trash
+
 
 def test_deleting_restoring_and_purging(sh):
     for name in ("a", "b"):
@@ -18,7 +22,19 @@ def test_deleting_restoring_and_purging(sh):
     sh("schedule restore", code=2)
 
 
-def test_a_purge_erases_what_matched_although_the_delete_changes_its_state(sh, service):
+def test_a_purge_leaves_what_was_restored_and_changed_while_it_asked(sh, monkeypatch):
+    def restore_and_change(question, yes):
+        sh.node.client.restore(job)
+        sh.node.client.replace(job, sh.node.payload(cron="@yearly"))
+
+    sh.node.client.delete(job := sh.node.create(cron="@yearly", metadata={"env": "old"}))
+    monkeypatch.setattr(trash, "confirm", restore_and_change)
+    assert sh.json("schedule delete --meta env=old --purge") == [] and sh.node.client.get(job)
+
+
+@pytest.mark.parametrize("trash_days", [0, 7])
+def test_a_purge_erases_what_matched_although_the_delete_changes_its_state(sh, service, trash_days):
+    sh.node.client.set_retention(trash_days=trash_days)
     service.answers(service.hold())
     sh.node.create(name="busy")
     service.call(1)

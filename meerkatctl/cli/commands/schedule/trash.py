@@ -12,7 +12,7 @@ from meerkatctl.cli.framework.inputs import DeletionFlags, FilterFlags
 from meerkatctl.cli.output import schedule_views, waiting
 from meerkatctl.cli.output.printing import Format, Output, print_result, say
 from meerkatctl.cli.output.times import Times
-from meerkatctl.client import Client, Conflict, DeletedView, NotFound, ScheduleView
+from meerkatctl.client import Client, Conflict, NotFound, ScheduleView
 from meerkatctl.client.filters import Metadata
 from meerkatctl.core.values.text import counted, quoted
 from meerkatctl.display import wording
@@ -46,11 +46,13 @@ def delete(
     one_by_one = doomed
     if doomed and filters and not refs:  # the daemon holds each against the filters again as it deletes
         deleted = client.delete_matching(filters.filters(), patterns=True)
-        gone = {view.id for view in deleted}
-        one_by_one = [view for view in doomed if view.id in gone or isinstance(view, DeletedView)] if purge else []
+        # A delete changes a state, so the filters may not find those in the trash.
+        gone = {view.id for view in (*deleted, *client.deleted(filters.filters()))} if purge else set()
+        one_by_one = [view for view in doomed if view.id in gone]
         doomed = list({view.id: view for view in (*deleted, *one_by_one)}.values())
     for view in waiting.with_progress(one_by_one, "deleting"):
-        client.delete(view.id, purge=purge)
+        with suppress(NotFound):  # it is gone already, as where the trash is off
+            client.delete(view.id, purge=purge)
     sentence = summary(doomed, "purged" if purge else "deleted", "none matches")
     print_result(doomed, output, (view.id for view in doomed), sentence)
 
