@@ -55,4 +55,6 @@ def test_a_paused_schedule_that_is_silent_is_found_by_that_state(sh):
     job = sh.node.create(cron="@hourly", expectWithin="PT2H", paused=True)
     sh.node.leap(4 * HOUR)
     assert "were paused already" in sh("schedule pause --state silent").err
-    assert sh("schedule resume --state silent -o ids").out.split() == [job] and not sh.node.client.get(job).paused
+    sh.node.create(cron="@yearly")
+    assert sh("schedule resume --state silent,waiting -o ids").out.split() == [job]
+    assert not sh.node.client.get(job).paused

@@ -89,7 +89,9 @@ def resume(
             confirm(question, yes)
         else:
             confirm("Resume every schedule?", yes or bool(filters) or paused_by is not None)
-        shown = client.resume_matching(wanted, skip_missed=skip_missed) if lifted else []
+        matches = client.resume_matching(wanted, skip_missed=skip_missed) if lifted else []
+        were_paused = {view.id for view in lifted}
+        shown = [view for view in matches if view.id in were_paused]
     sentence = summary(lifted, "resumed", "none that matches is paused" + (f" by {paused_by}" if paused_by else ""))
     print_result(shown, output, (view.id for view in shown), sentence)
     for held in wording.pauses(lifted):
