@@ -41,7 +41,7 @@ _ONLY_READ = (
     "export",
     "dashboard",
 )
-_NEVER_EMPTY = ("ID", "NAME", "DURATION", "MOMENT", "WHEN")
+_NEVER_EMPTY = ("ID", "NAME", "REF", "PATH", "STATE", "RATE", "DURATION", "MOMENT", "WHEN")
 WRITTEN = {"written": True}  # marks a flag that writes a field. As in the API, an empty one is the field's default
 
 
@@ -97,8 +97,7 @@ def command(app: typer.Typer, name: str, examples: str) -> Callable[[F], F]:
         written = {field.name for bundle in bundles.values() for field in fields(bundle) if field.metadata == WRITTEN}
 
         def call(typer_context: typer.Context, **values: Any) -> None:
-            if connects:
-                _refuse_empty_values(typer_context, but_for=written)
+            _refuse_empty_values(typer_context, but_for=written)
             for key, bundle in bundles.items():
                 values[key] = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
             with ExitStack() as stack:
@@ -145,8 +144,9 @@ def _refuse_empty_values(context: typer.Context, but_for: Container[str]) -> Non
     """A script's unset variable must not stand for all, for ever, or for another context."""
     for level in (context.find_root(), context):
         for each in level.command.params:
-            kind = (each.metavar or "").strip("[]")
-            if each.name and level.params.get(each.name) == "" and kind in _NEVER_EMPTY and each.name not in but_for:
+            kind, value = (each.metavar or "").strip("[]."), level.params.get(each.name or "")
+            is_listed = isinstance(value, list | tuple) and "" in value and kind != "NAME"  # which clears the names
+            if (value == "" or is_listed) and kind in _NEVER_EMPTY and each.name not in but_for:
                 shown = each.opts[0] if each.param_type_name == "option" else kind
                 raise WrongUsage(f"{shown} is empty; give it a value, or leave it out")
 

@@ -92,8 +92,10 @@ class FilterFlags:
         return client.get_run(ref)
 
     def filters(self) -> Filters:
-        state = ",".join(self.state) if self.state else None
-        return Filters(meta=pairs("--meta", self.meta), route=self.route, tenant=self.tenant, state=state)
+        meta, state = pairs("--meta", self.meta), ",".join(self.state) if self.state else None
+        if any(value == "~" for _, value in meta):  # as from an unset variable
+            raise WrongUsage("--meta is empty after its ~; give an expression, or write KEY=~.* for any value")
+        return Filters(meta=meta, route=self.route, tenant=self.tenant, state=state)
 
 
 @dataclass

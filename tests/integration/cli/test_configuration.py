@@ -77,6 +77,9 @@ def test_a_token_is_listed_with_its_bounds_until_its_audited_revocation(sh, add_
         "schedule restore --since ''",
         "route hold svc --until ''",
         "dismiss --yes --until ''",
+        "schedule resume --state ''",
+        "replay --undone --rate ''",
+        "delete --yes --file ''",
         "schedule list --context ''",
         "--context '' schedule list",
     ],
@@ -84,6 +87,11 @@ def test_a_token_is_listed_with_its_bounds_until_its_audited_revocation(sh, add_
 def test_an_unset_variable_does_not_widen_a_command(sh, line):
     flag = line.partition(" ''")[0].split()[-1]
     assert f"{flag} is empty" in sh(line, code=2, stdin="value").err
+
+
+@pytest.mark.parametrize("line", ["backfill '' --meta a=b --since 1d", "apply ''", "schedule delete --yes --meta a=~"])
+def test_an_unset_variable_is_no_name_path_or_expression(sh, line):
+    assert "is empty" in sh(line, code=2).err
 
 
 def test_retention_is_set_in_days(sh):
