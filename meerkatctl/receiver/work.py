@@ -29,7 +29,9 @@ class Work:
     Entering it raises a `Reply` if another try took the turn while it waited.
     """
 
-    def __init__(self, call: Call, send: Send, claim: Claim | None, begin_within: float, is_answered: bool) -> None:
+    def __init__(
+        self, call: Call, send: Send, claim: Claim | None, begin_within: float = 86_400, is_answered: bool = False
+    ) -> None:
         self.call, self._send, self._claim = call, send, claim
         self.result: str | None = None
         self.stopped = StopSignal()
