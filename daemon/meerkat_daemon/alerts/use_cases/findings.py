@@ -94,7 +94,9 @@ class Findings:
         _, kind, destination = incident.subject
         if kind in OF_MEMBERS:
             return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
-        destinations = self._late(OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED] if kind == "cluster" else [destination]
+        destinations = [destination]
+        if kind == "cluster":
+            destinations = self._late(self._now - OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED]
         conditions = [watched.owed_to(each, self._now) for each in destinations]
         found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
         return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
@@ -136,12 +138,12 @@ class Findings:
 
     def _count_owed(self, alert: Alert, since: int) -> int:
         """How many schedules have owed a call since then, for no reason."""
-        late = self._late(self._now - since, for_no_reason=True)
+        late = self._late(since, for_no_reason=True)
         return sum(self._count(alert, watched.owed_to(each, since)) for each in late)
 
-    def _late(self, by: int, *, for_no_reason: bool = False) -> list[str]:
-        """The destinations that have owed a turn for so long. A hold, a rate and a breaker are reasons."""
-        late = [destination for destination, due_at in self._earliest.items() if due_at <= self._now - by]
+    def _late(self, since: int, *, for_no_reason: bool = False) -> list[str]:
+        """The destinations that have owed a turn since then. A hold, a rate and a breaker are reasons."""
+        late = [destination for destination, due_at in self._earliest.items() if due_at <= since]
         excused = route_use_cases.making_turns_wait(self._op) if late and for_no_reason else ()
         return [destination for destination in late if destination not in excused]
 
@@ -153,7 +155,7 @@ class Findings:
         held = route_use_cases.holds_by_route(self._op) if in_batches else {}
         stopped = (each for each in in_batches if each in held and holds.is_in_force(held[each], self._now))
         found = {each: watched.owed_by_a_batch(each, since) for each in stopped}
-        return found | {each: watched.owed_to(each, since) for each in self._late(BACKLOG_AFTER)}
+        return found | {each: watched.owed_to(each, since) for each in self._late(since)}
 
     @cached_property
     def _earliest(self) -> dict[str, int]:

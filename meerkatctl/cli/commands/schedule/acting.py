@@ -45,7 +45,7 @@ def pause(
         earlier, matches = [], [client.pause(each.id, note=note, until=until) for each in named]
     else:
         confirm("Pause every schedule?", yes or bool(filters))
-        earlier = _paused_among(client, filters.filters())
+        earlier = _paused_among(client, _where_to_look_for_pauses(filters.filters()))
         matches = client.pause_matching(filters.filters(), everything=everything, note=note, until=until)
     left_alone = {view.id for view in earlier}
     paused = [view for view in matches if view.id not in left_alone]
@@ -130,4 +130,4 @@ def _where_to_look_for_pauses(filters: Filters) -> Filters:
 
 
 def _paused_among(client: Client, filters: Filters) -> list[ScheduleView]:
-    return [view for view in client.schedules(_where_to_look_for_pauses(filters)) if view.paused]
+    return [view for view in client.schedules(filters) if view.paused]
