@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from meerkat_daemon.engine.loop import Loop
+from tests.support.clock import START, ManualClock
 from tests.support.waiting import until
 
 
@@ -14,7 +15,15 @@ def url(postgres):
 
 @pytest.fixture
 def join(start_node, url):
-    return lambda name, **settings: start_node(db=url, node=name, **settings)
+    """Starts a node of one cluster. Each has a clock of its own, which begins at the time of the foremost."""
+    nodes = []
+
+    def start(name, clock=None, **settings):
+        now = max((node.clock.now() for node in nodes), default=START)
+        nodes.append(start_node(db=url, node=name, clock=clock or ManualClock(now), **settings))
+        return nodes[-1]
+
+    return start
 
 
 @pytest.fixture
