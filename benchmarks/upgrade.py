@@ -32,7 +32,7 @@ def run(sink, postgres):
     for database, new_database in harness.databases_of(postgres).items():
         with TemporaryDirectory() as home:
             settings = Settings(data_dir=Path(home, "data"), db=new_database())
-            restore(max(each.name for each in RELEASES.iterdir()), settings.data_dir, settings.db)
+            restore(max(each.name for each in RELEASES.iterdir()), settings.data_dir, settings.db, sink.url)
             with closing(psycopg.connect(settings.db) if settings.db else sqlite3.connect(settings.sqlite_file)) as old:
                 for statement in _COPIES:
                     old.execute(statement)

@@ -19,6 +19,7 @@ from tests.support.servers import Servers
 from tests.support.service import Service
 from tests.support.shell import Shell
 from tests.support.tables import create_tables
+from tests.support.waiting import closed_port
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -117,6 +118,13 @@ def migrated_sqlite(tmp_path_factory):
 def service():
     with Service() as service:
         yield service
+
+
+@pytest.fixture
+def closed_url():
+    """For a service or a daemon that is down."""
+    with closed_port() as port:
+        yield f"http://127.0.0.1:{port}"
 
 
 @pytest.fixture

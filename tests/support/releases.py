@@ -6,8 +6,10 @@ At a release's commit, `python -m tests.support.releases` adds that release's fo
 import json
 import re
 import shutil
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -61,16 +63,26 @@ def answers_of(node):
     return answers
 
 
-def restore(release, data_dir, db):
-    """Puts a release's database in place, and returns what was recorded with it."""
+def restore(release, data_dir, db, upstream):
+    """Puts a release's database in place, and returns what was recorded with it.
+
+    Its routes then lead to `upstream`, because their recorded port may be anyone's by now.
+    """
     folder = RELEASES / release
+    recorded = json.loads((folder / f"{'postgres' if db else 'sqlite'}.json").read_text())
+    routes = recorded["answers"]["routes"]
+    [old] = {route["upstream"] for route in routes}
+    for route in routes:
+        route["upstream"] = upstream
     if db:
         with psycopg.connect(db) as connection:
             connection.execute((folder / "postgres.sql").read_text())
+            connection.execute("UPDATE public.config SET data = replace(data, %s, %s)", (old, upstream))
     else:
         data_dir.mkdir()
-        shutil.copy(folder / "meerkat.db", data_dir)
-    return json.loads((folder / f"{'postgres' if db else 'sqlite'}.json").read_text())
+        with closing(sqlite3.connect(shutil.copy(folder / "meerkat.db", data_dir))) as connection, connection:
+            connection.execute("UPDATE config SET data = replace(data, ?, ?)", (old, upstream))
+    return recorded
 
 
 def _configure(client, service):

@@ -1,5 +1,6 @@
 import socket
 import time
+from contextlib import contextmanager
 
 
 def until(condition, seconds=20):
@@ -18,6 +19,14 @@ def free_port():
         with socket.create_connection(address):
             server.accept()[0].close()
     return address[1]
+
+
+@contextmanager
+def closed_port():
+    """It refuses connections, and nobody else can take it meanwhile."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 def is_listening(port):

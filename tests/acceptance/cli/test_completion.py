@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.generated import PROJECT
-from tests.support.waiting import free_port, until
+from tests.support.waiting import until
 
 SHELLS = {
     "bash": (["--norc", "-i"], "source {}/meerkatctl.bash"),
@@ -80,7 +80,7 @@ def test_commands_names_flags_and_files_complete_in_the_real_shell(shell, sh, tm
         ("--context 'a b' tok", "token\n"),
     ],
 )
-def test_fixed_words_complete_without_a_daemon(offline, monkeypatch, line, found):
-    monkeypatch.setenv("MEERKAT_URL", f"http://127.0.0.1:{free_port()}")
+def test_fixed_words_complete_without_a_daemon(offline, closed_url, monkeypatch, line, found):
+    monkeypatch.setenv("MEERKAT_URL", closed_url)
     monkeypatch.setenv("MEERKAT_TOKEN", "any")
     assert offline(f'__complete fish "meerkatctl {line}"') == (found, "")

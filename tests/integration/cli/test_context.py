@@ -1,15 +1,14 @@
 import pytest
 
 from tests.support.commands import CREATE
-from tests.support.waiting import free_port
 
 
 @pytest.fixture(autouse=True)
-def contexts(sh):
+def contexts(sh, closed_url):
     """`prod` leads to the daemon, and `away` to nothing."""
     context = sh.node.client.context
     sh(f"context add prod --url {context.url} --token - --timezone Asia/Tokyo", stdin=f"{context.token}\n")
-    sh(f"context add away --console-url http://127.0.0.1:{free_port()} --console-token x")
+    sh(f"context add away --console-url {closed_url} --console-token x")
 
 
 def unset(monkeypatch, *names):

@@ -30,7 +30,7 @@ def test_the_async_client_has_every_method_as_a_coroutine():
     assert [name for name in METHODS if not inspect.iscoroutinefunction(getattr(AsyncClient, name))] == ["events"]
 
 
-def test_the_async_client_writes_reads_follows_and_raises(start_node):
+def test_the_async_client_writes_reads_follows_and_raises(start_node, closed_url):
     context = start_node().client.context
 
     async def use():
@@ -45,7 +45,7 @@ def test_the_async_client_writes_reads_follows_and_raises(start_node):
             with pytest.raises(Unauthenticated):
                 async with stranger.events():
                     pass
-        async with AsyncClient(Context(url=f"http://127.0.0.1:{free_port()}", token="x")) as lost:
+        async with AsyncClient(Context(url=closed_url, token="x")) as lost:
             with pytest.raises(Unreachable):
                 await lost.schedules()
 

@@ -22,8 +22,8 @@ def test_the_models_are_the_migrated_schema(node):
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
-def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, postgres, release):
-    restore(release, None, url := postgres.new_database())
+def test_a_migration_holds_nothing_that_a_step_under_way_will_need(closed_url, start_node, postgres, release):
+    restore(release, None, url := postgres.new_database(), closed_url)
     waiting = "SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'revision'::regclass"
     exclusive = "SELECT count(*) FROM pg_locks WHERE pid = waiter.pid AND granted AND mode = 'AccessExclusiveLock'"
     held = f"SELECT ({exclusive}) FROM ({waiting}) AS waiter"
@@ -36,8 +36,8 @@ def test_a_migration_holds_nothing_that_a_step_under_way_will_need(start_node, p
     assert locks == (0,)
 
 
-def test_a_long_migration_logs_its_progress(start_node, postgres, monkeypatch, caplog):
-    restore("0.2.0", None, url := postgres.new_database())
+def test_a_long_migration_logs_its_progress(closed_url, start_node, postgres, monkeypatch, caplog):
+    restore("0.2.0", None, url := postgres.new_database(), closed_url)
     monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=count(step=2).__next__))
     with caplog.at_level("INFO", "meerkat"):
         start_node(db=url)

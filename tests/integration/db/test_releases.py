@@ -24,8 +24,8 @@ def release(request):
 
 
 @pytest.fixture
-def recorded(release, tmp_path, empty_db):
-    return restore(release, tmp_path / "data", empty_db)
+def recorded(release, tmp_path, empty_db, closed_url):
+    return restore(release, tmp_path / "data", empty_db, closed_url)
 
 
 @pytest.fixture

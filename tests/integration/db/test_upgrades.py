@@ -50,7 +50,7 @@ def test_a_newer_format_is_refused_at_the_start(node, monkeypatch):
 
 
 def test_a_bad_start_or_a_command_migrates_nothing(tmp_path, empty_db, service):
-    restore("0.2.0", folder := tmp_path / "data", empty_db)
+    restore("0.2.0", folder := tmp_path / "data", empty_db, service.url)
     taken = int(service.url.rpartition(":")[2])
     for settings, cause in [
         ({"vault_key": "another-key-of-some-length"}, "does not open"),
@@ -64,8 +64,8 @@ def test_a_bad_start_or_a_command_migrates_nothing(tmp_path, empty_db, service):
     assert format_of(settings) == 7
 
 
-def test_during_a_migration_the_node_is_alive_and_not_ready(tmp_path, empty_db, monkeypatch):
-    restore("0.2.0", tmp_path / "data", empty_db)
+def test_during_a_migration_the_node_is_alive_and_not_ready(tmp_path, empty_db, closed_url, monkeypatch):
+    restore("0.2.0", tmp_path / "data", empty_db, closed_url)
     begun, may_end, port = threading.Event(), threading.Event(), free_port()
     last = [*runner.MIGRATIONS[-1], lambda tx: begun.set() or may_end.wait(60)]
     monkeypatch.setattr(runner, "MIGRATIONS", [*runner.MIGRATIONS[:-1], last])

@@ -3,11 +3,10 @@ import pytest
 
 from meerkatctl.client import Hours, Role, Route, Tenant
 from tests.support.node import ok
-from tests.support.waiting import free_port
 
 
-def test_a_service_that_is_down_is_a_502_and_is_retried(node):
-    node.client.put_route(Route(id="down", upstream=f"http://127.0.0.1:{free_port()}"))
+def test_a_service_that_is_down_is_a_502_and_is_retried(node, closed_url):
+    node.client.put_route(Route(id="down", upstream=closed_url))
     [row] = node.rows(job := node.create(routeId="down"), 1)
     assert (row.status, node.client.get(job).next_cause) == (502, "retry") and "refused" in row.detail
 

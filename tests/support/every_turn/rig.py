@@ -19,6 +19,7 @@ from tests.support.node import Node
 from tests.support.postgres import server_binaries
 from tests.support.process import ROOT_TOKEN
 from tests.support.service import Service
+from tests.support.waiting import closed_port
 
 NODE_LEASE = 6 * MINUTE
 _PATIENCE = 60  # seconds. It is only so that a failure ends
@@ -35,8 +36,7 @@ class Rig:
             self.workshop = stack.enter_context(Workshop())
             self.pager = stack.enter_context(Service())
             self._deaf = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
-            self._closed = stack.enter_context(socket.socket())
-            self._closed.bind(("127.0.0.1", 0))  # it refuses connections, and nobody else can take its port
+            self._closed = stack.enter_context(closed_port())
             self._connections = stack.enter_context(ExitStack())
             stack.callback(self._node.stop)
             self._start()
@@ -74,7 +74,7 @@ class Rig:
 
     def set_network(self, state):
         """A real timeout meets only a port that never answers, so a busy machine cannot change what comes of a call."""
-        ports = {"up": self.workshop.port, "down": self._closed.getsockname()[1], "silent": self._deaf.getsockname()[1]}
+        ports = {"up": self.workshop.port, "down": self._closed, "silent": self._deaf.getsockname()[1]}
         route = {"upstream": f"http://127.0.0.1:{ports[state]}"} | ({"timeout": "PT0.01S"} if state == "silent" else {})
         self.ask("PUT", "/api/routes/svc", route, as_root=True)
 
