@@ -7,6 +7,7 @@ schedule's hands until it is `done`, `failed` or `cancelled`. Whoever writes a t
 from collections import Counter
 from collections.abc import Sequence
 
+from meerkat_daemon.db import distinct
 from meerkat_daemon.db.tables import BatchTurnRow
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.schedules.queries.loading import Stored
@@ -15,17 +16,7 @@ UNENDED = ("behind", "next", "sent")
 
 _STATES = {"done": "done", "undone": "failed"}  # by outcome
 _IS_UNENDED = f"replay_turn.state IN {UNENDED}"
-# Steps through the index from one destination to the next. With min(), a new table's plan would read them all.
-_NEXT = "SELECT destination FROM replay_turn WHERE batch_key = ? AND state = 'next'"
-_DESTINATIONS = f"""
-    WITH RECURSIVE walk (destination) AS (
-        SELECT ({_NEXT} ORDER BY destination LIMIT 1)
-        UNION ALL
-        SELECT ({_NEXT} AND destination > walk.destination ORDER BY destination LIMIT 1)
-        FROM walk WHERE destination IS NOT NULL
-    )
-    SELECT destination FROM walk WHERE destination IS NOT NULL
-"""
+_DESTINATIONS = distinct.destinations("replay_turn WHERE batch_key = ? AND state = 'next'")
 
 
 def destinations_waiting(tx: Transaction, batch_key: int) -> list[str]:

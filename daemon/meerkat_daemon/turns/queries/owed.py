@@ -3,22 +3,14 @@
 from collections.abc import Callable, Container, Mapping
 from functools import partial
 
+from meerkat_daemon.db import distinct
 from meerkat_daemon.db.pipeline import Reply
 from meerkat_daemon.db.tables import Condition, Statuses
 from meerkat_daemon.db.transaction import Transaction, as_json
 from meerkat_daemon.events import WorkOwed
 
-# Steps through the index from one destination to the next, so a backlog is never read.
-_OWING = "SELECT destination FROM status WHERE due_at IS NOT NULL"
-_DESTINATIONS = f"""
-    WITH RECURSIVE walk (destination) AS (
-        SELECT ({_OWING} ORDER BY destination LIMIT 1)
-        UNION ALL
-        SELECT ({_OWING} AND destination > walk.destination ORDER BY destination LIMIT 1)
-        FROM walk WHERE destination IS NOT NULL
-    )
-    SELECT destination, 0 AS floor FROM walk WHERE destination IS NOT NULL
-"""
+_OWING = distinct.destinations("status WHERE due_at IS NOT NULL")
+_DESTINATIONS = f"SELECT destination, 0 AS floor FROM ({_OWING}) AS owing"
 _EARLIEST = """
     SELECT destination, (
         SELECT due_at FROM status WHERE destination = given.destination AND due_at >= given.floor
