@@ -36,8 +36,8 @@ class Downtime(Struct, tag=True):
 Mishap = Deletion | Downtime
 
 
-def add(tx: Transaction, mishaps: Sequence[Mishap], now: int) -> None:
-    tx.insert([MishapRow(now, as_json(each)) for each in mishaps])
+def add(tx: Transaction, mishaps: Sequence[Mishap]) -> None:
+    tx.insert([MishapRow(as_json(each)) for each in mishaps])
 
 
 def waiting(tx: Transaction, limit: int) -> dict[int, Mishap | None]:

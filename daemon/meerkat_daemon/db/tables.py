@@ -325,7 +325,6 @@ class MishapRow(Row):
 
     table = "mishap"
 
-    at: int
     data: str
 
 

@@ -173,7 +173,7 @@ class Membership:
             return
         downtime = mishaps.note_firing(tx, now, max(MINUTE, self._options.node_lease))
         if downtime and config.current(tx).alerts:
-            mishaps.add(tx, [downtime], now)
+            mishaps.add(tx, [downtime])
 
     def _fires_among(self, heartbeats: list[Heartbeat]) -> bool:
         return self._options.firing == "shared" or any(each.id == self.id and each.is_executor for each in heartbeats)

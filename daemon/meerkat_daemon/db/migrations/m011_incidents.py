@@ -25,7 +25,7 @@ _TABLES = """
         is_known {int} NOT NULL, stays_until {int} NOT NULL, reason {text}, row_count {int} NOT NULL,
         is_flapping {int} NOT NULL, label {text}, PRIMARY KEY (alert, kind, destination, schedule_key)
     ) {keyed_table};
-    CREATE TABLE mishap (key {serial}, at {int} NOT NULL, data {text} NOT NULL) {table};
+    CREATE TABLE mishap (key {serial}, data {text} NOT NULL) {table};
     CREATE TABLE mark (name {text} PRIMARY KEY, value {int} NOT NULL) {table};
     INSERT INTO mark SELECT 'fired', seen_at FROM live_node WHERE fires = 1 ORDER BY seen_at DESC LIMIT 1
 """

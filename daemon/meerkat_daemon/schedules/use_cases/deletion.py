@@ -161,4 +161,4 @@ def _tell_alerts(op: Operation, doomed: Sequence[int]) -> None:
             for it in watched
             if it.state != "finished"
         ]
-        mishaps.add(op.tx, found, op.now)
+        mishaps.add(op.tx, found)
