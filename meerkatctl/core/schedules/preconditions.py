@@ -14,15 +14,17 @@ class Preconditions(NamedTuple):
     if_none_match: str | None = None
 
     def check(self, schedule: Schedule | None) -> None:
-        tag = etag(schedule) if schedule and (self.if_match or self.if_none_match) else None
-        if self.if_match is not None and not (schedule and _names(self.if_match, tag)):
-            change = "has changed since it was read" if schedule else "that If-Match expects is not there"
-            raise Stale(f"the schedule {change}; read it again and redo the edit")
-        if schedule:
-            self.check_may_replace(schedule.id, tag)
+        if schedule and (self.if_match is not None or self.if_none_match is not None):
+            self.check_tag(schedule.id, etag(schedule))
+        elif self.if_match is not None:
+            raise Stale("the schedule that If-Match expects is not there; read it again and redo the edit")
 
-    def check_may_replace(self, schedule_id: str, tag: str | None) -> None:
-        """Checks If-None-Match alone. A schedule that cannot be read has no tag."""
+    def check_tag(self, schedule_id: str, tag: str | None) -> None:
+        """Checks a schedule that exists. One that cannot be read has no tag."""
+        if self.if_match is not None and not _names(self.if_match, tag):
+            if tag is None:
+                raise Stale(f"{schedule_id} can no longer be read; leave If-Match out to replace it")
+            raise Stale("the schedule has changed since it was read; read it again and redo the edit")
         if self.if_none_match is not None and _names(self.if_none_match, tag):
             raise Stale(f"{schedule_id} is there already; leave If-None-Match out to replace it")
 

@@ -118,11 +118,16 @@ def test_a_row_that_was_mended_is_tried_again_at_the_next_start(node):
     assert (node.rows(job, 1)[0].state, set_aside(node)) == ("done", [])
 
 
-def test_if_none_match_keeps_a_schedule_that_cannot_be_read(node):
+def test_conditions_hold_for_a_schedule_that_cannot_be_read(node):
+    def put(condition, status):
+        return ok(node.api.put(url, json=node.payload(cron="@daily"), headers=condition), status)
+
     job = node.create(cron="@hourly")
+    tag = node.api.get(url := f"/api/schedules/{job}").headers["ETag"]
     node.sql("UPDATE schedule SET spec = '{' WHERE id = ?", job)
-    put = node.api.put(f"/api/schedules/{job}", json=node.payload(), headers={"If-None-Match": "*"})
-    assert put.status_code == 412
+    assert "is there already" in put({"If-None-Match": "*"}, 412)["error"]
+    assert "can no longer be read" in put({"If-Match": tag}, 412)["error"]
+    assert put({"If-Match": "*"}, 200)["cron"] == "@daily"
 
 
 def test_a_recheck_stays_within_the_tokens_reach(node):

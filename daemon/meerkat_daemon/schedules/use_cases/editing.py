@@ -18,7 +18,7 @@ def replace(op: Operation, schedule_id: str, draft: CheckedDraft, preconditions:
         changes.edit(schedule, draft)
         reach.save_changes([(op, changes)])
         return schedule
-    preconditions.check_may_replace(schedule_id, tag=None)
+    preconditions.check_tag(schedule_id, tag=None)
     fresh = changes.create(schedule_id, draft)
     saving.rebuild(op.tx, entry, fresh, op.now, keep_pause=draft.paused is None)
     op.audit("schedule.update", (schedule_id, f"{draft.spec.name}: replaced a row that could not be read"))
