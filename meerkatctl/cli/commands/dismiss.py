@@ -67,8 +67,10 @@ def dismiss(
     def send(*, dry_run: bool) -> Dismissal:
         return client.dismiss(replace(request, dry_run=dry_run), wanted, schedule_id=schedule_id, everything=True)
 
-    if asks and (total := send(dry_run=True).total):
+    agreed = 0
+    while asks and (total := send(dry_run=True).total) > agreed:  # more may run out of attempts meanwhile
         confirm(f"Dismiss {counted(total, what)}?", yes=False)
+        agreed = total
     result = send(dry_run=dry_run)
     verb = "this would dismiss" if dry_run else "dismissed"
     print_result(result, output, (), f"{verb} {counted(result.total, what)}")

@@ -99,6 +99,19 @@ def test_a_turn_that_falls_due_while_dismiss_asks_is_left(sh, rows, service, mon
     assert sh.json("dismiss") == {"total": 3} and sh.node.client.status().undone == 1
 
 
+def test_dismiss_asks_again_if_a_turn_that_was_due_is_undone_meanwhile(sh, rows, service, monkeypatch):
+    def fail_an_earlier_one(question, yes):
+        questions.append(question)
+        if len(questions) == 1:
+            service.answers(500)
+            sh.node.rows(sh.node.create(at=sh.node.moment(-HOUR), retry={"attempts": 1}), 1)
+
+    questions = []
+    monkeypatch.setattr(dismiss, "confirm", fail_an_earlier_one)
+    assert sh.json("dismiss") == {"total": 4}
+    assert questions == ["Dismiss 3 undone turns?", "Dismiss 4 undone turns?"]
+
+
 @pytest.mark.parametrize("number", ["7", "3600", "86400"])
 def test_a_length_without_its_unit_is_not_a_moment_in_1970(sh, number):
     assert "write it with units" in sh(f"schedule restore --since {number}", code=1).err

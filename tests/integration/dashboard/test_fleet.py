@@ -289,6 +289,18 @@ async def test_keys_acknowledge_mute_and_dismiss(node, outage):
         await operator.sees("dismissed 32 turns", without=["32 undone"])
 
 
+async def test_dismiss_asks_again_if_a_turn_that_was_due_is_undone_meanwhile(node, outage):
+    async with dashboard(node, (80, 24)) as operator:
+        await operator.sees("! 32 undone")
+        await operator.press("D")
+        await operator.sees("Dismiss 32 undone turns")
+        node.rows(node.create(routeId="billing", at=node.moment(-HOUR), retry={"attempts": 1}), 1)
+        await operator.press("y")
+        await operator.sees("Dismiss 33 undone turns")
+        await operator.press("n")
+        await operator.sees("! 33 undone", without=["Dismiss 33"])
+
+
 async def test_the_report_leads_to_an_hours_turns_and_dismisses_only_those(node, outage):
     node.leap(2 * HOUR)
     node.create(routeId="billing", retry={"attempts": 1})

@@ -143,17 +143,19 @@ def _by_route(counts: dict[str, int]) -> list[str]:
 
 async def _dismiss(screen: LiveScreen, request: DismissRequest, filters: Filters, whose: str) -> None:
     dismiss = partial(screen.state.client.dismiss, filters=filters, everything=True)
-    # Turns that fail while the question stands are not what was agreed to.
+    # Turns that fall due while the question stands are not what was agreed to.
     request = request if request.rows else replace(request, until=request.until or screen.state.now)
-    if (trial := await screen.attempt(lambda: dismiss(replace(request, dry_run=True)))) is None:
-        return
-    question = f"Dismiss {counted(trial.total, 'undone turn')} {whose}? They will count as needing nothing more."
-    if not trial.total:
+    count, agreed = partial(dismiss, replace(request, dry_run=True)), 0
+    while (trial := await screen.attempt(count)) and trial.total > agreed:  # more may run out of attempts meanwhile
+        question = f"Dismiss {counted(trial.total, 'undone turn')} {whose}? They will count as needing nothing more."
+        if not await screen.confirmed(question, "Dismiss", _by_route(trial.by_route)):
+            return
+        agreed = trial.total
+    if trial and not trial.total:
         screen.tell(f"there are no undone turns {whose}")
-    elif await screen.confirmed(question, "Dismiss", _by_route(trial.by_route)):
-        if done := await screen.attempt(lambda: dismiss(request)):
-            screen.tell(f"dismissed {counted(done.total, 'turn')}")
-        screen.slow_reloads.hurry()
+    elif trial and (done := await screen.attempt(lambda: dismiss(request))):
+        screen.tell(f"dismissed {counted(done.total, 'turn')}")
+    screen.slow_reloads.hurry()
 
 
 async def _replay(screen: LiveScreen, request: ReplayRequest, filters: Filters, whose: str) -> None:
