@@ -18,12 +18,7 @@ MILLION = 1_000_000
 
 
 def run(sink, postgres):
-    def as_the_manual_advises():
-        url = postgres.new_database()
-        postgres.execute(f"ALTER DATABASE {url.rpartition('/')[2]} SET backend_flush_after = '256kB'")
-        return url
-
-    for database, new_database in (harness.databases_of(postgres) | {"Postgres": as_the_manual_advises}).items():
+    for database, new_database in harness.databases_of(postgres).items():
         for count in (1000, MILLION):
             with harness.daemon(sink, new_database()) as daemon:
                 _fill(daemon, sink, count)

@@ -1,6 +1,7 @@
 """Postgres as real installations have it: published, pooled, shared with an application, or slow to come up."""
 
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
 
 import psycopg
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from meerkat_daemon.errors import CannotStart
 from meerkatctl.core.values.durations import SECOND
 from tests.support.postgres import Postgres
+from tests.support.releases import restore
 from tests.support.waiting import until
 
 
@@ -82,6 +84,37 @@ def test_a_role_that_cannot_create_tables_is_told_so_and_can_use_its_own_schema(
     execute(url, f"CREATE SCHEMA own AUTHORIZATION {url.rpartition('/')[2]}")
     node = start_node(db=url_of_a_plain_role, db_schema="own")
     assert node.rows(node.create(), 1)[0].state == "done"
+
+
+@pytest.mark.parametrize(
+    ("before", "flushed_after"),
+    [
+        ("ALTER DATABASE {0} OWNER TO {0}", "256kB"),
+        ("GRANT CREATE ON SCHEMA public TO {0}", "0"),
+        ("ALTER DATABASE {0} OWNER TO {0}; CREATE SCHEMA shop; CREATE TABLE shop.orders ()", "0"),
+        ("ALTER DATABASE {0} OWNER TO {0}; ALTER DATABASE {0} SET backend_flush_after = 0", "0"),
+        ("ALTER DATABASE {0} OWNER TO {0}; ALTER ROLE {0} SET backend_flush_after = '1MB'", "0"),
+    ],
+    ids=["its own", "another's", "shared", "chosen", "chosen more widely"],
+)
+def test_only_a_database_of_its_own_is_tuned(start_node, postgres, before, flushed_after):
+    name = (url := postgres.new_database()).rpartition("/")[2]
+    execute(url, f"CREATE ROLE {name} LOGIN; {before.format(name)}")
+    start_node(db=url.replace("//postgres@", f"//{name}@"))
+    assert flushing_of(url) == flushed_after
+
+
+def test_an_upgraded_database_is_tuned_whatever_its_name(start_node, postgres, closed_url):
+    postgres.execute('CREATE DATABASE "Odd ""100%"" name"')
+    restore("0.2.0", None, url := postgres.url(quote('Odd "100%" name')), closed_url)
+    start_node(db=url)
+    assert flushing_of(url) == "256kB"
+
+
+def flushing_of(url):
+    """As any other session has it, such as autovacuum's."""
+    with psycopg.connect(url) as other:
+        return other.execute("SHOW backend_flush_after").fetchone()[0]
 
 
 @pytest.fixture

@@ -73,6 +73,10 @@ class Dialect(Protocol):
         """Sets up the transaction that changes the schema."""
         return
 
+    def tune(self, database: peewee.Database, own_tables: Sequence[str]) -> None:
+        """Gives a database that has only these tables the settings that suit them."""
+        return
+
     def begin(self, purpose: Purpose) -> str: ...
 
     def execute(self, database: peewee.Database, statements: Sequence[Statement]) -> list[Result]:

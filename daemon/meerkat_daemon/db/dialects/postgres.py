@@ -28,6 +28,19 @@ _CONNECTION_DEFAULTS = {
 }
 # Writes find their rows by key. A plan made while a table was small would otherwise go on scanning it once it is large.
 _PLANS_BY_INDEX = dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"), "off")
+# The kernel would save up what a long job writes, and every commit waits when it then writes it all.
+_FLUSH_AFTER = "256kB"
+# The database, if this role owns it, nothing else is in it, and nobody has chosen when it is flushed.
+_UNTUNED_AND_OWN = """
+    SELECT quote_ident(datname) FROM pg_database
+    WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')
+        AND NOT EXISTS (SELECT FROM pg_stat_user_tables WHERE relname != ALL(%s))
+        AND (SELECT reset_val FROM pg_settings WHERE name = 'backend_flush_after') = '0'
+        AND NOT EXISTS (
+            SELECT FROM pg_db_role_setting, unnest(setconfig) AS setting
+            WHERE setdatabase = pg_database.oid AND starts_with(setting, 'backend_flush_after=')
+        )
+"""
 _FIRST_FETCH, _LATER_FETCHES = 128, 1000  # rows. Most readers want only a page
 
 
@@ -105,8 +118,7 @@ class Postgres(Dialect):
             settings |= _PLANS_BY_INDEX | {
                 "idle_in_transaction_session_timeout": timeout,
                 "tcp_user_timeout": timeout,
-                # The kernel would save up what a long job writes, and every commit waits when it then writes it all.
-                "backend_flush_after": "256kB",
+                "backend_flush_after": _FLUSH_AFTER,
             }
         else:  # a plan that is kept knows neither how its tables have grown, nor how long a list of keys is
             settings["plan_cache_mode"] = "force_custom_plan"
@@ -127,6 +139,11 @@ class Postgres(Dialect):
             database.execute_sql(f"SET LOCAL {name} = on")
         if self._schema and database.execute_sql("SELECT current_schema()").fetchone() == (None,):
             database.execute_sql(f'CREATE SCHEMA "{self._schema}"')
+
+    def tune(self, database: peewee.Database, own_tables: Sequence[str]) -> None:
+        """Autovacuum clears up after a sweep, and only a setting of the whole database reaches it."""
+        for (name,) in database.execute_sql(_UNTUNED_AND_OWN, [list(own_tables)]).fetchall():
+            database.connection().execute(f"ALTER DATABASE {name} SET backend_flush_after = '{_FLUSH_AFTER}'")
 
     def begin(self, purpose: Purpose) -> str:
         return "BEGIN ISOLATION LEVEL " + ("REPEATABLE READ READ ONLY" if purpose is Purpose.READ else "READ COMMITTED")

@@ -96,6 +96,7 @@ def migrate(tx: Transaction) -> None:
         tx.sql("INSERT INTO migration VALUES (?)", number)
     tx.sql(f"CREATE TABLE format_{len(MIGRATIONS)} (unused INTEGER)")
     tx.run(Nodes.delete())
+    tx.dialect.tune(tx.database, ["migration", FENCE, *map(name_of, tables.ALL)])
     if stored:
         log.info("migrated the database from format %d to %d; replace any older node", stored, len(MIGRATIONS))
 
