@@ -9,10 +9,11 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from tests.support.clock import far_from_now
 from tests.support.generated import PROJECT
 from tests.support.process import Process, bare_environment
 
-TUTORIAL = (PROJECT / "docs/tutorial.md").read_text()
+TUTORIAL = far_from_now((PROJECT / "docs/tutorial.md").read_text())
 # What differs from one day to the next: ids, dates and lengths of time.
 _VARYING = (
     r"(?<=sch_)\w+|(?<=run-)\w+|(\w{3} )?[\d-]{10} |\d\d:\d\d:\d\d|(?<!run )\bnow\b|\b(\d[\d.]*(ms|[dhms]))+\b( ago)?"

@@ -19,9 +19,9 @@ def join(start_node, url):
     nodes = []
 
     def start(name, clock=None, **settings):
-        now = max((node.clock.now() for node in nodes), default=START)
-        nodes.append(start_node(db=url, node=name, clock=clock or ManualClock(now), **settings))
-        return nodes[-1]
+        now = max((each.clock.now() for each in nodes), default=START)
+        nodes.append(node := start_node(db=url, node=name, clock=clock or ManualClock(now), **settings))
+        return node
 
     return start
 

@@ -6,7 +6,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 
-from tests.support.waiting import until
+from tests.support.waiting import free_port, until
 
 
 @dataclass
@@ -103,7 +103,7 @@ class Service:
     def __init__(self, tls=None, address="127.0.0.1", port=0):
         self.calls, self._answers, self._lock = [], [200], threading.Lock()
         self.released, self.wants_a_length = threading.Event(), True
-        self._server = _Server((address, port), _Handler)
+        self._server = _Server((address, port or free_port()), _Handler)  # so that it stays closed once this stops
         self._server.service = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)

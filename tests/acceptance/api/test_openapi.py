@@ -16,8 +16,8 @@ def test_every_endpoint_is_described(start_node):
 
 @pytest.mark.parametrize("plane", ["internal", "console"])
 def test_no_input_gives_a_500_or_an_answer_outside_the_schema(start_node, postgres, service, tmp_path, plane):
-    # Postgres is the stricter database. Only the console writes routes, and its run makes no schedule due, so no
-    # made-up address is ever called.
+    # Postgres is the stricter database. Only the console writes routes, and its run makes no schedule due and tests
+    # no alert, so no made-up address is ever called.
     node = start_node(db=postgres.new_database())
     service.answers(500)
     job = node.create(metadata={"a": "b"}, body={"c": None}, every="PT1H")
@@ -31,6 +31,7 @@ def test_no_input_gives_a_500_or_an_answer_outside_the_schema(start_node, postgr
     (tmp_path / "schemathesis.toml").write_text(known_id + last)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json", *scope]
     command += ["--header", f"Authorization: Bearer {token}", "--exclude-path", "/api/events", "--seed", "1"]
+    command += ["--exclude-path", "/api/alerts/{name}/test"]
     command += ["--max-examples", "10", "--phases", "fuzzing", "--generation-database", "none", "--no-color"]
     command += [
         "--checks",

@@ -18,9 +18,13 @@ SHELLS = {
     "zsh": (["-f", "-i"], "autoload -U compinit; compinit -u -D; source {}/_meerkatctl"),
     "fish": (["--no-config", "-i"], "source {}/meerkatctl.fish"),
 }
-# Completion runs the real program. A line that is entered only has its arguments written down.
+# Completion runs the real program, with patience for a busy machine.
+# A line that is entered only has its arguments written down.
 RECORDER = """#!/bin/sh
-[ "$1" = __complete ] && exec {python} -m meerkatctl "$@"
+[ "$1" = __complete ] && exec {python} -c '
+from meerkatctl.cli.framework import completer
+completer._TIMEOUT = 30
+import meerkatctl.__main__' "$@"
 printf '%s|' "$@" > entered.tmp && mv entered.tmp entered
 """
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from tests.support.clock import far_from_now
 from tests.support.generated import PROJECT
 from tests.support.process import Process, command
 from tests.support.waiting import until
@@ -11,7 +12,7 @@ HOW_TO = (PROJECT / "docs/how-to/develop-locally.md").read_text()
 
 
 def test_one_command_serves_a_folder_as_it_is_edited(tmp_path, service):
-    manifest = re.search(r"```toml\n(.*?)```", HOW_TO, re.DOTALL)[1]
+    manifest = far_from_now(re.search(r"```toml\n(.*?)```", HOW_TO, re.DOTALL)[1])
     line = re.search(r"meerkatctl serve (--apply .*)", HOW_TO)[1].replace("http://127.0.0.1:8000", service.url)
     (tmp_path / "schedules").mkdir()
     (file := tmp_path / "schedules/shop.toml").write_text(manifest)

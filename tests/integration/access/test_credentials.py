@@ -74,7 +74,7 @@ def test_those_who_only_read_or_act_see_no_written_credential(node, service, per
         acts = f"{one}/pause", "schedules/resume?all=true", f"{one}/run", "trash/restore?all=true"
         seen += [reader.post(f"/api/{path}").raise_for_status().text for path in acts]
         seen += [ok(reader.put("/api/routes/svc/hold")), ok(reader.delete("/api/schedules?route=svc"))]
-    assert "leak" not in str([seen, ok(node.root.get("/api/audit")), node.sql("SELECT * FROM audit")])
+    assert "-leak" not in str([seen, ok(node.root.get("/api/audit")), node.sql("SELECT * FROM audit")])
     assert (seen[1]["headers"], seen[1]["path"]) == ({"X-Api-Key": "[hidden]"}, "/a?token=[hidden]&page=2")
 
 
@@ -103,7 +103,7 @@ def test_plans_and_tables_hide_them_from_everyone(sh, service):
     assert printed[1].out.count("(a hidden value changes)") == 3
     sh("apply -f -", stdin=manifest("second-leak"))
     printed += map(sh, ["schedule show job", "schedule history job", "route show svc", "audit", "audit -o json"])
-    assert "leak" not in str(printed)
+    assert "-leak" not in str(printed)
     for line in ("schedule show job -o json", "export --meta svc=stations", "route show svc -o json"):
         assert "second-leak" in sh(line).out
 

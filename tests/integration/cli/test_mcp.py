@@ -10,7 +10,6 @@ import pytest
 
 from meerkatctl.cli.agents import answers, server
 from meerkatctl.client import Client, Context, Route
-from tests.support.node import Node
 from tests.support.waiting import until
 
 READING = {"list_schedules", "show_schedule", "list_runs", "why", "report", "status", "coming_turns"}
@@ -99,6 +98,7 @@ def test_an_agent_writes_a_schedule_and_acts_on_it(sh, agent, service):
     draft = {"name": "digest", "routeId": "svc", "every": "90m", "body": {"to": ["a"]}}
     assert jsonschema_rs.is_valid(agent.tools()["upsert_schedule"].input_schema, {"key": {}, "schedule": draft})
     made = agent("upsert_schedule", key={"job": "digest"}, schedule=draft)["schedule"]
+    sh.node.rows(made["id"], 1)
     assert agent("upsert_schedule", key={"job": "digest"}, schedule=draft)["schedule"]["id"] == made["id"]
     assert agent("show_schedule", schedule="digest")["schedule"]["body"] == {"to": ["a"]}
     assert len(agent("coming_turns", schedule="digest", limit=3)["turns"]) == 3
@@ -167,9 +167,8 @@ def test_anyones_text_stays_a_visible_value_and_credentials_are_hidden(sh, agent
     assert shown["notice"] == answers.NOTICE
 
 
-def test_a_daemon_that_is_away_is_an_error_of_the_tool(sh, monkeypatch, tmp_path):
-    (node := Node(tmp_path / "other").start()).stop()
-    agent = Agent(sh, monkeypatch, "", url=node.url, token="any")
+def test_a_daemon_that_is_away_is_an_error_of_the_tool(sh, monkeypatch, closed_url):
+    agent = Agent(sh, monkeypatch, "", url=closed_url, token="any")
     with agent.client:
         assert "cannot reach" in agent("list_schedules", fails=True)["error"]
 

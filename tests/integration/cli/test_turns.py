@@ -207,10 +207,11 @@ def test_after_a_restore_status_leads_to_the_unknown_turns(earlier, tmp_path, mo
     assert "unknown" not in sh("status").out
 
 
-def test_completion_knows_the_report(sh, rows):
+def test_completion_knows_the_report(sh, rows, monkeypatch):
     def offered(line):
         return sh(f"__complete zsh 'meerkatctl {line}'").out.split()
 
+    monkeypatch.setattr("meerkatctl.cli.framework.completer._TIMEOUT", 30)
     assert offered("rep") == ["replay", "report"] and offered("dis") == ["dismiss"]
     assert offered("report --by h") == ["hour"] and offered("report --by meta.") == ["meta.team"]
     assert offered("schedule list --state o") == ["overdue"]

@@ -70,7 +70,7 @@ async def test_the_cursor_stays_on_its_schedule_in_a_long_list(node, service):
 @pytest.mark.parametrize("size", [(80, 16), (200, 50)])
 async def test_a_key_leaves_no_stale_line(node, mend, size):
     async with dashboard(node, size) as operator:
-        await operator.sees("close the day")
+        await operator.sees("close the day", "2 failing since", "q Quit")
         for key in ["down", "space", "space", "up", "space", *["down"] * 5, "escape", *["up"] * 8]:
             operator.screen()  # lines that have been drawn are kept
             await operator.press(key)

@@ -42,6 +42,7 @@ def test_a_large_prune_counts_each_kind_and_can_be_undone(node):
 def test_a_large_apply_finds_sqlites_log_empty_and_leaves_its_rows_there(start_node):
     node = start_node()
     node.create(name="before", at=node.moment(HOUR))
+    node.settle()  # a reader would keep the log from being emptied
     node.load(2001, at=node.moment(HOUR))
     with closing(sqlite3.connect(f"file:{node.settings.sqlite_file}?immutable=1", uri=True)) as without_the_log:
         assert without_the_log.execute("SELECT name FROM schedule").fetchall() == [("before",)]

@@ -31,6 +31,7 @@ def recorded(release, tmp_path, empty_db, closed_url):
 @pytest.fixture
 def node(recorded, tmp_path, empty_db):
     node = Node(tmp_path / "data", ManualClock(recorded["now"]), db=empty_db).start()
+    node.settle()
     yield node
     node.stop()
 

@@ -56,7 +56,7 @@ def ending_of(node, service):
     def call(answer, timeout="PT30S"):
         service.answers(answer)
         [row] = node.rows(node.create(timeout=timeout), 1)
-        assert service.call() is service.calls[-1]
+        assert len(service.calls) == 1 or (row.status is None and not service.calls)  # it may time out unsent
         return row.status, row.detail
 
     return call

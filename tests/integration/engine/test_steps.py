@@ -1,5 +1,7 @@
 """What a step costs, and the copies that it keeps."""
 
+import re
+
 import pytest
 
 from meerkat_daemon.db.dialects.postgres import Postgres
@@ -25,9 +27,10 @@ def round_trips(monkeypatch):
 def one_call(join, service, round_trips):
     """The round trips of a claim and of its answer, beside a route that is idle."""
     node = join("a")
-    node.client.put_route(Route(id="idle", upstream=service.url))
-    node.create(routeId="idle", at=node.moment(HOUR))
+    node.client.put_route(Route(id="idle-route", upstream=service.url))
+    node.create(routeId="idle-route", at=node.moment(HOUR))
     node.create(at=node.moment(SECOND))
+    until(lambda: not node.daemon.parts.authenticator._notes)  # a token's first use is written in the background
     node.settle()
     round_trips.clear()
     node.leap(SECOND)
@@ -41,11 +44,11 @@ def test_a_step_is_two_round_trips(one_call):
 
 
 def test_a_step_does_not_ask_about_an_idle_route(one_call):
-    assert "svc" in one_call[0] and not any("idle" in trip for trip in one_call)
+    assert "svc" in one_call[0] and not any("idle-route" in trip for trip in one_call)
 
 
 def test_recording_an_answer_loads_nothing(one_call):
-    assert ["spec" in trip for trip in one_call] == [True, False, False, False]
+    assert [bool(re.search(r"\bspec\b", trip)) for trip in one_call] == [True, False, False, False]
 
 
 def test_a_change_during_a_call_is_not_overwritten_by_its_answer(node, service):

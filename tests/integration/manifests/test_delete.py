@@ -193,11 +193,11 @@ def test_an_admin_may_go_with_the_one_that_minted_it(preview, monkeypatch):
 
 
 def test_an_admin_leaves_a_route_whose_other_users_it_cannot_see(preview, monkeypatch):
-    preview.node.create(routeId="pr-12", cron="@yearly", roles=["auditor"])
+    preview.node.create(name="the-audit", routeId="pr-12", cron="@yearly", roles=["auditor"])
     become_admin(preview, monkeypatch, routes=["pr-12"], roles=[])
     done = preview(f"delete {FLAGS} --yes")
-    assert "route pr-12: left" in done.out and "job" not in done.out
-    assert held(preview) >= {"job", "route pr-12", "secret key", "token app", "token admin"}
+    assert "route pr-12: left" in done.out and "the-audit" not in done.out
+    assert held(preview) >= {"the-audit", "route pr-12", "secret key", "token app", "token admin"}
 
 
 def test_another_teams_admin_removes_nothing(preview, monkeypatch):

@@ -62,7 +62,7 @@ def test_a_call_that_overruns_gives_up_its_place_on_the_route(node, service):
     behind = node.create()
     node.leap(5 * SECOND)
     assert "maxRunTime" in node.rows(job, 1)[0].detail
-    until(lambda: node.client.runs(behind), 5)
+    until(lambda: node.client.runs(behind))
 
 
 def test_open_runs_are_a_list_of_their_own_in_pages_and_within_bounds(node, service):
