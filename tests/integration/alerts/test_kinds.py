@@ -113,6 +113,23 @@ def test_its_own_downtime_is_told_afterwards_if_a_turn_was_late_or_dropped(node,
     assert (len(pager.calls), node.client.incidents()) == (1, [])
 
 
+@pytest.mark.parametrize("state", ["calling", "accepted"])
+def test_downtime_is_told_while_the_late_work_goes_on(node, service, pager, state):
+    pager.watch(node, on=["cluster"])
+    pager.watch(node, "others", on=["cluster"], match=Match(meta={"team": "~^b"}))
+    service.answers(202)
+    node.leap(5 * SECOND)
+    on_time = node.create(maxRunTime="PT1H")
+    until(lambda: node.client.get(on_time).run_state == "accepted")
+    service.answers(service.hold() if state == "calling" else 202)
+    late = node.create(at=node.moment(MINUTE))
+    node.restart(after=2 * MINUTE)
+    until(lambda: node.client.get(late).run_state == state)
+    node.leap(3 * SECOND)
+    [message] = pager.after(node, GATHER, 1)
+    assert message["text"].startswith("No node could fire from 12:00 UTC to 12:02 UTC: 1 turn late, and 0 dropped.")
+
+
 def test_a_database_that_was_away_is_told_as_downtime(start_node, postgres, pager):
     pager.watch(node := start_node(db=postgres.new_database()), on=["cluster"])
     job = node.create(at=node.moment(MINUTE))

@@ -12,7 +12,7 @@ from meerkat_daemon.operations.operation import Operation
 from meerkat_daemon.routes import queries as route_queries
 from meerkat_daemon.routes import use_cases as route_use_cases
 from meerkat_daemon.schedules.queries import counts, loading, trash
-from meerkat_daemon.turns.queries import owed, past_turns
+from meerkat_daemon.turns.queries import open_runs, owed, past_turns
 from meerkatctl.core.alerting.alerts import Alert
 from meerkatctl.core.alerting.incidents import (
     BACKLOG_AFTER,
@@ -51,16 +51,17 @@ class Findings:
 
     def of_downtime(self, alert: Alert, since: int, until: int) -> Finding:
         """What became of the turns that fell due while no node could fire. One that is still owed is late."""
-        keys, dropped, late = set[int](), 0, 0
-        for key, entry in past_turns.of_the_rule(self._tx, selection_of(alert), since, until, with_owed=True):
+        selection, keys, dropped = selection_of(alert), set[int](), 0
+        late = set(open_runs.late_turns(self._tx, selection, since, until, by=SECOND))  # not in the record yet
+        for key, entry in past_turns.of_the_rule(self._tx, selection, since, until, with_owed=True):
             if entry.outcome in UNSETTLED and not entry.runs:
                 dropped += entry.count
                 keys.add(key)
             if (entry.late or 0) > SECOND:
-                late += 1
-                keys.add(key)
+                late.add((key, entry.due_at))
+        keys.update(key for key, _ in late)
         waiting = self._count_owed(alert, until)
-        facts = f"{counted(late + waiting, 'turn')} late, and {dropped:,} dropped"
+        facts = f"{counted(len(late) + waiting, 'turn')} late, and {dropped:,} dropped"
         return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
 
     def why_it_ended(self, alert: Alert, incident: StoredIncident) -> Reason | None:

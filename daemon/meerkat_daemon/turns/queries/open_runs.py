@@ -1,10 +1,14 @@
 """Reads the runs that have not ended, as rows like the history's."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
 import msgspec
 from peewee import JOIN, Tuple
 
 from meerkat_daemon.db.pages import Page, Paging, page_of
-from meerkat_daemon.db.tables import OpenRuns, Schedules
+from meerkat_daemon.db.tables import OpenRuns, Query, Schedules
 from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries.loading import read_run
 from meerkat_daemon.schedules.queries.selection import Selection
@@ -15,9 +19,8 @@ from meerkatctl.core.wire import RunView
 def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging, now: int) -> Page[RunView]:
     """By schedule, so that a run keeps its place while others come and go."""
     order = (OpenRuns.schedule_key, OpenRuns.id)
-    query = OpenRuns.select(*order, OpenRuns.data, Schedules.id, Schedules.name, Schedules.destination)
-    query = query.select_extend(Schedules.tenant_id).join(Schedules, JOIN.CROSS).order_by(*order)
-    query = query.where(Schedules.key == OpenRuns.schedule_key, *(it.following for it in selection.indexed_filters()))
+    shown = (OpenRuns.data, Schedules.id, Schedules.name, Schedules.destination, Schedules.tenant_id)
+    query = _select(selection, *order, *shown).order_by(*order)
     if key is not None:
         query = query.where(OpenRuns.schedule_key == key)
     if paging.after:
@@ -33,3 +36,17 @@ def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging,
 
     found = page_of(selection.among(tx, query, paging.rows_to_read), paging, view, width=2)
     return Page([row for row in found.items if row], found.more_after)
+
+
+def late_turns(tx: Transaction, selection: Selection, since: int, until: int, by: int) -> Iterator[tuple[int, int]]:
+    """The schedule's key and the due moment of the rule's turns of that time whose runs left later than `by`."""
+    for key, data in selection.among(tx, _select(selection, OpenRuns.schedule_key, OpenRuns.data), None):
+        with suppress(msgspec.DecodeError):
+            run = read_run(data)
+            if run.turn.id is None and since <= run.turn.due_at <= until and run.started_at - run.turn.leaves_at > by:
+                yield key, run.turn.due_at
+
+
+def _select(selection: Selection, *columns: Any) -> Query:
+    query = OpenRuns.select(*columns).join(Schedules, JOIN.CROSS)
+    return query.where(Schedules.key == OpenRuns.schedule_key, *(it.following for it in selection.indexed_filters()))
