@@ -14,10 +14,9 @@ def until(condition, seconds=20):
 
 def free_port():
     """The port is left in TIME_WAIT, so a server can bind it but the kernel offers it to nobody else."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        address = server.getsockname()
-        with socket.create_connection(address):
-            server.accept()[0].close()
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as client:
+        client.connect(address := server.getsockname())
+        server.accept()[0].close()
     return address[1]
 
 
