@@ -90,12 +90,13 @@ def test_a_role_that_cannot_create_tables_is_told_so_and_can_use_its_own_schema(
     ("before", "flushed_after"),
     [
         ("ALTER DATABASE {0} OWNER TO {0}", "256kB"),
+        ("ALTER DATABASE {0} OWNER TO {0}; REVOKE SELECT ON pg_settings FROM PUBLIC", "0"),
         ("GRANT CREATE ON SCHEMA public TO {0}", "0"),
         ("ALTER DATABASE {0} OWNER TO {0}; CREATE SCHEMA shop; CREATE TABLE shop.orders ()", "0"),
         ("ALTER DATABASE {0} OWNER TO {0}; ALTER DATABASE {0} SET backend_flush_after = 0", "0"),
         ("ALTER DATABASE {0} OWNER TO {0}; ALTER ROLE {0} SET backend_flush_after = '1MB'", "0"),
     ],
-    ids=["its own", "another's", "shared", "chosen", "chosen more widely"],
+    ids=["its own", "hardened", "another's", "shared", "chosen", "chosen more widely"],
 )
 def test_only_a_database_of_its_own_is_tuned(start_node, postgres, before, flushed_after):
     name = (url := postgres.new_database()).rpartition("/")[2]

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -30,10 +30,10 @@ _CONNECTION_DEFAULTS = {
 _PLANS_BY_INDEX = dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"), "off")
 # The kernel would save up what a long job writes, and every commit waits when it then writes it all.
 _FLUSH_AFTER = "256kB"
-# The database, if this role owns it, nothing else is in it, and nobody has chosen when it is flushed.
+# The database, if nothing else is in it and nobody has chosen when it is flushed.
 _UNTUNED_AND_OWN = """
     SELECT quote_ident(datname) FROM pg_database
-    WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')
+    WHERE datname = current_database()
         AND NOT EXISTS (SELECT FROM pg_stat_user_tables WHERE relname != ALL(%s))
         AND (SELECT reset_val FROM pg_settings WHERE name = 'backend_flush_after') = '0'
         AND NOT EXISTS (
@@ -142,8 +142,10 @@ class Postgres(Dialect):
 
     def tune(self, database: peewee.Database, own_tables: Sequence[str]) -> None:
         """Autovacuum clears up after a sweep, and only a setting of the whole database reaches it."""
-        for (name,) in database.execute_sql(_UNTUNED_AND_OWN, [list(own_tables)]).fetchall():
-            database.connection().execute(f"ALTER DATABASE {name} SET backend_flush_after = '{_FLUSH_AFTER}'")
+        connection = database.connection()
+        with suppress(psycopg.Error), connection.transaction():  # only its owner may, and a refusal must stop no start
+            for (name,) in connection.execute(_UNTUNED_AND_OWN, [list(own_tables)]).fetchall():
+                connection.execute(f"ALTER DATABASE {name} SET backend_flush_after = '{_FLUSH_AFTER}'")
 
     def begin(self, purpose: Purpose) -> str:
         return "BEGIN ISOLATION LEVEL " + ("REPEATABLE READ READ ONLY" if purpose is Purpose.READ else "READ COMMITTED")
