@@ -110,7 +110,8 @@ def detail_of(kind: str, schedule: Schedule, member: Member, hold: Hold | None, 
     if kind == "stuck":
         return f"open for {roughly(max(now - min((run.started_at for run in schedule.runs), default=now), SECOND))}"
     if kind == "undone":
-        return status.last_detail if status.last_detail and status.last_state in TROUBLE else "turns were missed"
+        otherwise = "a turn is still being retried" if schedule.is_struggling else "turns were missed"
+        return status.last_detail if status.last_detail and status.last_state in TROUBLE else otherwise
     cause = status.last_detail if status.failing_since else None
     if status.pause or hold:
         cause = f"paused by {status.pause.by}" if status.pause else f"its route is held by {hold and hold.by}"

@@ -24,7 +24,7 @@ from meerkatctl.core.lifecycle.replays import (
     replay,
     withdraw_batch,
 )
-from meerkatctl.core.lifecycle.retries import is_struggling, retry_policy
+from meerkatctl.core.lifecycle.retries import retry_policy
 from meerkatctl.core.lifecycle.silence import silent_at
 from meerkatctl.core.lifecycle.timers import next_timer, run_timers
 from meerkatctl.core.lifecycle.turns import check_ready, deadline, doubt, has_open_turn, id_of, row_so_far
@@ -53,7 +53,6 @@ __all__ = [
     "in_hand",
     "is_busy_for_replays",
     "is_expired",
-    "is_struggling",
     "may_claim_ahead",
     "may_replay",
     "next_since",

@@ -76,6 +76,6 @@ def defer(schedule: Schedule, run: OpenRun, detail: str, wait: int, policy: Poli
     else:
         at = now + min(max(wait, policy.min_defer), DAY)
         asked = replace(turn, cause="asked", leaves_at=at, catch_up_from=at, deferrals=turn.deferrals + 1)
-        asked.attempt, asked.spare, asked.first_tried_at = 1, 0, None
+        asked.renew_attempts()
         retries.follow(schedule, asked)
     return row

@@ -104,8 +104,3 @@ def _is_rare(schedule: Schedule, tried_at: int) -> bool:
     """Whether no next turn comes soon that would do the work instead."""
     following = rules.turn_after(schedule, tried_at)
     return following is None or following - tried_at > retries.RARE
-
-
-def is_struggling(schedule: Schedule) -> bool:
-    """Whether a turn has failed three attempts, and is still being retried."""
-    return any(turn.attempt - turn.spare > retries.DEFAULT_ATTEMPTS for turn in schedule.open_turns)

@@ -29,7 +29,8 @@ def bring_forward(turn: Try, now: int, cause: Cause, of_run: str | None) -> None
     if is_follow_up(turn):
         turn.failed_in = turn.of_run
     if turn.cause != cause or turn.of_run != of_run:
-        turn.cause, turn.of_run, turn.attempt, turn.spare, turn.first_tried_at = cause, of_run, 1, 0, None
+        turn.cause, turn.of_run = cause, of_run
+        turn.renew_attempts()
     turn.leaves_at = turn.catch_up_from = now
 
 
@@ -289,7 +290,9 @@ def _note_result(schedule: Schedule, turn: Try, row: EndedRun) -> None:
     if turn.requested != "replay":
         status.last_turn_end = row.ended_at
     if row.state == "done":
-        status.failing_since = status.undone_from = status.trouble = None
+        status.failing_since = status.undone_from = None
+        if not schedule.is_struggling:  # this success does not do that turn's work
+            status.trouble = None
         if not schedule.spec.at:
             slowness.note_success(status, row.ended_at - row.started_at)
         if schedule.spec.expect_within:

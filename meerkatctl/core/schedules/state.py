@@ -11,6 +11,7 @@ from msgspec import Struct
 from meerkatctl.core.schedules.fields import Spec
 from meerkatctl.core.schedules.owners import Owner
 from meerkatctl.core.schedules.record import BatchPlace, Turns
+from meerkatctl.core.timing.retries import DEFAULT_ATTEMPTS
 from meerkatctl.core.timing.rules import Place
 from meerkatctl.core.values import moments
 
@@ -51,6 +52,15 @@ class Try(Struct, omit_defaults=True, gc=False):
     spare: int = 0  # attempts that may never have left a node which died, and so count against no bound
     failed_in: str | None = None  # the row that it followed up, before someone brought it forward
     since: int | None = None  # of a replay that has a window of its own
+    earlier_failures: int = 0  # before it was last given its attempts anew
+
+    @property
+    def failures(self) -> int:
+        """How many attempts at its turn have failed."""
+        return self.earlier_failures + self.attempt - 1 - self.spare
+
+    def renew_attempts(self) -> None:
+        self.earlier_failures, self.attempt, self.spare, self.first_tried_at = self.failures, 1, 0, None
 
 
 class OpenRun(Struct, omit_defaults=True, gc=False):
@@ -198,6 +208,11 @@ class Schedule(Struct, kw_only=True, gc=False):
     @property
     def open_turns(self) -> list[Try]:
         return self.status.waiting + [run.turn for run in self.runs]
+
+    @property
+    def is_struggling(self) -> bool:
+        """Whether a turn has failed three attempts, and is still being retried."""
+        return self.status.trouble is not None and any(turn.failures >= DEFAULT_ATTEMPTS for turn in self.open_turns)
 
     def find_run(self, run_id: str) -> OpenRun | None:
         for run in self.runs:

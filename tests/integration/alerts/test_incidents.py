@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from meerkat_daemon.alerts.use_cases import watching
-from meerkatctl.client import Filters, Match, ReplayRequest, Retry, Route
+from meerkatctl.client import Filters, Match, ReplayRequest, Report, Retry, Route
 from meerkatctl.core.values.durations import DAY, HOUR, MINUTE, SECOND
 from tests.support.metrics import scrape
 from tests.support.node import ok
@@ -287,6 +287,45 @@ def test_a_breakers_hold_is_told_even_through_the_held_route(node, service, page
     service.answers(200)
     node.leap(MINUTE)
     node.rows(job, 3)
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
+
+
+def test_a_team_hears_of_a_breaker_while_its_only_schedule_is_the_probe(node, service, pager):
+    pager.watch(node, on=["route"], match=Match(meta={"team": "a"}), gather="PT1M")
+    node.change_route(hold_after=1)
+    service.answers(503, service.hold())
+    node.rows(node.create(metadata={"team": "a"}), 1)
+    pager.after(node, GATHER, 0)
+    service.call(2)
+    assert pager.after(node, MINUTE, 1)[0]["count"] == 1
+
+
+def test_work_that_was_accepted_before_an_outage_gives_no_all_clear(node, service, pager):
+    pager.watch(node, on=["route"])
+    node.change_route(hold_after=1)
+    service.answers(202, 503)
+    accepted = node.create()
+    until(lambda: node.client.get(accepted).run_state == "accepted")
+    node.leap(SECOND)
+    node.rows(node.create(retry={"attempts": 1}), 1)
+    pager.after(node, GATHER, 1)
+    node.client.report(accepted, Report(run=service.call().run, state="done"))
+    node.client.release_route("svc")
+    assert pager.after(node, 0, 2)[1]["reason"] == "dismissed"
+
+
+def test_overdue_turns_that_have_been_accepted_are_resolved_by_their_success(node, service, pager):
+    pager.watch(node, on=["cluster"])
+    node.change_route(max_concurrent=1)
+    service.answers(service.hold(202), 202)
+    jobs = node.load(2, timeout="PT2M")
+    service.call(1)
+    node.live(5 * MINUTE)
+    pager.after(node, GATHER, 1)
+    service.released.set()
+    until(lambda: all(node.client.get(job).run_state == "accepted" for job in jobs))
+    pager.after(node, 2 * SECOND, 1)
+    node.client.report((late := service.call(2)).job, Report(run=late.run, state="done"))
     assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
 
 

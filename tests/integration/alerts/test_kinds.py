@@ -26,6 +26,42 @@ def test_a_turn_that_has_failed_three_attempts_is_told_while_it_is_still_retried
     assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
 
 
+@pytest.fixture
+def struggling(node, service, pager):
+    """A schedule whose turn has failed three attempts, has been told of, and will be tried again in a day."""
+    pager.watch(node, on=["undone"], remind="PT0S")
+    service.answers(200, 503, 503, (503, {"Retry-After": 86400}, b""), 200)
+    node.client.run(job := node.create(cron="1 12 7 1 *", retry={"attempts": 9, "backoff": "PT1S"}))
+    for rows in (1, 2, 3):
+        node.rows(job, rows)
+        node.leap(MINUTE)
+    node.rows(job, 4)
+    pager.after(node, GATHER, 1)
+    assert node.client.status().undone == 0
+    return job
+
+
+def test_another_turns_success_is_no_recovery_for_one_that_is_still_retried(node, pager, struggling):
+    node.client.run(struggling, replay_of=node.rows(struggling, 4)[0].id)
+    assert node.rows(struggling, 5)[4].state == "done"
+    pager.after(node, 10 * MINUTE, 1)
+    node.client.run(struggling)
+    node.rows(struggling, 6)
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
+
+
+@pytest.mark.parametrize("how", ["run", "replay", "deferral"])
+def test_new_attempts_do_not_end_the_page_of_a_turn_that_is_still_not_done(node, service, pager, struggling, how):
+    service.answers((424, {"Retry-After": 7200}, b"") if how == "deferral" else 202)
+    if how == "deferral":
+        node.leap(DAY)
+    else:
+        node.client.run(struggling, replay_of=node.rows(struggling, 4)[3].id if how == "replay" else None)
+    until(lambda: node.client.get(struggling).run_state == "accepted" or len(node.client.runs(struggling)) == 5)
+    pager.after(node, 2 * SECOND, 1)
+    assert [each.count for each in node.client.incidents()] == [1]
+
+
 @pytest.mark.parametrize("reason", ["recovered", "dismissed"])
 def test_a_run_that_only_says_the_same_is_stuck(start_node, db, service, pager, reason):
     pager.watch(node := start_node(db=db, lease=DAY), on=["stuck"])
@@ -52,6 +88,22 @@ def test_a_backlog_behind_a_retry_after_says_so(start_node, service, pager):
         until(lambda: node.client.route("svc").hold)
         node.leap(HOUR if calls == 1 else 0)
     assert "behind the wait that its service asked for" in pager.after(node, GATHER, 1)[0]["text"]
+
+
+@pytest.mark.parametrize("status", [503, 424])
+def test_a_turn_that_is_put_off_for_hours_is_a_backlog(node, service, pager, status):
+    pager.watch(node, on=["backlog"], remind="PT0S")
+    service.answers((status, {"Retry-After": 6 * 3600}, b""), 200)
+    node.rows(job := node.create(at=node.moment(-10 * MINUTE)), 1)
+    for length in (49 * MINUTE, 10 * MINUTE):  # the watcher knows when to look, which a test's `advance` goes by
+        pager.after(node, length, 0)
+        assert node.daemon.parts.watcher.next_at - node.clock.now() < MINUTE
+    pager.after(node, MINUTE, 0)
+    [message] = pager.after(node, GATHER, 1)
+    assert "until a retry or the end of a deferral" in message["text"] and message["schedules"][0]["id"] == job
+    node.leap(5 * HOUR)
+    node.rows(job, 2)
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
 
 
 def test_turns_behind_a_hold_with_no_end_are_a_backlog(node, service, pager):
@@ -128,6 +180,17 @@ def test_downtime_is_told_while_the_late_work_goes_on(node, service, pager, stat
     node.leap(3 * SECOND)
     [message] = pager.after(node, GATHER, 1)
     assert message["text"].startswith("No node could fire from 12:00 UTC to 12:02 UTC: 1 turn late, and 0 dropped.")
+
+
+def test_downtime_counts_the_turns_that_still_wait_behind_a_rate(node, service, pager):
+    pager.watch(node, on=["cluster"])
+    node.change_route(rate="1/m")
+    node.load(20, at=node.moment(MINUTE))
+    node.leap(5 * SECOND)
+    node.restart(after=2 * MINUTE)
+    service.call(1)
+    node.leap(3 * SECOND)
+    assert "20 turns late" in pager.after(node, GATHER, 1)[0]["text"]
 
 
 def test_a_database_that_was_away_is_told_as_downtime(start_node, postgres, pager):

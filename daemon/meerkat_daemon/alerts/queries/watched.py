@@ -22,10 +22,12 @@ from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries import loading
 from meerkat_daemon.schedules.queries.loading import Stored
 from meerkat_daemon.schedules.queries.selection import Selection
-from meerkat_daemon.turns.queries import owed, record
+from meerkat_daemon.turns.queries import history, owed, record
 from meerkatctl.core.access.reach import EVERYTHING
 
 _STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
+_SUCCESSES_READ = 100
+_IS_IDLE: Condition = Statuses.open_runs == SQL("0")  # only a literal uses its index
 
 SILENT: Condition = Statuses.silent.is_null(False)
 
@@ -96,14 +98,13 @@ def with_undone_turns(tx: Transaction, keys: Sequence[int], since: int) -> set[i
 
 
 def has_succeeded(tx: Transaction, destination: str | None, since: int) -> bool:
-    """Whether a run has, on that destination or on any."""
-    query = (
-        History.select(History.ordinal).join(Statuses, JOIN.CROSS).where(Statuses.schedule_key == History.schedule_key)
-    )
-    query = query.where(History.ended_at >= since, History.state == "done")
+    """Whether a run that began since then has, on that destination or on any. Work accepted earlier shows nothing."""
+    query = History.select(History.data, History.ordinal).join(Statuses, JOIN.CROSS)
+    query = query.where(Statuses.schedule_key == History.schedule_key, History.ended_at >= since)
     if destination:
         query = query.where(Statuses.destination.concat("") == destination)
-    return bool(tx.rows(query.order_by(History.ended_at.desc()).limit(1)))
+    latest = query.where(History.state == "done").order_by(History.ended_at.desc()).limit(_SUCCESSES_READ)
+    return any(history.decode(*row).started_at >= since for row in tx.rows(latest))
 
 
 def count(tx: Transaction, selection: Selection) -> int:
@@ -116,6 +117,40 @@ def count(tx: Transaction, selection: Selection) -> int:
 
 def owed_to(destination: str, by: int) -> Condition:
     return (Statuses.destination == destination) & owed.since(by)
+
+
+def owed_between(destination: str, since: int, until: int) -> Condition:
+    return owed_to(destination, until) & ~owed.since(since - 1)
+
+
+def only_calling(destination: str) -> Condition:
+    """The schedules that have a call in flight, and no other armed."""
+    keys = OpenRuns.select(OpenRuns.schedule_key).where(OpenRuns.owner.is_null(False))
+    return (
+        Statuses.schedule_key.in_(keys) & Statuses.due_at.is_null() & (Statuses.destination.concat("") == destination)
+    )
+
+
+def put_off(destination: str, since: int, now: int) -> Condition:
+    """The schedules that were last tried by then, and whose next try is yet to come, as after a long Retry-After."""
+    return _awaits_a_try(since, now) & (Statuses.last_at <= since) & (Statuses.destination.concat("") == destination)
+
+
+def last_tries(tx: Transaction, since: int, now: int) -> dict[str, int]:
+    """By destination, the earliest last try at a turn that has been owed since then and is to be tried later."""
+    query = Statuses.select(Statuses.destination.concat(""), fn.MIN(Statuses.last_at))
+    return dict(tx.rows(query.where(_awaits_a_try(since, now), Statuses.last_at.is_null(False)).group_by(SQL("1"))))
+
+
+def first_owed_after(tx: Transaction, moment: int) -> int | None:
+    """Among the schedules that are paused or have a try waiting."""
+    query = Statuses.select(Statuses.owed_since).where(Statuses.owed_since > moment, _IS_IDLE)
+    found: int | None = tx.value(query.order_by(Statuses.owed_since).limit(1))
+    return found
+
+
+def _awaits_a_try(since: int, now: int) -> Condition:
+    return (Statuses.owed_since <= since) & _IS_IDLE & (Statuses.due_at + 0 > now)
 
 
 def _in_batches_since(moment: int) -> Query:
@@ -135,7 +170,7 @@ def owed_by_a_batch(destination: str, moment: int) -> Condition:
 
 
 def owed_while_paused(destination: str, by: int) -> Condition:
-    is_waiting = (Statuses.owed_since <= by) & (Statuses.open_runs == SQL("0"))
+    is_waiting = (Statuses.owed_since <= by) & _IS_IDLE
     return is_waiting & (Statuses.state == "paused") & (Statuses.destination.concat("") == destination)
 
 

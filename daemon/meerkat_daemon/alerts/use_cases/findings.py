@@ -60,7 +60,8 @@ class Findings:
             if (entry.late or 0) > SECOND:
                 late.add((key, entry.due_at))
         keys.update(key for key, _ in late)
-        waiting = self._count_owed(alert, until)
+        waiting = self._count_owed(alert, since - 1)
+        waiting += self._count(alert, *(watched.owed_between(each, since, until) for each in self._late(until)))
         facts = f"{counted(len(late) + waiting, 'turn')} late, and {dropped:,} dropped"
         return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
 
@@ -71,6 +72,8 @@ class Findings:
             return "unwatched"
         if kind == "cluster":
             is_unproven = "overdue" in progress.causes and not watched.has_succeeded(self._tx, None, progress.opened_at)
+            if is_unproven and counts.open_runs_by_destination(self._tx) and not self._late(self._now - OVERDUE_AFTER):
+                return None
             return (
                 "dismissed" if is_unproven or nodes.has_acknowledged_dead(self._tx, progress.opened_at) else "recovered"
             )
@@ -87,7 +90,9 @@ class Findings:
 
     def next_at(self) -> int:
         """When turns that are owed now will next have waited too long."""
-        moments = (due_at + wait for due_at in self._earliest.values() for wait in (OVERDUE_AFTER, BACKLOG_AFTER))
+        moments = [due_at + wait for due_at in self._earliest.values() for wait in (OVERDUE_AFTER, BACKLOG_AFTER)]
+        waiting_since = [*self._last_tries.values(), watched.first_owed_after(self._tx, self._now - BACKLOG_AFTER)]
+        moments += (moment + BACKLOG_AFTER for moment in waiting_since if moment is not None)
         return min((moment for moment in moments if moment > self._now), default=LATEST)
 
     def named(self, alert: Alert, incident: StoredIncident) -> list[Affected]:
@@ -95,23 +100,26 @@ class Findings:
         _, kind, destination = incident.subject
         if kind in OF_MEMBERS:
             return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
-        destinations = [destination]
-        if kind == "cluster":
-            destinations = self._late(self._now - OVERDUE_AFTER, for_no_reason=True)[:MAX_NAMED]
-        conditions = [watched.owed_to(each, self._now) for each in destinations]
+        if kind == "backlog":
+            conditions = self._backlogs.get(destination, [])
+        elif kind == "cluster":
+            late = self._late(self._now - OVERDUE_AFTER, for_no_reason=True)
+            conditions = [watched.owed_to(each, self._now) for each in late[:MAX_NAMED]]
+        else:
+            conditions = [watched.owed_to(destination, self._now)]
         found = [it for each in conditions for it in watched.some(self._tx, selection_of(alert), each, MAX_NAMED)]
         return [Affected(id=it.id, name=it.spec.name, detail="its turn is waiting") for it in found[:MAX_NAMED]]
 
     def _of_held_routes(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
         for route_id, breaker in self._tripped.items():
-            waiting = self._count(alert, watched.owed_to(route_id, LATEST))
-            # Nothing waits while the route's only owed turn is out as the breaker's probe.
+            # The only turn that an alert watches may be out as the breaker's probe.
+            waiting = self._count(alert, watched.owed_to(route_id, LATEST), watched.only_calling(route_id))
             if waiting or selection_of(alert).wanted in (Filter(), Filter(route=route_id)):
                 yield Subject(alert.name, "route", route_id), Finding(waiting, facts=breaker.detail, causes=["held"])
 
     def _of_backlogs(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
-        for destination, condition in self._backlogs.items():
-            if waiting := self._count(alert, condition):
+        for destination, conditions in self._backlogs.items():
+            if waiting := self._count(alert, *conditions):
                 facts = f"{counted(waiting, 'schedule')}, {self._why_it_waits(destination)}"
                 yield Subject(alert.name, "backlog", destination), Finding(waiting, facts=facts, causes=["owed"])
 
@@ -132,15 +140,17 @@ class Findings:
             return "behind its breaker"
         if is_route(destination) and route_queries.of(self._tx, destination).asked.is_in_force(self._now):
             return "behind the wait that its service asked for"
+        if self._earliest.get(destination, LATEST) > self._now - BACKLOG_AFTER:
+            return "until a retry or the end of a deferral"
         return "behind its rate or its other calls" if is_route(destination) else "with no worker that has room"
 
-    def _count(self, alert: Alert, condition: Condition) -> int:
-        return watched.by_destination(self._tx, selection_of(alert), condition).total()
+    def _count(self, alert: Alert, *conditions: Condition) -> int:
+        return sum(watched.by_destination(self._tx, selection_of(alert), each).total() for each in conditions)
 
     def _count_owed(self, alert: Alert, since: int) -> int:
         """How many schedules have owed a call since then, for no reason."""
         late = self._late(since, for_no_reason=True)
-        return sum(self._count(alert, watched.owed_to(each, since)) for each in late)
+        return self._count(alert, *(watched.owed_to(each, since) for each in late))
 
     def _late(self, since: int, *, for_no_reason: bool = False) -> list[str]:
         """The destinations that have owed a turn since then. A hold, a rate and a breaker are reasons."""
@@ -149,14 +159,22 @@ class Findings:
         return [destination for destination in late if destination not in excused]
 
     @cached_property
-    def _backlogs(self) -> dict[str, Condition]:
+    def _backlogs(self) -> dict[str, list[Condition]]:
         """The schedules that have waited too long, by destination. A batch may well be slow, unless it is held."""
         since = self._now - BACKLOG_AFTER
         in_batches = watched.batch_destinations(self._tx, since)
         held = route_use_cases.holds_by_route(self._op) if in_batches else {}
         stopped = (each for each in in_batches if each in held and holds.is_in_force(held[each], self._now))
-        found = {each: watched.owed_by_a_batch(each, since) for each in stopped}
-        return found | {each: watched.owed_to(each, since) for each in self._late(since)}
+        found = {each: [watched.owed_by_a_batch(each, since)] for each in stopped}
+        found |= {each: [watched.owed_to(each, since)] for each in self._late(since)}
+        for destination, tried_at in self._last_tries.items():
+            if tried_at <= since:
+                found.setdefault(destination, []).append(watched.put_off(destination, since, self._now))
+        return found
+
+    @cached_property
+    def _last_tries(self) -> dict[str, int]:
+        return watched.last_tries(self._tx, self._now - BACKLOG_AFTER, self._now)
 
     @cached_property
     def _earliest(self) -> dict[str, int]:

@@ -54,7 +54,7 @@ def metadata_rows(key: int, schedule: Schedule) -> list[MetadataRow]:
 def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
     status, state = schedule.status, schedule.state
     owed_since, owes_more_at = lifecycle.first_two_owed(schedule)
-    is_struggling = status.trouble is not None and lifecycle.is_struggling(schedule)
+    is_struggling = schedule.is_struggling
     needs_attention = int(status.failing_since is not None or status.is_silent)
     due_at, (next_at, _) = lifecycle.claimable_at(schedule), lifecycle.next_try(schedule)
     return StatusRow(  # with over 15 keywords, Python would build a dict for each row

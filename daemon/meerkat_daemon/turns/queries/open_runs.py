@@ -43,8 +43,9 @@ def late_turns(tx: Transaction, selection: Selection, since: int, until: int, by
     for key, data in selection.among(tx, _select(selection, OpenRuns.schedule_key, OpenRuns.data), None):
         with suppress(msgspec.DecodeError):
             run = read_run(data)
-            if run.turn.id is None and since <= run.turn.due_at <= until and run.started_at - run.turn.leaves_at > by:
-                yield key, run.turn.due_at
+            turn, is_late = run.turn, run.started_at - run.turn.leaves_at > by
+            if is_late and turn.id is None and since <= turn.due_at <= until and not run.awaits_resend:
+                yield key, turn.due_at
 
 
 def _select(selection: Selection, *columns: Any) -> Query:
