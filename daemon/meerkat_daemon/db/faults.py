@@ -52,7 +52,7 @@ def set_aside(tx: Transaction, faults: dict[int, Exception]) -> None:
         found = tx.sql(f"{_AS_TALLIED} {tx.dialect.lock_or_skip}", key)
         if not found or found[0][-1] == FAULTY:
             continue
-        moments = ("due_at", "next_at", "timer_at", "retained_from", "owed_since")
+        moments = ("due_at", "next_at", "timer_at", "retained_from", "owed_since", "retried_since")
         nothing_owed = dict.fromkeys((*moments, "undone_from", "silent", "trouble"))
         marking = Statuses.update(state=FAULTY, fault=fault, needs_attention=0, stamp=new_stamp(), **nothing_owed)
         tx.run(marking.where(Statuses.schedule_key == key))

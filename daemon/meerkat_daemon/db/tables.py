@@ -116,6 +116,7 @@ class StatusRow(Row):
     owes_more_at: int | None  # when a second is
     trouble: str | None  # its cause, while it has turns undone since its last success, or is struggling
     is_struggling: int
+    retried_since: int | None
 
 
 class TrashRow(_Written):

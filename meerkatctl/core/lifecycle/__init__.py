@@ -15,7 +15,7 @@ from meerkatctl.core.lifecycle.claims import (
 from meerkatctl.core.lifecycle.clock_put_back import follow_clock_back
 from meerkatctl.core.lifecycle.departures import depart, unclaim
 from meerkatctl.core.lifecycle.hanging import overruns_at, stuck_at
-from meerkatctl.core.lifecycle.owing import first_two_owed, in_hand
+from meerkatctl.core.lifecycle.owing import first_two_owed, in_hand, retried_since
 from meerkatctl.core.lifecycle.replays import (
     has_in_hand,
     hasten,
@@ -65,6 +65,7 @@ __all__ = [
     "replay",
     "report",
     "resume",
+    "retried_since",
     "retry_policy",
     "row_so_far",
     "run_now",

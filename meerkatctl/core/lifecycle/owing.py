@@ -31,3 +31,13 @@ def first_two_owed(schedule: Schedule) -> tuple[int | None, int | None]:
         return status.next_at, following
     first, *others = sorted([*(turn.due_at for turn in tries), *filter(None, (status.next_at, following))])
     return first, next(iter(others), None)
+
+
+def retried_since(schedule: Schedule) -> int | None:
+    """Since when it has been retrying or deferring a turn of its own. The time before it failed does not count."""
+    status = schedule.status
+    if status.failing_since is None or status.pause:
+        return None
+    tries = [*status.waiting, *(run.turn for run in schedule.runs if run.phase == "calling")]
+    due = [turn.due_at for turn in tries if (turn.failures or turn.deferrals) and turn.requested != "replay"]
+    return max(min(due), status.failing_since) if due else None

@@ -300,7 +300,8 @@ def test_a_team_hears_of_a_breaker_while_its_only_schedule_is_the_probe(node, se
     assert pager.after(node, MINUTE, 1)[0]["count"] == 1
 
 
-def test_work_that_was_accepted_before_an_outage_gives_no_all_clear(node, service, pager):
+@pytest.mark.parametrize("state", ["done", None], ids=["done", "open"])
+def test_work_that_was_accepted_before_an_outage_has_no_say_in_its_end(node, service, pager, state):
     pager.watch(node, on=["route"])
     node.change_route(hold_after=1)
     service.answers(202, 503)
@@ -309,7 +310,7 @@ def test_work_that_was_accepted_before_an_outage_gives_no_all_clear(node, servic
     node.leap(SECOND)
     node.rows(node.create(retry={"attempts": 1}), 1)
     pager.after(node, GATHER, 1)
-    node.client.report(accepted, Report(run=service.call().run, state="done"))
+    node.client.report(accepted, Report(run=service.call().run, state=state))
     node.client.release_route("svc")
     assert pager.after(node, 0, 2)[1]["reason"] == "dismissed"
 

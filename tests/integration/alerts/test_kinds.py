@@ -93,17 +93,41 @@ def test_a_backlog_behind_a_retry_after_says_so(start_node, service, pager):
 @pytest.mark.parametrize("status", [503, 424])
 def test_a_turn_that_is_put_off_for_hours_is_a_backlog(node, service, pager, status):
     pager.watch(node, on=["backlog"], remind="PT0S")
-    service.answers((status, {"Retry-After": 6 * 3600}, b""), 200)
-    node.rows(job := node.create(at=node.moment(-10 * MINUTE)), 1)
-    for length in (49 * MINUTE, 10 * MINUTE):  # the watcher knows when to look, which a test's `advance` goes by
-        pager.after(node, length, 0)
-        assert node.daemon.parts.watcher.next_at - node.clock.now() < MINUTE
+    service.answers(*[(status, {"Retry-After": 2 * 3600}, b"")] * 2, 200)
+    node.rows(job := node.create(at=node.moment(-5 * HOUR)), 1)
+    pager.after(node, 59 * MINUTE, 0)
+    assert node.daemon.parts.watcher.next_at - node.clock.now() < MINUTE  # which a test's `advance` goes by
     pager.after(node, MINUTE, 0)
     [message] = pager.after(node, GATHER, 1)
-    assert "until a retry or the end of a deferral" in message["text"] and message["schedules"][0]["id"] == job
-    node.leap(5 * HOUR)
-    node.rows(job, 2)
+    assert "still retried or deferred" in message["text"] and message["schedules"][0]["id"] == job
+    for rows in (2, 3):
+        pager.after(node, 0, 1)
+        node.leap(2 * HOUR)
+        node.rows(job, rows)
     assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
+
+
+def test_one_deferred_turn_hides_no_later_backlog(node, service, pager):
+    pager.watch(node, on=["backlog"], remind="PT0S")
+    service.answers((424, {"Retry-After": 86400}, b""))
+    node.rows(node.create(), 1)
+    node.leap(HOUR)
+    pager.after(node, GATHER, 1)
+    node.client.hold_route("svc")
+    node.load(5)
+    node.leap(HOUR)
+    assert "6 schedules, behind the hold of root" in pager.after(node, GATHER, 2)[1]["text"]
+
+
+def test_another_teams_turn_hides_no_held_batch_and_no_schedule_counts_twice(node, service, pager):
+    fail(node, service, 1, metadata={"team": "a"})
+    fail(node, service, 1, every="PT1M")
+    pager.watch(node, "team", on=["backlog"], match=Match(meta={"team": "a"}))
+    pager.watch(node, on=["backlog"])
+    node.client.hold_route("svc")
+    replay(node)
+    node.leap(2 * HOUR)
+    assert {it["alert"]: it["count"] for it in pager.after(node, GATHER, 2)} == {"team": 1, "oncall": 2}
 
 
 def test_turns_behind_a_hold_with_no_end_are_a_backlog(node, service, pager):
@@ -182,10 +206,13 @@ def test_downtime_is_told_while_the_late_work_goes_on(node, service, pager, stat
     assert message["text"].startswith("No node could fire from 12:00 UTC to 12:02 UTC: 1 turn late, and 0 dropped.")
 
 
-def test_downtime_counts_the_turns_that_still_wait_behind_a_rate(node, service, pager):
+def test_downtime_counts_the_turns_that_still_wait_behind_a_rate_and_not_behind_a_hold(node, service, pager):
     pager.watch(node, on=["cluster"])
     node.change_route(rate="1/m")
     node.load(20, at=node.moment(MINUTE))
+    node.client.put_route(Route(id="held", upstream=service.url))
+    node.client.hold_route("held")
+    node.create(routeId="held", at=node.moment(MINUTE))
     node.leap(5 * SECOND)
     node.restart(after=2 * MINUTE)
     service.call(1)

@@ -1,7 +1,9 @@
 """Finds the schedules that are in some trouble, by the indexes that hold only those."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 from peewee import JOIN, SQL, Case, fn
@@ -27,7 +29,6 @@ from meerkatctl.core.access.reach import EVERYTHING
 
 _STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
 _SUCCESSES_READ = 100
-_IS_IDLE: Condition = Statuses.open_runs == SQL("0")  # only a literal uses its index
 
 SILENT: Condition = Statuses.silent.is_null(False)
 
@@ -131,26 +132,27 @@ def only_calling(destination: str) -> Condition:
     )
 
 
-def put_off(destination: str, since: int, now: int) -> Condition:
-    """The schedules that were last tried by then, and whose next try is yet to come, as after a long Retry-After."""
-    return _awaits_a_try(since, now) & (Statuses.last_at <= since) & (Statuses.destination.concat("") == destination)
+def retried_on(destination: str, since: int) -> Condition:
+    return (Statuses.retried_since <= since) & (Statuses.destination.concat("") == destination)
 
 
-def last_tries(tx: Transaction, since: int, now: int) -> dict[str, int]:
-    """By destination, the earliest last try at a turn that has been owed since then and is to be tried later."""
-    query = Statuses.select(Statuses.destination.concat(""), fn.MIN(Statuses.last_at))
-    return dict(tx.rows(query.where(_awaits_a_try(since, now), Statuses.last_at.is_null(False)).group_by(SQL("1"))))
+def retried_destinations(tx: Transaction, since: int) -> list[str]:
+    query = Statuses.select(Statuses.destination.concat("")).where(Statuses.retried_since <= since)
+    return [each for (each,) in tx.rows(query.distinct())]
 
 
-def first_owed_after(tx: Transaction, moment: int) -> int | None:
-    """Among the schedules that are paused or have a try waiting."""
-    query = Statuses.select(Statuses.owed_since).where(Statuses.owed_since > moment, _IS_IDLE)
-    found: int | None = tx.value(query.order_by(Statuses.owed_since).limit(1))
+def first_retried_after(tx: Transaction, moment: int) -> int | None:
+    query = Statuses.select(Statuses.retried_since).where(Statuses.retried_since > moment)
+    found: int | None = tx.value(query.order_by(Statuses.retried_since).limit(1))
     return found
 
 
-def _awaits_a_try(since: int, now: int) -> Condition:
-    return (Statuses.owed_since <= since) & _IS_IDLE & (Statuses.due_at + 0 > now)
+def each_once(conditions: Iterable[Condition]) -> Iterator[Condition]:
+    """Each without the schedules of those before it."""
+    earlier: list[Condition] = []
+    for condition in conditions:
+        yield reduce(and_, earlier, condition)
+        earlier.append(~fn.COALESCE(condition, SQL("false")))
 
 
 def _in_batches_since(moment: int) -> Query:
@@ -170,7 +172,7 @@ def owed_by_a_batch(destination: str, moment: int) -> Condition:
 
 
 def owed_while_paused(destination: str, by: int) -> Condition:
-    is_waiting = (Statuses.owed_since <= by) & _IS_IDLE
+    is_waiting = (Statuses.owed_since <= by) & (Statuses.open_runs == SQL("0"))
     return is_waiting & (Statuses.state == "paused") & (Statuses.destination.concat("") == destination)
 
 

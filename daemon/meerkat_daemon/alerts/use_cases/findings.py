@@ -1,7 +1,8 @@
 """What is wrong with routes and with the cluster, and how the schedules of an incident are named."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress
 
 from meerkat_daemon.alerts.queries import members, watched
 from meerkat_daemon.alerts.queries.incidents import StoredIncident
@@ -27,6 +28,7 @@ from meerkatctl.core.alerting.members import Member, Reason
 from meerkatctl.core.alerting.messages import detail_of
 from meerkatctl.core.routing import holds
 from meerkatctl.core.routing.breaker import Breaker
+from meerkatctl.core.routing.holds import Hold
 from meerkatctl.core.schedules.filters import Filter
 from meerkatctl.core.schedules.record import UNSETTLED
 from meerkatctl.core.targets.destinations import is_route
@@ -60,8 +62,9 @@ class Findings:
             if (entry.late or 0) > SECOND:
                 late.add((key, entry.due_at))
         keys.update(key for key, _ in late)
+        unheld = [each for each in self._late(until) if not self._hold_on(each, since)]
         waiting = self._count_owed(alert, since - 1)
-        waiting += self._count(alert, *(watched.owed_between(each, since, until) for each in self._late(until)))
+        waiting += self._count(alert, *(watched.owed_between(each, since, until) for each in unheld))
         facts = f"{counted(len(late) + waiting, 'turn')} late, and {dropped:,} dropped"
         return Finding(len(keys) + waiting, facts=facts, causes=["down"] if keys or waiting else [])
 
@@ -70,9 +73,10 @@ class Findings:
         (_, kind, destination), progress = incident.subject, incident.progress
         if kind not in alert.on:
             return "unwatched"
+        may_show_it = partial(open_runs.destinations_begun_since, self._tx, selection_of(alert), progress.opened_at)
         if kind == "cluster":
             is_unproven = "overdue" in progress.causes and not watched.has_succeeded(self._tx, None, progress.opened_at)
-            if is_unproven and counts.open_runs_by_destination(self._tx) and not self._late(self._now - OVERDUE_AFTER):
+            if is_unproven and not self._late(self._now - OVERDUE_AFTER) and may_show_it():
                 return None
             return (
                 "dismissed" if is_unproven or nodes.has_acknowledged_dead(self._tx, progress.opened_at) else "recovered"
@@ -83,7 +87,7 @@ class Findings:
             return "dismissed"
         if watched.has_succeeded(self._tx, destination, progress.opened_at):
             return "recovered"
-        if counts.open_runs_by_destination(self._tx).get(destination):
+        if destination in may_show_it():
             return None
         is_gone = is_route(destination) and destination not in self._op.configuration.routes
         return "deleted" if is_gone or not counts.on_route(self._tx, destination) else "dismissed"
@@ -91,8 +95,8 @@ class Findings:
     def next_at(self) -> int:
         """When turns that are owed now will next have waited too long."""
         moments = [due_at + wait for due_at in self._earliest.values() for wait in (OVERDUE_AFTER, BACKLOG_AFTER)]
-        waiting_since = [*self._last_tries.values(), watched.first_owed_after(self._tx, self._now - BACKLOG_AFTER)]
-        moments += (moment + BACKLOG_AFTER for moment in waiting_since if moment is not None)
+        if retried_since := watched.first_retried_after(self._tx, self._now - BACKLOG_AFTER):
+            moments.append(retried_since + BACKLOG_AFTER)
         return min((moment for moment in moments if moment > self._now), default=LATEST)
 
     def named(self, alert: Alert, incident: StoredIncident) -> list[Affected]:
@@ -101,7 +105,7 @@ class Findings:
         if kind in OF_MEMBERS:
             return affected(self._op, kind, members.foremost(self._tx, incident, self._now, MAX_NAMED))
         if kind == "backlog":
-            conditions = self._backlogs.get(destination, [])
+            conditions = list(watched.each_once(self._backlogs.get(destination, {}).values()))
         elif kind == "cluster":
             late = self._late(self._now - OVERDUE_AFTER, for_no_reason=True)
             conditions = [watched.owed_to(each, self._now) for each in late[:MAX_NAMED]]
@@ -118,10 +122,11 @@ class Findings:
                 yield Subject(alert.name, "route", route_id), Finding(waiting, facts=breaker.detail, causes=["held"])
 
     def _of_backlogs(self, alert: Alert) -> Iterator[tuple[Subject, Finding]]:
-        for destination, conditions in self._backlogs.items():
-            if waiting := self._count(alert, *conditions):
-                facts = f"{counted(waiting, 'schedule')}, {self._why_it_waits(destination)}"
-                yield Subject(alert.name, "backlog", destination), Finding(waiting, facts=facts, causes=["owed"])
+        for destination, by_cause in self._backlogs.items():
+            found = [self._count(alert, each) for each in watched.each_once(by_cause.values())]
+            if causes := list(compress(by_cause, found)):
+                facts = f"{counted(sum(found), 'schedule')}, {self._why_it_waits(destination, causes)}"
+                yield Subject(alert.name, "backlog", destination), Finding(sum(found), facts=facts, causes=causes)
 
     def _of_the_cluster(self, alert: Alert) -> Finding:
         faulty = self._count(alert, faults.IS_SET_ASIDE)
@@ -132,17 +137,20 @@ class Findings:
         facts += [f"{counted(overdue, 'turn')} over five minutes overdue"] if overdue else []
         return Finding(faulty + overdue, facts=listed(facts, "and") if facts else "", causes=causes)
 
-    def _why_it_waits(self, destination: str) -> str:
-        hold = self._op.configuration.holds.get(destination)
-        if hold and holds.is_in_force(hold, self._now):
+    def _why_it_waits(self, destination: str, causes: list[str]) -> str:
+        if hold := self._hold_on(destination, self._now):
             return f"behind the hold of {hold.by}" + (f" ({hold.note})" if hold.note else "")
         if destination in self._tripped:
             return "behind its breaker"
         if is_route(destination) and route_queries.of(self._tx, destination).asked.is_in_force(self._now):
             return "behind the wait that its service asked for"
-        if self._earliest.get(destination, LATEST) > self._now - BACKLOG_AFTER:
-            return "until a retry or the end of a deferral"
+        if causes == ["retried"]:
+            return "with a turn that is still retried or deferred"
         return "behind its rate or its other calls" if is_route(destination) else "with no worker that has room"
+
+    def _hold_on(self, destination: str, moment: int) -> Hold | None:
+        hold = self._op.configuration.holds.get(destination)
+        return hold if hold and holds.is_in_force(hold, moment) else None
 
     def _count(self, alert: Alert, *conditions: Condition) -> int:
         return sum(watched.by_destination(self._tx, selection_of(alert), each).total() for each in conditions)
@@ -159,22 +167,19 @@ class Findings:
         return [destination for destination in late if destination not in excused]
 
     @cached_property
-    def _backlogs(self) -> dict[str, list[Condition]]:
-        """The schedules that have waited too long, by destination. A batch may well be slow, unless it is held."""
-        since = self._now - BACKLOG_AFTER
+    def _backlogs(self) -> dict[str, dict[str, Condition]]:
+        """The schedules that have waited too long, by destination and cause. A batch may be slow, unless it is held."""
+        since, found = self._now - BACKLOG_AFTER, dict[str, dict[str, Condition]]()
+        for each in watched.retried_destinations(self._tx, since):
+            found.setdefault(each, {})["retried"] = watched.retried_on(each, since)
+        for each in self._late(since):
+            found.setdefault(each, {})["owed"] = watched.owed_to(each, since)
         in_batches = watched.batch_destinations(self._tx, since)
         held = route_use_cases.holds_by_route(self._op) if in_batches else {}
-        stopped = (each for each in in_batches if each in held and holds.is_in_force(held[each], self._now))
-        found = {each: [watched.owed_by_a_batch(each, since)] for each in stopped}
-        found |= {each: [watched.owed_to(each, since)] for each in self._late(since)}
-        for destination, tried_at in self._last_tries.items():
-            if tried_at <= since:
-                found.setdefault(destination, []).append(watched.put_off(destination, since, self._now))
+        for each in in_batches:
+            if each in held and holds.is_in_force(held[each], self._now):
+                found.setdefault(each, {})["batch"] = watched.owed_by_a_batch(each, since)
         return found
-
-    @cached_property
-    def _last_tries(self) -> dict[str, int]:
-        return watched.last_tries(self._tx, self._now - BACKLOG_AFTER, self._now)
 
     @cached_property
     def _earliest(self) -> dict[str, int]:

@@ -12,6 +12,7 @@ _TABLES = """
     ALTER TABLE status ADD COLUMN owes_more_at {int};
     ALTER TABLE status ADD COLUMN trouble {text};
     ALTER TABLE status ADD COLUMN is_struggling {int} NOT NULL DEFAULT 0;
+    ALTER TABLE status ADD COLUMN retried_since {int};
     DROP INDEX standing_undone;
     ALTER TABLE dead_node ADD COLUMN cluster_size {int} NOT NULL DEFAULT 0;
     ALTER TABLE dead_node ADD COLUMN is_acknowledged {int} NOT NULL DEFAULT 0;
@@ -33,6 +34,7 @@ _TABLES = """
 _AFTERWARDS = """
     CREATE INDEX status_waiting ON status (owed_since) WHERE owed_since IS NOT NULL AND open_runs = 0;
     CREATE INDEX status_troubled ON status (schedule_key) WHERE trouble IS NOT NULL;
+    CREATE INDEX status_retried ON status (retried_since) WHERE retried_since IS NOT NULL;
     CREATE INDEX incident_by_id ON incident (id);
     ALTER TABLE incident DROP COLUMN opened_at;
     ALTER TABLE incident DROP COLUMN told_at;

@@ -81,6 +81,7 @@ def status_row(key: int, schedule: Schedule, now: int, stamp: int) -> StatusRow:
         owes_more_at=owes_more_at,
         trouble=status.trouble if status.undone_from or is_struggling else None,
         is_struggling=int(is_struggling),
+        retried_since=lifecycle.retried_since(schedule),
     )
 
 

@@ -13,6 +13,7 @@ from meerkat_daemon.db.transaction import Transaction
 from meerkat_daemon.schedules.queries.loading import read_run
 from meerkat_daemon.schedules.queries.selection import Selection
 from meerkatctl.core.explaining import views
+from meerkatctl.core.schedules.state import OpenRun
 from meerkatctl.core.wire import RunView
 
 
@@ -40,12 +41,21 @@ def page(tx: Transaction, selection: Selection, key: int | None, paging: Paging,
 
 def late_turns(tx: Transaction, selection: Selection, since: int, until: int, by: int) -> Iterator[tuple[int, int]]:
     """The schedule's key and the due moment of the rule's turns of that time whose runs left later than `by`."""
-    for key, data in selection.among(tx, _select(selection, OpenRuns.schedule_key, OpenRuns.data), None):
+    for key, _, run in _read(tx, selection):
+        turn, is_late = run.turn, run.started_at - run.turn.leaves_at > by
+        if is_late and turn.id is None and since <= turn.due_at <= until and not run.awaits_resend:
+            yield key, turn.due_at
+
+
+def destinations_begun_since(tx: Transaction, selection: Selection, moment: int) -> set[str]:
+    return {destination for _, destination, run in _read(tx, selection) if run.started_at >= moment}
+
+
+def _read(tx: Transaction, selection: Selection) -> Iterator[tuple[int, str, OpenRun]]:
+    query = _select(selection, OpenRuns.schedule_key, Schedules.destination, OpenRuns.data)
+    for key, destination, data in selection.among(tx, query, None):
         with suppress(msgspec.DecodeError):
-            run = read_run(data)
-            turn, is_late = run.turn, run.started_at - run.turn.leaves_at > by
-            if is_late and turn.id is None and since <= turn.due_at <= until and not run.awaits_resend:
-                yield key, turn.due_at
+            yield key, destination, read_run(data)
 
 
 def _select(selection: Selection, *columns: Any) -> Query:
