@@ -101,7 +101,8 @@ def run_now(schedule: Schedule, now: int, not_done: Turns | None = None) -> None
     if not spec.has_calendar and (status.next_at or 0) > now:
         status.next_at = None
     status.waiting.append(turn := Try(due_at, now, now, cause="manual", requested="manual", id=own_id))
-    turn.earlier_failures = waiting.failures if waiting else 0
+    if waiting:
+        turn.earlier_failures, turn.first_failed_at = waiting.failures, waiting.first_failed_at
     turns.take_in_hand(schedule, turn)
 
 

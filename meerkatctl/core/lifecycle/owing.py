@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from meerkatctl.core.alerting.incidents import BACKLOG_AFTER
 from meerkatctl.core.lifecycle import turns
 from meerkatctl.core.schedules.record import Turns
 from meerkatctl.core.schedules.state import Schedule
@@ -34,10 +35,13 @@ def first_two_owed(schedule: Schedule) -> tuple[int | None, int | None]:
 
 
 def retried_since(schedule: Schedule) -> int | None:
-    """Since when it has been retrying or deferring a turn of its own. The time before it failed does not count."""
-    status = schedule.status
-    if status.failing_since is None or status.pause:
+    """The first failure of the turns that it is still retrying or deferring."""
+    if schedule.status.pause:
         return None
-    tries = [*status.waiting, *(run.turn for run in schedule.runs if run.phase == "calling")]
-    due = [turn.due_at for turn in tries if (turn.failures or turn.deferrals) and turn.requested != "replay"]
-    return max(min(due), status.failing_since) if due else None
+    moments = [turn.first_failed_at for turn in schedule.status.waiting if turn.first_failed_at]
+    for run in schedule.runs:
+        failed_at = run.turn.first_failed_at
+        # Work that was accepted in good time is not waiting, however long it takes.
+        if failed_at and (run.phase == "calling" or run.started_at >= failed_at + BACKLOG_AFTER):
+            moments.append(failed_at)
+    return min(moments) if moments else None

@@ -56,6 +56,7 @@ def after_failure(schedule: Schedule, run: OpenRun, failure: Failure, policy: Po
 def follow(schedule: Schedule, turn: Try) -> None:
     """Arms the try that comes after the row that has just been written."""
     turn.of_run = row_id(schedule.id, schedule.status.rows)
+    turn.first_failed_at = turn.first_failed_at or schedule.status.last_at
     schedule.status.waiting.append(turn)
 
 

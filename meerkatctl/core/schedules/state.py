@@ -53,6 +53,7 @@ class Try(Struct, omit_defaults=True, gc=False):
     failed_in: str | None = None  # the row that it followed up, before someone brought it forward
     since: int | None = None  # of a replay that has a window of its own
     earlier_failures: int = 0  # before it was last given its attempts anew
+    first_failed_at: int | None = None  # or deferred. It lasts through new attempts
 
     @property
     def failures(self) -> int:

@@ -107,6 +107,49 @@ def test_a_turn_that_is_put_off_for_hours_is_a_backlog(node, service, pager, sta
     assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
 
 
+@pytest.mark.parametrize("meanwhile", ["its try is accepted", "it is run by hand", "another turn succeeds"])
+def test_a_deferred_turn_stays_a_backlog_until_it_ends(start_node, service, pager, meanwhile):
+    pager.watch(node := start_node(lease=DAY), on=["backlog"], remind="PT0S")
+    service.answers(200, (424, {"Retry-After": 7200}, b""), 200 if meanwhile == "another turn succeeds" else 202)
+    job = node.create(cron="@yearly")
+    for rows in (1, 2):
+        node.client.run(job)
+        done = node.rows(job, rows)[0]
+    node.leap(HOUR)
+    pager.after(node, GATHER, 1)
+    if meanwhile == "its try is accepted":
+        node.leap(HOUR)
+    else:
+        node.client.run(job, replay_of=done.id if meanwhile == "another turn succeeds" else None)
+    until(lambda: node.client.get(job).run_state == "accepted" or len(node.client.runs(job)) == 3)
+    service.answers(200)
+    node.rows(node.create(), 1)
+    pager.after(node, 2 * SECOND, 1)
+
+
+def test_long_work_is_no_backlog_for_an_earlier_failure(start_node, service, pager):
+    pager.watch(node := start_node(lease=DAY), on=["backlog"])
+    service.answers(503, 202)
+    node.rows(job := node.create(), 1)
+    node.leap(MINUTE)
+    until(lambda: node.client.get(job).run_state == "accepted")
+    node.leap(2 * HOUR)
+    pager.after(node, GATHER, 0)
+
+
+def test_a_retry_that_was_in_flight_as_its_backlog_opened_recovers_it(start_node, service, pager):
+    pager.watch(node := start_node(), on=["backlog"])
+    service.answers((424, {"Retry-After": 3590}, b""), service.hold())
+    node.rows(job := node.create(timeout="PT2M"), 1)
+    node.leap(3590 * SECOND)
+    service.call(2)
+    node.leap(10 * SECOND)
+    pager.after(node, GATHER, 1)
+    service.released.set()
+    node.rows(job, 2)
+    assert pager.after(node, 0, 2)[1]["reason"] == "recovered"
+
+
 def test_one_deferred_turn_hides_no_later_backlog(node, service, pager):
     pager.watch(node, on=["backlog"], remind="PT0S")
     service.answers((424, {"Retry-After": 86400}, b""))

@@ -121,6 +121,14 @@ def test_an_alert_that_watched_every_kind_still_does_and_keeps_its_pace(node):
     assert (alert.on, alert.repeat) == (list(TROUBLES), "PT1H")
 
 
+def test_a_turn_that_the_release_deferred_counts_towards_a_backlog(node):
+    query = "SELECT retried_since, last_at FROM status JOIN schedule ON key = schedule_key WHERE name = 'deferred'"
+    [(retried_since, last_at)] = migrated = node.sql(query)
+    node.client.pause(job := node.client.find("deferred").id)
+    node.client.resume(job)
+    assert retried_since == last_at and node.sql(query) == migrated
+
+
 def test_the_next_release_can_be_recorded(tmp_path):
     releases._record(tmp_path / "data", None, tmp_path)
     assert json.loads((tmp_path / "sqlite.json").read_text())["answers"] and (tmp_path / "meerkat.db").exists()

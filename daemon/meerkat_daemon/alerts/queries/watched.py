@@ -98,14 +98,14 @@ def with_undone_turns(tx: Transaction, keys: Sequence[int], since: int) -> set[i
     return {key for (key,) in tx.rows(query.distinct())}
 
 
-def has_succeeded(tx: Transaction, destination: str | None, since: int) -> bool:
-    """Whether a run that began since then has, on that destination or on any. Work accepted earlier shows nothing."""
+def has_succeeded(tx: Transaction, destination: str | None, since: int, *, begun_since: int) -> bool:
+    """Whether a run has, on that destination or on any."""
     query = History.select(History.data, History.ordinal).join(Statuses, JOIN.CROSS)
     query = query.where(Statuses.schedule_key == History.schedule_key, History.ended_at >= since)
     if destination:
         query = query.where(Statuses.destination.concat("") == destination)
     latest = query.where(History.state == "done").order_by(History.ended_at.desc()).limit(_SUCCESSES_READ)
-    return any(history.decode(*row).started_at >= since for row in tx.rows(latest))
+    return any(history.decode(*row).started_at >= begun_since for row in tx.rows(latest))
 
 
 def count(tx: Transaction, selection: Selection) -> int:

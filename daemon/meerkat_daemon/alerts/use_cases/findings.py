@@ -73,9 +73,12 @@ class Findings:
         (_, kind, destination), progress = incident.subject, incident.progress
         if kind not in alert.on:
             return "unwatched"
-        may_show_it = partial(open_runs.destinations_begun_since, self._tx, selection_of(alert), progress.opened_at)
+        # Work that was accepted before the trouble shows nothing, but a retry in flight may have been the trouble.
+        begun = progress.opened_at - (BACKLOG_AFTER if "retried" in progress.causes else 0)
+        has_succeeded = partial(watched.has_succeeded, self._tx, since=progress.opened_at, begun_since=begun)
+        may_show_it = partial(open_runs.destinations_begun_since, self._tx, selection_of(alert), begun)
         if kind == "cluster":
-            is_unproven = "overdue" in progress.causes and not watched.has_succeeded(self._tx, None, progress.opened_at)
+            is_unproven = "overdue" in progress.causes and not has_succeeded(None)
             if is_unproven and not self._late(self._now - OVERDUE_AFTER) and may_show_it():
                 return None
             return (
@@ -85,7 +88,7 @@ class Findings:
             return "unwatched"
         if kind == "backlog" and self._count(alert, watched.owed_while_paused(destination, self._now - BACKLOG_AFTER)):
             return "dismissed"
-        if watched.has_succeeded(self._tx, destination, progress.opened_at):
+        if has_succeeded(destination):
             return "recovered"
         if destination in may_show_it():
             return None

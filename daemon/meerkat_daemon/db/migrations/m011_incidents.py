@@ -61,11 +61,15 @@ def _note_what_is_wrong(tx: Transaction) -> None:
             code = status.get("last_detail", "")[:3]
             cause = "missed" if "failing_since" not in status else code if code.isdigit() else "failed"
             is_struggling = any(each.get("attempt", 1) > 3 for each in status.get("waiting", ()))
+            retried = [each for each in status.get("waiting", ()) if each.get("cause") in ("retry", "asked")]
+            for each in retried:
+                each["first_failed_at"] = status.get("last_at")
+            since = status.get("last_at") if retried and "pause" not in status else None
             if undone_from or "failing_since" in status:
                 shown = cause if undone_from or is_struggling else None
-                changed.append((key, shown, int(is_struggling), as_json(status | {"trouble": cause})))
-    given = tx.given(chosen=int, cause=str, struggles=int, written=str)
-    values = "trouble = cause, is_struggling = struggles, data = written"
+                changed.append((key, shown, int(is_struggling), since, as_json(status | {"trouble": cause})))
+    given = tx.given(chosen=int, cause=str, struggles=int, since=int, written=str)
+    values = "trouble = cause, is_struggling = struggles, retried_since = since, data = written"
     tx.sql(f"UPDATE status SET {values} FROM {given} WHERE schedule_key = chosen", as_json(changed))
 
 
