@@ -1,4 +1,4 @@
-"""Finds a column's distinct values by stepping through an index, so that a backlog is never read."""
+"""Finds a table's destinations by stepping through an index, so that a backlog is never read."""
 
 
 def destinations(rows: str) -> str:

@@ -116,7 +116,7 @@ class StatusRow(Row):
     owes_more_at: int | None  # when a second is
     trouble: str | None  # its cause, while it has turns undone since its last success, or is struggling
     is_struggling: int
-    retried_since: int | None
+    retried_since: int | None  # the first failure of a turn that it still retries or defers
 
 
 class TrashRow(_Written):

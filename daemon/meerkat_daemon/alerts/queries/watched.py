@@ -28,7 +28,7 @@ from meerkat_daemon.turns.queries import history, owed, record
 from meerkatctl.core.access.reach import EVERYTHING
 
 _STAMP_SCALE = 2**30  # so that a sum of stamps cannot overflow
-_SUCCESSES_READ = 100
+_SUCCESSES_READ = 100  # the latest. When a run began is only in its JSON
 
 SILENT: Condition = Statuses.silent.is_null(False)
 
