@@ -273,7 +273,8 @@ def test_a_database_that_was_away_is_told_as_downtime(start_node, postgres, page
         until(lambda: node.daemon.parts.membership.trouble)
     finally:
         postgres.start()
-    until(lambda: node.leap(SECOND) or pager.calls)
+    until(lambda: node.leap(SECOND) or not node.daemon.parts.membership.trouble)
+    until(lambda: node.leap(10 * SECOND) or pager.calls, 60)  # in few leaps, since the watcher brakes after each
     assert pager.messages[0]["text"].startswith("No node could fire from 12:00 UTC to 12:05 UTC: 1 turn late")
     assert node.rows(job, 1)[0].state == "done"
 
