@@ -62,7 +62,7 @@ class Findings:
             if (entry.late or 0) > SECOND:
                 late.add((key, entry.due_at))
         keys.update(key for key, _ in late)
-        unheld = [each for each in self._late(until) if not self._hold_on(each, since)]
+        unheld = [each for each in self._late(until) if not _hold_on(self._op, each, since)]
         waiting = self._count_owed(alert, since - 1)
         waiting += self._count(alert, *(watched.owed_between(each, since, until) for each in unheld))
         facts = f"{counted(len(late) + waiting, 'turn')} late, and {dropped:,} dropped"
@@ -141,7 +141,7 @@ class Findings:
         return Finding(faulty + overdue, facts=listed(facts, "and") if facts else "", causes=causes)
 
     def _why_it_waits(self, destination: str, causes: list[str]) -> str:
-        if hold := self._hold_on(destination, self._now):
+        if hold := _hold_on(self._op, destination, self._now):
             return f"behind the hold of {hold.by}" + (f" ({hold.note})" if hold.note else "")
         if destination in self._tripped:
             return "behind its breaker"
@@ -150,10 +150,6 @@ class Findings:
         if causes == ["retried"]:
             return "with a turn that is still retried or deferred"
         return "behind its rate or its other calls" if is_route(destination) else "with no worker that has room"
-
-    def _hold_on(self, destination: str, moment: int) -> Hold | None:
-        hold = self._op.configuration.holds.get(destination)
-        return hold if hold and holds.is_in_force(hold, moment) else None
 
     def _count(self, alert: Alert, *conditions: Condition) -> int:
         return sum(watched.by_destination(self._tx, selection_of(alert), each).total() for each in conditions)
@@ -209,7 +205,11 @@ def affected(op: Operation, kind: str, chosen: Mapping[int, Member]) -> list[Aff
             own_id, name = member.label.split(" ", 1)
             found.append(Affected(id=own_id, name=name, detail=member.causes))
         elif it := schedules.get(key):
-            hold = op.configuration.holds.get(it.spec.destination)
-            detail = detail_of(kind, it, member, hold if hold and holds.is_in_force(hold, op.now) else None, op.now)
+            detail = detail_of(kind, it, member, _hold_on(op, it.spec.destination, op.now), op.now)
             found.append(Affected(id=it.id, name=it.spec.name, detail=detail))
     return found
+
+
+def _hold_on(op: Operation, destination: str, moment: int) -> Hold | None:
+    hold = op.configuration.holds.get(destination)
+    return hold if hold and holds.is_in_force(hold, moment) else None
